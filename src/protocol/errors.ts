@@ -1,0 +1,76 @@
+/** Every error code, with the HTTP status that carries it. Codes are stable: callers branch on them. */
+const STATUS_OF_CODE = {
+  invalid_argument: 400,
+  invalid_settings: 400,
+  spawn_failed: 400,
+  unsupported_signal: 400,
+  unknown_key: 400,
+  line_too_long: 400,
+  regex_too_slow: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  session_not_found: 404,
+  name_in_use: 409,
+  session_exited: 409,
+  busy: 409,
+  echo_on: 409,
+  no_mouse: 409,
+  too_large: 413,
+  limit_reached: 429,
+  cancelled: 499,
+  internal: 500,
+  storage_failed: 507,
+  image_unavailable: 502,
+  container_failed: 502,
+  engine_unavailable: 503,
+  server_unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof STATUS_OF_CODE;
+
+export interface ErrorReply {
+  ok: false;
+  code: ErrorCode;
+  error: string;
+  hint: string;
+}
+
+/** A failure with a stable code, its cause (`message`) and the remedy (`hint`). */
+export class TagentError extends Error {
+  override readonly name = "TagentError";
+  readonly code: ErrorCode;
+  readonly hint: string;
+
+  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.hint = hint;
+  }
+
+  get status(): number {
+    return STATUS_OF_CODE[this.code] ?? 500;
+  }
+
+  toJSON(): ErrorReply {
+    return { ok: false, code: this.code, error: this.message, hint: this.hint };
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `ENOENT`-style code of a system error. */
+export function errnoOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+export function toTagentError(error: unknown): TagentError {
+  if (error instanceof TagentError) return error;
+  if (error instanceof Error && error.name === "AbortError") {
+    return new TagentError("cancelled", "The call was cancelled", "Whatever it started is still running.");
+  }
+  const hint = "The server's log has the details: `tagent pty server status` prints its path.";
+  return new TagentError("internal", messageOf(error), hint, { cause: error });
+}

@@ -1,0 +1,30 @@
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+/** The limits that callers can meet. Tuning constants live beside the code they tune. */
+export const LIMITS = {
+  rows: 500,
+  cols: 1000,
+  nameLength: 64,
+  /** The text of one `run`, `send`, `write` or `exec`. */
+  textBytes: 16 * MIB,
+  /** Leaves room for JSON's escapes around the longest text. */
+  requestBytes: 48 * MIB,
+  /** Input that a program has not read yet. */
+  pendingInputBytes: 32 * MIB,
+  /** The kernel cuts a longer line while the terminal is in line mode. */
+  canonicalLineBytes: process.platform === "darwin" ? 1023 : 4095,
+  readBufferBytes: 1 * MIB,
+  scrollbackLines: 1000,
+  /** The largest `--max-bytes`. */
+  stepOutputBytes: 64 * MIB,
+  /** One reply of `output`; a longer one is fetched in pages. */
+  outputPageBytes: 16 * MIB,
+  /** A longer line of output is continued on the next. */
+  lineLength: 4 * MIB,
+  /** How much of a command's text `history` and `list` keep. */
+  recordedCommandLength: 64 * KIB,
+  patternLength: 4 * KIB,
+  /** How long a regular expression may work on one batch of text. */
+  patternMs: 5000,
+} as const;

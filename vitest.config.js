@@ -1,0 +1,11 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.js"],
+    // Generous on purpose: these only tell a hang from a busy machine.
+    testTimeout: 90_000,
+    hookTimeout: 180_000,
+    maxWorkers: 3,
+  },
+});
