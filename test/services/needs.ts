@@ -1,0 +1,25 @@
+import { inject } from "vitest";
+import { whyNoPrivateEngine } from "./engine.ts";
+import { onPath } from "./programs.ts";
+
+/**
+ * Whether tests that need all of these can run: `describe.runIf(available("docker", "vim"))`.
+ *
+ * "docker" is the engine with the test images, "dockerd" the means to `startEngine()`, and any other name a program on
+ * PATH. What is missing is announced. With CI=true it throws instead, so that CI never passes by skipping.
+ */
+export function available(...needs: string[]): boolean {
+  const reasons = needs.flatMap((need) => whyMissing(need) ?? []);
+  if (reasons.length === 0) return true;
+  const message = `tests that need ${needs.join(", ")}: ${reasons.join("; ")}`;
+  if (process.env.CI === "true") throw new Error(`With CI=true, nothing is skipped. Cannot run ${message}`);
+  // Not through `console`, which some reporters hide unless a test fails.
+  process.stderr.write(`\nSKIPPING ${message}\n`);
+  return false;
+}
+
+function whyMissing(need: string): string | undefined {
+  if (need === "docker") return inject("docker").whyMissing;
+  if (need === "dockerd") return whyNoPrivateEngine();
+  return onPath(need) ? undefined : `${need} is not on PATH`;
+}

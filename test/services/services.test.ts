@@ -1,0 +1,77 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import { Redis } from "ioredis";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { docker, IMAGES, startEngine } from "./docker.ts";
+import { runClient } from "./engine.ts";
+import { available } from "./needs.ts";
+import { startRedis } from "./redis.ts";
+
+describe("available", () => {
+  it("announces what is missing, and throws in CI", () => {
+    const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+    onTestFinished(() => {
+      write.mockRestore();
+      vi.unstubAllEnvs();
+    });
+    vi.stubEnv("CI", "");
+    expect(available("node")).toBe(true);
+    expect(available("node", "no-such-program")).toBe(false);
+    expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/SKIPPING.*no-such-program is not on PATH/));
+    vi.stubEnv("CI", "true");
+    expect(() => available("no-such-program")).toThrow("no-such-program is not on PATH");
+  });
+});
+
+describe.runIf(available("docker"))("the test images", () => {
+  const run = (image, script, ...flags) =>
+    docker("run", "--rm", "--init", "--network=none", ...flags, image, "sh", "-ec", script);
+
+  it("tools has its programs and a guest", () => {
+    const script = "for name in vim fish dash busybox ps less whiptail; do command -v $name; done | wc -l; id -u";
+    expect(run(IMAGES.tools, `${script}; tput -T tmux-256color colors`, "--user=guest")).toBe("7\n1000\n256\n");
+  });
+
+  it("busybox has one program under many names", () => {
+    expect(run(IMAGES.busybox, "find /bin -type f; test ! -e /lib; touch /tmp/file; whoami")).toBe(
+      "/bin/busybox\nroot\n",
+    );
+  });
+});
+
+describe.runIf(available("dockerd"))("startEngine", () => {
+  it("gives an empty engine and leaves nothing behind", async () => {
+    const engine = await startEngine();
+    onTestFinished(engine.stop);
+    expect(runClient(engine.host, ["images", "--quiet"])).toBe("");
+    await engine.stop();
+    expect(existsSync(dirname(new URL(engine.host).pathname))).toBe(false);
+  });
+});
+
+describe.runIf(available("redis-server"))("startRedis", () => {
+  async function call(url, command, options = {}) {
+    const client = new Redis(url, { retryStrategy: () => null, ...options }).on("error", () => {});
+    return client.call(...command).finally(() => client.disconnect());
+  }
+
+  it("hangs, recovers, crashes and comes back empty on the same port", async () => {
+    const redis = await startRedis();
+    onTestFinished(redis.stop);
+    await call(redis.url, ["set", "key", "value"]);
+
+    redis.freeze();
+    await expect(call(redis.url, ["ping"], { commandTimeout: 100 })).rejects.toThrow(/timed out/);
+    redis.thaw();
+    expect(await call(redis.url, ["get", "key"])).toBe("value");
+
+    await redis.kill();
+    await expect(call(redis.url, ["ping"])).rejects.toThrow(/closed/);
+    await redis.restart();
+    expect(await call(redis.url, ["get", "key"])).toBeNull();
+
+    redis.freeze();
+    await redis.stop();
+    await expect(call(redis.url, ["ping"])).rejects.toThrow(/closed/);
+  });
+});
