@@ -16,6 +16,8 @@ export const LIMITS = {
   canonicalLineBytes: process.platform === "darwin" ? 1023 : 4095,
   readBufferBytes: 1 * MIB,
   scrollbackLines: 1000,
+  /** The keys of one `press`. */
+  keys: 10_000,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */

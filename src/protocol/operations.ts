@@ -1,0 +1,280 @@
+import { z } from "zod";
+import { LIMITS, MIB } from "./limits.ts";
+import { RUNTIME_KINDS } from "./terminal.ts";
+
+const id = z.string().min(1).describe("The session's id or name");
+const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
+const text = z.string().refine((value) => Buffer.byteLength(value) <= LIMITS.textBytes, {
+  error: `must be at most ${LIMITS.textBytes / MIB} MiB; put more in a file`,
+});
+const count = z.int().min(0);
+const rows = z.int().min(1).max(LIMITS.rows);
+const cols = z.int().min(2).max(LIMITS.cols);
+const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
+const ok = z.literal(true);
+const done = z.object({ ok });
+
+const containerSettings = z.object({
+  mounts: z
+    .array(z.strictObject({ source: word.min(1), target: word.startsWith("/"), read_only: z.boolean().optional() }))
+    .optional()
+    .describe("A source that begins with / is a path on the engine's host; any other names a volume"),
+  network: word.optional(),
+  memory: z
+    .int()
+    .min(6 * MIB)
+    .optional()
+    .describe("Bytes"),
+  cpus: z.number().min(0.01).optional(),
+  pids_limit: z.int().min(16).optional(),
+  user: word.optional(),
+  git_name: word.optional(),
+  git_email: word.optional(),
+});
+export type ContainerSettings = z.output<typeof containerSettings>;
+export const CONTAINER_SETTINGS = containerSettings.keyof().options;
+
+const stepOptions = {
+  id,
+  timeout_ms: count.optional().describe("Return `running` after this long. Default 30000; 0 never. Kills nothing"),
+  until: z.string().min(1).optional().describe("Also return when this regex matches new output"),
+  max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default 16384"),
+};
+
+const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
+
+const stepReply = z.object({
+  ok,
+  id: z.string(),
+  state: z.enum(["done", "input", "running", "exited"]),
+  command_id: z.int().nullable(),
+  duration_ms: count,
+  cwd: z.string(),
+  program: z.string(),
+  exit_code: z.int().nullable(),
+  output: z.string(),
+  omitted_lines: count,
+  truncated: z.boolean().optional().describe("The budget cut `output`, if only inside a line"),
+  prompt: z.string().optional(),
+  secret: z.boolean().optional(),
+  fullscreen: z.boolean().optional(),
+  screen: z.string().optional(),
+  marked_screen: z.string().optional().describe("`screen` with «» around the highlights, if there are any"),
+  highlights: highlights.optional(),
+  matched: z.string().optional(),
+  unsent: count.optional().describe("Lines or keys that were not typed, because the program stopped reading"),
+  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
+});
+export type StepReply = z.output<typeof stepReply>;
+
+const activity = { app_active: z.boolean(), active_command: z.string().optional(), exited: z.boolean() };
+
+const sessionInfo = z.object({
+  id: z.string(),
+  pid: z.int(),
+  shell: z.string(),
+  cwd: z.string(),
+  rows: z.int(),
+  cols: z.int(),
+  started_at: z.number(),
+  last_activity: z.number(),
+  ...activity,
+  exit_code: z.int().nullable(),
+  name: z.string().optional(),
+  container: z.string().optional(),
+  image: z.string().optional(),
+});
+export type SessionInfo = z.output<typeof sessionInfo>;
+
+const commandInfo = z.object({
+  id: z.int(),
+  command: z.string(),
+  cwd: z.string(),
+  exit_code: z.int().nullable(),
+  started_at: z.number(),
+  duration_ms: z.number().nullable(),
+});
+export type CommandInfo = z.output<typeof commandInfo>;
+
+interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
+  summary: string;
+  input: z.ZodObject<Input, z.core.$strict>;
+  reply: Reply;
+}
+
+function operation<Input extends z.ZodRawShape, Reply extends z.ZodType>(
+  summary: string,
+  input: Input,
+  reply: Reply,
+): Operation<Input, Reply> {
+  return { summary, input: z.strictObject(input), reply };
+}
+
+/** The native operations. Each is served at `POST /v1/<name>`. */
+export const OPERATIONS = {
+  "pty/start": operation(
+    "Start a shell or program on a new terminal",
+    {
+      name: z
+        .string()
+        .regex(/^[^\s:/\p{C}-][^\s:/\p{C}]*$/u, "must not begin with a dash or hold spaces, colons or slashes")
+        .max(LIMITS.nameLength)
+        .optional()
+        .describe("A handle to use in place of the id"),
+      shell: word.min(1).optional().describe("The executable. Default: $SHELL, else bash, else sh"),
+      args: z.array(word).optional(),
+      cwd: word.optional(),
+      rows: rows.optional(),
+      cols: cols.optional(),
+      env: environment.optional().describe("Extra environment variables"),
+      caller_env: environment.optional().describe("Stands in for the server's environment"),
+      pager: z.boolean().optional().describe("Keep the user's pagers instead of `cat`"),
+      runtime: z.enum(RUNTIME_KINDS).optional(),
+      image: word.min(1).optional(),
+      join: id.optional().describe("Share this session's container"),
+      ...containerSettings.shape,
+    },
+    z.object({ ok, ...sessionInfo.pick({ id: true, pid: true, rows: true, cols: true, shell: true }).shape }),
+  ),
+  "pty/run": operation(
+    "Run a command, until it ends or wants input",
+    { ...stepOptions, command: text.min(1).describe("Shell text of any length") },
+    stepReply,
+  ),
+  "pty/send": operation(
+    "Type text and Enter to the foreground program, until it ends or wants input again",
+    {
+      ...stepOptions,
+      text,
+      enter: z.boolean().optional().describe("Default true"),
+      enter_delay_ms: count.max(60_000).optional(),
+      secret: z.boolean().optional().describe("A password: kept out of replies and logs"),
+    },
+    stepReply,
+  ),
+  "pty/press": operation(
+    "Press keys, until the program ends or wants input again",
+    { ...stepOptions, keys: z.array(z.string()).min(1).max(LIMITS.keys).describe("Such as Enter, Down, Ctrl+C, q") },
+    stepReply,
+  ),
+  "pty/click": operation(
+    "Click a label or a cell, counted from 0",
+    { ...stepOptions, text: z.string().min(1).optional(), col: count.optional(), row: count.optional() },
+    stepReply,
+  ),
+  "pty/wait": operation(
+    "Type nothing, and wait until the command ends or wants input",
+    {
+      ...stepOptions,
+      idle_ms: count.optional().describe("Wait for this much quiet instead"),
+      exit: z.boolean().optional().describe("Wait for the session's end instead"),
+    },
+    stepReply,
+  ),
+  "pty/exec": operation(
+    "Type a command and Enter, and return at once",
+    { id, command: text },
+    z.object({ ok, submitted: ok }),
+  ),
+  "pty/write": operation("Type input as it is, and return at once", { id, input: text }, done),
+  "pty/read": operation(
+    "Take the raw output since the last read or exec",
+    { id, wait_ms: count.max(5000).optional() },
+    z.object({
+      ok,
+      output: z.string(),
+      bytes: count,
+      ...activity,
+      exit_code: z.int().nullable(),
+      dropped_bytes: count.optional(),
+    }),
+  ),
+  "pty/screen": operation(
+    "Read the screen as text",
+    {
+      id,
+      marks: z.boolean().optional().describe("Put «» around highlighted spans"),
+      diff: z.boolean().optional().describe("Only the rows that changed since the last screen"),
+      scrollback: count.optional().describe("Also this many earlier rows"),
+    },
+    z.object({
+      ok,
+      screen: z.string(),
+      rows: z.int(),
+      cols: z.int(),
+      cursor: z.object({ x: count, y: count }),
+      ...activity,
+      highlights: highlights.optional(),
+      changed: z.array(z.object({ row: count, text: z.string() })).optional(),
+    }),
+  ),
+  "pty/output": operation(
+    "Read a command's whole output, or part of it",
+    {
+      id,
+      command: z.int().min(1).optional().describe("Its command_id. Default: the last"),
+      from: z.int().min(1).optional().describe("First line, from 1"),
+      to: z.int().min(1).optional().describe("Last line"),
+      grep: z.string().optional().describe("Only lines that match this regex"),
+      head: count.optional(),
+      tail: count.optional(),
+      max_bytes: z.int().min(1).max(LIMITS.outputPageBytes).optional().describe("Size of one page"),
+    },
+    z.object({
+      ok,
+      output: z.string(),
+      total_lines: count,
+      dropped: z.boolean().optional().describe("The log no longer holds all of this command's output"),
+      next: z
+        .object({ command: z.int(), from: z.int(), to: z.int().optional(), head: z.int().optional() })
+        .optional()
+        .describe("There is more: ask again with these and the same grep"),
+    }),
+  ),
+  "pty/history": operation("List a session's commands", { id }, z.object({ ok, commands: z.array(commandInfo) })),
+  "pty/signal": operation("Signal the foreground job", { id, signal: z.string().optional() }, done),
+  "pty/resize": operation(
+    "Resize the terminal",
+    { id, rows: rows.optional(), cols: cols.optional() },
+    z.object({ ok, rows: z.int(), cols: z.int() }),
+  ),
+  "pty/stop": operation("End a session with all its processes and its container", { id }, done),
+  "pty/list": operation("List the sessions", {}, z.object({ ok, sessions: z.array(sessionInfo) })),
+  "image/build": operation(
+    "Build the terminal image",
+    {
+      tag: word.min(1).optional(),
+      args: environment.optional(),
+      network: word.optional(),
+      caller_env: environment.optional(),
+    },
+    z.object({ ok, tag: z.string() }),
+  ),
+  "server/status": operation(
+    "Describe the server",
+    {},
+    z.object({ ok, pid: z.int(), url: z.string(), sessions: count, log: z.string(), version: z.string() }),
+  ),
+  "server/stop": operation(
+    "End every session and the server",
+    { if_idle: z.boolean().optional().describe("Only if nothing would be lost") },
+    z.object({ ok, stopped: z.boolean() }),
+  ),
+};
+
+export type OperationName = keyof typeof OPERATIONS;
+export type Input<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["input"]>;
+export type Reply<Name extends OperationName> = z.output<(typeof OPERATIONS)[Name]["reply"]>;
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Gets the text of a slow image build or pull as it happens. */
+  progress?: (text: string) => void;
+}
+
+/** Carries out an operation, in this process or over HTTP. */
+export type Call = <Name extends OperationName>(
+  name: Name,
+  input: Input<Name>,
+  options?: CallOptions,
+) => Promise<Reply<Name>>;

@@ -1,0 +1,49 @@
+import { KIB } from "../protocol/limits.ts";
+
+/** A line editor's echo is far smaller. More than this is some background job's output, which must move on. */
+const MAX_HELD_BYTES = 64 * KIB;
+const CURSOR_MOVE = /\x1b\[[\d;]*[A-DGH]/;
+/** Mode switches and queries, which take effect whatever is shown. */
+const MODES_AND_QUERIES = /\x1b(?:\[\?[\d;]*[hl]|[=>]|\[[<=>?][\d;]*[umc]|\[\d*[cn]|\[\d* q)/g;
+
+/** Holds back the echo of the short line that starts a handed-over command, and shows the command in its place. */
+export class Disguise {
+  readonly #typed: string;
+  readonly #shown: string;
+  readonly #held: Buffer[] = [];
+  #bytes = 0;
+
+  constructor(typed: string, shown: string) {
+    this.#typed = typed;
+    this.#shown = Buffer.from(caretNotation(shown).replaceAll("\n", "\r\n")).toString("latin1");
+  }
+
+  get isFull(): boolean {
+    return this.#bytes > MAX_HELD_BYTES;
+  }
+
+  hold(chunk: Buffer): void {
+    this.#held.push(chunk);
+    this.#bytes += chunk.length;
+  }
+
+  release(): Buffer {
+    const echo = Buffer.concat(this.#held).toString("latin1");
+    const at = echo.indexOf(this.#typed.trimStart());
+    if (at >= 0 && !CURSOR_MOVE.test(echo)) {
+      const before = echo.slice(0, at).replace(/(?: \x08)? $/, "");
+      return Buffer.from(before + this.#shown + echo.slice(at + this.#typed.trimStart().length), "latin1");
+    }
+    if (this.isFull) return Buffer.from(echo, "latin1");
+    // The editor wrapped or coloured the line, so its text cannot be told from its drawing: leave out both.
+    return Buffer.from(`${this.#shown}\r\n${echo.match(MODES_AND_QUERIES)?.join("") ?? ""}`, "latin1");
+  }
+}
+
+/** Spells control characters as the kernel echoes them: `^C`. */
+export function caretNotation(text: string): string {
+  return text.replace(
+    /[\x00-\x08\x0b-\x1f\x7f]/g,
+    (control) => `^${String.fromCharCode(control.charCodeAt(0) ^ 0x40)}`,
+  );
+}

@@ -1,0 +1,31 @@
+import { existsSync } from "node:fs";
+
+/** What to execute on this host. */
+export interface Launch {
+  argv: readonly string[];
+  cwd: string;
+  env: Readonly<Record<string, string>>;
+}
+
+const CLOSE_THEN_EXEC = `for __fd in /dev/fd/*; do
+  __fd=\${__fd##*/}
+  case $__fd in [012] | *[!0-9]*) ;; *) eval "exec $__fd>&-" ;; esac
+done
+exec "$@"`;
+
+/** dash cannot name a descriptor above 9. With -p, bash reads no startup file and leaves exported functions alone. */
+const bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"].find(existsSync);
+const SHELL = bash ? [bash, "-p"] : ["/bin/sh"];
+
+/**
+ * The binding opens terminals without close-on-exec, so every child would inherit every session's terminal and could
+ * read it, type into it and keep it from hanging up. This step closes them before the real program starts.
+ */
+export function withoutInheritedDescriptors(argv: readonly string[]): string[] {
+  return [...SHELL, "-c", CLOSE_THEN_EXEC, "tagent", ...argv];
+}
+
+/** One word of a POSIX shell. */
+export function shellQuote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,204 @@
+import { readSync, writeSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { ReadStream } from "node:tty";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { type Launch, withoutInheritedDescriptors } from "./launch.ts";
+
+const PACKAGE = "@homebridge/node-pty-prebuilt-multiarch";
+/** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
+const RETRY_MS = { first: 1, last: 50 };
+/** More than the kernel buffers. It ends the last drain even if a surviving background job keeps writing. */
+const FINAL_DRAIN_BYTES = 1 * MIB;
+const READ_BYTES = 64 * KIB;
+
+/**
+ * The package's native half. Its JavaScript half is not used: that loses the last output at exit, spins in a large
+ * write and keeps using a descriptor after closing it. The version is pinned, since this interface is not public.
+ */
+interface Binding {
+  fork(
+    file: string,
+    args: readonly string[],
+    env: string[],
+    cwd: string,
+    cols: number,
+    rows: number,
+    uid: number,
+    gid: number,
+    utf8: boolean,
+    spawnHelper: string,
+    onExit: (code: number, signal: number) => void,
+  ): { fd: number; pid: number; pty: string };
+  resize(fd: number, cols: number, rows: number): void;
+}
+
+let loaded: { binding: Binding; spawnHelper: string } | undefined;
+
+/** Loads the native binding, or throws an error that says how to repair it. */
+export function loadBinding(): NonNullable<typeof loaded> {
+  try {
+    const require = createRequire(import.meta.url);
+    loaded ??= {
+      binding: (require(PACKAGE) as { native: Binding }).native,
+      spawnHelper: join(dirname(require.resolve(PACKAGE)), "../build/Release/spawn-helper"),
+    };
+    return loaded;
+  } catch (error) {
+    const platform = `${process.platform}-${process.arch}, Node ${process.version} (ABI ${process.versions.modules})`;
+    throw new TagentError(
+      "spawn_failed",
+      `The native PTY binding does not load on ${platform}: ${messageOf(error).split("\n")[0]}`,
+      `Run \`npm rebuild ${PACKAGE}\` in tagent's directory, or install tagent again with this Node.`,
+    );
+  }
+}
+
+export interface ProcessListener {
+  data(chunk: Buffer): void;
+  /** Comes after the last `data`. A signal is reported as 128 + its number. */
+  exit(code: number): void;
+}
+
+const scratch = Buffer.allocUnsafeSlow(READ_BYTES);
+
+/** A child on a pseudo-terminal. */
+export class PtyProcess {
+  readonly pid: number;
+  /** The path of the child's side of the terminal. */
+  readonly device: string;
+  readonly #listener: ProcessListener;
+  readonly #socket: ReadStream;
+  /** Unset on close: the number may then belong to another session. */
+  #fd: number | undefined;
+  #pending: Buffer[] = [];
+  #pendingBytes = 0;
+  #retry: NodeJS.Timeout | undefined;
+  #exited = false;
+
+  constructor(launch: Launch, size: Size, listener: ProcessListener) {
+    const { binding, spawnHelper } = loadBinding();
+    const [file = "", ...args] = withoutInheritedDescriptors(launch.argv);
+    const env = Object.entries(launch.env).map(([name, value]) => `${name}=${value}`);
+    const onExit = (code: number, signal: number): void => this.#onExit(signal ? 128 + signal : code);
+    let child: ReturnType<Binding["fork"]>;
+    try {
+      child = binding.fork(file, args, env, launch.cwd, size.cols, size.rows, -1, -1, true, spawnHelper, onExit);
+    } catch (error) {
+      const hint = "The system may be out of terminals, descriptors or processes: stop some sessions.";
+      throw new TagentError("spawn_failed", `Failed to spawn PTY: ${messageOf(error)}`, hint);
+    }
+    this.pid = child.pid;
+    this.device = child.pty;
+    this.#fd = child.fd;
+    this.#listener = listener;
+    // `onread` bypasses the stream's buffer, so no byte is ever held anywhere but in the kernel.
+    const onread = { buffer: scratch, callback: (length: number): boolean => this.#deliver(length) };
+    this.#socket = new ReadStream(child.fd, { onread, allowHalfOpen: true } as object);
+    // The stream takes a hang-up for the end while the kernel still has output.
+    this.#socket.on("end", () => this.#drainAndClose());
+    this.#socket.on("error", () => this.#close());
+    this.#socket.resume();
+  }
+
+  get hasPendingInput(): boolean {
+    return this.#pendingBytes > 0;
+  }
+
+  /** Queues input and returns at once; the child takes it at its own pace. */
+  write(data: Buffer): void {
+    if (this.#fd === undefined || data.length === 0) return;
+    if (this.#pendingBytes + data.length > LIMITS.pendingInputBytes) {
+      const message = `The program has not read its last ${this.#pendingBytes} bytes of input`;
+      throw new TagentError("limit_reached", message, "Wait until it reads, or interrupt it with `signal`.");
+    }
+    this.#pending.push(data);
+    this.#pendingBytes += data.length;
+    if (!this.#retry) this.#flush(RETRY_MS.first);
+  }
+
+  discardPendingInput(): void {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    this.#pending = [];
+    this.#pendingBytes = 0;
+  }
+
+  resize({ cols, rows }: Size): void {
+    if (this.#fd !== undefined && !this.#socket.destroyed) loadBinding().binding.resize(this.#fd, cols, rows);
+  }
+
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    if (this.#fd !== undefined) this.#socket.resume();
+  }
+
+  kill(signal: NodeJS.Signals): void {
+    try {
+      if (!this.#exited) process.kill(this.pid, signal);
+    } catch {
+      // It has just ended, or has become another user's.
+    }
+  }
+
+  #deliver(length: number): boolean {
+    this.#listener.data(Buffer.copyBytesFrom(scratch, 0, length));
+    return true;
+  }
+
+  #flush(retryMs: number): void {
+    this.#retry = undefined;
+    let progressed = false;
+    for (let head = this.#pending[0]; head && this.#fd !== undefined; head = this.#pending[0]) {
+      if (this.#socket.destroyed) return;
+      try {
+        const written = writeSync(this.#fd, head);
+        progressed = true;
+        this.#pendingBytes -= written;
+        if (written === head.length) this.#pending.shift();
+        else this.#pending[0] = head.subarray(written);
+      } catch (error) {
+        if (errnoOf(error) !== "EAGAIN") break;
+        const delay = progressed ? RETRY_MS.first : retryMs;
+        this.#retry = setTimeout(() => this.#flush(Math.min(delay * 2, RETRY_MS.last)), delay);
+        return;
+      }
+    }
+    this.discardPendingInput();
+  }
+
+  #onExit(code: number): void {
+    this.#exited = true;
+    this.#drainAndClose();
+    this.#listener.exit(code);
+  }
+
+  #drainAndClose(): void {
+    for (let drained = 0; this.#fd !== undefined && !this.#socket.destroyed && drained < FINAL_DRAIN_BYTES; ) {
+      const length = readAvailable(this.#fd);
+      if (length === 0) break;
+      drained += length;
+      this.#deliver(length);
+    }
+    this.#close();
+  }
+
+  #close(): void {
+    this.#fd = undefined;
+    this.discardPendingInput();
+    this.#socket.destroy();
+  }
+}
+
+function readAvailable(fd: number): number {
+  try {
+    return readSync(fd, scratch);
+  } catch {
+    return 0; // EAGAIN or EIO: nothing is left.
+  }
+}

@@ -1,0 +1,56 @@
+import { eastAsianWidth } from "get-east-asian-width";
+
+const TAB_STOP = 8;
+const ZERO_WIDTH = /[\p{Mn}\p{Me}\p{Cf}]/u;
+/** The cells after the first of a tab or a wide character. */
+const COVERED = "";
+
+/** A line of text by columns, for the moments when a program draws over it. */
+export type Cells = string[];
+
+export function toCells(text: string): Cells {
+  const cells: Cells = [];
+  overwrite(cells, 0, text);
+  return cells;
+}
+
+/** Draws `text` from `col` on, and returns the column after it. */
+export function overwrite(cells: Cells, col: number, text: string): number {
+  let at = col;
+  for (const character of text) {
+    const width = character === "\t" ? TAB_STOP - (at % TAB_STOP) : widthOf(character);
+    if (width === 0 && at > 0 && at <= cells.length) {
+      cells[at - 1] += character;
+      continue;
+    }
+    // A tab over existing text only moves the cursor.
+    if (character !== "\t" || at >= cells.length) {
+      blank(cells, at, at + width);
+      while (cells.length < at) cells.push(" ");
+      for (let offset = 0; offset < Math.max(width, 1); offset++) cells[at + offset] = offset ? COVERED : character;
+    }
+    at += Math.max(width, 1);
+  }
+  return at;
+}
+
+/** Erases the columns from `start` up to `end`. What is erased at the end of the line leaves no spaces. */
+export function erase(cells: Cells, start: number, end: number): void {
+  blank(cells, start, end);
+  if (end >= cells.length) cells.length = Math.min(cells.length, start);
+}
+
+/** Turns the columns into spaces, along with the rest of any tab or wide character that they cut. */
+function blank(cells: Cells, start: number, end: number): void {
+  let from = start;
+  let to = Math.min(end, cells.length);
+  while (from > 0 && cells[from] === COVERED) from--;
+  while (cells[to] === COVERED) to++;
+  for (let at = from; at < to; at++) cells[at] = " ";
+}
+
+function widthOf(character: string): number {
+  const code = character.codePointAt(0) ?? 0;
+  if (code < 0x300) return 1;
+  return ZERO_WIDTH.test(character) ? 0 : eastAsianWidth(code);
+}

@@ -1,0 +1,89 @@
+const ESC = 0x1b;
+/** Real parameters are far shorter. The rest of a longer list is passed over. */
+const MAX_PARAMETER_LENGTH = 64;
+
+export interface SequenceListener {
+  /** Printable text, tabs included. */
+  print(text: string): void;
+  control(code: number): void;
+  escape(final: string): void;
+  csi(parameters: string, final: string): void;
+}
+
+type State = "ground" | "escape" | "intermediate" | "csi" | "string";
+
+/** Splits terminal output into text and control sequences, however it is cut into chunks. Styles are dropped. */
+export class SequenceParser {
+  #state: State = "ground";
+  #parameters = "";
+
+  get isBetweenSequences(): boolean {
+    return this.#state === "ground";
+  }
+
+  clone(): SequenceParser {
+    const copy = new SequenceParser();
+    copy.#state = this.#state;
+    copy.#parameters = this.#parameters;
+    return copy;
+  }
+
+  parse(text: string, listener: SequenceListener): void {
+    for (let at = 0; at < text.length; at++) {
+      if (this.#state === "ground") {
+        const start = at;
+        while (at < text.length && isPrintable(text.charCodeAt(at))) at++;
+        if (at > start) listener.print(text.slice(start, at));
+        if (at === text.length) return;
+      }
+      if (!this.#step(text.charCodeAt(at), listener)) at--;
+    }
+  }
+
+  /** False if `code` ended a sequence without being part of it. */
+  #step(code: number, listener: SequenceListener): boolean {
+    if (code === ESC) this.#state = "escape";
+    else if (code === 0x18 || code === 0x1a) this.#state = "ground";
+    else if (this.#state === "string") return this.#stepString(code);
+    else if (code < 0x20 || (code >= 0x7f && code < 0xa0)) listener.control(code);
+    else if (code >= 0xa0) {
+      this.#state = "ground";
+      return false;
+    } else if (this.#state === "csi") this.#stepCsi(code, listener);
+    else this.#stepEscape(code, listener);
+    return true;
+  }
+
+  /** A line end closes a title or link too, so that one without its terminator cannot swallow all that follows. */
+  #stepString(code: number): boolean {
+    if (code === 0x07 || code === 0x9c || code === 0x0a) this.#state = "ground";
+    return code !== 0x0a;
+  }
+
+  #stepCsi(code: number, listener: SequenceListener): void {
+    const character = String.fromCharCode(code);
+    if (code < 0x40) {
+      if (this.#parameters.length < MAX_PARAMETER_LENGTH) this.#parameters += character;
+      return;
+    }
+    this.#state = "ground";
+    if (character !== "m") listener.csi(this.#parameters, character);
+  }
+
+  #stepEscape(code: number, listener: SequenceListener): void {
+    const character = String.fromCharCode(code);
+    const direct = this.#state === "escape";
+    this.#parameters = "";
+    if (code < 0x30) this.#state = "intermediate";
+    else if (direct && character === "[") this.#state = "csi";
+    else if (direct && "]PX^_k".includes(character)) this.#state = "string";
+    else {
+      this.#state = "ground";
+      if (direct) listener.escape(character);
+    }
+  }
+}
+
+function isPrintable(code: number): boolean {
+  return code >= 0x20 ? code < 0x7f || code >= 0xa0 : code === 0x09;
+}

@@ -1,0 +1,48 @@
+import { partialMatchLength } from "./utf8.ts";
+
+/** Replacing anything shorter would shred ordinary output. */
+export const MIN_REDACTED_BYTES = 4;
+const MAX_SECRETS = 32;
+const REPLACEMENT = Buffer.from("[secret]");
+
+/** Blanks out secrets that a program prints back, however they are split into chunks. */
+export class Redactor {
+  #secrets: Buffer[] = [];
+  #held: Buffer = Buffer.alloc(0);
+
+  get isHolding(): boolean {
+    return this.#held.length > 0;
+  }
+
+  add(secret: string): void {
+    const lines = secret.split(/[\r\n]+/).map((line) => Buffer.from(line));
+    this.#secrets = [...this.#secrets, ...lines.filter((line) => line.length >= MIN_REDACTED_BYTES)];
+    this.#secrets = this.#secrets.slice(-Math.max(MAX_SECRETS, lines.length));
+  }
+
+  push(chunk: Buffer): Buffer {
+    if (this.#secrets.length === 0) return chunk;
+    const longestFirst = this.#secrets.toSorted((one, other) => other.length - one.length);
+    const bytes = longestFirst.reduce(replaceAll, Buffer.concat([this.#held, chunk]));
+    const cut = bytes.length - Math.max(...this.#secrets.map((secret) => partialMatchLength(bytes, secret)));
+    this.#held = bytes.subarray(cut);
+    return bytes.subarray(0, cut);
+  }
+
+  /** Gives up what was held back because it began like a secret. */
+  flush(): Buffer {
+    const held = this.#held;
+    this.#held = held.subarray(held.length);
+    return held;
+  }
+}
+
+function replaceAll(bytes: Buffer, secret: Buffer): Buffer {
+  const parts: Buffer[] = [];
+  let from = 0;
+  for (let at = bytes.indexOf(secret); at >= 0; at = bytes.indexOf(secret, from)) {
+    parts.push(bytes.subarray(from, at), REPLACEMENT);
+    from = at + secret.length;
+  }
+  return from === 0 ? bytes : Buffer.concat([...parts, bytes.subarray(from)]);
+}

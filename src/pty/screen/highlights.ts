@@ -1,0 +1,78 @@
+import type { Terminal as Emulator, IBufferCell, IBufferLine } from "@xterm/headless";
+import type { Highlight } from "../../protocol/terminal.ts";
+
+const DEFAULT_GROUND = "default";
+
+/** Neighbouring cells of a row that share a background. */
+interface Run extends Highlight {
+  ground: string;
+  cells: number;
+}
+
+/** The spans of text whose background is not that of the screen or of a dialog on it. */
+export function findHighlights(emulator: Emulator): Highlight[] {
+  const runs = findRuns(emulator);
+  const surfaces = findSurfaces(runs, emulator.rows * emulator.cols);
+  return runs
+    .filter((run) => !surfaces.has(run.ground) && run.text.trim() !== "")
+    .map(({ row, col, text }) => ({ row, col: col + text.length - text.trimStart().length, text: text.trim() }));
+}
+
+/** The text of `line`, with «» around each of its highlights. */
+export function markRow(line: IBufferLine, highlights: readonly Highlight[]): string {
+  let text = line.translateToString(true);
+  for (const highlight of highlights.toReversed()) {
+    const start = line.translateToString(false, 0, highlight.col).length;
+    text = `${text.slice(0, start)}«${highlight.text}»${text.slice(start + highlight.text.length)}`;
+  }
+  return text;
+}
+
+function findRuns(emulator: Emulator): Run[] {
+  const buffer = emulator.buffer.active;
+  const cell = buffer.getNullCell();
+  const runs: Run[] = [];
+  for (let row = 0; row < emulator.rows; row++) {
+    const line = buffer.getLine(buffer.baseY + row);
+    let run: Run | undefined;
+    for (let col = 0; col < emulator.cols && line?.getCell(col, cell); col++) {
+      if (cell.getWidth() === 0) continue;
+      const ground = groundOf(cell);
+      if (run?.ground !== ground) {
+        run = { row, col, text: "", ground, cells: 0 };
+        runs.push(run);
+      }
+      run.text += cell.getChars() || " ";
+      run.cells++;
+    }
+  }
+  return runs;
+}
+
+function groundOf(cell: IBufferCell): string {
+  if (cell.isInverse()) return cell.isFgDefault() ? "inverse" : `${cell.isFgRGB()}:${cell.getFgColor()}`;
+  return cell.isBgDefault() ? DEFAULT_GROUND : `${cell.isBgRGB()}:${cell.getBgColor()}`;
+}
+
+/**
+ * A background is a surface, on which nothing stands out, if it covers much of the screen, or if most text lies on it
+ * over several rows, as in a dialog. The default background needs to cover far less.
+ */
+function findSurfaces(runs: readonly Run[], area: number): Set<string> {
+  const usage = new Map<string, { cells: number; letters: number; rows: Set<number> }>();
+  let allLetters = 0;
+  for (const run of runs) {
+    const use = usage.get(run.ground) ?? { cells: 0, letters: 0, rows: new Set<number>() };
+    const letters = run.text.replaceAll(" ", "").length;
+    use.cells += run.cells;
+    use.letters += letters;
+    use.rows.add(run.row);
+    usage.set(run.ground, use);
+    allLetters += letters;
+  }
+  const surfaces = [...usage].filter(
+    ([ground, { cells, letters, rows }]) =>
+      cells > area / (ground === DEFAULT_GROUND ? 10 : 3) || (letters > allLetters / 2 && rows.size >= 4),
+  );
+  return new Set(surfaces.map(([ground]) => ground));
+}

@@ -1,0 +1,155 @@
+import type { Terminal as Emulator } from "@xterm/headless";
+import { KIB } from "../../protocol/limits.ts";
+import type { Highlight, Size } from "../../protocol/terminal.ts";
+import { createEmulator } from "./emulator.ts";
+import { findHighlights, markRow } from "./highlights.ts";
+
+/** The emulator parses later than it is written to, and throws past a 50 MB backlog. The source pauses in between. */
+const BACKLOG = { pauseAt: 64 * KIB, resumeAt: 16 * KIB };
+/** CAN ends an unfinished escape sequence; SI and `ESC ( B` leave the line-drawing character set. */
+const RECOVERY = Buffer.from("\x18\x0f\x1b(B");
+const SHOW_CURSOR = 25;
+const SGR_MOUSE = 1006;
+
+export interface ScreenSource {
+  reply(text: string): void;
+  pause(): void;
+  resume(): void;
+}
+
+/** The switches by which a program chooses how input is encoded. */
+export interface InputModes {
+  applicationCursor: boolean;
+  bracketedPaste: boolean;
+  mouse: "none" | "presses" | "clicks";
+  sgrMouse: boolean;
+}
+
+/** What a person would see. Await `settled` before reading. */
+export class Screen {
+  readonly #emulator: Emulator;
+  readonly #source: ScreenSource;
+  /** The private modes that the emulator keeps to itself. */
+  #privateModes = new Set([SHOW_CURSOR]);
+  #backlog = 0;
+  #paused = false;
+
+  constructor(size: Size, source: ScreenSource) {
+    this.#source = source;
+    this.#emulator = createEmulator(size, source.reply);
+    this.#trackPrivateModes();
+  }
+
+  get size(): Size {
+    return { rows: this.#emulator.rows, cols: this.#emulator.cols };
+  }
+
+  get cursor(): { x: number; y: number } {
+    const { cursorX, cursorY } = this.#emulator.buffer.active;
+    return { x: Math.min(cursorX, this.#emulator.cols - 1), y: cursorY };
+  }
+
+  get isCursorHidden(): boolean {
+    return !this.#privateModes.has(SHOW_CURSOR);
+  }
+
+  get isAlternate(): boolean {
+    return this.#emulator.buffer.active.type === "alternate";
+  }
+
+  get modes(): InputModes {
+    const { applicationCursorKeysMode, bracketedPasteMode, mouseTrackingMode } = this.#emulator.modes;
+    return {
+      applicationCursor: applicationCursorKeysMode,
+      bracketedPaste: bracketedPasteMode,
+      mouse: mouseTrackingMode === "none" ? "none" : mouseTrackingMode === "x10" ? "presses" : "clicks",
+      sgrMouse: this.#privateModes.has(SGR_MOUSE),
+    };
+  }
+
+  write(data: Buffer): void {
+    this.#backlog += data.length;
+    // After input the emulator parses at once, not on a timer: replies to queries and reads come a millisecond sooner.
+    this.#emulator.input("");
+    this.#emulator.write(data, () => {
+      this.#backlog -= data.length;
+      if (this.#paused && this.#backlog <= BACKLOG.resumeAt) this.#setPaused(false);
+    });
+    if (!this.#paused && this.#backlog > BACKLOG.pauseAt) this.#setPaused(true);
+  }
+
+  /** Undoes what binary output may have left behind, so that it cannot swallow or garble the next prompt. */
+  recover(): void {
+    this.write(RECOVERY);
+  }
+
+  /** Resolves once all that was written so far is on the screen. */
+  async settled(): Promise<void> {
+    if (this.#backlog > 0) await new Promise<void>((resolve) => this.#emulator.write(RECOVERY.subarray(0, 0), resolve));
+  }
+
+  resize({ cols, rows }: Size): void {
+    this.#emulator.resize(cols, rows);
+  }
+
+  /** The visible rows, after up to `scrollback` earlier ones. `marked` puts «» around highlights. */
+  rows({ scrollback = 0, marked = false } = {}): string[] {
+    const buffer = this.#emulator.buffer.active;
+    const highlights = marked ? this.highlights() : [];
+    const rows: string[] = [];
+    for (let row = -Math.min(scrollback, buffer.baseY); row < this.#emulator.rows; row++) {
+      const line = buffer.getLine(buffer.baseY + row);
+      const spans = highlights.filter((highlight) => highlight.row === row);
+      rows.push(line ? markRow(line, spans) : "");
+    }
+    return rows;
+  }
+
+  highlights(): Highlight[] {
+    return findHighlights(this.#emulator);
+  }
+
+  /** The cells at which `text` starts on the visible screen. */
+  find(text: string): { col: number; row: number }[] {
+    const buffer = this.#emulator.buffer.active;
+    return this.rows().flatMap((content, row) => {
+      const line = content.includes(text) ? buffer.getLine(buffer.baseY + row) : undefined;
+      const columns = Array.from({ length: line?.length ?? 0 }, (_, col) => col);
+      return columns
+        .filter((col) => line?.getCell(col)?.getWidth() && line.translateToString(false, col).startsWith(text))
+        .map((col) => ({ col, row }));
+    });
+  }
+
+  dispose(): void {
+    this.#emulator.dispose();
+  }
+
+  #setPaused(paused: boolean): void {
+    this.#paused = paused;
+    if (paused) this.#source.pause();
+    else this.#source.resume();
+  }
+
+  #trackPrivateModes(): void {
+    const { parser } = this.#emulator;
+    for (const final of ["h", "l"]) {
+      parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
+        for (const mode of [SHOW_CURSOR, SGR_MOUSE].filter((tracked) => modes.includes(tracked))) {
+          if (final === "h") this.#privateModes.add(mode);
+          else this.#privateModes.delete(mode);
+        }
+        return false;
+      });
+    }
+    parser.registerEscHandler({ final: "c" }, () => {
+      this.#privateModes = new Set([SHOW_CURSOR]);
+      return false;
+    });
+  }
+}
+
+/** Rows as one text, without the empty rows at the end. */
+export function joinRows(rows: readonly string[]): string {
+  return rows.slice(0, rows.findLastIndex((row) => row !== "") + 1).join("\n");
+}

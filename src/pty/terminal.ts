@@ -1,0 +1,155 @@
+import { LIMITS } from "../protocol/limits.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { Bell } from "./bell.ts";
+import { Disguise } from "./disguise.ts";
+import type { Launch } from "./launch.ts";
+import { type Mark, MarkScanner } from "./marks.ts";
+import { PtyProcess } from "./process.ts";
+import { Redactor } from "./redactor.ts";
+import { RingBuffer } from "./ring.ts";
+import { Screen } from "./screen/screen.ts";
+import { Utf8Aligner } from "./utf8.ts";
+
+/** A shell takes milliseconds to start a handed-over command. If it has not by now, show what it did instead. */
+const DISGUISE_MS = 2000;
+/** How long output that merely begins like a secret is held back. */
+const REDACTION_HOLD_MS = 250;
+/** Replies to queries are dropped past this, or a flood of queries that nobody reads would fill the input queue. */
+const MAX_REPLY_BYTES = 4096;
+
+export interface TerminalListener {
+  /** Output as everyone may see it: without marks or secrets, and cut between characters. */
+  output(data: Buffer): void;
+  mark(mark: Mark): void;
+  exit(code: number): void;
+}
+
+/** A program on a PTY, with its screen and its unread output. */
+export class Terminal {
+  readonly process: PtyProcess;
+  readonly screen: Screen;
+  readonly unread = new RingBuffer(LIMITS.readBufferBytes);
+  /** Rings on output, on marks and on exit. */
+  readonly bell = new Bell();
+  readonly nonce: string;
+  exitCode: number | undefined;
+  /** Counts writes to the program, the emulator's replies among them. */
+  inputCount = 0;
+  lastInputAt = performance.now();
+  lastOutputAt = performance.now();
+
+  readonly #listener: TerminalListener;
+  readonly #scanner: MarkScanner;
+  readonly #redactor = new Redactor();
+  readonly #aligner = new Utf8Aligner();
+  #disguise: Disguise | undefined;
+  #disguiseTimer: NodeJS.Timeout | undefined;
+  #redactionTimer: NodeJS.Timeout | undefined;
+
+  constructor(launch: Launch, size: Size, nonce: string, listener: TerminalListener) {
+    this.nonce = nonce;
+    this.#listener = listener;
+    this.#scanner = new MarkScanner(nonce, { data: (data) => this.#onData(data), mark: (mark) => this.#onMark(mark) });
+    this.process = new PtyProcess(launch, size, {
+      data: (chunk) => this.#scanner.push(chunk),
+      exit: (code) => this.#onExit(code),
+    });
+    this.screen = new Screen(size, {
+      reply: (text) => {
+        if (!this.process.hasPendingInput && text.length <= MAX_REPLY_BYTES) this.write(text);
+      },
+      pause: () => this.process.pause(),
+      resume: () => this.process.resume(),
+    });
+  }
+
+  get markCount(): number {
+    return this.#scanner.count;
+  }
+
+  get quietMs(): number {
+    return performance.now() - Math.max(this.lastInputAt, this.lastOutputAt);
+  }
+
+  write(data: string | Buffer): void {
+    this.process.write(typeof data === "string" ? Buffer.from(data) : data);
+    this.inputCount++;
+    this.lastInputAt = performance.now();
+  }
+
+  /** Types `line` and Enter, while everyone who watches sees `shown` typed instead. */
+  writeDisguised(line: string, shown: string): void {
+    this.#endDisguise();
+    this.write(`${line}\r`);
+    this.#disguise = new Disguise(line, shown);
+    this.#disguiseTimer = setTimeout(() => this.#endDisguise(), DISGUISE_MS);
+  }
+
+  /** From now on, output that holds `secret` shows a placeholder. */
+  redact(secret: string): void {
+    this.#redactor.add(secret);
+  }
+
+  async resize(size: Size): Promise<void> {
+    // Output that was written for the old size is drawn at the old size.
+    await this.screen.settled();
+    this.screen.resize(size);
+    this.process.resize(size);
+  }
+
+  #onData(data: Buffer): void {
+    this.lastOutputAt = performance.now();
+    if (!this.#disguise) {
+      this.#redact(data);
+      return;
+    }
+    this.#disguise.hold(data);
+    if (this.#disguise.isFull) this.#endDisguise();
+  }
+
+  #onMark(mark: Mark): void {
+    if (mark.kind === "run" || mark.kind === "done") this.#endDisguise();
+    this.#flushRedactor();
+    if (mark.kind === "end" || mark.kind === "done") {
+      this.#publish(this.#aligner.flush());
+      this.screen.recover();
+    }
+    this.#listener.mark(mark);
+    this.bell.ring();
+  }
+
+  #onExit(code: number): void {
+    this.#scanner.flush();
+    this.#endDisguise();
+    this.#flushRedactor();
+    this.#publish(this.#aligner.flush());
+    this.exitCode = code;
+    this.#listener.exit(code);
+    this.bell.ring();
+  }
+
+  #endDisguise(): void {
+    const disguise = this.#disguise;
+    this.#disguise = undefined;
+    clearTimeout(this.#disguiseTimer);
+    if (disguise) this.#redact(disguise.release());
+  }
+
+  #redact(data: Buffer): void {
+    this.#publish(this.#aligner.push(this.#redactor.push(data)));
+    clearTimeout(this.#redactionTimer);
+    if (this.#redactor.isHolding) this.#redactionTimer = setTimeout(() => this.#flushRedactor(), REDACTION_HOLD_MS);
+  }
+
+  #flushRedactor(): void {
+    if (this.#redactor.isHolding) this.#publish(this.#aligner.push(this.#redactor.flush()));
+  }
+
+  #publish(data: Buffer): void {
+    if (data.length === 0) return;
+    this.unread.push(data);
+    this.screen.write(data);
+    this.#listener.output(data);
+    this.bell.ring();
+  }
+}
