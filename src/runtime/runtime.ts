@@ -1,11 +1,16 @@
 import type { Readable, Writable } from "node:stream";
+import type { RuntimeKind, Size } from "../protocol/terminal.ts";
+import type { Launch } from "../pty/launch.ts";
+import type { System } from "./system.ts";
+
+export type Environment = Readonly<Record<string, string>>;
 
 export interface Program {
   argv: readonly string[];
   /** Default: the runtime's own `cwd`. */
   cwd?: string;
   /** Laid over the runtime's own environment. */
-  env?: Readonly<Record<string, string>>;
+  env?: Environment;
 }
 
 /** A program on pipes. */
@@ -19,9 +24,43 @@ export interface PipedProcess {
   kill(): Promise<void>;
 }
 
+export interface TerminalRequest extends Program {
+  size: Size;
+  /** The terminal's own directory inside the runtime. */
+  scratch: string;
+  /** What to print before and after `pid;device`, if the runtime has to announce them. */
+  announcement: readonly [string, string];
+}
+
+export interface TerminalLaunch extends Launch {
+  /** True if the child is only a relay, and the real program announces its pid and terminal from inside. */
+  relayed: boolean;
+}
+
+/** What is needed to find a runtime again after a restart. */
+export interface RuntimeRecord {
+  kind: RuntimeKind;
+  container?: string;
+  image?: string;
+  engine?: string;
+}
+
 /** Where things run: this host or a container. */
 export interface Runtime {
+  readonly record: RuntimeRecord;
   /** Where programs start unless they name a directory. */
   readonly cwd: string;
+  readonly system: System;
+  /**
+   * Checks that a program can start, and gives its name as it should be run and its absolute directory.
+   * With no name, it is the default shell: `$SHELL`, else bash, else sh.
+   */
+  resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }>;
+  /** A directory for one terminal's private files. `System.writeFile` creates it. */
+  scratchDirectory(id: string): string;
+  /** What to fork on a PTY of this host so that the program runs on a terminal inside the runtime. */
+  terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
+  /** Ends the runtime for good: a container is removed with its files. */
+  destroy(): Promise<void>;
 }

@@ -1,0 +1,131 @@
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import Docker from "dockerode";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { findExecutable } from "../local/local-runtime.ts";
+import type { Environment } from "../runtime.ts";
+
+const ANSWER_TIMEOUT_MS = 15_000;
+/** All that the `docker` client needs to see of an environment. */
+const CLIENT_VARIABLES =
+  /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY|TLS|API_VERSION))$/;
+
+interface Endpoint {
+  host: string;
+  /** The directory of `ca.pem`, `cert.pem` and `key.pem`, if the engine speaks TLS. */
+  certificates?: string;
+}
+
+/** One Docker engine, resolved once, so that the API and the `docker` client cannot end up at different ones. */
+export class Engine {
+  readonly host: string;
+  readonly api: Docker;
+  /** The `docker` client, and an environment that leads it to this engine. */
+  readonly client: { path: string; env: Environment };
+
+  private constructor(path: string, env: Environment, endpoint: Endpoint) {
+    const { DOCKER_CONTEXT: _context, ...rest } = env;
+    const tls: Environment = endpoint.certificates ? { DOCKER_CERT_PATH: endpoint.certificates } : {};
+    const verify: Environment = endpoint.certificates && !env.DOCKER_HOST ? { DOCKER_TLS_VERIFY: "1" } : {};
+    this.host = endpoint.host;
+    this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
+    this.api = new Docker(connectionOptions(endpoint, env));
+  }
+
+  /** The engine that `docker` would use in this environment. It has answered a ping. */
+  static async connect(environment: Environment): Promise<Engine> {
+    const env = Object.fromEntries(Object.entries(environment).filter(([name]) => CLIENT_VARIABLES.test(name)));
+    const path = findExecutable("docker", env.PATH);
+    if (!path) {
+      throw new TagentError(
+        "engine_unavailable",
+        "The docker client is not on PATH",
+        "Install Docker, then try again.",
+      );
+    }
+    let host = env.DOCKER_HOST ?? "the current Docker context";
+    try {
+      const endpoint = env.DOCKER_HOST ? endpointOfVariables(env.DOCKER_HOST, env) : await endpointOfContext(path, env);
+      host = endpoint.host;
+      const engine = new Engine(path, env, endpoint);
+      await promisify(engine.api.modem.dial.bind(engine.api.modem))({
+        ...{ path: "/_ping", method: "GET", statusCodes: { 200: true } },
+        abortSignal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+      });
+      return engine;
+    } catch (error) {
+      throw unreachable(host, error);
+    }
+  }
+
+  /** Words a failed call to the engine for the user. */
+  failure(action: string, error: unknown): TagentError {
+    if (error instanceof TagentError) return error;
+    if (statusOf(error) === undefined) return unreachable(this.host, error);
+    const gone = /no such container|is not running/i.test(reasonOf(error));
+    const hint = gone ? "Stop the session and start another." : "Check the container settings and `tagent doctor`.";
+    return new TagentError("container_failed", `Cannot ${action}: ${reasonOf(error)}`, hint);
+  }
+}
+
+/** The HTTP status with which the engine refused a call. */
+export function statusOf(error: unknown): number | undefined {
+  return (error as { statusCode?: number } | undefined)?.statusCode;
+}
+
+export function reasonOf(error: unknown): string {
+  return messageOf(error)
+    .replace(/^\(HTTP code \d+\) .*? - /, "")
+    .trim();
+}
+
+function unreachable(host: string, error: unknown): TagentError {
+  const hint = /EACCES/.test(messageOf(error))
+    ? "Your user may not use its socket: join the docker group, or use rootless Docker."
+    : "Start Docker, or point DOCKER_HOST at an engine.";
+  return new TagentError("engine_unavailable", `Cannot reach the Docker engine at ${host}: ${messageOf(error)}`, hint);
+}
+
+function endpointOfVariables(host: string, env: Environment): Endpoint {
+  if (!env.DOCKER_TLS_VERIFY && !env.DOCKER_TLS) return { host };
+  return { host, certificates: env.DOCKER_CERT_PATH ?? join(env.HOME ?? homedir(), ".docker") };
+}
+
+async function endpointOfContext(client: string, env: Environment): Promise<Endpoint> {
+  const [file = "", ...args] = withoutInheritedDescriptors([client, "context", "inspect"]);
+  const { stdout } = await promisify(execFile)(file, args, { env, cwd: "/", timeout: ANSWER_TIMEOUT_MS }).catch(
+    (error: { stderr?: string }) =>
+      Promise.reject(new Error(error.stderr?.trim() || "`docker context inspect` failed")),
+  );
+  const [context] = JSON.parse(stdout) as [
+    { Endpoints: { docker: { Host: string } }; TLSMaterial?: { docker?: unknown }; Storage: { TLSPath: string } },
+  ];
+  const certificates = context.TLSMaterial?.docker ? join(context.Storage.TLSPath, "docker") : undefined;
+  return { host: context.Endpoints.docker.Host, certificates };
+}
+
+/** Every field is given, as dockerode fills missing ones from this process's own `DOCKER_HOST`. */
+function connectionOptions({ host, certificates }: Endpoint, env: Environment): Docker.DockerOptions {
+  const unset = {
+    host: undefined,
+    port: undefined,
+    socketPath: undefined,
+    ca: undefined,
+    cert: undefined,
+    key: undefined,
+  };
+  if (host.startsWith("unix://")) return { ...unset, protocol: "http", socketPath: host.slice("unix://".length) };
+  const url = new URL(host.includes("://") ? host : `tcp://${host}`);
+  const address = { ...unset, host: url.hostname };
+  if (url.protocol === "ssh:") {
+    const sshOptions = { agent: env.SSH_AUTH_SOCK };
+    return { ...address, protocol: "ssh", port: url.port || 22, username: url.username, sshOptions };
+  }
+  if (!certificates) return { ...address, protocol: "http", port: url.port || 2375 };
+  const [ca, cert, key] = ["ca", "cert", "key"].map((name) => readFileSync(join(certificates, `${name}.pem`)));
+  return { ...address, protocol: "https", port: url.port || 2376, ca, cert, key };
+}

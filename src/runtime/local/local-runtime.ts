@@ -1,0 +1,102 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { accessSync, constants, statSync } from "node:fs";
+import * as os from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
+import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import { missingDirectory, missingProgram } from "../start-errors.ts";
+import type { System } from "../system.ts";
+import { LocalSystem } from "./local-system.ts";
+
+const PLACE = "on this host";
+const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
+
+export interface LocalOptions {
+  cwd: string;
+  env: Environment;
+  /** Where terminals keep their private files. */
+  scratch: string;
+  probe: boolean;
+}
+
+/** This host, as the sidecar's own user. */
+export class LocalRuntime implements Runtime {
+  readonly record = { kind: "local" } as const;
+  readonly cwd: string;
+  readonly system: System;
+  readonly #options: LocalOptions;
+
+  constructor(options: LocalOptions) {
+    this.cwd = options.cwd;
+    this.system = new LocalSystem(options);
+    this.#options = options;
+  }
+
+  async resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
+    const { cwd, env } = this.#complete(program);
+    if (!isUsable(cwd, "directory")) throw missingDirectory(cwd, PLACE);
+    const candidates = name === undefined ? [env.SHELL, "bash", "sh"] : [name];
+    const found = candidates.find((candidate) => candidate && findExecutable(candidate, env.PATH, cwd));
+    if (found === undefined) throw missingProgram(name ?? "sh", PLACE);
+    return { name: found.includes("/") ? resolve(cwd, found) : found, cwd };
+  }
+
+  scratchDirectory(id: string): string {
+    return join(this.#options.scratch, id);
+  }
+
+  async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
+    return { argv: request.argv, ...this.#complete(request), relayed: false };
+  }
+
+  async spawn(program: Program): Promise<PipedProcess> {
+    const { cwd, env } = this.#complete(program);
+    if (!isUsable(cwd, "directory")) throw missingDirectory(cwd, PLACE);
+    const tag = randomUUID();
+    const [file = "", ...args] = withoutInheritedDescriptors(program.argv);
+    let child: ChildProcessWithoutNullStreams;
+    try {
+      child = spawn(file, args, { cwd, env: { ...env, [FAMILY_VARIABLE]: tag }, detached: true });
+      await once(child, "spawn");
+    } catch (error) {
+      const hint = "The command or its environment may be too long, or the system out of processes.";
+      throw new TagentError("spawn_failed", `Failed to start ${program.argv[0]}: ${messageOf(error)}`, hint);
+    }
+    const { stdin, stdout, stderr, pid = -1 } = child;
+    const family = new Family(this.system, pid, tag);
+    stdin.on("error", () => {}); // A program need not read its input.
+    child.on("exit", () => family.leaderEnded());
+    const exited = new Promise<number>((resolveExit) => {
+      child.on("close", (code, signal) => resolveExit(signal ? 128 + os.constants.signals[signal] : (code ?? 1)));
+    });
+    return { stdin, stdout, stderr, exited, kill: () => family.kill() };
+  }
+
+  async destroy(): Promise<void> {}
+
+  #complete(program: Omit<Program, "argv">): { cwd: string; env: Environment } {
+    const cwd = resolve(this.cwd, program.cwd ?? ".");
+    return { cwd, env: { ...this.#options.env, ...program.env, PWD: cwd } };
+  }
+}
+
+/** The path that a shell would run for `name`. */
+export function findExecutable(name: string, path = DEFAULT_PATH, cwd = "/"): string | undefined {
+  const directories = name.includes("/") ? ["."] : path.split(delimiter);
+  return directories.map((directory) => resolve(cwd, directory, name)).find((file) => isUsable(file, "file"));
+}
+
+function isUsable(path: string, kind: "file" | "directory"): boolean {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!(kind === "file" ? stats?.isFile() : stats?.isDirectory())) return false;
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

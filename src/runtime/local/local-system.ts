@@ -1,0 +1,91 @@
+import { spawn } from "node:child_process";
+import * as fs from "node:fs";
+import { machine } from "node:os";
+import { dirname } from "node:path";
+import { text } from "node:stream/consumers";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import type { System } from "../system.ts";
+
+const { O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
+const CAPTURE_TIMEOUT_MS = 5000;
+/** The sidecar's own PATH is whatever its first caller had. */
+const CAPTURE_ENV = { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}`, LC_ALL: "C" };
+
+/** This host. Its calls are synchronous underneath: `/proc` answers faster than the thread pool would. */
+export class LocalSystem implements System {
+  readonly machine: string | undefined;
+  readonly latencyMs = 2;
+
+  /** Without `probe` it behaves as on macOS, which has no `/proc`. */
+  constructor({ probe }: { probe: boolean }) {
+    this.machine = probe && process.platform === "linux" ? machine() : undefined;
+  }
+
+  async readText(path: string): Promise<string | undefined> {
+    return attempt(() => fs.readFileSync(path, "utf8"));
+  }
+
+  async listNumbers(directory: string): Promise<number[]> {
+    return (attempt(() => fs.readdirSync(directory)) ?? []).map(Number).filter(Number.isInteger);
+  }
+
+  async descriptors(pid: number, fds: readonly number[]): Promise<(string | undefined)[]> {
+    return fds.map((fd) => attempt(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`)));
+  }
+
+  async workingDirectory(pid: number): Promise<string | undefined> {
+    return attempt(() => fs.readlinkSync(`/proc/${pid}/cwd`));
+  }
+
+  async readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined> {
+    const memory = Buffer.alloc(length);
+    const read = withFile(`/proc/${pid}/mem`, O_RDONLY, (fd) => fs.readSync(fd, memory, 0, length, address));
+    return read === length ? memory : undefined;
+  }
+
+  async kill(pids: readonly number[], signal: NodeJS.Signals): Promise<boolean> {
+    return pids.map((pid) => attempt(() => process.kill(pid, signal))).every(Boolean);
+  }
+
+  async capture([file = "", ...args]: readonly string[], input = "/dev/null"): Promise<string | undefined> {
+    const child = withFile(input, O_RDONLY | O_NOCTTY, (fd) =>
+      spawn(file, args, { stdio: [fd, "pipe", "ignore"], env: CAPTURE_ENV, cwd: "/", timeout: CAPTURE_TIMEOUT_MS }),
+    );
+    child?.on("error", () => {}); // Then there is no output.
+    return child?.stdout ? (await text(child.stdout).catch(() => "")) || undefined : undefined;
+  }
+
+  async print(device: string, content: string): Promise<boolean> {
+    return withFile(device, O_WRONLY | O_NOCTTY | O_NONBLOCK, (fd) => fs.writeSync(fd, content)) === content.length;
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    try {
+      fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+      fs.writeFileSync(path, content, { mode: 0o600 });
+    } catch (error) {
+      const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
+      throw new TagentError("storage_failed", `Cannot write ${path}: ${messageOf(error)}`, hint);
+    }
+  }
+
+  async removeDirectory(path: string): Promise<void> {
+    attempt(() => fs.rmSync(path, { recursive: true, force: true }));
+  }
+}
+
+function attempt<Result>(action: () => Result): Result | undefined {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+function withFile<Result>(path: string, flags: number, use: (fd: number) => Result): Result | undefined {
+  const fd = attempt(() => fs.openSync(path, flags));
+  if (fd === undefined) return undefined;
+  const result = attempt(() => use(fd));
+  fs.closeSync(fd);
+  return result;
+}

@@ -1,0 +1,82 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { System } from "../system.ts";
+import { listProcesses, type ProcessInfo, readProcess } from "./table.ts";
+
+/** Set for a terminal or a job and inherited from there: it finds daemons that have left their parent and session. */
+export const FAMILY_VARIABLE = "TAGENT_FAMILY";
+
+type Stage = readonly [signal: NodeJS.Signals, patienceMs: number];
+const KILL: Stage = ["SIGKILL", 2000];
+const HANG_UP: readonly Stage[] = [["SIGHUP", 200], ["SIGTERM", 1500], KILL];
+
+/** A session leader and every process that came from it. */
+export class Family {
+  readonly #system: System;
+  readonly #leader: number;
+  readonly #tag: string;
+  /** The start time of each member seen so far, so that a reused pid is not taken for one. */
+  readonly #known = new Map<number, number | undefined>();
+  #leaderLives = true;
+  /** No member is older than the leader, which spares a search most of the machine's processes. */
+  readonly #born: Promise<number>;
+
+  constructor(system: System, leader: number, tag: string) {
+    this.#system = system;
+    this.#leader = leader;
+    this.#tag = `${FAMILY_VARIABLE}=${tag}`;
+    this.#born = system.machine ? readProcess(system, leader).then((info) => info?.started ?? 0) : Promise.resolve(0);
+  }
+
+  /** From here on, the leader's pid may be a stranger's. */
+  leaderEnded(): void {
+    this.#leaderLives = false;
+  }
+
+  /** Hangs up, as closing a terminal does, then insists. */
+  hangUp(): Promise<void> {
+    return this.#end(HANG_UP);
+  }
+
+  kill(): Promise<void> {
+    return this.#end([KILL]);
+  }
+
+  /** Notes who belongs now, and returns their pids. */
+  async census(): Promise<number[]> {
+    const born = await this.#born;
+    const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
+    const pidReused = !this.#leaderLives && all.some((info) => info.pid === this.#leader);
+    const belongs = await Promise.all(all.map((info) => this.#belongs(info, pidReused)));
+    const members = new Map(all.filter((_, index) => belongs[index]).map((info) => [info.pid, info]));
+    for (const member of members.values()) {
+      this.#known.set(member.pid, member.started);
+      for (const child of all) if (child.parent === member.pid) members.set(child.pid, child);
+    }
+    return [...members.keys()].filter((pid) => pid > 1);
+  }
+
+  async #belongs(info: ProcessInfo, pidReused: boolean): Promise<boolean> {
+    if (this.#known.has(info.pid) && this.#known.get(info.pid) === info.started) return true;
+    // A pid is not handed out again while any process still has it as its session or group.
+    if (!pidReused && (info.session === this.#leader || info.group === this.#leader)) return true;
+    if (!this.#system.machine) return false;
+    return (await this.#system.readText(`/proc/${info.pid}/environ`))?.includes(this.#tag) ?? false;
+  }
+
+  async #end(stages: readonly Stage[]): Promise<void> {
+    let members = await this.census();
+    for (const [signal, patienceMs] of stages) {
+      const deadline = performance.now() + patienceMs;
+      const signalled = new Set<number>();
+      for (let pause = 2; members.length > 0 && performance.now() < deadline; pause = Math.min(pause * 2, 50)) {
+        const fresh = members.filter((pid) => !signalled.has(pid));
+        for (const pid of fresh) signalled.add(pid);
+        await this.#system.kill(fresh, signal);
+        // A stopped job acts on a signal only once it continues.
+        if (signal !== "SIGKILL") await this.#system.kill(fresh, "SIGCONT");
+        await delay(pause);
+        members = await this.census();
+      }
+    }
+  }
+}

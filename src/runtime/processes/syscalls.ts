@@ -1,0 +1,92 @@
+import type { System } from "../system.ts";
+
+type Call = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "restart";
+
+const X86_64: Record<number, Call> = {
+  ...{ 0: "read", 19: "read", 275: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll" },
+  ...{ 232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 219: "restart" },
+} as const;
+const ARM64: Record<number, Call> = {
+  ...{ 63: "read", 65: "read", 76: "read", 72: "select", 73: "ppoll" },
+  ...{ 22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 128: "restart" },
+} as const;
+const CALLS_OF_MACHINE: Record<string, Record<number, Call>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
+
+/** A server may watch far more descriptors, but the terminal is among the first that it opened. */
+const MAX_WATCHED = 256;
+const READABLE = 0x1;
+
+/** What a thread is blocked on. */
+export type ThreadWait =
+  { kind: "unknown" | "working" | "elsewhere" } | { kind: "read" | "poll"; fds: number[]; timed: boolean };
+
+/** Reads the system call in which a thread sits, and the descriptors from which that call would read. */
+export async function readThreadWait(system: System, pid: number, thread: number): Promise<ThreadWait> {
+  const calls = CALLS_OF_MACHINE[system.machine ?? ""];
+  const line = calls && (await system.readText(`/proc/${pid}/task/${thread}/syscall`));
+  if (!calls || !line) return guessFromKernelFunction(system, pid, thread);
+  if (line.startsWith("running")) return { kind: "working" };
+  const [number = "", ...words] = line.trim().split(" ");
+  const args = words.map(BigInt);
+  const [first = 0n, second = 0n, third = 0n, fourth = 0n, fifth = 0n] = args;
+  const int = (value: bigint): number => Number(BigInt.asIntN(32, value));
+  const poll = (fds: number[] | undefined, timed: boolean): ThreadWait =>
+    fds ? { kind: "poll", fds, timed } : { kind: "unknown" };
+
+  switch (calls[Number(number)]) {
+    case "read":
+      return { kind: "read", fds: [int(first)], timed: false };
+    case "select":
+      return poll(await selectSet(system, pid, second, int(first)), fifth !== 0n);
+    case "poll":
+      return poll(await pollSet(system, pid, first, int(second)), int(third) >= 0);
+    case "ppoll":
+      return poll(await pollSet(system, pid, first, int(second)), third !== 0n);
+    case "epoll":
+      return poll(await epollSet(system, pid, int(first)), int(fourth) >= 0);
+    case "epoll2":
+      return poll(await epollSet(system, pid, int(first)), fourth !== 0n);
+    case "sleep":
+      return { kind: "working" };
+    case "restart": {
+      // After a stop and `fg`, a poll goes on under this number, with its own arguments still in place.
+      const resumesPoll = (await system.readText(`/proc/${pid}/task/${thread}/wchan`))?.includes("poll");
+      return resumesPoll ? poll(await pollSet(system, pid, first, int(second)), true) : { kind: "elsewhere" };
+    }
+    default:
+      return { kind: "elsewhere" };
+  }
+}
+
+/** Where `syscall` is closed to us (Yama closes it to all but ancestors), `wchan` may still rule the terminal out. */
+async function guessFromKernelFunction(system: System, pid: number, thread: number): Promise<ThreadWait> {
+  const name = await system.readText(`/proc/${pid}/task/${thread}/wchan`);
+  if (name === undefined || /nanosleep/.test(name)) return { kind: "working" };
+  return { kind: /do_wait|pipe_|futex|sigsuspend|accept/.test(name) ? "elsewhere" : "unknown" };
+}
+
+async function selectSet(system: System, pid: number, address: bigint, count: number): Promise<number[] | undefined> {
+  const length = Math.min(count, MAX_WATCHED);
+  if (address === 0n || length <= 0) return [];
+  const bits = await system.readMemory(pid, address, Math.ceil(length / 8));
+  return bits && Array.from({ length }, (_, fd) => fd).filter((fd) => (bits[fd >> 3] ?? 0) & (1 << (fd & 7)));
+}
+
+async function pollSet(system: System, pid: number, address: bigint, count: number): Promise<number[] | undefined> {
+  const length = Math.min(count, MAX_WATCHED);
+  if (length <= 0) return [];
+  const entries = await system.readMemory(pid, address, length * 8);
+  if (!entries) return undefined;
+  return Array.from({ length }, (_, index) => index * 8)
+    .filter((offset) => entries.readInt32LE(offset) >= 0 && entries.readInt16LE(offset + 4) & READABLE)
+    .map((offset) => entries.readInt32LE(offset));
+}
+
+async function epollSet(system: System, pid: number, fd: number): Promise<number[]> {
+  const info = (await system.readText(`/proc/${pid}/fdinfo/${fd}`)) ?? "";
+  return [...info.matchAll(/^tfd:\s*(\d+)\s+events:\s*([0-9a-f]+)/gm)]
+    .filter((entry) => Number.parseInt(entry[2] ?? "", 16) & READABLE)
+    .map((entry) => Number(entry[1]))
+    .sort((one, other) => one - other)
+    .slice(0, MAX_WATCHED);
+}

@@ -1,0 +1,58 @@
+import { basename } from "node:path";
+import type { System } from "../system.ts";
+
+export interface ProcessInfo {
+  pid: number;
+  name: string;
+  parent: number;
+  group: number;
+  /** The foreground process group of its terminal; 0 or less without one. */
+  foreground: number;
+  /** Unknown without `/proc`, like the fields below. */
+  session?: number;
+  /** Clock ticks since boot. With the pid, it names a process for good. */
+  started?: number;
+  /** Changes when the process replaces its program with `exec`. */
+  image?: string;
+}
+
+/** Every live process, less those in `skip`. */
+export async function listProcesses(system: System, skip?: Set<number>): Promise<ProcessInfo[]> {
+  if (!system.machine) return listWithPs(system);
+  const pids = await system.listNumbers("/proc");
+  const processes = await Promise.all(pids.filter((pid) => !skip?.has(pid)).map((pid) => readProcess(system, pid)));
+  return processes.filter((process) => process !== undefined);
+}
+
+export async function readProcess(system: System, pid: number): Promise<ProcessInfo | undefined> {
+  if (!system.machine) return (await listWithPs(system, pid))[0];
+  const stat = (await system.readText(`/proc/${pid}/stat`)) ?? "";
+  // The name may itself hold spaces and parentheses.
+  const nameEnd = stat.lastIndexOf(")");
+  const fields = stat.slice(nameEnd + 2).split(" ");
+  const field = (number: number): number => Number(fields[number - 3]);
+  // A process whose first thread has ended shows as a zombie while its other threads live.
+  if (nameEnd < 0 || (/[ZX]/.test(fields[0] ?? "") && field(20) <= 1)) return undefined;
+  return {
+    pid,
+    name: stat.slice(stat.indexOf("(") + 1, nameEnd),
+    parent: field(4),
+    group: field(5),
+    session: field(6),
+    foreground: field(8),
+    started: field(22),
+    image: fields.slice(23, 26).join(),
+  };
+}
+
+async function listWithPs(system: System, pid?: number): Promise<ProcessInfo[]> {
+  const columns = ["pid", "ppid", "pgid", "tpgid", "stat", "comm"].flatMap((column) => ["-o", `${column}=`]);
+  const output = (await system.capture(["ps", ...(pid ? ["-p", String(pid)] : ["-A"]), ...columns])) ?? "";
+  return [...output.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm)].map((row) => ({
+    pid: Number(row[1]),
+    parent: Number(row[2]),
+    group: Number(row[3]),
+    foreground: Number(row[4]),
+    name: basename(row[5] ?? "").replace(/^-/, ""),
+  }));
+}

@@ -1,0 +1,87 @@
+import { createHash } from "node:crypto";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import type { ContainerSettings } from "../protocol/operations.ts";
+import type { ImageBuild } from "../protocol/terminal.ts";
+import { withoutServerKeys } from "../settings/environment.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Engine } from "./docker/engine.ts";
+import { LocalRuntime } from "./local/local-runtime.ts";
+import type { Environment, Runtime, RuntimeRecord } from "./runtime.ts";
+
+type Progress = (text: string) => void;
+
+export interface ContainerOptions extends ContainerSettings {
+  image?: string;
+  /** The session for which it is made; it goes on a label. */
+  session: string;
+  /** Set for everything that runs in the container. */
+  env?: Environment;
+  /** The caller's environment, which may name the engine. None of it enters the container. */
+  callerEnv?: Environment;
+  progress?: Progress;
+}
+
+/** Opens runtimes. Docker's code is loaded on first use, so that host sessions never pay for it. */
+export class Runtimes {
+  readonly #settings: Settings;
+  readonly #cwd: string;
+  readonly #env: Environment;
+  /** Names this state directory among all that share an engine. */
+  readonly #owner: string;
+
+  constructor(settings: Settings, server: { cwd: string; env: NodeJS.ProcessEnv }) {
+    this.#settings = settings;
+    this.#cwd = server.cwd;
+    this.#env = withoutServerKeys(server.env);
+    this.#owner = createHash("sha256").update(`${hostname()}:${settings.home}`).digest("hex").slice(0, 16);
+  }
+
+  /** This host, with the caller's environment or else the server's own. */
+  local(env: Environment = this.#env): Runtime {
+    const { home, probe } = this.#settings;
+    return new LocalRuntime({ cwd: this.#cwd, env, scratch: join(home, "shells"), probe });
+  }
+
+  /** A new container. Its image is built or pulled if it is missing. */
+  async container({
+    callerEnv,
+    progress,
+    image = this.#settings.image,
+    ...request
+  }: ContainerOptions): Promise<Runtime> {
+    const engine = await this.#engine(callerEnv);
+    const { ensureImage } = await import("./docker/image.ts");
+    const { Container } = await import("./docker/container.ts");
+    await ensureImage(engine, { ...this.#settings.build, tag: image }, progress ?? (() => {}));
+    return Container.create(engine, { ...request, image, owner: this.#owner });
+  }
+
+  /** The container of an earlier run. Undefined if it is gone or belongs to another state directory. */
+  async adopt({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
+    if (!container || !engine) return undefined;
+    const { Container } = await import("./docker/container.ts");
+    return Container.adopt(await this.#engine({ DOCKER_HOST: engine }), container, this.#owner);
+  }
+
+  async buildImage(build: ImageBuild, progress: Progress, callerEnv?: Environment): Promise<void> {
+    const { buildImage } = await import("./docker/image.ts");
+    const { args, network } = this.#settings.build;
+    const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
+    await buildImage(await this.#engine(callerEnv), merged, progress);
+  }
+
+  /** Throws if no engine answers. */
+  async describeEngine(): Promise<{ host: string; hasImage: boolean }> {
+    const engine = await this.#engine();
+    const { hasImage } = await import("./docker/image.ts");
+    return { host: engine.host, hasImage: await hasImage(engine, this.#settings.image) };
+  }
+
+  async #engine(callerEnv?: Environment): Promise<Engine> {
+    const { Engine } = await import("./docker/engine.ts");
+    const { DOCKER_HOST: _host, DOCKER_CONTEXT: _context, ...rest } = this.#env;
+    const callerChooses = callerEnv?.DOCKER_HOST || callerEnv?.DOCKER_CONTEXT;
+    return Engine.connect(callerChooses ? { ...rest, ...callerEnv } : { ...callerEnv, ...this.#env });
+  }
+}

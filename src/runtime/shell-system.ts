@@ -1,0 +1,135 @@
+import { dirname } from "node:path/posix";
+import { TagentError } from "../protocol/errors.ts";
+import { shellQuote as quote } from "../pty/launch.ts";
+import { ShellChannel, type ShellPipes, type ShellReply } from "./shell-channel.ts";
+import type { System } from "./system.ts";
+
+/** Built-ins where possible: a look at the foreground job reads dozens of files, and a fork costs a millisecond. */
+const PRELUDE = `export LC_ALL=C; umask 077; trap '' HUP INT TERM
+show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\\n' "$line"; done <"$1"; }
+numbers() { for entry in "$1"/[0-9]*; do echo "\${entry##*/}"; done; }
+uname -m`;
+
+/** A machine that is reached only through a POSIX shell and its usual tools, such as the inside of a container. */
+export class ShellSystem implements System {
+  machine: string | undefined;
+  readonly latencyMs = 20;
+  readonly #open: () => Promise<ShellPipes>;
+  #channel: Promise<ShellChannel> | undefined;
+
+  constructor(open: () => Promise<ShellPipes>) {
+    this.#open = open;
+  }
+
+  /** Runs a script. The shell is started again if someone has killed it; this throws if that is not possible. */
+  async run(script: string): Promise<ShellReply> {
+    for (let tries = 0; tries < 2; tries++) {
+      this.#channel ??= this.#connect();
+      const opening = this.#channel;
+      const reply = await opening
+        .then((channel) => channel.run(script))
+        .catch((error: unknown) => {
+          if (this.#channel === opening) this.#channel = undefined;
+          throw error;
+        });
+      if (reply) return reply;
+      if (this.#channel === opening) this.#channel = undefined;
+    }
+    const hint = "It may have no /bin/sh, or be out of memory or processes. Stop the session and start another.";
+    throw new TagentError("container_failed", "The container does not answer", hint);
+  }
+
+  async close(): Promise<void> {
+    const channel = await this.#channel?.catch(() => undefined);
+    this.#channel = undefined;
+    channel?.close();
+  }
+
+  async readText(path: string): Promise<string | undefined> {
+    // `read` stumbles over the NULs of an environment, and takes a system call for each byte of a long table.
+    const long = /\/(environ|net\/\w+)$/.test(path);
+    return (await this.#output(long ? `cat ${quote(path)}` : `show ${quote(path)}`)) || undefined;
+  }
+
+  async listNumbers(directory: string): Promise<number[]> {
+    return ((await this.#output(`numbers ${quote(directory)}`))?.match(/^\d+$/gm) ?? []).map(Number);
+  }
+
+  async descriptors(pid: number, fds: readonly number[]): Promise<(string | undefined)[]> {
+    const listing = (await this.#output(`ls -ld ${fds.map((fd) => `/proc/${pid}/fd/${fd}`).join(" ")}; :`)) ?? "";
+    const links = new Map([...listing.matchAll(/\/fd\/(\d+) -> (.*)$/gm)].map((link) => [Number(link[1]), link[2]]));
+    return fds.map((fd) => links.get(fd));
+  }
+
+  async workingDirectory(pid: number): Promise<string | undefined> {
+    return this.#output(`cd -P /proc/${pid}/cwd && printf %s "$PWD" && cd /`);
+  }
+
+  async readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined> {
+    const hex = await this.#output(`dd if=/proc/${pid}/mem bs=1 skip=${address} count=${length} | od -An -v -tx1`);
+    const memory = Buffer.from(hex?.replace(/\s/g, "") ?? "", "hex");
+    return memory.length === length ? memory : undefined;
+  }
+
+  async kill(pids: readonly number[], signal: NodeJS.Signals): Promise<boolean> {
+    return pids.length === 0 || (await this.#output(`kill -${signal.slice(3)} ${pids.join(" ")}`)) !== undefined;
+  }
+
+  async capture(argv: readonly string[], input = "/dev/null"): Promise<string | undefined> {
+    // In a subshell: this shell leads a session, and would adopt a terminal that it opened itself.
+    return this.#output(`(exec ${argv.map(quote).join(" ")} <${quote(input)})`);
+  }
+
+  async print(device: string, text: string): Promise<boolean> {
+    // In the background: a terminal that is stopped with Ctrl-S blocks its writers.
+    return (
+      (await this.#output(`[ -w ${quote(device)} ] && (printf %s ${quote(text)} >${quote(device)} &)`)) !== undefined
+    );
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    const directory = quote(dirname(path));
+    // The directory lies where other users can write too, so it must be our own.
+    const prepare = `{ [ -d ${directory} ] || mkdir -p ${directory}; } && [ -O ${directory} ] && [ ! -L ${directory} ]`;
+    const { status } = await this.run(`${prepare} && printf %s ${quote(content)} >${quote(path)}`);
+    if (status !== 0) throw new TagentError("storage_failed", `Cannot write ${path}`, "Free some space there.");
+  }
+
+  async removeDirectory(path: string): Promise<void> {
+    await this.#output(`rm -rf ${quote(path)}`);
+  }
+
+  async #output(script: string): Promise<string | undefined> {
+    const reply = await this.run(script).catch(() => undefined);
+    return reply?.status === 0 ? reply.output : undefined;
+  }
+
+  async #connect(): Promise<ShellChannel> {
+    const channel = new ShellChannel(await this.#open());
+    this.machine = (await channel.run(PRELUDE))?.output.trim() || this.machine || "unknown";
+    return channel;
+  }
+}
+
+/** `Runtime.resolve` for such a machine: the program's name and directory, or which of them is missing. */
+export async function resolveInside(
+  system: ShellSystem,
+  name: string | undefined,
+  { cwd, env }: { cwd: string; env: Readonly<Record<string, string>> },
+): Promise<{ name: string; cwd: string } | "no directory" | "no program"> {
+  const shell = env.SHELL === undefined ? '"$SHELL"' : quote(env.SHELL);
+  const { status, output } = await system.run(`(
+    cd ${quote(cwd)} || exit 3
+    ${env.PATH === undefined ? "" : `PATH=${quote(env.PATH)}`}
+    for name in ${name === undefined ? `${shell} bash sh` : quote(name)}; do
+      case $name in
+        "") continue ;;
+        */*) [ -f "$name" ] && [ -x "$name" ] || continue ;;
+        *) command -v "$name" >/dev/null || continue ;;
+      esac
+      printf '%s\\n%s' "$name" "$PWD"; exit 0
+    done; exit 4)`);
+  if (status !== 0) return status === 3 ? "no directory" : "no program";
+  const [found = "", ...directory] = output.split("\n");
+  return { name: found, cwd: directory.join("\n") };
+}

@@ -1,0 +1,26 @@
+/**
+ * The few things that tagent asks of the machine on which a program runs. Processes come and go while they are being
+ * looked at, so a read gives nothing, not an error, for what is missing or forbidden.
+ */
+export interface System {
+  /** The processor, as `uname -m` names it; undefined where there is no Linux `/proc` to read. */
+  readonly machine: string | undefined;
+  /** How long typed input may take to reach the program's terminal. */
+  readonly latencyMs: number;
+  readText(path: string): Promise<string | undefined>;
+  /** The numbered entries of a directory of `/proc`. */
+  listNumbers(directory: string): Promise<number[]>;
+  /** What each of a process's descriptors refers to. */
+  descriptors(pid: number, fds: readonly number[]): Promise<(string | undefined)[]>;
+  workingDirectory(pid: number): Promise<string | undefined>;
+  readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined>;
+  /** A negative pid is a process group. Says whether the signal was delivered to all. */
+  kill(pids: readonly number[], signal: NodeJS.Signals): Promise<boolean>;
+  /** Runs a short command, with `input` (a terminal) as its standard input, and gives its output. */
+  capture(argv: readonly string[], input?: string): Promise<string | undefined>;
+  /** Writes to a terminal, as a program on it would. Says whether that was possible. */
+  print(device: string, text: string): Promise<boolean>;
+  /** Writes a private file, making its directory if need be. */
+  writeFile(path: string, content: string): Promise<void>;
+  removeDirectory(path: string): Promise<void>;
+}

@@ -1,0 +1,66 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { TagentError } from "../protocol/errors.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { Family } from "./processes/family.ts";
+import { Probe } from "./processes/probe.ts";
+import { readProcess } from "./processes/table.ts";
+import type { System } from "./system.ts";
+
+/** How long a relay gets to pass a new size on before it is set directly. */
+const RELAYED_RESIZE_MS = 1000;
+
+export interface LineModes {
+  /** The kernel collects a whole line before the program gets any of it. */
+  canonical: boolean;
+  /** The kernel echoes what is typed. */
+  echo: boolean;
+}
+
+/** A terminal as seen from where its programs run. */
+export class Tty {
+  readonly system: System;
+  readonly leader: number;
+  readonly device: string;
+  readonly probe: Probe;
+  readonly family: Family;
+
+  constructor(system: System, leader: number, device: string, tag: string) {
+    this.system = system;
+    this.leader = leader;
+    this.device = device;
+    this.probe = new Probe(system, leader, device);
+    this.family = new Family(system, leader, tag);
+  }
+
+  async modes(): Promise<LineModes | undefined> {
+    const flags = (await this.system.capture(["stty", "-a"], this.device))?.split(/[\s;]+/);
+    return flags && { canonical: flags.includes("icanon"), echo: flags.includes("echo") };
+  }
+
+  /** Signals the foreground job, as Ctrl-C does. */
+  async signal(signal: NodeJS.Signals): Promise<void> {
+    // A job may end between the look and the signal; then the next one in the foreground gets it.
+    for (let tries = 0; tries < 3; tries++) {
+      const group = (await readProcess(this.system, this.leader))?.foreground ?? 0;
+      if (group > 1 && (await this.system.kill([-group], signal))) return;
+    }
+    const message = "Failed to send signal: the foreground job is gone or belongs to another user";
+    throw new TagentError("forbidden", message, "`press Ctrl+C` reaches any user's program.");
+  }
+
+  /** Returns once a size that was given to the relay holds on this side. */
+  async awaitSize({ rows, cols }: Size): Promise<void> {
+    const deadline = performance.now() + RELAYED_RESIZE_MS;
+    while (performance.now() < deadline) {
+      const size = await this.system.capture(["stty", "size"], this.device);
+      if (size === undefined || size.trim() === `${rows} ${cols}`) return;
+      await delay(5);
+    }
+    await this.system.capture(["stty", "rows", String(rows), "cols", String(cols)], this.device);
+  }
+
+  /** Whether the process edits its input with GNU readline, to which a tab means "complete". */
+  async usesReadline(pid: number): Promise<boolean> {
+    return /readline/.test((await this.system.capture(["grep", "-m1", "readline", `/proc/${pid}/maps`])) ?? "");
+  }
+}

@@ -1,0 +1,35 @@
+import { readFileSync } from "node:fs";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+
+export type ConfigTable = Record<string, unknown>;
+
+/** The text of a settings file, in whichever Unicode form an editor saved it. Undefined if there is no such file. */
+export function readConfigText(path: string): string | undefined {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ENOTDIR") return undefined;
+    throw new TagentError("invalid_settings", `Cannot read ${path}: ${messageOf(error)}`, "Check its permissions.");
+  }
+  const [first, second] = bytes;
+  const encoding = first === 0xff || second === 0 ? "utf-16le" : first === 0xfe || first === 0 ? "utf-16be" : "utf-8";
+  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+  const bad = text.indexOf("\ufffd");
+  if (bad < 0) return text;
+  const line = text.slice(0, bad).split("\n").length;
+  throw new TagentError("invalid_settings", `${path}, line ${line}: the text is not UTF-8`, "Save the file as UTF-8.");
+}
+
+export async function readToml(path: string): Promise<ConfigTable | undefined> {
+  const text = readConfigText(path);
+  if (text === undefined) return undefined;
+  const { parse, TomlError } = await import("smol-toml");
+  try {
+    return parse(text);
+  } catch (error) {
+    const place = error instanceof TomlError ? `${path}, line ${error.line}` : path;
+    const hint = `Settings are written as key = "value", with straight quotes, and a Windows path in 'single' ones.`;
+    throw new TagentError("invalid_settings", `${place}: ${messageOf(error).split("\n")[0]}`, hint);
+  }
+}

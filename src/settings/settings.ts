@@ -1,0 +1,138 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { BYTE_SIZE_FORMS, parseByteSize } from "../protocol/byte-size.ts";
+import { DURATION_FORMS, parseDuration } from "../protocol/duration.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { MIB } from "../protocol/limits.ts";
+import { DEFAULT_IMAGE, type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
+import { type ConfigTable, readToml } from "./config-file.ts";
+
+const DAY_MS = 86_400_000;
+
+export interface Settings {
+  /** The state directory. Each has at most one sidecar. */
+  home: string;
+  /** Undefined if nobody chose: then the server's choice holds, and in the end this host. */
+  runtime: RuntimeKind | undefined;
+  image: string;
+  /** How a missing default image is built. */
+  build: Omit<ImageBuild, "tag">;
+  redisUrl: string | undefined;
+  url: string | undefined;
+  apiKey: string | undefined;
+  llm: { baseUrl: string | undefined; apiKey: string | undefined; model: string | undefined };
+  /** 0 keeps idle sessions for ever. */
+  idleTimeoutMs: number;
+  maxSessions: number;
+  /** The cap on one session's log. */
+  logBytes: number;
+  /** How long, and up to what total, the logs of stopped sessions are kept. */
+  retention: { ms: number; bytes: number };
+  /** Whether to ask this host's kernel what programs wait for. */
+  probe: boolean;
+}
+
+/** How one setting's text is read. `parse` gives undefined for bad text. */
+export interface Form<Value> {
+  expected: string;
+  parse(text: string): Value | undefined;
+}
+
+const matching = (pattern: RegExp, expected: string): Form<string> => ({
+  expected,
+  parse: (text) => (pattern.test(text) ? text : undefined),
+});
+
+export const FORMS = {
+  text: matching(/^/, "text"),
+  httpUrl: matching(/^https?:\/\/[^\s/]/, "a URL that begins with http:// or https://"),
+  redisUrl: matching(/^rediss?:\/\/\S/, "a URL that begins with redis:// or rediss://"),
+  duration: { expected: DURATION_FORMS, parse: parseDuration },
+  size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
+  count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
+  runtime: { expected: "local or docker", parse: (text) => RUNTIME_KINDS.find((kind) => kind === text.toLowerCase()) },
+  toggle: {
+    expected: "on or off",
+    parse: (text) => (/^(on|true|yes|1)$/i.test(text) ? true : /^(off|false|no|0)$/i.test(text) ? false : undefined),
+  },
+} satisfies Record<string, Form<unknown>>;
+
+/** Reads the setting `key` from `TAGENT_<KEY>`, else from the user's file, else from the machine's. */
+export type SettingReader = <Value>(key: string, form: Form<Value>) => Value | undefined;
+
+export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
+  const userHome = env.HOME || homedir();
+  const paths = [
+    join(env.XDG_CONFIG_HOME || join(userHome, ".config"), "tagent/config.toml"),
+    "/etc/tagent/config.toml",
+  ];
+  const files = await Promise.all(paths.map(async (path) => ({ path, table: (await readToml(path)) ?? {} })));
+  const asked = new Set<string>();
+  const read: SettingReader = (key, form) => {
+    asked.add(key);
+    return readSetting(key, form, env, files);
+  };
+  const stateHome = env.XDG_STATE_HOME || join(userHome, ".local/state");
+  const baseImage = read("base_image", FORMS.text);
+  const ohMyZsh = read("oh_my_zsh", FORMS.toggle);
+  const settings: Settings = {
+    home: resolve(cwd, read("home", FORMS.text)?.replace(/^~(?=\/)/, userHome) ?? join(stateHome, "tagent")),
+    runtime: read("runtime", FORMS.runtime),
+    image: read("image", FORMS.text) ?? DEFAULT_IMAGE,
+    build: {
+      args: { ...(baseImage && { BASE_IMAGE: baseImage }), ...(ohMyZsh === false && { OH_MY_ZSH: "false" }) },
+      network: read("build_network", FORMS.text),
+    },
+    redisUrl: read("redis_url", FORMS.redisUrl),
+    url: read("url", FORMS.httpUrl),
+    apiKey: read("api_key", FORMS.text),
+    llm: {
+      baseUrl: read("llm_base_url", FORMS.httpUrl),
+      apiKey: read("llm_api_key", FORMS.text),
+      model: read("llm_model", FORMS.text),
+    },
+    idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
+    maxSessions: read("max_sessions", FORMS.count) ?? 1000,
+    logBytes: read("log_size", FORMS.size) ?? 512 * MIB,
+    retention: {
+      ms: read("retention", FORMS.duration) ?? 7 * DAY_MS,
+      bytes: read("retention_size", FORMS.size) ?? 2048 * MIB,
+    },
+    probe: read("probe", FORMS.toggle) ?? true,
+  };
+  for (const file of files) refuseUnknownKeys(file, asked);
+  return settings;
+}
+
+interface ConfigFile {
+  path: string;
+  table: ConfigTable;
+}
+
+function readSetting<Value>(
+  key: string,
+  form: Form<Value>,
+  env: NodeJS.ProcessEnv,
+  files: readonly ConfigFile[],
+): Value | undefined {
+  const variable = `TAGENT_${key.toUpperCase()}`;
+  const sources = [
+    { name: variable, raw: env[variable] },
+    ...files.map(({ path, table }) => ({ name: `${key} in ${path}`, raw: table[key] })),
+  ];
+  const source = sources.find(({ raw }) => raw !== undefined && raw !== "");
+  if (!source) return undefined;
+  const value = typeof source.raw === "object" ? undefined : form.parse(String(source.raw).trim());
+  if (value !== undefined) return value;
+  // A URL may hold a password.
+  const shown = key.endsWith("url") ? "" : `, not ${JSON.stringify(source.raw)}`;
+  throw new TagentError("invalid_settings", `${source.name} must be ${form.expected}${shown}`, "Correct or remove it.");
+}
+
+/** A misspelt `runtime` must not quietly run commands on the host. */
+function refuseUnknownKeys({ path, table }: ConfigFile, known: ReadonlySet<string>): void {
+  const unknown = Object.keys(table).find((key) => !known.has(key));
+  if (unknown === undefined) return;
+  const hint = `The settings are: ${[...known].join(", ")}.`;
+  throw new TagentError("invalid_settings", `${path}: there is no setting ${JSON.stringify(unknown)}`, hint);
+}
