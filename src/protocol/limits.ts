@@ -26,6 +26,8 @@ export const LIMITS = {
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */
   recordedCommandLength: 64 * KIB,
+  /** `history` lists the latest of these; `output` reaches older ones too. */
+  listedCommands: 100_000,
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,

@@ -128,6 +128,7 @@ export const OPERATIONS = {
       cols: cols.optional(),
       env: environment.optional().describe("Extra environment variables"),
       caller_env: environment.optional().describe("Stands in for the server's environment"),
+      caller_cwd: word.optional().describe("Stands in for the server's directory"),
       pager: z.boolean().optional().describe("Keep the user's pagers instead of `cat`"),
       runtime: z.enum(RUNTIME_KINDS).optional(),
       image: word.min(1).optional(),

@@ -20,6 +20,8 @@ export interface PipedProcess {
   readonly stderr: Readable;
   /** The exit code (128 + signal if killed), once the program has ended and both outputs have closed. */
   readonly exited: Promise<number>;
+  /** The same, but without waiting for a background child that still holds the outputs. */
+  readonly ended: Promise<number>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
 }
@@ -50,6 +52,8 @@ export interface Runtime {
   readonly record: RuntimeRecord;
   /** Where programs start unless they name a directory. */
   readonly cwd: string;
+  /** What programs inherit, as far as that is known from outside. */
+  readonly env: Environment;
   readonly system: System;
   /**
    * Checks that a program can start, and gives its name as it should be run and its absolute directory.

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { ContainerSettings } from "../protocol/operations.ts";
-import type { ImageBuild } from "../protocol/terminal.ts";
+import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Engine } from "./docker/engine.ts";
@@ -37,19 +37,18 @@ export class Runtimes {
     this.#owner = createHash("sha256").update(`${hostname()}:${settings.home}`).digest("hex").slice(0, 16);
   }
 
-  /** This host, with the caller's environment or else the server's own. */
-  local(env: Environment = this.#env): Runtime {
+  get defaultImage(): string {
+    return this.#settings.image ?? DEFAULT_IMAGE;
+  }
+
+  /** This host, with the caller's environment and directory or else the server's own. */
+  local({ env = this.#env, cwd = this.#cwd }: { env?: Environment; cwd?: string } = {}): Runtime {
     const { home, probe } = this.#settings;
-    return new LocalRuntime({ cwd: this.#cwd, env, scratch: join(home, "shells"), probe });
+    return new LocalRuntime({ cwd, env, scratch: join(home, "shells"), probe });
   }
 
   /** A new container. Its image is built or pulled if it is missing. */
-  async container({
-    callerEnv,
-    progress,
-    image = this.#settings.image,
-    ...request
-  }: ContainerOptions): Promise<Runtime> {
+  async container({ callerEnv, progress, image = this.defaultImage, ...request }: ContainerOptions): Promise<Runtime> {
     const engine = await this.#engine(callerEnv);
     const { ensureImage } = await import("./docker/image.ts");
     const { Container } = await import("./docker/container.ts");
@@ -75,7 +74,7 @@ export class Runtimes {
   async describeEngine(): Promise<{ host: string; hasImage: boolean }> {
     const engine = await this.#engine();
     const { hasImage } = await import("./docker/image.ts");
-    return { host: engine.host, hasImage: await hasImage(engine, this.#settings.image) };
+    return { host: engine.host, hasImage: await hasImage(engine, this.defaultImage) };
   }
 
   async #engine(callerEnv?: Environment): Promise<Engine> {

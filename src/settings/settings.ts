@@ -4,7 +4,7 @@ import { BYTE_SIZE_FORMS, parseByteSize } from "../protocol/byte-size.ts";
 import { DURATION_FORMS, parseDuration } from "../protocol/duration.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { MIB } from "../protocol/limits.ts";
-import { DEFAULT_IMAGE, type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
+import { type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
 import { type ConfigTable, readToml } from "./config-file.ts";
 
 const DAY_MS = 86_400_000;
@@ -14,7 +14,7 @@ export interface Settings {
   home: string;
   /** Undefined if nobody chose: then the server's choice holds, and in the end this host. */
   runtime: RuntimeKind | undefined;
-  image: string;
+  image: string | undefined;
   /** How a missing default image is built. */
   build: Omit<ImageBuild, "tag">;
   redisUrl: string | undefined;
@@ -30,6 +30,8 @@ export interface Settings {
   retention: { ms: number; bytes: number };
   /** Whether to ask this host's kernel what programs wait for. */
   probe: boolean;
+  /** The address of `tagent serve`. */
+  listen: { host: string | undefined; port: number | undefined };
 }
 
 /** How one setting's text is read. `parse` gives undefined for bad text. */
@@ -50,6 +52,10 @@ export const FORMS = {
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
   count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
+  port: {
+    expected: "a port from 0 to 65535",
+    parse: (text) => (/^\d+$/.test(text) && Number(text) < 65536 ? Number(text) : undefined),
+  },
   runtime: { expected: "local or docker", parse: (text) => RUNTIME_KINDS.find((kind) => kind === text.toLowerCase()) },
   toggle: {
     expected: "on or off",
@@ -78,7 +84,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   const settings: Settings = {
     home: resolve(cwd, read("home", FORMS.text)?.replace(/^~(?=\/)/, userHome) ?? join(stateHome, "tagent")),
     runtime: read("runtime", FORMS.runtime),
-    image: read("image", FORMS.text) ?? DEFAULT_IMAGE,
+    image: read("image", FORMS.text),
     build: {
       args: { ...(baseImage && { BASE_IMAGE: baseImage }), ...(ohMyZsh === false && { OH_MY_ZSH: "false" }) },
       network: read("build_network", FORMS.text),
@@ -99,6 +105,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
       bytes: read("retention_size", FORMS.size) ?? 2048 * MIB,
     },
     probe: read("probe", FORMS.toggle) ?? true,
+    listen: { host: read("host", FORMS.text), port: read("port", FORMS.port) },
   };
   for (const file of files) refuseUnknownKeys(file, asked);
   return settings;

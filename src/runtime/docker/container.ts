@@ -5,7 +5,15 @@ import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import { shellQuote as quote } from "../../pty/launch.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import type { PipedProcess, Program, Runtime, RuntimeRecord, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import type {
+  Environment,
+  PipedProcess,
+  Program,
+  Runtime,
+  RuntimeRecord,
+  TerminalLaunch,
+  TerminalRequest,
+} from "../runtime.ts";
 import { resolveInside, ShellSystem } from "../shell-system.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
 import { type ContainerRequest, containerSpec, OWNER_LABEL } from "./container-spec.ts";
@@ -24,6 +32,7 @@ const ANNOUNCE_PID = 'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $
 export class Container implements Runtime {
   readonly record: RuntimeRecord;
   readonly cwd: string;
+  readonly env: Environment;
   readonly system: ShellSystem;
   readonly #engine: Engine;
   readonly #container: Docker.Container;
@@ -34,6 +43,7 @@ export class Container implements Runtime {
     this.#container = engine.api.getContainer(Id);
     this.record = { kind: "docker", container: Id, image: Config.Image, engine: engine.host };
     this.cwd = Config.WorkingDir || "/";
+    this.env = Object.fromEntries((Config.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2)));
     this.system = new ShellSystem(async () => {
       const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
       shell.stderr.resume();
@@ -114,7 +124,9 @@ export class Container implements Runtime {
     }
     const family = new Family(this.system, Number(announced), tag);
     const exited = exec.exitCode().finally(() => family.leaderEnded());
-    return { stdin: exec.stdin, stdout: exec.stdout, stderr: exec.stderr, exited, kill: () => family.kill() };
+    const { stdin, stdout, stderr } = exec;
+    // The engine itself cuts the outputs off soon after the program has ended.
+    return { stdin, stdout, stderr, exited, ended: exited, kill: () => family.kill() };
   }
 
   async destroy(): Promise<void> {

@@ -27,11 +27,13 @@ export interface LocalOptions {
 export class LocalRuntime implements Runtime {
   readonly record = { kind: "local" } as const;
   readonly cwd: string;
+  readonly env: Environment;
   readonly system: System;
   readonly #options: LocalOptions;
 
   constructor(options: LocalOptions) {
     this.cwd = options.cwd;
+    this.env = options.env;
     this.system = new LocalSystem(options);
     this.#options = options;
   }
@@ -70,17 +72,20 @@ export class LocalRuntime implements Runtime {
     const family = new Family(this.system, pid, tag);
     stdin.on("error", () => {}); // A program need not read its input.
     child.on("exit", () => family.leaderEnded());
-    const exited = new Promise<number>((resolveExit) => {
-      child.on("close", (code, signal) => resolveExit(signal ? 128 + os.constants.signals[signal] : (code ?? 1)));
-    });
-    return { stdin, stdout, stderr, exited, kill: () => family.kill() };
+    const codeAt = (event: "exit" | "close"): Promise<number> =>
+      new Promise((settle) => {
+        child.on(event, (code: number | null, signal: NodeJS.Signals | null) =>
+          settle(signal ? 128 + os.constants.signals[signal] : (code ?? 1)),
+        );
+      });
+    return { stdin, stdout, stderr, exited: codeAt("close"), ended: codeAt("exit"), kill: () => family.kill() };
   }
 
   async destroy(): Promise<void> {}
 
   #complete(program: Omit<Program, "argv">): { cwd: string; env: Environment } {
     const cwd = resolve(this.cwd, program.cwd ?? ".");
-    return { cwd, env: { ...this.#options.env, ...program.env, PWD: cwd } };
+    return { cwd, env: { ...this.env, ...program.env, PWD: cwd } };
   }
 }
 

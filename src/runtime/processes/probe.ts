@@ -95,7 +95,10 @@ export class Probe {
     const targets = await this.#system.descriptors(process.pid, wait.fds);
     const others = targets.filter((target) => target !== this.#device && target !== "/dev/tty");
     if (others.length === targets.length) return undefined;
-    const working = job.some((thread) => thread.process === process && thread.wait.kind === "working");
+    const mainThreadReads = id === process.pid && wait.kind === "read";
+    const working =
+      !mainThreadReads && job.some((thread) => thread.process === process && thread.wait.kind === "working");
+    const onlyPlumbing = !wait.timed && others.every((target) => PLUMBING.test(target ?? ""));
     const hasChild = job.some((thread) => thread.process.parent === process.pid);
     // Its third field counts the times that the thread was given a processor.
     const turns = await this.#system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
@@ -104,7 +107,7 @@ export class Probe {
       wait: others.length === 0 && !wait.timed ? "read" : "poll",
       timed: wait.timed,
       working,
-      idle: !wait.timed && !working && !hasChild && others.every((target) => PLUMBING.test(target ?? "")),
+      idle: !working && !hasChild && (others.length === 0 || onlyPlumbing),
       fingerprint: turns && !turns.startsWith("0 0 0") ? `${id} ${turns}` : undefined,
     };
   }

@@ -1,0 +1,77 @@
+import type { StepReply } from "./operations.ts";
+
+const MAX_QUOTED_LENGTH = 200;
+
+/** How a caller makes each next move, in the words of the interface that it uses. */
+export interface Moves {
+  send: string;
+  sendSecret: string;
+  press: string;
+  wait: string;
+  output: string;
+}
+
+export function cliMoves(id: string): Moves {
+  const call = (verb: string, rest = ""): string => `tagent pty ${verb} ${id} ${rest}`.trimEnd();
+  return {
+    send: call("send", "<text>"),
+    sendSecret: call("send", "--secret -"),
+    press: call("press", "<key>"),
+    wait: call("wait"),
+    output: call("output"),
+  };
+}
+
+/** What a step shows: its output, or the screen of a menu or a full-screen program. */
+export function stepText({ output, screen, marked_screen }: StepReply): string {
+  if (screen === undefined) return output;
+  // Output that has scrolled away, or that the alternate screen hides, comes first.
+  const squeezed = screen.replace(/\s/g, "");
+  const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
+  return `${hidden ? output.replace(/\n?$/, "\n") : ""}${marked_screen ?? screen}\n`;
+}
+
+/** One line that says the state and the next move. Undefined after a clean, uncut success. */
+export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
+  const { state, exit_code, omitted_lines, truncated, matched, unsent } = reply;
+  const notes = [
+    matched !== undefined && `matched ${quote(matched)}`,
+    matched === undefined && untilGiven && "no match",
+    unsent && `${unsent} more lines or keys were not typed`,
+    truncated &&
+      `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
+  ].filter(Boolean);
+  if (state === "done" && !exit_code && notes.length === 0) return undefined;
+  const [situation, move] = describe(reply, moves);
+  return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
+}
+
+function describe(reply: StepReply, moves: Moves): [situation: string, move?: string] {
+  const { program, prompt, exit_code, evidence } = reply;
+  switch (reply.state) {
+    case "done":
+      return [exit_code === null ? "the shell is at its prompt" : `exit code ${exit_code}`];
+    case "exited":
+      return [`the session ended with code ${exit_code}`];
+    case "running":
+      return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.wait}`];
+    case "input": {
+      const guess = evidence === "quiet" ? " (a guess)" : "";
+      if (reply.screen !== undefined) {
+        return [
+          `${program} shows ${reply.fullscreen ? "a full screen" : "a menu"}${guess}`,
+          `answer with: ${moves.press}, or ${moves.send}`,
+        ];
+      }
+      const question = prompt ? `asks ${quote(prompt)}` : "waits for input";
+      return [
+        `${program} ${question}${reply.secret ? " (hidden)" : ""}${guess}`,
+        `answer with: ${reply.secret ? moves.sendSecret : moves.send}`,
+      ];
+    }
+  }
+}
+
+function quote(text: string): string {
+  return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `…${text.slice(-MAX_QUOTED_LENGTH)}` : text);
+}

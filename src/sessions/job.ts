@@ -1,0 +1,142 @@
+import type { Readable } from "node:stream";
+import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
+import { TagentError } from "../protocol/errors.ts";
+import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import { Bell } from "../pty/bell.ts";
+import { Utf8Aligner } from "../pty/utf8.ts";
+import type { Program, Runtime } from "../runtime/runtime.ts";
+
+/** Linux refuses a single argument of 128 KiB. */
+const MAX_ARGUMENT_BYTES = 100 * KIB;
+/** How long the outputs may stay open after the end. Whatever holds them then is a background child, which may stay. */
+const LINGER_MS = 200;
+
+export type Channel = "stdout" | "stderr";
+
+export interface JobRequest extends Omit<Program, "argv"> {
+  command: string;
+  /** Runs it with `-c`. */
+  shell: string;
+  /** 0 for none. */
+  timeoutMs: number;
+  /** How much of each output the result keeps. */
+  maxOutputBytes: number;
+  /** Whether more than that ends the job. Otherwise it runs on, and `onOutput` still gets it all. */
+  killOnOverflow?: boolean;
+  /** Gets output as it happens, cut between characters. While a promise that it returns is pending, the job waits. */
+  onOutput?(channel: Channel, text: string): void | Promise<void>;
+  /** Aborting kills the job. */
+  signal?: AbortSignal;
+}
+
+export interface JobResult {
+  /** Null if the job was killed for `stoppedBy`. */
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+  /** An output was longer than `maxOutputBytes`. */
+  truncated: boolean;
+  stoppedBy?: "timeout" | "cancellation" | "overflow";
+  durationMs: number;
+}
+
+/** Runs one command on pipes, with its standard input closed. Stopping it kills all that it started. */
+export async function runJob(runtime: Runtime, request: JobRequest): Promise<JobResult> {
+  const { command, shell, cwd, env, timeoutMs, signal } = request;
+  checkCommandText(command);
+  const started = performance.now();
+  const long = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
+  const child = await runtime.spawn({ argv: [shell, "-c", long ? 'eval "$(cat)"' : command], cwd, env });
+  child.stdin.end(long ? command : undefined);
+
+  const bell = new Bell();
+  const stdout = new Capture("stdout", child.stdout, request, bell);
+  const stderr = new Capture("stderr", child.stderr, request, bell);
+  const truncated = (): boolean => stdout.overflowed || stderr.overflowed;
+  let exitCode: number | null = null;
+  void child.ended.then((code) => {
+    exitCode = code;
+    bell.ring();
+  });
+  const overflowed = (): boolean => request.killOnOverflow === true && truncated();
+  let stoppedBy: JobResult["stoppedBy"] = await bell
+    .until(() => exitCode !== null || overflowed(), timeoutMs || Number.POSITIVE_INFINITY, signal)
+    .then(
+      (inTime) => (inTime ? undefined : "timeout"),
+      () => "cancellation",
+    );
+  if (stoppedBy || overflowed()) await child.kill();
+  await Promise.all([stdout.finish(), stderr.finish()]);
+  if (overflowed()) stoppedBy ??= "overflow";
+  return {
+    exitCode: stoppedBy ? null : exitCode,
+    stdout: stdout.text(),
+    stderr: stderr.text(),
+    truncated: truncated(),
+    stoppedBy,
+    durationMs: Math.round(performance.now() - started),
+  };
+}
+
+/** Throws for text that no shell can be given. */
+export function checkCommandText(command: string): void {
+  if (command.includes("\0")) {
+    throw new TagentError("invalid_argument", "A command cannot hold a NUL character", "Produce it with printf '\\0'.");
+  }
+  if (Buffer.byteLength(command) > LIMITS.textBytes) {
+    throw new TagentError("too_large", `A command may have at most ${LIMITS.textBytes / MIB} MiB`, "Put it in a file.");
+  }
+}
+
+/** One output of a job. */
+class Capture {
+  overflowed = false;
+  readonly #kept: Buffer[] = [];
+  readonly #closed: Promise<void>;
+  #room: number;
+  #delivering: void | Promise<void> = undefined;
+  #received = 0;
+  #finished = false;
+
+  constructor(channel: Channel, stream: Readable, request: JobRequest, bell: Bell) {
+    this.#room = request.maxOutputBytes;
+    const aligner = new Utf8Aligner();
+    const take = async (data: Buffer): Promise<void> => {
+      if (this.#finished || data.length === 0) return;
+      this.#keep(data);
+      bell.ring();
+      this.#delivering = request.onOutput?.(channel, data.toString());
+      await this.#delivering;
+    };
+    this.#closed = (async () => {
+      for await (const chunk of stream as AsyncIterable<Buffer>) await take(aligner.push(chunk));
+      await take(aligner.flush());
+    })().catch(() => {});
+  }
+
+  /** Waits for what the program left in the pipe, but not for a background child. */
+  async finish(): Promise<void> {
+    const closed = new AbortController();
+    void this.#closed.then(() => closed.abort());
+    const limit = this.#received + MIB;
+    for (let before = -1; before !== this.#received && this.#received < limit && !closed.signal.aborted; ) {
+      before = this.#received;
+      await Promise.resolve(this.#delivering).catch(() => {});
+      await delay(LINGER_MS, undefined, { signal: closed.signal }).then(nextTurn, () => {});
+      // A chatty child that writes little at a time never reaches the limit.
+      if (this.#received - before < 4 * KIB) break;
+    }
+    this.#finished = true;
+  }
+
+  text(): string {
+    return new Utf8Aligner().push(Buffer.concat(this.#kept)).toString();
+  }
+
+  #keep(data: Buffer): void {
+    if (this.#room > 0) this.#kept.push(data.subarray(0, this.#room));
+    this.overflowed ||= data.length > this.#room;
+    this.#room = Math.max(0, this.#room - data.length);
+    this.#received += data.length;
+  }
+}

@@ -1,0 +1,96 @@
+import { randomBytes } from "node:crypto";
+import { TagentError } from "../protocol/errors.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { type Mark, markFrame } from "../pty/marks.ts";
+import { joinRows } from "../pty/screen/screen.ts";
+import { Terminal } from "../pty/terminal.ts";
+import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
+import type { Environment, Runtime } from "../runtime/runtime.ts";
+import { Tty } from "../runtime/tty.ts";
+import { Commands } from "./commands.ts";
+import { Hooks } from "./hooks.ts";
+import { Session } from "./session.ts";
+import type { StoredSession } from "./store.ts";
+
+const READY_TIMEOUT_MS = 5000;
+const RELAY_TIMEOUT_MS = 30_000;
+const NO_PAGERS: Environment = Object.fromEntries(
+  ["", "GIT_", "GH_", "AWS_", "BAT_", "PSQL_", "SYSTEMD_", "MAN"].map((prefix) => [`${prefix}PAGER`, "cat"]),
+);
+
+export interface LaunchOptions {
+  env?: Environment;
+  /** Keep the user's pagers. */
+  pager?: boolean;
+}
+
+/** Starts the program that `stored.record` describes, appending to its log. */
+export async function launch(stored: StoredSession, runtime: Runtime, options: LaunchOptions): Promise<Session> {
+  const { record, log, history } = stored;
+  const size: Size = { rows: record.rows, cols: record.cols };
+  const nonce = randomBytes(12).toString("hex");
+  const tag = randomBytes(12).toString("hex");
+  const scratch = runtime.scratchDirectory(record.id);
+  const plain = {
+    argv: [record.shell, ...record.args],
+    env: { TERM: "xterm-256color", ...(options.pager ? {} : NO_PAGERS), ...options.env, [FAMILY_VARIABLE]: tag },
+  };
+  const hooks = Hooks.for(plain.argv, runtime.system, scratch, nonce);
+  const program = (await hooks?.inject(plain, runtime.env)) ?? plain;
+  const announcement = markFrame(nonce, "launched");
+  const plan = await runtime.terminal({ ...program, cwd: record.cwd, size, scratch, announcement });
+  const lastId = log.lastSeq > 0 ? ((await history.find())?.id ?? 0) : 0;
+
+  let session: Session | undefined;
+  let announced: string | undefined;
+  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, lastId });
+  const onMark = (mark: Mark): void => {
+    if (mark.kind === "launched") announced ??= mark.payload;
+    if (mark.kind === "sync") session?.watcher.onSyncMark(Number(mark.payload));
+    if (mark.kind === "done" && !commands.isHooked) session?.noteHooked();
+    commands.mark(mark);
+  };
+  const onExit = (code: number): void => {
+    commands.finish(code);
+    log.append({ type: "exit", exit_code: code });
+    log.close();
+    session?.tty.family.leaderEnded();
+  };
+  const terminal: Terminal = new Terminal(plan, size, nonce, {
+    output: (data) => commands.output(data),
+    mark: onMark,
+    exit: onExit,
+  });
+  log.append({ type: "resize", ...size });
+  if (!hooks) commands.open("program", plain.argv.join(" "));
+
+  if (plan.relayed)
+    await terminal.bell.until(() => announced !== undefined || terminal.exitCode !== undefined, RELAY_TIMEOUT_MS);
+  const [pid, device] = plan.relayed ? (announced?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
+  if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
+  const tty = new Tty(runtime.system, Number(pid), String(device), tag);
+  session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed: plan.relayed });
+  if (terminal.exitCode !== undefined) tty.family.leaderEnded();
+  if (commands.isHooked) session.noteHooked();
+  return session;
+}
+
+/** Waits until the program is ready for input or has ended, but not long. */
+export async function awaitReady(session: Session): Promise<void> {
+  const { terminal, commands, watcher, hooks } = session;
+  const deadline = performance.now() + READY_TIMEOUT_MS;
+  const settled = (): boolean => commands.isHooked || terminal.exitCode !== undefined;
+  while (performance.now() < deadline && !(await terminal.bell.until(settled, hooks ? 40 : watcher.pauseMs))) {
+    if (!(await watcher.verdict())) continue;
+    if (!hooks) session.greetingSeq = session.log.lastSeq;
+    break;
+  }
+  await session.awaitPrompt(deadline - performance.now());
+}
+
+async function relayFailure(terminal: Terminal): Promise<TagentError> {
+  await terminal.screen.settled();
+  terminal.process.kill("SIGKILL");
+  const reason = joinRows(terminal.screen.rows()) || "the container did not answer";
+  return new TagentError("spawn_failed", `Failed to spawn PTY: ${reason}`, "`tagent doctor` checks the engine.");
+}

@@ -1,0 +1,143 @@
+import { mkdirSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { messageOf } from "../../protocol/errors.ts";
+import { KIB, MIB } from "../../protocol/limits.ts";
+import { Bell } from "../../pty/bell.ts";
+import type { LogEntry, LoggedEvent, SessionEvent } from "./events.ts";
+import { type Position, Segment } from "./segment.ts";
+
+/** The cap is kept by dropping a whole segment, so a segment is a small part of it. */
+const SEGMENT = { maxBytes: 8 * MIB, perLog: 16 };
+/** The newest events stay in memory: readers that keep up never touch the disk, and go on when it is full. */
+const RECENT = { bytes: 128 * KIB, events: 256 };
+const RETRY_WRITING_MS = 1000;
+
+/** Gives the next entries, or none if it has caught up. */
+export type LogCursor = () => LogEntry[];
+
+/**
+ * A session's numbered events, in a capped log on disk. Each reader pulls at its own pace, so none can slow the
+ * terminal or fill memory; one that falls behind the cap gets a gap. An event is on disk before any reader sees it.
+ */
+export class EventLog {
+  readonly #directory: string;
+  readonly #maxBytes: number;
+  readonly #bell = new Bell();
+  #segments: Segment[] = [];
+  #writing: Segment | undefined;
+  #recent: LoggedEvent[] = [];
+  #recentBytes = 0;
+  #retryAt = 0;
+  lastSeq = 0;
+  isClosed = false;
+  /** Why events are not reaching the disk, while they are not. */
+  fault: string | undefined;
+
+  /** Opens the log in `directory`, going on from whatever is there. */
+  constructor(directory: string, maxBytes: number) {
+    this.#directory = directory;
+    this.#maxBytes = maxBytes;
+    const names = readdirSync(directory).filter((name) => /^\d+\.events$/.test(name));
+    for (const name of names.sort()) {
+      this.#segments.push(new Segment(directory, Number.parseInt(name, 10), statSync(join(directory, name)).size));
+    }
+    const last = this.#segments.at(-1);
+    if (!last) return;
+    const end = last.start;
+    last.read(end, Number.POSITIVE_INFINITY);
+    this.lastSeq = end.seq - 1;
+    if (end.seq === last.firstSeq) this.#segments.pop();
+  }
+
+  /** Returns the event's number. Never throws: a terminal goes on when its disk is full. */
+  append(content: SessionEvent): number {
+    if (this.isClosed) return this.lastSeq;
+    const event = { ...content, seq: ++this.lastSeq, time: Date.now() };
+    if (event.time >= this.#retryAt) this.#write(event);
+    this.#recent.push(event);
+    this.#recentBytes += sizeOf(event);
+    while (this.#recent.length > RECENT.events || (this.#recentBytes > RECENT.bytes && this.#recent.length > 1)) {
+      this.#recentBytes -= sizeOf(this.#recent.shift());
+    }
+    this.#bell.ring();
+    return event.seq;
+  }
+
+  /** No more events will come. Reading goes on working. */
+  close(): void {
+    this.isClosed = true;
+    this.#writing?.close();
+    this.#writing = undefined;
+    this.#bell.ring();
+  }
+
+  /** Reads the events after number `after`. */
+  cursor(after: number): LogCursor {
+    let next = after + 1;
+    let place: { segment: Segment; position: Position } | undefined;
+    const read = (): LogEntry[] => {
+      const firstRecent = this.#recent[0]?.seq ?? this.lastSeq + 1;
+      if (next >= firstRecent) return this.#recent.slice(next - firstRecent);
+      const segment = this.#segments.findLast(({ firstSeq }) => firstSeq <= next);
+      if (segment && segment !== place?.segment) place = { segment, position: segment.start };
+      const events = segment && place ? segment.read(place.position, next) : [];
+      if (events.length > 0) return events;
+      const resumes = Math.min(
+        firstRecent,
+        this.#segments.find(({ firstSeq }) => firstSeq > next)?.firstSeq ?? firstRecent,
+      );
+      return [{ type: "gap", seq: resumes - 1, missed: resumes - next }];
+    };
+    return () => {
+      const entries = read();
+      next = (entries.at(-1)?.seq ?? next - 1) + 1;
+      return entries;
+    };
+  }
+
+  /** The events after `after` up to `last`, in batches. With no `last`, it follows the log until it closes. */
+  async *read(after: number, last = Number.POSITIVE_INFINITY, signal?: AbortSignal): AsyncGenerator<LogEntry[]> {
+    const cursor = this.cursor(after);
+    for (let seq = after; seq < last; await nextTurn(undefined, { signal })) {
+      await this.#bell.until(() => this.lastSeq > seq || this.isClosed, Number.POSITIVE_INFINITY, signal);
+      const entries = cursor();
+      if (entries.length === 0) return;
+      seq = entries.at(-1)?.seq ?? seq;
+      yield entries.filter((entry) => (entry.type === "gap" ? entry.seq - entry.missed < last : entry.seq <= last));
+    }
+  }
+
+  #write(event: LoggedEvent): void {
+    try {
+      const segmentBytes = Math.min(SEGMENT.maxBytes, this.#maxBytes / SEGMENT.perLog);
+      if (!this.#writing || this.#writing.bytes >= segmentBytes) this.#startSegment(event.seq);
+      this.#writing?.append(event);
+      this.fault = undefined;
+    } catch (error) {
+      this.fault = messageOf(error);
+      this.#retryAt = event.time + RETRY_WRITING_MS;
+      if (this.#writing?.bytes === 0) this.#segments.pop()?.remove();
+      this.#writing?.close();
+      this.#writing = undefined;
+    }
+  }
+
+  #startSegment(firstSeq: number): void {
+    this.#writing?.close();
+    this.#writing = undefined;
+    let bytes = this.#segments.reduce((sum, segment) => sum + segment.bytes, 0);
+    while (bytes > this.#maxBytes) {
+      const oldest = this.#segments.shift();
+      bytes -= oldest?.bytes ?? 0;
+      oldest?.remove();
+    }
+    mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
+    this.#writing = new Segment(this.#directory, firstSeq);
+    this.#segments.push(this.#writing);
+  }
+}
+
+function sizeOf(event: LoggedEvent | undefined): number {
+  return event?.type === "output" ? event.data.length : event?.type === "command" ? event.command.length : 0;
+}

@@ -1,0 +1,22 @@
+import type { Size } from "../../protocol/terminal.ts";
+
+/** What can happen in a session. Input is never an event: it may be a password. */
+export type SessionEvent =
+  /** Never cut inside a character, so each decodes alone. */
+  | { type: "output"; data: Buffer }
+  | ({ type: "resize" } & Size)
+  | { type: "command"; id: number; command: string }
+  | { type: "done"; id: number; exit_code: number | null }
+  | { type: "exit"; exit_code: number };
+
+/** An event with its number, counted from 1, and its time in epoch milliseconds. */
+export type LoggedEvent = SessionEvent & { seq: number; time: number };
+
+/** Stands for `missed` events, up to and including `seq`, that the log no longer holds. */
+export interface Gap {
+  type: "gap";
+  seq: number;
+  missed: number;
+}
+
+export type LogEntry = LoggedEvent | Gap;

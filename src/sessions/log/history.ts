@@ -1,0 +1,76 @@
+import { appendFileSync, createReadStream } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { errnoOf } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { CommandInfo } from "../../protocol/operations.ts";
+import type { Size } from "../../protocol/terminal.ts";
+
+const VERSION = 1;
+
+/** A command, and where its output lies in the log: after `after_seq`, up to `last_seq`. */
+export interface CommandRecord extends CommandInfo {
+  size: Size;
+  after_seq: number;
+  last_seq?: number;
+}
+
+/** A session's commands, as JSON lines. Each is written when it starts and again when it ends. */
+export class History {
+  readonly #path: string;
+  /** Also kept in memory, so that the last command's output can be found when the disk is full. */
+  #latest: CommandRecord | undefined;
+
+  constructor(directory: string) {
+    this.#path = join(directory, "commands.jsonl");
+  }
+
+  record(command: CommandRecord): void {
+    this.#latest = command;
+    try {
+      // The line break comes first, so that a torn line spoils no other.
+      appendFileSync(this.#path, `\n${JSON.stringify({ version: VERSION, ...command })}`, { mode: 0o600 });
+    } catch {
+      // The event log reports a full disk.
+    }
+  }
+
+  /** The command with this id, or the last one. */
+  async find(id?: number): Promise<CommandRecord | undefined> {
+    if (this.#latest && (id === undefined || id === this.#latest.id)) return this.#latest;
+    let found: CommandRecord | undefined;
+    for await (const command of this.#read()) if (id === undefined || command.id === id) found = command;
+    return found;
+  }
+
+  /** The latest commands, oldest first. */
+  async list(): Promise<CommandRecord[]> {
+    const commands = new Map<number, CommandRecord>();
+    for await (const command of this.#read()) {
+      commands.set(command.id, command);
+      commands.delete(command.id - LIMITS.listedCommands);
+    }
+    return [...commands.values()];
+  }
+
+  async *#read(): AsyncGenerator<CommandRecord> {
+    try {
+      for await (const line of createInterface({ input: createReadStream(this.#path) })) {
+        const command = parse(line);
+        if (command) yield command;
+      }
+    } catch (error) {
+      if (errnoOf(error) !== "ENOENT") throw error;
+    }
+    if (this.#latest) yield this.#latest;
+  }
+}
+
+function parse(line: string): CommandRecord | undefined {
+  try {
+    const { version, ...command } = JSON.parse(line) as CommandRecord & { version: number };
+    return version === VERSION ? command : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,122 @@
+import { closeSync, openSync, readSync, rmSync, writevSync } from "node:fs";
+import { join } from "node:path";
+import { TagentError } from "../../protocol/errors.ts";
+import { KIB } from "../../protocol/limits.ts";
+import type { LoggedEvent, SessionEvent } from "./events.ts";
+
+/** Names the format and its version. Frames follow: payload length (u32), kind (u8), time (f64), payload. */
+const SIGNATURE = Buffer.from("tagent-events 1\n");
+const FRAME_HEADER_BYTES = 13;
+const KIND = { output: 0, json: 1 };
+const BLOCK_BYTES = 256 * KIB;
+
+/** Where reading goes on: the next frame's offset, and its number. */
+export interface Position {
+  offset: number;
+  seq: number;
+}
+
+/** One file of a log. It is named after its first event; the others are numbered by their order. */
+export class Segment {
+  readonly firstSeq: number;
+  readonly #path: string;
+  bytes: number;
+  /** Open while the segment is written. Reading through it works even if someone deletes the file. */
+  #fd: number | undefined;
+
+  constructor(directory: string, firstSeq: number, bytes = 0) {
+    this.firstSeq = firstSeq;
+    this.#path = join(directory, `${String(firstSeq).padStart(12, "0")}.events`);
+    this.bytes = bytes;
+  }
+
+  get start(): Position {
+    return { offset: SIGNATURE.length, seq: this.firstSeq };
+  }
+
+  /** Throws if the disk did not take all of it. Readers stop at a torn frame, so nothing may be appended after that. */
+  append(event: LoggedEvent): void {
+    const { seq: _seq, time, ...content } = event;
+    const payload = event.type === "output" ? event.data : Buffer.from(JSON.stringify(content));
+    const header = Buffer.allocUnsafe(FRAME_HEADER_BYTES);
+    header.writeUInt32LE(payload.length, 0);
+    header[4] = event.type === "output" ? KIND.output : KIND.json;
+    header.writeDoubleLE(time, 5);
+    const parts = this.bytes === 0 ? [SIGNATURE, header, payload] : [header, payload];
+    const length = parts.reduce((sum, part) => sum + part.length, 0);
+    this.#fd ??= openSync(this.#path, "w+", 0o600);
+    if (writevSync(this.#fd, parts) < length) throw new Error("no space left on the device");
+    this.bytes += length;
+  }
+
+  /** Reads a block's worth of events numbered `from` or later, and moves `position` past them. None at the end. */
+  read(position: Position, from: number): LoggedEvent[] {
+    let fd = this.#fd;
+    try {
+      fd ??= openSync(this.#path, "r");
+    } catch {
+      return [];
+    }
+    try {
+      if (position.seq === this.firstSeq) this.#checkSignature(fd);
+      return this.#readFrames(fd, position, from);
+    } finally {
+      if (fd !== this.#fd) closeSync(fd);
+    }
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  remove(): void {
+    this.close();
+    try {
+      rmSync(this.#path, { force: true });
+    } catch {
+      // The retention sweep takes it with the directory.
+    }
+  }
+
+  #readFrames(fd: number, position: Position, from: number): LoggedEvent[] {
+    const events: LoggedEvent[] = [];
+    for (let wanted = BLOCK_BYTES; events.length === 0; ) {
+      const block = readAt(fd, position.offset, Math.min(wanted, Math.max(0, this.bytes - position.offset)));
+      let at = 0;
+      for (; at + frameLength(block, at) <= block.length; at += frameLength(block, at), position.seq++) {
+        if (position.seq >= from) events.push(decode(block.subarray(at, at + frameLength(block, at)), position.seq));
+      }
+      position.offset += at;
+      if (at === 0 && block.length < wanted) break;
+      wanted = Math.max(BLOCK_BYTES, frameLength(block, at));
+    }
+    return events;
+  }
+
+  #checkSignature(fd: number): void {
+    const found = readAt(fd, 0, SIGNATURE.length);
+    if (found.length < SIGNATURE.length || found.equals(SIGNATURE)) return;
+    throw new TagentError(
+      "storage_failed",
+      `${this.#path} is in a format that this tagent does not know`,
+      "Upgrade tagent.",
+    );
+  }
+}
+
+function readAt(fd: number, offset: number, length: number): Buffer {
+  const block = Buffer.allocUnsafe(length);
+  return block.subarray(0, readSync(fd, block, 0, length, offset));
+}
+
+function frameLength(block: Buffer, at: number): number {
+  return FRAME_HEADER_BYTES + (at + FRAME_HEADER_BYTES <= block.length ? block.readUInt32LE(at) : 0);
+}
+
+function decode(frame: Buffer, seq: number): LoggedEvent {
+  const time = frame.readDoubleLE(5);
+  const data = frame.subarray(FRAME_HEADER_BYTES);
+  if (frame[4] === KIND.output) return { type: "output", data, seq, time };
+  return { ...(JSON.parse(data.toString()) as SessionEvent), seq, time };
+}

@@ -1,0 +1,179 @@
+import { basename } from "node:path";
+import { TagentError } from "../protocol/errors.ts";
+import type { SessionInfo } from "../protocol/operations.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { Bell } from "../pty/bell.ts";
+import type { Terminal } from "../pty/terminal.ts";
+import type { Foreground } from "../runtime/processes/probe.ts";
+import { type ProcessInfo, readProcess } from "../runtime/processes/table.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Tty } from "../runtime/tty.ts";
+import type { Commands } from "./commands.ts";
+import { dialectOf, type Hooks } from "./hooks.ts";
+import type { EventLog } from "./log/event-log.ts";
+import type { History } from "./log/history.ts";
+import type { SessionRecord, StoredSession } from "./store.ts";
+import { Watcher } from "./watcher.ts";
+
+/** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
+const MIN_TURN_WAIT_MS = 5000;
+
+export interface SessionParts extends StoredSession {
+  runtime: Runtime;
+  terminal: Terminal;
+  tty: Tty;
+  commands: Commands;
+  /** Undefined if the program is no shell that can be hooked. */
+  hooks: Hooks | undefined;
+  /** The terminal's child only relays to the real one. */
+  relayed: boolean;
+}
+
+/** A terminal in a runtime, with its commands and its log. */
+export class Session implements StoredSession {
+  readonly record: SessionRecord;
+  readonly log: EventLog;
+  readonly history: History;
+  readonly runtime: Runtime;
+  readonly terminal: Terminal;
+  readonly tty: Tty;
+  readonly commands: Commands;
+  readonly hooks: Hooks | undefined;
+  readonly watcher: Watcher;
+  /** The terminal's input count when the prompt's line was last known to be empty. */
+  cleanInputCount = 0;
+  /** Where a REPL's first prompt stands in the log, until a step has typed. */
+  greetingSeq: number | undefined;
+  /** What `exec` last typed into a REPL, until that reads again. */
+  replCommand: string | undefined;
+  /** The rows that `screen` last returned. */
+  lastScreen: readonly string[] = [];
+  readonly #relayed: boolean;
+  readonly #turns = new Bell();
+  #isTyping = false;
+  #hookedImage: Promise<string | undefined> | undefined;
+
+  constructor(parts: SessionParts) {
+    this.record = parts.record;
+    this.log = parts.log;
+    this.history = parts.history;
+    this.runtime = parts.runtime;
+    this.terminal = parts.terminal;
+    this.tty = parts.tty;
+    this.commands = parts.commands;
+    this.hooks = parts.hooks;
+    this.#relayed = parts.relayed;
+    this.watcher = new Watcher(parts.terminal, parts.tty);
+  }
+
+  get id(): string {
+    return this.record.id;
+  }
+
+  get programName(): string {
+    return basename(this.record.shell);
+  }
+
+  get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {
+    const exited = this.terminal.exitCode !== undefined;
+    const command = exited ? undefined : this.hooks ? this.commands.active?.text : this.replCommand;
+    return { app_active: command !== undefined, active_command: command, exited };
+  }
+
+  get info(): SessionInfo {
+    const { id, shell, cwd, started_at, name, runtime } = this.record;
+    const { process, screen, quietMs, exitCode } = this.terminal;
+    return {
+      ...{ id, pid: process.pid, shell, cwd, ...screen.size, started_at },
+      last_activity: Math.max(started_at, Math.round(Date.now() - quietMs)),
+      ...this.activity,
+      ...{ exit_code: exitCode ?? null, name, container: runtime.container, image: runtime.image },
+    };
+  }
+
+  requireAlive(): void {
+    if (this.terminal.exitCode === undefined) return;
+    throw new TagentError("session_exited", "Session has exited", "`output` and `screen` still work; `start` another.");
+  }
+
+  /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */
+  write(input: string | Buffer, command?: string): void {
+    this.requireAlive();
+    this.terminal.write(input);
+    this.commands.input(input.toString(), command);
+  }
+
+  /** Returns once the size holds where the program runs. */
+  async resize(size: Size): Promise<void> {
+    this.requireAlive();
+    await this.terminal.resize(size);
+    this.log.append({ type: "resize", ...size });
+    if (this.#relayed) await this.tty.awaitSize(size);
+  }
+
+  /** Runs `type` while no other step types. */
+  async exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void> {
+    const takeTurn = (): boolean => {
+      if (this.#isTyping) return false;
+      this.#isTyping = true;
+      return true;
+    };
+    if (!(await this.#turns.until(takeTurn, Math.max(timeoutMs, MIN_TURN_WAIT_MS), signal))) {
+      throw new TagentError(
+        "busy",
+        "Another caller is still typing",
+        "Nothing was typed. `signal` interrupts the program.",
+      );
+    }
+    try {
+      await type();
+    } finally {
+      this.#isTyping = false;
+      this.#turns.ring();
+    }
+  }
+
+  /** Waits until the program has taken all input and reads again, and says whether it does. */
+  async awaitReading(timeoutMs: number, giveUp: () => boolean, signal?: AbortSignal): Promise<boolean> {
+    const { terminal, watcher } = this;
+    const deadline = performance.now() + timeoutMs;
+    const over = (): boolean => giveUp() || terminal.exitCode !== undefined;
+    for (let pause = 1; !over(); pause = Math.min(pause * 2, watcher.pauseMs)) {
+      if (await watcher.isReading()) return true;
+      if (performance.now() >= deadline) break;
+      await terminal.bell.until(over, pause, signal);
+    }
+    return false;
+  }
+
+  /** Waits until a shell that is between commands has drawn its prompt. */
+  async awaitPrompt(timeoutMs: number, signal?: AbortSignal): Promise<void> {
+    const { commands, terminal } = this;
+    const settled = (): boolean => commands.isPromptDrawn || !commands.isHooked || commands.active !== undefined;
+    // bash and zsh say so, usually within a millisecond. Only then is it worth asking the kernel.
+    if (this.hooks?.dialect === "bash" || this.hooks?.dialect === "zsh") await terminal.bell.until(settled, 10, signal);
+    const { last } = commands;
+    if ((await this.awaitReading(timeoutMs, settled, signal)) && commands.last === last && !commands.active) {
+      commands.isPromptDrawn = true;
+    }
+  }
+
+  /** The hooks have reported for the first time: notes which program it is that has them. */
+  noteHooked(): void {
+    this.#hookedImage = readProcess(this.tty.system, this.tty.leader).then((process) => process?.image);
+  }
+
+  /** Whether `process` has taken the hooked shell's place through `exec`. */
+  async isReplacedBy(process: ProcessInfo): Promise<boolean> {
+    if (process.pid !== this.tty.leader) return false;
+    const image = await this.#hookedImage;
+    return image === undefined ? dialectOf(process.name) !== this.hooks?.dialect : image !== process.image;
+  }
+
+  /** The directory of the foreground job. */
+  async workingDirectory({ process }: Foreground): Promise<string | undefined> {
+    const { system, leader } = this.tty;
+    if (!system.machine) return undefined;
+    return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
+  }
+}

@@ -1,0 +1,66 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { EventLog, LogCursor } from "../log/event-log.ts";
+import type { CommandRecord } from "../log/history.ts";
+import { Budget, type Budgeted } from "./budget.ts";
+import { type TextSink, Transcript } from "./transcript.ts";
+import type { Until } from "./until.ts";
+
+const transcripts = new WeakMap<CommandRecord, { afterSeq: number; transcript: Transcript }>();
+
+/** What callers have been told of a command so far. */
+export function transcriptOf(record: CommandRecord): Transcript {
+  let entry = transcripts.get(record);
+  if (entry?.afterSeq !== record.after_seq) {
+    entry = { afterSeq: record.after_seq, transcript: new Transcript(record.after_seq, record.size) };
+    transcripts.set(record, entry);
+  }
+  return entry.transcript;
+}
+
+/** One step's pass over the output of a command that no earlier step has returned. */
+export class Reading {
+  readonly afterSeq: number;
+  readonly transcript: Transcript;
+  readonly #log: EventLog;
+  readonly #record: CommandRecord;
+  readonly #cursor: LogCursor;
+  readonly #budget: Budget;
+  readonly #until: Until | undefined;
+  readonly #sink: TextSink = (text, number) => {
+    this.#budget.add(text, number);
+    this.#until?.add(text);
+  };
+
+  constructor({ log }: { log: EventLog }, record: CommandRecord, maxBytes: number, until?: Until) {
+    this.afterSeq = record.after_seq;
+    this.transcript = transcriptOf(record).fork();
+    this.#log = log;
+    this.#record = record;
+    this.#cursor = log.cursor(this.transcript.position);
+    this.#budget = new Budget(maxBytes);
+    this.#until = until;
+  }
+
+  async catchUp(signal?: AbortSignal): Promise<void> {
+    const target = this.#record.last_seq ?? this.#log.lastSeq;
+    while (this.transcript.position < target) {
+      const last = this.#record.last_seq ?? Number.POSITIVE_INFINITY;
+      const entries = this.#cursor().filter((entry) => entry.type === "gap" || entry.seq <= last);
+      if (entries.length === 0) return;
+      this.transcript.read(entries, this.#sink);
+      if (this.#until?.isFull) await this.#until.test("", signal);
+      if (this.transcript.position < target) await nextTurn(undefined, { signal });
+    }
+  }
+
+  /** The step is replying: what it has read now counts as told. */
+  commit(options: { prompting: boolean }): Budgeted {
+    this.transcript.take(this.#sink, options);
+    const current = transcripts.get(this.#record);
+    // Another step on the same command may have got further.
+    if (current?.afterSeq === this.afterSeq && current.transcript.position <= this.transcript.position) {
+      current.transcript = this.transcript;
+    }
+    return this.#budget.finish();
+  }
+}

@@ -1,0 +1,126 @@
+import type { Size } from "../../protocol/terminal.ts";
+import { type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
+import type { LogEntry } from "../log/events.ts";
+import { type Echo, EchoFilter, type Typed } from "./echo.ts";
+
+const GAP_NOTICE = "\n[… output was lost here: the session's log is full …]\n";
+/** A longer last line is output that happens to lack its line end. */
+const MAX_PROMPT_LENGTH = 1000;
+
+/** Receives new text of line `number`, with its line end if it has one. */
+export type TextSink = (text: string, number: number) => void;
+
+/** Input in the order of typing. A transcript holds the last link that it has dealt with, so older ones are freed. */
+interface Link {
+  typed?: Typed & { afterSeq: number };
+  next?: Link;
+}
+
+/**
+ * How much of a command's output its callers have been told. A step reads on in a fork, which takes the original's
+ * place only when the step replies, so a caller that goes away loses nothing.
+ */
+export class Transcript {
+  /** The number of the last event read. */
+  position: number;
+  #reader: OutputReader;
+  /** For lines that are still open, their text as it was last told. */
+  #told = new Map<number, OpenLine>();
+  #echoes = new EchoFilter();
+  #link: Link = {};
+
+  constructor(afterSeq: number, size: Size) {
+    this.position = afterSeq;
+    this.#reader = new OutputReader(size);
+  }
+
+  get isFullscreen(): boolean {
+    return this.#reader.isFullscreen;
+  }
+
+  get redraws(): boolean {
+    return this.#reader.redraws;
+  }
+
+  /** How many lines of this command lie above the cursor. */
+  get linesAboveCursor(): number {
+    return this.#reader.cursorLine - 1;
+  }
+
+  get cursorText(): string {
+    const { cursorLine } = this.#reader;
+    return (this.#reader.openLines().find(({ number }) => number === cursorLine)?.text ?? "").slice(-MAX_PROMPT_LENGTH);
+  }
+
+  fork(): Transcript {
+    const copy = new Transcript(this.position, { rows: 1, cols: 1 });
+    copy.#reader = this.#reader.clone();
+    copy.#told = this.#told;
+    copy.#echoes = this.#echoes.clone();
+    copy.#link = this.#link;
+    return copy;
+  }
+
+  /** Notes input whose echo will follow event `afterSeq`. Forks learn of it too. */
+  expect(typed: Typed, afterSeq: number): void {
+    let last = this.#link;
+    while (last.next) last = last.next;
+    last.next = { typed: { ...typed, afterSeq } };
+  }
+
+  /** `sink` gets the lines that can no longer change. */
+  read(entries: readonly LogEntry[], sink: TextSink): void {
+    const lastTold = Math.max(0, ...this.#told.keys());
+    const onLine = (text: string, number: number): void => {
+      if (number > lastTold && this.#echoes.isEmpty) sink(`${text}\n`, number);
+      else this.#tell({ number, text, ended: true }, this.#echoes, sink);
+    };
+    for (const entry of entries) {
+      this.#takeInput();
+      if (entry.type === "output") this.#reader.write(entry.data.toString(), onLine);
+      if (entry.type === "resize") this.#reader.resize(entry);
+      if (entry.type === "gap") this.#reader.write(GAP_NOTICE, onLine);
+      this.position = entry.seq;
+    }
+    this.#takeInput();
+  }
+
+  /** Gives `sink` what is new in the open lines, without counting it as told. */
+  peek(sink: TextSink): void {
+    const echoes = this.#echoes.clone();
+    for (const line of this.#reader.openLines()) this.#tell(line, echoes, sink);
+  }
+
+  /** The same, and counts it as told. With `prompting`, the cursor's line is a question, not output. */
+  take(sink: TextSink, { prompting }: { prompting: boolean }): void {
+    const lines = this.#reader.openLines();
+    for (const line of lines) {
+      const isPrompt = prompting && !line.ended && line.text.length <= MAX_PROMPT_LENGTH;
+      this.#tell(line, this.#echoes, isPrompt ? () => {} : sink);
+    }
+    this.#told = new Map(lines.map((line) => [line.number, line]));
+  }
+
+  #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): void {
+    const fresh = echoes.filter(line) ?? untold(line, this.#told.get(line.number));
+    if (fresh !== "") sink(fresh, line.number);
+  }
+
+  #takeInput(): void {
+    for (let { next } = this.#link; next?.typed && next.typed.afterSeq <= this.position; next = next.next) {
+      const number = this.#reader.cursorLine;
+      const text = this.#reader.openLines().find((line) => line.number === number)?.text ?? "";
+      const line = { number, text, ended: false };
+      const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(number));
+      this.#echoes.add({ ...next.typed, line: number, prompt: text, kept } satisfies Echo);
+      this.#link = next;
+    }
+  }
+}
+
+/** What a line has gained since it was told; all of it if it was redrawn. */
+function untold(line: OpenLine, told: OpenLine | undefined): string {
+  const end = line.ended ? "\n" : "";
+  if (told?.ended) return told.text === line.text ? "" : line.text + end;
+  return (told && line.text.startsWith(told.text) ? line.text.slice(told.text.length) : line.text) + end;
+}

@@ -1,0 +1,93 @@
+import { TagentError } from "../../protocol/errors.ts";
+import type { Input, StepReply } from "../../protocol/operations.ts";
+import { encodeClick, encodeKey } from "../../pty/keys.ts";
+import type { Screen } from "../../pty/screen/screen.ts";
+import { checkCommandText } from "../job.ts";
+import type { Session } from "../session.ts";
+import { handOver } from "./hand-over.ts";
+import { Keyboard } from "./keyboard.ts";
+import { Reading } from "./reading.ts";
+import { Step, type StepOptions } from "./step.ts";
+
+export function run(session: Session, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
+  checkCommandText(input.command);
+  return act(session, input, signal, async (step) => {
+    step.subject = await handOver(session, input.command, step);
+    if (!step.subject)
+      await new Keyboard(session, step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+  });
+}
+
+export function send(session: Session, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
+  const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
+  return act(session, input, signal, (step) => new Keyboard(session, step).send(text, { enter, enterDelayMs, secret }));
+}
+
+export function press(session: Session, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
+  const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
+  // One unknown name, and none is sent.
+  for (const encode of keys) encode();
+  return act(session, input, signal, (step) => new Keyboard(session, step).press(keys));
+}
+
+export function click(session: Session, input: Input<"pty/click">, signal?: AbortSignal): Promise<StepReply> {
+  const { screen } = session.terminal;
+  const encode = (): Buffer => {
+    const { col, row } = locate(screen, input);
+    return encodeClick(col, row, screen.modes);
+  };
+  return act(session, input, signal, (step) => new Keyboard(session, step).press([encode]));
+}
+
+export function wait(session: Session, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
+  return new Step(session, input, signal).finish();
+}
+
+/** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
+async function act(
+  session: Session,
+  options: StepOptions,
+  signal: AbortSignal | undefined,
+  type: (step: Step) => Promise<void>,
+): Promise<StepReply> {
+  const step = new Step(session, options, signal);
+  await session.exclusively(step.timeLeftMs, signal, async () => {
+    session.requireAlive();
+    await skipGreeting(session);
+    await type(step);
+  });
+  return step.finish();
+}
+
+/** What a REPL printed before its first prompt is no answer to the first input. */
+async function skipGreeting(session: Session): Promise<void> {
+  const { greetingSeq } = session;
+  const record = session.commands.active?.record;
+  session.greetingSeq = undefined;
+  if (!record || greetingSeq !== session.log.lastSeq) return;
+  const reading = new Reading(session, record, 1);
+  await reading.catchUp();
+  reading.commit({ prompting: true });
+}
+
+function locate(screen: Screen, { text, col, row }: Input<"pty/click">): { col: number; row: number } {
+  const { cols, rows } = screen.size;
+  const byCell = col !== undefined && row !== undefined;
+  if (byCell === (text !== undefined)) {
+    throw new TagentError("invalid_argument", "A click needs a label or a cell", "Give --text, or a column and a row.");
+  }
+  if (byCell && (col >= cols || row >= rows)) {
+    throw new TagentError(
+      "invalid_argument",
+      `The cell ${col},${row} is outside ${cols}x${rows}`,
+      "Both count from 0.",
+    );
+  }
+  const [first, second] = byCell ? [{ col, row }] : screen.find(text ?? "");
+  if (!first)
+    throw new TagentError("not_found", `${JSON.stringify(text)} is not on the screen`, "`screen` shows what is.");
+  if (!second) return first;
+  const places = screen.find(text ?? "").map((place) => `${place.col} ${place.row}`);
+  const hint = `Click one by its column and row: ${places.slice(0, 10).join(", ")}.`;
+  throw new TagentError("invalid_argument", `${JSON.stringify(text)} is on the screen ${places.length} times`, hint);
+}

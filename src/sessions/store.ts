@@ -1,0 +1,124 @@
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf, TagentError } from "../protocol/errors.ts";
+import type { Size } from "../protocol/terminal.ts";
+import type { RuntimeRecord } from "../runtime/runtime.ts";
+import type { Settings } from "../settings/settings.ts";
+import { EventLog } from "./log/event-log.ts";
+import { History } from "./log/history.ts";
+
+const VERSION = 1;
+const RECORD_FILE = "session.json";
+const MAX_STOPPED_SESSIONS = 2000;
+
+/** How a session was started. Its environment is not stored: that may hold secrets. */
+export interface SessionRecord extends Size {
+  id: string;
+  name?: string;
+  shell: string;
+  args: string[];
+  cwd: string;
+  started_at: number;
+  runtime: RuntimeRecord;
+  stopped_at?: number;
+}
+
+/** What remains readable of a session, also after it has been stopped. */
+export interface StoredSession {
+  readonly record: SessionRecord;
+  readonly log: EventLog;
+  readonly history: History;
+}
+
+/** The sessions on disk, a directory for each. */
+export class Store {
+  readonly #root: string;
+  readonly #settings: Settings;
+
+  constructor(settings: Settings) {
+    this.#root = join(settings.home, "sessions");
+    this.#settings = settings;
+  }
+
+  /** Opens a session for writing, going on from what it has on disk. */
+  open(record: SessionRecord): StoredSession {
+    this.save(record);
+    return this.#load(record);
+  }
+
+  save(record: SessionRecord): void {
+    const directory = join(this.#root, record.id);
+    try {
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+      writeFileSync(join(directory, "session.new"), JSON.stringify({ version: VERSION, ...record }), { mode: 0o600 });
+      renameSync(join(directory, "session.new"), join(directory, RECORD_FILE));
+    } catch (error) {
+      const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
+      throw new TagentError("storage_failed", `Cannot write to ${directory}: ${messageOf(error)}`, hint);
+    }
+  }
+
+  has(id: string): boolean {
+    return this.#readRecord(id) !== undefined;
+  }
+
+  /** A session of the past, for reading: by id, or the latest with this name. */
+  find(idOrName: string): StoredSession | undefined {
+    const record =
+      (/^[0-9a-f]+$/.test(idOrName) ? this.#readRecord(idOrName) : undefined) ??
+      this.records().findLast(({ name }) => name === idOrName);
+    const stored = record && this.#load(record);
+    stored?.log.close();
+    return stored;
+  }
+
+  /** Oldest first. */
+  records(): SessionRecord[] {
+    mkdirSync(this.#root, { recursive: true, mode: 0o700 });
+    const records = readdirSync(this.#root).flatMap((id) => this.#readRecord(id) ?? []);
+    return records.sort((one, other) => one.started_at - other.started_at);
+  }
+
+  async remove(id: string): Promise<void> {
+    await rm(join(this.#root, id), { recursive: true, force: true });
+  }
+
+  /** Removes the oldest of the sessions that are not in use, until the rest are within the retention limits. */
+  async sweep(inUse: (id: string) => boolean): Promise<void> {
+    const { ms, bytes } = this.#settings.retention;
+    const past: { id: string; bytes: number; changed: number }[] = [];
+    for (const id of await readdir(this.#root).catch(() => [])) {
+      if (inUse(id)) continue;
+      const names = await readdir(join(this.#root, id)).catch(() => []);
+      const found = await Promise.all(names.map((name) => stat(join(this.#root, id, name)).catch(() => undefined)));
+      const files = found.filter((file) => file !== undefined);
+      past.push({
+        id,
+        bytes: files.reduce((sum, file) => sum + file.size, 0),
+        changed: Math.max(...files.map((file) => file.mtimeMs)),
+      });
+    }
+    let total = 0;
+    for (const [index, session] of past.sort((one, other) => other.changed - one.changed).entries()) {
+      total += session.bytes;
+      const expired = index >= MAX_STOPPED_SESSIONS || total > bytes || Date.now() - session.changed > ms;
+      if (expired && !inUse(session.id)) await this.remove(session.id);
+    }
+  }
+
+  #load(record: SessionRecord): StoredSession {
+    const directory = join(this.#root, record.id);
+    return { record, log: new EventLog(directory, this.#settings.logBytes), history: new History(directory) };
+  }
+
+  #readRecord(id: string): SessionRecord | undefined {
+    try {
+      const text = readFileSync(join(this.#root, id, RECORD_FILE), "utf8");
+      const { version, ...record } = JSON.parse(text) as SessionRecord & { version: number };
+      return version === VERSION ? record : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}
