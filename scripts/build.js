@@ -1,0 +1,20 @@
+// Compiles src/ into dist/.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+process.chdir(join(import.meta.dirname, ".."));
+rmSync("dist", { recursive: true, force: true });
+try {
+  execFileSync("node_modules/.bin/tsc", { stdio: "inherit" });
+} catch {
+  process.exit(1);
+}
+
+// Written last: it says that the build is whole, and tells a sidecar of this code from any other.
+const hash = createHash("sha256");
+for (const entry of readdirSync("dist", { recursive: true }).sort()) {
+  if (/\.c?js$/.test(entry)) hash.update(readFileSync(join("dist", entry)));
+}
+writeFileSync("dist/build-id", `${hash.digest("hex").slice(0, 16)}\n`);

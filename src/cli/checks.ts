@@ -1,0 +1,103 @@
+import type { Caller } from "../client/caller.ts";
+import { messageOf, toTagentError } from "../protocol/errors.ts";
+import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
+import { loadBinding } from "../pty/process.ts";
+import { findExecutable } from "../runtime/local/local-runtime.ts";
+import { Runtimes } from "../runtime/runtimes.ts";
+
+const OLDEST_NODE = { major: 20, minor: 20 };
+const SHELLS = ["bash", "zsh", "fish", "dash", "sh"];
+const REDIS_TIMEOUT_MS = 3000;
+
+export interface Check {
+  name: string;
+  /** `warn` is for something that these settings do not need. */
+  status: "ok" | "warn" | "fail";
+  detail: string;
+  remedy?: string;
+}
+
+export async function runChecks(caller: Caller): Promise<Check[]> {
+  return [checkNode(), checkBinding(), checkShells(caller), ...(await checkDocker(caller)), await checkRedis(caller)];
+}
+
+function checkNode(): Check {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  const check = { name: "Node", detail: `${process.version} on ${process.platform}-${process.arch}` };
+  if (major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor))
+    return { ...check, status: "ok" };
+  return { ...check, status: "fail", remedy: `Install Node ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later.` };
+}
+
+function checkBinding(): Check {
+  try {
+    loadBinding();
+    return { name: "PTY", status: "ok", detail: `the native binding loads (ABI ${process.versions.modules})` };
+  } catch (error) {
+    return failed("PTY", "fail", error);
+  }
+}
+
+function checkShells({ env }: Caller): Check {
+  const found = SHELLS.filter((shell) => findExecutable(shell, env.PATH));
+  if (found.length === 0) return { name: "Shells", status: "fail", detail: "none is on PATH", remedy: "Install bash." };
+  if (!env.SHELL || findExecutable(env.SHELL, env.PATH))
+    return { name: "Shells", status: "ok", detail: found.join(", ") };
+  return {
+    name: "Shells",
+    status: "warn",
+    detail: `$SHELL (${env.SHELL}) is missing`,
+    remedy: `Set it to one of: ${found.join(", ")}.`,
+  };
+}
+
+async function checkDocker(caller: Caller): Promise<Check[]> {
+  const runtimes = new Runtimes(caller.settings, caller);
+  const image = runtimes.defaultImage;
+  try {
+    const { host, hasImage } = await runtimes.describeEngine();
+    const get = image === DEFAULT_IMAGE ? "tagent image build" : `docker pull ${image}`;
+    const missing = {
+      status: "warn",
+      detail: `${image} is missing`,
+      remedy: `Run \`${get}\`, or let the first session do it.`,
+    } as const;
+    return [
+      { name: "Docker", status: "ok", detail: host },
+      { name: "Image", ...(hasImage ? { status: "ok", detail: image } : missing) },
+    ];
+  } catch (error) {
+    return [
+      failed("Docker", caller.settings.runtime === "docker" ? "fail" : "warn", error),
+      { name: "Image", status: "warn", detail: `${image} cannot be checked without an engine` },
+    ];
+  }
+}
+
+async function checkRedis({ settings: { redisUrl } }: Caller): Promise<Check> {
+  if (redisUrl === undefined)
+    return { name: "Redis", status: "ok", detail: "not used; TAGENT_REDIS_URL turns the mirror on" };
+  const { Redis } = await import("ioredis");
+  const timeouts = { connectTimeout: REDIS_TIMEOUT_MS, commandTimeout: REDIS_TIMEOUT_MS };
+  const redis = new Redis(redisUrl, { ...timeouts, lazyConnect: true, retryStrategy: () => null });
+  const place = `${redis.options.host}:${redis.options.port}`;
+  let cause: unknown;
+  redis.on("error", (error) => {
+    cause ??= error;
+  });
+  try {
+    await redis.connect();
+    await redis.ping();
+    return { name: "Redis", status: "ok", detail: place };
+  } catch (error) {
+    const detail = `${place} does not answer: ${messageOf(cause ?? error)}`;
+    return { name: "Redis", status: "fail", detail, remedy: "Start Redis, or correct TAGENT_REDIS_URL." };
+  } finally {
+    redis.disconnect();
+  }
+}
+
+function failed(name: string, status: Check["status"], error: unknown): Check {
+  const { message, hint } = toTagentError(error);
+  return { name, status, detail: message, remedy: hint };
+}

@@ -1,0 +1,48 @@
+import type { Command } from "commander";
+import type { Caller } from "../client/caller.ts";
+import type { Sidecar } from "../client/sidecar.ts";
+import type { Call } from "../protocol/operations.ts";
+
+/** All that a verb may touch. It is the same whether the verb runs in the caller's process or in the sidecar. */
+export interface Context {
+  call: Call;
+  /** Resolves once the text has been taken, so that a long stream cannot pile up. */
+  out(text: string | Uint8Array): Promise<void>;
+  err(text: string): void;
+  /** What only the caller's own process has. A verb that needs any of it asks before it does anything else. */
+  local(): Promise<Local>;
+  exitCode: number;
+}
+
+export interface Local extends Caller {
+  sidecar: Sidecar;
+  stdin: NodeJS.ReadStream;
+  stdout: NodeJS.WriteStream;
+}
+
+/** Adds one verb, or a close family, to its parent command. */
+export type Verbs = (parent: Command, context: Context) => void;
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+/** A verb with `--json`, and its examples in its help. */
+export function verb(parent: Command, signature: string, summary: string, examples: readonly string[]): Command {
+  return parent
+    .command(signature)
+    .description(summary)
+    .option("--json", "print one line of JSON")
+    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`);
+}
+
+/** Prints `reply` as JSON if that was asked for, else the lines. */
+export function print(context: Context, { json }: JsonFlag, reply: unknown, ...lines: string[]): Promise<void> {
+  return context.out((json ? [JSON.stringify(reply)] : lines).map((line) => `${line}\n`).join(""));
+}
+
+/** Users' text on one line of a listing, where it cannot move the cursor. */
+export function oneLine(text: string, length = 200): string {
+  const flat = text.replace(/\s*\n\s*/g, " ⏎ ").replace(/[\x00-\x1f\x7f-\x9f]/g, " ");
+  return flat.length > length ? `${flat.slice(0, length)}…` : flat;
+}

@@ -1,0 +1,50 @@
+// The Node entry: the only place where the command line meets `process`.
+import { Sidecar } from "../client/sidecar.ts";
+import { errnoOf } from "../protocol/errors.ts";
+import { loadSettings } from "../settings/settings.ts";
+import type { Context, Local } from "./context.ts";
+import { runProgram } from "./program.ts";
+
+const SIGPIPE_STATUS = 141;
+
+async function loadLocal(): Promise<Local> {
+  const { env } = process;
+  const cwd = currentDirectory();
+  const settings = await loadSettings(env, cwd);
+  return {
+    ...{ env, cwd, settings, sidecar: new Sidecar(settings, env), stdout: process.stdout },
+    // Merely opening standard input changes its mode for everyone who shares it.
+    get stdin(): NodeJS.ReadStream {
+      return process.stdin;
+    },
+  };
+}
+
+function currentDirectory(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return process.env.PWD ?? "/"; // It has been deleted, which only `start` minds.
+  }
+}
+
+let local: Promise<Local> | undefined;
+const context: Context = {
+  local: () => {
+    local ??= loadLocal();
+    return local;
+  },
+  call: async (name, input, options) => (await context.local()).sidecar.call(name, input, options),
+  out: (text) => new Promise((resolve) => process.stdout.write(text, () => resolve())),
+  err: (text) => void process.stderr.write(text),
+  exitCode: 0,
+};
+
+process.stdout.on("error", (error) => {
+  if (errnoOf(error) !== "EPIPE") context.err(`Cannot write the output: ${error.message}\n`);
+  process.exit(errnoOf(error) === "EPIPE" ? SIGPIPE_STATUS : 1);
+});
+
+void runProgram(process.argv.slice(2), context).then((status) => {
+  process.exitCode = status;
+});

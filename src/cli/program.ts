@@ -1,0 +1,76 @@
+import { Command, CommanderError } from "commander";
+import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.ts";
+import { packageVersion } from "../settings/package.ts";
+import type { Context, Verbs } from "./context.ts";
+import { controlVerbs } from "./verbs/control.ts";
+import { copyVerb } from "./verbs/copy.ts";
+import { doctorVerb } from "./verbs/doctor.ts";
+import { imageVerbs } from "./verbs/image.ts";
+import { lookingVerbs } from "./verbs/looking.ts";
+import { rawVerbs } from "./verbs/raw.ts";
+import { serverVerbs } from "./verbs/server.ts";
+import { startVerb } from "./verbs/start.ts";
+import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
+
+const PTY_VERBS: readonly Verbs[] = [startVerb, stepVerbs, lookingVerbs, rawVerbs, controlVerbs, copyVerb, serverVerbs];
+const OTHER_VERBS: readonly Verbs[] = [imageVerbs, doctorVerb];
+
+/** Scripts compare these messages whole, so no hint follows them. */
+const BARE_ERRORS: readonly ErrorCode[] = ["session_not_found", "session_exited", "unsupported_signal"];
+
+const EXAMPLES = `
+Examples:
+  SID=$(tagent pty start)              start a shell; add --docker for a container
+  tagent pty run $SID 'git add -p'     returns when the command has ended or wants input
+  tagent pty send $SID y               answer it
+  tagent pty screen $SID               see what a person would see
+  tagent pty stop $SID`;
+
+export function createProgram(context: Context): Command {
+  const program = new Command("tagent")
+    .description("Real terminals for AI agents and scripts")
+    .version(packageVersion())
+    .enablePositionalOptions()
+    .addHelpText("after", EXAMPLES)
+    .exitOverride()
+    .configureOutput({ writeOut: (text) => void context.out(text), writeErr: context.err, outputError: () => {} });
+  const pty = program.command("pty").description("Start and drive terminals").addHelpText("after", EXAMPLES);
+  for (const add of PTY_VERBS) add(pty, context);
+  for (const add of OTHER_VERBS) add(program, context);
+  return program;
+}
+
+/** Runs one command line, and returns its exit status. */
+export async function runProgram(args: readonly string[], context: Context): Promise<number> {
+  try {
+    await createProgram(context).parseAsync(args, { from: "user" });
+    return context.exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError && /^commander\.(help|version)/.test(error.code)) return error.exitCode;
+    return reportFailure(
+      error instanceof CommanderError ? usageError(error, args) : toTagentError(error),
+      args,
+      context,
+    );
+  }
+}
+
+function usageError({ message }: CommanderError, args: readonly string[]): TagentError {
+  const [reason = "", suggestion = ""] = message.replace(/^error: /, "").split("\n");
+  const command = ["tagent", ...args.slice(0, args[0] === "pty" && !/unknown command/.test(reason) ? 2 : 1)];
+  const dash = /unknown option/.test(reason) ? " Text that begins with a dash goes after `--`." : "";
+  const help = /unknown command/.test(reason) && args[0] !== "pty" ? "tagent" : command.join(" ");
+  return new TagentError("invalid_argument", reason, `${suggestion} See \`${help} --help\`.${dash}`.trim());
+}
+
+async function reportFailure(error: TagentError, args: readonly string[], context: Context): Promise<number> {
+  const { code, message, hint } = error;
+  if (args[0] !== "pty" || !STEP_VERBS.includes(args[1] ?? "")) {
+    context.err(hint === "" || BARE_ERRORS.includes(code) ? `${message}\n` : `${message}\n${hint}\n`);
+    return 1;
+  }
+  const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  if (flags.includes("--json")) await context.out(`${JSON.stringify(error)}\n`);
+  else context.err(`[error ${code}: ${message.replace(/\.$/, "").replace(/\s*\n\s*/g, " ")}. ${hint}]\n`);
+  return STEP_STATUS.error;
+}

@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { SessionInfo } from "../../protocol/operations.ts";
+import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
+import { dimension } from "../flags.ts";
+
+/** `signal`, `resize`, `stop` and `list`. */
+export function controlVerbs(pty: Command, context: Context): void {
+  verb(pty, "signal <id> [name]", "Signal the foreground job (default: INT)", ["tagent pty signal $SID TERM"]).action(
+    async (id: string, signal: string | undefined, flags: JsonFlag) =>
+      print(context, flags, await context.call("pty/signal", { id, signal })),
+  );
+
+  verb(pty, "resize <id>", "Resize the terminal", ["tagent pty resize $SID --rows 50 --cols 200"])
+    .option("-r, --rows <n>", "height", dimension(1, LIMITS.rows))
+    .option("-c, --cols <n>", "width", dimension(2, LIMITS.cols))
+    .action(async (id: string, flags: JsonFlag & { rows?: number; cols?: number }) => {
+      const reply = await context.call("pty/resize", {
+        id,
+        rows: flags.rows || undefined,
+        cols: flags.cols || undefined,
+      });
+      await print(context, flags, reply, `${reply.cols}x${reply.rows}`);
+    });
+
+  verb(pty, "stop <id>", "End a session, with all its processes and its container", ["tagent pty stop $SID"]).action(
+    async (id: string, flags: JsonFlag) => print(context, flags, await context.call("pty/stop", { id })),
+  );
+
+  verb(pty, "list", "List the sessions", ["tagent pty list --json"]).action(async (flags: JsonFlag) => {
+    const { sessions } = await context.call("pty/list", {});
+    await print(context, flags, sessions, sessions.map(describe).join("\n") || "No active PTY sessions");
+  });
+}
+
+function describe(session: SessionInfo): string {
+  const { id, pid, shell, cols, rows, cwd, name, image, active_command } = session;
+  const state = session.exited
+    ? `exited (${session.exit_code})`
+    : active_command === undefined
+      ? "idle"
+      : `running: ${oneLine(active_command)}`;
+  const summary = [id, `pid=${pid}`, oneLine(shell), `${cols}x${rows}`, age(Date.now() - session.started_at), state];
+  const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`].filter(Boolean);
+  return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
+}
+
+function age(ms: number): string {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 1) return `${Math.max(0, Math.floor(ms / 1000))}s`;
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}

@@ -1,0 +1,80 @@
+import type { Command } from "commander";
+import type { CommandInfo, Input } from "../../protocol/operations.ts";
+import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
+import { integer, reject } from "../flags.ts";
+
+interface OutputFlags extends JsonFlag {
+  command?: number;
+  head?: number;
+  tail?: number;
+  lines?: { from?: number; to?: number };
+  grep?: string;
+}
+
+/** `screen`, `output` and `history`. */
+export function lookingVerbs(pty: Command, context: Context): void {
+  verb(pty, "screen <id>", "Print the screen as text", [
+    "tagent pty screen $SID",
+    "tagent pty screen $SID --marks --diff",
+  ])
+    .option("--marks", "put «» around highlights, such as a selected item")
+    .option("--diff", "only the rows that changed since the last screen, with their numbers")
+    .option("--scrollback <n>", "also this many earlier rows", integer(0))
+    .action(async (id: string, { json, ...options }: JsonFlag & Omit<Input<"pty/screen">, "id">) => {
+      const reply = await context.call("pty/screen", { id, ...options });
+      await print(context, { json }, reply, ...(reply.changed?.length === 0 ? [] : [reply.screen]));
+    });
+
+  verb(pty, "output <id>", "Print the whole output of a command, also after the session has ended", [
+    "tagent pty output $SID --tail 50",
+    "tagent pty output $SID --command 3 --grep '(?i)error'",
+  ])
+    .option("--command <n>", "its number in `history` (default: the last)", integer(1))
+    .option("--lines <a:b>", "only these lines, from 1, inclusive; either end may be left out", lineRange)
+    .option("--grep <regex>", "only lines that match")
+    .option("--head <n>", "only the first n of those", integer(0))
+    .option("--tail <n>", "only the last n of those", integer(0))
+    .action((id: string, flags: OutputFlags) => output(context, id, flags));
+
+  verb(pty, "history <id>", "List each command with its exit code, duration and directory", [
+    "tagent pty history $SID",
+  ]).action(async (id: string, flags: JsonFlag) => {
+    const reply = await context.call("pty/history", { id });
+    await print(
+      context,
+      flags,
+      reply,
+      ...(reply.commands.length > 0 ? [reply.commands.map(historyLine).join("\n")] : []),
+    );
+  });
+}
+
+/** Long output comes in pages, and is printed as one text or one line of JSON without ever being held whole. */
+async function output(context: Context, id: string, { json, lines, ...query }: OutputFlags): Promise<void> {
+  let page = await context.call("pty/output", { id, ...query, ...lines });
+  if (page.next) await context.local();
+  const { total_lines, dropped } = page;
+  if (json) await context.out('{"ok":true,"output":"');
+  for (;;) {
+    await context.out(json ? JSON.stringify(page.output).slice(1, -1) : page.output);
+    if (!page.next) break;
+    page = await context.call("pty/output", { id, grep: query.grep, ...page.next });
+  }
+  if (json) await context.out(`",${JSON.stringify({ total_lines, dropped }).slice(1)}\n`);
+  else if (dropped)
+    context.err("[the session's log is full, so part of this output is gone; raise log_size to keep more]\n");
+}
+
+function historyLine({ id, exit_code, duration_ms, cwd, command }: CommandInfo): string {
+  const outcome = duration_ms === null ? "running" : `exit ${exit_code ?? "?"}`;
+  const duration =
+    duration_ms === null ? "" : duration_ms < 1000 ? `${duration_ms}ms` : `${(duration_ms / 1000).toFixed(1)}s`;
+  return `${String(id).padStart(4)}  ${outcome.padEnd(8)}  ${duration.padStart(7)}  ${oneLine(cwd)}  ${oneLine(command)}`;
+}
+
+function lineRange(text: string): OutputFlags["lines"] {
+  const [range, first, last = first] = /^([1-9]\d*)?(?::([1-9]\d*|))?$/.exec(text) ?? [];
+  const [from, to] = [first, last].map((number) => (number ? Number(number) : undefined));
+  if (!range || (from && to && from > to)) reject("It must be a:b, counted from 1, with a no larger than b.");
+  return { from, to };
+}

@@ -1,0 +1,151 @@
+import type { Command } from "commander";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
+import type { Input, StepReply } from "../../protocol/operations.ts";
+import { cliMoves, statusLine, stepText } from "../../protocol/step-text.ts";
+import { type Context, type JsonFlag, print, verb } from "../context.ts";
+import { duration, integer } from "../flags.ts";
+
+export const STEP_VERBS = ["run", "send", "press", "click", "wait"];
+export const STEP_STATUS = { input: 123, running: 124, error: 125 };
+
+interface StepFlags extends JsonFlag {
+  timeout?: number;
+  until?: string;
+  maxBytes?: number;
+}
+
+/** The verbs that act, and then wait for the first moment that needs a decision. */
+export function stepVerbs(pty: Command, context: Context): void {
+  const step = (signature: string, summary: string, examples: string[]): Command =>
+    verb(pty, signature, summary, examples)
+      .option(
+        "--timeout <duration>",
+        "return `running` after this long, killing nothing; 0 never (default: 30s)",
+        duration,
+      )
+      .option("--until <regex>", "also return when new output matches")
+      .option("--max-bytes <n>", "budget for the output (default: 16384)", integer(1, LIMITS.stepOutputBytes));
+
+  step("run <id> <command...>", "Run a command; return when it has ended or wants input", [
+    "tagent pty run $SID 'npm test' --timeout 10m",
+    "tagent pty run $SID 'npm run dev' --until 'listening on \\S+'",
+    "tagent pty run $SID - < script.sh",
+  ]).action(async (id: string, words: string[], flags: StepFlags) => {
+    const command = await textOrStdin(context, words.join(" "));
+    if (command === "")
+      throw new TagentError("invalid_argument", "command is required", "`press Enter` sends an empty line.");
+    await report(context, flags, await context.call("pty/run", { ...common(id, flags), command }), STEP_STATUS.input);
+  });
+
+  step("send <id> <text>", "Type text and Enter to the foreground program; return when it wants more or has ended", [
+    "tagent pty send $SID y",
+    "tagent pty send $SID -- --not-a-flag",
+    "printenv PASSWORD | tagent pty send $SID --secret -",
+  ])
+    .option("--no-enter", "leave out the Enter")
+    .option("--enter-delay <duration>", "pause before the Enter", duration)
+    .option("--secret", "a password from stdin (`-`), kept out of replies and logs")
+    .action(
+      async (
+        id: string,
+        given: string,
+        flags: StepFlags & { enter: boolean; enterDelay?: number; secret?: boolean },
+      ) => {
+        const { enter, enterDelay: enter_delay_ms, secret } = flags;
+        if (secret && given !== "-") {
+          throw new TagentError(
+            "invalid_argument",
+            "Others can read a command line",
+            "Pipe the secret to `send --secret -`.",
+          );
+        }
+        const text = await textOrStdin(context, given);
+        await report(
+          context,
+          flags,
+          await context.call("pty/send", { ...common(id, flags), text, enter, enter_delay_ms, secret }),
+        );
+      },
+    );
+
+  step("press <id> <key...>", "Press keys: Enter, Escape, Tab, Down, F5, Ctrl+C, Alt+x, Shift+Tab, q", [
+    "tagent pty press $SID Down Down Enter",
+    "tagent pty press $SID Ctrl+C",
+  ]).action(async (id: string, keys: string[], flags: StepFlags) =>
+    report(context, flags, await context.call("pty/press", { ...common(id, flags), keys })),
+  );
+
+  step("click <id>", "Click, if the program tracks the mouse", [
+    "tagent pty click $SID --text Cancel",
+    "tagent pty click $SID 10 4",
+  ])
+    .argument("[col]", "counted from 0", integer(0))
+    .argument("[row]", "counted from 0", integer(0))
+    .option("--text <label>", "click where this text is")
+    .action(
+      async (id: string, col: number | undefined, row: number | undefined, flags: StepFlags & { text?: string }) =>
+        report(context, flags, await context.call("pty/click", { ...common(id, flags), text: flags.text, col, row })),
+    );
+
+  step("wait <id>", "Type nothing; return when the command has ended or wants input", [
+    "tagent pty wait $SID --timeout 5m",
+    "tagent pty wait $SID --idle 2s",
+  ])
+    .option("--idle <duration>", "wait for this much quiet instead", duration)
+    .option("--exit", "wait for the session's end instead")
+    .action(async (id: string, flags: StepFlags & { idle?: number; exit?: boolean }) =>
+      report(
+        context,
+        flags,
+        await context.call("pty/wait", { ...common(id, flags), idle_ms: flags.idle, exit: flags.exit }),
+      ),
+    );
+}
+
+function common(id: string, { timeout, until, maxBytes }: StepFlags): Input<"pty/wait"> {
+  return { id, timeout_ms: timeout, until, max_bytes: maxBytes };
+}
+
+async function report(context: Context, flags: StepFlags, reply: StepReply, statusOfInput = 0): Promise<void> {
+  context.exitCode = exitStatus(reply, flags.until !== undefined, statusOfInput);
+  if (flags.json) return print(context, flags, reply);
+  const text = stepText(reply);
+  const line = statusLine(reply, cliMoves(reply.id), { untilGiven: flags.until !== undefined });
+  await context.out(text);
+  if (line) context.err(`${line}\n`);
+}
+
+function exitStatus(
+  { state, matched, exit_code, evidence }: StepReply,
+  untilGiven: boolean,
+  statusOfInput: number,
+): number {
+  if (matched !== undefined) return 0;
+  if (state === "input") return untilGiven ? STEP_STATUS.input : statusOfInput;
+  if (state === "running") return evidence === "quiet" && !untilGiven ? 0 : STEP_STATUS.running;
+  return exit_code || (untilGiven ? 1 : 0);
+}
+
+/** `-` stands for standard input, less one final line end. */
+async function textOrStdin(context: Context, given: string): Promise<string> {
+  if (given !== "-") return given;
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of (await context.local()).stdin as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > LIMITS.textBytes + 2) {
+      throw new TagentError(
+        "too_large",
+        `The text may have at most ${LIMITS.textBytes / MIB} MiB`,
+        "Put it in a file.",
+      );
+    }
+    chunks.push(chunk);
+  }
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r?\n$/, "");
+  } catch {
+    throw new TagentError("invalid_argument", "Standard input is not UTF-8 text", "Convert it, or copy it with `cp`.");
+  }
+}

@@ -1,0 +1,25 @@
+import { resolve } from "node:path";
+import type { Input } from "../protocol/operations.ts";
+import { withoutOwnKeys } from "../settings/environment.ts";
+import type { Settings } from "../settings/settings.ts";
+
+export interface Caller {
+  settings: Settings;
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
+
+/**
+ * Completes a start request with what only the caller knows: its settings, environment and directory. A server at
+ * `url` may be another machine, so it gets neither of the last two.
+ */
+export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Caller): Input<"pty/start"> {
+  if (request.join !== undefined) return request;
+  const runtime = request.runtime ?? (request.image === undefined ? settings.runtime : "docker");
+  const image = request.image ?? (runtime === "docker" ? settings.image : undefined);
+  if (settings.url !== undefined) return { ...request, runtime, image };
+  const mounts = request.mounts?.map((mount) =>
+    /^\.|\//.test(mount.source) ? { ...mount, source: resolve(cwd, mount.source) } : mount,
+  );
+  return { ...request, runtime, image, mounts, caller_env: withoutOwnKeys(env), caller_cwd: cwd };
+}

@@ -1,0 +1,121 @@
+import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
+import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
+import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
+
+const CONNECT_TIMEOUT_MS = 5000;
+const REPLY_TIMEOUT_MS = 30_000;
+/** These take as long as their work does: a step until its own timeout, a start until its image is built. */
+const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output)|image\/build|server\/stop)$/;
+
+export interface Request {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  headers?: OutgoingHttpHeaders;
+  body?: string | Readable;
+  /** How long the server may stay silent. Default: for ever. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** No connection was made, so nothing was carried out. */
+export class Unreachable extends TagentError {}
+
+/** A server's address and key. */
+export class Connection {
+  readonly url: string;
+  readonly key: string | undefined;
+
+  constructor(url: string, key: string | undefined) {
+    this.url = url.replace(/\/+$/, "");
+    this.key = key;
+  }
+
+  readonly call: Call = async (name: OperationName, input: object, { signal, progress }: CallOptions = {}) => {
+    const response = await this.request({
+      method: "POST",
+      path: `/v1/${name}`,
+      headers: { "content-type": "application/json", accept: progress ? "application/x-ndjson" : "application/json" },
+      body: JSON.stringify(input),
+      timeoutMs: UNHURRIED.test(name) ? undefined : REPLY_TIMEOUT_MS,
+      signal,
+    });
+    return (await this.#readReply(response, progress, signal)) as never;
+  };
+
+  /** Resolves when a successful response begins; any other becomes the error that it carries. */
+  async request({ method, path, headers, body, timeoutMs, signal }: Request): Promise<IncomingMessage> {
+    const send = this.url.startsWith("https:") ? (await import("node:https")).request : httpRequest;
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const authorization = this.key === undefined ? {} : { authorization: `Bearer ${this.key}` };
+      const request = send(this.url + path, {
+        method,
+        headers: { ...authorization, ...headers },
+        agent: false,
+        signal,
+      });
+      let connected = false;
+      request.on("socket", (socket) => {
+        socket.setTimeout(CONNECT_TIMEOUT_MS);
+        socket.on("timeout", () => request.destroy(new Error("it did not answer in time")));
+        socket.once("connect", () => {
+          connected = true;
+          socket.setTimeout(timeoutMs ?? 0).setKeepAlive(true, REPLY_TIMEOUT_MS);
+        });
+      });
+      request.on("response", resolve).on("error", (error) => reject(this.#failure(error, connected, signal)));
+      if (typeof body !== "object") request.end(body);
+      else body.on("error", (error) => request.destroy(error)).pipe(request);
+    });
+    if ((response.statusCode ?? 500) >= 300) await this.#readReply(response, undefined, signal);
+    return response;
+  }
+
+  /** A reply is one line of JSON, after any lines of progress. */
+  async #readReply(
+    response: IncomingMessage,
+    progress: CallOptions["progress"],
+    signal?: AbortSignal,
+  ): Promise<object> {
+    let text = "";
+    try {
+      for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
+        text += chunk;
+        for (
+          let end = progress ? text.indexOf("\n") : -1;
+          end > 0 && text.startsWith('{"progress"');
+          end = text.indexOf("\n")
+        ) {
+          progress?.((JSON.parse(text.slice(0, end)) as { progress: string }).progress);
+          text = text.slice(end + 1);
+        }
+      }
+    } catch (error) {
+      throw this.#failure(error, true, signal);
+    }
+    const reply = parseReply(text);
+    if (reply?.ok === true) return reply;
+    if (reply?.ok === false) throw new TagentError(reply.code, reply.error, reply.hint);
+    const message = `${this.url} answered with HTTP ${response.statusCode}, and not as tagent does`;
+    throw new TagentError("server_unavailable", message, "Check TAGENT_URL.");
+  }
+
+  #failure(error: unknown, connected: boolean, signal?: AbortSignal): unknown {
+    if (signal?.aborted) return signal.reason;
+    if (error instanceof TagentError) return error;
+    if (!connected) {
+      const message = `Cannot reach the server at ${this.url}: ${messageOf(error) || "connection refused"}`;
+      return new Unreachable("server_unavailable", message, "Check that it runs, and TAGENT_URL if that is set.");
+    }
+    const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
+    return new TagentError("server_unavailable", `Lost the server at ${this.url}: ${messageOf(error)}`, hint);
+  }
+}
+
+function parseReply(text: string): { ok: true } | ErrorReply | undefined {
+  try {
+    return JSON.parse(text) as { ok: true } | ErrorReply;
+  } catch {
+    return undefined;
+  }
+}

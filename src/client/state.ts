@@ -1,0 +1,149 @@
+import { chmodSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+
+const VERSION = 1;
+/** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
+const LOCK_LIFETIME_MS = 15_000;
+
+/** Names a process for good: a pid alone may be handed out again. */
+interface Owner {
+  pid: number;
+  /** The kernel's start time; empty where there is no `/proc`. */
+  started: string;
+}
+
+/** How to reach a state directory's sidecar. `bin/tagent` reads this too. */
+export interface SidecarRecord extends Owner {
+  url: string;
+  build: string;
+}
+
+/** The files through which the callers of one state directory find, or agree to start, its one sidecar. */
+export class StateDirectory {
+  readonly home: string;
+  readonly logPath: string;
+  readonly recordPath: string;
+  readonly #tokenPath: string;
+  readonly #lockPath: string;
+
+  constructor(home: string) {
+    this.home = home;
+    this.logPath = join(home, "logs.jsonl");
+    this.recordPath = join(home, "sidecar.json");
+    this.#tokenPath = join(home, "token");
+    this.#lockPath = join(home, "start.lock");
+  }
+
+  /** Makes the directory, for its owner only. */
+  prepare(): void {
+    try {
+      mkdirSync(this.home, { recursive: true, mode: 0o700 });
+      if (statSync(this.home).uid !== process.getuid?.()) throw new Error("it belongs to another user");
+      chmodSync(this.home, 0o700);
+    } catch (error) {
+      throw this.#unusable(error);
+    }
+  }
+
+  /** The sidecar and its key, if that very process is alive and ours: whoever else has the port must not get the key. */
+  find(): (SidecarRecord & { key: string }) | undefined {
+    const record = readOwned<SidecarRecord>(this.recordPath);
+    const key = record && readIfPresent(this.#tokenPath)?.trim();
+    return record && key ? { ...record, key } : undefined;
+  }
+
+  /** Records this process as the sidecar, unless another one is. */
+  publish(address: Pick<SidecarRecord, "url" | "build">, key: string): boolean {
+    if (readOwned(this.recordPath)) return false;
+    writeFileSync(`${this.#tokenPath}.new`, `${key}\n`, { mode: 0o600 });
+    renameSync(`${this.#tokenPath}.new`, this.#tokenPath);
+    return this.#claim(this.recordPath, address, Number.POSITIVE_INFINITY);
+  }
+
+  /** Removes the record if it is that of `pid`. */
+  withdraw(pid: number): void {
+    if (readOwned(this.recordPath)?.pid === pid) rmSync(this.recordPath, { force: true });
+  }
+
+  /** The right to start a sidecar. */
+  tryLock(): boolean {
+    return this.#claim(this.#lockPath, {}, LOCK_LIFETIME_MS);
+  }
+
+  unlock(): void {
+    if (readOwned(this.#lockPath)?.pid === process.pid) rmSync(this.#lockPath, { force: true });
+  }
+
+  /** Creates `path`, whole or not at all, unless a live process holds it. */
+  #claim(path: string, content: object, lifetimeMs: number): boolean {
+    const draft = `${path}.${process.pid}`;
+    try {
+      const owner: Owner = { pid: process.pid, started: startTimeOf(process.pid) };
+      writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...owner, ...content })}\n`, { mode: 0o600 });
+      removeIfStale(path, lifetimeMs);
+      return tryLink(draft, path);
+    } catch (error) {
+      throw this.#unusable(error);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+
+  #unusable(error: unknown): TagentError {
+    const message = `Cannot use the state directory ${this.home}: ${messageOf(error)}`;
+    return new TagentError(
+      "storage_failed",
+      message,
+      "Make room there, or set TAGENT_HOME to a directory of your own.",
+    );
+  }
+}
+
+/**
+ * Many callers may find the same file stale, and a slow one must not remove the fresh file that a quick one has made
+ * since. So each first links it under a name made from its identity: one succeeds, and sees what it really linked.
+ */
+function removeIfStale(path: string, lifetimeMs: number): void {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found || (readOwned(path) && Date.now() - found.mtimeMs < lifetimeMs)) return;
+  const ticket = `${path}.stale-${found.ino}-${Math.floor(Date.now() / LOCK_LIFETIME_MS)}`;
+  if (!tryLink(path, ticket)) return;
+  const linked = statSync(ticket);
+  if (linked.ino === found.ino && linked.mtimeMs === found.mtimeMs) rmSync(path, { force: true });
+  rmSync(ticket, { force: true });
+}
+
+function tryLink(existing: string, path: string): boolean {
+  try {
+    linkSync(existing, path);
+    return true;
+  } catch (error) {
+    if (errnoOf(error) === "EEXIST" || errnoOf(error) === "ENOENT") return false;
+    throw error;
+  }
+}
+
+/** The content of a file whose owner is alive. */
+function readOwned<Content extends Owner>(path: string): Content | undefined {
+  try {
+    const content = JSON.parse(readFileSync(path, "utf8")) as Content;
+    const alive = content.pid > 0 && process.kill(content.pid, 0) && startTimeOf(content.pid) === content.started;
+    return alive ? content : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function startTimeOf(pid: number): string {
+  const fields = readIfPresent(`/proc/${pid}/stat`)?.split(") ").at(-1)?.split(" ");
+  return fields?.[0] === "Z" ? "dead" : (fields?.[19] ?? "");
+}
+
+function readIfPresent(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    return undefined;
+  }
+}

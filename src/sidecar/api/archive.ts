@@ -1,0 +1,28 @@
+import { Readable } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { packPath, unpackTo } from "../../sessions/copy.ts";
+import { callerGone } from "../http.ts";
+import type { Services } from "../services.ts";
+import { validate } from "./call.ts";
+
+const TAR = "application/x-tar";
+const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
+const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/) });
+
+/** Streams files out of and into a session's runtime, for `pty cp`. */
+export async function archiveRoutes(app: FastifyInstance, { registry }: Services): Promise<void> {
+  app.addContentTypeParser(TAR, (_request, _body, done) => done(null));
+
+  app.get("/v1/pty/archive", async (request, reply) => {
+    const { id, path } = validate(place, request.query);
+    const archive = await packPath(registry.get(id), path, callerGone(reply));
+    return reply.type(TAR).send(Readable.from(archive));
+  });
+
+  app.put("/v1/pty/archive", async (request, reply) => {
+    const { id, ...target } = validate(upload, request.query);
+    await unpackTo(registry.get(id), target, request.raw, callerGone(reply));
+    return { ok: true };
+  });
+}

@@ -1,0 +1,69 @@
+import { StateDirectory } from "../../client/state.ts";
+import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
+import * as immediate from "../../sessions/immediate.ts";
+import { readOutput } from "../../sessions/output.ts";
+import * as steps from "../../sessions/steps/verbs.ts";
+import { packageVersion } from "../../settings/package.ts";
+import type { Services } from "../services.ts";
+import type { Handlers } from "./call.ts";
+
+const ok = true;
+
+export function createHandlers(services: Omit<Services, "call">): Handlers {
+  const { registry, runtimes, lifecycle } = services;
+  return {
+    "pty/start": async (input, options) => {
+      const { id, pid, rows, cols, shell } = (await registry.start(input, options)).info;
+      return { ok, id, pid, rows, cols, shell };
+    },
+    "pty/run": (input, { signal }) => steps.run(registry.get(input.id), input, signal),
+    "pty/send": (input, { signal }) => steps.send(registry.get(input.id), input, signal),
+    "pty/press": (input, { signal }) => steps.press(registry.get(input.id), input, signal),
+    "pty/click": (input, { signal }) => steps.click(registry.get(input.id), input, signal),
+    "pty/wait": (input, { signal }) => steps.wait(registry.get(input.id), input, signal),
+    "pty/exec": ({ id, command }) => immediate.exec(registry.get(id), command),
+    "pty/write": ({ id, input }) => immediate.write(registry.get(id), input),
+    "pty/read": ({ id, wait_ms = 0 }, { signal }) => immediate.read(registry.get(id), wait_ms, signal),
+    "pty/screen": (input) => immediate.screen(registry.get(input.id), input),
+    "pty/signal": ({ id, signal = "INT" }) => immediate.signal(registry.get(id), signal),
+    "pty/resize": async ({ id, rows, cols }) => {
+      const session = registry.get(id);
+      const size = { rows: rows ?? session.info.rows, cols: cols ?? session.info.cols };
+      await session.resize(size);
+      return { ok, ...size };
+    },
+    "pty/output": (input, { signal }) => readOutput(registry.getStored(input.id), input, signal),
+    "pty/history": async ({ id }) => {
+      const records = await registry.getStored(id).history.list();
+      return {
+        ok,
+        commands: records.map(({ size: _size, after_seq: _after, last_seq: _last, ...command }) => command),
+      };
+    },
+    "pty/stop": async ({ id }) => {
+      await registry.stop(registry.get(id));
+      return { ok };
+    },
+    "pty/list": async () => {
+      await Promise.all(registry.list().map(immediate.refreshActivity));
+      return { ok, sessions: registry.list().map((session) => session.info) };
+    },
+    "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, { progress = () => {} }) => {
+      await runtimes.buildImage({ tag, ...build }, progress, caller_env);
+      return { ok, tag };
+    },
+    "server/status": async () => ({
+      ok,
+      pid: process.pid,
+      url: services.url,
+      sessions: registry.list().length,
+      log: new StateDirectory(services.settings.home).logPath,
+      version: packageVersion(),
+    }),
+    "server/stop": async ({ if_idle }) => {
+      if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };
+      await lifecycle.end(if_idle ? "shutdown" : "stop");
+      return { ok, stopped: true };
+    },
+  };
+}

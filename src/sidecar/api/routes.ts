@@ -1,0 +1,29 @@
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { type Input, OPERATIONS, type OperationName } from "../../protocol/operations.ts";
+import { callerGone, requestError } from "../http.ts";
+import type { Services } from "../services.ts";
+
+const NDJSON = "application/x-ndjson";
+
+/** Serves each native operation at `POST /v1/<name>`. */
+export function operationRoutes(app: FastifyInstance, services: Services): void {
+  for (const name of Object.keys(OPERATIONS) as OperationName[]) {
+    app.post(`/v1/${name}`, async (request, reply) => {
+      const progress =
+        request.headers.accept === NDJSON ? (text: string) => writeLine(reply, { progress: text }) : undefined;
+      const result = await services
+        .call(name, (request.body ?? {}) as Input<typeof name>, { signal: callerGone(reply), progress })
+        .catch((error: unknown) => (reply.raw.headersSent ? requestError(error, reply) : Promise.reject(error)));
+      if (!reply.raw.headersSent) return result;
+      writeLine(reply, result);
+      reply.raw.end();
+      return reply;
+    });
+  }
+}
+
+/** With its first line of progress, a reply becomes a stream of JSON lines that ends in the result or the error. */
+function writeLine(reply: FastifyReply, line: object): void {
+  if (!reply.raw.headersSent) reply.hijack().raw.writeHead(200, { "content-type": NDJSON });
+  reply.raw.write(`${JSON.stringify(line)}\n`);
+}

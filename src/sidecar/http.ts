@@ -1,0 +1,31 @@
+import type { FastifyReply } from "fastify";
+import { TagentError, toTagentError } from "../protocol/errors.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
+
+/** Aborts when the caller goes away before its reply is complete. */
+export function callerGone(reply: FastifyReply): AbortSignal {
+  const controller = new AbortController();
+  reply.raw.once("close", () => {
+    if (!reply.raw.writableFinished) controller.abort();
+  });
+  return controller.signal;
+}
+
+/** Any error of a request as one of ours. What is not the caller's fault is logged. */
+export function requestError(error: unknown, reply: FastifyReply): TagentError {
+  const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
+  if (statusCode === 413) {
+    return new TagentError(
+      "too_large",
+      `A request may have at most ${LIMITS.requestBytes / MIB} MiB`,
+      "Send less at a time.",
+    );
+  }
+  if (statusCode < 500) {
+    return new TagentError("invalid_argument", message, "Send a JSON object, with `Content-Type: application/json`.");
+  }
+  const failure = toTagentError(error);
+  if (failure.code === "internal")
+    reply.log.error({ err: error, route: reply.request.routeOptions.url }, "request failed");
+  return failure;
+}

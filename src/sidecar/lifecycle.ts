@@ -1,0 +1,48 @@
+import type { Logger } from "pino";
+
+/** `stop` is the explicit `pty server stop`, which ends everything. After a `shutdown`, a server may come back. */
+export type Ending = "stop" | "shutdown";
+
+/** Something in the server that holds work. */
+export interface Tenant {
+  /** Nothing would be lost if the server were replaced now. */
+  isIdle(): boolean;
+  end(ending: Ending): Promise<void>;
+}
+
+/** Ends the server's work in order, once. */
+export class Lifecycle {
+  /** Resolves when all work has ended. */
+  readonly ended: Promise<void>;
+  readonly #tenants: Tenant[] = [];
+  readonly #log: Logger;
+  #begin: (ending: Ending) => void = () => {};
+
+  constructor(log: Logger) {
+    this.#log = log;
+    this.ended = new Promise<Ending>((resolve) => {
+      this.#begin = resolve;
+    }).then((ending) => this.#endTenants(ending));
+  }
+
+  get isIdle(): boolean {
+    return this.#tenants.every((tenant) => tenant.isIdle());
+  }
+
+  /** Tenants end in the reverse of the order in which they were added. */
+  add(tenant: Tenant): void {
+    this.#tenants.unshift(tenant);
+  }
+
+  end(ending: Ending): Promise<void> {
+    this.#begin(ending);
+    return this.ended;
+  }
+
+  async #endTenants(ending: Ending): Promise<void> {
+    this.#log.info({ ending }, "server ending");
+    for (const tenant of this.#tenants) {
+      await tenant.end(ending).catch((err: unknown) => this.#log.error({ err }, "something did not end cleanly"));
+    }
+  }
+}

@@ -1,0 +1,115 @@
+import type { AddressInfo } from "node:net";
+import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import { StateDirectory } from "../client/state.ts";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { loadBinding } from "../pty/process.ts";
+import { Runtimes } from "../runtime/runtimes.ts";
+import { Registry } from "../sessions/registry.ts";
+import { buildId } from "../settings/package.ts";
+import type { Settings } from "../settings/settings.ts";
+import { Access, type AccessRules } from "./access.ts";
+import { archiveRoutes } from "./api/archive.ts";
+import { createCall } from "./api/call.ts";
+import { createHandlers } from "./api/handlers.ts";
+import { operationRoutes } from "./api/routes.ts";
+import { requestError } from "./http.ts";
+import { Lifecycle } from "./lifecycle.ts";
+import type { Services } from "./services.ts";
+
+/** How long replies that are under way get once all work has ended. */
+const LAST_REPLIES_MS = 500;
+
+/** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
+export type Routes = (app: FastifyInstance, services: Services) => void | Promise<void>;
+
+export interface ServerOptions {
+  settings: Settings;
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+  host: string;
+  port: number;
+  access: AccessRules;
+  /** Beside the native ones. */
+  routes: readonly Routes[];
+}
+
+export interface Server {
+  services: Services;
+  /** Resolves when the server has ended and its last replies are out. */
+  closed: Promise<void>;
+}
+
+/** Starts the one server of a state directory. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { settings, log } = options;
+  loadBinding();
+  const services = createServices(options);
+  const app = createApp(services, [operationRoutes, archiveRoutes, ...options.routes]);
+  services.url = await listen(app, options);
+
+  const state = new StateDirectory(settings.home);
+  if (!state.publish({ url: services.url, build: buildId() }, options.access.key)) {
+    await app.close();
+    throw new TagentError("busy", `Another server is using ${settings.home}`, "Stop it, or set another TAGENT_HOME.");
+  }
+  log.info({ pid: process.pid, url: services.url }, "server started");
+  const closed = services.lifecycle.ended.then(async () => {
+    state.withdraw(process.pid);
+    const timer = setTimeout(() => app.server.closeAllConnections(), LAST_REPLIES_MS);
+    await app.close();
+    clearTimeout(timer);
+  });
+  return { services, closed };
+}
+
+function createServices({ settings, cwd, env, log, access }: ServerOptions): Services {
+  const runtimes = new Runtimes(settings, { cwd, env });
+  const registry = new Registry(settings, runtimes, log);
+  const lifecycle = new Lifecycle(log);
+  lifecycle.add({ isIdle: () => registry.isIdle, end: () => registry.stopAll() });
+  const services = { settings, cwd, env, log, access: new Access(access), lifecycle, runtimes, registry, url: "" };
+  return Object.assign(services, { call: createCall(createHandlers(services)) });
+}
+
+function createApp(services: Services, families: readonly Routes[]): FastifyInstance {
+  const app = Fastify({
+    loggerInstance: services.log.child({}, { level: "warn" }) as FastifyBaseLogger,
+    bodyLimit: LIMITS.requestBytes,
+    forceCloseConnections: "idle",
+  });
+  // A web page can post plain text anywhere without asking first, but not JSON.
+  app.removeContentTypeParser("text/plain");
+  services.access.guard(app);
+  app.setErrorHandler((error, _request, reply) => {
+    const failure = requestError(error, reply);
+    return reply.code(failure.status).send(failure.toJSON());
+  });
+  app.setNotFoundHandler((request, reply) => {
+    const route = `${request.method} ${request.url.split("?")[0]}`;
+    const failure = new TagentError(
+      "not_found",
+      `There is no route ${route}`,
+      "The server may be older than its client.",
+    );
+    return reply.code(404).send(failure.toJSON());
+  });
+  for (const family of families) void app.register(async (scope) => family(scope, services));
+  return app;
+}
+
+/** Returns the URL at which this machine reaches the server. */
+async function listen(app: FastifyInstance, { host, port }: ServerOptions): Promise<string> {
+  await app.ready();
+  try {
+    await app.listen({ host, port });
+  } catch (error) {
+    const hint = errnoOf(error) === "EADDRINUSE" ? "Choose another --port." : "Check --host and --port.";
+    throw new TagentError("invalid_argument", `Cannot listen on ${host}:${port}: ${messageOf(error)}`, hint);
+  }
+  const bound = app.server.address() as AddressInfo;
+  const address = bound.address === "0.0.0.0" ? "127.0.0.1" : bound.address === "::" ? "::1" : bound.address;
+  return `http://${address.includes(":") ? `[${address}]` : address}:${bound.port}`;
+}

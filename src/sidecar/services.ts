@@ -1,0 +1,24 @@
+import type { Logger } from "pino";
+import type { Call } from "../protocol/operations.ts";
+import type { Runtimes } from "../runtime/runtimes.ts";
+import type { Registry } from "../sessions/registry.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Access } from "./access.ts";
+import type { Lifecycle } from "./lifecycle.ts";
+
+/** What every family of routes is given. */
+export interface Services {
+  settings: Settings;
+  /** The server's own directory and environment, keys included. Children get theirs from `runtimes`. */
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+  access: Access;
+  lifecycle: Lifecycle;
+  runtimes: Runtimes;
+  registry: Registry;
+  /** Validates and carries out a native operation. */
+  call: Call;
+  /** Where callers on this machine reach the server. Empty until it listens. */
+  url: string;
+}
