@@ -7,7 +7,7 @@ import type { Call } from "../protocol/operations.ts";
 export interface Context {
   call: Call;
   /** Resolves once the text has been taken, so that a long stream cannot pile up. */
-  out(text: string | Uint8Array): Promise<void>;
+  out(text: string): Promise<void>;
   err(text: string): void;
   /** What only the caller's own process has. A verb that needs any of it asks before it does anything else. */
   local(): Promise<Local>;
@@ -19,6 +19,9 @@ export interface Local extends Caller {
   stdin: NodeJS.ReadStream;
   stdout: NodeJS.WriteStream;
 }
+
+/** Runs one command line, and returns its exit status. */
+export type RunProgram = (args: readonly string[], context: Context) => Promise<number>;
 
 /** Adds one verb, or a close family, to its parent command. */
 export type Verbs = (parent: Command, context: Context) => void;

@@ -1,4 +1,5 @@
 // The Node entry: the only place where the command line meets `process`.
+import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { errnoOf } from "../protocol/errors.ts";
 import { loadSettings } from "../settings/settings.ts";
@@ -34,7 +35,11 @@ const context: Context = {
     local ??= loadLocal();
     return local;
   },
-  call: async (name, input, options) => (await context.local()).sidecar.call(name, input, options),
+  call: async (name, input, options) => {
+    // The launcher has handed this call over already, and got no answer.
+    if (process.env.TAGENT_CALL_LOST) throw lostServer("the sidecar", "it gave no answer");
+    return (await context.local()).sidecar.call(name, input, options);
+  },
   out: (text) => new Promise((resolve) => process.stdout.write(text, () => resolve())),
   err: (text) => void process.stderr.write(text),
   exitCode: 0,

@@ -8,6 +8,7 @@ import { doctorVerb } from "./verbs/doctor.ts";
 import { imageVerbs } from "./verbs/image.ts";
 import { lookingVerbs } from "./verbs/looking.ts";
 import { rawVerbs } from "./verbs/raw.ts";
+import { serveVerb } from "./verbs/serve.ts";
 import { serverVerbs } from "./verbs/server.ts";
 import { startVerb } from "./verbs/start.ts";
 import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
@@ -36,6 +37,7 @@ export function createProgram(context: Context): Command {
     .configureOutput({ writeOut: (text) => void context.out(text), writeErr: context.err, outputError: () => {} });
   const pty = program.command("pty").description("Start and drive terminals").addHelpText("after", EXAMPLES);
   for (const add of PTY_VERBS) add(pty, context);
+  serveVerb(program, context, runProgram);
   for (const add of OTHER_VERBS) add(program, context);
   return program;
 }

@@ -6,22 +6,25 @@ import { StateDirectory } from "../client/state.ts";
 import { toTagentError } from "../protocol/errors.ts";
 import { loadSettings } from "../settings/settings.ts";
 import { createLogger } from "../sidecar/logger.ts";
+import { runProgram } from "./program.ts";
 import { becomeServer } from "./server-process.ts";
 
 const READY_FD = 3;
 
 try {
   const settings = await loadSettings(process.env, "/");
-  await becomeServer({
-    settings,
-    cwd: homedir(),
-    env: process.env,
-    log: createLogger(new StateDirectory(settings.home).logPath),
-    host: "127.0.0.1",
-    port: 0,
-    access: { key: randomBytes(32).toString("base64url"), noAuth: false, loopbackOnly: true },
-    routes: [],
-  });
+  await becomeServer(
+    {
+      settings,
+      cwd: homedir(),
+      env: process.env,
+      log: createLogger(new StateDirectory(settings.home).logPath),
+      host: "127.0.0.1",
+      port: 0,
+      access: { key: randomBytes(32).toString("base64url"), noAuth: false, loopbackOnly: true },
+    },
+    runProgram,
+  );
 } catch (error) {
   const failure = toTagentError(error);
   console.error(failure.code === "internal" ? error : `${failure.message}\n${failure.hint}`);

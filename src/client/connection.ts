@@ -107,9 +107,13 @@ export class Connection {
       const message = `Cannot reach the server at ${this.url}: ${messageOf(error) || "connection refused"}`;
       return new Unreachable("server_unavailable", message, "Check that it runs, and TAGENT_URL if that is set.");
     }
-    const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
-    return new TagentError("server_unavailable", `Lost the server at ${this.url}: ${messageOf(error)}`, hint);
+    return lostServer(`the server at ${this.url}`, messageOf(error));
   }
+}
+
+export function lostServer(server: string, reason: string): TagentError {
+  const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
+  return new TagentError("server_unavailable", `Lost ${server}: ${reason}`, hint);
 }
 
 function parseReply(text: string): { ok: true } | ErrorReply | undefined {

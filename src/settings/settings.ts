@@ -64,7 +64,7 @@ export const FORMS = {
 } satisfies Record<string, Form<unknown>>;
 
 /** Reads the setting `key` from `TAGENT_<KEY>`, else from the user's file, else from the machine's. */
-export type SettingReader = <Value>(key: string, form: Form<Value>) => Value | undefined;
+type SettingReader = <Value>(key: string, form: Form<Value>) => Value | undefined;
 
 export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
   const userHome = env.HOME || homedir();
@@ -76,7 +76,9 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   const asked = new Set<string>();
   const read: SettingReader = (key, form) => {
     asked.add(key);
-    return readSetting(key, form, env, files);
+    const variable = `TAGENT_${key.toUpperCase()}`;
+    const inFiles = files.map(({ path, table }) => ({ name: `${key} in ${path}`, raw: table[key] }));
+    return readSetting([{ name: variable, raw: env[variable] }, ...inFiles], form);
   };
   const stateHome = env.XDG_STATE_HOME || join(userHome, ".local/state");
   const baseImage = read("base_image", FORMS.text);
@@ -116,23 +118,17 @@ interface ConfigFile {
   table: ConfigTable;
 }
 
-function readSetting<Value>(
-  key: string,
+/** The value of the first source that has one. A source's name is for the error if that is bad. */
+export function readSetting<Value>(
+  sources: readonly { name: string; raw: unknown }[],
   form: Form<Value>,
-  env: NodeJS.ProcessEnv,
-  files: readonly ConfigFile[],
 ): Value | undefined {
-  const variable = `TAGENT_${key.toUpperCase()}`;
-  const sources = [
-    { name: variable, raw: env[variable] },
-    ...files.map(({ path, table }) => ({ name: `${key} in ${path}`, raw: table[key] })),
-  ];
   const source = sources.find(({ raw }) => raw !== undefined && raw !== "");
   if (!source) return undefined;
   const value = typeof source.raw === "object" ? undefined : form.parse(String(source.raw).trim());
   if (value !== undefined) return value;
-  // A URL may hold a password.
-  const shown = key.endsWith("url") ? "" : `, not ${JSON.stringify(source.raw)}`;
+  // A URL may hold a password, too.
+  const shown = /url|key/i.test(source.name) ? "" : `, not ${JSON.stringify(source.raw)}`;
   throw new TagentError("invalid_settings", `${source.name} must be ${form.expected}${shown}`, "Correct or remove it.");
 }
 

@@ -7,22 +7,19 @@ import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/process.ts";
 import { Runtimes } from "../runtime/runtimes.ts";
 import { Registry } from "../sessions/registry.ts";
+import type { Deployment } from "../settings/deployment.ts";
 import { buildId } from "../settings/package.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Access, type AccessRules } from "./access.ts";
-import { archiveRoutes } from "./api/archive.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
-import { operationRoutes } from "./api/routes.ts";
+import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import type { Services } from "./services.ts";
 
 /** How long replies that are under way get once all work has ended. */
 const LAST_REPLIES_MS = 500;
-
-/** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
-export type Routes = (app: FastifyInstance, services: Services) => void | Promise<void>;
 
 export interface ServerOptions {
   settings: Settings;
@@ -32,7 +29,8 @@ export interface ServerOptions {
   host: string;
   port: number;
   access: AccessRules;
-  /** Beside the native ones. */
+  deployment?: Deployment;
+  /** Those that come from a layer above. */
   routes: readonly Routes[];
 }
 
@@ -47,7 +45,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const { settings, log } = options;
   loadBinding();
   const services = createServices(options);
-  const app = createApp(services, [operationRoutes, archiveRoutes, ...options.routes]);
+  const app = createApp(services, [...FAMILIES, ...options.routes]);
   services.url = await listen(app, options);
 
   const state = new StateDirectory(settings.home);
@@ -65,12 +63,25 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   return { services, closed };
 }
 
-function createServices({ settings, cwd, env, log, access }: ServerOptions): Services {
+function createServices({ settings, cwd, env, log, access, deployment }: ServerOptions): Services {
   const runtimes = new Runtimes(settings, { cwd, env });
   const registry = new Registry(settings, runtimes, log);
   const lifecycle = new Lifecycle(log);
   lifecycle.add({ isIdle: () => registry.isIdle, end: () => registry.stopAll() });
-  const services = { settings, cwd, env, log, access: new Access(access), lifecycle, runtimes, registry, url: "" };
+  // An operator started this one, so no newer client may replace it.
+  if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
+  const services = {
+    settings,
+    deployment,
+    cwd,
+    env,
+    log,
+    access: new Access(access),
+    lifecycle,
+    runtimes,
+    registry,
+    url: "",
+  };
   return Object.assign(services, { call: createCall(createHandlers(services)) });
 }
 

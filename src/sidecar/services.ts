@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Call } from "../protocol/operations.ts";
 import type { Runtimes } from "../runtime/runtimes.ts";
 import type { Registry } from "../sessions/registry.ts";
+import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
 import type { Lifecycle } from "./lifecycle.ts";
@@ -9,6 +10,8 @@ import type { Lifecycle } from "./lifecycle.ts";
 /** What every family of routes is given. */
 export interface Services {
   settings: Settings;
+  /** Only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
+  deployment: Deployment | undefined;
   /** The server's own directory and environment, keys included. Children get theirs from `runtimes`. */
   cwd: string;
   env: NodeJS.ProcessEnv;

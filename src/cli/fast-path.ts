@@ -1,0 +1,83 @@
+import { KIB } from "../protocol/limits.ts";
+import type { Call } from "../protocol/operations.ts";
+import { loadSettings } from "../settings/settings.ts";
+import type { Routes } from "../sidecar/families.ts";
+import { callerGone } from "../sidecar/http.ts";
+import type { Context, RunProgram } from "./context.ts";
+
+const CONTENT_TYPE = "application/x-tagent-argv";
+/** These change nothing, so a command line that has called only them can still be run again elsewhere. */
+const HARMLESS = /^(pty\/(output|history|list)|server\/status)$/;
+/** bash is slower than Node at relaying more than this. */
+const MAX_RELAYED_LENGTH = 256 * KIB;
+
+export interface Outcome {
+  status: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs the command lines that `bin/tagent` hands over. It is the other half of that script's `relay`. */
+export function fastPath(runProgram: RunProgram): Routes {
+  return (app, services) => {
+    app.addContentTypeParser(CONTENT_TYPE, { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+    app.post("/v1/cli", async (request, reply) => {
+      const { env, args } = decodeRequest(request.body instanceof Buffer ? request.body : Buffer.alloc(0));
+      const signal = callerGone(reply);
+      const { socket } = reply.hijack().request.raw;
+      // bash reads a byte at a time, so there are no headers.
+      socket.write("HTTP/1.0 200 OK\r\n\r\n");
+      const settings = await loadSettings(env, env.PWD ?? "/").catch(() => undefined);
+      const isOurs = settings?.home === services.settings.home && settings.url === undefined && args[0] === "pty";
+      socket.end(encodeReply(isOurs ? await runHere(runProgram, args, services.call, signal) : undefined));
+    });
+  };
+}
+
+/** Fields end in NUL: first the variables that settings depend on, then an empty one, then the arguments. */
+export function decodeRequest(body: Buffer): { env: Record<string, string>; args: string[] } {
+  const fields = body.toString().split("\0").slice(0, -1);
+  const divide = Math.max(fields.indexOf(""), 0);
+  const env = Object.fromEntries(fields.slice(0, divide).map((field) => field.split(/=(.*)/s, 2)));
+  return { env, args: fields.slice(divide + 1) };
+}
+
+/** With no outcome, the launcher turns to the Node entry. The texts are escaped for `printf %b`. */
+export function encodeReply(outcome: Outcome | undefined): string {
+  if (!outcome) return "declined\n";
+  // bash uses the bytes 1 and 127 for its own quoting, and some versions lose them in `read`.
+  const escapeOne = (character: string): string => `\\0${character.charCodeAt(0).toString(8).padStart(3, "0")}`;
+  const [stdout = "", stderr = ""] = [outcome.stdout, outcome.stderr].map((text) =>
+    text.replace(/[\\\0\x01\x7f]/g, escapeOne),
+  );
+  return `${outcome.status} ${Buffer.byteLength(stdout)}\n${stdout}\0${stderr}\0`;
+}
+
+/** Undefined, with nothing changed, if the command line needs its caller's own process. */
+async function runHere(
+  runProgram: RunProgram,
+  args: readonly string[],
+  call: Call,
+  signal: AbortSignal,
+): Promise<Outcome | undefined> {
+  let [stdout, stderr, hasActed, wantsProcess] = ["", "", false, false];
+  const context: Context = {
+    call: (name, input) => {
+      hasActed ||= !HARMLESS.test(name);
+      return call(name, input, { signal });
+    },
+    out: async (text) => {
+      stdout += text;
+    },
+    err: (text) => {
+      stderr += text;
+    },
+    local: () => {
+      wantsProcess = true;
+      return Promise.reject(new Error("this command needs the caller's process, but asked for it too late"));
+    },
+    exitCode: 0,
+  };
+  const status = await runProgram(args, context);
+  return !hasActed && (wantsProcess || stdout.length > MAX_RELAYED_LENGTH) ? undefined : { status, stdout, stderr };
+}

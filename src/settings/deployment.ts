@@ -1,0 +1,67 @@
+import { statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { TagentError } from "../protocol/errors.ts";
+import type { RuntimeKind } from "../protocol/terminal.ts";
+import { readConfigText } from "./config-file.ts";
+import { FORMS, loadSettings, readSetting, type Settings } from "./settings.ts";
+
+export interface ServeFlags {
+  host?: string;
+  port?: number;
+  apiKey?: string;
+  config?: string;
+  cwd?: string;
+  corsAllowedOrigins?: string;
+  runtime?: RuntimeKind;
+  image?: string;
+  redisUrl?: string;
+  auth: boolean;
+}
+
+/** How `tagent serve` was asked to run. Below tagent's own settings, those of the systems that it stands in for count. */
+export interface Deployment {
+  flags: ServeFlags;
+  settings: Settings;
+  cwd: string;
+  /** With the variables of `.env` beneath the real ones. */
+  env: NodeJS.ProcessEnv;
+  host: string;
+  port: number;
+  /** Undefined if none was given. */
+  key: string | undefined;
+}
+
+export async function loadDeployment(
+  flags: ServeFlags,
+  caller: { env: NodeJS.ProcessEnv; cwd: string },
+): Promise<Deployment> {
+  const cwd = resolve(caller.cwd, flags.cwd ?? ".");
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new TagentError("invalid_argument", `--cwd: ${cwd} is not a directory`, "Create it, or name another.");
+  }
+  const env = withDotEnv(caller);
+  const own = await loadSettings(env, caller.cwd);
+  if (env.DOCKER_SOCKET_PATH) env.DOCKER_HOST ||= `unix://${env.DOCKER_SOCKET_PATH}`;
+  const settings: Settings = {
+    ...own,
+    runtime: flags.runtime ?? own.runtime,
+    image: flags.image ?? own.image,
+    redisUrl:
+      flags.redisUrl ?? own.redisUrl ?? readSetting([{ name: "REDIS_URL", raw: env.REDIS_URL }], FORMS.redisUrl),
+  };
+  return {
+    ...{ flags, settings, cwd, env },
+    host: flags.host ?? own.listen.host ?? (env.ADDRESS || "127.0.0.1"),
+    port: flags.port ?? own.listen.port ?? readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ?? 3000,
+    key: flags.apiKey ?? own.apiKey,
+  };
+}
+
+/** A copy of the environment, with what the directory's `.env` adds. */
+export function withDotEnv({ env, cwd }: { env: NodeJS.ProcessEnv; cwd: string }): NodeJS.ProcessEnv {
+  const path = join(cwd, ".env");
+  // A Python virtual environment often has that name.
+  const text = statSync(path, { throwIfNoEntry: false })?.isFile() ? readConfigText(path) : undefined;
+  return { ...parseEnv(text ?? ""), ...env };
+}
