@@ -31,4 +31,11 @@ export const LIMITS = {
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,
+  /** How deep the command policy follows blocks, substitutions and wrappers. */
+  policyDepth: 100,
+  /** The time and memory that the policy may spend on one command. */
+  policyMs: 30_000,
+  policyHeapBytes: 1024 * MIB,
+  /** Long commands that may wait for the policy at once. */
+  policyQueue: 64,
 } as const;

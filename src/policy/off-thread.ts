@@ -1,0 +1,61 @@
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import { errnoOf, TagentError } from "../protocol/errors.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
+import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
+
+export interface Question {
+  command: string;
+  rules: PolicyRules;
+}
+
+/** A thread cannot load TypeScript. This path finds the built file from `src/policy` and `dist/policy` alike. */
+const WORKER_FILE = new URL("../../dist/policy/worker.js", import.meta.url);
+
+/** The first is at work. One thread at a time keeps the memory limit a limit for the whole process. */
+const turns: (() => void)[] = [];
+
+export async function decideOffThread(question: Question, signal?: AbortSignal): Promise<Verdict> {
+  signal?.throwIfAborted();
+  if (turns.length >= LIMITS.policyQueue) {
+    const message = `${LIMITS.policyQueue} long commands are already waiting for the command policy`;
+    throw new TagentError("limit_reached", message, "Try again in a moment.");
+  }
+  let start = (): void => {};
+  try {
+    await new Promise<void>((resolve, reject) => {
+      const abort = (): void => reject(signal?.reason);
+      signal?.addEventListener("abort", abort, { once: true });
+      start = (): void => {
+        signal?.removeEventListener("abort", abort);
+        resolve();
+      };
+      if (turns.push(start) === 1) start();
+    });
+    return await askWorker(question, signal);
+  } finally {
+    turns.splice(turns.indexOf(start), 1);
+    turns[0]?.();
+  }
+}
+
+async function askWorker(question: Question, signal?: AbortSignal): Promise<Verdict> {
+  const resourceLimits = { maxOldGenerationSizeMb: LIMITS.policyHeapBytes / MIB };
+  const worker = new Worker(WORKER_FILE, { workerData: question, resourceLimits, execArgv: [] });
+  // An error that arrives after the wait has ended must not go unhandled.
+  worker.on("error", () => {});
+  const deadline = AbortSignal.timeout(LIMITS.policyMs);
+  try {
+    const [verdict] = await once(worker, "message", {
+      signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
+    });
+    return verdict;
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (deadline.aborted) return tooComplex(`reading it took over ${LIMITS.policyMs / 1000} seconds`);
+    if (errnoOf(error) === "ERR_WORKER_OUT_OF_MEMORY") return tooComplex("reading it took too much memory");
+    throw error;
+  } finally {
+    await worker.terminate();
+  }
+}

@@ -1,0 +1,39 @@
+import { createContext, Script } from "node:vm";
+import { errnoOf } from "../protocol/errors.ts";
+import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import { decide } from "./decide.ts";
+import { decideOffThread } from "./off-thread.ts";
+import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
+
+export { DEFAULT_BLOCKED, type PolicyRules, type Verdict } from "./rules.ts";
+
+/** Everyday commands take about a millisecond, far less than starting a thread. */
+const INLINE_LENGTH = 16 * KIB;
+/** Even a short text can be made slow to parse. It then starts again off the event loop. */
+const INLINE_MS = 50;
+
+// `vm` serves only as a way to interrupt synchronous work. The command is never evaluated.
+const interruptible = new Script("work()");
+const slot = createContext({ work: undefined });
+
+/**
+ * Decides whether a bash command may run, and runs nothing. Every text gets a verdict: the promise is rejected only
+ * when `signal` aborts, when too many long commands are waiting, or when a thread cannot be started.
+ */
+export async function checkCommand(command: string, rules: PolicyRules, signal?: AbortSignal): Promise<Verdict> {
+  if (Buffer.byteLength(command) > LIMITS.textBytes) return tooComplex(`it is over ${LIMITS.textBytes / MIB} MiB`);
+  const verdict = command.length <= INLINE_LENGTH ? decideInline(command, rules) : undefined;
+  return verdict ?? decideOffThread({ command, rules: { allowed: rules.allowed, blocked: rules.blocked } }, signal);
+}
+
+function decideInline(command: string, rules: PolicyRules): Verdict | undefined {
+  slot.work = (): Verdict => decide(command, rules);
+  try {
+    return interruptible.runInContext(slot, { timeout: INLINE_MS });
+  } catch (error) {
+    if (errnoOf(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return undefined;
+    throw error;
+  } finally {
+    slot.work = undefined;
+  }
+}
