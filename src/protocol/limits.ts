@@ -38,4 +38,16 @@ export const LIMITS = {
   policyHeapBytes: 1024 * MIB,
   /** Long commands that may wait for the policy at once. */
   policyQueue: 64,
+  pathBytes: 4 * KIB,
+  /** The text that one read returns, and the file that one replace edits. */
+  fileTextBytes: 32 * MIB,
+  /** The items of one replace, the paths of one archive, the globs of one search. */
+  fileCallItems: 10_000,
+  /** The places that one item of a replace changes. */
+  replacedOccurrences: 1_000_000,
+  directoryEntries: 500_000,
+  archiveMembers: 1_000_000,
+  searchResults: 500,
+  /** How much of a matching line a search returns. */
+  matchedLineLength: 64 * KIB,
 } as const;

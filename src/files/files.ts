@@ -1,0 +1,226 @@
+import { basename, dirname, join } from "node:path/posix";
+import { Readable } from "node:stream";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { zip } from "./archive.ts";
+import { readFile } from "./contents.ts";
+import { checkLimit, FileError } from "./file-error.ts";
+import { existing, type Found, locate, notAFile, type Place, readable } from "./locate.ts";
+import { exclusively, save } from "./save.ts";
+import { type Call, runScript } from "./script.ts";
+import { type GlobMatch, type GlobQuery, glob } from "./search/glob.ts";
+import { type GrepMatch, type GrepQuery, grep } from "./search/grep.ts";
+import { type Results, take } from "./search/results.ts";
+import type { FileInfo } from "./status.ts";
+import { Decoder, type Encoding } from "./text/encoding.ts";
+import { checkRange, type LineRange, selectLines } from "./text/lines.ts";
+import { encodeLike } from "./text/overwrite.ts";
+import { type Replacement, replaceIn } from "./text/replace.ts";
+import { type Entry, walk } from "./walk.ts";
+
+export interface FilesOptions {
+  /**
+   * Is asked about absolute paths, before and after links are followed, and must also be true for all that lies under
+   * a hidden directory. A hidden path is refused, and left out of listings, searches and archives.
+   */
+  hidden?: (path: string) => boolean;
+}
+
+export interface DirectoryEntry extends FileInfo {
+  name: string;
+}
+
+export interface Text {
+  /** Without a BOM, and with every line end as LF. */
+  content: string;
+  /** Of the whole file. */
+  totalLines: number;
+  encoding: Encoding;
+}
+
+/**
+ * The files of a runtime, with the permissions of its user. A relative path starts from the runtime's `cwd`.
+ * What goes wrong with a file is a `FileError`.
+ */
+export class Files {
+  readonly #runtime: Runtime;
+  readonly #hidden: FilesOptions["hidden"];
+
+  constructor(runtime: Runtime, { hidden }: FilesOptions = {}) {
+    this.#runtime = runtime;
+    this.#hidden = hidden;
+  }
+
+  /** Follows links. Undefined if nothing is there. */
+  async stat(path: string, signal?: AbortSignal): Promise<FileInfo | undefined> {
+    const place = await this.#locate(path, signal);
+    return place.blocked ? existing(place).info : place.info;
+  }
+
+  /** The path with every link followed. It need not exist. */
+  async realPath(path: string, signal?: AbortSignal): Promise<string> {
+    return realOf(await this.#locate(path, signal));
+  }
+
+  /** In code-point order, with links followed and broken ones left out. */
+  async list(path: string, signal?: AbortSignal): Promise<DirectoryEntry[]> {
+    const directory = readable(await this.#locate(path, signal), "directory");
+    const entries: DirectoryEntry[] = [];
+    for await (const { relative, type, size, modified, mode } of this.#walk(this.#call(signal), directory, false)) {
+      entries.push({ name: relative, type, size, modified, mode });
+      checkLimit(`The number of entries in ${directory.path}`, entries.length, LIMITS.directoryEntries);
+    }
+    return entries;
+  }
+
+  /** The file's bytes. Destroying the stream ends the read. */
+  async read(path: string, signal?: AbortSignal): Promise<FileInfo & { stream: Readable }> {
+    const { real, info } = readable(await this.#locate(path, signal), "file");
+    return { ...info, stream: Readable.from(readFile(this.#call(signal), real), { objectMode: false }) };
+  }
+
+  async readText(path: string, range: LineRange = {}, signal?: AbortSignal): Promise<Text> {
+    checkRange(range);
+    const file = readable(await this.#locate(path, signal), "file");
+    const decoder = new Decoder(file.path);
+    const lines = await selectLines(decoder.decode(readFile(this.#call(signal), file.real)), range);
+    return { ...lines, encoding: decoder.encoding };
+  }
+
+  /**
+   * Writes all or nothing, makes the parents, and keeps an old file's mode, owner and links. A string also keeps its
+   * encoding, BOM and line ends; bytes are written as they are. Returns the size on disk.
+   */
+  async write(path: string, content: string | AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<number> {
+    // A stream may fail before its turn to be read comes; it keeps the error until then.
+    if (content instanceof Readable) content.on("error", () => {});
+    const call = this.#call(signal);
+    const place = await this.#locate(path, signal);
+    if (place.info && place.info.type !== "file") throw notAFile(place);
+    const real = realOf(place);
+    if (typeof content !== "string") return save(call, real, content, (commit) => exclusively(call, place, commit));
+    return exclusively(call, place, async () => {
+      const bytes = place.info ? await encodeLike(readFile(call, real), place.path, content) : Buffer.from(content);
+      return save(call, real, [bytes]);
+    });
+  }
+
+  /** Applies each replacement to the result of the one before, and writes only if all succeed. Returns the new size. */
+  async replace(path: string, replacements: readonly Replacement[], signal?: AbortSignal): Promise<number> {
+    checkLimit("The number of replacements", replacements.length, LIMITS.fileCallItems);
+    const call = this.#call(signal);
+    const file = readable(await this.#locate(path, signal), "file");
+    return exclusively(call, file, async () =>
+      save(call, file.real, [await replaceIn(readFile(call, file.real), file.path, replacements, signal)]),
+    );
+  }
+
+  /** Makes the parents too. The directory may exist. */
+  async mkdir(path: string, signal?: AbortSignal): Promise<void> {
+    await runScript(this.#call(signal), 'mkdir -p "$1"', [realOf(await this.#locate(path, signal))]);
+  }
+
+  /** Deletes a directory with all in it, and a link without its target. Tells which it was; a link is a `file`. */
+  async delete(path: string, signal?: AbortSignal): Promise<"file" | "directory"> {
+    const place = await this.#removable(path, signal);
+    await runScript(this.#call(signal), 'rm -rf "$1"', [place.entry]);
+    return isDirectory(place) ? "directory" : "file";
+  }
+
+  /** Never overwrites. A link is moved itself. */
+  async move(source: string, destination: string, signal?: AbortSignal): Promise<void> {
+    const from = await this.#removable(source, signal);
+    const to = await this.#locate(destination, signal);
+    if ((await this.stat(dirname(to.path), signal))?.type !== "directory") {
+      throw new FileError("parent_not_found", `Destination parent directory not found: ${dirname(to.path)}`);
+    }
+    await exclusively(this.#call(signal), to, async () => {
+      const script = 'if [ -e "$2" ] || [ -L "$2" ]; then echo taken; else mv -f "$1" "$2"; fi';
+      // Between file systems a move is a copy, which must not stop halfway.
+      const taken = await runScript(this.#call(), script, [from.entry, to.entry]);
+      if (taken.length > 0) throw new FileError("exists", `Destination already exists: ${to.path}`);
+    });
+  }
+
+  /** A zip whose members start at each path's base name. Destroying the stream ends the work. */
+  async archive(paths: readonly string[], signal?: AbortSignal): Promise<Readable> {
+    if (paths.length === 0) throw new FileError("invalid", "No paths provided");
+    checkLimit("The number of paths", paths.length, LIMITS.fileCallItems);
+    const roots: Found[] = [];
+    for (const path of new Set(paths)) roots.push(readable(await this.#locate(path, signal)));
+    return zip(this.#call(signal), (call) => this.#members(call, roots));
+  }
+
+  /** Searches a file, or a tree from the top down. */
+  async grep(path: string, query: GrepQuery, signal?: AbortSignal): Promise<Results<GrepMatch>> {
+    const root = readable(await this.#locate(path, signal));
+    const matches = grep(this.#call(signal), root.path, (call) => this.#regularFiles(call, root), query);
+    return take(matches, query.maxResults);
+  }
+
+  async glob(path: string, query: GlobQuery, signal?: AbortSignal): Promise<Results<GlobMatch>> {
+    const root = readable(await this.#locate(path, signal), "directory");
+    return take(glob(this.#walk(this.#call(signal), root, true), query), query.maxResults);
+  }
+
+  #call(signal?: AbortSignal): Call {
+    return { runtime: this.#runtime, signal };
+  }
+
+  async #locate(path: string, signal?: AbortSignal): Promise<Place> {
+    const place = await locate(this.#call(signal), path);
+    this.#refuseHidden(place, [place.path, place.entry, place.real]);
+    return place;
+  }
+
+  /** What may be deleted or moved away: not the root, and nothing that would take a hidden path with it. */
+  async #removable(path: string, signal?: AbortSignal): Promise<Place> {
+    if (path === "") throw new FileError("invalid", "The path is empty");
+    const call = this.#call(signal);
+    const place = await locate(call, path);
+    this.#refuseHidden(place, [place.path, place.entry]);
+    if (!place.isLink) existing(place);
+    if (place.entry === "/") throw new FileError("invalid", "The root directory cannot be deleted or moved");
+    if (this.#hidden && isDirectory(place) && place.readable) {
+      for await (const { relative } of walk(call, place.entry, { deep: true, resolveLinks: false })) {
+        this.#refuseHidden(place, [join(place.entry, relative)]);
+      }
+    }
+    return place;
+  }
+
+  #refuseHidden(place: Place, paths: readonly (string | undefined)[]): void {
+    if (paths.some((path) => path && this.#hidden?.(path))) {
+      throw new FileError("hidden", `Access denied: ${place.path}`);
+    }
+  }
+
+  async *#walk(call: Call, root: Found, deep: boolean): AsyncGenerator<Entry> {
+    const hidden = this.#hidden;
+    for await (const entry of walk(call, root.real, { deep, resolveLinks: hidden !== undefined })) {
+      if (!hidden || (entry.real && !hidden(entry.real) && !hidden(join(root.real, entry.relative)))) yield entry;
+    }
+  }
+
+  async *#regularFiles(call: Call, root: Found): AsyncGenerator<Entry> {
+    if (root.info.type === "file") yield { ...root.info, relative: "", location: Buffer.from(root.real) };
+    else for await (const entry of this.#walk(call, root, true)) if (entry.type === "file") yield entry;
+  }
+
+  async *#members(call: Call, roots: readonly Found[]): AsyncGenerator<Entry> {
+    for (const root of roots) {
+      for await (const file of this.#regularFiles(call, root)) {
+        yield { ...file, relative: join(basename(root.path), file.relative) };
+      }
+    }
+  }
+}
+
+function realOf(place: Place): string {
+  if (place.real) return place.real;
+  throw new FileError("system", `The symbolic links of ${place.path} loop or lead nowhere`);
+}
+
+function isDirectory(place: Place): boolean {
+  return !place.isLink && place.info?.type === "directory";
+}

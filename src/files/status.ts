@@ -1,0 +1,45 @@
+import { constants } from "node:fs";
+
+export interface FileInfo {
+  /** Of a link's target. `special` is a pipe, socket or device. */
+  type: "file" | "directory" | "special";
+  size: number;
+  /** Epoch seconds, fractional. */
+  modified: number;
+  /** The permission bits. */
+  mode: number;
+}
+
+export interface Status {
+  info: FileInfo;
+  /** Device and inode, if the file has more than one name. */
+  sharedInode?: string;
+  /** The name that `stat` was given, a character for each byte. */
+  name: string;
+}
+
+/** BusyBox's `stat` cannot print a NUL, and no path that it is given holds two slashes in a row. */
+export const STATUS_END = "//\n";
+
+/** Sets up `stat -L "$flag" "$format"`, for GNU and BusyBox or else for BSD. */
+export const CHOOSE_STAT = `
+if stat -c %s / >/dev/null 2>&1
+then flag=-c format='%f %s %h %d:%i %Y %y|%n//' owner=%u:%g mode=%a
+else flag=-f format='%Xp %z %l %d:%i %m %Fm|%N//' owner=%u:%g mode=%Mp%Lp
+fi`;
+
+const TYPES: Record<number, FileInfo["type"]> = { [constants.S_IFREG]: "file", [constants.S_IFDIR]: "directory" };
+
+export function parseStatus(record: string): Status {
+  const bar = record.indexOf("|");
+  const fields = record.slice(0, bar);
+  const [hexMode = "", size, links, inode, seconds] = fields.split(" ");
+  const mode = Number.parseInt(hexMode, 16);
+  const type = TYPES[mode & constants.S_IFMT] ?? "special";
+  const modified = Number(seconds) + Number(/\.\d+/.exec(fields)?.[0] ?? 0);
+  return {
+    info: { type, size: Number(size), modified, mode: mode & 0o7777 },
+    sharedInode: Number(links) > 1 ? inode : undefined,
+    name: record.slice(bar + 1),
+  };
+}

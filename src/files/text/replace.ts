@@ -1,0 +1,114 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { LIMITS } from "../../protocol/limits.ts";
+import { checkLimit, FileError } from "../file-error.ts";
+import { Decoder, encode } from "./encoding.ts";
+import { checkRange, type LineRange, withLineFeeds } from "./lines.ts";
+
+export interface Replacement extends LineRange {
+  target: string;
+  replacement: string;
+  allowMultiple?: boolean;
+}
+
+type Span = readonly [start: number, end: number];
+
+const LINE_END = /\r\n?|\n/g;
+const QUOTED_LENGTH = 100;
+
+/** A file's bytes after each replacement in turn. Every byte outside a match stays as it was. */
+export async function replaceIn(
+  bytes: AsyncIterable<Buffer>,
+  path: string,
+  replacements: readonly Replacement[],
+  signal?: AbortSignal,
+): Promise<Buffer> {
+  const decoder = new Decoder(path);
+  let text = "";
+  for await (const part of decoder.decode(bytes)) {
+    text += part;
+    checkLimit(`The length of ${path}`, text.length, LIMITS.fileTextBytes);
+  }
+  for (const replacement of replacements) {
+    text = apply(text, replacement);
+    await nextTurn(undefined, { signal });
+  }
+  const encoded = encode(text, decoder);
+  if (encoded) return encoded;
+  throw new FileError("unsupported_encoding", `${path} is Windows-1252 text, which lacks a character of the new text`);
+}
+
+function apply(text: string, item: Replacement): string {
+  checkRange(item);
+  if (item.target === "") throw new FileError("invalid", "The target string is empty");
+  const from = skipLines(text, (item.startLine ?? 1) - 1);
+  const to = item.endLine === undefined ? text.length : Math.max(from, skipLines(text, item.endLine));
+  const region = text.slice(from, to);
+  // Whoever spells out the file's own carriage returns means them, perhaps to remove them.
+  const literal = item.target.includes("\r") && region.includes(item.target);
+  const spans = literal ? find(region, item.target) : findAcrossLineEnds(region, item.target);
+  if (spans.length === 0) throw new FileError("target_not_found", `Target string not found: ${quote(item.target)}`);
+  if (spans.length > 1 && !item.allowMultiple) {
+    const message = `Found ${spans.length} occurrences of target string but allow_multiple is false`;
+    throw new FileError("ambiguous_target", message);
+  }
+  const growth = spans.length * (item.replacement.length - item.target.length);
+  checkLimit("The length of the new text", text.length + growth, LIMITS.fileTextBytes);
+
+  const [first = "", ...later] = literal ? [item.replacement] : item.replacement.split(/\r?\n/);
+  const lineEndAt = lineEndFinder(text);
+  let result = "";
+  let copied = 0;
+  for (const [start, end] of spans) {
+    result += text.slice(copied, from + start) + first;
+    copied = from + end;
+    if (later.length === 0) continue;
+    const ends = region.slice(start, end).match(LINE_END) ?? [];
+    result += later.map((line, index) => (ends[index] ?? ends.at(-1) ?? lineEndAt(copied)) + line).join("");
+  }
+  return result + text.slice(copied);
+}
+
+/** The offset after `count` lines. */
+function skipLines(text: string, count: number): number {
+  const ends = new RegExp(LINE_END);
+  for (let line = 0; line < count; line++) if (!ends.test(text)) return text.length;
+  return ends.lastIndex;
+}
+
+function find(text: string, target: string): Span[] {
+  const spans: Span[] = [];
+  for (let at = text.indexOf(target); at >= 0; at = text.indexOf(target, at + target.length)) {
+    checkLimit("The number of occurrences", spans.push([at, at + target.length]), LIMITS.replacedOccurrences);
+  }
+  return spans;
+}
+
+/** Searches the text as a read shows it, and gives offsets into the text as it is. */
+function findAcrossLineEnds(text: string, target: string): Span[] {
+  let pairs = 0;
+  let nextPair = text.indexOf("\r\n");
+  const original = (offset: number): number => {
+    for (; nextPair >= 0 && nextPair < offset + pairs; pairs++) nextPair = text.indexOf("\r\n", nextPair + 2);
+    return offset + pairs;
+  };
+  return find(withLineFeeds(text), withLineFeeds(target)).map(([start, end]) => [original(start), original(end)]);
+}
+
+/** Tells how the line at an offset ends; a last line without an end takes the one before. Offsets must not go back. */
+function lineEndFinder(text: string): (offset: number) => string {
+  const ends = text.matchAll(LINE_END);
+  let latest = { index: -1, end: "\n" };
+  return (offset) => {
+    while (latest.index < offset) {
+      const { value } = ends.next();
+      if (!value) break;
+      latest = { index: value.index, end: value[0] };
+    }
+    return latest.end;
+  };
+}
+
+function quote(target: string): string {
+  const start = [...target.slice(0, 2 * QUOTED_LENGTH)].slice(0, QUOTED_LENGTH).join("");
+  return `'${JSON.stringify(start).slice(1, -1).replaceAll('\\"', '"').replaceAll("'", "\\'")}'`;
+}

@@ -1,0 +1,110 @@
+import { Readable } from "node:stream";
+import fc from "fast-check";
+import iconv from "iconv-lite";
+import { describe, expect, it } from "vitest";
+import { wildcard } from "../../src/files/search/wildcard.ts";
+import { Decoder } from "../../src/files/text/encoding.ts";
+import { selectLines } from "../../src/files/text/lines.ts";
+import { encodeLike } from "../../src/files/text/overwrite.ts";
+import { replaceIn } from "../../src/files/text/replace.ts";
+
+const chunks = (...parts) => Readable.from(parts.map((part) => Buffer.from(part)));
+const read = (parts, range = {}) => selectLines(new Decoder("f").decode(chunks(...parts)), range);
+const replaced = async (text, item) => (await replaceIn(chunks(text), "f", [item])).toString();
+const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units) });
+
+describe("reading", () => {
+  it.each([
+    ["utf-8", ""],
+    ["utf-8", "\uFEFF"],
+    ["utf-16le", "\uFEFF"],
+    ["utf-16be", "\uFEFF"],
+    ["utf-16le", ""],
+    ["utf-16be", ""],
+    ["windows-1252", ""],
+  ])("reads and edits %s with the mark %j, wherever the chunks are cut", async (encoding, bom) => {
+    const saved = (word) => iconv.encode(`${bom}${"x".repeat(9000)}\r\n${word} “5 €”\r\nend`, encoding);
+    const bytes = saved("café");
+    for (let cut = bytes.length - 40; cut < bytes.length; cut++) {
+      const parts = [bytes.subarray(0, cut), bytes.subarray(cut)];
+      expect(await read(parts, { startLine: 2 })).toEqual({ content: "café “5 €”\nend", totalLines: 3 });
+    }
+    expect(await replaceIn(chunks(bytes), "f", [{ target: "café", replacement: "thé" }])).toEqual(saved("thé"));
+  });
+
+  it.each([
+    ["windows-1251", "Привет, мир"],
+    ["windows-1250", "Zażółć gęślą jaźń, była"],
+    ["shift_jis", "こんにちは"],
+    ["gbk", "你好世界"],
+    ["utf-32le", "\uFEFFhello"],
+  ])("refuses %s", async (encoding, text) => {
+    await expect(read([iconv.encode(text, encoding)])).rejects.toMatchObject({ kind: "unsupported_encoding" });
+  });
+
+  it("tells a stray NUL from a binary file", async () => {
+    expect((await read(["one\0two\n"])).content).toBe("one\0two\n");
+    await expect(read(["\0asm\x01\0\0\0"])).rejects.toMatchObject({ kind: "binary" });
+  });
+
+  it("counts lines", async () => {
+    expect(await read([""])).toEqual({ content: "", totalLines: 0 });
+    expect(await read(["a\rb\r\nc\n"], { endLine: 2 })).toEqual({ content: "a\nb\n", totalLines: 3 });
+    expect(await read(["a\n"], { startLine: 2 })).toEqual({ content: "", totalLines: 1 });
+  });
+});
+
+describe("replacing", () => {
+  it.each([
+    ["a\r\nb\nc\r\nd\n", { target: "a\nb\nc", replacement: "1\n2\n3" }, "1\r\n2\n3\r\nd\n"],
+    ["a\nb\r\nc", { target: "c", replacement: "1\n2" }, "a\nb\r\n1\r\n2"],
+    ["a\nb\n", { target: "a\r\nb", replacement: "1\r\n$&" }, "1\n$&\n"],
+    ["a\r\nb\r\n", { target: "\r\n", replacement: "\n", allowMultiple: true }, "a\nb\n"],
+    ["a\r\na\r\na", { target: "a", replacement: "b", startLine: 2, endLine: 2 }, "a\r\nb\r\na"],
+  ])("in %j, %j", async (text, item, expected) => {
+    expect(await replaced(text, item)).toBe(expected);
+  });
+
+  it("says why it failed", async () => {
+    await expect(replaced("a", { target: "b\n", replacement: "" })).rejects.toThrow("Target string not found: 'b\\n'");
+    await expect(replaced("aa", { target: "a", replacement: "" })).rejects.toThrow("Found 2 occurrences");
+    await expect(replaced([0x61, 0xe9], { target: "a", replacement: "→" })).rejects.toThrow("Windows-1252");
+  });
+
+  it("changes no byte when a text is replaced by itself", async () => {
+    const property = fc.asyncProperty(textOf("a", "b", "\n", "\r\n", "\r"), textOf("a", "\n"), async (text, more) => {
+      const target = `a${more.slice(0, 2)}`;
+      const whole = `${text}${target}`;
+      expect(await replaced(whole, { target, replacement: target, allowMultiple: true })).toBe(whole);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it("overwrites as UTF-8 what Windows-1252 cannot hold", async () => {
+    expect(await encodeLike(chunks([0xe9, 13, 10]), "f", "è\n")).toEqual(Buffer.of(0xe8, 13, 10));
+    expect(await encodeLike(chunks([0xe9, 13, 10]), "f", "→\n")).toEqual(Buffer.from("→\r\n"));
+  });
+});
+
+describe("globs", () => {
+  it.each([
+    ["[a-c]?", "b😀", true],
+    ["[!a-c]", "b", false],
+    ["[]a]", "]", true],
+    ["[a-]", "-", true],
+    ["[!]", "[!]", true],
+    ["{a,b}", "a", false],
+    [`${"*a".repeat(500)}b`, "a".repeat(4000), false],
+  ])("case %#", (glob, text, expected) => {
+    expect(wildcard([glob])(text)).toBe(expected);
+  });
+
+  it("agree with the regex that they stand for", () => {
+    const globs = fc.array(textOf("a", "/", "*", "?"), { minLength: 1, maxLength: 3 });
+    const property = fc.property(globs, textOf("a", "b", "/"), (list, text) => {
+      const regex = new RegExp(`^(${list.join("|").replaceAll("?", ".").replaceAll("*", ".*")})$`);
+      expect(wildcard(list)(text)).toBe(regex.test(text));
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+});
