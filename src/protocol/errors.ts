@@ -21,13 +21,16 @@ const STATUS_OF_CODE = {
   too_large: 413,
   unsupported_file: 415,
   limit_reached: 429,
+  model_rate_limited: 429,
   cancelled: 499,
   internal: 500,
   storage_failed: 507,
   image_unavailable: 502,
   container_failed: 502,
+  model_failed: 502,
   engine_unavailable: 503,
   server_unavailable: 503,
+  model_not_configured: 503,
 } as const;
 
 export type ErrorCode = keyof typeof STATUS_OF_CODE;

@@ -50,4 +50,16 @@ export const LIMITS = {
   searchResults: 500,
   /** How much of a matching line a search returns. */
   matchedLineLength: 64 * KIB,
+  /** One message to the chat agent. */
+  chatMessageBytes: 4 * MIB,
+  /** Messages that run or wait in one conversation. */
+  queuedChatMessages: 100,
+  conversations: 10_000,
+  conversationNameLength: 256,
+  /** A longer conversation loses its oldest turns. */
+  conversationBytes: 16 * MIB,
+  /** Node's `fetch` waits no longer than this for a reply to begin. */
+  modelReplyMs: 300_000,
+  modelReplyBytes: 8 * MIB,
+  toolCallsPerReply: 256,
 } as const;

@@ -1,0 +1,162 @@
+import { createHash, randomUUID } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { chmod, mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { text as readText } from "node:stream/consumers";
+import writeFileAtomic from "write-file-atomic";
+import { z } from "zod";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { KIB, LIMITS } from "../protocol/limits.ts";
+import { type Message, messageSchema } from "./messages.ts";
+import { trim } from "./trim.ts";
+
+const VERSION = 1;
+const FILE_NAME = /^[0-9a-f]{64}\.jsonl$/;
+const TITLE_LENGTH = 80;
+/** Holds the longest name and title, even if every character is escaped. */
+const HEADER_BYTES = 4 * KIB;
+
+const versionSchema = z.object({ version: z.int() });
+const summarySchema = z.object({
+  name: z.string(),
+  /** The start of the first message. */
+  title: z.string(),
+  created_at: z.iso.datetime(),
+  updated_at: z.iso.datetime(),
+});
+
+export type ConversationSummary = z.output<typeof summarySchema>;
+
+export interface Conversation extends ConversationSummary {
+  messages: Message[];
+}
+
+/**
+ * One file for each conversation: a line of JSON with the version and the summary, so that listing reads little, and a
+ * line with the messages. The caller keeps changes to one conversation apart; reading is safe at any time.
+ */
+export class ConversationStore {
+  readonly #directory: string;
+  readonly #warn: (message: string) => void;
+  #lastTime = 0;
+  #lastCreation: Promise<unknown> = Promise.resolve();
+
+  constructor(directory: string, warn: (message: string) => void) {
+    this.#directory = directory;
+    this.#warn = warn;
+  }
+
+  async list(): Promise<ConversationSummary[]> {
+    const summaries: ConversationSummary[] = [];
+    for (const file of await this.#files()) {
+      const path = join(this.#directory, file);
+      try {
+        summaries.push(parseHeader(await readText(createReadStream(path, { end: HEADER_BYTES })), path));
+      } catch (error) {
+        if (errnoOf(error) !== "ENOENT") this.#warn(`${path} is not listed: ${messageOf(error)}`);
+      }
+    }
+    return summaries.sort((first, second) => second.updated_at.localeCompare(first.updated_at));
+  }
+
+  async read(name: string): Promise<Message[]> {
+    const found = await this.#load(name);
+    if (found !== "damaged") return found?.messages ?? [];
+    this.#warn(`${this.#pathOf(name)} is damaged, and is shown as empty`);
+    return [];
+  }
+
+  /** Loads a conversation in order to change it. A damaged file is first moved out of harm's way. */
+  async open(name: string): Promise<Conversation | undefined> {
+    const found = await this.#load(name);
+    if (found !== "damaged") return found;
+    const path = this.#pathOf(name);
+    const kept = `${path}.damaged-${randomUUID()}`;
+    await rename(path, kept).catch(this.#fail);
+    this.#warn(`The conversation ${JSON.stringify(name)} was damaged and starts afresh. Its file is kept as ${kept}`);
+    return undefined;
+  }
+
+  /** One at a time, or several could take the last place. */
+  create(name: string): Promise<Conversation> {
+    const creation = this.#lastCreation.then(async () => {
+      if ((await this.#files()).length >= LIMITS.conversations) {
+        const message = `There are already ${LIMITS.conversations} conversations`;
+        throw new TagentError("limit_reached", message, "Delete some, or continue one of them.");
+      }
+      await mkdir(this.#directory, { recursive: true, mode: 0o700 }).catch(this.#fail);
+      await chmod(this.#directory, 0o700).catch(this.#fail);
+      const now = this.#now();
+      return this.save({ name, title: "", created_at: now, updated_at: now, messages: [] });
+    });
+    this.#lastCreation = creation.catch(() => {});
+    return creation;
+  }
+
+  /** Returns the conversation as it was stored. */
+  async save({ messages: all, ...previous }: Conversation): Promise<Conversation> {
+    const summary = { ...previous, title: previous.title || titleOf(all), updated_at: this.#now() };
+    const messages = trim(all, LIMITS.conversationBytes);
+    const text = `${JSON.stringify({ version: VERSION, ...summary })}\n${JSON.stringify(messages)}\n`;
+    await writeFileAtomic(this.#pathOf(summary.name), text, { mode: 0o600 }).catch(this.#fail);
+    return { ...summary, messages };
+  }
+
+  async delete(name: string): Promise<boolean> {
+    if (!(await this.open(name))) return false;
+    await rm(this.#pathOf(name), { force: true }).catch(this.#fail);
+    return true;
+  }
+
+  async #load(name: string): Promise<Conversation | "damaged" | undefined> {
+    const path = this.#pathOf(name);
+    const text = await readFile(path, "utf8").catch(this.#failUnlessMissing);
+    if (text === undefined) return undefined;
+    try {
+      const summary = parseHeader(text, path);
+      return { ...summary, name, messages: z.array(messageSchema).parse(JSON.parse(text.slice(text.indexOf("\n")))) };
+    } catch (error) {
+      if (error instanceof TagentError) throw error;
+      return "damaged";
+    }
+  }
+
+  async #files(): Promise<string[]> {
+    const files = await readdir(this.#directory).catch(this.#failUnlessMissing);
+    return files?.filter((file) => FILE_NAME.test(file)) ?? [];
+  }
+
+  /** A hash is a safe file name whatever the name holds, also where the file system ignores case. */
+  #pathOf(name: string): string {
+    return join(this.#directory, `${createHash("sha256").update(name, "utf16le").digest("hex")}.jsonl`);
+  }
+
+  /** Never the same twice, so that "latest first" is one order. */
+  #now(): string {
+    this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
+    return new Date(this.#lastTime).toISOString();
+  }
+
+  readonly #fail = (error: unknown): never => {
+    const hint = `Check that ${this.#directory} is a directory of yours, on a disk with free space.`;
+    throw new TagentError("storage_failed", `Cannot keep conversations: ${messageOf(error)}`, hint, { cause: error });
+  };
+
+  readonly #failUnlessMissing = (error: unknown): undefined =>
+    errnoOf(error) === "ENOENT" ? undefined : this.#fail(error);
+}
+
+function parseHeader(text: string, path: string): ConversationSummary {
+  const header: unknown = JSON.parse(text.slice(0, text.indexOf("\n")));
+  const { version } = versionSchema.parse(header);
+  if (version > VERSION) {
+    const hint = "Upgrade tagent, or use another conversation.";
+    throw new TagentError("storage_failed", `${path} is in format ${version}, from a newer tagent`, hint);
+  }
+  return summarySchema.parse(header);
+}
+
+function titleOf(messages: readonly Message[]): string {
+  const words = messages[0]?.content.trim().replace(/\s+/g, " ") ?? "";
+  return words.slice(0, TITLE_LENGTH).replace(/[\ud800-\udbff]$/, "");
+}

@@ -1,0 +1,27 @@
+import type { Action } from "./action.ts";
+
+export interface ActionHandler {
+  handle(action: Action): unknown;
+  /** Lets the model be told that it called something that does not exist. */
+  has?(name: string): boolean;
+}
+
+/** Routes actions to functions by name. */
+export class MainHandler implements ActionHandler {
+  readonly #functions = new Map<string, (args: never) => unknown>();
+
+  /** `run` gets the model's arguments unchecked. */
+  register<Arguments = Record<string, unknown>>(name: string, run: (args: Arguments) => unknown): this {
+    this.#functions.set(name, run);
+    return this;
+  }
+
+  has(name: string): boolean {
+    return this.#functions.has(name);
+  }
+
+  /** Resolves to the function's result. An unknown name is ignored. */
+  async handle(action: Action): Promise<unknown> {
+    return this.#functions.get(action.name)?.(action.arguments as never);
+  }
+}

@@ -1,0 +1,49 @@
+import { z } from "zod";
+
+/** Loose, because some providers sign their calls and want the signature back. */
+const toolCall = z.looseObject({
+  id: z.string(),
+  type: z.literal("function"),
+  function: z.looseObject({ name: z.string(), arguments: z.string() }),
+});
+
+export const messageSchema = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("system"), content: z.string() }),
+  z.object({ role: z.literal("user"), content: z.string() }),
+  z.object({ role: z.literal("assistant"), content: z.string(), tool_calls: z.array(toolCall).optional() }),
+  z.object({ role: z.literal("tool"), tool_call_id: z.string(), content: z.string() }),
+]);
+
+export type ToolCall = z.output<typeof toolCall>;
+export type Message = z.output<typeof messageSchema>;
+export type AssistantMessage = Extract<Message, { role: "assistant" }>;
+export type ToolMessage = Extract<Message, { role: "tool" }>;
+
+export interface ToolResult {
+  success: boolean;
+  output: string;
+}
+
+export function resultMessage(call: ToolCall, { success, output }: ToolResult): ToolMessage {
+  const content = JSON.stringify({ tool: call.function.name, success, output });
+  return { role: "tool", tool_call_id: call.id, content };
+}
+
+/** Throws the reason if `text` is not a JSON object. Models send no text at all to a tool that takes nothing. */
+export function parseArguments(text: string): Record<string, unknown> {
+  const value: unknown = JSON.parse(text.trim() || "{}");
+  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+    throw new TypeError("the arguments must be a JSON object");
+  }
+  return value as Record<string, unknown>;
+}
+
+/** Answers the calls that a crash left open: providers refuse a history that has one. */
+export function withEveryCallAnswered(messages: readonly Message[]): Message[] {
+  const index = messages.findLastIndex(({ role }) => role !== "tool");
+  const last = messages[index];
+  const answered = messages.length - index - 1;
+  const open = last?.role === "assistant" ? (last.tool_calls ?? []).slice(answered) : [];
+  const output = "Interrupted: the agent stopped before it recorded a result. The call may have run.";
+  return [...messages, ...open.map((call) => resultMessage(call, { success: false, output }))];
+}

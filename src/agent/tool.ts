@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { TagentError } from "../protocol/errors.ts";
+import type { ToolResult } from "./messages.ts";
+import type { FunctionDefinition } from "./model.ts";
+
+/** What providers accept as a function's name. */
+export const FUNCTION_NAME_LENGTH = 64;
+export const FUNCTION_NAME = new RegExp(`^[\\w-]{1,${FUNCTION_NAME_LENGTH}}$`);
+
+export interface ToolContext {
+  /** Fires when the message is cancelled. The agent does not wait for the tool to stop. */
+  signal: AbortSignal;
+  /** Shows output to people while the tool runs. The model sees only the result. */
+  onOutput(text: string): void;
+  /** Null if the message belongs to no stored conversation. */
+  conversation: string | null;
+}
+
+export interface Tool<Arguments = unknown> {
+  name: string;
+  description: string;
+  /** An object schema. */
+  parameters: z.ZodType<Arguments>;
+  /** Whether a call waits for `approve`, in a message that has one. */
+  needsApproval: boolean;
+  /** The call as a person should see it, such as the command line. By default, the name and the arguments. */
+  display?(args: Arguments): string;
+  run(args: Arguments, context: ToolContext): Promise<ToolResult>;
+}
+
+/** Infers the arguments' type from `parameters`. */
+export function defineTool<Arguments>(tool: Tool<Arguments>): Tool<Arguments> {
+  return tool;
+}
+
+/** The tools as the model is told of them. Throws on one that a provider would refuse. */
+export function definitionsOf(tools: readonly Tool[]): FunctionDefinition[] {
+  return tools.map(({ name, description, parameters }, index) => {
+    const refusal = (fault: string, hint: string): TagentError =>
+      new TagentError("invalid_argument", `The tool ${JSON.stringify(name)} ${fault}`, hint);
+    if (!FUNCTION_NAME.test(name)) {
+      throw refusal("has an invalid name", `Use up to ${FUNCTION_NAME_LENGTH} letters, digits, _ and -.`);
+    }
+    if (tools.findIndex((tool) => tool.name === name) < index) throw refusal("exists twice", "Rename one of them.");
+    const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { io: "input", unrepresentable: "any" });
+    if (schema.type !== "object") throw refusal("does not take an object", "Declare its parameters with z.object().");
+    return { name, description, parameters: schema };
+  });
+}

@@ -1,0 +1,44 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { z } from "zod";
+import { ChatAgent, type ChatAgentOptions, defineTool } from "../../src/agent/index.ts";
+import { type ModelStep, startModel } from "../services/model.ts";
+
+/** An agent with one tool, `echo`, against a scripted model. `restart` makes another on the same directory. */
+export async function setUp(...steps: ModelStep[]) {
+  const model = await startModel(...steps);
+  const root = await mkdtemp(join(tmpdir(), "tagent-agent-"));
+  onTestFinished(async () => {
+    await model.stop();
+    await rm(root, { recursive: true });
+  });
+  const ran: string[] = [];
+  const warnings: string[] = [];
+  const echo = defineTool({
+    name: "echo",
+    description: "Repeats text",
+    parameters: z.object({ text: z.string() }),
+    needsApproval: true,
+    display: ({ text }) => `echo ${text}`,
+    async run({ text }, { onOutput }) {
+      if (text === "throw") throw new Error("broken");
+      ran.push(text);
+      onOutput(text);
+      return { success: text !== "fail", output: text };
+    },
+  });
+  const directory = join(root, "conversations");
+  const restart = (options: Partial<ChatAgentOptions> = {}) =>
+    new ChatAgent({
+      endpoint: { baseUrl: model.url, apiKey: "secret-key", model: "small" },
+      directory,
+      tools: [echo],
+      onWarning: (warning) => warnings.push(warning),
+      ...options,
+    });
+  return { agent: restart(), restart, model, root, directory, echo, ran, warnings };
+}
+
+export const contents = (messages: { content: string }[] = []) => messages.slice(1).map(({ content }) => content);

@@ -1,0 +1,91 @@
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { resolveOpenAIEndpoint } from "../../src/agent/endpoint.ts";
+import { resolveEndpoint } from "../../src/agent/index.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { answer, drop, fail, say, send } from "../services/model.ts";
+import { contents, setUp } from "./fixture.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+
+const OPENROUTER = "https://openrouter.ai/api/v1";
+const LOCAL = "http://127.0.0.1:11434/v1";
+
+describe("choosing the endpoint", () => {
+  const env = { OPENROUTER_API_KEY: "router", OPENAI_API_KEY: "openai" };
+
+  test.each([
+    [{}, OPENROUTER, "router"],
+    [{ apiKey: "sk-or-mine" }, OPENROUTER, "sk-or-mine"],
+    [{ apiKey: "sk-of-another" }, OPENROUTER, "router"],
+    [{ baseUrl: OPENROUTER }, OPENROUTER, "router"],
+    [{ baseUrl: OPENROUTER, apiKey: "mine" }, OPENROUTER, "mine"],
+    [{ baseUrl: LOCAL }, LOCAL, undefined],
+    [{ baseUrl: LOCAL, apiKey: "mine" }, LOCAL, "mine"],
+    [{ baseUrl: "https://openrouter.ai.example/v1" }, "https://openrouter.ai.example/v1", undefined],
+    [{ baseUrl: "http://openrouter.ai/api/v1" }, "http://openrouter.ai/api/v1", undefined],
+  ])("%j", (llm, baseUrl, apiKey) => {
+    expect(resolveEndpoint(llm, env)).toEqual({ baseUrl, apiKey, model: "google/gemini-2.0-flash-exp:free" });
+  });
+
+  test("the model comes from the settings, then the environment", () => {
+    expect(resolveEndpoint({ model: "a" }, { OPENROUTER_MODEL: "b" }).model).toBe("a");
+    expect(resolveEndpoint({}, { OPENROUTER_MODEL: "b" }).model).toBe("b");
+  });
+
+  test("a hosted provider needs its own key", () => {
+    expect(resolveEndpoint({}, { OPENROUTER_API_KEY: " ", OPENAI_API_KEY: "a" }).missing).toMatch("OPENROUTER_API_KEY");
+    expect(resolveOpenAIEndpoint({ OPENROUTER_API_KEY: "a" }).missing).toMatch("OPENAI_API_KEY");
+    expect(resolveOpenAIEndpoint({ OPENAI_BASE_URL: LOCAL })).toEqual({ baseUrl: LOCAL, model: "gpt-3.5-turbo" });
+  });
+});
+
+describe("the model client", () => {
+  test("without a key, only sending fails", async () => {
+    const { restart, model } = await setUp();
+    const agent = restart({ endpoint: { ...resolveEndpoint({}, {}), baseUrl: model.url } });
+    expect(await agent.history()).toHaveLength(1);
+    const message = expect.stringContaining("OPENROUTER_API_KEY");
+    await expect(agent.send("hi")).rejects.toMatchObject({ code: "model_not_configured", message });
+    expect(model.requests).toEqual([]);
+  });
+
+  test("sends the endpoint's key or none, and nothing of OpenAI's", async () => {
+    for (const name of ["API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"]) vi.stubEnv(`OPENAI_${name}`, "foreign");
+    vi.stubEnv("OPENAI_CUSTOM_HEADERS", "api-key: foreign");
+    const { agent, restart, model } = await setUp(say("a"), say("b"));
+    await agent.send("hi");
+    await restart({ endpoint: resolveEndpoint({ baseUrl: model.url }, { OPENROUTER_API_KEY: "foreign" }) }).send("hi");
+    expect(model.requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer secret-key", undefined]);
+    expect(JSON.stringify(model.requests)).not.toContain("foreign");
+  });
+
+  const cutShort = (response) =>
+    response.writeHead(200, { "content-type": "application/json" }).write('{"cho', () => response.destroy());
+
+  test.each([
+    ["a 429", fail(429, "slow down"), "model_rate_limited", /slow down/],
+    ["a 429 inside a 200", send(200, { error: { code: 429, message: "later" } }), "model_rate_limited", /later/],
+    ["a 500", fail(500, "on fire"), "model_failed", /500 on fire/],
+    ["a 401 that quotes the key", fail(401, "bad key secret-key"), "model_failed", /bad key \[key\]$/],
+    ["a dropped connection", drop, "model_failed", /closed|ECONNRESET/],
+    ["a reply cut short", cutShort, "model_failed", /closed|ECONNRESET/],
+    ["a web page", (response) => response.end("<html>"), "model_failed", /no completion/],
+    ["no choices", send(200, { choices: [] }), "model_failed", /no completion/],
+    ["a malformed call", answer({ tool_calls: [{}] }), "model_failed", /malformed/],
+    ["a huge reply", say("x".repeat(LIMITS.modelReplyBytes)), "model_failed", /over 8 MiB/],
+  ])("%s fails the message, and the conversation goes on", async (_name, step, code, reason) => {
+    const { agent } = await setUp(step, say("fine"));
+    await expect(agent.send("one")).rejects.toMatchObject({ code, message: expect.stringMatching(reason) });
+    await agent.send("two");
+    expect(contents(await agent.history())).toEqual(["one", "two", "fine"]);
+  });
+
+  test("takes calls and text in the looser forms of compatible servers", async () => {
+    const loose = { function: { name: "echo", arguments: { text: "a" } }, signature: "signed" };
+    const calls = answer({ tool_calls: [loose, { ...loose, id: "same" }, { ...loose, id: "same" }] });
+    const { agent, ran, model } = await setUp(calls, answer({ content: [{ type: "text", text: "Done" }] }));
+    expect((await agent.send("go")).text).toBe("Done");
+    expect(ran).toEqual(["a", "a", "a"]);
+    expect(model.requests[1].body.messages[2].tool_calls[0]).toMatchObject({ type: "function", signature: "signed" });
+  });
+});
