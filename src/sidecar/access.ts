@@ -17,6 +17,9 @@ export interface AccessRules {
   loopbackOnly: boolean;
 }
 
+/** Another way in than the key. It says whether it admits this very request. */
+export type Credential = (request: FastifyRequest) => boolean;
+
 export function isLoopback(hostname: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(hostname);
 }
@@ -24,6 +27,7 @@ export function isLoopback(hostname: string): boolean {
 /** Who gets in. */
 export class Access {
   readonly rules: AccessRules;
+  readonly #credentials: Credential[] = [];
 
   constructor(rules: AccessRules) {
     this.rules = rules;
@@ -32,6 +36,10 @@ export class Access {
   /** Guards every route of `app`. Each family of routes words the refusal in its own error handler. */
   guard(app: FastifyInstance): void {
     app.addHook("onRequest", async (request) => this.#check(request));
+  }
+
+  accept(credential: Credential): void {
+    this.#credentials.push(credential);
   }
 
   isKey(candidate: string): boolean {
@@ -43,6 +51,7 @@ export class Access {
     if (request.is404 || request.routeOptions.config.open) return;
     const bearer = /^bearer +(.+)$/i.exec(request.headers.authorization ?? "")?.[1];
     if (this.rules.noAuth || (bearer !== undefined && this.isKey(bearer))) return;
+    if (this.#credentials.some((admits) => admits(request))) return;
     const hint = "Send `Authorization: Bearer <key>`; the CLI takes it from TAGENT_API_KEY.";
     throw new TagentError("unauthorized", "Invalid API key", hint);
   }
