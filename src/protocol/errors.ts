@@ -10,6 +10,7 @@ const STATUS_OF_CODE = {
   file_failed: 400,
   unauthorized: 401,
   forbidden: 403,
+  command_refused: 403,
   not_found: 404,
   session_not_found: 404,
   name_in_use: 409,

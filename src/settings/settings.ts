@@ -30,6 +30,8 @@ export interface Settings {
   retention: { ms: number; bytes: number };
   /** Whether to ask this host's kernel what programs wait for. */
   probe: boolean;
+  /** The command policy. `block` adds to the built-in entries. */
+  policy: { enabled: boolean; allow: string[]; block: string[] };
   /** The address of `tagent serve`. */
   listen: { host: string | undefined; port: number | undefined };
 }
@@ -38,12 +40,26 @@ export interface Settings {
 export interface Form<Value> {
   expected: string;
   parse(text: string): Value | undefined;
+  /** Only a form that has this takes an array. */
+  parseArray?(items: unknown[]): Value | undefined;
 }
 
 const matching = (pattern: RegExp, expected: string): Form<string> => ({
   expected,
   parse: (text) => (pattern.test(text) ? text : undefined),
 });
+
+const parseArray = (items: unknown[]): string[] | undefined =>
+  items.every((item) => typeof item === "string") ? items.map((item) => item.trim()).filter(Boolean) : undefined;
+
+function parseList(text: string): string[] | undefined {
+  if (!/^\[\s*["'\]]/.test(text)) return parseArray(text.split(/[,\n]/));
+  try {
+    return parseArray(JSON.parse(text) as unknown[]);
+  } catch {
+    return undefined;
+  }
+}
 
 export const FORMS = {
   text: matching(/^/, "text"),
@@ -61,6 +77,7 @@ export const FORMS = {
     expected: "on or off",
     parse: (text) => (/^(on|true|yes|1)$/i.test(text) ? true : /^(off|false|no|0)$/i.test(text) ? false : undefined),
   },
+  list: { expected: 'a list such as ["a", "b"], or entries between commas', parse: parseList, parseArray },
 } satisfies Record<string, Form<unknown>>;
 
 /** Reads the setting `key` from `TAGENT_<KEY>`, else from the user's file, else from the machine's. */
@@ -83,6 +100,8 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   const stateHome = env.XDG_STATE_HOME || join(userHome, ".local/state");
   const baseImage = read("base_image", FORMS.text);
   const ohMyZsh = read("oh_my_zsh", FORMS.toggle);
+  const allow = read("policy_allow", FORMS.list) ?? [];
+  const block = read("policy_block", FORMS.list) ?? [];
   const settings: Settings = {
     home: resolve(cwd, read("home", FORMS.text)?.replace(/^~(?=\/)/, userHome) ?? join(stateHome, "tagent")),
     runtime: read("runtime", FORMS.runtime),
@@ -107,6 +126,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
       bytes: read("retention_size", FORMS.size) ?? 2048 * MIB,
     },
     probe: read("probe", FORMS.toggle) ?? true,
+    policy: { enabled: read("policy", FORMS.toggle) ?? allow.length + block.length > 0, allow, block },
     listen: { host: read("host", FORMS.text), port: read("port", FORMS.port) },
   };
   for (const file of files) refuseUnknownKeys(file, asked);
@@ -125,7 +145,12 @@ export function readSetting<Value>(
 ): Value | undefined {
   const source = sources.find(({ raw }) => raw !== undefined && raw !== "");
   if (!source) return undefined;
-  const value = typeof source.raw === "object" ? undefined : form.parse(String(source.raw).trim());
+  const { raw } = source;
+  const value = Array.isArray(raw)
+    ? form.parseArray?.(raw)
+    : typeof raw === "object"
+      ? undefined
+      : form.parse(String(raw).trim());
   if (value !== undefined) return value;
   // A URL may hold a password, too.
   const shown = /url|key/i.test(source.name) ? "" : `, not ${JSON.stringify(source.raw)}`;

@@ -13,9 +13,11 @@ import type { Settings } from "../settings/settings.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
+import { withPolicy } from "./api/policing.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { Lifecycle } from "./lifecycle.ts";
+import { Policy } from "./policy.ts";
 import type { Services } from "./services.ts";
 
 /** How long replies that are under way get once all work has ended. */
@@ -78,11 +80,12 @@ function createServices({ settings, cwd, env, log, access, deployment }: ServerO
     log,
     access: new Access(access),
     lifecycle,
+    policy: new Policy(settings.policy, log),
     runtimes,
     registry,
     url: "",
   };
-  return Object.assign(services, { call: createCall(createHandlers(services)) });
+  return Object.assign(services, { call: createCall(withPolicy(createHandlers(services), services)) });
 }
 
 function createApp(services: Services, families: readonly Routes[]): FastifyInstance {

@@ -6,6 +6,7 @@ import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
 import type { Lifecycle } from "./lifecycle.ts";
+import type { Policy } from "./policy.ts";
 
 /** What every family of routes is given. */
 export interface Services {
@@ -18,6 +19,8 @@ export interface Services {
   log: Logger;
   access: Access;
   lifecycle: Lifecycle;
+  /** `call` applies it already. Whatever runs a command in another way asks it first. */
+  policy: Policy;
   runtimes: Runtimes;
   registry: Registry;
   /** Validates and carries out a native operation. */
