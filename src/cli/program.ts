@@ -5,6 +5,7 @@ import type { Context, Verbs } from "./context.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { copyVerb } from "./verbs/copy.ts";
 import { doctorVerb } from "./verbs/doctor.ts";
+import { followVerb } from "./verbs/follow.ts";
 import { imageVerbs } from "./verbs/image.ts";
 import { lookingVerbs } from "./verbs/looking.ts";
 import { rawVerbs } from "./verbs/raw.ts";
@@ -13,7 +14,16 @@ import { serverVerbs } from "./verbs/server.ts";
 import { startVerb } from "./verbs/start.ts";
 import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
 
-const PTY_VERBS: readonly Verbs[] = [startVerb, stepVerbs, lookingVerbs, rawVerbs, controlVerbs, copyVerb, serverVerbs];
+const PTY_VERBS: readonly Verbs[] = [
+  startVerb,
+  stepVerbs,
+  lookingVerbs,
+  followVerb,
+  rawVerbs,
+  controlVerbs,
+  copyVerb,
+  serverVerbs,
+];
 const OTHER_VERBS: readonly Verbs[] = [imageVerbs, doctorVerb];
 
 /** Scripts compare these messages whole, so no hint follows them. */

@@ -28,6 +28,24 @@ export const LIMITS = {
   recordedCommandLength: 64 * KIB,
   /** `history` lists the latest of these; `output` reaches older ones too. */
   listedCommands: 100_000,
+  /** Open streams of events, and how often each gets a sign of life. */
+  streams: 2000,
+  heartbeatMs: 15_000,
+  /** How long a follower waits for its server to come back. */
+  resumeMs: 60_000,
+  /** How long a ticket can open a stream. */
+  ticketMs: 300_000,
+  /** How much of its command each message of a stream repeats. */
+  streamedCommandLength: 8 * KIB,
+  /** Past this, a new session of `/execute` displaces the longest unused one that has no container. */
+  executeSessions: 10_000,
+  executeJobs: 256,
+  /** The output in one reply of `/execute`, and the log of one of its sessions. */
+  executeOutputBytes: 8 * MIB,
+  executeLogBytes: 128 * MIB,
+  /** Each of a session's keys in Redis, and how long they outlast it. */
+  redisKeyBytes: 16 * MIB,
+  redisKeyMs: 86_400_000,
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,

@@ -1,5 +1,4 @@
-import { createHash } from "node:crypto";
-import { hostname } from "node:os";
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { ContainerSettings } from "../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
@@ -7,6 +6,7 @@ import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Engine } from "./docker/engine.ts";
 import { LocalRuntime } from "./local/local-runtime.ts";
+import { Ownership } from "./ownership.ts";
 import type { Environment, Runtime, RuntimeRecord } from "./runtime.ts";
 
 type Progress = (text: string) => void;
@@ -27,14 +27,16 @@ export class Runtimes {
   readonly #settings: Settings;
   readonly #cwd: string;
   readonly #env: Environment;
-  /** Names this state directory among all that share an engine. */
-  readonly #owner: string;
+  readonly #ownership: Ownership;
+  readonly #run = randomUUID();
+  /** The engines on which this process has made containers. */
+  readonly #used = new Set<string>();
 
   constructor(settings: Settings, server: { cwd: string; env: NodeJS.ProcessEnv }) {
     this.#settings = settings;
     this.#cwd = server.cwd;
     this.#env = withoutServerKeys(server.env);
-    this.#owner = createHash("sha256").update(`${hostname()}:${settings.home}`).digest("hex").slice(0, 16);
+    this.#ownership = new Ownership(settings.home);
   }
 
   get defaultImage(): string {
@@ -53,14 +55,33 @@ export class Runtimes {
     const { ensureImage } = await import("./docker/image.ts");
     const { Container } = await import("./docker/container.ts");
     await ensureImage(engine, { ...this.#settings.build, tag: image }, progress ?? (() => {}));
-    return Container.create(engine, { ...request, image, owner: this.#owner });
+    this.#used.add(engine.host);
+    this.#ownership.addEngine(engine.host);
+    return Container.create(engine, { ...request, image, owner: this.#ownership.owner, run: this.#run });
   }
 
-  /** The container of an earlier run. Undefined if it is gone or belongs to another state directory. */
+  /** The container of an earlier run, with its files and no processes. Undefined if it is gone or belongs to another state directory. */
   async adopt({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
     const { Container } = await import("./docker/container.ts");
-    return Container.adopt(await this.#engine({ DOCKER_HOST: engine }), container, this.#owner);
+    return Container.adopt(await this.#engine({ DOCKER_HOST: engine }), container, this.#ownership.owner);
+  }
+
+  /** Removes a container without opening it, if it is this state directory's. */
+  async remove({ container, engine }: RuntimeRecord): Promise<void> {
+    if (engine) await this.#removeWhere(engine, ({ id }) => id === container);
+  }
+
+  /** Removes the containers of earlier runs that are not among `kept`; with no `kept`, all of this state directory's. */
+  async sweep(kept?: readonly RuntimeRecord[]): Promise<void> {
+    const named = new Set(kept?.map(({ container }) => container));
+    const sweeps = this.#ownership.engines.map(async (host) => {
+      const left = await this.#removeWhere(host, ({ id, run }) => !kept || (run !== this.#run && !named.has(id)));
+      if (left === 0 && !(kept && this.#used.has(host))) this.#ownership.removeEngine(host);
+    });
+    // One engine that is gone must not cut the others short.
+    await Promise.allSettled(sweeps);
+    await Promise.all(sweeps);
   }
 
   async buildImage(build: ImageBuild, progress: Progress, callerEnv?: Environment): Promise<void> {
@@ -75,6 +96,15 @@ export class Runtimes {
     const engine = await this.#engine();
     const { hasImage } = await import("./docker/image.ts");
     return { host: engine.host, hasImage: await hasImage(engine, this.defaultImage) };
+  }
+
+  /** Returns how many are left. */
+  async #removeWhere(host: string, goes: (container: { id: string; run?: string }) => boolean): Promise<number> {
+    const { listContainers, removeContainer } = await import("./docker/container.ts");
+    const engine = await this.#engine({ DOCKER_HOST: host });
+    const owned = await listContainers(engine, this.#ownership.owner);
+    const removed = await Promise.all(owned.filter(goes).map(({ id }) => removeContainer(engine, id)));
+    return owned.length - removed.length;
   }
 
   async #engine(callerEnv?: Environment): Promise<Engine> {

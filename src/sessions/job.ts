@@ -4,7 +4,8 @@ import { TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import { Bell } from "../pty/bell.ts";
 import { Utf8Aligner } from "../pty/utf8.ts";
-import type { Program, Runtime } from "../runtime/runtime.ts";
+import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
+import { spawnOnTerminal } from "./terminal-process.ts";
 
 /** Linux refuses a single argument of 128 KiB. */
 const MAX_ARGUMENT_BYTES = 100 * KIB;
@@ -17,6 +18,8 @@ export interface JobRequest extends Omit<Program, "argv"> {
   command: string;
   /** Runs it with `-c`. */
   shell: string;
+  /** Run on a terminal instead of pipes: both outputs arrive as `stdout`. */
+  tty?: boolean;
   /** 0 for none. */
   timeoutMs: number;
   /** How much of each output the result keeps. */
@@ -42,12 +45,10 @@ export interface JobResult {
 
 /** Runs one command on pipes, with its standard input closed. Stopping it kills all that it started. */
 export async function runJob(runtime: Runtime, request: JobRequest): Promise<JobResult> {
-  const { command, shell, cwd, env, timeoutMs, signal } = request;
+  const { command, timeoutMs, signal } = request;
   checkCommandText(command);
   const started = performance.now();
-  const long = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
-  const child = await runtime.spawn({ argv: [shell, "-c", long ? 'eval "$(cat)"' : command], cwd, env });
-  child.stdin.end(long ? command : undefined);
+  const child = await (request.tty ? spawnOnTerminal : spawnOnPipes)(runtime, request);
 
   const bell = new Bell();
   const stdout = new Capture("stdout", child.stdout, request, bell);
@@ -76,6 +77,13 @@ export async function runJob(runtime: Runtime, request: JobRequest): Promise<Job
     stoppedBy,
     durationMs: Math.round(performance.now() - started),
   };
+}
+
+async function spawnOnPipes(runtime: Runtime, { command, shell, cwd, env }: JobRequest): Promise<PipedProcess> {
+  const long = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
+  const child = await runtime.spawn({ argv: [shell, "-c", long ? 'eval "$(cat)"' : command], cwd, env });
+  child.stdin.end(long ? command : undefined);
+  return child;
 }
 
 /** Throws for text that no shell can be given. */

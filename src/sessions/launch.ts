@@ -5,7 +5,7 @@ import { type Mark, markFrame } from "../pty/marks.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
-import type { Environment, Runtime } from "../runtime/runtime.ts";
+import type { Environment, Runtime, TerminalLaunch } from "../runtime/runtime.ts";
 import { Tty } from "../runtime/tty.ts";
 import { Commands } from "./commands.ts";
 import { Hooks } from "./hooks.ts";
@@ -33,7 +33,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const scratch = runtime.scratchDirectory(record.id);
   const plain = {
     argv: [record.shell, ...record.args],
-    env: { TERM: "xterm-256color", ...(options.pager ? {} : NO_PAGERS), ...options.env, [FAMILY_VARIABLE]: tag },
+    env: { ...terminalEnvironment(options), [FAMILY_VARIABLE]: tag },
   };
   const hooks = Hooks.for(plain.argv, runtime.system, scratch, nonce);
   const program = (await hooks?.inject(plain, runtime.env)) ?? plain;
@@ -64,15 +64,29 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   log.append({ type: "resize", ...size });
   if (!hooks) commands.open("program", plain.argv.join(" "));
 
-  if (plan.relayed)
-    await terminal.bell.until(() => announced !== undefined || terminal.exitCode !== undefined, RELAY_TIMEOUT_MS);
-  const [pid, device] = plan.relayed ? (announced?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
-  if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
-  const tty = new Tty(runtime.system, Number(pid), String(device), tag);
+  const { pid, device } = await locate(terminal, plan, () => announced);
+  const tty = new Tty(runtime.system, pid, device, tag);
   session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed: plan.relayed });
   if (terminal.exitCode !== undefined) tty.family.leaderEnded();
   if (commands.isHooked) session.noteHooked();
   return session;
+}
+
+export function terminalEnvironment({ env, pager }: LaunchOptions): Environment {
+  return { TERM: "xterm-256color", ...(pager ? {} : NO_PAGERS), ...env };
+}
+
+/** The program's pid and terminal where it runs. Behind a relay, it announces them itself. */
+export async function locate(
+  terminal: Terminal,
+  { relayed }: TerminalLaunch,
+  announced: () => string | undefined,
+): Promise<{ pid: number; device: string }> {
+  if (relayed)
+    await terminal.bell.until(() => announced() !== undefined || terminal.exitCode !== undefined, RELAY_TIMEOUT_MS);
+  const [pid, device] = relayed ? (announced()?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
+  if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
+  return { pid: Number(pid), device: String(device) };
 }
 
 /** Waits until the program is ready for input or has ended, but not long. */

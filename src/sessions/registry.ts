@@ -8,6 +8,7 @@ import type { Runtimes } from "../runtime/runtimes.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { awaitReady, launch } from "./launch.ts";
+import type { Reporter } from "./reporter.ts";
 import type { Session } from "./session.ts";
 import { Store, type StoredSession } from "./store.ts";
 
@@ -25,11 +26,6 @@ export interface StartOptions {
   progress?: (text: string) => void;
   /** If it has aborted by the time that the session is up, nobody will learn its id, so it is stopped again. */
   signal?: AbortSignal;
-}
-
-export interface Reporter {
-  info(details: object, message: string): void;
-  warn(details: object, message: string): void;
 }
 
 /** The live sessions, by id and by name. */

@@ -1,9 +1,8 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, TagentError } from "../protocol/errors.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/runtime.ts";
+import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
 import { EventLog } from "./log/event-log.ts";
 import { History } from "./log/history.ts";
@@ -48,15 +47,7 @@ export class Store {
   }
 
   save(record: SessionRecord): void {
-    const directory = join(this.#root, record.id);
-    try {
-      mkdirSync(directory, { recursive: true, mode: 0o700 });
-      writeFileSync(join(directory, "session.new"), JSON.stringify({ version: VERSION, ...record }), { mode: 0o600 });
-      renameSync(join(directory, "session.new"), join(directory, RECORD_FILE));
-    } catch (error) {
-      const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
-      throw new TagentError("storage_failed", `Cannot write to ${directory}: ${messageOf(error)}`, hint);
-    }
+    writeRecord(join(this.#root, record.id, RECORD_FILE), VERSION, record);
   }
 
   has(id: string): boolean {
@@ -75,8 +66,7 @@ export class Store {
 
   /** Oldest first. */
   records(): SessionRecord[] {
-    mkdirSync(this.#root, { recursive: true, mode: 0o700 });
-    const records = readdirSync(this.#root).flatMap((id) => this.#readRecord(id) ?? []);
+    const records = namesIn(this.#root).flatMap((id) => this.#readRecord(id) ?? []);
     return records.sort((one, other) => one.started_at - other.started_at);
   }
 
@@ -113,12 +103,6 @@ export class Store {
   }
 
   #readRecord(id: string): SessionRecord | undefined {
-    try {
-      const text = readFileSync(join(this.#root, id, RECORD_FILE), "utf8");
-      const { version, ...record } = JSON.parse(text) as SessionRecord & { version: number };
-      return version === VERSION ? record : undefined;
-    } catch {
-      return undefined;
-    }
+    return readRecord(join(this.#root, id, RECORD_FILE), VERSION);
   }
 }

@@ -24,6 +24,12 @@ export interface Settings {
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
+  /** For each pool of containers that the server makes for its callers. An `idleMs` of 0 keeps them for ever. */
+  containers: { max: number; idleMs: number };
+  /** The deadline of a command of `/execute` that names none. */
+  executeTimeoutMs: number;
+  /** Where the other servers behind the same Redis reach this one. */
+  advertiseUrl: string | undefined;
   /** The cap on one session's log. */
   logBytes: number;
   /** How long, and up to what total, the logs of stopped sessions are kept. */
@@ -120,6 +126,12 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
     },
     idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
     maxSessions: read("max_sessions", FORMS.count) ?? 1000,
+    containers: {
+      max: read("max_containers", FORMS.count) ?? 100,
+      idleMs: read("container_idle_timeout", FORMS.duration) ?? DAY_MS,
+    },
+    executeTimeoutMs: read("execute_timeout", FORMS.duration) ?? 600_000,
+    advertiseUrl: read("advertise_url", FORMS.httpUrl),
     logBytes: read("log_size", FORMS.size) ?? 512 * MIB,
     retention: {
       ms: read("retention", FORMS.duration) ?? 7 * DAY_MS,

@@ -1,10 +1,12 @@
 import type { FastifyInstance } from "fastify";
 import { archiveRoutes } from "./api/archive.ts";
+import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
+import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
 import type { Services } from "./services.ts";
 
 /** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
 export type Routes = (app: FastifyInstance, services: Services) => void | Promise<void>;
 
 /** Every server has them all, so each loads what is heavy only on first use. */
-export const FAMILIES: readonly Routes[] = [operationRoutes, archiveRoutes];
+export const FAMILIES: readonly Routes[] = [operationRoutes, archiveRoutes, eventRoutes, sessionExecuteRoutes];

@@ -5,6 +5,8 @@ export type Ending = "stop" | "shutdown";
 
 /** Something in the server that holds work. */
 export interface Tenant {
+  /** The state directory is now this server's: take over what an earlier one left. Requests do not wait for it. */
+  begin?(): Promise<void>;
   /** Nothing would be lost if the server were replaced now. */
   isIdle(): boolean;
   end(ending: Ending): Promise<void>;
@@ -14,14 +16,15 @@ export interface Tenant {
 export class Lifecycle {
   /** Resolves when all work has ended. */
   readonly ended: Promise<void>;
+  isEnding = false;
   readonly #tenants: Tenant[] = [];
   readonly #log: Logger;
-  #begin: (ending: Ending) => void = () => {};
+  #startEnding: (ending: Ending) => void = () => {};
 
   constructor(log: Logger) {
     this.#log = log;
     this.ended = new Promise<Ending>((resolve) => {
-      this.#begin = resolve;
+      this.#startEnding = resolve;
     }).then((ending) => this.#endTenants(ending));
   }
 
@@ -34,8 +37,15 @@ export class Lifecycle {
     this.#tenants.unshift(tenant);
   }
 
+  begin(): void {
+    for (const tenant of this.#tenants.toReversed()) {
+      tenant.begin?.().catch((err: unknown) => this.#log.error({ err }, "something was not restored"));
+    }
+  }
+
   end(ending: Ending): Promise<void> {
-    this.#begin(ending);
+    this.isEnding = true;
+    this.#startEnding(ending);
     return this.ended;
   }
 

@@ -6,6 +6,7 @@ import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/process.ts";
 import { Runtimes } from "../runtime/runtimes.ts";
+import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import { buildId } from "../settings/package.ts";
@@ -56,6 +57,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     throw new TagentError("busy", `Another server is using ${settings.home}`, "Stop it, or set another TAGENT_HOME.");
   }
   log.info({ pid: process.pid, url: services.url }, "server started");
+  services.lifecycle.begin();
   const closed = services.lifecycle.ended.then(async () => {
     state.withdraw(process.pid);
     const timer = setTimeout(() => app.server.closeAllConnections(), LAST_REPLIES_MS);
@@ -70,6 +72,8 @@ function createServices({ settings, cwd, env, log, access, deployment }: ServerO
   const registry = new Registry(settings, runtimes, log);
   const lifecycle = new Lifecycle(log);
   lifecycle.add({ isIdle: () => registry.isIdle, end: () => registry.stopAll() });
+  const executeSessions = new ExecuteSessions(settings, runtimes, log);
+  lifecycle.add(executeSessions);
   // An operator started this one, so no newer client may replace it.
   if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
   const services = {
@@ -83,6 +87,7 @@ function createServices({ settings, cwd, env, log, access, deployment }: ServerO
     policy: new Policy(settings.policy, log),
     runtimes,
     registry,
+    executeSessions,
     url: "",
   };
   return Object.assign(services, { call: createCall(withPolicy(createHandlers(services), services)) });

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Call } from "../protocol/operations.ts";
 import type { Runtimes } from "../runtime/runtimes.ts";
+import type { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -23,6 +24,7 @@ export interface Services {
   policy: Policy;
   runtimes: Runtimes;
   registry: Registry;
+  executeSessions: ExecuteSessions;
   /** Validates and carries out a native operation. */
   call: Call;
   /** Where callers on this machine reach the server. Empty until it listens. */

@@ -1,10 +1,13 @@
 import type Docker from "dockerode";
 import { MIB } from "../../protocol/limits.ts";
 import type { ContainerSettings } from "../../protocol/operations.ts";
+import { gitIdentity } from "../git-identity.ts";
 import type { Environment } from "../runtime.ts";
 
 /** Holds the identity of the state directory that owns the container. No other container is ever touched. */
 export const OWNER_LABEL = "tagent.owner";
+/** Tells the containers that this process made, or is making, from those of an earlier one. */
+export const RUN_LABEL = "tagent.run";
 const SESSION_LABEL = "tagent.session";
 
 const DEFAULTS = { memory: 2048 * MIB, pids: 1024 };
@@ -16,6 +19,7 @@ const IDLE = ["/bin/sh", "-c", "trap '' HUP INT TERM; read -r _"];
 export interface ContainerRequest extends ContainerSettings {
   image: string;
   owner: string;
+  run: string;
   session: string;
   env?: Environment;
 }
@@ -29,7 +33,7 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     OpenStdin: true,
     User: request.user,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),
-    Labels: { [OWNER_LABEL]: request.owner, [SESSION_LABEL]: request.session },
+    Labels: { [OWNER_LABEL]: request.owner, [RUN_LABEL]: request.run, [SESSION_LABEL]: request.session },
     Healthcheck: { Test: ["NONE"] },
     HostConfig: {
       Init: true,
@@ -50,14 +54,4 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
       })),
     },
   };
-}
-
-/** As git's own variables, which need neither git nor a writable home when the container starts. */
-function gitIdentity({ git_name, git_email }: ContainerSettings): Environment {
-  const entries = Object.entries({ "user.name": git_name, "user.email": git_email }).filter(([, value]) => value);
-  const variables = entries.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${index}`, key],
-    [`GIT_CONFIG_VALUE_${index}`, value],
-  ]);
-  return entries.length > 0 ? { GIT_CONFIG_COUNT: String(entries.length), ...Object.fromEntries(variables) } : {};
 }

@@ -16,7 +16,7 @@ import type {
 } from "../runtime.ts";
 import { resolveInside, ShellSystem } from "../shell-system.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
-import { type ContainerRequest, containerSpec, OWNER_LABEL } from "./container-spec.ts";
+import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 
@@ -65,12 +65,12 @@ export class Container implements Runtime {
     }
   }
 
-  /** A container of an earlier run, started again if need be. Undefined if it is gone or not `owner`'s. */
+  /** A container of an earlier run, restarted so that only its files remain. Undefined if it is gone or not `owner`'s. */
   static async adopt(engine: Engine, id: string, owner: string): Promise<Container | undefined> {
     try {
       const info = await engine.api.getContainer(id).inspect();
       if (info.Config.Labels[OWNER_LABEL] !== owner) return undefined;
-      if (!info.State.Running) await engine.api.getContainer(id).start();
+      await engine.api.getContainer(id).restart({ t: 0 });
       const adopted = new Container(engine, info);
       await adopted.system.run(":");
       return adopted;
@@ -144,6 +144,14 @@ export class Container implements Runtime {
     exec.stdout.on("close", () => this.#execs.delete(exec));
     return exec;
   }
+}
+
+/** All of `owner`'s containers on an engine, running or not. */
+export async function listContainers(engine: Engine, owner: string): Promise<{ id: string; run?: string }[]> {
+  const found = await engine.api
+    .listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } })
+    .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));
+  return found.map(({ Id, Labels }) => ({ id: Id, run: Labels[RUN_LABEL] }));
 }
 
 export async function removeContainer(engine: Engine, id: string): Promise<void> {

@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, statSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { Bell } from "../../pty/bell.ts";
+import { namesIn } from "../../settings/record-file.ts";
 import type { LogEntry, LoggedEvent, SessionEvent } from "./events.ts";
 import { type Position, Segment } from "./segment.ts";
 
@@ -38,7 +39,7 @@ export class EventLog {
   constructor(directory: string, maxBytes: number) {
     this.#directory = directory;
     this.#maxBytes = maxBytes;
-    const names = readdirSync(directory).filter((name) => /^\d+\.events$/.test(name));
+    const names = namesIn(directory).filter((name) => /^\d+\.events$/.test(name));
     for (const name of names.sort()) {
       this.#segments.push(new Segment(directory, Number.parseInt(name, 10), statSync(join(directory, name)).size));
     }
@@ -139,5 +140,6 @@ export class EventLog {
 }
 
 function sizeOf(event: LoggedEvent | undefined): number {
+  if (event?.type === "job_output") return event.text.length + event.command.length;
   return event?.type === "output" ? event.data.length : event?.type === "command" ? event.command.length : 0;
 }

@@ -7,7 +7,12 @@ export type SessionEvent =
   | ({ type: "resize" } & Size)
   | { type: "command"; id: number; command: string }
   | { type: "done"; id: number; exit_code: number | null }
-  | { type: "exit"; exit_code: number };
+  | { type: "exit"; exit_code: number }
+  /** After a restart of the server: the session goes on with a fresh shell, or not at all. */
+  | { type: "restored" }
+  | { type: "lost" }
+  /** Output of a job on pipes. `job` is the number of its first event. */
+  | { type: "job_output"; job: number; command: string; channel: "stdout" | "stderr"; text: string };
 
 /** An event with its number, counted from 1, and its time in epoch milliseconds. */
 export type LoggedEvent = SessionEvent & { seq: number; time: number };

@@ -1,0 +1,31 @@
+import { z } from "zod";
+
+const seq = z.int().describe("The event's number in its session, counted from 1");
+const stamp = { seq, time: z.number().describe("Epoch milliseconds") };
+
+/** An event of a terminal session, as clients get it. */
+export const terminalEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("output"), ...stamp, text: z.string().describe("With its escape sequences") }),
+  z.object({ type: z.literal("resize"), ...stamp, rows: z.int(), cols: z.int() }),
+  z.object({ type: z.literal("command"), ...stamp, id: z.int(), command: z.string() }),
+  z.object({ type: z.literal("done"), ...stamp, id: z.int(), exit_code: z.int().nullable() }),
+  z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int() }),
+  z.object({ type: z.literal("restored"), ...stamp }).describe("The server restarted: same files, fresh shell"),
+  z.object({ type: z.literal("lost"), ...stamp }).describe("The server restarted, and the session did not survive"),
+  z.object({ type: z.literal("gap"), seq, missed: z.int() }).describe("The log no longer holds these events"),
+]);
+export type TerminalEvent = z.output<typeof terminalEvent>;
+
+export const streamPosition = z
+  .union(
+    [
+      z.literal("now"),
+      z
+        .string()
+        .regex(/^\d{1,15}$/)
+        .transform(Number),
+    ],
+    "must be an event's number or `now`",
+  )
+  .describe("Begin after this event, or `now`. A `Last-Event-ID` header goes before it");
+export type StreamPosition = z.output<typeof streamPosition>;

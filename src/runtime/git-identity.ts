@@ -1,0 +1,12 @@
+import type { ContainerSettings } from "../protocol/operations.ts";
+import type { Environment } from "./runtime.ts";
+
+/** As git's own variables, which need neither git nor a writable home when the container starts. */
+export function gitIdentity({ git_name, git_email }: ContainerSettings): Environment {
+  const entries = Object.entries({ "user.name": git_name, "user.email": git_email }).filter(([, value]) => value);
+  const variables = entries.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${index}`, key],
+    [`GIT_CONFIG_VALUE_${index}`, value],
+  ]);
+  return entries.length > 0 ? { GIT_CONFIG_COUNT: String(entries.length), ...Object.fromEntries(variables) } : {};
+}

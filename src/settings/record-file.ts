@@ -1,0 +1,35 @@
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+
+/** Writes a private JSON file of the state directory, whole or not at all. */
+export function writeRecord(path: string, version: number, record: object): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(`${path}.new`, JSON.stringify({ version, ...record }), { mode: 0o600 });
+    renameSync(`${path}.new`, path);
+  } catch (error) {
+    const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
+    throw new TagentError("storage_failed", `Cannot write to ${dirname(path)}: ${messageOf(error)}`, hint);
+  }
+}
+
+/** Undefined if the file is missing, damaged or of another version. */
+export function readRecord<Content>(path: string, version: number): Content | undefined {
+  try {
+    const { version: found, ...record } = JSON.parse(readFileSync(path, "utf8")) as { version: number };
+    return found === version ? (record as Content) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The names in a directory that need not exist yet. */
+export function namesIn(directory: string): string[] {
+  try {
+    return readdirSync(directory);
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ENOTDIR") return [];
+    throw error;
+  }
+}

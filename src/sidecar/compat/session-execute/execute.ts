@@ -1,0 +1,44 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { z } from "zod";
+import { TagentError } from "../../../protocol/errors.ts";
+import { validate } from "../../api/call.ts";
+import type { Services } from "../../services.ts";
+import { invalidSession, sendError } from "./errors.ts";
+
+/** Whose a bare `{"command"}` is under `--no-auth`. */
+const IMPLICIT = { sessionId: "implicit", user: { id: "tagent", email: "tagent@localhost" } };
+
+const identity = z
+  .string()
+  .max(1024)
+  .regex(/^[^\0]*$/, "must not contain a NUL character");
+const body = z.object({
+  command: z.string(),
+  sessionId: z.string().optional(),
+  user: z.object({ id: identity.min(1), email: identity }).optional(),
+  userId: identity.min(1).optional(),
+  tty: z.boolean().optional(),
+  timeoutMs: z.int().min(0).optional(),
+});
+
+/** Answers a `POST /execute` of the session API. It words its own errors, so a route of any family may call it. */
+export async function executeInSession(
+  request: FastifyRequest,
+  reply: FastifyReply,
+  { executeSessions, access }: Services,
+): Promise<FastifyReply> {
+  try {
+    const { sessionId, userId, user: named, ...job } = validate(body, request.body);
+    const user = named ?? (userId === undefined ? undefined : { id: userId });
+    if (access.rules.noAuth && sessionId === undefined && !user) {
+      const session = executeSessions.open(IMPLICIT.sessionId);
+      return reply.send(await executeSessions.execute(session, { ...job, user: IMPLICIT.user }));
+    }
+    const session = executeSessions.find(sessionId ?? "");
+    if (!session) throw invalidSession();
+    if (!user) throw new TagentError("invalid_argument", "The body names no user", 'Add "user": {"id", "email"}.');
+    return reply.send(await executeSessions.execute(session, { ...job, user }));
+  } catch (error) {
+    return sendError(error, reply);
+  }
+}
