@@ -1,15 +1,16 @@
+import type { ConversationSummary } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
-import { ConversationStore, type ConversationSummary } from "./conversation-store.ts";
+import { ConversationStore } from "./conversation-store.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { AgentEvent, Approve } from "./events.ts";
-import { type AgentReply, runTurn } from "./loop.ts";
+import type { AgentEvent, AgentReply, Approve } from "./events.ts";
+import { runTurn } from "./loop.ts";
 import { type Message, withEveryCallAnswered } from "./messages.ts";
 import { definitionsOf, type Tool } from "./tool.ts";
 import { DEFAULT_CONTEXT_BYTES, trim } from "./trim.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
-const DEFAULT_CONVERSATION = "default";
+export const DEFAULT_CONVERSATION = "default";
 const DEFAULT_ROUNDS = 10;
 const SYSTEM_PROMPT = [
   "You operate a computer for the user through your tools. Act rather than narrate, and check what you did.",

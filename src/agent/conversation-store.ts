@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import type { ConversationSummary } from "../protocol/chat.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS } from "../protocol/limits.ts";
 import { type Message, messageSchema } from "./messages.ts";
@@ -19,13 +20,10 @@ const HEADER_BYTES = 4 * KIB;
 const versionSchema = z.object({ version: z.int() });
 const summarySchema = z.object({
   name: z.string(),
-  /** The start of the first message. */
   title: z.string(),
   created_at: z.iso.datetime(),
   updated_at: z.iso.datetime(),
 });
-
-export type ConversationSummary = z.output<typeof summarySchema>;
 
 export interface Conversation extends ConversationSummary {
   messages: Message[];

@@ -1,11 +1,10 @@
+export type { ConversationSummary } from "../protocol/chat.ts";
 export { ChatAgent, type ChatAgentOptions, type SendOptions } from "./chat-agent.ts";
-export type { ConversationSummary } from "./conversation-store.ts";
 export { type Endpoint, resolveEndpoint } from "./endpoint.ts";
-export type { AgentEvent, Approve, CallView } from "./events.ts";
+export type { AgentEvent, AgentReply, Approve, CallView } from "./events.ts";
 export { Action } from "./library/action.ts";
 export { MainHandler } from "./library/main-handler.ts";
 export { OpenAIAdapter } from "./library/openai-adapter.ts";
 export { OpenAIMessageHandler } from "./library/openai-message-handler.ts";
-export type { AgentReply } from "./loop.ts";
 export type { Message, ToolResult } from "./messages.ts";
 export { defineTool, type Tool, type ToolContext } from "./tool.ts";

@@ -1,5 +1,6 @@
 import { cancellation } from "./cancellation.ts";
 import type { Endpoint } from "./endpoint.ts";
+import type { AgentReply } from "./events.ts";
 import type { Message } from "./messages.ts";
 import { complete } from "./model.ts";
 import { definitionsOf } from "./tool.ts";
@@ -11,14 +12,6 @@ export interface Turn extends CallScope {
   /** What the model is shown of the conversation now. */
   context(): Message[];
   record(message: Message): Promise<void>;
-}
-
-export interface AgentReply {
-  /** Each call's report and then the model's last text, with blank lines between. */
-  response: string;
-  /** The model's last text alone. Empty at the round limit. */
-  text: string;
-  stop: "done" | "round_limit";
 }
 
 /** Asks the model and runs its calls, in order, until it calls nothing or the rounds are used up. */

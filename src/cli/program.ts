@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.ts";
 import { packageVersion } from "../settings/package.ts";
 import type { Context, Verbs } from "./context.ts";
+import { askVerb } from "./verbs/ask.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { copyVerb } from "./verbs/copy.ts";
 import { doctorVerb } from "./verbs/doctor.ts";
@@ -24,7 +25,7 @@ const PTY_VERBS: readonly Verbs[] = [
   copyVerb,
   serverVerbs,
 ];
-const OTHER_VERBS: readonly Verbs[] = [imageVerbs, doctorVerb];
+const OTHER_VERBS: readonly Verbs[] = [askVerb, imageVerbs, doctorVerb];
 
 /** Scripts compare these messages whole, so no hint follows them. */
 const BARE_ERRORS: readonly ErrorCode[] = ["session_not_found", "session_exited", "unsupported_signal"];

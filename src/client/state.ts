@@ -24,6 +24,7 @@ export class StateDirectory {
   readonly home: string;
   readonly logPath: string;
   readonly recordPath: string;
+  readonly conversationsPath: string;
   readonly #tokenPath: string;
   readonly #lockPath: string;
 
@@ -31,6 +32,7 @@ export class StateDirectory {
     this.home = home;
     this.logPath = join(home, "logs.jsonl");
     this.recordPath = join(home, "sidecar.json");
+    this.conversationsPath = join(home, "conversations");
     this.#tokenPath = join(home, "token");
     this.#lockPath = join(home, "start.lock");
   }

@@ -21,6 +21,8 @@ export interface Settings {
   url: string | undefined;
   apiKey: string | undefined;
   llm: { baseUrl: string | undefined; apiKey: string | undefined; model: string | undefined };
+  /** The chat agent's rounds for one message, and its limits on one `executeCommand`. */
+  agent: { maxRounds: number | undefined; timeoutMs: number; outputBytes: number };
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
@@ -123,6 +125,11 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
       baseUrl: read("llm_base_url", FORMS.httpUrl),
       apiKey: read("llm_api_key", FORMS.text),
       model: read("llm_model", FORMS.text),
+    },
+    agent: {
+      maxRounds: read("agent_max_rounds", FORMS.count),
+      timeoutMs: read("agent_command_timeout", FORMS.duration) ?? 30_000,
+      outputBytes: read("agent_output_size", FORMS.size) ?? MIB,
     },
     idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
     maxSessions: read("max_sessions", FORMS.count) ?? 1000,

@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { archiveRoutes } from "./api/archive.ts";
 import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
+import { chatRoutes } from "./chat/routes.ts";
 import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
 import type { Services } from "./services.ts";
 
@@ -9,4 +10,10 @@ import type { Services } from "./services.ts";
 export type Routes = (app: FastifyInstance, services: Services) => void | Promise<void>;
 
 /** Every server has them all, so each loads what is heavy only on first use. */
-export const FAMILIES: readonly Routes[] = [operationRoutes, archiveRoutes, eventRoutes, sessionExecuteRoutes];
+export const FAMILIES: readonly Routes[] = [
+  operationRoutes,
+  archiveRoutes,
+  eventRoutes,
+  sessionExecuteRoutes,
+  chatRoutes,
+];

@@ -2,6 +2,8 @@ import type { FastifyReply } from "fastify";
 import { TagentError, toTagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 
+export const NDJSON = "application/x-ndjson";
+
 /** Aborts when the caller goes away before its reply is complete. */
 export function callerGone(reply: FastifyReply): AbortSignal {
   const controller = new AbortController();
@@ -9,6 +11,12 @@ export function callerGone(reply: FastifyReply): AbortSignal {
     if (!reply.raw.writableFinished) controller.abort();
   });
   return controller.signal;
+}
+
+/** With its first line of progress, a reply becomes a stream of JSON lines that ends in the result or the error. */
+export function writeLine(reply: FastifyReply, line: object): void {
+  if (!reply.raw.headersSent) reply.hijack().raw.writeHead(200, { "content-type": NDJSON });
+  reply.raw.write(`${JSON.stringify(line)}\n`);
 }
 
 /** Any error of a request as one of ours. What is not the caller's fault is logged. */

@@ -67,7 +67,15 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   return { services, closed };
 }
 
-function createServices({ settings, cwd, env, log, access, deployment }: ServerOptions): Services {
+/** All of a server but its routes. */
+export function createServices({
+  settings,
+  cwd,
+  env,
+  log,
+  access,
+  deployment,
+}: Omit<ServerOptions, "host" | "port" | "routes">): Services {
   const runtimes = new Runtimes(settings, { cwd, env });
   const registry = new Registry(settings, runtimes, log);
   const lifecycle = new Lifecycle(log);

@@ -1,9 +1,7 @@
-import type { FastifyInstance, FastifyReply } from "fastify";
+import type { FastifyInstance } from "fastify";
 import { type Input, OPERATIONS, type OperationName } from "../../protocol/operations.ts";
-import { callerGone, requestError } from "../http.ts";
+import { callerGone, NDJSON, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
-
-const NDJSON = "application/x-ndjson";
 
 /** Serves each native operation at `POST /v1/<name>`. */
 export function operationRoutes(app: FastifyInstance, services: Services): void {
@@ -20,10 +18,4 @@ export function operationRoutes(app: FastifyInstance, services: Services): void 
       return reply;
     });
   }
-}
-
-/** With its first line of progress, a reply becomes a stream of JSON lines that ends in the result or the error. */
-function writeLine(reply: FastifyReply, line: object): void {
-  if (!reply.raw.headersSent) reply.hijack().raw.writeHead(200, { "content-type": NDJSON });
-  reply.raw.write(`${JSON.stringify(line)}\n`);
 }

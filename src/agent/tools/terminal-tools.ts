@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { KIB } from "../../protocol/limits.ts";
+import { type CallOptions, type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
+import type { Terminals } from "./terminals.ts";
+import { describeOutput, describeSessions, describeStep } from "./wording.ts";
+
+/** A page of output that a model's context can afford. */
+const OUTPUT_PAGE_BYTES = 16 * KIB;
+
+export interface ToolReply {
+  /** What the model reads. */
+  text: string;
+  /** The operation's own reply. */
+  reply: Record<string, unknown>;
+  /** A command ended with a failing code. */
+  failed?: boolean;
+}
+
+/** A native operation as a model is offered it, over MCP and in the chat agent alike. */
+export interface TerminalTool<Arguments = unknown> {
+  name: string;
+  description: string;
+  parameters: z.ZodType<Arguments>;
+  /** It types nothing, and neither starts nor ends anything. */
+  readOnly?: boolean;
+  run(args: Arguments, terminals: Terminals, options: CallOptions): Promise<ToolReply>;
+}
+
+function tool<Arguments>(declared: TerminalTool<Arguments>): TerminalTool<Arguments> {
+  return { ...declared, parameters: z.preprocess(withoutNulls, declared.parameters) };
+}
+
+/** Models write null for an argument that they mean to leave out. */
+function withoutNulls(args: unknown): unknown {
+  return Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null));
+}
+
+function stepResult(reply: StepReply, { until }: { until?: string }): ToolReply {
+  return { reply, text: describeStep(reply, until !== undefined), failed: Boolean(reply.exit_code) };
+}
+
+function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, advice: string): TerminalTool {
+  const name = `pty/${verb}` as const;
+  return tool({
+    name: `terminal_${verb}`,
+    description: `${OPERATIONS[name].summary}. ${advice}`,
+    parameters: OPERATIONS[name].input as z.ZodType<Input<"pty/wait">>,
+    readOnly: verb === "wait",
+    run: async (args, terminals, options) =>
+      stepResult(await terminals.call(name as "pty/wait", await terminals.admit(args), options), args),
+  });
+}
+
+const { "pty/run": run, "pty/start": start, "pty/screen": screen, "pty/output": output } = OPERATIONS;
+const { "pty/signal": signal, "pty/stop": stop, "pty/list": list } = OPERATIONS;
+
+export const TERMINAL_TOOLS: readonly TerminalTool[] = [
+  tool({
+    name: "terminal_run",
+    description:
+      `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
+      "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
+      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start.",
+    parameters: run.input.extend({
+      id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
+    }),
+    async run({ id, ...args }, terminals, options) {
+      if (id === undefined) return stepResult(await terminals.runInOwn(args, options), args);
+      return stepResult(await terminals.call("pty/run", await terminals.admit({ id, ...args }), options), args);
+    },
+  }),
+  stepTool("send", "For prompts and REPLs."),
+  stepTool("press", "For menus and editors, where «» marks what is selected. Ctrl+C interrupts."),
+  stepTool("click", "Only for programs that track the mouse."),
+  stepTool("wait", "Returns the output that is new."),
+  tool({
+    name: "terminal_screen",
+    description: `${screen.summary}, as a person would see it now.`,
+    parameters: screen.input,
+    readOnly: true,
+    async run(args, terminals, options) {
+      const reply = await terminals.call("pty/screen", await terminals.admit(args), options);
+      return { reply, text: reply.screen || (args.diff ? "[no change]" : "[the screen is blank]") };
+    },
+  }),
+  tool({
+    name: "terminal_output",
+    description: `${output.summary}. It has the lines that a step omitted.`,
+    parameters: output.input,
+    readOnly: true,
+    async run(args, terminals, options) {
+      const query = await terminals.admit({ max_bytes: OUTPUT_PAGE_BYTES, ...args });
+      const reply = await terminals.call("pty/output", query, options);
+      return { reply, text: describeOutput(reply) };
+    },
+  }),
+  tool({
+    name: "terminal_start",
+    description: `${start.summary}, to work beside a busy one. With \`image\`, it is in a new container.`,
+    // Nothing here chooses the host, a mount or a network: those are the operator's.
+    parameters: start.input.pick({
+      ...{ name: true, shell: true, args: true, cwd: true, env: true },
+      ...{ rows: true, cols: true, image: true },
+    } as const),
+    async run(args, terminals, options) {
+      const reply = await terminals.start(args, options);
+      return { reply, text: `[started ${reply.shell}; go on with: terminal_run(id="${reply.id}", command)]` };
+    },
+  }),
+  tool({
+    name: "terminal_signal",
+    description: `${signal.summary} with INT (the default), TERM, KILL or another, if Ctrl+C does not end it.`,
+    parameters: signal.input,
+    async run(args, terminals, options) {
+      const reply = await terminals.call("pty/signal", await terminals.admit(args), options);
+      return { reply, text: `[sent; see the effect with: terminal_wait(id=${JSON.stringify(args.id)})]` };
+    },
+  }),
+  tool({
+    name: "terminal_stop",
+    description: `${stop.summary}.`,
+    parameters: stop.input,
+    run: async (args, terminals) => ({
+      reply: await terminals.stop((await terminals.admit(args)).id),
+      text: "[stopped]",
+    }),
+  }),
+  tool({
+    name: "terminal_list",
+    description: `${list.summary}.`,
+    parameters: list.input,
+    readOnly: true,
+    async run(_args, terminals) {
+      const sessions = await terminals.list();
+      return { reply: { ok: true, sessions }, text: describeSessions(sessions) };
+    },
+  }),
+];

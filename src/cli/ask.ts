@@ -1,0 +1,142 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { constants, tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { stripVTControlCharacters } from "node:util";
+import { pino } from "pino";
+import { ChatAgent } from "../agent/chat-agent.ts";
+import { resolveEndpoint } from "../agent/endpoint.ts";
+import type { AgentEvent, Approve } from "../agent/events.ts";
+import type { Caller } from "../client/caller.ts";
+import { StateDirectory } from "../client/state.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { withDotEnv } from "../settings/deployment.ts";
+import { withoutOwnKeys } from "../settings/environment.ts";
+import { loadSettings, type Settings } from "../settings/settings.ts";
+import { Workspace } from "../sidecar/chat/workspace.ts";
+import { createServices } from "../sidecar/server.ts";
+import { type Context, type JsonFlag, print } from "./context.ts";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export interface AskFlags extends JsonFlag {
+  yes?: boolean;
+  docker?: boolean;
+  image?: string;
+  model?: string;
+  conversation?: string;
+  maxRounds?: number;
+  timeout?: number;
+}
+
+/** Runs the chat agent in this process, so that nothing of a running sidecar's directory or settings applies. */
+export async function ask(instruction: string, flags: AskFlags, context: Context): Promise<void> {
+  const local = await context.local();
+  const env = withDotEnv(local);
+  const settings = withFlags(await loadSettings(env, local.cwd), flags);
+  const agent = new ChatAgent({
+    endpoint: resolveEndpoint(settings.llm, env),
+    directory: new StateDirectory(settings.home).conversationsPath,
+    maxRounds: flags.maxRounds ?? settings.agent.maxRounds,
+    onWarning: (message) => context.err(`${message}\n`),
+  });
+  const stop = new AbortController();
+  for (const signal of SIGNALS) process.once(signal, () => stop.abort(signal));
+  try {
+    const reply = await inWorkspace({ settings, env, cwd: local.cwd }, ({ tools, isConfined }) =>
+      agent.send(instruction, {
+        ...{ tools, conversation: flags.conversation ?? null, model: flags.model, signal: stop.signal },
+        approve: flags.yes || isConfined ? undefined : approver(local.stdin, stop),
+        onEvent: transcript(flags.json ? context.err : (text) => void context.out(text)),
+      }),
+    );
+    if (flags.json) await print(context, flags, { ok: true, ...reply });
+    if (reply.stop === "round_limit") {
+      throw new TagentError("limit_reached", "The model was not finished at the round limit", "Raise --max-rounds.");
+    }
+  } catch (error) {
+    const signal = SIGNALS.find((name) => name === stop.signal.reason);
+    if (!signal) throw stop.signal.reason ?? error;
+    context.exitCode = 128 + constants.signals[signal];
+  }
+}
+
+function withFlags(settings: Settings, { docker, image, timeout }: AskFlags): Settings {
+  return {
+    ...settings,
+    runtime: docker || image ? "docker" : settings.runtime,
+    image: image ?? settings.image,
+    agent: { ...settings.agent, timeoutMs: timeout ?? settings.agent.timeoutMs },
+  };
+}
+
+/** Its sessions get a state directory of their own, since the usual one is the sidecar's. */
+async function inWorkspace<Result>(
+  { settings, env, cwd }: Caller,
+  work: (workspace: Workspace) => Promise<Result>,
+): Promise<Result> {
+  const home = await mkdtemp(join(tmpdir(), "tagent-ask-"));
+  const services = createServices({
+    ...{ settings: { ...settings, home, redisUrl: undefined }, env, cwd, log: pino({ enabled: false }) },
+    access: { key: "", noAuth: false, loopbackOnly: true },
+  });
+  const workspace = new Workspace(services, withoutOwnKeys(env));
+  try {
+    return await work(workspace);
+  } finally {
+    await workspace.close().catch(() => {});
+    await services.lifecycle.end("stop");
+    await rm(home, { recursive: true, force: true });
+  }
+}
+
+function approver(stdin: NodeJS.ReadStream, stop: AbortController): Approve {
+  return (call, signal) => {
+    if (!stdin.isTTY) {
+      const hint = "Pass --yes to run commands without being asked, or --docker to run them in a container.";
+      stop.abort(new TagentError("forbidden", "The command was not run: there is no terminal to ask on", hint));
+      return false;
+    }
+    // The terminal stays in line mode, so Ctrl+C is a signal as everywhere else.
+    const lines = createInterface({ input: stdin, terminal: false, signal });
+    // With the transcript sent elsewhere, the question must still say what it is about.
+    process.stderr.write(`${process.stdout.isTTY ? "" : `${visible(call.display)}\n`}Run it? [y/N] `);
+    return new Promise<boolean>((resolve) => {
+      if (stdin.readableEnded) resolve(false);
+      lines.once("line", (line) => resolve(/^y(es)?$/i.test(line.trim()))).once("close", () => resolve(false));
+    }).finally(() => lines.close());
+  };
+}
+
+/** Shows each call as it runs. */
+function transcript(write: (text: string) => void): (event: AgentEvent) => void {
+  /** The end of the current call's live output. */
+  let last = "";
+  let streams = false;
+  const line = (text: string): void => write(text.endsWith("\n") ? text : `${text}\n`);
+  const plain = (text: string): string => visible(stripVTControlCharacters(text).replace(/\r\n?/g, "\n"));
+  return (event) => {
+    if (event.type === "text") line(plain(event.text));
+    if (event.type === "call") {
+      [last, streams] = ["", event.tool === "executeCommand"];
+      line(`$ ${visible(event.display)}`);
+    }
+    if (event.type === "output") {
+      last = plain(event.text) || last;
+      write(plain(event.text));
+    }
+    if (event.type === "result") {
+      if (last !== "" && !last.endsWith("\n")) write("\n");
+      if (last === "" || !streams) line(plain(event.output));
+      else if (!event.success) line(`[${/^Killed: .*$/m.exec(event.output.slice(-200))?.[0] ?? "failed"}]`);
+    }
+  };
+}
+
+/** A model's text must not move the cursor or turn the writing round, and so hide what is being approved. */
+function visible(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}

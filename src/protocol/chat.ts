@@ -1,0 +1,80 @@
+// The chat routes' wire types. They import nothing at run time, so that the web page can use them.
+import type { ErrorCode } from "./errors.ts";
+
+/** The body of `POST /message`. */
+export interface MessageRequest {
+  message: string;
+  /** Default "default". `GET /history` and `POST /clear` take it too, in the query or the body. */
+  conversation?: string;
+  model?: string;
+  max_rounds?: number;
+  /** Each call that types, starts or ends something waits for `POST /v1/chat/approvals/<id>`. */
+  approval?: boolean;
+  /** The reply is one `ChatEvent` a line (application/x-ndjson), and ends with a `reply` or an `error`. */
+  stream?: boolean;
+}
+
+/** One call of a tool. */
+export interface CallView {
+  /** Never repeats, as providers' ids do, so a late approval cannot reach another call. */
+  id: string;
+  /** The provider's id, which the history holds. */
+  tool_call_id: string;
+  tool: string;
+  /** The model's own text: escape it for a page or a terminal. */
+  display: string;
+}
+
+/** Each `call` is followed by at most one `approval`, any `output`, and exactly one `result`, all with its `id`. */
+export type AgentEvent =
+  | { type: "text"; text: string }
+  | ({ type: "call" } & CallView)
+  | ({ type: "approval" } & CallView)
+  | { type: "output"; id: string; text: string }
+  | { type: "result"; id: string; success: boolean; output: string };
+
+export interface AgentReply {
+  /** Each call's report and then the model's last text, with blank lines between. */
+  response: string;
+  /** The model's last text alone. Empty at the round limit. */
+  text: string;
+  stop: "done" | "round_limit";
+}
+
+/** The body of a failure of `/message`, `/history` or `/clear`. */
+export interface ChatFailure {
+  error: string;
+  details?: string;
+}
+
+export type ChatEvent =
+  AgentEvent | ({ type: "reply" } & AgentReply) | ({ type: "error"; code: ErrorCode; hint: string } & ChatFailure);
+
+export interface ConversationSummary {
+  name: string;
+  /** The start of the first message. */
+  title: string;
+  created_at: string;
+  updated_at: string;
+}
+
+/** `GET /v1/chat/conversations`, latest first. `DELETE` there, with `?conversation=<name>`, removes one. */
+export interface ConversationsReply {
+  ok: true;
+  conversations: ConversationSummary[];
+}
+
+export interface PendingCall extends CallView {
+  conversation: string;
+}
+
+/** `GET /v1/chat/approvals`: the calls that wait, oldest first. */
+export interface ApprovalsReply {
+  ok: true;
+  approvals: PendingCall[];
+}
+
+/** The body of `POST /v1/chat/approvals/<id>`. */
+export interface ApprovalRequest {
+  approved: boolean;
+}

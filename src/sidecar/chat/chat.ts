@@ -1,0 +1,76 @@
+import { ChatAgent, DEFAULT_CONVERSATION } from "../../agent/chat-agent.ts";
+import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
+import { StateDirectory } from "../../client/state.ts";
+import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
+import type { Services } from "../services.ts";
+import { Approvals } from "./approvals.ts";
+import { Workspace } from "./workspace.ts";
+
+const SIDECAR_HAS_NO_MODEL =
+  "Run `tagent serve` with OPENROUTER_API_KEY, or set TAGENT_LLM_BASE_URL and restart the sidecar.";
+
+/** The server's chat agent, with a workspace for each conversation. */
+export class Chat {
+  readonly agent: ChatAgent;
+  readonly approvals = new Approvals();
+  readonly #services: Services;
+  readonly #workspaces = new Map<string, Workspace>();
+  /** The messages that run or wait. */
+  readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
+
+  constructor(services: Services) {
+    const { settings, log, lifecycle } = services;
+    this.#services = services;
+    this.agent = new ChatAgent({
+      endpoint: endpointOf(services),
+      directory: new StateDirectory(settings.home).conversationsPath,
+      maxRounds: settings.agent.maxRounds,
+      onWarning: (message) => log.warn(message),
+    });
+    lifecycle.add({
+      isIdle: () => this.#messages.size === 0 && ![...this.#workspaces.values()].some((place) => place.hasContainer),
+      end: () => this.#end(),
+    });
+  }
+
+  send(request: MessageRequest, gone: AbortSignal, onEvent?: (event: AgentEvent) => void): Promise<AgentReply> {
+    const { message, conversation = DEFAULT_CONVERSATION, model, max_rounds: maxRounds, approval } = request;
+    const workspace = this.#workspaces.get(conversation) ?? new Workspace(this.#services);
+    this.#workspaces.set(conversation, workspace);
+    const cancel = new AbortController();
+    const reply = this.agent.send(message, {
+      ...{
+        conversation,
+        model,
+        maxRounds,
+        onEvent,
+        tools: workspace.tools,
+        signal: AbortSignal.any([gone, cancel.signal]),
+      },
+      approve: approval ? (call, signal) => this.approvals.ask({ ...call, conversation }, signal) : undefined,
+    });
+    this.#messages.set(cancel, { conversation, reply });
+    return reply.finally(() => this.#messages.delete(cancel));
+  }
+
+  /** Cancels the conversation's messages, and removes it with its terminals and its container. */
+  async delete(conversation: string): Promise<boolean> {
+    for (const [cancel, message] of this.#messages) if (message.conversation === conversation) cancel.abort();
+    const workspace = this.#workspaces.get(conversation);
+    this.#workspaces.delete(conversation);
+    const deleted = await this.agent.delete(conversation);
+    await workspace?.close();
+    return deleted;
+  }
+
+  async #end(): Promise<void> {
+    for (const cancel of this.#messages.keys()) cancel.abort();
+    await Promise.allSettled([...this.#messages.values()].map(({ reply }) => reply));
+    await Promise.allSettled([...this.#workspaces.values()].map((workspace) => workspace.close()));
+  }
+}
+
+function endpointOf({ settings, deployment }: Services): Endpoint {
+  const endpoint = resolveEndpoint(settings.llm, deployment?.env ?? {});
+  return endpoint.missing && !deployment ? { ...endpoint, missing: SIDECAR_HAS_NO_MODEL } : endpoint;
+}

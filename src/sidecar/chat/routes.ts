@@ -1,0 +1,118 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type {
+  ApprovalsReply,
+  ChatEvent,
+  ChatFailure,
+  ConversationsReply,
+  MessageRequest,
+} from "../../protocol/chat.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
+import { validate } from "../api/call.ts";
+import { callerGone, requestError, writeLine } from "../http.ts";
+import type { Services } from "../services.ts";
+import type { Chat } from "./chat.ts";
+
+const NO_MESSAGE = "A 'message' string field is required in the request body.";
+/** A reader that is further behind misses live output. Each call's result still has it. */
+const BACKLOG_BYTES = 4 * MIB;
+
+const name = z.string().min(1).max(LIMITS.conversationNameLength);
+/** `sessionId` is NervShell's word for it. */
+const naming = z.object({ conversation: name.nullish(), sessionId: name.nullish() });
+const messageOptions = z.object({
+  model: z.string().max(LIMITS.pathBytes).optional(),
+  max_rounds: z.int().min(1).optional(),
+  approval: z.boolean().optional(),
+  stream: z.boolean().optional(),
+  // To ignore it would run what the caller expects to be asked about.
+  safeMode: z.literal(false, "is not supported; send `approval: true` instead").optional(),
+});
+
+/** NervShell's three routes, and the native ones for conversations and approvals. */
+export function chatRoutes(app: FastifyInstance, services: Services): void {
+  let loading: Promise<Chat> | undefined;
+  const chat = (): Promise<Chat> => {
+    loading ??= import("./chat.ts").then(({ Chat }) => new Chat(services));
+    return loading;
+  };
+  void app.register(async (scope) => nervShellRoutes(scope, chat));
+
+  app.get("/v1/chat/conversations", async (): Promise<ConversationsReply> => {
+    return { ok: true, conversations: await (await chat()).agent.conversations() };
+  });
+  app.delete("/v1/chat/conversations", async (request) => {
+    const { conversation } = validate(z.object({ conversation: name }), request.query);
+    return { ok: true, deleted: await (await chat()).delete(conversation) };
+  });
+  app.get("/v1/chat/approvals", async (): Promise<ApprovalsReply> => {
+    return { ok: true, approvals: (await chat()).approvals.list() };
+  });
+  app.post<{ Params: { id: string } }>("/v1/chat/approvals/:id", async (request) => {
+    const { approved } = validate(z.strictObject({ approved: z.boolean() }), request.body);
+    (await chat()).approvals.answer(request.params.id, approved);
+    return { ok: true };
+  });
+}
+
+function nervShellRoutes(app: FastifyInstance, chat: () => Promise<Chat>): void {
+  // Only JSON is read. Any other body counts as none, which `/clear` allows and `/message` refuses.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, _body, done) => done(null));
+  app.addContentTypeParser("application/json", { parseAs: "string" }, async (_request: unknown, body: string) => {
+    try {
+      return body === "" ? undefined : JSON.parse(body);
+    } catch {
+      throw new TagentError("invalid_argument", NO_MESSAGE, "The body is not valid JSON.");
+    }
+  });
+  app.setErrorHandler((error, _request, reply) => {
+    const { status, body } = failureOf(requestError(error, reply));
+    return reply.code(status).send(body);
+  });
+
+  app.post("/message", async (request, reply) => {
+    const gone = callerGone(reply);
+    const message = readMessage(request);
+    if (message.stream) return stream(await chat(), message, reply, gone);
+    return { response: (await (await chat()).send(message, gone)).response };
+  });
+  app.get("/history", async (request) => ({ history: await (await chat()).agent.history(conversationOf(request)) }));
+  app.post("/clear", async (request, reply) => {
+    await (await chat()).agent.clear(conversationOf(request), callerGone(reply));
+    return { message: "Conversation history cleared." };
+  });
+}
+
+function readMessage(request: FastifyRequest): MessageRequest {
+  const { message } = z.object({ message: z.string().min(1) }).safeParse(request.body).data ?? {};
+  if (message === undefined) throw new TagentError("invalid_argument", NO_MESSAGE, "");
+  return { ...validate(messageOptions, request.body), message, conversation: conversationOf(request) };
+}
+
+function conversationOf({ query, body }: FastifyRequest): string | undefined {
+  const { conversation, sessionId } = validate(naming, Object.assign({}, query, body));
+  return conversation ?? sessionId ?? undefined;
+}
+
+/** What fails before the first event still gets its own status. */
+async function stream(chat: Chat, message: MessageRequest, reply: FastifyReply, gone: AbortSignal): Promise<void> {
+  const emit = (event: ChatEvent): void => {
+    if (event.type !== "output" || reply.raw.writableLength < BACKLOG_BYTES) writeLine(reply, event);
+  };
+  try {
+    emit({ type: "reply", ...(await chat.send(message, gone, emit)) });
+  } catch (error) {
+    if (!reply.raw.headersSent) throw error;
+    const failure = requestError(error, reply);
+    emit({ type: "error", code: failure.code, hint: failure.hint, ...failureOf(failure).body });
+  }
+  reply.raw.end();
+}
+
+function failureOf({ code, status, message }: TagentError): { status: number; body: ChatFailure } {
+  if (status < 429) return { status, body: { error: message } };
+  const body = { error: "Agent encountered an error.", details: message };
+  return { status: code === "model_rate_limited" ? 429 : 500, body };
+}
