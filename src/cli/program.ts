@@ -3,6 +3,7 @@ import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.t
 import { packageVersion } from "../settings/package.ts";
 import type { Context, Verbs } from "./context.ts";
 import { askVerb } from "./verbs/ask.ts";
+import { captureVerbs } from "./verbs/captures.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { copyVerb } from "./verbs/copy.ts";
 import { doctorVerb } from "./verbs/doctor.ts";
@@ -19,6 +20,7 @@ const PTY_VERBS: readonly Verbs[] = [
   startVerb,
   stepVerbs,
   lookingVerbs,
+  captureVerbs,
   followVerb,
   rawVerbs,
   controlVerbs,

@@ -46,6 +46,13 @@ export const LIMITS = {
   /** Each of a session's keys in Redis, and how long they outlast it. */
   redisKeyBytes: 16 * MIB,
   redisKeyMs: 86_400_000,
+  screenshotScale: 4,
+  /** Enough for a PNG of the largest screen at scale 1. */
+  screenshotPixels: 65_000_000,
+  screenshotBytes: 32 * MIB,
+  screenshotMs: 60_000,
+  /** Screenshots that may wait while one is drawn. */
+  screenshotQueue: 64,
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,

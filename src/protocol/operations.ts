@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LIMITS, MIB } from "./limits.ts";
-import { RUNTIME_KINDS } from "./terminal.ts";
+import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 
 const id = z.string().min(1).describe("The session's id or name");
 const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
@@ -207,6 +207,22 @@ export const OPERATIONS = {
       ...activity,
       highlights: highlights.optional(),
       changed: z.array(z.object({ row: count, text: z.string() })).optional(),
+    }),
+  ),
+  "pty/screenshot": operation(
+    "Take a picture of the screen",
+    {
+      id,
+      format: z.enum(PICTURE_FORMATS).optional().describe("Default png"),
+      scale: z.int().min(1).max(LIMITS.screenshotScale).optional().describe("Times 8x16 pixels for a cell"),
+    },
+    z.object({
+      ok,
+      format: z.enum(PICTURE_FORMATS),
+      media_type: z.string(),
+      width: count,
+      height: count,
+      data: z.string().describe("The file, in base64"),
     }),
   ),
   "pty/output": operation(

@@ -12,6 +12,9 @@ export interface Highlight {
   text: string;
 }
 
+export const PICTURE_FORMATS = ["png", "svg"] as const;
+export type PictureFormat = (typeof PICTURE_FORMATS)[number];
+
 export const RUNTIME_KINDS = ["local", "docker"] as const;
 export type RuntimeKind = (typeof RUNTIME_KINDS)[number];
 

@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { archiveRoutes } from "./api/archive.ts";
+import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
@@ -13,6 +14,7 @@ export type Routes = (app: FastifyInstance, services: Services) => void | Promis
 export const FAMILIES: readonly Routes[] = [
   operationRoutes,
   archiveRoutes,
+  captureRoutes,
   eventRoutes,
   sessionExecuteRoutes,
   chatRoutes,

@@ -2,6 +2,7 @@ import type { Terminal as Emulator } from "@xterm/headless";
 import { KIB } from "../../protocol/limits.ts";
 import type { Highlight, Size } from "../../protocol/terminal.ts";
 import { createEmulator } from "./emulator.ts";
+import { type Grid, readGrid } from "./grid.ts";
 import { findHighlights, markRow } from "./highlights.ts";
 
 /** The emulator parses later than it is written to, and throws past a 50 MB backlog. The source pauses in between. */
@@ -103,6 +104,11 @@ export class Screen {
       rows.push(line ? markRow(line, spans) : "");
     }
     return rows;
+  }
+
+  /** A copy of the visible cells, with their colours and styles. */
+  grid(): Grid {
+    return readGrid(this.#emulator, this.isCursorHidden ? undefined : this.cursor);
   }
 
   highlights(): Highlight[] {

@@ -1,4 +1,5 @@
 import { StateDirectory } from "../../client/state.ts";
+import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { readOutput } from "../../sessions/output.ts";
@@ -25,6 +26,10 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
     "pty/write": ({ id, input }) => immediate.write(registry.get(id), input),
     "pty/read": ({ id, wait_ms = 0 }, { signal }) => immediate.read(registry.get(id), wait_ms, signal),
     "pty/screen": (input) => immediate.screen(registry.get(input.id), input),
+    "pty/screenshot": async (input, { signal }) => {
+      const { data, ...picture } = await takeScreenshot(registry.get(input.id).terminal.screen, input, signal);
+      return { ok, ...picture, data: data.toString("base64") };
+    },
     "pty/signal": ({ id, signal = "INT" }) => immediate.signal(registry.get(id), signal),
     "pty/resize": async ({ id, rows, cols }) => {
       const session = registry.get(id);

@@ -1,0 +1,11 @@
+import type { Size } from "../protocol/terminal.ts";
+
+/** At this size a character of Fira Code is exactly one cell, so every edge falls on a whole pixel. */
+export const FONT_SIZE = 13;
+export const CELL = { width: 8, height: 16, baseline: 12 };
+/** Around the screen, on every side. */
+export const MARGIN = 8;
+
+export function pictureSize({ rows, cols }: Size): { width: number; height: number } {
+  return { width: cols * CELL.width + 2 * MARGIN, height: rows * CELL.height + 2 * MARGIN };
+}

@@ -1,0 +1,111 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { messageOf, TagentError } from "../protocol/errors.ts";
+import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import type { PictureFormat, Size } from "../protocol/terminal.ts";
+import { Bell } from "../pty/bell.ts";
+import type { Screen } from "../pty/screen/screen.ts";
+import { packagePath } from "../settings/package.ts";
+import type { Order } from "./draw-main.ts";
+import { pictureSize } from "./metrics.ts";
+
+/** Unless asked otherwise, a PNG is drawn at double size as long as its sides stay within this many pixels. */
+const DOUBLED_SIDE = 4096;
+const MEDIA_TYPES = { png: "image/png", svg: "image/svg+xml" };
+const COMPLAINT_LENGTH = 1 * KIB;
+const SMALLER = "Use a smaller scale, or `resize` the terminal first.";
+
+export interface Picture {
+  format: PictureFormat;
+  media_type: string;
+  width: number;
+  height: number;
+  data: Buffer;
+}
+
+const turns = new Bell();
+let waiting = 0;
+let isDrawing = false;
+
+/** A picture of the screen. They are drawn one at a time, and only the one being drawn holds a copy of the cells. */
+export async function takeScreenshot(
+  screen: Screen,
+  { format = "png", scale: askedScale }: { format?: PictureFormat; scale?: number },
+  signal?: AbortSignal,
+): Promise<Picture> {
+  await screen.settled();
+  await takeTurn(signal);
+  try {
+    const scale = askedScale ?? defaultScale(screen.size, format);
+    const size = pictureSize(screen.size);
+    const [width, height] = [size.width * scale, size.height * scale];
+    if (format === "png" && width * height > LIMITS.screenshotPixels) {
+      const limit = `${LIMITS.screenshotPixels / 1e6} million`;
+      throw new TagentError("too_large", `A PNG of ${width}x${height} pixels is over the limit of ${limit}`, SMALLER);
+    }
+    const data = await drawApart({ grid: screen.grid(), format, scale }, signal);
+    return { format, media_type: MEDIA_TYPES[format], width, height, data };
+  } finally {
+    isDrawing = false;
+    turns.ring();
+  }
+}
+
+function defaultScale(screen: Size, format: PictureFormat): number {
+  const { width, height } = pictureSize(screen);
+  return format === "png" && 2 * Math.max(width, height) <= DOUBLED_SIDE ? 2 : 1;
+}
+
+async function takeTurn(signal?: AbortSignal): Promise<void> {
+  if (waiting >= LIMITS.screenshotQueue) {
+    throw new TagentError("limit_reached", `${waiting} screenshots are already waiting`, "Try again in a moment.");
+  }
+  waiting++;
+  try {
+    while (isDrawing) await turns.next(Number.POSITIVE_INFINITY, signal);
+    isDrawing = true;
+  } finally {
+    waiting--;
+  }
+}
+
+/** A process, not a thread: the rasteriser is native code, whose crash or whose memory must not become the server's. */
+async function drawApart(order: Order, signal?: AbortSignal): Promise<Buffer> {
+  signal?.throwIfAborted();
+  const child = fork(packagePath("dist/pictures/draw-main.js"), {
+    cwd: "/",
+    // With only the packaged fonts, a screen gives the same picture on every machine.
+    env: { DISABLE_SYSTEM_FONTS_LOAD: "1", LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
+    execArgv: [],
+    serialization: "advanced",
+    stdio: ["ignore", "pipe", "pipe", "ipc"],
+  });
+  child.on("error", () => {}); // The wait below reports it.
+  const stop = new AbortController();
+  const refuse = (message: string): void => stop.abort(new TagentError("too_large", message, SMALLER));
+  const timer = setTimeout(refuse, LIMITS.screenshotMs, `Drawing the screen took over ${LIMITS.screenshotMs / 1000} s`);
+  const ended = signal ? AbortSignal.any([signal, stop.signal]) : stop.signal;
+  const chunks: Buffer[] = [];
+  let [bytes, complaint] = [0, ""];
+  child.stdout?.on("data", (chunk: Buffer) => {
+    bytes += chunk.length;
+    if (bytes <= LIMITS.screenshotBytes) chunks.push(chunk);
+    else refuse(`The picture would be over ${LIMITS.screenshotBytes / MIB} MiB`);
+  });
+  child.stderr?.on("data", (chunk: Buffer) => {
+    complaint = (complaint + chunk.toString()).slice(0, COMPLAINT_LENGTH);
+  });
+  try {
+    child.send?.(order);
+    const [status, killedBy] = await once(child, "close", { signal: ended });
+    if (status !== 0) throw new Error(complaint.trim() || `its process ended with ${killedBy ?? status}`);
+    return Buffer.concat(chunks);
+  } catch (error) {
+    ended.throwIfAborted();
+    const hint = "Check that memory is free and that tagent's optional dependencies are installed. SVG needs none.";
+    throw new TagentError("internal", `Cannot draw the screen: ${messageOf(error)}`, hint, { cause: error });
+  } finally {
+    clearTimeout(timer);
+    child.kill("SIGKILL");
+  }
+}

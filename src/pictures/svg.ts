@@ -1,0 +1,104 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import type { Grid } from "../pty/screen/grid.ts";
+import { BACKGROUND, css } from "./colours.ts";
+import { type Box, type Glyph, layOut } from "./layout.ts";
+import { CELL, FONT_SIZE, pictureSize } from "./metrics.ts";
+import type { Shape } from "./shape.ts";
+
+const FONT_FILE = "firacode/distr/woff2/FiraCode-VF.woff2";
+const FONT_NOTICE = "Fira Code: copyright The Fira Code Project Authors, SIL Open Font License 1.1";
+const TEXT_STYLE = [
+  `font:${FONT_SIZE}px "Fira Code","DejaVu Sans Mono",Menlo,Consolas,monospace`,
+  "font-variant-ligatures:none",
+  "text-rendering:geometricPrecision",
+  "white-space:pre",
+  "unicode-bidi:bidi-override",
+].join(";");
+const PAINT: Record<Shape["paint"], string> = {
+  pixels: 'fill="currentColor" shape-rendering="crispEdges"',
+  fill: 'fill="currentColor"',
+  stroke: 'fill="none" stroke="currentColor"',
+};
+
+/** A picture that needs no other file. Each row is one `<text>`, so it can be searched, selected and copied. */
+export function drawSvg(grid: Grid, scale: number): Buffer {
+  const { width, height } = pictureSize(grid);
+  const shapeIds = new Map<Shape, string>();
+  const [grounds, marks]: [string[], string[]] = [[], []];
+  for (const row of layOut(grid)) {
+    grounds.push(row.grounds.map(rect).join(""));
+    for (const { shape, text, x, colour } of row.glyphs) {
+      if (!shape) continue;
+      // Named for its character, so that pictures on one page agree on what each name means.
+      shapeIds.set(shape, `u${text.charCodeAt(0).toString(16)}`);
+      marks.push(`<use href="#${shapeIds.get(shape)}" x="${x}" y="${row.y}" color="${css(colour)}"/>`);
+    }
+    if (row.glyphs.length > 0) {
+      marks.push(
+        `<text y="${row.y + CELL.baseline}" xml:space="preserve">${runs(row.glyphs).map(span).join("")}</text>`,
+      );
+    }
+    marks.push(...row.rules.map(rect));
+  }
+  const shapes = [...shapeIds].map(([{ path, paint }, id]) => `<path id="${id}" d="${path}" ${PAINT[paint]}/>`);
+  const lines = [
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${width * scale}" height="${height * scale}" viewBox="0 0 ${width} ${height}">`,
+    `<style>text{${TEXT_STYLE}}rect{shape-rendering:crispEdges}</style>`,
+    `<defs>${shapes.join("")}</defs>`,
+    rect({ x: 0, y: 0, width, height, colour: BACKGROUND }),
+    ...grounds.filter(Boolean),
+    ...marks,
+    fontFace(),
+    "</svg>\n",
+  ];
+  return Buffer.from(lines.join("\n"));
+}
+
+/**
+ * Joins neighbours that look alike. Any character that may come from one of the viewer's fonts stands alone, since
+ * its width there would move the rest of the row.
+ */
+function runs(glyphs: readonly Glyph[]): Glyph[] {
+  const joined: Glyph[] = [];
+  let open: Glyph | undefined;
+  for (const glyph of glyphs) {
+    const isPlain = /^[ -~]+$/.test(glyph.text);
+    if (open && (open.shape ? glyph.shape : isPlain && (glyph.text === " " || looksAlike(open, glyph)))) {
+      open.text += glyph.text;
+      open.width += glyph.width;
+    } else {
+      joined.push({ ...glyph });
+      open = isPlain || glyph.shape ? joined.at(-1) : undefined;
+    }
+  }
+  return joined;
+}
+
+function looksAlike(one: Glyph, other: Glyph): boolean {
+  return one.colour === other.colour && one.bold === other.bold && one.italic === other.italic;
+}
+
+function span({ text, x, width, colour, bold, italic, shape }: Glyph): string {
+  const attributes = [
+    `x="${x}"`,
+    // A shape shows in its place, and the character is there to be copied.
+    shape ? 'fill-opacity="0"' : `fill="${css(colour)}"`,
+    bold && 'font-weight="bold"',
+    italic && 'font-style="italic"',
+    // Keeps the columns in a viewer that ignores the embedded font.
+    /^[ -~]{2,}$/.test(text) && `textLength="${width}"`,
+  ];
+  const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return `<tspan ${attributes.filter(Boolean).join(" ")}>${escaped}</tspan>`;
+}
+
+function rect({ x, y, width, height, colour }: Box): string {
+  return `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${css(colour)}"/>`;
+}
+
+function fontFace(): string {
+  const data = readFileSync(createRequire(import.meta.url).resolve(FONT_FILE), "base64");
+  const source = `url(data:font/woff2;base64,${data})`;
+  return `<style>/* ${FONT_NOTICE} */@font-face{font-family:"Fira Code";font-weight:300 700;src:${source}}</style>`;
+}

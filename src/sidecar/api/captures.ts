@@ -1,0 +1,31 @@
+import { Readable } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { PICTURE_FORMATS } from "../../protocol/terminal.ts";
+import { recording } from "../../sessions/recording.ts";
+import { callerGone } from "../http.ts";
+import type { Services } from "../services.ts";
+import { validate } from "./call.ts";
+
+const session = z.strictObject({ id: z.string().min(1) });
+const picture = session.extend({ format: z.enum(PICTURE_FORMATS).optional(), scale: z.coerce.number().optional() });
+
+/** A session's screenshot and its recording, as files to download. */
+export function captureRoutes(app: FastifyInstance, services: Services): void {
+  app.get("/v1/pty/screenshot", async (request, reply) => {
+    const query = validate(picture, request.query);
+    const { id } = services.registry.get(query.id);
+    const image = await services.call("pty/screenshot", { ...query, id }, { signal: callerGone(reply) });
+    return reply.headers(download(`${id}.${image.format}`, image.media_type)).send(Buffer.from(image.data, "base64"));
+  });
+
+  app.get("/v1/pty/record", async (request, reply) => {
+    const stored = services.registry.getStored(validate(session, request.query).id);
+    const cast = Readable.from(recording(stored, callerGone(reply)), { objectMode: false });
+    return reply.headers(download(`${stored.record.id}.cast`, "application/x-asciicast")).send(cast);
+  });
+}
+
+function download(name: string, type: string): Record<string, string> {
+  return { "content-type": type, "content-disposition": `attachment; filename="${name}"`, "cache-control": "no-store" };
+}
