@@ -6,21 +6,36 @@ __tagent_mark() {
   command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$__tagent_count" "$1" "${2-}" "$__tagent_nonce" >/dev/tty
 }
 
-# Each hook passes $? on to the next command.
+# The hooks pass $? on to the next command.
 __tagent_run() {
   set -- "$?"
   . "$__tagent_directory/command"
+  # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
+  __tagent_status=
+  case $__tagent_command in
+    *errexit* | *'set -'*) __tagent_hide_status ;;
+    *) case $- in *e*) __tagent_hide_status ;; esac ;;
+  esac
   __tagent_count=$((__tagent_count + 1))
   __tagent_mark run
   return "$1"
 }
 
+__tagent_hide_status() {
+  __tagent_command=$__tagent_command'
+
+{ __tagent_status=$?; } 2>/dev/null'
+}
+
 __tagent_end() {
-  set -- "$?"
+  __tagent_status=${__tagent_status:-$?}
   __tagent_count=$((__tagent_count + 1))
-  __tagent_mark end "$1"
+  __tagent_mark end "$__tagent_status"
   __tagent_install
-  return "$1"
+}
+
+__tagent_pass() {
+  return "$__tagent_status"
 }
 
 __tagent_done() {
@@ -38,8 +53,8 @@ __tagent_install() {
 }
 
 # What tagent has the shell evaluate. The braces keep `set -x` quiet.
-__tagent='{ __tagent_run && :; } 2>/dev/null; eval "$__tagent_command"; { __tagent_end && :; } 2>/dev/null'
-__tagent_nothing=
+__tagent='{ __tagent_run && :; } 2>/dev/null; eval "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+__tagent_nothing= __tagent_status=0
 
 if [ "$__tagent_startup" != none ]; then
   if [ -n "${__tagent_env+set}" ]; then ENV=$__tagent_env; else unset ENV; fi

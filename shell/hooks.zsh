@@ -5,23 +5,27 @@ __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >/dev/tty
 }
 
-# Each hook passes $? on to the next command.
+# The hooks pass $? on to the next command.
 __tagent_run() {
-  local code=$?
+  local code=$? errexit=${${-//[^e]}:+errexit}
   emulate -L zsh
   builtin source $__tagent_directory/command
   builtin print -rs -- $__tagent_command
+  # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
+  __tagent_status=
+  [[ $errexit$__tagent_command != *(err(_|)exit|'set -')* ]] || __tagent_command+=$'\n\n{ __tagent_status=$? } 2>/dev/null'
   __tagent_mark run
   __tagent_sign_eol
   return code
 }
 
 __tagent_end() {
-  local code=$?
-  __tagent_mark end $code
+  __tagent_status=${__tagent_status:-$?}
+  __tagent_mark end $__tagent_status
   __tagent_install
-  return code
 }
+
+__tagent_pass() { return __tagent_status }
 
 __tagent_done() {
   local code=$?
@@ -43,7 +47,7 @@ __tagent_sign_eol() {
 }
 
 __tagent_ready() { __tagent_mark ready }
-__tagent_keep_in_history() { [[ $1 != *'eval "$__tagent"'* ]] }
+__tagent_keep_in_history() { [[ -o errexit || $1 != *'eval "$__tagent"'* ]] }
 
 # Runs again after each handed-over command, which may have overwritten the hook arrays.
 __tagent_install() {
@@ -67,7 +71,8 @@ __tagent_start() {
 }
 
 # What tagent has the shell evaluate, at top level so that `typeset` is global. The braces keep `set -x` quiet.
-__tagent='{ __tagent_run && : } 2>/dev/null; builtin eval -- "$__tagent_command"; { __tagent_end && : } 2>/dev/null'
+__tagent='{ __tagent_run && : } 2>/dev/null; builtin eval -- "$__tagent_command"; { __tagent_end } 2>/dev/null'
+__tagent_status=0
 
 # A startup file may overwrite the array, and a static build may lack the module: either way suffices.
 precmd_functions+=(__tagent_start)

@@ -1,4 +1,4 @@
-import { cp, lstat, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
+import { lstat, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -50,15 +50,20 @@ export async function download(connection: Connection, from: SessionPath, to: Lo
     const [name = ""] = await readdir(stage);
     const asked = basename(from.path);
     const target = into ? join(destination, /^\.{0,2}$/.test(asked) ? name : asked) : destination;
-    if (await isDirectory(target))
-      await cp(join(stage, name), target, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true });
-    else await rename(join(stage, name), target);
+    await merge(join(stage, name), target);
   } catch (error) {
     archive.destroy();
     throw failure(`to ${destination}`, error);
   } finally {
     if (stage) await rm(stage, { recursive: true, force: true });
   }
+}
+
+/** Moves `source` over `target`, entering only real directories: a link from the archive is never followed. */
+async function merge(source: string, target: string): Promise<void> {
+  const kinds = await Promise.all([source, target].map((path) => lstat(path).catch(() => undefined)));
+  if (!kinds.every((kind) => kind?.isDirectory())) return rename(source, target);
+  for (const name of await readdir(source)) await merge(join(source, name), join(target, name));
 }
 
 async function isDirectory(path: string): Promise<boolean> {

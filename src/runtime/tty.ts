@@ -59,8 +59,8 @@ export class Tty {
     await this.system.capture(["stty", "rows", String(rows), "cols", String(cols)], this.device);
   }
 
-  /** Whether the process edits its input with GNU readline, to which a tab means "complete". */
-  async usesReadline(pid: number): Promise<boolean> {
-    return /readline/.test((await this.system.capture(["grep", "-m1", "readline", `/proc/${pid}/maps`])) ?? "");
+  /** Whether a file whose path matches `pattern`, such as a library, is mapped into the process. */
+  async hasLoaded(pid: number, pattern: string): Promise<boolean> {
+    return Boolean(await this.system.capture(["grep", "-m1", pattern, `/proc/${pid}/maps`]));
   }
 }

@@ -11,9 +11,9 @@ type Startup = "rc" | "login" | "none";
 /** What is typed to run the command that has been handed over. The leading space keeps it out of most histories. */
 const TRIGGERS: Record<Dialect, string> = {
   bash: ' builtin eval "$__tagent"&&:',
-  zsh: ' eval "$__tagent"',
+  zsh: ' eval "$__tagent";__tagent_pass&&:',
   fish: " __tagent_run;eval $__tagent_command",
-  sh: ' eval "$__tagent"',
+  sh: ' eval "$__tagent";__tagent_pass&&:',
 };
 /** With any other argument, a shell may be running a script, and is treated as an ordinary program. */
 const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;

@@ -96,7 +96,7 @@ export async function awaitReady(session: Session): Promise<void> {
   const settled = (): boolean => commands.isHooked || terminal.exitCode !== undefined;
   while (performance.now() < deadline && !(await terminal.bell.until(settled, hooks ? 40 : watcher.pauseMs))) {
     if (!(await watcher.verdict())) continue;
-    if (!hooks) session.greetingSeq = session.log.lastSeq;
+    if (!hooks) session.greetedAt = terminal.lastOutputAt;
     break;
   }
   await session.awaitPrompt(deadline - performance.now());

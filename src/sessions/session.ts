@@ -42,8 +42,8 @@ export class Session implements StoredSession {
   readonly watcher: Watcher;
   /** The terminal's input count when the prompt's line was last known to be empty. */
   cleanInputCount = 0;
-  /** Where a REPL's first prompt stands in the log, until a step has typed. */
-  greetingSeq: number | undefined;
+  /** When a REPL printed its first prompt, until a step has typed. */
+  greetedAt: number | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
   replCommand: string | undefined;
   /** The rows that `screen` last returned. */

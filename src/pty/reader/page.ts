@@ -24,6 +24,8 @@ export class Page {
   #cells: Cells | undefined;
   /** Where on a wrapped line the last carriage return came from. It goes to the line's start, not the row's. */
   #returnedFrom: number | undefined;
+  /** Which of a wrapped line's rows the cursor is on, where its column no longer tells. */
+  #wrap: number | undefined;
   #savedCol = 0;
 
   constructor(size: Size, sink: LineSink) {
@@ -48,6 +50,7 @@ export class Page {
     copy.#col = this.#col;
     copy.#cells = this.#cells && [...this.#cells];
     copy.#returnedFrom = this.#returnedFrom;
+    copy.#wrap = this.#wrap;
     copy.#savedCol = this.#savedCol;
     return copy;
   }
@@ -66,7 +69,7 @@ export class Page {
       this.#resumeAfterForcedWrap();
       this.#col = overwrite(this.#edit(), this.#col, text);
     }
-    this.#returnedFrom = undefined;
+    this.#returnedFrom = this.#wrap = undefined;
   }
 
   newLine(): void {
@@ -76,7 +79,7 @@ export class Page {
 
   carriageReturn(): void {
     this.#returnedFrom ??= this.#col;
-    this.#col = 0;
+    this.#col = (this.#wrap ?? 0) * this.size.cols;
   }
 
   /** Moves along the line. */
@@ -103,14 +106,14 @@ export class Page {
 
   restoreColumn(): void {
     this.#col = this.#savedCol;
-    this.#returnedFrom = undefined;
+    this.#returnedFrom = this.#wrap = undefined;
   }
 
   /** Moves by rows of the screen, of which a long line takes several. */
   moveRows(count: number): void {
     const { cols, rows } = this.size;
     let wrap = this.#rowStart() / cols;
-    const col = this.#col - (this.#returnedFrom === undefined ? wrap * cols : 0);
+    const col = this.#returnedFrom === undefined ? Math.max(0, this.#col - wrap * cols) : 0;
     for (let left = Math.min(Math.abs(count), rows); left > 0; left--) {
       if (count < 0 && wrap === 0 && this.#row === 0) break;
       if (count < 0 ? wrap > 0 : wrap < this.#lastWrap()) {
@@ -121,6 +124,7 @@ export class Page {
       }
     }
     this.#col = wrap * cols + col;
+    this.#wrap = wrap;
     this.#returnedFrom = undefined;
   }
 
@@ -129,9 +133,10 @@ export class Page {
     if (part === 0 && this.#col === END) return;
     const cells = this.#edit();
     this.#resumeAfterForcedWrap();
-    if (part === 2) this.#returnedFrom ??= this.#col;
-    const redraws = part === 2 && this.#col >= cells.length;
-    const start = part === 0 ? this.#col : redraws ? 0 : this.#col - (this.#col % this.size.cols);
+    // A program that erases a line it has just written means all of it, however that has wrapped.
+    const rowStart = (this.#wrap ?? 0) * this.size.cols;
+    if (part === 2) this.#wrap = this.#rowStart() / this.size.cols;
+    const start = part === 0 ? this.#col : rowStart;
     erase(cells, start, part === 1 ? this.#col + 1 : Number.POSITIVE_INFINITY);
   }
 
@@ -168,6 +173,7 @@ export class Page {
   /** The column at which the screen's row of the cursor begins. */
   #rowStart(): number {
     const { length } = this.#edit();
+    if (this.#wrap !== undefined) return this.#wrap * this.size.cols;
     const col = this.#returnedFrom ?? this.#col;
     const pendingWrap = col > 0 && col === length;
     return Math.floor((pendingWrap ? col - 1 : col) / this.size.cols) * this.size.cols;
@@ -189,7 +195,7 @@ export class Page {
 
   #goToRow(row: number): void {
     if (this.#cells) this.#lines[this.#row] = this.#cells.join("");
-    this.#cells = this.#returnedFrom = undefined;
+    this.#cells = this.#returnedFrom = this.#wrap = undefined;
     this.#row = row;
     if (row === this.#lines.length) this.#lines.push("");
     while (this.#lines.length > this.size.rows && this.#row > 0) {

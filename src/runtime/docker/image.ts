@@ -19,6 +19,10 @@ interface EngineEvent {
 const underWay = new Map<string, { done: Promise<void>; listeners: Set<Progress> }>();
 
 export async function hasImage(engine: Engine, image: string): Promise<boolean> {
+  // The name becomes part of a URL.
+  if (!/^\w[\w.:/@-]*$/.test(image) || image.includes("..")) {
+    throw new TagentError("invalid_argument", `${JSON.stringify(image)} is no image name`, "Names are like debian:12.");
+  }
   try {
     await engine.api.getImage(image).inspect();
     return true;

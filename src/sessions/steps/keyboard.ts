@@ -45,6 +45,7 @@ export class Keyboard {
     const pastes =
       this.#session.terminal.screen.modes.bracketedPaste && !this.#modes.canonical && !text.includes(PASTE.end);
     if (pastes && (lines.length > 1 || text.includes("\t") || text.length >= PASTE_FROM_LENGTH)) {
+      await this.#refuseLostTabs(text);
       await this.#typeLine(lines.join("\n"), PASTE.start + lines.join("\r") + PASTE.end, options);
       return;
     }
@@ -163,9 +164,20 @@ export class Keyboard {
 
   /** To readline a tab means "complete", unless Ctrl-V comes first. */
   async #protectTabs(line: string): Promise<string> {
-    const pid = this.#session.watcher.foreground?.process.pid;
-    if (!line.includes("\t") || this.#modes.canonical || pid === undefined) return line;
-    return (await this.#session.tty.usesReadline(pid)) ? line.replaceAll("\t", "\x16\t") : line;
+    const protects = line.includes("\t") && !this.#modes.canonical && (await this.#readerHasLoaded("readline"));
+    return protects ? line.replaceAll("\t", "\x16\t") : line;
+  }
+
+  /** Python 3.13's REPL completes at a tab even in a paste, and has no key that quotes one. */
+  async #refuseLostTabs(text: string): Promise<void> {
+    if (!/[^\s] *\t/.test(text) || !(await this.#readerHasLoaded("python3\\.13"))) return;
+    const message = "Python 3.13's REPL would drop a tab that is not indentation, so nothing was typed";
+    throw new TagentError("invalid_argument", message, "Write \\t in strings, or start it with PYTHON_BASIC_REPL=1.");
+  }
+
+  async #readerHasLoaded(pattern: string): Promise<boolean> {
+    const { watcher, tty } = this.#session;
+    return watcher.foreground !== undefined && tty.hasLoaded(watcher.foreground.process.pid, pattern);
   }
 
   /**

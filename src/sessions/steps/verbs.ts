@@ -61,10 +61,10 @@ async function act(
 
 /** What a REPL printed before its first prompt is no answer to the first input. */
 async function skipGreeting(session: Session): Promise<void> {
-  const { greetingSeq } = session;
+  const { greetedAt } = session;
   const record = session.commands.active?.record;
-  session.greetingSeq = undefined;
-  if (!record || greetingSeq !== session.log.lastSeq) return;
+  session.greetedAt = undefined;
+  if (!record || greetedAt !== session.terminal.lastOutputAt) return;
   const reading = new Reading(session, record, 1);
   await reading.catchUp();
   reading.commit({ prompting: true });

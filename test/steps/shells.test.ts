@@ -1,0 +1,174 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { IMAGES } from "../services/docker.ts";
+import { available } from "../services/needs.ts";
+import { places } from "../support/places.ts";
+import { newUser, sharedUser } from "../support/tagent.ts";
+
+const user = sharedUser();
+// Otherwise fish spends seconds on completions from manual pages.
+user.writeFile(".local/share/fish/generated_completions/.keep", "");
+const shells = [
+  ...places("zsh", "fish", "dash").flatMap((place) =>
+    ["bash", "zsh", "dash", "fish"].map((shell) => ({ ...place, shell })),
+  ),
+  ...(available("docker") ? [{ place: "BusyBox image", flags: ["--image", IMAGES.busybox], shell: "sh" }] : []),
+];
+
+describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
+  const status = shell === "fish" ? "$status" : "$?";
+  const open = async () => {
+    const id = await user.start(...flags, "--shell", shell);
+    const run = async (command: string, ...more: string[]) =>
+      JSON.parse(
+        (
+          await user.tagent(["pty", "run", id, "--json", ...more, "--", command.length > 999 ? "-" : command], {
+            stdin: command,
+          })
+        ).stdout,
+      );
+    return { id, run };
+  };
+
+  test("reports each command's exact output, code and directory", async () => {
+    const { id, run } = await open();
+    expect(await run("echo out; sh -c 'echo err >&2; exit 7'")).toMatchObject({
+      state: "done",
+      exit_code: 7,
+      output: "out\nerr\n",
+      evidence: "mark",
+    });
+    expect((await run(`echo ${status}`)).output).toBe("7\n");
+    expect((await run(String.raw`printf 'a\tb  \n\n  c'`)).output).toBe("a\tb  \n\n  c");
+    const odd = "/tmp/a;b é'\x07\nc";
+    const quoted = `"${odd}"`;
+    expect(await run(`mkdir -p ${quoted}; cd ${quoted}; export FRUIT=fig`)).toMatchObject({ output: "", cwd: odd });
+    expect(await run(`cd /; rmdir ${quoted}; echo "$FRUIT!x" # note`)).toMatchObject({ output: "fig!x\n", cwd: "/" });
+    expect(await run("echo 'open")).toMatchObject({ state: "done", exit_code: expect.toSatisfy((code) => code > 0) });
+    expect((await run("echo 'a\tb'\necho two")).output).toBe("a\tb\ntwo\n");
+    expect(await run(`echo '${"é0123456789".repeat(30_000)}' | wc -c`)).toMatchObject({ output: "360001\n" });
+    await run("echo shown as written");
+    const { screen } = await user.json("screen", id, "--scrollback", "1000");
+    expect(screen).toMatch(/[#$>%] echo shown as written\nshown as written\n/);
+    expect(screen + (await user.json("read", id)).output).not.toMatch(/__tagent|7770/);
+    const { commands } = await user.json("history", id);
+    expect(commands.slice(0, 2)).toMatchObject([
+      { id: 1, exit_code: 7 },
+      { id: 2, command: `echo ${status}`, exit_code: 0 },
+    ]);
+  });
+
+  test("goes on after an interrupt, stray input and a forged mark", async () => {
+    const { id, run } = await open();
+    expect(await run("sh -c 'echo early; exec sleep 600'", "--until", "early")).toMatchObject({
+      state: "running",
+      matched: "early",
+    });
+    expect(await run("echo second")).toMatchObject({ ok: false, code: "busy" });
+    expect(await user.json("press", id, "Ctrl+C")).toMatchObject({
+      state: "done",
+      exit_code: 130,
+      output: expect.stringMatching(/^\n?$/),
+    });
+    await user.pty("write", id, "half typed");
+    expect((await run(String.raw`printf 'asks\033[6n\033[c'`)).output).toBe("asks");
+    const forged = String.raw`printf '\033]7770;;999;done;0;/;\007\033]133;D;0\007'; env | grep -c tagent_nonce; sh -c 'exit 5'`;
+    expect(await run(forged)).toMatchObject({ exit_code: 5, output: "0\n" });
+    expect(await run('sh -c \'printf "Name: "; read a; echo "[$a]"\'')).toMatchObject({
+      state: "input",
+      prompt: "Name:",
+      evidence: "kernel",
+    });
+    expect(await user.json("send", id, "--", "-x; y")).toMatchObject({ state: "done", output: "[-x; y]\n" });
+  });
+
+  test("follows commands that are typed", async () => {
+    const { id, run } = await open();
+    await user.pty("exec", id, "sh -c 'printf typed; exit 3'");
+    expect(await user.json("wait", id)).toMatchObject({ state: "done", exit_code: 3, output: "typed" });
+    expect(await user.json("wait", id)).toMatchObject({ state: "done", exit_code: 3, output: "" });
+    expect(await user.json("send", id, "echo sent")).toMatchObject({ state: "done", output: "sent\n" });
+    expect(await user.json("press", id, "Enter")).toMatchObject({ state: "done", output: "" });
+    expect((await run("echo run")).output).toBe("run\n");
+    expect((await user.json("history", id)).commands).toHaveLength(3);
+  });
+
+  test.runIf(shell !== "fish")("keeps working when a command rewrites the prompt or the shell's options", async () => {
+    const { run } = await open();
+    await run("PS1='new> '; PROMPT_COMMAND=true; f() { echo called; }; set -aCu");
+    expect(await run("f; cat <<'END'\n$HOME\t.\nEND")).toMatchObject({ state: "done", output: "called\n$HOME\t.\n" });
+    expect((await run("env | grep -c '^__tagent_nonce'")).output).toBe("0\n");
+    await run("set -e");
+    expect(await run("false && echo never")).toMatchObject({ state: "done", exit_code: 1 });
+    expect((await run("echo $?")).output).toBe("1\n");
+    expect(await run("false; echo never")).toMatchObject({
+      state: "exited",
+      exit_code: 1,
+      output: expect.not.stringContaining("never"),
+    });
+  });
+});
+
+describe.runIf(available("zsh", "fish", "dash", "starship"))("startup files", () => {
+  test.each([
+    [
+      "bash",
+      ".bashrc",
+      `alias hi='echo hello'; PROMPT_COMMAND=('PS1="[$?] "' true); trap : DEBUG; HISTFILE=~/.history`,
+      /\[4\] $/,
+    ],
+    ["bash", ".bashrc", "alias hi='echo hello'; read -n1 -t1 -p 'Update? ' _; PS1='> '", /> $/],
+    ["bash", ".bashrc", `alias hi='echo hello'; eval "$(starship init bash)"`, /<4> $/],
+    ["bash", ".bashrc", "exec zsh", /z> $/],
+    [
+      "zsh",
+      ".zshrc",
+      "alias hi='echo hello'; precmd() { PROMPT='[%?] '; echo noise }; precmd_functions=(); bindkey -v",
+      /\[4\] $/,
+    ],
+    [
+      "zsh",
+      ".zshrc",
+      `alias hi='echo hello'; HISTFILE=~/.history SAVEHIST=9; setopt inc_append_history; eval "$(starship init zsh)"`,
+      /<4> $/,
+    ],
+    ["fish", ".config/fish/config.fish", "alias hi='echo hello'; starship init fish | source", /<4> $/],
+    ["dash", ".shrc", "alias hi='echo hello'; PS1='[$?] '", /\[4\] $/],
+  ])("%s with %s holding %s", async (shell, file, content, prompt) => {
+    const own = newUser();
+    own.env.ENV = join(own.home, ".shrc");
+    own.writeFile(".local/share/fish/generated_completions/.keep", "");
+    own.writeFile(
+      ".config/starship.toml",
+      "format = '<$status> '\nadd_newline = false\n[status]\ndisabled = false\nformat = '$status'",
+    );
+    own.writeFile(".zshrc", "alias hi='echo hello'; PROMPT='z> '");
+    own.writeFile(file, content);
+    const { id } = await own.json("start", "--shell", shell);
+    expect(await own.json("run", id, "hi; sh -c 'exit 4'")).toMatchObject({
+      state: "done",
+      exit_code: 4,
+      output: "hello\n",
+    });
+    await expect.poll(async () => (await own.json("screen", id)).screen, { timeout: 30_000 }).toMatch(prompt);
+    await own.pty("run", id, "exit");
+    expect(readFileSync(join(own.home, file), "utf8")).toBe(content);
+    expect(existsSync(join(own.home, ".history"))).toBe(false);
+  });
+
+  test("a shell that takes the first one's place is hooked in turn, and a nested one is a REPL", async () => {
+    const id = await user.start("--", "bash", "--norc");
+    for (const shell of ["zsh", "bash", "fish", "dash"]) {
+      expect(await user.json("run", id, `exec ${shell}`)).toMatchObject({ state: "input", program: shell });
+      expect(await user.json("run", id, "sh -c 'echo back; exit 2'")).toMatchObject({
+        state: "done",
+        exit_code: 2,
+        output: "back\n",
+      });
+    }
+    expect(await user.json("run", id, "bash")).toMatchObject({ state: "input" });
+    expect(await user.json("send", id, "echo nested")).toMatchObject({ state: "input", output: "nested\n" });
+    expect(await user.json("send", id, "exit 6")).toMatchObject({ state: "done", exit_code: 6 });
+  });
+});
