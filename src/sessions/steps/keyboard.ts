@@ -10,8 +10,6 @@ import { transcriptOf } from "./reading.ts";
 import type { Step } from "./step.ts";
 
 const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
-/** Line editors redraw after each typed character, so a long line is far quicker pasted. */
-const PASTE_FROM_LENGTH = 512;
 /** How long a program gets to take one piece of input before the next is typed regardless. */
 const TAKE_MS = { reading: 2000, busy: 20 };
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
@@ -42,11 +40,8 @@ export class Keyboard {
     const lines = text.split(/\r\n|\r|\n/);
     if (this.#modes.canonical) lines.forEach(checkLineLength);
     if (options.secret) this.#admitSecret(text);
-    const pastes =
-      this.#session.terminal.screen.modes.bracketedPaste && !this.#modes.canonical && !text.includes(PASTE.end);
-    if (pastes && (lines.length > 1 || text.includes("\t") || text.length >= PASTE_FROM_LENGTH)) {
-      await this.#refuseLostTabs(text);
-      await this.#typeLine(lines.join("\n"), PASTE.start + lines.join("\r") + PASTE.end, options);
+    if (this.#isBetterPasted(text)) {
+      await this.#paste(lines, options);
       return;
     }
     for (const [index, line] of lines.entries()) {
@@ -56,7 +51,7 @@ export class Keyboard {
         this.#step.unsent = lines.length - index - (lines.at(-1) === "" ? 1 : 0);
         return;
       }
-      await this.#typeLine(line, await this.#protectTabs(line), { ...options, enter: options.enter || !last });
+      await this.#typeLine(line, { ...options, enter: options.enter || !last });
     }
   }
 
@@ -95,15 +90,40 @@ export class Keyboard {
     this.#step.subject = commands.active;
   }
 
-  async #typeLine(line: string, keys: string, { enter, enterDelayMs, secret }: SendOptions): Promise<void> {
+  /** Typed, a line end would submit and a tab complete; and editors redraw a wrapped line for each character. */
+  #isBetterPasted(text: string): boolean {
+    const { modes, cursor, size } = this.#session.terminal.screen;
+    if (!modes.bracketedPaste || this.#modes.canonical || text.includes(PASTE.end)) return false;
+    // In an editor, a single line may be a command such as `:s/a/b/`, which a paste would insert as text.
+    const wraps = !this.#session.terminal.screen.isAlternate && cursor.x + Buffer.byteLength(text) >= size.cols - 1;
+    return wraps || /[\t\r\n]/.test(text);
+  }
+
+  async #paste(lines: readonly string[], options: SendOptions): Promise<void> {
+    const text = lines.join("\r");
+    await this.#refuseLostTabs(text);
+    const echo = { text: options.secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading, pasted: true };
+    this.#type(PASTE.start + text + PASTE.end, echo);
+    if (!options.enter) return;
+    await this.#awaitTaken();
+    await this.#enter(options, { text: "", byKernel: false, answersPrompt: true });
+  }
+
+  async #typeLine(line: string, options: SendOptions): Promise<void> {
+    const keys = await this.#protectTabs(line);
+    const { enter, secret } = options;
     const { canonical, echo } = this.#modes;
     const shown = secret || (canonical && !echo) ? "" : echo ? caretNotation(line) : line;
     this.#type(keys, { text: shown, byKernel: echo, answersPrompt: this.#wasReading });
     if (!enter) return;
     if (keys !== "" && !canonical) await this.#awaitTaken();
+    await this.#enter(options);
+  }
+
+  async #enter({ enterDelayMs }: SendOptions, echo?: Typed): Promise<void> {
     if (enterDelayMs > 0) await delay(enterDelayMs);
     // A program that reads single keys may have ended on the text alone. Its Enter must not go to the shell.
-    if (!this.#isGone()) this.#type("\r");
+    if (!this.#isGone()) this.#type("\r", echo);
   }
 
   #type(keys: string | Buffer, echo?: Typed): void {
