@@ -63,6 +63,9 @@ export const LIMITS = {
   policyHeapBytes: 1024 * MIB,
   /** Long commands that may wait for the policy at once. */
   policyQueue: 64,
+  /** Calls of the sandbox API that may run at once, and how much of each output its `/execute` returns. */
+  sandboxCalls: 256,
+  sandboxOutputBytes: 16 * MIB,
   pathBytes: 4 * KIB,
   /** The text that one read returns, and the file that one replace edits. */
   fileTextBytes: 32 * MIB,

@@ -4,6 +4,7 @@ import { parseEnv } from "node:util";
 import { TagentError } from "../protocol/errors.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { readConfigText } from "./config-file.ts";
+import { loadSandboxSettings, type SandboxSettings } from "./sandbox.ts";
 import { FORMS, loadSettings, readSetting, type Settings } from "./settings.ts";
 
 export interface ServeFlags {
@@ -23,6 +24,7 @@ export interface ServeFlags {
 export interface Deployment {
   flags: ServeFlags;
   settings: Settings;
+  sandbox: SandboxSettings;
   cwd: string;
   /** With the variables of `.env` beneath the real ones. */
   env: NodeJS.ProcessEnv;
@@ -51,6 +53,7 @@ export async function loadDeployment(
       flags.redisUrl ?? own.redisUrl ?? readSetting([{ name: "REDIS_URL", raw: env.REDIS_URL }], FORMS.redisUrl),
   };
   return {
+    sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }),
     ...{ flags, settings, cwd, env },
     host: flags.host ?? own.listen.host ?? (env.ADDRESS || "127.0.0.1"),
     port: flags.port ?? own.listen.port ?? readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ?? 3000,

@@ -4,6 +4,7 @@ import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
+import { sandboxRoutes } from "./compat/sandbox/routes.ts";
 import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
 import type { Services } from "./services.ts";
 
@@ -16,6 +17,7 @@ export const FAMILIES: readonly Routes[] = [
   archiveRoutes,
   captureRoutes,
   eventRoutes,
+  sandboxRoutes,
   sessionExecuteRoutes,
   chatRoutes,
 ];

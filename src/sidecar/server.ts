@@ -15,6 +15,7 @@ import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
 import { withPolicy } from "./api/policing.ts";
+import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { Lifecycle } from "./lifecycle.ts";
@@ -106,6 +107,7 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
     loggerInstance: services.log.child({}, { level: "warn" }) as FastifyBaseLogger,
     bodyLimit: LIMITS.requestBytes,
     forceCloseConnections: "idle",
+    rewriteUrl: ({ url = "/" }) => withSandboxSpelling(url),
   });
   // A web page can post plain text anywhere without asking first, but not JSON.
   app.removeContentTypeParser("text/plain");
