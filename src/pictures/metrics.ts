@@ -2,6 +2,8 @@ import type { Size } from "../protocol/terminal.ts";
 
 /** At this size a character of Fira Code is exactly one cell, so every edge falls on a whole pixel. */
 export const FONT_SIZE = 13;
+/** East Asian characters and emoji are square, and fill two cells better at this size. */
+export const WIDE_FONT_SIZE = 14;
 export const CELL = { width: 8, height: 16, baseline: 12 };
 /** Around the screen, on every side. */
 export const MARGIN = 8;

@@ -1,13 +1,10 @@
-import { createCanvas, Path2D, type SKRSContext2D } from "@napi-rs/canvas";
+import { createCanvas, GlobalFonts, Path2D, type SKRSContext2D } from "@napi-rs/canvas";
 import type { Grid } from "../pty/screen/grid.ts";
 import { BACKGROUND, css } from "./colours.ts";
-import { familiesFor, isEmoji } from "./fonts.ts";
+import { eastAsianFonts, FONTS, type Font, isEmoji } from "./fonts.ts";
 import { type Box, type Glyph, layOut } from "./layout.ts";
-import { CELL, FONT_SIZE, pictureSize } from "./metrics.ts";
+import { CELL, FONT_SIZE, pictureSize, WIDE_FONT_SIZE } from "./metrics.ts";
 import type { Shape } from "./shape.ts";
-
-/** East Asian characters and emoji are square, and fill two cells better at this size. */
-const WIDE_FONT_SIZE = 14;
 
 export function drawPng(grid: Grid, scale: number): Buffer {
   const { width, height } = pictureSize(grid);
@@ -31,6 +28,7 @@ class Painter {
   readonly #scale: number;
   readonly #paths = new Map<Shape, Path2D>();
   readonly #widths = new Map<string, number>();
+  readonly #loaded = new Set<Font>();
   #font = "";
 
   constructor(context: SKRSContext2D, scale: number) {
@@ -59,7 +57,8 @@ class Painter {
   text({ text, x, width, colour, bold, italic }: Glyph, y: number, isBeforeBlank: boolean): void {
     const context = this.#context;
     const weight = isEmoji(text) ? "" : `${italic ? "italic " : ""}${bold ? "bold " : ""}`;
-    const font = `${weight}${width > CELL.width ? WIDE_FONT_SIZE : FONT_SIZE}px ${familiesFor(text, bold)}`;
+    const families = fontsFor(text, bold).map((font) => this.#load(font));
+    const font = `${weight}${width > CELL.width ? WIDE_FONT_SIZE : FONT_SIZE}px ${families.join()}`;
     if (font !== this.#font) context.font = font;
     this.#font = font;
     const natural = this.#widths.get(font + text) ?? context.measureText(text).width;
@@ -68,9 +67,26 @@ class Painter {
     context.fillStyle = css(colour);
     context.fillText(
       text,
-      x + Math.max(0, (width - natural) / 2),
+      x + Math.max(0, (Math.min(width, 2 * CELL.width) - natural) / 2),
       y + CELL.baseline,
       natural > room ? room : undefined,
     );
   }
+
+  /** Each file is a family of its own: given two weights under one name, the rasteriser uses only one. */
+  #load(font: Font): string {
+    if (!this.#loaded.has(font) && !GlobalFonts.registerFromPath(font.path, font.name)) {
+      throw new Error(`the font ${font.path} is damaged`);
+    }
+    this.#loaded.add(font);
+    return `"${font.name}"`;
+  }
+}
+
+/** The fonts to try, in order. Plain text loads no more than it needs. */
+function fontsFor(text: string, bold: boolean): Font[] {
+  const main = bold ? FONTS.bold : FONTS.regular;
+  if (/^[ -\u017f]+$/.test(text)) return [main];
+  if (isEmoji(text)) return [FONTS.emoji, FONTS.moreSymbols, FONTS.lastResort];
+  return [main, FONTS.symbols, FONTS.moreSymbols, ...eastAsianFonts(text), FONTS.lastResort, FONTS.emoji];
 }

@@ -102,7 +102,7 @@ async function drawApart(order: Order, signal?: AbortSignal): Promise<Buffer> {
     return Buffer.concat(chunks);
   } catch (error) {
     ended.throwIfAborted();
-    const hint = "Check that memory is free and that tagent's optional dependencies are installed. SVG needs none.";
+    const hint = "Check that memory is free and that npm installed optional dependencies, which PNG needs.";
     throw new TagentError("internal", `Cannot draw the screen: ${messageOf(error)}`, hint, { cause: error });
   } finally {
     clearTimeout(timer);

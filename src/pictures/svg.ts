@@ -1,13 +1,16 @@
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import type { Grid } from "../pty/screen/grid.ts";
 import { BACKGROUND, css } from "./colours.ts";
+import { eastAsianFonts, FONTS, type Font, isEmoji } from "./fonts.ts";
 import { type Box, type Glyph, layOut } from "./layout.ts";
-import { CELL, FONT_SIZE, pictureSize } from "./metrics.ts";
+import { CELL, FONT_SIZE, pictureSize, WIDE_FONT_SIZE } from "./metrics.ts";
 import type { Shape } from "./shape.ts";
 
-const FONT_FILE = "firacode/distr/woff2/FiraCode-VF.woff2";
-const FONT_NOTICE = "Fira Code: copyright The Fira Code Project Authors, SIL Open Font License 1.1";
+const FONT_NOTICE =
+  "Fonts under the SIL Open Font License 1.1: Fira Code by its project's authors, Noto Sans by Google and Adobe, " +
+  "and Twemoji, whose artwork is by Twitter and contributors under CC BY 4.0.";
+/** The blocks of Chinese, Japanese and Korean, with their punctuation and their wide and narrow forms. */
+const EAST_ASIAN = /^[\u2e80-\ud7a3\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\u{20000}-\u{3ffff}]/u;
 const TEXT_STYLE = [
   `font:${FONT_SIZE}px "Fira Code","DejaVu Sans Mono",Menlo,Consolas,monospace`,
   "font-variant-ligatures:none",
@@ -25,10 +28,12 @@ const PAINT: Record<Shape["paint"], string> = {
 export function drawSvg(grid: Grid, scale: number): Buffer {
   const { width, height } = pictureSize(grid);
   const shapeIds = new Map<Shape, string>();
+  const fonts = new Set([FONTS.variable]);
   const [grounds, marks]: [string[], string[]] = [[], []];
   for (const row of layOut(grid)) {
     grounds.push(row.grounds.map(rect).join(""));
     for (const { shape, text, x, colour } of row.glyphs) {
+      for (const font of extraFonts(text)) fonts.add(font);
       if (!shape) continue;
       // Named for its character, so that pictures on one page agree on what each name means.
       shapeIds.set(shape, `u${text.charCodeAt(0).toString(16)}`);
@@ -49,7 +54,8 @@ export function drawSvg(grid: Grid, scale: number): Buffer {
     rect({ x: 0, y: 0, width, height, colour: BACKGROUND }),
     ...grounds.filter(Boolean),
     ...marks,
-    fontFace(),
+    `<!-- ${FONT_NOTICE} -->`,
+    ...[...fonts].map(fontFace),
     "</svg>\n",
   ];
   return Buffer.from(lines.join("\n"));
@@ -80,10 +86,12 @@ function looksAlike(one: Glyph, other: Glyph): boolean {
 }
 
 function span({ text, x, width, colour, bold, italic, shape }: Glyph): string {
+  const families = extraFonts(text).map(({ name }) => name);
   const attributes = [
     `x="${x}"`,
     // A shape shows in its place, and the character is there to be copied.
     shape ? 'fill-opacity="0"' : `fill="${css(colour)}"`,
+    families.length > 0 && `font-family="${families.join()},sans-serif" font-size="${WIDE_FONT_SIZE}"`,
     bold && 'font-weight="bold"',
     italic && 'font-style="italic"',
     // Keeps the columns in a viewer that ignores the embedded font.
@@ -97,8 +105,13 @@ function rect({ x, y, width, height, colour }: Box): string {
   return `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${css(colour)}"/>`;
 }
 
-function fontFace(): string {
-  const data = readFileSync(createRequire(import.meta.url).resolve(FONT_FILE), "base64");
-  const source = `url(data:font/woff2;base64,${data})`;
-  return `<style>/* ${FONT_NOTICE} */@font-face{font-family:"Fira Code";font-weight:300 700;src:${source}}</style>`;
+/** What a character needs beside Fira Code. Rarer scripts and symbols are left to the viewer's fonts. */
+function extraFonts(text: string): Font[] {
+  if (isEmoji(text)) return [FONTS.emoji];
+  return EAST_ASIAN.test(text) ? eastAsianFonts(text) : [];
+}
+
+function fontFace({ name, path }: Font): string {
+  const source = `url(data:font/woff2;base64,${readFileSync(path, "base64")})`;
+  return `<style>@font-face{font-family:"${name}";font-weight:300 700;src:${source}}</style>`;
 }
