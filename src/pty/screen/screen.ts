@@ -1,21 +1,17 @@
 import type { Terminal as Emulator } from "@xterm/headless";
-import { KIB } from "../../protocol/limits.ts";
 import type { Highlight, Size } from "../../protocol/terminal.ts";
 import { createEmulator } from "./emulator.ts";
+import { Feed, type FlowControl } from "./feed.ts";
 import { type Grid, readGrid } from "./grid.ts";
 import { findHighlights, markRow } from "./highlights.ts";
 
-/** The emulator parses later than it is written to, and throws past a 50 MB backlog. The source pauses in between. */
-const BACKLOG = { pauseAt: 64 * KIB, resumeAt: 16 * KIB };
 /** CAN ends an unfinished escape sequence; SI and `ESC ( B` leave the line-drawing character set. */
 const RECOVERY = Buffer.from("\x18\x0f\x1b(B");
 const SHOW_CURSOR = 25;
 const SGR_MOUSE = 1006;
 
-export interface ScreenSource {
+export interface ScreenSource extends FlowControl {
   reply(text: string): void;
-  pause(): void;
-  resume(): void;
 }
 
 /** The switches by which a program chooses how input is encoded. */
@@ -29,15 +25,13 @@ export interface InputModes {
 /** What a person would see. Await `settled` before reading. */
 export class Screen {
   readonly #emulator: Emulator;
-  readonly #source: ScreenSource;
+  readonly #feed: Feed;
   /** The private modes that the emulator keeps to itself. */
   #privateModes = new Set([SHOW_CURSOR]);
-  #backlog = 0;
-  #paused = false;
 
   constructor(size: Size, source: ScreenSource) {
-    this.#source = source;
     this.#emulator = createEmulator(size, source.reply);
+    this.#feed = new Feed(this.#emulator, source);
     this.#trackPrivateModes();
   }
 
@@ -69,14 +63,7 @@ export class Screen {
   }
 
   write(data: Buffer): void {
-    this.#backlog += data.length;
-    // After input the emulator parses at once, not on a timer: replies to queries and reads come a millisecond sooner.
-    this.#emulator.input("");
-    this.#emulator.write(data, () => {
-      this.#backlog -= data.length;
-      if (this.#paused && this.#backlog <= BACKLOG.resumeAt) this.#setPaused(false);
-    });
-    if (!this.#paused && this.#backlog > BACKLOG.pauseAt) this.#setPaused(true);
+    this.#feed.write(data);
   }
 
   /** Undoes what binary output may have left behind, so that it cannot swallow or garble the next prompt. */
@@ -85,8 +72,8 @@ export class Screen {
   }
 
   /** Resolves once all that was written so far is on the screen. */
-  async settled(): Promise<void> {
-    if (this.#backlog > 0) await new Promise<void>((resolve) => this.#emulator.write(RECOVERY.subarray(0, 0), resolve));
+  settled(): Promise<void> {
+    return this.#feed.settled();
   }
 
   resize({ cols, rows }: Size): void {
@@ -125,16 +112,6 @@ export class Screen {
         .filter((col) => line?.getCell(col)?.getWidth() && line.translateToString(false, col).startsWith(text))
         .map((col) => ({ col, row }));
     });
-  }
-
-  dispose(): void {
-    this.#emulator.dispose();
-  }
-
-  #setPaused(paused: boolean): void {
-    this.#paused = paused;
-    if (paused) this.#source.pause();
-    else this.#source.resume();
   }
 
   #trackPrivateModes(): void {

@@ -1,0 +1,104 @@
+import type { Terminal as Emulator } from "@xterm/headless";
+import { KIB, LIMITS, MIB } from "../../protocol/limits.ts";
+import { Bell } from "../bell.ts";
+import { skipScrolledLines } from "./skip.ts";
+
+/** The source pauses while this much waits for the parser, which throws past a 50 MB backlog. */
+const PAUSE_AT_BYTES = 64 * KIB;
+/** The parser takes each piece in one go, so its size bounds how long other sessions wait. */
+const PIECE_BYTES = 32 * KIB;
+/** Past `afterBytes` with no pause of `quietMs`, output is a flood, and is gathered so that most can be skipped. */
+const FLOOD = { afterBytes: 32 * KIB, gatherBytes: 2 * MIB, quietMs: 10 };
+
+export interface FlowControl {
+  pause(): void;
+  resume(): void;
+}
+
+/** Gets output into the emulator: at once when there is little, and in a flood only what can still be seen. */
+export class Feed {
+  readonly #emulator: Emulator;
+  readonly #source: FlowControl;
+  readonly #progress = new Bell();
+  #gathered: Buffer[] = [];
+  #gatheredBytes = 0;
+  #quietTimer: NodeJS.Timeout | undefined;
+  #burst = { bytes: 0, at: 0 };
+  /** Bytes that wait for the parser, one to a character. */
+  #queued = "";
+  #isParsing = false;
+  #isPaused = false;
+  /** Below a scrolling region, line feeds do not scroll, so no line may be skipped. */
+  #hasRegion = false;
+  #writtenBytes = 0;
+  #parsedBytes = 0;
+
+  constructor(emulator: Emulator, source: FlowControl) {
+    this.#emulator = emulator;
+    this.#source = source;
+    emulator.parser.registerCsiHandler({ final: "r" }, ([top, bottom]) => {
+      const whole = !bottom || Number(bottom) >= emulator.rows;
+      // A region that is upside down is ignored, and the earlier one stays.
+      if (!whole || Number(top) < emulator.rows) this.#hasRegion = !whole || Number(top) > 1;
+      return false;
+    });
+  }
+
+  write(data: Buffer): void {
+    const now = performance.now();
+    this.#burst = { bytes: data.length + (now - this.#burst.at < FLOOD.quietMs ? this.#burst.bytes : 0), at: now };
+    this.#writtenBytes += data.length;
+    this.#gathered.push(data);
+    this.#gatheredBytes += data.length;
+    if (this.#burst.bytes < FLOOD.afterBytes || this.#gatheredBytes >= FLOOD.gatherBytes) this.#release();
+    else this.#quietTimer = this.#quietTimer?.refresh() ?? setTimeout(() => this.#release(), FLOOD.quietMs);
+  }
+
+  /** Resolves once all that was written so far is on the screen. */
+  async settled(): Promise<void> {
+    const target = this.#writtenBytes;
+    this.#release();
+    await this.#progress.until(() => this.#parsedBytes >= target, Number.POSITIVE_INFINITY);
+  }
+
+  #release(): void {
+    clearTimeout(this.#quietTimer);
+    this.#quietTimer = undefined;
+    if (this.#gatheredBytes === 0) return;
+    this.#queued += Buffer.concat(this.#gathered).toString("latin1");
+    this.#gathered = [];
+    this.#gatheredBytes = 0;
+    if (this.#isParsing) {
+      this.#regulate();
+      return;
+    }
+    // After input the emulator parses at once, not on a timer: replies to queries and reads come a millisecond sooner.
+    this.#emulator.input("");
+    this.#parseNext();
+  }
+
+  #parseNext(): void {
+    const keptLines = LIMITS.scrollbackLines + 2 * this.#emulator.rows;
+    const skip =
+      this.#queued.length > PIECE_BYTES && !this.#hasRegion ? skipScrolledLines(this.#queued, keptLines) : undefined;
+    const piece = skip?.equivalent ?? this.#queued.slice(0, PIECE_BYTES);
+    const length = skip?.length ?? piece.length;
+    this.#queued = this.#queued.slice(length);
+    this.#isParsing = length > 0;
+    this.#regulate();
+    if (length === 0) return;
+    this.#emulator.write(Buffer.from(piece, "latin1"), () => {
+      this.#parsedBytes += length;
+      this.#progress.ring();
+      this.#parseNext();
+    });
+  }
+
+  #regulate(): void {
+    const pause = this.#queued.length > PAUSE_AT_BYTES;
+    if (pause === this.#isPaused) return;
+    this.#isPaused = pause;
+    if (pause) this.#source.pause();
+    else this.#source.resume();
+  }
+}

@@ -1,0 +1,34 @@
+/**
+ * Anything that could have an effect beyond its own line, or on how later bytes are read: all controls but tab, line
+ * feed and carriage return, and all sequences but styles and erase-in-line.
+ */
+const NOT_PLAIN = /[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]|\x1b(?!\[[\d;:]*[mK])|\xc2[\x80-\x9f]/;
+const STYLE = /\x1b\[[\d;:]*m/g;
+const STYLE_RESETS = ["\x1b[0m", "\x1b[m", "\x1b[00m"];
+const LINE_END = "\r\n";
+/** Lines that are parsed before any are skipped, to finish a sequence that the bytes may begin in. */
+const LEADING_LINES = 2;
+
+/**
+ * Shortens the plain lines at the start of `bytes` by those that will scroll out of reach before anyone can see them.
+ * The result leaves an emulator that holds `keptLines` just as the first `length` bytes would, provided that line feeds
+ * scroll. Undefined if there is nothing to skip.
+ */
+export function skipScrolledLines(
+  bytes: string,
+  keptLines: number,
+): { equivalent: string; length: number } | undefined {
+  const length = NOT_PLAIN.exec(bytes)?.index ?? bytes.length;
+  let from = 0;
+  for (let line = 0; line < LEADING_LINES && from >= 0; line++) from = bytes.indexOf(LINE_END, from + 1);
+  let to = length - 1;
+  for (let line = 0; line <= keptLines && to > from; line++) to = bytes.lastIndexOf(LINE_END, to - 1);
+  if (from < 0 || to <= from) return undefined;
+  return { equivalent: bytes.slice(0, from) + lastingStyles(bytes.slice(from, to)) + bytes.slice(to, length), length };
+}
+
+function lastingStyles(skipped: string): string {
+  let reset = -1;
+  for (const sequence of STYLE_RESETS) if (reset < 0) reset = skipped.lastIndexOf(sequence);
+  return skipped.slice(Math.max(reset, 0)).match(STYLE)?.join("") ?? "";
+}
