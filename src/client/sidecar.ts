@@ -57,12 +57,16 @@ export class Sidecar {
   async start(env = this.#env): Promise<{ connection: Connection; started: boolean }> {
     if (this.#remote) return { connection: this.#remote, started: false };
     return this.whileLocked(async () => {
-      const kept = this.state.find()?.build === buildId() ? (await this.find())?.connection : await this.retireIfIdle();
+      const recorded = this.state.find();
+      const kept = recorded?.build === buildId() ? (await this.find())?.connection : await this.retireIfIdle();
       if (kept) return { connection: kept, started: false };
       // Whatever is still recorded takes no connections.
-      this.state.withdraw(this.state.find()?.pid ?? 0);
+      if (recorded) this.state.withdraw(recorded.pid);
       const { bootSidecar } = await import("./boot.ts");
-      await bootSidecar(this.state, env);
+      await bootSidecar(this.state, env).catch((error: unknown) => {
+        // A sidecar whose record was deleted may have put it back meanwhile.
+        if (!this.state.find()) throw error;
+      });
       const record = this.state.find();
       if (!record)
         throw new TagentError("server_unavailable", "Failed to start PTY server", `See ${this.state.logPath}.`);

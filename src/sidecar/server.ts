@@ -1,7 +1,6 @@
 import type { AddressInfo } from "node:net";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
-import { StateDirectory } from "../client/state.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/process.ts";
@@ -9,7 +8,6 @@ import { Runtimes } from "../runtime/runtimes.ts";
 import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
-import { buildId } from "../settings/package.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
@@ -20,6 +18,7 @@ import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { Policy } from "./policy.ts";
+import { announce } from "./presence.ts";
 import type { Services } from "./services.ts";
 
 /** How long replies that are under way get once all work has ended. */
@@ -46,21 +45,23 @@ export interface Server {
 
 /** Starts the one server of a state directory. */
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { settings, log } = options;
+  const { log } = options;
   loadBinding();
   const services = createServices(options);
   const app = createApp(services, [...FAMILIES, ...options.routes]);
   services.url = await listen(app, options);
 
-  const state = new StateDirectory(settings.home);
-  if (!state.publish({ url: services.url, build: buildId() }, options.access.key)) {
+  let withdraw: () => void;
+  try {
+    withdraw = announce(services);
+  } catch (error) {
     await app.close();
-    throw new TagentError("busy", `Another server is using ${settings.home}`, "Stop it, or set another TAGENT_HOME.");
+    throw error;
   }
   log.info({ pid: process.pid, url: services.url }, "server started");
   services.lifecycle.begin();
   const closed = services.lifecycle.ended.then(async () => {
-    state.withdraw(process.pid);
+    withdraw();
     const timer = setTimeout(() => app.server.closeAllConnections(), LAST_REPLIES_MS);
     await app.close();
     clearTimeout(timer);

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import type { System } from "../system.ts";
 
-const { O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
+const { O_CREAT, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
 const CAPTURE_TIMEOUT_MS = 5000;
 /** The sidecar's own PATH is whatever its first caller had. */
 const CAPTURE_ENV = { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}`, LC_ALL: "C" };
@@ -62,7 +62,14 @@ export class LocalSystem implements System {
   async writeFile(path: string, content: string): Promise<void> {
     try {
       fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-      fs.writeFileSync(path, content, { mode: 0o600 });
+      // In place: that needs no new block of a full disk, and ext4 flushes a file that was emptied first.
+      const fd = fs.openSync(path, O_WRONLY | O_CREAT, 0o600);
+      try {
+        fs.writeFileSync(fd, content);
+        fs.ftruncateSync(fd, Buffer.byteLength(content));
+      } finally {
+        fs.closeSync(fd);
+      }
     } catch (error) {
       const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
       throw new TagentError("storage_failed", `Cannot write ${path}: ${messageOf(error)}`, hint);

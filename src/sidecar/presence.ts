@@ -1,0 +1,55 @@
+import { existsSync, type FSWatcher, watch } from "node:fs";
+import { StateDirectory } from "../client/state.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { buildId } from "../settings/package.ts";
+import type { Services } from "./services.ts";
+
+/** Lets an `rm -r` finish before the directory is made again. */
+const SETTLE_MS = 200;
+
+/**
+ * Makes the server findable through its state directory, and keeps it so: if the record is deleted, its sessions would
+ * run on out of anyone's reach. Returns the function that withdraws it.
+ */
+export function announce({ settings, url, access, lifecycle, log }: Services): () => void {
+  const state = new StateDirectory(settings.home);
+  const address = { url, build: buildId() };
+  let watcher: FSWatcher | undefined;
+  let timer: NodeJS.Timeout | undefined;
+
+  const publish = (): void => {
+    state.prepare();
+    if (!state.publish(address, access.rules.key)) {
+      throw new TagentError("busy", `Another server is using ${settings.home}`, "Stop it, or set another TAGENT_HOME.");
+    }
+    watcher?.close();
+    try {
+      watcher = watch(settings.home, (event) => event === "rename" && schedule()).on("error", () => {});
+    } catch {
+      // The user is out of inotify instances. The server works without.
+    }
+  };
+  const restore = (): void => {
+    if (state.find()?.pid === process.pid) return;
+    log.warn("the state directory lost its record of this server");
+    try {
+      state.withdraw(process.pid);
+      if (lifecycle.isIdle && !existsSync(state.recordPath)) void lifecycle.end("shutdown");
+      else publish();
+    } catch (err) {
+      log.error({ err }, "nobody can find this server any more");
+      void lifecycle.end("shutdown");
+    }
+  };
+  const schedule = (): void => {
+    clearTimeout(timer);
+    timer = setTimeout(restore, SETTLE_MS);
+  };
+
+  publish();
+  return () => {
+    watcher?.close();
+    clearTimeout(timer);
+    state.withdraw(process.pid);
+  };
+}
