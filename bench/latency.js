@@ -1,0 +1,119 @@
+// How long single calls take.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { median, ROOT, timed } from "./rig.js";
+
+/** Times two shell commands in turn, from one bash, so that both meet the same machine. Milliseconds for each. */
+export async function paired(rig, rounds, ours, baseline, between = ":") {
+  const time = (command) => `from=$EPOCHREALTIME; { ${command}; } >/dev/null 2>&1; echo "$from $EPOCHREALTIME"`;
+  const lines = await rig.bash(`for round in $(seq ${rounds}); do ${time(ours)}; ${between}; ${time(baseline)}; done`);
+  const times = lines
+    .trim()
+    .split("\n")
+    .map((line) => line.split(" "))
+    .map(([from, to]) => (to - from) * 1000);
+  return compare(...[0, 1].map((side) => times.filter((_, index) => index % 2 === side)));
+}
+
+function compare(ours, baseline) {
+  return {
+    ours: median(ours),
+    baseline: median(baseline),
+    ratio: median(ours.map((time, round) => time / baseline[round])),
+  };
+}
+
+/** A bash in tagent and one in tmux, both 120x24 and with something on the screen. */
+export async function bothShells(rig) {
+  await rig.call("start", { name: "bench" });
+  await rig.bash("tagent pty run bench 'ls /usr/bin | head -n 20'; tmux -f /dev/null new-session -d -x 120 -y 24 bash");
+  await rig.bash(inTmux("ls /usr/bin | head -n 20"));
+}
+
+/** What tmux needs to run a command and fetch its exit code and output. */
+export function inTmux(command) {
+  return `tmux send-keys '${command}; echo "exit $?"; tmux wait-for -S ended' Enter; tmux wait-for ended; tmux capture-pane -p`;
+}
+
+async function inputLatency(rig, where) {
+  const { id } = await rig.call("start", { shell: "bash", ...where });
+  const times = [];
+  for (let round = 0; round < 30; round++) {
+    // The pause varies, so that the read does not fall in step with the looks.
+    const { state } = await rig.call("run", {
+      id,
+      command: `sleep 0.${200 + round * 7}; from=$EPOCHREALTIME; read -r _; echo $from`,
+    });
+    const replied = performance.timeOrigin + performance.now();
+    if (state !== "input") throw new Error(`the state was ${state}`);
+    times.push(replied - (await rig.call("send", { id, text: "" })).output * 1000);
+  }
+  return { ours: median(times) };
+}
+
+export const LATENCY = [
+  {
+    work: "Warm `screen`",
+    against: "tmux `capture-pane`",
+    target: 1.5,
+    measure: (rig) => bothShells(rig).then(() => paired(rig, 300, "tagent pty screen bench", "tmux capture-pane -p")),
+  },
+  {
+    work: "Warm `run 'echo hi'`",
+    against: "tmux's three calls",
+    target: 0.8,
+    measure: (rig) => bothShells(rig).then(() => paired(rig, 300, "tagent pty run bench 'echo hi'", inTmux("echo hi"))),
+  },
+  {
+    work: "The same through the Node entry",
+    against: "a bare Node start",
+    target: 1.5,
+    async measure(rig) {
+      await rig.call("start", { name: "bench" });
+      await rig.bash("touch empty.cjs");
+      return paired(rig, 60, `node ${ROOT}/bin/tagent.cjs pty run bench 'echo hi'`, "node empty.cjs");
+    },
+  },
+  {
+    work: "First call, with the sidecar's start",
+    against: "a bare Node start",
+    target: 15,
+    async measure(rig) {
+      const stop = "tagent pty server stop >/dev/null; sleep 0.1";
+      await rig.bash(`touch empty.cjs; ${stop}`);
+      return paired(rig, 15, "tagent pty start", "node empty.cjs", stop);
+    },
+  },
+  {
+    work: "From a blocking read to the `input` reply, on the host",
+    target: 60,
+    measure: (rig) => inputLatency(rig, {}),
+  },
+  {
+    work: "The same in a container",
+    target: 100,
+    needs: process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash",
+    measure: (rig) => inputLatency(rig, { image: process.env.BENCH_IMAGE }),
+  },
+  {
+    work: "`POST /execute` of `echo hi` on the host",
+    against: "a bare spawn from Node",
+    target: 2,
+    settings: { TAGENT_RUNTIME: "local" },
+    async measure(rig) {
+      const { sessionId } = JSON.parse(await text(await rig.request("/terminal/session")));
+      const body = { command: "echo hi", sessionId, user: { id: "bench", email: "bench@example.com" } };
+      const execute = async () => {
+        const reply = await text(await rig.request("/execute", body));
+        if (!reply.includes('"exitCode":0')) throw new Error(reply);
+      };
+      const [ours, baseline] = [[], []];
+      for (let round = 0; round < 300; round++) {
+        ours.push(await timed(execute));
+        baseline.push(await timed(() => once(spawn("bash", ["-c", "echo hi"], { env: rig.env }), "close")));
+      }
+      return compare(ours, baseline);
+    },
+  },
+];
