@@ -45,9 +45,11 @@ export interface RuntimeRecord {
   container?: string;
   image?: string;
   engine?: string;
+  /** The account of this host, if it is not the server's own. */
+  account?: string;
 }
 
-/** Where things run: this host or a container. */
+/** Where things run: this host, perhaps as another account, or a container. */
 export interface Runtime {
   readonly record: RuntimeRecord;
   /** Where programs start unless they name a directory. */

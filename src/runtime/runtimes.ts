@@ -5,6 +5,7 @@ import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Engine } from "./docker/engine.ts";
+import { Accounts } from "./local/accounts.ts";
 import { LocalRuntime } from "./local/local-runtime.ts";
 import { Ownership } from "./ownership.ts";
 import type { Environment, Runtime, RuntimeRecord } from "./runtime.ts";
@@ -47,6 +48,11 @@ export class Runtimes {
   local({ env = this.#env, cwd = this.#cwd }: { env?: Environment; cwd?: string } = {}): Runtime {
     const { home, probe } = this.#settings;
     return new LocalRuntime({ cwd, env, scratch: join(home, "shells"), probe });
+  }
+
+  /** The accounts of this host that stand for callers. Throws if the server cannot make any. */
+  accounts(prefix: string): Promise<Accounts> {
+    return Accounts.open(this.local(), prefix);
   }
 
   /** A new container. Its image is built or pulled if it is missing. */

@@ -1,0 +1,109 @@
+import { createHash } from "node:crypto";
+import { text } from "node:stream/consumers";
+import { TagentError } from "../../protocol/errors.ts";
+import { lease } from "../leases.ts";
+import type { Runtime } from "../runtime.ts";
+import { Account } from "./account.ts";
+
+export const HOMES = "/home";
+/** Models guess these names for any home, so they stand for the caller's own. */
+export const GUESSED_NAMES = ["user", "usr"];
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
+const CHECK = `
+for tool in useradd groupadd getent bash; do command -v $tool >/dev/null || { echo "$tool is missing" >&2; exit 1; }; done
+setpriv --reuid=0 --regid=0 --init-groups true`;
+
+/**
+ * Finds or makes the account of one owner, and prints its name and group. Whose a name is, is recorded beside the homes,
+ * since in a container they outlive /etc/passwd. For that reason too, no number that owns a home is given out again.
+ */
+const ENSURE = `set -e
+owner=$1 adopts=$2 server=$3 records=${HOMES}/.tagent; shift 3
+mkdir -p -m 700 $records
+entry() { getent passwd "$1" | cut -d: -f"$2"; }
+unused() { [ ! -e "${HOMES}/$1" ] && [ ! -L "${HOMES}/$1" ] && ! getent passwd "$1" && ! getent group "$1"; } >/dev/null
+ordinary() { [ "$(entry "$1" 6)" = "${HOMES}/$1" ] && [ "$(entry "$1" 3)" -ge 1000 ] && [ "$(entry "$1" 3)" != "$server" ]; }
+inherited() {
+  [ "$adopts" = "$1" ] && [ "$(stat -c %a "${HOMES}/$1")" = 2770 ] && { [ -z "$(entry "$1" 1)" ] || ordinary "$1"; }
+}
+name=$(grep -rlxF "$owner" $records | head -n 1); name=\${name##*/}
+for candidate do
+  if [ -z "$name" ] && [ ! -e "$records/$candidate" ] && { unused "$candidate" || inherited "$candidate"; }; then
+    (set -C; echo "$owner" > "$records/$candidate"); name=$candidate
+  fi
+done
+[ -n "$name" ] || { echo "the names $* are taken" >&2; exit 1; }
+home=${HOMES}/$name
+if [ -z "$(entry "$name" 1)" ]; then
+  taken=$(getent passwd | cut -d: -f3; getent group | cut -d: -f3
+    for other in ${HOMES}/*; do [ "$other" = "$home" ] || stat --printf '%u\\n%g\\n' "$other" 2>/dev/null || :; done)
+  number=$(stat -c %u "$home" 2>/dev/null || echo 0)
+  if [ "$number" -lt 1000 ] || echo "$taken" | grep -qx "$number"; then
+    number=$(printf '%s\\n' 1000 $taken | grep -Ex '[1-5]?[0-9]{4}' | sort -n | tail -n 1); number=$((number + 1))
+  fi
+  getent group "$name" >/dev/null || groupadd --gid "$number" "$name"
+  useradd --create-home --home-dir "$home" --shell /bin/bash --uid "$number" --gid "$name" "$name"
+fi
+ordinary "$name" || { echo "the account $name is someone else's" >&2; exit 1; }
+ids=$(entry "$name" 3,4)
+[ -d "$home" ] || mkdir "$home"
+[ "$(stat -c %u:%g "$home")" = "$ids" ] || chown -hR "$ids" "$home"
+chmod 2770 "$home"
+echo "$name \${ids#*:}"`;
+
+/** A Linux account and a home for each caller's id, made on first use. */
+export class Accounts {
+  readonly #host: Runtime;
+  readonly #prefix: string;
+  readonly #asRoot = process.getuid?.() === 0 ? [] : ["sudo", "-n"];
+  readonly #accounts = new Map<string, Promise<Runtime>>();
+  /** Two at once would choose the same number. */
+  #lastChange: Promise<unknown> = Promise.resolve();
+
+  private constructor(host: Runtime, prefix: string) {
+    this.#host = host;
+    this.#prefix = prefix;
+  }
+
+  static async open(host: Runtime, prefix: string): Promise<Accounts> {
+    const accounts = new Accounts(host, prefix);
+    await accounts.#runAsRoot("Cannot give users accounts", CHECK, []);
+    return accounts;
+  }
+
+  get(id: string): Promise<Runtime> {
+    const known = this.#accounts.get(id);
+    if (known) return known;
+    const account = this.#lastChange.then(() => this.#ensure(id));
+    this.#accounts.set(id, account);
+    this.#lastChange = account.catch(() => this.#accounts.delete(id));
+    return account;
+  }
+
+  async #ensure(id: string): Promise<Runtime> {
+    const digest = createHash("sha256").update(id).digest("hex");
+    const letters = id.toLowerCase().replace(/[^a-z\d]/g, "");
+    const stem = letters.length < 4 ? digest.slice(0, 8) : letters.slice(0, 8);
+    const short = (this.#prefix + stem).replace(/^\d/, "u$&");
+    // Open Terminal gave the short name to every id that begins alike. Its home passes only to one that can be told.
+    const adopts = stem === id || letters.length < 4 || UUID.test(id) ? short : "";
+    const names = [short, `${short}-${digest.slice(0, 10)}`].filter((name) => !GUESSED_NAMES.includes(name));
+    const args = [`v1 ${digest}`, adopts, String(process.getuid?.()), ...names];
+    const [name = "", group] = (await this.#runAsRoot("Cannot make the user's account", ENSURE, args)).split(" ");
+    const account = new Account(this.#host, this.#asRoot, { name, group: Number(group), home: `${HOMES}/${name}` });
+    // Held for as long as the server runs, so that no session takes itself for the last one.
+    lease(account);
+    return account;
+  }
+
+  async #runAsRoot(failure: string, script: string, args: readonly string[]): Promise<string> {
+    const argv = [...this.#asRoot, "/bin/sh", "-c", `PATH=$PATH:/usr/sbin:/sbin\n${script}`, "sh", ...args];
+    const child = await this.#host.spawn({ argv, cwd: "/" });
+    child.stdin.end();
+    const [output, complaint, code] = await Promise.all([text(child.stdout), text(child.stderr), child.exited]);
+    if (code === 0) return output.trim();
+    const hint = "That takes Linux, useradd, util-linux's setpriv, and root or sudo without a password.";
+    throw new TagentError("spawn_failed", `${failure}: ${complaint.trim()}`, hint);
+  }
+}
