@@ -8,7 +8,7 @@ import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { spawnOnTerminal } from "./terminal-process.ts";
 
 /** Linux refuses a single argument of 128 KiB. */
-const MAX_ARGUMENT_BYTES = 100 * KIB;
+export const MAX_ARGUMENT_BYTES = 100 * KIB;
 /** How long the outputs may stay open after the end. Whatever holds them then is a background child, which may stay. */
 const LINGER_MS = 200;
 

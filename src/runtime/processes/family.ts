@@ -7,6 +7,7 @@ export const FAMILY_VARIABLE = "TAGENT_FAMILY";
 
 type Stage = readonly [signal: NodeJS.Signals, patienceMs: number];
 const KILL: Stage = ["SIGKILL", 2000];
+const TERMINATE: readonly Stage[] = [["SIGTERM", 3000], KILL];
 const HANG_UP: readonly Stage[] = [["SIGHUP", 200], ["SIGTERM", 1500], KILL];
 
 /** A session leader and every process that came from it. */
@@ -35,6 +36,11 @@ export class Family {
   /** Hangs up, as closing a terminal does, then insists. */
   hangUp(): Promise<void> {
     return this.#end(HANG_UP);
+  }
+
+  /** Asks, leaves time to clean up, then insists. */
+  terminate(): Promise<void> {
+    return this.#end(TERMINATE);
   }
 
   kill(): Promise<void> {
