@@ -23,6 +23,8 @@ export async function serve(flags: ServeFlags, context: Context, runProgram: Run
       "Use printable ASCII.",
     );
   }
+  // Every account on this machine can read a command line.
+  if (flags.apiKey !== undefined) process.title = "tagent serve";
   const sidecar = new Sidecar({ ...settings, url: undefined }, env);
   const { services, closed } = await sidecar.whileLocked(async () => {
     const running = await sidecar.retireIfIdle();
@@ -31,6 +33,10 @@ export async function serve(flags: ServeFlags, context: Context, runProgram: Run
       throw new TagentError("busy", `The server at ${running.url} is busy, and uses ${settings.home}`, hint);
     }
     const log = createLogger(sidecar.state.logPath, context.err);
+    if (!isLoopback(host)) log.warn(`Other machines can reach ${host}: whoever has the key can run commands`);
+    if (!noAuth && deployment.openTerminal.corsOrigins.includes("*")) {
+      log.warn("CORS is *: any web page that has the key may call. --cors-allowed-origins narrows that");
+    }
     return becomeServer(
       { settings, cwd, env, log, host, port, deployment, access: { key, noAuth, loopbackOnly: noAuth } },
       runProgram,

@@ -78,6 +78,10 @@ export const LIMITS = {
   searchResults: 500,
   /** How much of a matching line a search returns. */
   matchedLineLength: 64 * KIB,
+  /** The users and chats whose directories Open Terminal's routes remember. */
+  sessionDirectories: 100_000,
+  /** The value of `X-User-Id`. */
+  userIdLength: 1024,
   /** One message to the chat agent. */
   chatMessageBytes: 4 * MIB,
   /** Messages that run or wait in one conversation. */

@@ -4,6 +4,7 @@ import { parseEnv } from "node:util";
 import { TagentError } from "../protocol/errors.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { readConfigText } from "./config-file.ts";
+import { loadOpenTerminal, type OpenTerminalSettings } from "./open-terminal.ts";
 import { loadSandboxSettings, type SandboxSettings } from "./sandbox.ts";
 import { FORMS, loadSettings, readSetting, type Settings } from "./settings.ts";
 
@@ -32,6 +33,7 @@ export interface Deployment {
   port: number;
   /** Undefined if none was given. */
   key: string | undefined;
+  openTerminal: OpenTerminalSettings;
 }
 
 export async function loadDeployment(
@@ -52,12 +54,18 @@ export async function loadDeployment(
     redisUrl:
       flags.redisUrl ?? own.redisUrl ?? readSetting([{ name: "REDIS_URL", raw: env.REDIS_URL }], FORMS.redisUrl),
   };
+  const openTerminal = await loadOpenTerminal(flags, env, caller.cwd);
   return {
     sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }),
-    ...{ flags, settings, cwd, env },
-    host: flags.host ?? own.listen.host ?? (env.ADDRESS || "127.0.0.1"),
-    port: flags.port ?? own.listen.port ?? readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ?? 3000,
-    key: flags.apiKey ?? own.apiKey,
+    ...{ flags, settings, cwd, env, openTerminal },
+    host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || "127.0.0.1"),
+    port:
+      flags.port ??
+      own.listen.port ??
+      readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ??
+      openTerminal.port ??
+      3000,
+    key: flags.apiKey ?? own.apiKey ?? openTerminal.apiKey,
   };
 }
 

@@ -46,11 +46,16 @@ export class Access {
     return timingSafeEqual(digest(candidate), digest(this.rules.key));
   }
 
+  /** Whether the request has the key or needs none. Other credentials do not count. */
+  admitsByKey({ headers }: FastifyRequest): boolean {
+    const bearer = /^bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
+    return this.rules.noAuth || (bearer !== undefined && this.isKey(bearer));
+  }
+
   #check(request: FastifyRequest): void {
     if (this.rules.loopbackOnly) refuseWebPages(request);
     if (request.is404 || request.routeOptions.config.open) return;
-    const bearer = /^bearer +(.+)$/i.exec(request.headers.authorization ?? "")?.[1];
-    if (this.rules.noAuth || (bearer !== undefined && this.isKey(bearer))) return;
+    if (this.admitsByKey(request)) return;
     if (this.#credentials.some((admits) => admits(request))) return;
     const hint = "Send `Authorization: Bearer <key>`; the CLI takes it from TAGENT_API_KEY.";
     throw new TagentError("unauthorized", "Invalid API key", hint);

@@ -4,6 +4,7 @@ import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
+import { sharedExecuteRoutes } from "./compat/execute.ts";
 import { sandboxRoutes } from "./compat/sandbox/routes.ts";
 import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
 import type { Services } from "./services.ts";
@@ -19,5 +20,6 @@ export const FAMILIES: readonly Routes[] = [
   eventRoutes,
   sandboxRoutes,
   sessionExecuteRoutes,
+  sharedExecuteRoutes,
   chatRoutes,
 ];

@@ -1,4 +1,5 @@
 import type { AddressInfo } from "node:net";
+import websocket from "@fastify/websocket";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
@@ -112,6 +113,7 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
   });
   // A web page can post plain text anywhere without asking first, but not JSON.
   app.removeContentTypeParser("text/plain");
+  void app.register(websocket, { options: { maxPayload: LIMITS.requestBytes } });
   services.access.guard(app);
   app.setErrorHandler((error, _request, reply) => {
     const failure = requestError(error, reply);

@@ -3,10 +3,9 @@ import type { Services } from "../../services.ts";
 import { sendError } from "./errors.ts";
 import { executeInSession } from "./execute.ts";
 
-/** terminal-agent's routes, at their bare paths and under `/api`. */
+/** terminal-agent's routes, at their bare paths and under `/api`. The bare `POST /execute` is in ../execute.ts. */
 export function sessionExecuteRoutes(app: FastifyInstance, services: Services): void {
   app.setErrorHandler((error, _request, reply) => sendError(error, reply));
-  app.post("/execute", (request, reply) => executeInSession(request, reply, services));
   app.post("/api/execute", (request, reply) => executeInSession(request, reply, services));
 
   for (const prefix of ["", "/api"]) {

@@ -1,0 +1,34 @@
+import type { Readable } from "node:stream";
+import type { FastifyReply } from "fastify";
+import type { Files } from "../../../files/files.ts";
+
+/** Gives a page an origin of its own, so that it cannot act with the dashboard's cookie or read its storage. */
+export const SANDBOX = "sandbox allow-scripts allow-forms allow-modals allow-popups allow-downloads";
+
+export async function mediaType(path: string): Promise<string> {
+  const { lookup } = await import("mime-types");
+  return lookup(path) || "application/octet-stream";
+}
+
+export async function sendFile(
+  files: Files,
+  path: string,
+  reply: FastifyReply,
+  signal: AbortSignal,
+): Promise<Readable> {
+  const type = await mediaType(path);
+  const { stream } = await files.read(path, signal);
+  reply.headers({
+    "content-type": type.startsWith("text/") ? `${type}; charset=utf-8` : type,
+    "content-security-policy": SANDBOX,
+    "x-content-type-options": "nosniff",
+  });
+  return stream;
+}
+
+/** A header holds only ASCII; browsers prefer the second form of the name. */
+export function attachment(name: string): string {
+  const plain = name.replace(/[^ -~]|["\\]/gu, "_");
+  const encoded = Buffer.from(name).toString("hex").toUpperCase().replace(/../g, "%$&");
+  return `attachment; filename="${plain}"${plain === name ? "" : `; filename*=UTF-8''${encoded}`}`;
+}

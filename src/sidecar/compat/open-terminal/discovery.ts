@@ -1,0 +1,61 @@
+import { machine, release, type } from "node:os";
+import { KIB } from "../../../protocol/limits.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import { runJob } from "../../../sessions/job.ts";
+import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import type { Services } from "../../services.ts";
+import { type Operation, operation } from "./operation.ts";
+
+/** Prints `name=value` lines. */
+const SURVEY = `echo "os=$(uname -s)
+kernel=$(uname -r)
+arch=$(uname -m)
+hostname=$(uname -n)
+user=$(id -un)
+shell=\${SHELL:-/bin/sh}
+python_version=$(python3 -V | cut -d' ' -f2)"`;
+const SURVEY_MS = 10_000;
+
+const DEFAULT_PROMPT = `You have a computer: {{os}} {{kernel}} ({{arch}}), host {{hostname}}, as the user {{user}}, \
+with the shell {{shell}}. Python: {{python_version}}. Your home directory is {{home}}.
+
+Use the tools to run commands and to read, search and change files, rather than guessing or asking the user to. \
+Give run_command a \`wait\` to get its result in one call. When the user should see a file, use display_file.`;
+
+/** What a model is told before anyone has said who calls. */
+export function describeMachine({ settings, runtimes }: Services): string {
+  const host = `${type()} ${release()} (${machine()})`;
+  const place =
+    settings.runtime === "docker" ? `in a Linux container of the image ${runtimes.defaultImage}` : `on ${host}`;
+  return `Commands run ${place}, under /bin/sh.`;
+}
+
+export function discovery({ hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Operation[] {
+  const system = operation({
+    method: "GET",
+    url: "/system",
+    run: async ({ caller, signal }) => {
+      const facts = await survey((await caller.workspace()).runtime, signal);
+      const expand = (match: string, name: string): string => facts.get(name) ?? match;
+      const prompt = (systemPrompt ?? DEFAULT_PROMPT).replace(/\{\{\s*(\w+)\s*\}\}/g, expand);
+      return { prompt: info && !systemPrompt ? `${prompt}\n\n${info}` : prompt };
+    },
+  });
+  const getInfo = operation({
+    method: "GET",
+    url: "/info",
+    tool: {
+      id: "get_info",
+      summary: "Learn about this environment",
+      description: "Get the operator's notes on this machine: what is installed, and how it is meant to be used.",
+    },
+    run: async () => ({ info }),
+  });
+  return [...(hasSystemPrompt ? [system] : []), ...(info ? [getInfo] : [])];
+}
+
+async function survey(runtime: Runtime, signal: AbortSignal): Promise<Map<string, string>> {
+  const job = { command: SURVEY, shell: "/bin/sh", cwd: "/", timeoutMs: SURVEY_MS, maxOutputBytes: 4 * KIB, signal };
+  const lines = [...(await runJob(runtime, job)).stdout.matchAll(/^(\w+)=(.*)$/gm)];
+  return new Map(lines.map(([, name = "", value]) => [name, value || "none"])).set("home", runtime.cwd);
+}

@@ -1,0 +1,153 @@
+import { basename, join, resolve } from "node:path/posix";
+import { z } from "zod";
+import { FileError } from "../../../files/file-error.ts";
+import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import { attachment, sendFile } from "./content.ts";
+import { Refusal } from "./errors.ts";
+import { CHANGE_FAILED, NO_FILE } from "./file-tools.ts";
+import { type Operation, operation } from "./operation.ts";
+import { uploadedFile } from "./upload.ts";
+
+const onePath = z.object({ path: z.string() });
+
+/** The file operations that only Open WebUI's own pages call. */
+export function filePane({ fileBrowserRoot }: OpenTerminalSettings): Operation[] {
+  const getDirectory = operation({
+    method: "GET",
+    url: "/files/cwd",
+    run: async ({ caller }) => {
+      const { cwd, home } = await caller.workspace();
+      return { cwd, home, root: browserRoot(fileBrowserRoot, home) };
+    },
+  });
+  return [getDirectory, setDirectory, view, serve, makeDirectory, remove, move, upload, archive];
+}
+
+function browserRoot(setting: string, home: string): object | undefined {
+  if (setting.toLowerCase() === "filesystem") return undefined;
+  const path = /^home$/i.test(setting)
+    ? home
+    : resolve(
+        home,
+        setting.replace(/^~(?=\/|$)|\{\{home\}\}/g, () => home),
+      );
+  return { path, label: path === home ? "Home" : basename(path) || path };
+}
+
+const setDirectory = operation({
+  method: "POST",
+  url: "/files/cwd",
+  body: onePath,
+  run: async ({ body, caller, signal }) => {
+    const { files, absolute, remember } = await caller.workspace();
+    const cwd = absolute(body.path);
+    if ((await files.stat(cwd, signal))?.type !== "directory") throw new Refusal(404, "Directory not found");
+    remember(cwd);
+    return { cwd };
+  },
+});
+
+const view = operation({
+  method: "GET",
+  url: "/files/view",
+  query: onePath,
+  failures: NO_FILE,
+  run: async ({ query, caller, signal, reply }) => {
+    const { files, absolute } = await caller.workspace();
+    return sendFile(files, absolute(query.path), reply, signal);
+  },
+});
+
+const serve = operation({
+  method: "GET",
+  url: "/files/serve/*",
+  failures: NO_FILE,
+  run: (call) => view.run({ ...call, query: { path: `/${call.params["*"]}` } }),
+});
+
+const makeDirectory = operation({
+  method: "POST",
+  url: "/files/mkdir",
+  body: onePath,
+  failures: CHANGE_FAILED,
+  run: async ({ body, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(body.path);
+    await files.mkdir(path, signal);
+    return { path };
+  },
+});
+
+const remove = operation({
+  method: "DELETE",
+  url: "/files/delete",
+  query: onePath,
+  failures: { ...CHANGE_FAILED, not_found: [404, "Path not found"] },
+  run: async ({ query, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(named(query.path));
+    return { path, type: await files.delete(path, signal) };
+  },
+});
+
+const move = operation({
+  method: "POST",
+  url: "/files/move",
+  body: z.object({ source: z.string(), destination: z.string() }),
+  failures: {
+    ...CHANGE_FAILED,
+    not_found: [404, "Source path not found"],
+    parent_not_found: [400, "Destination parent directory not found"],
+    exists: [409, "Destination already exists"],
+  },
+  run: async ({ body, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const [source, destination] = [absolute(named(body.source)), absolute(body.destination)];
+    await files.move(source, destination, signal);
+    return { source, destination };
+  },
+});
+
+const upload = operation({
+  method: "POST",
+  url: "/files/upload",
+  query: z.object({ directory: z.string() }),
+  failures: { ...CHANGE_FAILED, permission_denied: [403] },
+  run: async ({ query, caller, signal, request }) => {
+    const { files, absolute } = await caller.workspace();
+    const { name, content } = await uploadedFile(request.raw);
+    const path = join(absolute(query.directory), name);
+    try {
+      return { path, size: await files.write(path, content, signal) };
+    } finally {
+      // A client may not read the reply until it has sent everything.
+      request.raw.unpipe().resume();
+    }
+  },
+});
+
+const archive = operation({
+  method: "POST",
+  url: "/files/archive",
+  body: z.object({ paths: z.array(z.string()) }),
+  run: async ({ body, caller, signal, reply }) => {
+    const { files, absolute } = await caller.workspace();
+    const paths = body.paths.map(absolute);
+    const zip = await files.archive(paths, signal).catch(async (error: unknown) => {
+      // The contract names a missing path as it was given.
+      for (const path of error instanceof FileError && error.kind === "not_found" ? body.paths : []) {
+        if (!(await files.stat(absolute(path), signal))) throw new Refusal(404, `Path not found: ${path}`);
+      }
+      throw error;
+    });
+    const name = (paths.length === 1 && basename(paths[0] ?? "")) || "download";
+    reply.type("application/zip").header("content-disposition", attachment(`${name}.zip`));
+    return zip;
+  },
+});
+
+/** An empty path would stand for the whole working directory. */
+function named(path: string): string {
+  if (path === "") throw new Refusal(400, "The path is empty");
+  return path;
+}

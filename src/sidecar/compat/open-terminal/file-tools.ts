@@ -1,0 +1,219 @@
+import { z } from "zod";
+import { FileError } from "../../../files/file-error.ts";
+import type { FileInfo } from "../../../files/status.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
+import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import { mediaType, sendFile } from "./content.ts";
+import { type Failures, Refusal } from "./errors.ts";
+import { components } from "./openapi.ts";
+import { type Operation, operation } from "./operation.ts";
+
+/** Their text is not extracted, and their source would pass for it. */
+const DOCUMENT = /\.(pdf|docx|odt|xlsx?|ods|pptx|odp|rtf|epub)$/i;
+
+export const NO_FILE: Failures = { not_found: [404, "File not found"], not_a_file: [404, "File not found"] };
+export const CHANGE_FAILED: Failures = { permission_denied: [400], not_found: [400], no_space: [400] };
+
+const path = (what: string): z.ZodString => z.string().describe(`${what}: absolute, or from the working directory.`);
+const line = (meaning: string): z.ZodOptional<z.ZodInt> => z.int().min(1).optional().describe(meaning);
+const globs = (meaning: string): z.ZodOptional<z.ZodArray<z.ZodString>> =>
+  z.array(z.string()).optional().describe(meaning);
+const maxResults = z.int().min(1).max(LIMITS.searchResults).default(50).describe("Stop after this many matches.");
+
+const writeRequest = z
+  .object({ path: path("The file"), content: z.string().describe("All the text that the file is to hold.") })
+  .register(components, { id: "WriteRequest" });
+
+const replacementChunk = z
+  .object({
+    target: z.string().describe("The exact text to find, with its whitespace. It may span lines."),
+    replacement: z.string().describe("The text to put in its place."),
+    start_line: line("Search only from this line on; the first is 1."),
+    end_line: line("Search only up to and including this line."),
+    allow_multiple: z.boolean().default(false).describe("Replace every occurrence. Otherwise several are an error."),
+  })
+  .register(components, { id: "ReplacementChunk" });
+
+const replaceRequest = z
+  .object({
+    path: path("The file"),
+    replacements: z.array(replacementChunk).describe("Applied in order, each to the result of the one before."),
+  })
+  .register(components, { id: "ReplaceRequest" });
+
+/** The file operations that a model gets. */
+export function fileTools(settings: OpenTerminalSettings): Operation[] {
+  return [listFiles, readFile(settings), displayFile, writeFile, replaceContent, grepSearch, globSearch];
+}
+
+const listFiles = operation({
+  method: "GET",
+  url: "/files/list",
+  tool: {
+    id: "list_files",
+    summary: "List a directory",
+    description: "List a directory's entries, hidden ones included, with their type, size and time of change.",
+  },
+  query: z.object({ directory: path("The directory").default(".") }),
+  failures: noDirectory("Directory not found"),
+  run: async ({ query, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const dir = absolute(query.directory);
+    return { dir, entries: (await files.list(dir, signal)).map((entry) => ({ name: entry.name, ...facts(entry) })) };
+  },
+});
+
+function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Operation {
+  return operation({
+    method: "GET",
+    url: "/files/read",
+    tool: {
+      id: "read_file",
+      summary: "Read a file",
+      description:
+        "Read a text file, or a range of its lines, or look at an image. The user does not see the result: " +
+        "display_file shows them a file. For PDF and office documents, extract the text with a command.",
+    },
+    query: z.object({
+      path: path("The file"),
+      start_line: line("The first line to return; the first of the file is 1."),
+      end_line: line("The last line to return. Default: the file's last."),
+    }),
+    failures: NO_FILE,
+    run: async ({ query, caller, signal, reply }) => {
+      const { files, absolute } = await caller.workspace();
+      const path = absolute(query.path);
+      const type = await mediaType(path);
+      const maySendRaw = binaryMimePrefixes.some((prefix) => type.startsWith(prefix));
+      const unlessBinary = (error: unknown): undefined => {
+        const kind = error instanceof FileError && error.kind;
+        if (kind !== "binary" && !(kind === "unsupported_encoding" && maySendRaw)) throw error;
+      };
+      const range = { startLine: query.start_line, endLine: query.end_line };
+      const text = DOCUMENT.test(path) ? undefined : await files.readText(path, range, signal).catch(unlessBinary);
+      // Nearly any bytes pass for Windows-1252.
+      if (text && !(maySendRaw && text.encoding === "windows-1252")) {
+        return { path, total_lines: text.totalLines, content: text.content };
+      }
+      if (maySendRaw) return sendFile(files, path, reply, signal);
+      const info = await files.stat(path, signal);
+      if (info?.type !== "file") throw new Refusal(404, "File not found");
+      throw new Refusal(415, `Unsupported binary file type: ${type} (${info.size} bytes)`);
+    },
+  });
+}
+
+const displayFile = operation({
+  method: "GET",
+  url: "/files/display",
+  tool: {
+    id: "display_file",
+    summary: "Show a file to the user",
+    description: "Open a file in the user's viewer. It does not return the content: read_file does that.",
+  },
+  query: z.object({ path: path("The file") }),
+  run: async ({ query, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(query.path);
+    return { path, exists: (await files.stat(path, signal))?.type === "file" };
+  },
+});
+
+const writeFile = operation({
+  method: "POST",
+  url: "/files/write",
+  tool: {
+    id: "write_file",
+    summary: "Write a file",
+    description: "Create or overwrite a text file, making its directories. To change a part, use replace_file_content.",
+  },
+  body: writeRequest,
+  failures: CHANGE_FAILED,
+  run: async ({ body, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(body.path);
+    return { path, size: await files.write(path, body.content, signal) };
+  },
+});
+
+const replaceContent = operation({
+  method: "POST",
+  url: "/files/replace",
+  tool: {
+    id: "replace_file_content",
+    summary: "Replace text in a file",
+    description: "Replace exact pieces of text in a file. If any replacement fails, the file stays as it was.",
+  },
+  body: replaceRequest,
+  failures: { ...CHANGE_FAILED, ...NO_FILE },
+  run: async ({ body, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(body.path);
+    const replacements = body.replacements.map(({ target, replacement, ...scope }) => ({
+      ...{ target, replacement },
+      ...{ startLine: scope.start_line, endLine: scope.end_line, allowMultiple: scope.allow_multiple },
+    }));
+    return { path, size: await files.replace(path, replacements, signal) };
+  },
+});
+
+const grepSearch = operation({
+  method: "GET",
+  url: "/files/grep",
+  tool: {
+    id: "grep_search",
+    summary: "Search the content of files",
+    description: "Find the lines that match, in a file or all text files below a directory, with their line numbers.",
+  },
+  query: z.object({
+    query: z.string().describe("The regular expression or text to find."),
+    path: path("The directory or file to search").default("."),
+    regex: z.boolean().default(true).describe("False takes the query as plain text."),
+    case_insensitive: z.boolean().default(false).describe("Ignore the case of letters."),
+    include: globs("Search only files whose name matches one of these, such as *.py."),
+    match_per_line: z.boolean().default(true).describe("False returns only the names of the files that match."),
+    max_results: maxResults,
+  }),
+  failures: { not_found: [404, "Search path not found"] },
+  run: async ({ query: given, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const { query, regex, include, case_insensitive: caseInsensitive, match_per_line: matchPerLine } = given;
+    const path = absolute(given.path);
+    const search = { query, regex, include, caseInsensitive, matchPerLine, maxResults: given.max_results };
+    const { matches, truncated } = await files.grep(path, search, signal);
+    return { query, path, matches: matchPerLine ? matches : matches.map(({ file }) => ({ file })), truncated };
+  },
+});
+
+const globSearch = operation({
+  method: "GET",
+  url: "/files/glob",
+  tool: {
+    id: "glob_search",
+    summary: "Find files by name",
+    description: "Find the files and directories below a directory whose name or relative path matches a pattern.",
+  },
+  query: z.object({
+    pattern: z.string().describe("A pattern such as *.py, with *, ? and [set]. * also matches /."),
+    path: path("The directory to search").default("."),
+    exclude: globs("Leave out what matches one of these, such as node_modules/*."),
+    type: z.enum(["file", "directory", "any"]).default("any").describe("Which kind of entry to return."),
+    max_results: maxResults,
+  }),
+  failures: noDirectory("Search directory not found"),
+  run: async ({ query: { pattern, exclude, type, ...query }, caller, signal }) => {
+    const { files, absolute } = await caller.workspace();
+    const path = absolute(query.path);
+    const search = { pattern, exclude, type, maxResults: query.max_results };
+    const { matches, truncated } = await files.glob(path, search, signal);
+    return { pattern, path, matches: matches.map((match) => ({ path: match.path, ...facts(match) })), truncated };
+  },
+});
+
+function noDirectory(detail: string): Failures {
+  return { not_found: [404, detail], not_a_directory: [404, detail] };
+}
+
+function facts({ type, size, modified }: FileInfo): object {
+  return { type: type === "directory" ? type : "file", size, modified };
+}

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import { packageVersion } from "../../../settings/package.ts";
+import type { Operation, Tool } from "./operation.ts";
+
+type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** The names under which schemas stand in the document. */
+export const components = z.registry<{ id: string }>();
+
+const reference = (id: string): string => `#/components/schemas/${id}`;
+const CONVERSION = {
+  io: "input",
+  // The bound of a safe integer tells a model nothing.
+  override: ({ jsonSchema }: { jsonSchema: JsonSchema }): void => {
+    if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+  },
+} as const;
+
+/** Only the tools: Open WebUI hands every operation in here to the model. */
+export function describeTools(operations: readonly Operation[]): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const operation of operations) {
+    if (!operation.tool) continue;
+    const path = operation.url.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [operation.method.toLowerCase()]: describe(operation, operation.tool) };
+  }
+  const named = Object.entries(z.toJSONSchema(components, { ...CONVERSION, uri: reference }).schemas);
+  return {
+    openapi: "3.1.0",
+    info: { title: "Open Terminal", description: "A terminal and its files.", version: packageVersion() },
+    paths,
+    components: {
+      schemas: Object.fromEntries(named.map(([title, { $schema, $id, ...schema }]) => [title, { title, ...schema }])),
+      securitySchemes: { HTTPBearer: { type: "http", scheme: "bearer" } },
+    },
+  };
+}
+
+function describe({ query, body }: Operation, { id, summary, description, params = {} }: Tool): object {
+  const { properties = {}, required = [] }: JsonSchema = query ? z.toJSONSchema(query, CONVERSION) : {};
+  const inPath = Object.entries(params).map(([name, text]) =>
+    parameter(name, "path", true, { type: "string", description: text }),
+  );
+  const inQuery = Object.entries(properties).map(([name, schema]) =>
+    parameter(name, "query", required.includes(name), schema as JsonSchema),
+  );
+  const bodyName = body && components.get(body)?.id;
+  return {
+    ...{ operationId: id, summary, description, parameters: [...inPath, ...inQuery] },
+    requestBody: bodyName && { required: true, content: json({ $ref: reference(bodyName) }) },
+    responses: {
+      200: { description: "Success", content: json({}) },
+      default: { description: "A failure; `detail` says why", content: json({ type: "object" }) },
+    },
+    security: [{ HTTPBearer: [] }],
+  };
+}
+
+function parameter(name: string, place: string, required: boolean, schema: JsonSchema): object {
+  return { name, in: place, required, description: schema.description, schema };
+}
+
+function json(schema: object): object {
+  return { "application/json": { schema } };
+}

@@ -1,0 +1,100 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Socket } from "node:net";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { errnoOf, messageOf } from "../../../protocol/errors.ts";
+import { connectTo, type Listener, listListeners } from "../../../runtime/ports.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import type { Registry } from "../../../sessions/registry.ts";
+import { callerGone } from "../../http.ts";
+import { SANDBOX } from "./content.ts";
+import { Refusal } from "./errors.ts";
+import { type Operation, operation } from "./operation.ts";
+import type { Users } from "./users.ts";
+
+const CONNECT_MS = 5000;
+const REPLY_MS = 300_000;
+const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
+/** The program behind the port gets no credential, and is asked for a body that needs no decoding. */
+const NOT_FORWARDED = /^(host|authorization|cookie|accept-encoding)$/;
+/** These would speak for the server's whole origin. */
+const NOT_RETURNED =
+  /^(set-cookie|clear-site-data|service-worker-allowed|strict-transport-security|alt-svc|access-control-.*)$/;
+
+export function listPorts(registry: Registry): Operation {
+  return operation({
+    method: "GET",
+    url: "/ports",
+    run: async ({ caller }) => {
+      const found = await listeners((await caller.workspace()).runtime, registry);
+      return { ports: found.map(({ port, pid = null, process = null }) => ({ port, pid, process })) };
+    },
+  });
+}
+
+/** Needs a scope of its own, in which bodies stay unread. */
+export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Users): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_request, _body, done) => done(null));
+  const handler = async (request: FastifyRequest, reply: FastifyReply): Promise<unknown> => {
+    const signal = callerGone(reply);
+    const { port } = request.params as { port: string };
+    if (!/^\d+$/.test(port) || Number(port) < 1 || Number(port) > 65535) {
+      throw new Refusal(422, "Port must be between 1 and 65535");
+    }
+    const { runtime } = await users.callerOf(request, reply).workspace();
+    const listener = (await listeners(runtime, registry)).find((candidate) => candidate.port === Number(port));
+    if (!listener) throw new Refusal(404, "Port not found");
+    return forward(request, reply, { runtime, listener, signal }).catch((error: unknown) => {
+      if (errnoOf(error)?.endsWith("TIMEOUT")) throw new Refusal(504, `Timeout connecting to localhost:${port}`);
+      if (errnoOf(error) === "ECONNREFUSED") throw new Refusal(502, `Connection refused: localhost:${port}`);
+      throw new Refusal(502, `No reply from localhost:${port}: ${messageOf(error)}`);
+    });
+  };
+  const method = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
+  for (const url of ["/proxy/:port", "/proxy/:port/*"]) app.route({ method, url, config: { open: true }, handler });
+}
+
+function listeners(runtime: Runtime, registry: Registry): Promise<Listener[]> {
+  const onHost = registry.list().filter(({ runtime: { record } }) => !record.container && !record.account);
+  return listListeners(
+    runtime,
+    onHost.map(({ tty }) => tty.family),
+  );
+}
+
+async function forward(
+  request: FastifyRequest,
+  reply: FastifyReply,
+  { runtime, listener, signal }: { runtime: Runtime; listener: Listener; signal: AbortSignal },
+): Promise<unknown> {
+  const { Client } = await import("undici");
+  const client = new Client(`http://localhost:${listener.port}`, {
+    headersTimeout: REPLY_MS,
+    bodyTimeout: REPLY_MS,
+    connect: (_options, done) =>
+      void connectTo(runtime, listener, CONNECT_MS).then(
+        (connection) => done(null, connection as Socket),
+        (error: Error) => done(error, null),
+      ),
+  });
+  const { headers, method, url, raw } = request;
+  const hasBody = Number(headers["content-length"]) > 0 || headers["transfer-encoding"] !== undefined;
+  try {
+    const response = await client.request({
+      ...{ method, signal, reset: true, body: hasBody ? raw : null },
+      path: url.replace(/^\/[^/]+\/[^/?]+\/?/, "/"),
+      headers: without(headers, NOT_FORWARDED),
+    });
+    const policies = [response.headers["content-security-policy"] ?? [], SANDBOX].flat();
+    reply.code(response.statusCode).headers(without(response.headers, NOT_RETURNED));
+    reply.header("content-security-policy", policies);
+    return response.body;
+  } finally {
+    // It waits for the body.
+    client.close().catch(() => {});
+  }
+}
+
+function without(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !ONE_HOP.test(name) && !names.test(name)));
+}

@@ -1,0 +1,135 @@
+import { z } from "zod";
+import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import { Refusal } from "./errors.ts";
+import { unescapeInput } from "./escapes.ts";
+import { components } from "./openapi.ts";
+import { type Operation, operation } from "./operation.ts";
+import { exitCodeOf, type Process, type Processes } from "./processes.ts";
+
+const MAX_WAIT_SECONDS = 300;
+const params = { process_id: "The `id` that run_command returned." };
+
+const word = z.string().refine((text) => !text.includes("\0"), "Input should have no NUL character");
+const wait = z
+  .number()
+  .min(0)
+  .max(MAX_WAIT_SECONDS)
+  .optional()
+  .describe("Seconds to wait for the command to end. It returns as soon as it does, and is never killed for time.");
+const tail = z.int().min(1).optional().describe("Return only the last this many output entries.");
+
+const execRequest = z
+  .object({
+    command: word.describe("The shell command. Pipes, chains and redirections work."),
+    cwd: word.optional().describe("The directory to run in. Default: the working directory."),
+    env: z
+      .record(z.string().regex(/^[^=\0]+$/), word)
+      .optional()
+      .describe("Further environment variables."),
+  })
+  .register(components, { id: "ExecRequest" });
+
+const inputRequest = z
+  .object({ input: z.string().describe("The text to type. End it with \\n for Enter; \\x03 is Ctrl-C, \\x04 Ctrl-D.") })
+  .register(components, { id: "InputRequest" });
+
+/** `machine` tells the model where commands run. */
+export function runCommand(processes: Processes, settings: OpenTerminalSettings, machine: string): Operation {
+  const description =
+    "Run a shell command on a terminal. Give `wait` to get its output and exit code in this call. While its status is " +
+    "`running`, follow it with get_process_status, answer it with send_process_input, or end it with kill_process.";
+  return operation({
+    method: "POST",
+    url: "/execute",
+    tool: {
+      id: "run_command",
+      summary: "Run a command",
+      description: [description, machine, settings.executeDescription].filter(Boolean).join("\n\n"),
+    },
+    query: z.object({ wait, tail }),
+    body: execRequest,
+    run: async ({ query, body, caller, signal }) =>
+      report(await processes.start(caller, body), query, settings, signal),
+  });
+}
+
+export function processTools(processes: Processes, settings: OpenTerminalSettings): Operation[] {
+  const list = operation({
+    method: "GET",
+    url: "/execute",
+    tool: {
+      id: "list_processes",
+      summary: "List commands",
+      description: "List the commands that are running or ended in the last five minutes, with their ids and status.",
+    },
+    run: async ({ caller }) => processes.list(caller).map(summarize),
+  });
+  const status = operation({
+    method: "GET",
+    url: "/execute/:process_id/status",
+    tool: {
+      id: "get_process_status",
+      summary: "Get a command's status and output",
+      description: "Get a command's status, exit code and output. Pass the last `next_offset` to get only what is new.",
+      params,
+    },
+    query: z.object({ wait, offset: z.int().min(0).default(0).describe("Skip this many output entries."), tail }),
+    run: async ({ query, params, caller, signal }) =>
+      report(processes.get(caller, params.process_id), query, settings, signal),
+  });
+  const input = operation({
+    method: "POST",
+    url: "/execute/:process_id/input",
+    tool: {
+      id: "send_process_input",
+      summary: "Type into a running command",
+      description:
+        "Type text or keys into a running command. No newline is added. get_process_status shows the answer.",
+      params,
+    },
+    body: inputRequest,
+    run: async ({ body, params, caller }) => {
+      const { job } = processes.get(caller, params.process_id);
+      if (!job.write(Buffer.from(unescapeInput(body.input)))) throw new Refusal(400, "Process has already exited");
+      return { status: "ok" };
+    },
+  });
+  const kill = operation({
+    method: "DELETE",
+    url: "/execute/:process_id",
+    tool: {
+      id: "kill_process",
+      summary: "End a command",
+      description: "End a command and all that it started: with SIGTERM, and after three seconds with SIGKILL.",
+      params,
+    },
+    query: z.object({ force: z.boolean().default(false).describe("Send SIGKILL at once.") }),
+    run: async ({ query, params, caller }) => {
+      const process = processes.get(caller, params.process_id);
+      await process.job.kill(query.force);
+      processes.forget(process);
+      return { status: "killed" };
+    },
+  });
+  return [list, status, input, kill];
+}
+
+function summarize({ id, command, job, log }: Process): object {
+  const status = !job.ending ? "running" : job.wasKilled ? "killed" : "done";
+  return { id, command, status, exit_code: exitCodeOf(job), log_path: log.path };
+}
+
+async function report(
+  process: Process,
+  { wait, offset = 0, tail }: { wait?: number; offset?: number; tail?: number },
+  settings: OpenTerminalSettings,
+  signal: AbortSignal,
+): Promise<object> {
+  await process.job.wait(wait === undefined ? settings.waitMs : wait * 1000, signal);
+  if (process.job.ending) await process.logged;
+  // Taken before the output, so that `done` never comes with some of that missing.
+  const summary = summarize(process);
+  const { pieces, total } = await process.job.read(offset, tail, signal);
+  const output = pieces.map((data) => ({ type: "output", data }));
+  return { ...summary, output, truncated: pieces.length < total - offset, next_offset: total };
+}

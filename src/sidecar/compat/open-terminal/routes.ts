@@ -1,0 +1,114 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
+import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
+import type { Services } from "../../services.ts";
+import { Cors } from "./cors.ts";
+import { describeMachine, discovery } from "./discovery.ts";
+import { Refusal, sendError } from "./errors.ts";
+import { filePane } from "./file-pane.ts";
+import { fileTools } from "./file-tools.ts";
+import { describeTools } from "./openapi.ts";
+import { type Handler, handlerOf } from "./operation.ts";
+import { listPorts, proxyRoutes } from "./ports.ts";
+import { processTools, runCommand } from "./process-tools.ts";
+import { Processes } from "./processes.ts";
+import { Terminals } from "./terminals.ts";
+import { Users } from "./users.ts";
+import { NOT_JSON } from "./validation.ts";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** One of Open Terminal's routes that anyone may call. */
+    keyless?: boolean;
+    /** The same, but only to open a WebSocket. */
+    keyInFirstFrame?: boolean;
+  }
+}
+
+const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+const KEYLESS = { config: { open: true, keyless: true } };
+/** Clients try these to learn what the server is, and must be able to read the 404 from another origin. */
+const ROOTS = [
+  ...["/health", "/api/config", "/openapi.json", "/system", "/info", "/files", "/execute", "/ports", "/api/terminals"],
+  ...["/api/v1/policies", "/notebooks", "/skills"],
+];
+
+/** Another API that has a `POST /execute`. */
+export interface Sharer {
+  takes(request: FastifyRequest): boolean;
+  answer: Handler;
+}
+
+export async function openTerminalRoutes(app: FastifyInstance, services: Services, sharer: Sharer): Promise<void> {
+  const settings = services.deployment?.openTerminal ?? defaultOpenTerminal(services.settings.home);
+  for (const warning of settings.warnings) services.log.warn(warning);
+  const users = await Users.open(services, settings);
+  const processes = new Processes(services, settings);
+  const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
+  const execute = runCommand(processes, settings, describeMachine(services));
+  const operations = [
+    ...[...discovery(settings), ...fileTools(settings), ...filePane(settings)],
+    ...[execute, ...processTools(processes, settings), listPorts(services.registry), ...(terminals?.operations ?? [])],
+  ];
+
+  const paths: RegExp[] = [];
+  app.addHook("onRoute", ({ url, handler }) => {
+    if (handler !== unmatched) paths.push(new RegExp(`^${url.replace(/:\w+/g, "[^/]+").replace("*", ".*")}$`));
+  });
+  async function unmatched({ url }: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+    const [path = "", query = ""] = url.split(/(?=\?)/, 2);
+    const isKnown = (candidate: string): boolean => paths.some((pattern) => pattern.test(candidate));
+    if (isKnown(path)) throw new Refusal(405, "Method Not Allowed");
+    if (path.endsWith("/") && isKnown(path.slice(0, -1))) return reply.redirect(path.slice(0, -1) + query, 307);
+    throw new Refusal(404, "Not Found");
+  }
+
+  const cors = new Cors(services.access.rules.noAuth ? [] : settings.corsOrigins);
+  guard(app, services, cors);
+  app.addHook("onSend", async (request, reply) => {
+    if (request.routeOptions.url !== execute.url || !sharer.takes(request)) cors.label(request, reply);
+  });
+  readBodies(app);
+  app.setErrorHandler((error, _request, reply) => sendError(error, reply));
+  for (const operation of operations) {
+    const handler = handlerOf(operation, users);
+    const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);
+    app.route({ method: operation.method, url: operation.url, handler: operation === execute ? shared : handler });
+  }
+  terminals?.addSocketRoute(app);
+  void app.register(async (scope) => proxyRoutes(scope, services.registry, users));
+  const features = { terminal: settings.hasTerminals, notebooks: false, system: settings.hasSystemPrompt };
+  app.get("/health", KEYLESS, async () => ({ status: "ok" }));
+  app.get("/api/config", KEYLESS, async () => ({ features }));
+  app.get("/openapi.json", KEYLESS, async () => describeTools(operations));
+  for (const url of ROOTS.flatMap((root) => [root, `${root}/*`])) {
+    const method = METHODS.filter((candidate) => !app.hasRoute({ method: candidate, url }));
+    app.route({ method, url, ...KEYLESS, handler: unmatched });
+  }
+}
+
+/** Other origins may call these routes, so only the key admits to them, whatever else the server accepts. */
+function guard(app: FastifyInstance, { access }: Services, cors: Cors): void {
+  app.addHook("onRequest", async (request, reply) => {
+    if (Cors.isPreflight(request)) return cors.answerPreflight(request, reply);
+    const { keyless, keyInFirstFrame } = request.routeOptions.config;
+    if (keyless || (keyInFirstFrame && request.ws) || access.admitsByKey(request)) return;
+    throw new Refusal(401, "Invalid API key");
+  });
+}
+
+/** Open WebUI says JSON even where it sends nothing. Any other body is left for its route to read, or counts as none. */
+function readBodies(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (_request, _body, done) => done(null));
+  app.addContentTypeParser(
+    "application/json",
+    { parseAs: "string" },
+    async (_request: FastifyRequest, text: string) => {
+      try {
+        return text === "" ? undefined : (JSON.parse(text.replace(/^\ufeff/, "")) as unknown);
+      } catch {
+        return NOT_JSON;
+      }
+    },
+  );
+}

@@ -1,0 +1,85 @@
+import { on } from "node:events";
+import type { WebSocket } from "@fastify/websocket";
+import { LIMITS } from "../../../protocol/limits.ts";
+import type { Session } from "../../../sessions/session.ts";
+import type { Services } from "../../services.ts";
+import { TERMINAL_SIZE } from "./processes.ts";
+
+const AUTH_MS = 10_000;
+const CLOSE = { ended: 1000, unauthorized: 4001, notFound: 4004 };
+/** The socket pauses while this many frames wait. */
+const QUEUED_FRAMES = 16;
+/** What follows the escape in a terminal's answer to a query. The session's own emulator has given it already. */
+const REPORT = /^\[(\??\d+;\d+R|[?>][\d;]*c|0n|\??[\d;]+\$y)$/;
+
+type Frame = [data: Buffer, isBinary: boolean];
+type Message = Record<string, unknown>;
+
+/** Joins a socket to its terminal once its first frame has the key, and ends the terminal when it closes. */
+export async function serveSocket(
+  socket: WebSocket,
+  find: () => Session | undefined,
+  { access, registry }: Services,
+): Promise<void> {
+  const closed = new AbortController();
+  socket.once("close", () => closed.abort());
+  const frames = on(socket, "message", {
+    close: ["close"],
+    highWaterMark: QUEUED_FRAMES,
+  }) as AsyncIterableIterator<Frame>;
+  const refuse = (code: number, reason: string): void => {
+    void frames.return?.();
+    socket.resume();
+    socket.close(code, reason);
+  };
+  const timer = setTimeout(() => refuse(CLOSE.unauthorized, "Auth timeout or invalid payload"), AUTH_MS);
+  const first = await frames.next().finally(() => clearTimeout(timer));
+  const hello = first.done ? undefined : parse(first.value);
+  if (!hello) return refuse(CLOSE.unauthorized, "Auth timeout or invalid payload");
+  const hasKey = access.rules.noAuth || (typeof hello.token === "string" && access.isKey(hello.token));
+  if (hello.type !== "auth" || !hasKey) return refuse(CLOSE.unauthorized, "Invalid API key");
+  const session = find();
+  if (!session) return refuse(CLOSE.notFound, "Session has ended");
+
+  sendOutput(session, socket, closed.signal).then(
+    () => socket.close(CLOSE.ended),
+    () => socket.terminate(),
+  );
+  try {
+    for await (const frame of frames) if (session.terminal.exitCode === undefined) await take(frame, session, socket);
+  } finally {
+    await registry.stop(session);
+  }
+}
+
+/** Pulls from the log as fast as the client takes it, so a slow one holds up nothing else. */
+async function sendOutput(session: Session, socket: WebSocket, signal: AbortSignal): Promise<void> {
+  for await (const entries of session.log.read(0, undefined, signal)) {
+    const output = Buffer.concat(entries.flatMap((entry) => (entry.type === "output" ? [entry.data] : [])));
+    if (output.length > 0) await new Promise((resolve) => socket.send(output, resolve));
+  }
+}
+
+async function take(frame: Frame, session: Session, socket: WebSocket): Promise<void> {
+  const [data, isBinary] = frame;
+  if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) session.write(data);
+  const message = parse(frame);
+  if (message?.type === "chat") await new Promise((resolve) => socket.send(data.toString(), resolve));
+  if (message?.type !== "resize") return;
+  const { rows = TERMINAL_SIZE.rows, cols = TERMINAL_SIZE.cols } = message;
+  // A hidden pane measures nothing.
+  if (typeof rows !== "number" || typeof cols !== "number" || rows < 1 || cols < 2) return;
+  await session.resize({
+    rows: Math.min(Math.floor(rows), LIMITS.rows),
+    cols: Math.min(Math.floor(cols), LIMITS.cols),
+  });
+}
+
+function parse([data, isBinary]: Frame): Message | undefined {
+  try {
+    const value: unknown = isBinary ? undefined : JSON.parse(data.toString());
+    return typeof value === "object" && value !== null ? (value as Message) : undefined;
+  } catch {
+    return undefined;
+  }
+}
