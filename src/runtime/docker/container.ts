@@ -40,6 +40,8 @@ export class Container implements Runtime {
     this.system = new ShellSystem(async () => {
       const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
       shell.stderr.resume();
+      // An idle container must not keep a library's user from ending. A request's own timer waits for its reply.
+      shell.unref();
       return shell;
     });
   }

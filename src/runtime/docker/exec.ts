@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { type Duplex, PassThrough, type Readable, Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
@@ -14,6 +15,8 @@ export interface Exec {
   exitCode(): Promise<number>;
   /** Drops the connection. The process is not told. */
   close(): void;
+  /** Lets this program end while the connection is open. */
+  unref(): void;
 }
 
 export async function startExec(container: Docker.Container, options: Docker.ExecCreateOptions): Promise<Exec> {
@@ -40,7 +43,7 @@ export async function startExec(container: Docker.Container, options: Docker.Exe
     stdout.resume();
     stderr.resume();
   };
-  return { stdin, stdout, stderr, exitCode, close };
+  return { stdin, stdout, stderr, exitCode, close, unref: () => void (socket as Partial<Socket>).unref?.() };
 }
 
 /** dockerode's own demultiplexer ignores back-pressure, so a fast program would fill the sidecar's memory. */
