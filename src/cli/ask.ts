@@ -1,20 +1,18 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { constants, tmpdir } from "node:os";
-import { join } from "node:path";
+import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
-import { pino } from "pino";
 import { ChatAgent } from "../agent/chat-agent.ts";
 import { resolveEndpoint } from "../agent/endpoint.ts";
 import type { AgentEvent, Approve } from "../agent/events.ts";
 import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
 import { TagentError } from "../protocol/errors.ts";
+import { ContainerPool } from "../sessions/container-pool.ts";
 import { withDotEnv } from "../settings/deployment.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
-import { createServices } from "../sidecar/server.ts";
+import { embed } from "../sidecar/embedded.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -70,23 +68,14 @@ function withFlags(settings: Settings, { docker, image, timeout }: AskFlags): Se
   };
 }
 
-/** Its sessions get a state directory of their own, since the usual one is the sidecar's. */
-async function inWorkspace<Result>(
-  { settings, env, cwd }: Caller,
-  work: (workspace: Workspace) => Promise<Result>,
-): Promise<Result> {
-  const home = await mkdtemp(join(tmpdir(), "tagent-ask-"));
-  const services = createServices({
-    ...{ settings: { ...settings, home, redisUrl: undefined }, env, cwd, log: pino({ enabled: false }) },
-    access: { key: "", noAuth: false, loopbackOnly: true },
-  });
-  const workspace = new Workspace(services, withoutOwnKeys(env));
+async function inWorkspace<Result>(caller: Caller, work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
+  const { services, close } = await embed({ ...caller, settings: { ...caller.settings, redisUrl: undefined } });
+  const pool = new ContainerPool("ask", services.settings, services.runtimes, services.log);
+  const workspace = new Workspace(services, { pool, key: "ask", env: withoutOwnKeys(caller.env) });
   try {
     return await work(workspace);
   } finally {
-    await workspace.close().catch(() => {});
-    await services.lifecycle.end("stop");
-    await rm(home, { recursive: true, force: true });
+    await workspace.remove().finally(close);
   }
 }
 

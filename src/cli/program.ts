@@ -4,15 +4,18 @@ import { packageVersion } from "../settings/package.ts";
 import type { Context, Verbs } from "./context.ts";
 import { askVerb } from "./verbs/ask.ts";
 import { captureVerbs } from "./verbs/captures.ts";
+import { completionVerb } from "./verbs/completion.ts";
 import { controlVerbs } from "./verbs/control.ts";
 import { copyVerb } from "./verbs/copy.ts";
 import { doctorVerb } from "./verbs/doctor.ts";
 import { followVerb } from "./verbs/follow.ts";
 import { imageVerbs } from "./verbs/image.ts";
 import { lookingVerbs } from "./verbs/looking.ts";
+import { mcpVerb } from "./verbs/mcp.ts";
 import { rawVerbs } from "./verbs/raw.ts";
 import { serveVerb } from "./verbs/serve.ts";
 import { serverVerbs } from "./verbs/server.ts";
+import { skillVerb } from "./verbs/skill.ts";
 import { startVerb } from "./verbs/start.ts";
 import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
 
@@ -27,7 +30,7 @@ const PTY_VERBS: readonly Verbs[] = [
   copyVerb,
   serverVerbs,
 ];
-const OTHER_VERBS: readonly Verbs[] = [askVerb, imageVerbs, doctorVerb];
+const OTHER_VERBS: readonly Verbs[] = [mcpVerb, askVerb, imageVerbs, doctorVerb, skillVerb, completionVerb];
 
 /** Scripts compare these messages whole, so no hint follows them. */
 const BARE_ERRORS: readonly ErrorCode[] = ["session_not_found", "session_exited", "unsupported_signal"];

@@ -18,12 +18,18 @@ export interface LocalPath {
 }
 
 /** As `cp -R`: into `to` if that is a directory, else as `to`. */
-export async function upload(connection: Connection, from: LocalPath, to: SessionPath): Promise<void> {
+export async function upload(
+  connection: Connection,
+  from: LocalPath,
+  to: SessionPath,
+  signal?: AbortSignal,
+): Promise<void> {
   const source = resolve(from.cwd, from.path);
   const name = basename(source);
   await lstat(source).catch((error: unknown) => Promise.reject(failure(source, error)));
   const response = await connection.request({
     method: "PUT",
+    signal,
     path: `/v1/pty/archive?${new URLSearchParams({ ...to, name })}`,
     headers: { "content-type": "application/x-tar" },
     body: tar.pack(dirname(source), { entries: [name], strict: false }) as unknown as Readable,
@@ -32,9 +38,15 @@ export async function upload(connection: Connection, from: LocalPath, to: Sessio
 }
 
 /** The same, outward. The archive is a container's word, so it is unpacked aside, where it can reach nothing else. */
-export async function download(connection: Connection, from: SessionPath, to: LocalPath): Promise<void> {
+export async function download(
+  connection: Connection,
+  from: SessionPath,
+  to: LocalPath,
+  signal?: AbortSignal,
+): Promise<void> {
   const archive = await connection.request({
     method: "GET",
+    signal,
     path: `/v1/pty/archive?${new URLSearchParams({ ...from })}`,
   });
   const destination = resolve(to.cwd, to.path);
@@ -53,6 +65,7 @@ export async function download(connection: Connection, from: SessionPath, to: Lo
     await merge(join(stage, name), target);
   } catch (error) {
     archive.destroy();
+    signal?.throwIfAborted();
     throw failure(`to ${destination}`, error);
   } finally {
     if (stage) await rm(stage, { recursive: true, force: true });

@@ -94,4 +94,7 @@ export const LIMITS = {
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,
   toolCallsPerReply: 256,
+  /** The clients of `/mcp`, and how long one is remembered with no request or stream open. */
+  mcpClients: 1000,
+  mcpClientIdleMs: 86_400_000,
 } as const;

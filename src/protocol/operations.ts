@@ -270,7 +270,15 @@ export const OPERATIONS = {
   "server/status": operation(
     "Describe the server",
     {},
-    z.object({ ok, pid: z.int(), url: z.string(), sessions: count, log: z.string(), version: z.string() }),
+    z.object({
+      ok,
+      pid: z.int(),
+      url: z.string(),
+      sessions: count,
+      log: z.string(),
+      version: z.string(),
+      runtime: z.enum(RUNTIME_KINDS).describe("Where sessions run unless they say otherwise"),
+    }),
   ),
   "server/stop": operation(
     "End every session and the server",

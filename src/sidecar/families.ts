@@ -7,6 +7,7 @@ import { chatRoutes } from "./chat/routes.ts";
 import { sharedExecuteRoutes } from "./compat/execute.ts";
 import { sandboxRoutes } from "./compat/sandbox/routes.ts";
 import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
+import { mcpRoutes } from "./mcp/routes.ts";
 import type { Services } from "./services.ts";
 
 /** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
@@ -22,4 +23,5 @@ export const FAMILIES: readonly Routes[] = [
   sessionExecuteRoutes,
   sharedExecuteRoutes,
   chatRoutes,
+  mcpRoutes,
 ];

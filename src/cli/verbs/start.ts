@@ -80,7 +80,7 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
   await print(context, flags, reply, reply.id);
 }
 
-function mounts(text: string, earlier: Mounts = []): Mounts {
+export function mounts(text: string, earlier: Mounts = []): Mounts {
   const [, source, target, mode] = /^(.+?):(\/.*?)(?::(r[ow]))?$/.exec(text) ?? [];
   if (!source || !target || target.includes(":")) reject("It must be host:/inside or host:/inside:ro.");
   return [...earlier, { source, target, read_only: mode === "ro" }];

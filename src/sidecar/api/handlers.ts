@@ -64,6 +64,7 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       sessions: registry.list().length,
       log: new StateDirectory(services.settings.home).logPath,
       version: packageVersion(),
+      runtime: services.settings.runtime ?? "local",
     }),
     "server/stop": async ({ if_idle }) => {
       if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };

@@ -2,6 +2,7 @@ import { ChatAgent, DEFAULT_CONVERSATION } from "../../agent/chat-agent.ts";
 import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
 import { StateDirectory } from "../../client/state.ts";
 import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
+import type { ContainerPool } from "../../sessions/container-pool.ts";
 import type { Services } from "../services.ts";
 import { Approvals } from "./approvals.ts";
 import { Workspace } from "./workspace.ts";
@@ -14,28 +15,30 @@ export class Chat {
   readonly agent: ChatAgent;
   readonly approvals = new Approvals();
   readonly #services: Services;
+  readonly #pool: ContainerPool;
   readonly #workspaces = new Map<string, Workspace>();
   /** The messages that run or wait. */
   readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
 
-  constructor(services: Services) {
-    const { settings, log, lifecycle } = services;
+  constructor(services: Services, pool: ContainerPool) {
+    const { settings, log } = services;
     this.#services = services;
+    this.#pool = pool;
     this.agent = new ChatAgent({
       endpoint: endpointOf(services),
       directory: new StateDirectory(settings.home).conversationsPath,
       maxRounds: settings.agent.maxRounds,
       onWarning: (message) => log.warn(message),
     });
-    lifecycle.add({
-      isIdle: () => this.#messages.size === 0 && ![...this.#workspaces.values()].some((place) => place.hasContainer),
-      end: () => this.#end(),
-    });
+  }
+
+  get isIdle(): boolean {
+    return this.#messages.size === 0;
   }
 
   send(request: MessageRequest, gone: AbortSignal, onEvent?: (event: AgentEvent) => void): Promise<AgentReply> {
     const { message, conversation = DEFAULT_CONVERSATION, model, max_rounds: maxRounds, approval } = request;
-    const workspace = this.#workspaces.get(conversation) ?? new Workspace(this.#services);
+    const workspace = this.#workspaceOf(conversation);
     this.#workspaces.set(conversation, workspace);
     const cancel = new AbortController();
     const reply = this.agent.send(message, {
@@ -56,17 +59,21 @@ export class Chat {
   /** Cancels the conversation's messages, and removes it with its terminals and its container. */
   async delete(conversation: string): Promise<boolean> {
     for (const [cancel, message] of this.#messages) if (message.conversation === conversation) cancel.abort();
-    const workspace = this.#workspaces.get(conversation);
+    const workspace = this.#workspaceOf(conversation);
     this.#workspaces.delete(conversation);
     const deleted = await this.agent.delete(conversation);
-    await workspace?.close();
+    await workspace.remove();
     return deleted;
   }
 
-  async #end(): Promise<void> {
+  async cancelAll(): Promise<void> {
     for (const cancel of this.#messages.keys()) cancel.abort();
     await Promise.allSettled([...this.#messages.values()].map(({ reply }) => reply));
-    await Promise.allSettled([...this.#workspaces.values()].map((workspace) => workspace.close()));
+    await Promise.allSettled([...this.#workspaces.values()].map((workspace) => workspace.settled()));
+  }
+
+  #workspaceOf(key: string): Workspace {
+    return this.#workspaces.get(key) ?? new Workspace(this.#services, { pool: this.#pool, key });
   }
 }
 

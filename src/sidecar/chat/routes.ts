@@ -9,6 +9,7 @@ import type {
 } from "../../protocol/chat.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
+import { ContainerPool } from "../../sessions/container-pool.ts";
 import { validate } from "../api/call.ts";
 import { callerGone, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
@@ -32,11 +33,15 @@ const messageOptions = z.object({
 
 /** NervShell's three routes, and the native ones for conversations and approvals. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
-  let loading: Promise<Chat> | undefined;
-  const chat = (): Promise<Chat> => {
-    loading ??= import("./chat.ts").then(({ Chat }) => new Chat(services));
-    return loading;
+  const pool = new ContainerPool("chat", services.settings, services.runtimes, services.log);
+  let loaded: Chat | undefined;
+  const chat = async (): Promise<Chat> => {
+    const { Chat } = await import("./chat.ts");
+    loaded ??= new Chat(services, pool);
+    return loaded;
   };
+  services.lifecycle.add(pool);
+  services.lifecycle.add({ isIdle: () => loaded?.isIdle ?? true, end: async () => loaded?.cancelAll() });
   void app.register(async (scope) => nervShellRoutes(scope, chat));
 
   app.get("/v1/chat/conversations", async (): Promise<ConversationsReply> => {

@@ -12,7 +12,7 @@ const identity = z
   .string()
   .max(1024)
   .regex(/^[^\0]*$/, "must not contain a NUL character");
-const body = z.object({
+export const executeBody = z.object({
   command: z.string(),
   sessionId: z.string().optional(),
   user: z.object({ id: identity.min(1), email: identity }).optional(),
@@ -28,7 +28,7 @@ export async function executeInSession(
   { executeSessions, access }: Services,
 ): Promise<FastifyReply> {
   try {
-    const { sessionId, userId, user: named, ...job } = validate(body, request.body);
+    const { sessionId, userId, user: named, ...job } = validate(executeBody, request.body);
     const user = named ?? (userId === undefined ? undefined : { id: userId });
     if (access.rules.noAuth && sessionId === undefined && !user) {
       const session = executeSessions.open(IMPLICIT.sessionId);

@@ -1,0 +1,19 @@
+import type { Command } from "commander";
+import type { Context } from "../context.ts";
+import type { McpFlags } from "../mcp.ts";
+import { mounts } from "./start.ts";
+
+export function mcpVerb(program: Command, context: Context): void {
+  program
+    .command("mcp")
+    .description("Serve the terminal tools to an MCP client, on standard input and output")
+    .optionsGroup("Containers:")
+    .option("--docker", "run every session in a container, and keep the host's sessions out of reach")
+    .option("--image <image>", "the containers' image; implies --docker")
+    .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable; implies --docker", mounts)
+    .option("--network <name>", "such as none; implies --docker")
+    .addHelpText("after", "\nExamples:\n  claude mcp add tagent -- tagent mcp\n  tagent mcp --docker --mount .:/app")
+    .action(async (flags: McpFlags) => {
+      await (await import("../mcp.ts")).serveMcp(flags, await context.local());
+    });
+}

@@ -1,0 +1,88 @@
+import { resolve } from "node:path";
+import type { Call, CallOptions, Input, Reply, SessionInfo } from "../protocol/operations.ts";
+import { FORMS, loadSettings, readSetting } from "../settings/settings.ts";
+import { asCaller, type Caller } from "./caller.ts";
+import { Sidecar } from "./sidecar.ts";
+import { type Abortable, Terminal } from "./terminal.ts";
+
+export interface ConnectOptions extends Abortable {
+  /** Use this server, and start none. Default: TAGENT_URL. */
+  url?: string;
+  /** Default: TAGENT_API_KEY. */
+  apiKey?: string;
+  /** The state directory, which has a sidecar of its own. Default: TAGENT_HOME. */
+  home?: string;
+  /** The source of settings, and what local sessions inherit. Default: `process.env`. */
+  env?: Record<string, string | undefined>;
+  /** Where local sessions start. Default: `process.cwd()`. */
+  cwd?: string;
+}
+
+export type StartOptions = Omit<Input<"pty/start">, "caller_env" | "caller_cwd"> & CallOptions;
+
+/** Finds the server as the command line does, and starts the sidecar if it is down. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const { env = process.env, home, signal } = options;
+  signal?.throwIfAborted();
+  const cwd = resolve(options.cwd ?? ".");
+  const loaded = await loadSettings(env, cwd);
+  const settings = {
+    ...loaded,
+    home: home === undefined ? loaded.home : resolve(cwd, home),
+    url: readSetting([{ name: "url", raw: options.url }], FORMS.httpUrl) ?? (home ? undefined : loaded.url),
+    apiKey: options.apiKey ?? loaded.apiKey,
+  };
+  const client = new Client({ settings, env, cwd });
+  await client.status({ signal });
+  return client;
+}
+
+/** A server, as one caller sees it. It holds no connection open; `await using` stops the terminals that it started. */
+export class Client {
+  /** Carries out any operation by its name. */
+  readonly call: Call;
+  readonly #caller: Caller;
+  readonly #sidecar: Sidecar;
+  readonly #started = new Set<string>();
+
+  constructor(caller: Caller) {
+    this.#caller = caller;
+    this.#sidecar = new Sidecar(caller.settings, caller.env);
+    this.call = this.#sidecar.call;
+  }
+
+  /** Starts a shell or a program, and resolves when it is ready for input. */
+  async start({ signal, progress, ...request }: StartOptions = {}): Promise<Terminal> {
+    const { id } = await this.call("pty/start", asCaller(request, this.#caller), { signal, progress });
+    this.#started.add(id);
+    return this.terminal(id);
+  }
+
+  /** A session that exists already. Its first call says if it does not. */
+  terminal(idOrName: string): Terminal {
+    return new Terminal(idOrName, this.#sidecar, this.#caller.cwd);
+  }
+
+  async list({ signal }: Abortable = {}): Promise<SessionInfo[]> {
+    return (await this.call("pty/list", {}, { signal })).sessions;
+  }
+
+  /** Describes the server. `runtime` is where this caller's sessions run unless they say otherwise. */
+  async status({ signal }: Abortable = {}): Promise<Reply<"server/status">> {
+    const status = await this.call("server/status", {}, { signal });
+    return { ...status, runtime: this.#caller.settings.runtime ?? status.runtime };
+  }
+
+  /** Ends every session and the server. */
+  stopServer({ signal, ...input }: Input<"server/stop"> & Abortable = {}): Promise<Reply<"server/stop">> {
+    return this.call("server/stop", input, { signal });
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    const server = await this.#sidecar.find();
+    const live = (await server?.connection.call("pty/list", {}))?.sessions ?? [];
+    await Promise.all(
+      live.filter(({ id }) => this.#started.delete(id)).map(({ id }) => this.terminal(id)[Symbol.asyncDispose]()),
+    );
+  }
+}

@@ -1,0 +1,16 @@
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
+// The package's main export. Importing it starts nothing.
+export { ChatAgent, type ChatAgentOptions, type SendOptions } from "./agent/chat-agent.ts";
+export { Action } from "./agent/library/action.ts";
+export { MainHandler } from "./agent/library/main-handler.ts";
+export { OpenAIAdapter } from "./agent/library/openai-adapter.ts";
+export { OpenAIMessageHandler } from "./agent/library/openai-message-handler.ts";
+export { defineTool, type Tool } from "./agent/tool.ts";
+export { terminalTools } from "./agent/tools/offer.ts";
+export { type Client, type ConnectOptions, connect, type StartOptions } from "./client/client.ts";
+export type { Terminal } from "./client/terminal.ts";
+export type { AgentEvent, AgentReply } from "./protocol/chat.ts";
+export { type ErrorCode, TagentError } from "./protocol/errors.ts";
+export type { TerminalEvent } from "./protocol/events.ts";
+export type { CommandInfo, SessionInfo, StepReply } from "./protocol/operations.ts";

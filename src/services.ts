@@ -1,0 +1,87 @@
+/// <reference types="node" preserve="true" />
+// `tagent/services`: terminal-agent's `execute` as a function of this process. Importing it starts nothing.
+import { z } from "zod";
+import type { ExecuteResult } from "./sessions/execute/run.ts";
+import { validate } from "./sidecar/api/call.ts";
+import { executeBody } from "./sidecar/compat/session-execute/execute.ts";
+import type { Embedded } from "./sidecar/embedded.ts";
+
+export type { ExecuteResult };
+
+export interface ExecuteArguments {
+  command: string;
+  /** Calls with the same id share a container. Any id will do; without one, the result names a new one. */
+  sessionId?: string;
+  /** Becomes git's `user.name` and `user.email`. */
+  user?: { id: string; email: string };
+  userId?: string;
+  /** Every command has a shell of its own in the session's container, so this changes nothing. */
+  newTerminalSession?: boolean;
+  /** Run on a terminal: in colour, with everything on `stdout`. */
+  tty?: boolean;
+  /** 0 for none. Default: the setting `execute_timeout`. */
+  timeoutMs?: number;
+}
+
+const definition = {
+  name: "terminal:bash:execute:command",
+  description: "Run a bash command in the session's container. Files carry over between calls; variables do not.",
+  parameters: {
+    type: "object",
+    properties: {
+      command: { type: "string", description: "The command to run" },
+      sessionId: { type: "string", description: "Calls with the same id share their files" },
+      user: {
+        type: "object",
+        description: "The author of git commits",
+        properties: { id: { type: "string" }, email: { type: "string" } },
+        required: ["id", "email"],
+      },
+    },
+  },
+  required: ["command", "user", "sessionId"],
+};
+
+/** `execute`, described for a model. */
+export const definitions = { execute: definition, executeCommand: definition };
+
+const parameters = executeBody.extend({ sessionId: z.string().max(1024).nullish() });
+let core: Promise<Embedded> | undefined;
+
+/** Runs a command in its session's container, and resolves when it has ended, with any exit code. */
+export async function execute(args: ExecuteArguments): Promise<ExecuteResult & { sessionId: string }> {
+  const { sessionId, userId = "tagent", user = { id: userId }, ...job } = validate(parameters, args);
+  const { executeSessions, policy } = (await open()).services;
+  await policy.enforce(job.command, { source: "execute" });
+  const session = executeSessions.open(sessionId || undefined);
+  return { ...(await executeSessions.execute(session, { ...job, user })), sessionId: session.id };
+}
+
+/** Kills what still runs and removes the containers. A program that ends by itself need not call it. */
+export async function close(): Promise<void> {
+  const closing = core;
+  core = undefined;
+  process.off("beforeExit", closeQuietly);
+  await (await closing?.catch(() => undefined))?.close();
+}
+
+function open(): Promise<Embedded> {
+  core ??= start().catch((error: unknown) => {
+    core = undefined;
+    throw error;
+  });
+  return core;
+}
+
+async function start(): Promise<Embedded> {
+  const { loadDeployment } = await import("./settings/deployment.ts");
+  const { embed } = await import("./sidecar/embedded.ts");
+  // A program's PORT is its own business, and need not be a number.
+  const embedded = await embed(await loadDeployment({ auth: true, port: 0 }, { env: process.env, cwd: process.cwd() }));
+  process.once("beforeExit", closeQuietly);
+  return embedded;
+}
+
+function closeQuietly(): void {
+  close().catch(() => {});
+}

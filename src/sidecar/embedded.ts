@@ -1,0 +1,54 @@
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { pino } from "pino";
+import type { Caller } from "../client/caller.ts";
+import { StateDirectory } from "../client/state.ts";
+import { errnoOf } from "../protocol/errors.ts";
+import { Runtimes } from "../runtime/runtimes.ts";
+import { namesIn } from "../settings/record-file.ts";
+import { createServices } from "./server.ts";
+import type { Services } from "./services.ts";
+
+export interface Embedded {
+  services: Services;
+  /** Ends all its sessions and containers, and removes its files. */
+  close(): Promise<void>;
+}
+
+/**
+ * A server's services inside another program, with no port. They get a state directory of their own, named by the pid,
+ * since the usual one is the sidecar's. What a killed program left is removed by the next.
+ */
+export async function embed(caller: Caller): Promise<Embedded> {
+  const { settings, env, cwd } = caller;
+  const root = join(settings.home, "embedded");
+  new StateDirectory(settings.home).prepare();
+  await mkdir(root, { recursive: true });
+  const abandoned = namesIn(root).filter((name) => hasEnded(Number.parseInt(name, 10)));
+  const swept = Promise.allSettled(abandoned.map((name) => discard(join(root, name), caller)));
+  const home = await mkdtemp(join(root, `${process.pid}-`));
+  const services = createServices({
+    ...{ settings: { ...settings, home }, env, cwd, log: pino({ enabled: false }) },
+    access: { key: "", noAuth: false, loopbackOnly: true },
+  });
+  return {
+    services,
+    async close(): Promise<void> {
+      await Promise.all([swept, services.lifecycle.end("stop")]);
+      await discard(home, caller);
+    },
+  };
+}
+
+async function discard(home: string, { settings, ...caller }: Caller): Promise<void> {
+  await new Runtimes({ ...settings, home }, caller).sweep();
+  await rm(home, { recursive: true, force: true });
+}
+
+function hasEnded(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === "ESRCH";
+  }
+}

@@ -1,0 +1,39 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { requestError } from "../http.ts";
+import type { Services } from "../services.ts";
+import type { McpClients } from "./clients.ts";
+import type { ToolSet } from "./server.ts";
+
+/** JSON-RPC's code for an error of the server's own. */
+const SERVER_ERROR = -32000;
+
+/** MCP over streamable HTTP. */
+export function mcpRoutes(app: FastifyInstance, services: Services): void {
+  let clients: Promise<McpClients> | undefined;
+  services.lifecycle.add({ isIdle: () => true, end: async () => (await clients)?.closeAll() });
+
+  app.setErrorHandler((error, _request, reply) => {
+    const { status, code, message, hint } = requestError(error, reply);
+    const failure = { code: SERVER_ERROR, message, data: { code, hint } };
+    return reply.code(status).send({ jsonrpc: "2.0", id: null, error: failure });
+  });
+  for (const url of ["/mcp", "/mcp/"]) {
+    app.route({
+      method: ["GET", "POST", "DELETE"],
+      url,
+      async handler(request, reply): Promise<void> {
+        clients ??= import("./clients.ts").then(({ McpClients }) => new McpClients());
+        await (await clients).handle(request, reply, () => chooseTools(request, services));
+      },
+    });
+  }
+}
+
+async function chooseTools(_request: FastifyRequest, { call, settings }: Services): Promise<ToolSet> {
+  const { terminalSet } = await import("./terminal-set.ts");
+  return terminalSet({
+    call,
+    start: (input, options) => call("pty/start", input, options),
+    isConfined: async () => settings.runtime === "docker",
+  });
+}

@@ -1,0 +1,182 @@
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { connect, TagentError } from "../dist/index.js";
+import { docker, IMAGES } from "./services/docker.ts";
+import { call, say, startModel } from "./services/model.ts";
+import { available } from "./services/needs.ts";
+import { newUser, ROOT, sharedUser } from "./support/tagent.ts";
+
+const run = promisify(execFile);
+
+describe("the typed client", () => {
+  const user = sharedUser();
+  const local = () => connect({ env: { ...user.env, MINE: "mine" }, cwd: user.home });
+
+  it("has every operation of a session", async () => {
+    await using term = await (await local()).start({ name: "all" });
+    expect((await term.run("echo $PWD $MINE")).output).toBe(`${user.home} mine\n`);
+    expect(await term.run("read -rp 'Name: ' name; echo hi $name")).toMatchObject({ state: "input", prompt: "Name:" });
+    await term.send("Ada", { enter: false });
+    await expect(term.click({ col: 0, row: 0 })).rejects.toMatchObject({ code: "no_mouse" });
+    expect((await term.press("Enter")).output).toContain("hi Ada");
+    expect((await term.output({ command: 1 })).total_lines).toBe(1);
+    expect(await term.history()).toHaveLength(2);
+    await term.resize({ cols: 90 });
+    expect(await term.info()).toMatchObject({ name: "all", cols: 90 });
+    expect((await term.screen()).screen).toContain("hi Ada");
+    expect((await term.screenshot()).media_type).toBe("image/png");
+    await term.upload(user.writeFile("here", "content"), "there");
+    await term.download("there", "back");
+    expect(readFileSync(join(user.home, "back"), "utf8")).toBe("content");
+    await term.exec("cat");
+    await term.write("raw\r");
+    await term.wait();
+    expect((await term.read()).output).toContain("raw");
+    await term.signal("KILL");
+    expect((await term.wait({ until: "never" })).exit_code).toBe(137);
+  });
+
+  it("aborts a wait and a stream, and leaves the command running", async () => {
+    await using term = await (await local()).start();
+    const abort = new AbortController();
+    const step = expect(term.run("sleep 600", { signal: abort.signal })).rejects.toThrow("enough");
+    const follow = async () => {
+      for await (const { type } of term.events({ signal: abort.signal })) {
+        if (type === "command") abort.abort(new Error("enough"));
+      }
+    };
+    await expect(follow()).rejects.toThrow();
+    await step;
+    expect((await term.wait({ timeout_ms: 50 })).state).toBe("running");
+  });
+
+  it("works against a remote server, with errors that have codes, and stops what it started", async () => {
+    await local();
+    const { url, key } = user.server;
+    const env = { HOME: user.home };
+    const refusal = await connect({ url, apiKey: "wrong", env }).catch((error) => error);
+    expect(refusal).toBeInstanceOf(TagentError);
+    expect(refusal.code).toBe("unauthorized");
+    {
+      await using client = await connect({ url, apiKey: key, env });
+      await using stopped = await client.start();
+      await stopped.stop();
+      await client.start({ name: "remote" });
+      expect((await client.terminal("remote").run("exit 3")).exit_code).toBe(3);
+      await expect(client.start({ name: "remote" })).rejects.toMatchObject({ code: "name_in_use" });
+    }
+    expect(await (await local()).list()).toEqual([]);
+  });
+});
+
+describe("the packed package", () => {
+  const project = sharedUser();
+  const modules = join(project.home, "node_modules");
+  const node = async (args, env = {}) =>
+    (await run(process.execPath, args, { cwd: project.home, env: { ...project.env, ...env } })).stdout;
+
+  // As npm would lay it out, but with links to the dependencies that are here already.
+  beforeAll(async () => {
+    const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+    const pack = ["pack", "--ignore-scripts", "--silent", "--pack-destination", project.home];
+    const tarball = join(project.home, (await run("npm", pack, { cwd: ROOT })).stdout.trim());
+    mkdirSync(join(modules, "tagent"), { recursive: true });
+    await run("tar", ["-xzf", tarball, "--strip-components=1", "-C", join(modules, "tagent")]);
+    for (const name of Object.keys(manifest.dependencies)) {
+      mkdirSync(dirname(join(modules, name)), { recursive: true });
+      symlinkSync(join(ROOT, "node_modules", name), join(modules, name));
+    }
+    cpSync(join(modules, "tagent/examples"), project.home, { recursive: true });
+    project.writeFile("package.json", '{"type":"module"}');
+  }, 60_000);
+
+  it("starts nothing when it is imported", async () => {
+    const script = `const names = [await import("tagent"), await import("tagent/services")].map(Object.keys);
+      console.log(JSON.stringify([...names, process.getActiveResourcesInfo().filter((kind) => !/^(FSReq|Close)/.test(kind))]))`;
+    expect(JSON.parse(await node(["--input-type=module", "-e", script]))).toEqual([
+      "Action ChatAgent MainHandler OpenAIAdapter OpenAIMessageHandler TagentError connect defineTool terminalTools".split(
+        " ",
+      ),
+      ["close", "definitions", "execute"],
+      [],
+    ]);
+    expect(existsSync(project.state)).toBe(false);
+  });
+
+  it("has types that resolve, and that catch a mistake", async () => {
+    project.writeFile(
+      "typed.ts",
+      `import { connect } from "tagent";
+      import { execute } from "tagent/services";
+      await using term = await (await connect()).start({ shell: "python3" });
+      const output: string = (await term.send("6 * 7", { signal: AbortSignal.timeout(1) })).output;
+      const html: string = (await execute({ command: output })).html;
+      for await (const event of term.events()) if (event.type === "exit") event.exit_code.toFixed();
+      await term.run(html, { timeout_ms: "1s" });`,
+    );
+    const flags = "--noEmit --strict --module nodenext --target es2022 --pretty false typed.ts".split(" ");
+    const { stdout } = await run(join(ROOT, "node_modules/.bin/tsc"), flags, { cwd: project.home }).catch(
+      (failed) => failed,
+    );
+    expect(stdout).toMatch(/^typed\.ts\(7,\d+\): error TS2322[^\n]*\n$/);
+  });
+
+  it("has the guide", async () => {
+    expect(await node([join(modules, "tagent/bin/tagent.js"), "skill"])).toMatch(/^---\nname: tagent\n/);
+  });
+
+  it.each([
+    ["repl.js", "Python says 42\n"],
+    ["dev-server.js", "The server answered 200\n"],
+    ["events.js", "building\r\nIt ended with 3\n"],
+  ])("runs examples/%s", async (example, printed) => {
+    expect(await node([example])).toBe(printed);
+  });
+
+  it("runs examples/own-tool.js", async () => {
+    const model = await startModel(
+      call(["terminal_run", { command: "uname" }], ["notify", { text: "hi" }]),
+      say("Done."),
+    );
+    onTestFinished(model.stop);
+    const env = { TAGENT_LLM_BASE_URL: model.url, TAGENT_LLM_MODEL: "small" };
+    expect(await node(["own-tool.js"], env)).toBe("Notification: hi\nDone.\n");
+    expect(model.requests[1].body.messages.at(-2).content).toMatch(/Linux|Darwin/);
+    expect(await project.json("list")).toEqual([]);
+  });
+
+  it.runIf(available("docker"))("runs examples/tool-calling.js, and removes its container", async () => {
+    const model = await startModel(
+      call(["terminal_bash_execute_command", { command: "git config user.email; hostname" }]),
+    );
+    onTestFinished(model.stop);
+    const printed = await node(["tool-calling.js"], { OPENAI_BASE_URL: model.url, TAGENT_IMAGE: IMAGES.terminal });
+    const [email, container] = printed.split("\n");
+    expect(email).toBe("ada@example.com");
+    expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
+  });
+});
+
+it.runIf(available("docker"))("execute keeps a session's files, and clears up after a killed program", async () => {
+  const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+  const entry = [process.execPath, "--input-type=module", "-e"];
+  const imports = `import { execute } from ${JSON.stringify(join(ROOT, "dist/services.js"))};`;
+  const script = `${imports} const { sessionId } = await execute({ command: "hostname > /name" });
+    console.log((await execute({ command: "cat /name", sessionId, newTerminalSession: true })).text);
+    process.stdin.resume();`;
+  const killed = user.spawn([script], { entry });
+  const container = String(await once(killed.stdout, "data")).trim();
+  killed.kill("SIGKILL");
+  await once(killed, "exit");
+  expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe(container);
+
+  const failing = `${imports} await execute({ command: "mkdir x" }).catch(({ code }) => console.log(code))`;
+  const next = await user.tagent([failing], { entry, env: { TAGENT_POLICY_BLOCK: "mkdir" } });
+  expect(next.stdout).toBe("command_refused\n");
+  expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
+  expect(readdirSync(join(user.state, "embedded"))).toEqual([]);
+});

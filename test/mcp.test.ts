@@ -1,0 +1,169 @@
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { IMAGES } from "./services/docker.ts";
+import { available } from "./services/needs.ts";
+import { ENTRIES, newUser, sharedUser } from "./support/tagent.ts";
+
+const TRANSPORTS = {
+  stdio(user, { flags = [], cwd = user.home } = {}) {
+    const [command, ...args] = ENTRIES.node;
+    return new StdioClientTransport({ command, args: [...args, "mcp", ...flags], env: user.env, cwd });
+  },
+  http(user, { query = "" } = {}) {
+    const { url, key } = user.server;
+    const requestInit = { headers: { authorization: `Bearer ${key}` } };
+    return new StreamableHTTPClientTransport(new URL(`${url}/mcp${query}`), { requestInit });
+  },
+};
+
+async function connect(transport) {
+  const client = new Client({ name: "test", version: "1" });
+  await client.connect(transport);
+  /** The structured reply, with the text beside it. */
+  const call = async (name, args = {}, options?) => {
+    const { structuredContent, content, isError } = await client.callTool(
+      { name, arguments: args },
+      undefined,
+      options,
+    );
+    return { ...structuredContent, ...content[0], isError };
+  };
+  const close = async () => {
+    await transport.terminateSession?.();
+    await client.close();
+  };
+  return { client, call, close };
+}
+
+describe.each(["stdio", "http"])("MCP over %s", (kind) => {
+  const user = sharedUser();
+  let mcp: Awaited<ReturnType<typeof connect>>;
+  beforeAll(async () => {
+    if (kind === "http") await user.serve();
+    mcp = await connect(TRANSPORTS[kind](user));
+  });
+  afterAll(() => mcp.close());
+
+  it("offers at most 12 tools in 12 KB", async () => {
+    const { tools } = await mcp.client.listTools();
+    expect(tools.length).toBeLessThanOrEqual(12);
+    expect(JSON.stringify(tools).length).toBeLessThan(12_000);
+    expect(tools.find(({ name }) => name === "terminal_run").inputSchema.required).toEqual(["command"]);
+  });
+
+  it("answers a password prompt in the client's own session", async () => {
+    const command = `python3 -c 'import getpass; print(len(getpass.getpass()))'`;
+    const { id, ...asked } = await mcp.call("terminal_run", { command });
+    expect(asked).toMatchObject({ state: "input", secret: true, cwd: user.home });
+    expect(asked.text).toContain(`answer with: terminal_send(id="${id}", text, secret=true)`);
+    expect(await mcp.call("terminal_run", { command: "ls" })).toMatchObject({
+      ...{ isError: true, code: "busy" },
+      text: expect.stringContaining(`\`terminal_press ${id} Ctrl+C\``),
+    });
+    const answered = await mcp.call("terminal_send", { id, text: "hunter2", secret: true });
+    expect(answered).toMatchObject({ state: "done", exit_code: 0 });
+    expect(answered.text.trimStart()).toBe(`7\n[done: exit code 0; id="${id}"]`);
+  });
+
+  it("picks a menu item, and takes a picture of it", async () => {
+    const menu = user.writeFile(
+      "menu.py",
+      `import curses
+def menu(screen, at=0):
+    while True:
+        for row, item in enumerate(["apple", "pear"]):
+            screen.addstr(row, 0, item, curses.A_REVERSE if row == at else 0)
+        if screen.getch() != curses.KEY_DOWN: return at
+        at += 1
+print("picked", curses.wrapper(menu))`,
+    );
+    const { id, text } = await mcp.call("terminal_run", { command: `python3 ${menu}` });
+    expect(text).toContain("«apple»");
+    expect((await mcp.call("terminal_press", { id, keys: ["Down"] })).text).toContain("«pear»");
+    expect((await mcp.call("terminal_screen", { id })).text).toContain("apple\npear");
+    const { data, mimeType } = await mcp.call("terminal_screenshot", { id });
+    expect([mimeType, Buffer.from(data, "base64").toString("latin1", 1, 4)]).toEqual(["image/png", "PNG"]);
+    expect((await mcp.call("terminal_press", { id, keys: ["Enter"] })).output).toContain("picked 1");
+  });
+
+  it("sends progress, and a cancelled step kills nothing and loses no output", async () => {
+    const { id } = await mcp.call("terminal_start");
+    const cancel = new AbortController();
+    const step = { id, command: "echo before; sleep 600", timeout_ms: 0 };
+    const options = { signal: cancel.signal, onprogress: () => cancel.abort(new Error("enough")) };
+    await expect(mcp.call("terminal_run", step, options)).rejects.toThrow("enough");
+    expect(await mcp.call("terminal_wait", { id, timeout_ms: 100 })).toMatchObject({
+      state: "running",
+      output: "before\n",
+    });
+    await mcp.call("terminal_signal", { id, signal: "TERM" });
+    expect(await mcp.call("terminal_wait", { id })).toMatchObject({ exit_code: 143 });
+    await mcp.call("terminal_stop", { id });
+  });
+
+  it("pages long output, takes parallel commands in turn, and replaces a session that has ended", async () => {
+    const [, long] = await Promise.all(
+      ["END=9999", "seq $END"].map((command) => mcp.call("terminal_run", { command })),
+    );
+    const page = await mcp.call("terminal_output", { id: long.id });
+    expect(page.text).toContain("[9999 lines in all; for more, call again with");
+    expect((await mcp.call("terminal_output", { id: long.id, ...page.next })).output).toMatch(`${page.next.from}\n`);
+    await mcp.call("terminal_run", { command: "exit" });
+    expect(await mcp.call("terminal_run", { command: "echo $END." })).toMatchObject({ output: ".\n" });
+  });
+
+  it("tells the model what was wrong with a call", async () => {
+    expect(await mcp.call("terminal_run", { command: 1 })).toMatchObject({ isError: true, code: "invalid_argument" });
+    expect((await mcp.call("terminal_wait", { id: "none" })).text).toContain("`terminal_list` shows the sessions");
+    expect((await mcp.call("nothing")).text).toContain("Unknown tool: nothing. The tools are: terminal_run");
+  });
+
+  it("gives each client its own session, which goes with it", async () => {
+    const other = await connect(TRANSPORTS[kind](user));
+    const [mine, theirs] = await Promise.all([mcp, other].map(({ call }) => call("terminal_run", { command: "true" })));
+    expect(theirs.id).not.toBe(mine.id);
+    await other.close();
+    const ids = async () => (await mcp.call("terminal_list")).sessions.map(({ id }) => id);
+    await vi.waitFor(async () => expect(await ids()).toEqual([mine.id]), 10_000);
+  });
+});
+
+describe("/mcp", () => {
+  const user = sharedUser();
+  beforeAll(async () => void (await user.serve()));
+
+  it("needs the key, and a session that it knows", async () => {
+    const json = { jsonrpc: "2.0", id: 1, method: "tools/list" };
+    expect((await user.fetch("/mcp", { json, headers: { authorization: "Bearer wrong" } })).status).toBe(401);
+    expect((await user.fetch("/mcp", { json, headers: { "mcp-session-id": "old" } })).status).toBe(404);
+  });
+});
+
+describe.runIf(available("docker"))("when the operator chose containers", () => {
+  it.each([
+    ["the server's flags", "http", ["--runtime", "docker", "--image", IMAGES.busybox], []],
+    ["the server's flags", "stdio", ["--runtime", "docker", "--image", IMAGES.busybox], []],
+    ["its own flags", "stdio", [], ["--image", IMAGES.busybox]],
+  ])("by %s, no tool reaches the host over %s", async (_by, kind, serverFlags, flags) => {
+    const user = newUser();
+    await user.serve(serverFlags);
+    const host = await (await user.fetch("/v1/pty/start", { json: { runtime: "local", name: "host" } })).json();
+    const { client, call, close } = await connect(TRANSPORTS[kind](user, { flags }));
+    onTestFinished(close);
+
+    const own = await call("terminal_run", { command: `test -e ${user.home}` });
+    expect(own.exit_code).toBe(1);
+    expect((await call("terminal_list")).sessions.map(({ id }) => id)).toEqual([own.id]);
+    const others = { command: "true", text: "true", keys: ["Enter"] };
+    for (const { name, inputSchema } of (await client.listTools()).tools) {
+      if (!inputSchema.properties?.id) continue;
+      const args = Object.fromEntries(inputSchema.required.map((field) => [field, others[field]]));
+      for (const id of [host.id, "host"]) expect((await call(name, { ...args, id })).code).toBe("session_not_found");
+    }
+    for (const args of [{ runtime: "local" }, { mounts: [{ source: user.home, target: "/h" }] }, { network: "host" }]) {
+      expect((await call("terminal_start", args)).code).toBe("invalid_argument");
+    }
+  });
+});
