@@ -67,7 +67,7 @@ describe.runIf(available("docker"))("in a container of its own, a sidecar", () =
 
   test("says when no terminals are left", () => {
     const printed = inBox(`
-      pty stop old; mount -t devpts -o newinstance,max=2,ptmxmode=666 devpts /dev/pts 2>&1
+      pty stop old; busybox mount -t devpts -o newinstance,max=2,ptmxmode=666 devpts /dev/pts 2>&1
       pty start -s bash --name old >/dev/null
       pty start -s cat --name last >/dev/null; pty start -s cat
       pty run old 'echo alive'; pty stop last; pty start -s cat | wc -c`);
