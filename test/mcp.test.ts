@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -130,7 +131,7 @@ print("picked", curses.wrapper(menu))`,
   });
 });
 
-describe("/mcp", () => {
+describe("a server", () => {
   const user = sharedUser();
   beforeAll(async () => void (await user.serve()));
 
@@ -138,6 +139,39 @@ describe("/mcp", () => {
     const json = { jsonrpc: "2.0", id: 1, method: "tools/list" };
     expect((await user.fetch("/mcp", { json, headers: { authorization: "Bearer wrong" } })).status).toBe(401);
     expect((await user.fetch("/mcp", { json, headers: { "mcp-session-id": "old" } })).status).toBe(404);
+    expect((await user.fetch("/mcp?tools=other", { json })).status).toBe(400);
+  });
+
+  it.each(["stdio", "http"])("offers Open Terminal's tools over %s", async (kind) => {
+    const cwd = kind === "http" ? user.home : join(user.writeFile("project/empty", ""), "..");
+    const choice = { flags: ["--tools", "open-terminal"], query: "?tools=open-terminal", cwd };
+    const { client, call, close } = await connect(TRANSPORTS[kind](user, choice));
+    onTestFinished(close);
+    expect(client.getServerVersion().name).toBe("Open Terminal");
+    const { tools } = await client.listTools();
+    expect(tools).toHaveLength(12);
+    expect(JSON.stringify(tools)).not.toContain("$ref");
+
+    await call("write_file", { path: "a b.txt", content: "one\n" });
+    await call("replace_file_content", { path: "a b.txt", replacements: [{ target: "one", replacement: "two" }] });
+    const found = await call("grep_search", { query: "two", include: ["*.md", "*.txt"], path: null });
+    expect(found.matches).toContainEqual(expect.objectContaining({ file: join(cwd, "a b.txt") }));
+    const { text, isError, type, ...ran } = await call("run_command", { command: "cat a*", wait: 30, user: "other" });
+    expect(ran).toMatchObject({ exit_code: 0, output: [{ data: "two\r\n" }] });
+    expect(JSON.parse(text)).toEqual(ran);
+    expect((await call("get_process_status", { process_id: ran.id })).status).toBe("done");
+    expect((await call("list_processes")).result).toContainEqual(expect.objectContaining({ id: ran.id }));
+    expect(await call("read_file", { path: "none" })).toMatchObject({
+      isError: true,
+      text: expect.stringMatching(/404.*not found/i),
+    });
+    const picture = user.writeFile("dot.png", Buffer.from("89504e470d0a1a0a00ff", "hex"));
+    expect(await call("read_file", { path: picture })).toMatchObject({ type: "image", mimeType: "image/png" });
+  });
+
+  it("on the host does not lend Open Terminal's tools to a caller who chose containers", async () => {
+    const refused = await user.tagent(["mcp", "--tools", "open-terminal", "--docker"]);
+    expect(refused).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining("--runtime docker") });
   });
 });
 

@@ -1,13 +1,19 @@
+import { randomUUID } from "node:crypto";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { TerminalHost } from "../agent/tools/terminals.ts";
 import { asCaller } from "../client/caller.ts";
+import type { Connection } from "../client/connection.ts";
+import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { ToolSetName } from "../protocol/mcp.ts";
 import type { ContainerSettings } from "../protocol/operations.ts";
-import { createMcpServer } from "../sidecar/mcp/server.ts";
+import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
+import { createMcpServer, type ToolSet } from "../sidecar/mcp/server.ts";
 import { terminalSet } from "../sidecar/mcp/terminal-set.ts";
 import type { Local } from "./context.ts";
 
 export interface McpFlags {
+  tools: ToolSetName;
   docker?: boolean;
   image?: string;
   mount?: ContainerSettings["mounts"];
@@ -19,7 +25,10 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const { docker, image, mount, network } = flags;
   const runtime = docker || image || mount || network ? "docker" : local.settings.runtime;
   const caller = { ...local, settings: { ...local.settings, runtime, image: image ?? local.settings.image } };
-  const tools = terminalSet(hostOf(caller, { mounts: mount, network }));
+  const tools =
+    flags.tools === "terminal"
+      ? terminalSet(hostOf(caller, { mounts: mount, network }))
+      : await openTerminalFor(caller, flags);
   const server = createMcpServer(tools);
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
@@ -41,4 +50,30 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
     start: (request, options) => call("pty/start", asCaller({ ...request, ...container }, caller), options),
     isConfined: async () => (caller.settings.runtime ?? (await call("server/status", {})).runtime) === "docker",
   };
+}
+
+/** Open Terminal's routes run where their server says, so a caller's choice of containers can only be checked. */
+function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, network }: McpFlags): Promise<ToolSet> {
+  const hint = "Run `tagent serve --runtime docker` first, with the --image that you want.";
+  if (image || mount || network) {
+    throw new TagentError("invalid_argument", "Open Terminal's tools take no --image, --mount or --network", hint);
+  }
+  const headers = { "x-session-id": randomUUID() };
+  // Before every call, since another server may have taken the last one's place.
+  const prepare = async (connection: Connection): Promise<void> => {
+    if ((await connection.call("server/status", {})).runtime === "docker") return;
+    if (settings.runtime === "docker") {
+      throw new TagentError("forbidden", "Containers were chosen, but the server runs these tools on its host", hint);
+    }
+    if (sidecar.isRemote) return;
+    const request = {
+      headers: { ...headers, "content-type": "application/json" },
+      body: JSON.stringify({ path: cwd }),
+    };
+    (await connection.send({ method: "POST", path: "/files/cwd", ...request })).resume();
+  };
+  return openTerminalSet(
+    (work) => sidecar.use((connection) => prepare(connection).then(() => work(connection))),
+    headers,
+  );
 }

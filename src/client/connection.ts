@@ -44,9 +44,16 @@ export class Connection {
   };
 
   /** Resolves when a successful response begins; any other becomes the error that it carries. */
-  async request({ method, path, headers, body, timeoutMs, signal }: Request): Promise<IncomingMessage> {
+  async request(request: Request): Promise<IncomingMessage> {
+    const response = await this.send(request);
+    if ((response.statusCode ?? 500) >= 300) await this.#readReply(response, undefined, request.signal);
+    return response;
+  }
+
+  /** Resolves when the response begins, whatever its status. */
+  async send({ method, path, headers, body, timeoutMs, signal }: Request): Promise<IncomingMessage> {
     const send = this.url.startsWith("https:") ? (await import("node:https")).request : httpRequest;
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    return new Promise<IncomingMessage>((resolve, reject) => {
       const authorization = this.key === undefined ? {} : { authorization: `Bearer ${this.key}` };
       const request = send(this.url + path, {
         method,
@@ -67,8 +74,6 @@ export class Connection {
       if (typeof body !== "object") request.end(body);
       else body.on("error", (error) => request.destroy(error)).pipe(request);
     });
-    if ((response.statusCode ?? 500) >= 300) await this.#readReply(response, undefined, signal);
-    return response;
   }
 
   /** A reply is one line of JSON, after any lines of progress. */

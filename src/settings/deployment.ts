@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { TagentError } from "../protocol/errors.ts";
+import type { ToolSetName } from "../protocol/mcp.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { readConfigText } from "./config-file.ts";
 import { loadOpenTerminal, type OpenTerminalSettings } from "./open-terminal.ts";
@@ -18,6 +19,7 @@ export interface ServeFlags {
   runtime?: RuntimeKind;
   image?: string;
   redisUrl?: string;
+  tools?: ToolSetName;
   auth: boolean;
 }
 

@@ -31,6 +31,7 @@ export async function embed(caller: Caller): Promise<Embedded> {
     ...{ settings: { ...settings, home }, env, cwd, log: pino({ enabled: false }) },
     access: { key: "", noAuth: false, loopbackOnly: true },
   });
+  services.lifecycle.begin();
   return {
     services,
     async close(): Promise<void> {

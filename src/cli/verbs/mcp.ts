@@ -1,12 +1,18 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { TOOL_SETS } from "../../protocol/mcp.ts";
 import type { Context } from "../context.ts";
 import type { McpFlags } from "../mcp.ts";
 import { mounts } from "./start.ts";
+
+export function toolsOption(description: string): Option {
+  return new Option("--tools <set>", description).choices(TOOL_SETS).default("terminal");
+}
 
 export function mcpVerb(program: Command, context: Context): void {
   program
     .command("mcp")
     .description("Serve the terminal tools to an MCP client, on standard input and output")
+    .addOption(toolsOption("the tools to offer"))
     .optionsGroup("Containers:")
     .option("--docker", "run every session in a container, and keep the host's sessions out of reach")
     .option("--image <image>", "the containers' image; implies --docker")

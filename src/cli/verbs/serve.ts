@@ -3,6 +3,7 @@ import type { ServeFlags } from "../../settings/deployment.ts";
 import { FORMS } from "../../settings/settings.ts";
 import type { Context, RunProgram } from "../context.ts";
 import { inForm } from "../flags.ts";
+import { toolsOption } from "./mcp.ts";
 
 export function serveVerb(program: Command, context: Context, runProgram: RunProgram): void {
   program
@@ -18,6 +19,7 @@ export function serveVerb(program: Command, context: Context, runProgram: RunPro
     .option("--runtime <kind>", "local or docker", inForm(FORMS.runtime))
     .option("--image <image>", "the image of containers (default: automated-terminal)")
     .option("--redis-url <url>", "mirror output into this Redis", inForm(FORMS.redisUrl))
+    .addOption(toolsOption("what /mcp offers a client that does not choose"))
     .addHelpText(
       "after",
       "\nExamples:\n  tagent serve\n  TAGENT_API_KEY=… tagent serve --host 0.0.0.0 --runtime docker",

@@ -1,4 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import { Connection } from "../../client/connection.ts";
+import { TOOL_SETS } from "../../protocol/mcp.ts";
+import { validate } from "../api/call.ts";
 import { requestError } from "../http.ts";
 import type { Services } from "../services.ts";
 import type { McpClients } from "./clients.ts";
@@ -29,7 +33,14 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
   }
 }
 
-async function chooseTools(_request: FastifyRequest, { call, settings }: Services): Promise<ToolSet> {
+async function chooseTools({ query, headers }: FastifyRequest, services: Services): Promise<ToolSet> {
+  const { call, settings, deployment, url, access } = services;
+  const { tools = deployment?.flags.tools } = validate(z.object({ tools: z.enum(TOOL_SETS).optional() }), query);
+  if (tools === "open-terminal") {
+    const { openTerminalSet } = await import("./open-terminal-set.ts");
+    const identity = Object.entries(headers).filter(([name]) => /^x-(user|session)-id$/.test(name));
+    return openTerminalSet((work) => work(new Connection(url, access.rules.key)), Object.fromEntries(identity));
+  }
   const { terminalSet } = await import("./terminal-set.ts");
   return terminalSet({
     call,

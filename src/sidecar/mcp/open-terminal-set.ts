@@ -1,0 +1,115 @@
+import type { OutgoingHttpHeaders } from "node:http";
+import { buffer } from "node:stream/consumers";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { Connection, Request } from "../../client/connection.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
+
+/** Runs `work` against the server whose routes the tools call. */
+export type Reach = <Result>(work: (connection: Connection) => Promise<Result>) => Promise<Result>;
+
+interface ObjectSchema {
+  properties?: Record<string, object>;
+  required?: string[];
+}
+
+/** As much of `/openapi.json` as is used here. */
+interface Document {
+  paths: Record<string, Record<string, Route>>;
+  components: { schemas: Record<string, object> };
+}
+
+interface Route {
+  operationId: string;
+  description: string;
+  parameters: { name: string; in: "path" | "query"; required: boolean; schema: object }[];
+  requestBody?: { content: { "application/json": { schema: ObjectSchema } } };
+}
+
+interface Answer {
+  status: number;
+  type: string;
+  body: Buffer;
+}
+
+/** Open Terminal's tools: each operation of its OpenAPI document, with path, query and body as one flat object. */
+export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders): Promise<ToolSet> {
+  const send = (request: Request): Promise<Answer> =>
+    reach(async (connection) => {
+      const response = await connection.send({ ...request, headers: { ...headers, ...request.headers } });
+      const {
+        statusCode: status = 500,
+        headers: { "content-type": type = "" },
+      } = response;
+      return { status, type, body: await buffer(response) };
+    });
+  const described = await send({ method: "GET", path: "/openapi.json" });
+  if (described.status !== 200) {
+    const hint = "It may be older than this client: `tagent pty server stop` ends it.";
+    throw new TagentError("server_unavailable", "The server does not describe Open Terminal's tools", hint);
+  }
+  const tools = Object.entries(pathsOf(described.body.toString())).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, route]): OfferedTool => {
+      const target = { method: method.toUpperCase() as Request["method"], path };
+      return {
+        definition: definitionOf(route),
+        call: async (args, { signal }) => resultOf(await send({ ...requestOf(target, route, args), signal })),
+      };
+    }),
+  );
+  return { name: "Open Terminal", tools };
+}
+
+/** With each reference replaced by its schema, since a tool's schema stands alone. */
+function pathsOf(text: string): Document["paths"] {
+  const { paths, components } = JSON.parse(text) as Document;
+  const inline = (_key: string, value: { $ref?: string } | null): unknown =>
+    value?.$ref ? components.schemas[value.$ref.replace(/.*\//, "")] : value;
+  return JSON.parse(JSON.stringify(paths, inline)) as Document["paths"];
+}
+
+function definitionOf({ operationId: name, description, parameters, requestBody }: Route): Tool {
+  const body = requestBody?.content["application/json"].schema;
+  const properties = {
+    ...Object.fromEntries(parameters.map(({ name, schema }) => [name, schema])),
+    ...body?.properties,
+  };
+  const required = [
+    ...parameters.filter(({ required }) => required).map(({ name }) => name),
+    ...(body?.required ?? []),
+  ];
+  return { name, description, inputSchema: { type: "object", properties, required } };
+}
+
+/** Only declared fields are passed on: others could make a `POST /execute` another API's. */
+function requestOf({ method, path }: Request, route: Route, args: Record<string, unknown>): Request {
+  const query = new URLSearchParams();
+  for (const { name } of route.parameters.filter((parameter) => parameter.in === "query")) {
+    for (const value of [args[name] ?? []].flat()) query.append(name, String(value));
+  }
+  const filled = path.replace(/\{(\w+)\}/g, (_, name: string) => {
+    const value = String(args[name] ?? "");
+    if (!/^\.{0,2}$/.test(value)) return encodeURIComponent(value);
+    throw new TagentError(
+      "invalid_argument",
+      `${name} is missing or invalid`,
+      "Give one that an earlier call returned.",
+    );
+  });
+  const request = { method, path: query.size > 0 ? `${filled}?${query}` : filled };
+  const fields = route.requestBody?.content["application/json"].schema.properties;
+  if (!fields) return request;
+  const body = JSON.stringify(Object.fromEntries(Object.keys(fields).map((name) => [name, args[name]])));
+  return { ...request, headers: { "content-type": "application/json" }, body };
+}
+
+function resultOf({ status, type, body }: Answer): CallToolResult {
+  if (status >= 300) return { ...textResult(`HTTP error ${status}: ${body}`), isError: true };
+  if (type.startsWith("application/json")) {
+    const reply = JSON.parse(body.toString()) as Record<string, unknown>;
+    return textResult(body.toString(), Array.isArray(reply) ? { result: reply } : reply);
+  }
+  const [blob, mimeType = type] = [body.toString("base64"), type.split(";")[0]];
+  if (type.startsWith("image/")) return { content: [{ type: "image", data: blob, mimeType }] };
+  return { content: [{ type: "resource", resource: { uri: "tagent:file", mimeType, blob } }] };
+}
