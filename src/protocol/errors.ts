@@ -15,6 +15,7 @@ const STATUS_OF_CODE = {
   session_not_found: 404,
   name_in_use: 409,
   session_exited: 409,
+  session_lost: 409,
   busy: 409,
   echo_on: 409,
   no_mouse: 409,

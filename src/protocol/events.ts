@@ -16,16 +16,15 @@ export const terminalEvent = z.discriminatedUnion("type", [
 ]);
 export type TerminalEvent = z.output<typeof terminalEvent>;
 
-export const streamPosition = z
-  .union(
-    [
-      z.literal("now"),
-      z
-        .string()
-        .regex(/^\d{1,15}$/)
-        .transform(Number),
-    ],
-    "must be an event's number or `now`",
-  )
-  .describe("Begin after this event, or `now`. A `Last-Event-ID` header goes before it");
+/** Where a stream begins: after the event with this number, or with what comes next. */
+export const streamPosition = z.union(
+  [
+    z.literal("now"),
+    z
+      .string()
+      .regex(/^\d{1,15}$/)
+      .transform(Number),
+  ],
+  "must be an event's number or `now`",
+);
 export type StreamPosition = z.output<typeof streamPosition>;

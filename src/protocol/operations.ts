@@ -63,6 +63,7 @@ const stepReply = z.object({
   highlights: highlights.optional(),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that were not typed, because the program stopped reading"),
+  fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
   evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
 });
 export type StepReply = z.output<typeof stepReply>;
@@ -83,6 +84,10 @@ const sessionInfo = z.object({
   name: z.string().optional(),
   container: z.string().optional(),
   image: z.string().optional(),
+  recovery: z
+    .enum(["fresh_shell", "pending", "lost"])
+    .optional()
+    .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
 
@@ -257,6 +262,11 @@ export const OPERATIONS = {
   ),
   "pty/stop": operation("End a session with all its processes and its container", { id }, done),
   "pty/list": operation("List the sessions", {}, z.object({ ok, sessions: z.array(sessionInfo) })),
+  "stream/ticket": operation(
+    "Get a short-lived ticket that opens one session's streams and nothing else",
+    { id },
+    z.object({ ok, id: z.string(), ticket: z.string(), expires_at: z.number() }),
+  ),
   "image/build": operation(
     "Build the terminal image",
     {

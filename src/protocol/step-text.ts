@@ -35,6 +35,7 @@ export function stepText({ output, screen, marked_screen }: StepReply): string {
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent } = reply;
   const notes = [
+    reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
     unsent && `${unsent} more lines or keys were not typed`,

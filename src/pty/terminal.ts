@@ -85,6 +85,11 @@ export class Terminal {
     this.#disguiseTimer = setTimeout(() => this.#endDisguise(), DISGUISE_MS);
   }
 
+  /** Puts text of tagent's own into the output. */
+  show(text: string): void {
+    this.#publish(Buffer.from(text));
+  }
+
   /** From now on, output that holds `secret` shows a placeholder. */
   redact(secret: string): void {
     this.#redactor.add(secret);

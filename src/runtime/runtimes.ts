@@ -4,6 +4,7 @@ import type { ContainerSettings } from "../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
+import type { Owned } from "./docker/container.ts";
 import type { Engine } from "./docker/engine.ts";
 import { Accounts } from "./local/accounts.ts";
 import { LocalRuntime } from "./local/local-runtime.ts";
@@ -75,14 +76,16 @@ export class Runtimes {
 
   /** Removes a container without opening it, if it is this state directory's. */
   async remove({ container, engine }: RuntimeRecord): Promise<void> {
-    if (engine) await this.#removeWhere(engine, ({ id }) => id === container);
+    if (engine) await this.#removeWhere(engine, (owned) => owned.filter(({ id }) => id === container));
   }
 
   /** Removes the containers of earlier runs that are not among `kept`; with no `kept`, all of this state directory's. */
-  async sweep(kept?: readonly RuntimeRecord[]): Promise<void> {
-    const named = new Set(kept?.map(({ container }) => container));
+  async sweep(kept?: () => readonly RuntimeRecord[]): Promise<void> {
     const sweeps = this.#ownership.engines.map(async (host) => {
-      const left = await this.#removeWhere(host, ({ id, run }) => !kept || (run !== this.#run && !named.has(id)));
+      const left = await this.#removeWhere(host, (owned) => {
+        const named = new Set(kept?.().map(({ container }) => container));
+        return owned.filter(({ id, run }) => !kept || (run !== this.#run && !named.has(id)));
+      });
       if (left === 0 && !(kept && this.#used.has(host))) this.#ownership.removeEngine(host);
     });
     // One engine that is gone must not cut the others short.
@@ -105,11 +108,11 @@ export class Runtimes {
   }
 
   /** Returns how many are left. */
-  async #removeWhere(host: string, goes: (container: { id: string; run?: string }) => boolean): Promise<number> {
+  async #removeWhere(host: string, choose: (owned: Owned[]) => Owned[]): Promise<number> {
     const { listContainers, removeContainer } = await import("./docker/container.ts");
     const engine = await this.#engine({ DOCKER_HOST: host });
     const owned = await listContainers(engine, this.#ownership.owner);
-    const removed = await Promise.all(owned.filter(goes).map(({ id }) => removeContainer(engine, id)));
+    const removed = await Promise.all(choose(owned).map(({ id }) => removeContainer(engine, id)));
     return owned.length - removed.length;
   }
 

@@ -28,6 +28,10 @@ export function dialectOf(program: string): Dialect | undefined {
   return name === "bash" || name === "zsh" || name === "fish" ? name : name ? "sh" : undefined;
 }
 
+export function isInteractiveShell([program = "", ...args]: readonly string[]): boolean {
+  return dialectOf(program) !== undefined && args.every((argument) => INTERACTIVE_ARGUMENT.test(argument));
+}
+
 /** Gets the hooks of `shell/` into one session's shell, and hands it commands. No file of the user's is touched. */
 export class Hooks {
   readonly #system: System;
@@ -43,15 +47,9 @@ export class Hooks {
   }
 
   /** Undefined unless `argv` starts an interactive shell that can be hooked. */
-  static for(
-    [program = "", ...args]: readonly string[],
-    system: System,
-    directory: string,
-    nonce: string,
-  ): Hooks | undefined {
-    const dialect = dialectOf(program);
-    const interactive = args.every((argument) => INTERACTIVE_ARGUMENT.test(argument));
-    return dialect && interactive ? new Hooks(dialect, system, directory, nonce) : undefined;
+  static for(argv: readonly string[], system: System, directory: string, nonce: string): Hooks | undefined {
+    const dialect = dialectOf(argv[0] ?? "");
+    return dialect && isInteractiveShell(argv) ? new Hooks(dialect, system, directory, nonce) : undefined;
   }
 
   get trigger(): string {

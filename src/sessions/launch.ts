@@ -10,7 +10,7 @@ import { Tty } from "../runtime/tty.ts";
 import { Commands } from "./commands.ts";
 import { Hooks } from "./hooks.ts";
 import { Session } from "./session.ts";
-import type { StoredSession } from "./store.ts";
+import type { SessionRecord, StoredSession } from "./store.ts";
 
 const READY_TIMEOUT_MS = 5000;
 const RELAY_TIMEOUT_MS = 30_000;
@@ -22,6 +22,13 @@ export interface LaunchOptions {
   env?: Environment;
   /** Keep the user's pagers. */
   pager?: boolean;
+  /** Shown before the program's first output. */
+  notice?: string;
+}
+
+/** Marks a session's processes. It follows from the record, so a later server can find them too. */
+export function familyTag({ id, started_at }: SessionRecord): string {
+  return `${id}-${started_at}`;
 }
 
 /** Starts the program that `stored.record` describes, appending to its log. */
@@ -29,7 +36,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const { record, log, history } = stored;
   const size: Size = { rows: record.rows, cols: record.cols };
   const nonce = randomBytes(12).toString("hex");
-  const tag = randomBytes(12).toString("hex");
+  const tag = familyTag(record);
   const scratch = runtime.scratchDirectory(record.id);
   const plain = {
     argv: [record.shell, ...record.args],
@@ -62,6 +69,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     exit: onExit,
   });
   log.append({ type: "resize", ...size });
+  if (options.notice) terminal.show(options.notice);
   if (!hooks) commands.open("program", plain.argv.join(" "));
 
   const { pid, device } = await locate(terminal, plan, () => announced);

@@ -1,25 +1,32 @@
 import { randomBytes } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../protocol/errors.ts";
-import { CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
+import type { Input, SessionInfo } from "../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { isShared, lease } from "../runtime/leases.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Runtimes } from "../runtime/runtimes.ts";
-import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
+import { chooseRuntime } from "./choose-runtime.ts";
 import { awaitReady, launch } from "./launch.ts";
+import { keepVariables, relaunch, variablesDirectory } from "./relaunch.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Session } from "./session.ts";
-import { Store, type StoredSession } from "./store.ts";
+import { type SessionRecord, Store, type StoredSession } from "./store.ts";
+import { describeSurvivor, type Share, Survivors, unusable } from "./survivors.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
 /** A sweep visits every stored session, so many stops in a row share one. */
 const SWEEP = { afterStopMs: 1000, everyMs: 3_600_000 };
 
+/** For this long after a restart, a list waits for the sessions that are being restored. */
+const RECOVERY_WAIT_MS = 4000;
+
 export type StartRequest = Input<"pty/start">;
 
 export interface StartOptions {
-  /** A runtime that the caller has already, instead of one that the request describes. */
+  /** A runtime that the caller has already, instead of one that the request describes. The session ends with the server. */
   runtime?: Runtime;
   /** False returns as soon as the program has been started. */
   awaitReady?: boolean;
@@ -28,8 +35,8 @@ export interface StartOptions {
   signal?: AbortSignal;
 }
 
-/** The live sessions, by id and by name. */
-export class Registry {
+/** The sessions, by id and by name. It emits each one that starts, is restored or is found lost. */
+export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
   readonly #settings: Settings;
   readonly #runtimes: Runtimes;
@@ -37,17 +44,51 @@ export class Registry {
   readonly #sessions = new Map<string, { session: Session; release: () => Promise<void> }>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
+  readonly #survivors: Survivors;
+  #recovery: Promise<unknown> | undefined;
   #sweepTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
 
   constructor(settings: Settings, runtimes: Runtimes, log: Reporter) {
+    super();
     this.store = new Store(settings);
     this.#settings = settings;
     this.#runtimes = runtimes;
     this.#log = log;
-    this.#scheduleSweep(SWEEP.afterStopMs);
+    this.#survivors = new Survivors(this.store, runtimes, {
+      revive: (record, share) => this.#revive(record, share),
+      lost: (stored) => this.emit("session", stored),
+    });
     const { idleTimeoutMs } = settings;
     if (idleTimeoutMs > 0) setInterval(() => this.#reapIdle(), Math.min(idleTimeoutMs / 4, 60_000)).unref();
+  }
+
+  /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
+  async begin(): Promise<void> {
+    this.#survivors.load();
+    this.#scheduleSweep(SWEEP.afterStopMs);
+    const all = this.#survivors.recoverAll((id, error) => this.#log.warn({ id, error: String(error) }, "not restored"));
+    this.#recovery = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
+    await all;
+  }
+
+  /** Waits until the session, if an earlier server left it, is restored or known to be lost. */
+  async recover(idOrName: string): Promise<void> {
+    const survivor = this.#survivors.find(idOrName);
+    if (survivor) await this.#survivors.recover(survivor);
+  }
+
+  /** The records of all sessions that have not been stopped. */
+  records(): SessionRecord[] {
+    return [...this.list().map(({ record }) => record), ...this.#survivors.records()];
+  }
+
+  /** The live sessions and those without a terminal, oldest first. */
+  async describe(): Promise<SessionInfo[]> {
+    await this.#recovery;
+    const waiting = this.#survivors.records().filter(({ id }) => !this.#sessions.has(id));
+    const all = [...this.list().map(({ info }) => info), ...waiting.map(describeSurvivor)];
+    return all.sort((one, other) => one.started_at - other.started_at);
   }
 
   get isIdle(): boolean {
@@ -64,12 +105,19 @@ export class Registry {
   }
 
   get(idOrName: string): Session {
-    return this.find(idOrName) ?? notFound(idOrName);
+    const session = this.find(idOrName);
+    const survivor = session ? undefined : this.#survivors.find(idOrName);
+    if (survivor) throw unusable(survivor);
+    return session ?? notFound(idOrName);
   }
 
   /** A live session, or a stopped one that is still within retention. */
+  findStored(idOrName: string): StoredSession | undefined {
+    return this.find(idOrName) ?? this.store.find(idOrName);
+  }
+
   getStored(idOrName: string): StoredSession {
-    return this.find(idOrName) ?? this.store.find(idOrName) ?? notFound(idOrName);
+    return this.findStored(idOrName) ?? notFound(idOrName);
   }
 
   async start(request: StartRequest, options: StartOptions = {}): Promise<Session> {
@@ -91,18 +139,33 @@ export class Registry {
       : this.#changing.get(session.id)?.done);
   }
 
-  /** Stops every session, and refuses new ones. */
-  async stopAll(): Promise<void> {
+  /** Stops a session, also one that is lost or waits for its engine. */
+  async discard(idOrName: string): Promise<void> {
+    const survivor = this.find(idOrName) ? undefined : this.#survivors.find(idOrName);
+    await (survivor ? this.#survivors.forget(survivor) : this.stop(this.get(idOrName)));
+  }
+
+  /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
+  async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosing = true;
     while (!this.isIdle) {
-      const stops = this.list().map((session) => this.stop(session));
-      await Promise.allSettled([...stops, ...[...this.#changing.values()].map(({ done }) => done)]);
+      const ends = this.list().map((session) =>
+        ending === "stop" || session.record.transient ? this.stop(session) : this.#suspend(session),
+      );
+      await Promise.allSettled([...ends, ...[...this.#changing.values()].map(({ done }) => done)]);
     }
+    if (ending === "stop")
+      await Promise.allSettled(this.#survivors.records().map((record) => this.#survivors.forget(record)));
+  }
+
+  #requireOpen(): void {
+    if (this.#isClosing) throw new TagentError("server_unavailable", "The server is stopping", "Try again.");
   }
 
   #admit(name: string | undefined): void {
-    if (this.#isClosing) throw new TagentError("server_unavailable", "The server is stopping", "Try again.");
-    if (name !== undefined && (this.find(name) || [...this.#changing.values()].some((other) => other.name === name))) {
+    this.#requireOpen();
+    const holders = [...this.#changing.values(), ...this.#survivors.records().filter(({ lost }) => !lost)];
+    if (name !== undefined && (this.find(name) || holders.some((other) => other.name === name))) {
       throw new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
     }
     if (this.#sessions.size + this.#changing.size >= this.#settings.maxSessions) {
@@ -123,25 +186,27 @@ export class Registry {
   }
 
   async #open(id: string, request: StartRequest, options: StartOptions): Promise<Session> {
-    const runtime = options.runtime ?? (await this.#openRuntime(id, request, options));
+    const joined = request.join === undefined ? undefined : this.get(request.join);
+    const circumstances = {
+      id,
+      joined: joined?.runtime,
+      defaultKind: this.#settings.runtime,
+      progress: options.progress,
+    };
+    const runtime = options.runtime ?? (await chooseRuntime(this.#runtimes, request, circumstances));
     const release = lease(runtime);
     let stored: StoredSession | undefined;
     try {
       const { name: shell, cwd } = await runtime.resolve(request.shell, request);
       const { name, args = [], rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
       stored = this.store.open({
-        id,
-        name,
-        shell,
-        args,
-        cwd,
-        rows,
-        cols,
-        started_at: Date.now(),
-        runtime: runtime.record,
+        ...{ id, name, shell, args, cwd, rows, cols, started_at: Date.now(), runtime: runtime.record },
+        ...{ variables: request.env && Object.keys(request.env), pager: request.pager },
+        transient: options.runtime ? true : joined?.record.transient,
       });
+      if (joined && request.env) await keepVariables(stored.record, runtime, request.env);
       const session = await launch(stored, runtime, request);
-      this.#sessions.set(id, { session, release });
+      this.#add(session, release);
       this.#log.info({ id, shell, ...runtime.record }, "session started");
       return session;
     } catch (error) {
@@ -152,24 +217,26 @@ export class Registry {
     }
   }
 
-  async #openRuntime(id: string, request: StartRequest, { progress }: StartOptions): Promise<Runtime> {
-    const setting = [...CONTAINER_SETTINGS, "image" as const].find((key) => request[key] !== undefined);
-    const refuse = (message: string, hint: string): never => {
-      throw new TagentError("invalid_argument", message, hint);
-    };
-    if (request.join !== undefined) {
-      const { runtime } = this.get(request.join);
-      if (!runtime.record.container)
-        refuse(`Session ${request.join} has no container to join`, "Start it with --docker.");
-      if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
-      return runtime;
-    }
-    const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
-    if ((request.runtime ?? (request.image ? "docker" : this.#settings.runtime)) === "docker") {
-      return this.#runtimes.container({ ...request, session: id, callerEnv, progress });
-    }
-    if (setting) refuse(`${setting} is a setting of containers`, "Add --docker.");
-    return this.#runtimes.local({ env: callerEnv, cwd: request.caller_cwd });
+  #add(session: Session, release: Share["release"]): void {
+    this.#sessions.set(session.id, { session, release });
+    this.emit("session", session);
+  }
+
+  async #revive(record: SessionRecord, { runtime, release }: Share): Promise<void> {
+    this.#requireOpen();
+    const session = await this.#track(record.id, record.name, relaunch(this.store, record, runtime));
+    this.#add(session, release);
+    this.#log.info({ id: record.id }, "session restored");
+    await awaitReady(session);
+  }
+
+  /** Ends the session's processes, but leaves its record and its container to the next server. */
+  async #suspend(session: Session): Promise<void> {
+    this.#sessions.delete(session.id);
+    session.commands.finish(null);
+    session.log.close();
+    await session.tty.family.hangUp();
+    session.terminal.process.kill("SIGKILL");
   }
 
   async #end(session: Session, release: () => Promise<void>): Promise<void> {
@@ -178,6 +245,7 @@ export class Registry {
     if (!runtime.record.container || isShared(runtime)) {
       await tty.family.hangUp();
       await runtime.system.removeDirectory(runtime.scratchDirectory(record.id));
+      if (runtime.record.container) await runtime.system.removeDirectory(variablesDirectory(record.id));
     }
     try {
       await release();
@@ -190,11 +258,7 @@ export class Registry {
       session.log.close();
       this.#scheduleSweep(SWEEP.afterStopMs);
     }
-    try {
-      this.store.save({ ...record, stopped_at: Date.now() });
-    } catch {
-      // Stopping must work on a full disk: it is how room is made.
-    }
+    this.store.markStopped(record);
     this.#log.info({ id: record.id }, "session stopped");
   }
 
@@ -209,7 +273,8 @@ export class Registry {
     const sweep = (): void => {
       this.#scheduleSweep(SWEEP.everyMs);
       this.store
-        .sweep((id) => this.#sessions.has(id) || this.#changing.has(id))
+        .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || this.#survivors.isPending(id))
+        .then(() => this.#survivors.prune())
         .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
     };
     this.#sweepTimer = setTimeout(sweep, ms).unref();

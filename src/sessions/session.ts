@@ -48,6 +48,8 @@ export class Session implements StoredSession {
   replCommand: string | undefined;
   /** The rows that `screen` last returned. */
   lastScreen: readonly string[] = [];
+  /** It was restored after a restart, and no step has said so yet. */
+  hasFreshShell = false;
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
@@ -88,7 +90,14 @@ export class Session implements StoredSession {
       last_activity: Math.max(started_at, Math.round(Date.now() - quietMs)),
       ...this.activity,
       ...{ exit_code: exitCode ?? null, name, container: runtime.container, image: runtime.image },
+      recovery: this.hasFreshShell ? "fresh_shell" : undefined,
     };
+  }
+
+  takeFreshShellNotice(): true | undefined {
+    const notice = this.hasFreshShell || undefined;
+    this.hasFreshShell = false;
+    return notice;
   }
 
   requireAlive(): void {

@@ -20,6 +20,13 @@ export interface SessionRecord extends Size {
   cwd: string;
   started_at: number;
   runtime: RuntimeRecord;
+  /** The names of its extra variables. */
+  variables?: string[];
+  pager?: boolean;
+  /** It runs in a runtime that someone else keeps, and ends with its server. */
+  transient?: boolean;
+  /** Its server ended, and it could not go on. */
+  lost?: boolean;
   stopped_at?: number;
 }
 
@@ -48,6 +55,14 @@ export class Store {
 
   save(record: SessionRecord): void {
     writeRecord(join(this.#root, record.id, RECORD_FILE), VERSION, record);
+  }
+
+  markStopped(record: SessionRecord): void {
+    try {
+      this.save({ ...record, stopped_at: Date.now() });
+    } catch {
+      // Stopping must work on a full disk: it is how room is made.
+    }
   }
 
   has(id: string): boolean {

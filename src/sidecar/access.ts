@@ -43,7 +43,7 @@ export class Access {
   }
 
   isKey(candidate: string): boolean {
-    return timingSafeEqual(digest(candidate), digest(this.rules.key));
+    return isSameSecret(candidate, this.rules.key);
   }
 
   /** Whether the request has the key or needs none. Other credentials do not count. */
@@ -71,6 +71,11 @@ function refuseWebPages({ headers: { host = "", origin }, hostname }: FastifyReq
   if (!header) return;
   const hint = "This server answers only on its loopback address. `tagent serve` with a key serves others.";
   throw new TagentError("forbidden", `The request's ${header} is not this server`, hint);
+}
+
+/** Compares in constant time. */
+export function isSameSecret(candidate: string, secret: string): boolean {
+  return timingSafeEqual(digest(candidate), digest(secret));
 }
 
 /** Of equal length for any text, as a comparison in constant time needs. */

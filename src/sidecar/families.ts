@@ -2,6 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { archiveRoutes } from "./api/archive.ts";
 import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
+import { openApiRoutes } from "./api/openapi.ts";
 import { operationRoutes } from "./api/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
 import { sharedExecuteRoutes } from "./compat/execute.ts";
@@ -19,6 +20,7 @@ export const FAMILIES: readonly Routes[] = [
   archiveRoutes,
   captureRoutes,
   eventRoutes,
+  openApiRoutes,
   sandboxRoutes,
   sessionExecuteRoutes,
   sharedExecuteRoutes,

@@ -16,7 +16,8 @@ export interface Tenant {
 export class Lifecycle {
   /** Resolves when all work has ended. */
   readonly ended: Promise<void>;
-  isEnding = false;
+  /** Set once the server has begun to end. */
+  ending: Ending | undefined;
   readonly #tenants: Tenant[] = [];
   readonly #log: Logger;
   #startEnding: (ending: Ending) => void = () => {};
@@ -44,7 +45,7 @@ export class Lifecycle {
   }
 
   end(ending: Ending): Promise<void> {
-    this.isEnding = true;
+    this.ending ??= ending;
     this.#startEnding(ending);
     return this.ended;
   }

@@ -14,13 +14,17 @@ import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
 import { withPolicy } from "./api/policing.ts";
+import { withRecovery } from "./api/recovering.ts";
 import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { Policy } from "./policy.ts";
 import { announce } from "./presence.ts";
+import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
+import { Tickets } from "./streams/tickets.ts";
+import { containerSweeper } from "./sweeper.ts";
 
 /** How long replies that are under way get once all work has ended. */
 const LAST_REPLIES_MS = 500;
@@ -82,9 +86,7 @@ export function createServices({
   const runtimes = new Runtimes(settings, { cwd, env });
   const registry = new Registry(settings, runtimes, log);
   const lifecycle = new Lifecycle(log);
-  lifecycle.add({ isIdle: () => registry.isIdle, end: () => registry.stopAll() });
   const executeSessions = new ExecuteSessions(settings, runtimes, log);
-  lifecycle.add(executeSessions);
   // An operator started this one, so no newer client may replace it.
   if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
   const services = {
@@ -99,9 +101,24 @@ export function createServices({
     runtimes,
     registry,
     executeSessions,
+    tickets: new Tickets(access.key),
+    cluster: undefined as Cluster | undefined,
     url: "",
   };
-  return Object.assign(services, { call: createCall(withPolicy(createHandlers(services), services)) });
+  const cluster = settings.redisUrl === undefined ? undefined : new Cluster(settings.redisUrl, services);
+  services.cluster = cluster;
+  services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
+  if (cluster) lifecycle.add(cluster);
+  lifecycle.add(containerSweeper(services));
+  lifecycle.add({
+    begin: () => registry.begin(),
+    isIdle: () => registry.isIdle,
+    end: (ending) => registry.end(ending),
+  });
+  lifecycle.add(executeSessions);
+  return Object.assign(services, {
+    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry)),
+  });
 }
 
 function createApp(services: Services, families: readonly Routes[]): FastifyInstance {

@@ -8,6 +8,8 @@ import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import type { Policy } from "./policy.ts";
+import type { Cluster } from "./redis/cluster.ts";
+import type { Tickets } from "./streams/tickets.ts";
 
 /** What every family of routes is given. */
 export interface Services {
@@ -25,6 +27,9 @@ export interface Services {
   runtimes: Runtimes;
   registry: Registry;
   executeSessions: ExecuteSessions;
+  tickets: Tickets;
+  /** Only with a Redis. */
+  cluster: Cluster | undefined;
   /** Validates and carries out a native operation. */
   call: Call;
   /** Where callers on this machine reach the server. Empty until it listens. */

@@ -34,15 +34,25 @@ export function controlVerbs(pty: Command, context: Context): void {
 }
 
 function describe(session: SessionInfo): string {
-  const { id, pid, shell, cols, rows, cwd, name, image, active_command } = session;
-  const state = session.exited
-    ? `exited (${session.exit_code})`
-    : active_command === undefined
-      ? "idle"
-      : `running: ${oneLine(active_command)}`;
-  const summary = [id, `pid=${pid}`, oneLine(shell), `${cols}x${rows}`, age(Date.now() - session.started_at), state];
+  const { id, pid, shell, cols, rows, cwd, name, image } = session;
+  const summary = [
+    id,
+    `pid=${pid}`,
+    oneLine(shell),
+    `${cols}x${rows}`,
+    age(Date.now() - session.started_at),
+    stateOf(session),
+  ];
   const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`].filter(Boolean);
   return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
+}
+
+function stateOf({ recovery, exited, exit_code, active_command }: SessionInfo): string {
+  if (recovery === "lost") return "lost (its server ended)";
+  if (recovery === "pending") return "not restored yet (waiting for its container)";
+  if (exited) return `exited (${exit_code})`;
+  const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
+  return recovery ? `${activity} (fresh shell: the server was restarted)` : activity;
 }
 
 function age(ms: number): string {

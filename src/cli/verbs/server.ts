@@ -18,7 +18,11 @@ export function serverVerbs(pty: Command, context: Context): void {
 
   verb(server, "stop", "End every session and the sidecar", ["tagent pty server stop"]).action(
     async (flags: JsonFlag) => {
-      const found = await (await context.local()).sidecar.find();
+      const { sidecar, settings } = await context.local();
+      const found = await sidecar.find();
+      if (!found && !sidecar.isRemote && (await import("../../sessions/leftovers.ts")).hasLeftovers(settings)) {
+        await sidecar.call("server/stop", {});
+      }
       await found?.connection.call("server/stop", {});
       await print(
         context,

@@ -126,8 +126,13 @@ export class Container implements Runtime {
   }
 }
 
+export interface Owned {
+  id: string;
+  run: string | undefined;
+}
+
 /** All of `owner`'s containers on an engine, running or not. */
-export async function listContainers(engine: Engine, owner: string): Promise<{ id: string; run?: string }[]> {
+export async function listContainers(engine: Engine, owner: string): Promise<Owned[]> {
   const found = await engine.api
     .listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } })
     .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));

@@ -23,7 +23,7 @@ const NOTICES = {
  * Sessions that run commands as jobs, each in a container of its own; on this host only if the runtime is set to
  * `local`. It needs no server, but only one process may use a state directory at a time.
  */
-export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession]; removed: [ExecuteSession] }> {
+export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }> {
   readonly #root: string;
   readonly #settings: Settings;
   readonly #runtimes: Runtimes;
@@ -104,7 +104,6 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession]; r
     if (!this.#sessions.delete(session.id)) return;
     await session.close();
     await Promise.all([this.#pool.remove(session.id), session.remove()]);
-    this.emit("removed", session);
   }
 
   /** Kills the jobs. A `shutdown` keeps the sessions and their containers for the next run. */

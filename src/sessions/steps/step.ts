@@ -184,6 +184,7 @@ export class Step {
       ...view,
       matched: this.#until?.matched,
       unsent: this.unsent || undefined,
+      fresh_shell: session.takeFreshShellNotice(),
       evidence,
     };
   }

@@ -1,24 +1,35 @@
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { EVENTS_HEADERS, EVENTS_PATH } from "../../protocol/event-stream.ts";
 import type { TerminalEvent } from "../../protocol/events.ts";
 import type { LogEntry } from "../../sessions/log/events.ts";
+import { forward } from "../redis/forward.ts";
 import type { Services } from "../services.ts";
-import { requestedPosition, type ServerSentEvent, sendEvents } from "../streams/sse.ts";
+import { extentOf, requestedPosition, type ServerSentEvent, sendEvents } from "../streams/sse.ts";
 import { validate } from "./call.ts";
 
 const query = z.object({ id: z.string().min(1) });
 
 /** Streams a terminal session's events, also those of a session that has ended. */
-export function eventRoutes(app: FastifyInstance, { registry }: Services): void {
-  app.get(EVENTS_PATH, { exposeHeadRoute: false }, async (request, reply) => {
+export function eventRoutes(app: FastifyInstance, { registry, cluster, lifecycle }: Services): void {
+  const config = {
+    forwardable: true,
+    streamOf: (request: FastifyRequest): unknown => (request.query as { id?: unknown }).id,
+  };
+  app.get(EVENTS_PATH, { config, exposeHeadRoute: false }, async (request, reply) => {
     const { id } = validate(query, request.query);
     const position = requestedPosition(request) ?? 0;
-    const { log, record } = registry.getStored(id);
-    const after = position === "now" ? log.lastSeq : Math.min(position, log.lastSeq);
-    await sendEvents(reply, {
+    await registry.recover(id);
+    const own = registry.findStored(id);
+    const shared = own ? undefined : await cluster?.find(id, request);
+    if (shared?.kind === "terminal") {
+      return forward(reply, shared, `${EVENTS_PATH}?${new URLSearchParams({ id, after: String(position) })}`);
+    }
+    const { log, record } = own ?? registry.getStored(id);
+    const { after, isOver } = extentOf(log, position, lifecycle);
+    return sendEvents(reply, {
       after,
-      isOver: log.isClosed && after === log.lastSeq,
+      isOver,
       headers: { [EVENTS_HEADERS.id]: record.id, [EVENTS_HEADERS.after]: after },
       async *batches(signal: AbortSignal): AsyncGenerator<ServerSentEvent[]> {
         for await (const entries of log.read(after, undefined, signal)) {

@@ -46,12 +46,17 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       };
     },
     "pty/stop": async ({ id }) => {
-      await registry.stop(registry.get(id));
+      await registry.discard(id);
       return { ok };
     },
     "pty/list": async () => {
       await Promise.all(registry.list().map(immediate.refreshActivity));
-      return { ok, sessions: registry.list().map((session) => session.info) };
+      return { ok, sessions: await registry.describe() };
+    },
+    "stream/ticket": async ({ id: idOrName }) => {
+      const own = services.executeSessions.find(idOrName) ?? registry.findStored(idOrName);
+      const id = own?.record.id ?? ((await services.cluster?.find(idOrName)) ? idOrName : registry.get(idOrName).id);
+      return { ok, id, ...services.tickets.issue(id) };
     },
     "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, { progress = () => {} }) => {
       await runtimes.buildImage({ tag, ...build }, progress, caller_env);

@@ -5,8 +5,10 @@ import { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
 import { type StreamPosition, streamPosition } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { EventLog } from "../../sessions/log/event-log.ts";
 import { validate } from "../api/call.ts";
 import { callerGone } from "../http.ts";
+import type { Lifecycle } from "../lifecycle.ts";
 
 const RECONNECT_MS = 1000;
 const position = z.object({ after: streamPosition.optional() });
@@ -34,6 +36,16 @@ let openStreams = 0;
 export function requestedPosition(request: FastifyRequest): StreamPosition | undefined {
   const after = request.headers["last-event-id"] || (request.query as { after?: unknown }).after;
   return validate(position, { after }).after;
+}
+
+/** The part of a log that a reader gets. A log that a shutdown has closed may go on under the next server. */
+export function extentOf(
+  log: EventLog,
+  position: StreamPosition,
+  { ending }: Lifecycle,
+): Pick<EventStream, "after" | "isOver"> {
+  const after = position === "now" ? log.lastSeq : Math.min(position, log.lastSeq);
+  return { after, isOver: log.isClosed && after === log.lastSeq && ending !== "shutdown" };
 }
 
 /** Sends a stream at its reader's pace: the next batch is not fetched until the last one has left. */

@@ -6,6 +6,7 @@ import { requestError } from "../../http.ts";
 const OWN_STATUS: readonly ErrorCode[] = [
   "unauthorized",
   "forbidden",
+  "command_refused",
   "too_large",
   "limit_reached",
   "server_unavailable",

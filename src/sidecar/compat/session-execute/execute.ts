@@ -1,12 +1,14 @@
+import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { TagentError } from "../../../protocol/errors.ts";
 import { validate } from "../../api/call.ts";
 import type { Services } from "../../services.ts";
 import { invalidSession, sendError } from "./errors.ts";
+import { passToOwner } from "./sessions.ts";
 
-/** Whose a bare `{"command"}` is under `--no-auth`. */
-const IMPLICIT = { sessionId: "implicit", user: { id: "tagent", email: "tagent@localhost" } };
+/** Whose a bare `{"command"}` is under `--no-auth`. Each server behind one Redis needs an id of its own for it. */
+const IMPLICIT = { idPrefix: "implicit-", user: { id: "tagent", email: "tagent@localhost" } };
 
 const identity = z
   .string()
@@ -25,17 +27,22 @@ export const executeBody = z.object({
 export async function executeInSession(
   request: FastifyRequest,
   reply: FastifyReply,
-  { executeSessions, access }: Services,
+  services: Services,
 ): Promise<FastifyReply> {
+  const { executeSessions, access, policy } = services;
   try {
     const { sessionId, userId, user: named, ...job } = validate(executeBody, request.body);
     const user = named ?? (userId === undefined ? undefined : { id: userId });
+    await policy.enforce(job.command, { source: "execute" });
     if (access.rules.noAuth && sessionId === undefined && !user) {
-      const session = executeSessions.open(IMPLICIT.sessionId);
-      return reply.send(await executeSessions.execute(session, { ...job, user: IMPLICIT.user }));
+      const known = executeSessions.list().find(({ id }) => id.startsWith(IMPLICIT.idPrefix));
+      const session = known ?? executeSessions.open(IMPLICIT.idPrefix + randomUUID());
+      const result = await executeSessions.execute(session, { ...job, user: IMPLICIT.user });
+      return reply.send({ ...result, sessionId: session.id });
     }
-    const session = executeSessions.find(sessionId ?? "");
-    if (!session) throw invalidSession();
+    if (sessionId === undefined) throw invalidSession();
+    const session = executeSessions.find(sessionId);
+    if (!session) return await passToOwner(reply, services, sessionId, "/api/execute");
     if (!user) throw new TagentError("invalid_argument", "The body names no user", 'Add "user": {"id", "email"}.');
     return reply.send(await executeSessions.execute(session, { ...job, user }));
   } catch (error) {

@@ -1,0 +1,59 @@
+import type { Environment, Runtime } from "../runtime/runtime.ts";
+import { isInteractiveShell } from "./hooks.ts";
+import { launch } from "./launch.ts";
+import type { Session } from "./session.ts";
+import type { SessionRecord, Store, StoredSession } from "./store.ts";
+
+const NOTICE =
+  "\x1b[0m\r\n[tagent: the server was restarted. This is a fresh shell; the container's files are kept]\r\n";
+
+/** Gives a container session of an earlier server a fresh shell. A program that is no shell is never run twice. */
+export async function relaunch(store: Store, old: SessionRecord, runtime: Runtime): Promise<Session> {
+  const env = await recallVariables(old, runtime);
+  const wasShell = isInteractiveShell([old.shell, ...old.args]);
+  const { name: shell, cwd } = await runtime
+    .resolve(wasShell ? old.shell : undefined, { cwd: old.cwd, env })
+    .catch(() => runtime.resolve(undefined, { cwd: "/" }));
+  const stored = store.open({ ...old, shell, cwd, args: wasShell && shell === old.shell ? old.args : [] });
+  try {
+    await closeInterrupted(stored);
+    stored.log.append({ type: "restored" });
+    const session = await launch(stored, runtime, { env, pager: old.pager, notice: NOTICE });
+    session.hasFreshShell = true;
+    return session;
+  } catch (error) {
+    stored.log.close();
+    throw error;
+  }
+}
+
+/** Ends, with no exit code, the command that was running when its server died. */
+export async function closeInterrupted({ log, history }: StoredSession): Promise<void> {
+  const command = await history.find();
+  if (!command || command.duration_ms !== null) return;
+  history.record({ ...command, last_seq: log.lastSeq, duration_ms: Date.now() - command.started_at });
+  log.append({ type: "done", id: command.id, exit_code: null });
+}
+
+/** A container's own environment holds its first session's variables. Those of one that joins go in a file there. */
+export async function keepVariables({ id }: SessionRecord, runtime: Runtime, env: Environment): Promise<void> {
+  if (Object.entries(env).every(([name, value]) => runtime.env[name] === value)) return;
+  // An image without a writable /tmp can still have sessions.
+  await runtime.system.writeFile(`${variablesDirectory(id)}/variables`, JSON.stringify(env)).catch(() => {});
+}
+
+export function variablesDirectory(id: string): string {
+  return `/tmp/.tagent-${id}`;
+}
+
+async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
+  const known: Record<string, unknown> = { ...runtime.env };
+  try {
+    Object.assign(known, JSON.parse((await runtime.system.readText(`${variablesDirectory(id)}/variables`)) ?? "{}"));
+  } catch {
+    // The file is within the session's reach.
+  }
+  return Object.fromEntries(
+    variables.flatMap((name) => (typeof known[name] === "string" ? [[name, known[name]]] : [])),
+  );
+}

@@ -1,0 +1,144 @@
+import { randomBytes } from "node:crypto";
+import { networkInterfaces } from "node:os";
+import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
+import type { FastifyRequest } from "fastify";
+import { TagentError } from "../../protocol/errors.ts";
+import type { ExecuteSession } from "../../sessions/execute/execute-session.ts";
+import type { ExecuteSessions } from "../../sessions/execute/execute-sessions.ts";
+import type { Gap } from "../../sessions/log/events.ts";
+import type { Registry } from "../../sessions/registry.ts";
+import type { Reporter } from "../../sessions/reporter.ts";
+import type { StoredSession } from "../../sessions/store.ts";
+import type { Deployment } from "../../settings/deployment.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { isSameSecret } from "../access.ts";
+import type { Lifecycle, Tenant } from "../lifecycle.ts";
+import type { Message } from "../streams/messages.ts";
+import { PEER_HEADER } from "./forward.ts";
+import { type Listing, SessionKeys, type SharedSession } from "./keys.ts";
+import { Link } from "./link.ts";
+import { Mirror } from "./mirror.ts";
+import { Replay } from "./replay.ts";
+
+/** No request waits longer than this for Redis if it can do without. */
+const PATIENCE_MS = 1000;
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** Another server behind the same Redis may pass calls on to this route. */
+    forwardable?: boolean;
+  }
+}
+
+interface Member {
+  settings: Settings;
+  deployment: Deployment | undefined;
+  log: Reporter;
+  lifecycle: Lifecycle;
+  registry: Registry;
+  executeSessions: ExecuteSessions;
+  url: string;
+}
+
+/** This server's place among those behind one Redis: it mirrors its own sessions there, and finds the others'. */
+export class Cluster implements Tenant {
+  readonly #redisUrl: string;
+  readonly #server: Member;
+  readonly #link: Link;
+  readonly #mirror: Mirror;
+  readonly #token = randomBytes(32).toString("base64url");
+  #replay: Replay | undefined;
+  #url = "";
+
+  constructor(redisUrl: string, server: Member) {
+    this.#redisUrl = redisUrl;
+    this.#server = server;
+    this.#link = new Link(redisUrl, server.log);
+    this.#mirror = new Mirror(this.#link, server.log);
+  }
+
+  async begin(): Promise<void> {
+    const { registry, executeSessions } = this.#server;
+    this.#url = advertisedUrl(this.#server);
+    registry.on("session", (session) => this.#mirrorTerminal(session));
+    executeSessions.on("changed", (session) => this.#mirrorExecute(session));
+    for (const session of executeSessions.list()) {
+      if (executeSessions.find(session.id)) this.#mirrorExecute(session);
+      await nextTurn();
+    }
+  }
+
+  isIdle(): boolean {
+    return true;
+  }
+
+  async end(): Promise<void> {
+    await this.#mirror.close();
+    await Promise.all([this.#link.close(), this.#replay?.close()]);
+  }
+
+  async isHealthy(): Promise<boolean> {
+    const ping = this.#link.current().then((redis) => redis?.ping());
+    const answer = await Promise.race([ping.catch(() => undefined), delay(PATIENCE_MS)]);
+    return answer !== undefined && !this.#mirror.isRefused;
+  }
+
+  /** Comes before a new session's id is handed out, since the caller's next request may reach another server. */
+  async announce(id: string): Promise<void> {
+    await Promise.race([this.#mirror.announce(id), delay(PATIENCE_MS)]);
+  }
+
+  /** A session that this server does not have. A request that has been passed on once finds none. */
+  async find(id: string, request?: FastifyRequest): Promise<SharedSession | undefined> {
+    if (request?.headers[PEER_HEADER] !== undefined) return undefined;
+    const redis = await this.#link.current();
+    const found = redis ? await new SessionKeys(redis, id).describe().catch(() => null) : null;
+    if (found !== null) return found?.kind === "execute" && found.ended ? undefined : found;
+    const message = "This server does not have the session, and cannot reach Redis to look for it";
+    throw new TagentError("server_unavailable", message, "Check the id, or try again when Redis is back.");
+  }
+
+  read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(Message | Gap)[]> {
+    this.#replay ??= new Replay(this.#link, this.#redisUrl, this.#server.log);
+    return this.#replay.read(id, after, signal);
+  }
+
+  admits({ headers, routeOptions }: FastifyRequest): boolean {
+    return routeOptions.config.forwardable === true && isSameSecret(String(headers[PEER_HEADER]), this.#token);
+  }
+
+  #mirrorTerminal({ record: { id, started_at, runtime }, log, history }: StoredSession): void {
+    this.#mirror.add({
+      ...{ id, log, history, isNew: started_at > performance.timeOrigin },
+      listing: () => this.#listing({ kind: "terminal", container: runtime.container }),
+      hasEnded: () => this.#server.lifecycle.ending !== "shutdown",
+    });
+  }
+
+  #mirrorExecute(session: ExecuteSession): void {
+    const { executeSessions } = this.#server;
+    const { id, log, record } = session;
+    this.#mirror.add({
+      ...{ id, log, isNew: record.started_at > performance.timeOrigin },
+      listing: () => {
+        const container = executeSessions.containerOf(session)?.container;
+        return this.#listing({ kind: "execute", user: session.record.user, container });
+      },
+      hasEnded: () => executeSessions.find(id) !== session,
+    });
+  }
+
+  #listing(session: Omit<Listing, "url" | "token">): Listing {
+    return { ...session, url: this.#url, token: this.#token };
+  }
+}
+
+/** A server that listens on every interface is offered at the first one that leads off its machine. */
+function advertisedUrl({ settings, deployment, url }: Member): string {
+  if (settings.advertiseUrl) return settings.advertiseUrl.replace(/\/+$/, "");
+  if (deployment?.host !== "0.0.0.0" && deployment?.host !== "::") return url;
+  const outward = Object.values(networkInterfaces())
+    .flat()
+    .find((entry) => entry?.family === "IPv4" && !entry.internal);
+  return outward ? `http://${outward.address}:${new URL(url).port || 80}` : url;
+}

@@ -1,0 +1,40 @@
+import { pipeline } from "node:stream/promises";
+import type { FastifyReply } from "fastify";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { callerGone } from "../http.ts";
+import type { Listing } from "./keys.ts";
+
+/** Carries the owner's token. The caller's own credentials never travel to an address that Redis named. */
+export const PEER_HEADER = "tagent-peer";
+const PASSED_BACK = /^(content-type|cache-control|x-accel-buffering|tagent-.*)$/;
+
+/** Passes a request on to `path` on the server that owns its session, and streams the answer back. */
+export async function forward(reply: FastifyReply, owner: Listing, path: string): Promise<FastifyReply> {
+  const { method, body } = reply.request;
+  const { request } = await import("undici");
+  const response = await request(owner.url + path, {
+    method,
+    headers: { [PEER_HEADER]: owner.token, ...(body !== undefined && { "content-type": "application/json" }) },
+    body: JSON.stringify(body),
+    signal: callerGone(reply),
+    // A command takes as long as it takes, and a connection kept from before a restart would fail it for nothing.
+    ...{ headersTimeout: 0, bodyTimeout: 0, reset: true },
+  }).catch((error: unknown) => Promise.reject(unreachable(owner, messageOf(error))));
+  if (response.statusCode === 401) {
+    await response.body.dump();
+    throw unreachable(owner, "another server has that address now");
+  }
+  const headers = Object.entries(response.headers).filter(([name]) => PASSED_BACK.test(name));
+  reply.hijack().raw.writeHead(response.statusCode, Object.fromEntries(headers));
+  await pipeline(response.body, reply.raw).catch(() => {});
+  return reply;
+}
+
+function unreachable({ url }: Listing, reason: string): TagentError {
+  const message = `The session's server at ${url} does not answer: ${reason}`;
+  return new TagentError(
+    "server_unavailable",
+    message,
+    "Start it again with its state directory, or check its advertise_url.",
+  );
+}

@@ -1,0 +1,139 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Bell } from "../../pty/bell.ts";
+import type { Reporter } from "../../sessions/reporter.ts";
+import { type MessageSource, MessageWriter } from "../streams/messages.ts";
+import { type Listing, SessionKeys } from "./keys.ts";
+import type { Link } from "./link.ts";
+
+/** Bounds the memory that a Redis which does not answer can tie up. */
+const BATCHES_IN_FLIGHT = 4;
+/** Ended sessions that may wait for Redis to come back. */
+const MAX_ENDED = 200;
+const RETRY_MS = 1000;
+const FLUSH_MS = 2000;
+
+export interface Mirrored extends MessageSource {
+  id: string;
+  /** It began in this process, so none of its output can have been published before. */
+  isNew: boolean;
+  listing(): Listing;
+  /** Asked once its log has closed. It has not if the next server will go on with it. */
+  hasEnded(): boolean;
+}
+
+interface Copy {
+  source: Mirrored;
+  cancel: AbortController;
+  /** Subscribers have had the events up to here. A Redis that comes back empty gets them again, but only to keep. */
+  published: number;
+  /** Where the log stood when the copying began. */
+  inherited: number | undefined;
+}
+
+/** Copies sessions' logs into Redis. It is just another reader of each log, so no terminal ever waits for it. */
+export class Mirror {
+  readonly #link: Link;
+  readonly #log: Reporter;
+  readonly #copies = new Map<string, Copy>();
+  /** The sessions whose output Redis refuses, as it does when it is full. */
+  readonly #refusals = new Set<string>();
+  readonly #bell = new Bell();
+  #inFlight = 0;
+
+  constructor(link: Link, log: Reporter) {
+    this.#link = link;
+    this.#log = log;
+    const keepAlive = (): void => {
+      for (const id of this.#copies.keys()) void this.announce(id);
+    };
+    setInterval(keepAlive, LIMITS.redisKeyMs / 4).unref();
+  }
+
+  get isRefused(): boolean {
+    return this.#refusals.size > 0;
+  }
+
+  /** Starts to copy a log, or renews its listing if that is under way. */
+  add(source: Mirrored): void {
+    const known = this.#copies.get(source.id);
+    if (known?.source.log === source.log) {
+      void this.announce(source.id);
+      return;
+    }
+    known?.cancel.abort();
+    const ended = [...this.#copies.values()].filter((copy) => copy.source.log.isClosed);
+    if (ended.length >= MAX_ENDED) ended[0]?.cancel.abort();
+    const inherited = source.isNew ? undefined : source.log.lastSeq;
+    const copy = { source, cancel: new AbortController(), published: 0, inherited };
+    this.#copies.set(source.id, copy);
+    void this.#keepCopying(copy);
+  }
+
+  /** Resolves when the other servers can find the session, or Redis has failed to take it. */
+  async announce(id: string): Promise<void> {
+    const redis = await this.#link.current();
+    const copy = this.#copies.get(id);
+    if (redis && copy) await this.#register(copy, new SessionKeys(redis, id), false).catch(() => {});
+  }
+
+  /** Gives the last output a moment to arrive. */
+  async close(): Promise<void> {
+    if (await this.#link.current()) await this.#bell.until(() => this.#copies.size === 0, FLUSH_MS);
+    for (const { cancel } of this.#copies.values()) cancel.abort();
+  }
+
+  async #keepCopying(copy: Copy): Promise<void> {
+    const { id } = copy.source;
+    const { signal } = copy.cancel;
+    for (let done = false; !done && !signal.aborted; ) {
+      try {
+        const { redis, lost } = await this.#link.next(signal);
+        done = await this.#copy(copy, new SessionKeys(redis, id), AbortSignal.any([signal, lost]));
+      } catch (error) {
+        if (error instanceof Error && error.name === "ReplyError") this.#noteRefusal(id, messageOf(error));
+        await delay(RETRY_MS, undefined, { signal }).catch(() => {});
+      }
+    }
+    if (this.#copies.get(id) === copy) this.#copies.delete(id);
+    this.#refusals.delete(id);
+    this.#bell.ring();
+  }
+
+  /** From where Redis stands to the log's end. False if Redis turns out to stand elsewhere. */
+  async #copy(copy: Copy, keys: SessionKeys, signal: AbortSignal): Promise<boolean> {
+    const { source } = copy;
+    let after = await this.#register(copy, keys, false);
+    if (after === source.log.lastSeq) this.#refusals.delete(source.id);
+    const writer = await MessageWriter.at(source, after);
+    for await (const entries of source.log.read(after, undefined, signal)) {
+      const last = entries.at(-1)?.seq ?? after;
+      while (this.#inFlight >= BATCHES_IN_FLIGHT) await this.#bell.next(Number.POSITIVE_INFINITY, signal);
+      this.#inFlight++;
+      try {
+        if (!(await keys.append(writer.write(entries), { after, last, published: copy.published }))) return false;
+      } finally {
+        this.#inFlight--;
+        this.#bell.ring();
+      }
+      this.#refusals.delete(source.id);
+      copy.published = Math.max(copy.published, last);
+      after = last;
+    }
+    await this.#register(copy, keys, source.hasEnded());
+    return true;
+  }
+
+  async #register(copy: Copy, keys: SessionKeys, ended: boolean): Promise<number> {
+    const seq = await keys.register(copy.source.listing(), copy.source.log.lastSeq, ended);
+    copy.published = Math.max(copy.published, seq ?? copy.inherited ?? 0);
+    copy.inherited = undefined;
+    return seq ?? 0;
+  }
+
+  #noteRefusal(id: string, reason: string): void {
+    if (!this.isRefused) this.#log.warn({ reason }, "Redis refuses output");
+    this.#refusals.add(id);
+  }
+}
