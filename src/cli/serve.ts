@@ -23,8 +23,8 @@ export async function serve(flags: ServeFlags, context: Context, runProgram: Run
       "Use printable ASCII.",
     );
   }
-  // Every account on this machine can read a command line.
-  if (flags.apiKey !== undefined) process.title = "tagent serve";
+  // Every user of this machine, and every command run on it, can read a command line.
+  if (flags.apiKey !== undefined || flags.redisUrl?.includes("@")) process.title = "tagent serve";
   const sidecar = new Sidecar({ ...settings, url: undefined }, env);
   const { services, closed } = await sidecar.whileLocked(async () => {
     const running = await sidecar.retireIfIdle();

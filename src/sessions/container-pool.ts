@@ -31,6 +31,8 @@ interface PoolRecord {
 interface Slot {
   record?: RuntimeRecord;
   open?: { runtime: Runtime; giveUp(): Promise<void> };
+  /** The attempt of `begin`, which makes nothing new and never rejects. */
+  resuming?: Promise<unknown>;
   opening?: Promise<Runtime>;
   origin?: Hold["origin"];
   holders: number;
@@ -65,9 +67,10 @@ export class ContainerPool {
     for (const [key, slot] of [...this.#slots]) {
       if (this.#isClosed || this.#slots.get(key) !== slot || slot.open || slot.opening) continue;
       this.#expireLater(key, slot);
-      slot.opening = this.#reopen(slot).then((runtime) => runtime ?? Promise.reject(new Error("it is gone")));
-      await slot.opening.catch((error: unknown) => this.#log.warn({ error: String(error) }, "container not reopened"));
-      slot.opening = undefined;
+      slot.resuming = this.#reopen(slot).catch((error: unknown) =>
+        this.#log.warn({ error: String(error) }, "container not reopened"),
+      );
+      await slot.resuming;
     }
   }
 
@@ -92,8 +95,7 @@ export class ContainerPool {
     };
     slot.holders++;
     try {
-      // An attempt of `begin`, which makes nothing new, does not speak for this caller.
-      if (slot.holders === 1 && slot.opening) await slot.opening.catch(() => {});
+      await slot.resuming;
       slot.opening ??= this.#open(key, slot, options).finally(() => {
         slot.opening = undefined;
       });
@@ -114,6 +116,7 @@ export class ContainerPool {
     this.#slots.delete(key);
     clearTimeout(slot.expiry);
     rmSync(this.#pathOf(key), { force: true });
+    await slot.resuming;
     await slot.opening?.catch(() => {});
     try {
       await (slot.open ? slot.open.giveUp() : slot.record && this.#runtimes.remove(slot.record));

@@ -1,0 +1,123 @@
+import { Redis } from "ioredis";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { IMAGES } from "../services/docker.ts";
+import { available } from "../services/needs.ts";
+import { startRedis } from "../services/redis.ts";
+import { newUser } from "../support/tagent.ts";
+import { containersOf, end, eventually, execute, Heard, listen, newSession, numbers } from "./fixture.ts";
+
+/** Two servers, each with a state directory and a key of its own, behind one Redis. */
+async function twoServers(...flags: string[]) {
+  const redis = await startRedis();
+  onTestFinished(() => redis.kill());
+  const [one, other] = [newUser(), newUser()];
+  const serve = (user) => user.serve(["--redis-url", redis.url, ...flags]);
+  const [server] = await Promise.all([serve(one), serve(other)]);
+  const connect = () => {
+    const client = new Redis(redis.url, { maxRetriesPerRequest: null }).on("error", () => {});
+    onTestFinished(() => client.disconnect());
+    return client;
+  };
+  const subscribe = async (channel: string) => {
+    const heard = new Heard();
+    await connect()
+      .on("message", (_, data) => heard.messages.push(JSON.parse(data)))
+      .subscribe(channel);
+    return heard;
+  };
+  return { redis, client: connect(), subscribe, one, other, server, serve };
+}
+
+function documents(stored: string | null) {
+  return (stored?.split(/(?=\{"command":)/) ?? []).map((document) => JSON.parse(document));
+}
+
+async function cacheHealth(user) {
+  return (await (await fetch(`${user.server.url}/healthcheck`)).json()).cache;
+}
+
+describe.runIf(available("redis-server", "docker"))("with an engine", () => {
+  test("either server executes and streams, also after the owner was killed", async () => {
+    const { client, subscribe, one, other, server, serve } = await twoServers("--image", IMAGES.busybox);
+    const id = await newSession(one);
+    const [stdout, stderr] = [await listen(other, id, "stdout"), await listen(other, id, "stderr")];
+    const [plainOut, plainErr] = [await subscribe(`terminal:${id}:stdout`), await subscribe(`terminal:${id}:stderr`)];
+    await execute(one, id, "echo kept >/tmp/file; echo out; echo err >&2");
+    expect(await execute(other, id, "cat /tmp/file")).toMatchObject({ status: 200, text: "kept\n" });
+    expect((await execute(other, id, "true", { user: { id: "bob", email: "" } })).status).toBe(403);
+    const { listing } = await client.hgetall(`terminal:${id}:state`);
+    expect(JSON.parse(listing)).toMatchObject({ user: "ada", container: containersOf(one)[0] });
+
+    await end(server, "SIGKILL");
+    expect((await execute(other, id, "true")).status).toBe(503);
+    await serve(one);
+    await eventually(async () => expect((await execute(other, id, "echo again")).text).toBe("again\n"));
+    await Promise.all([stdout.until("again"), plainOut.until("again"), stderr.until("err"), plainErr.until("err")]);
+    expect([stdout.text, stderr.text]).toEqual(["out\nkept\nagain\n", "err\n"]);
+    expect([plainOut.messages, plainErr.messages]).toEqual([stdout.messages, stderr.messages]);
+    expect(documents(await client.get(`terminal:${id}:stdout`))).toEqual(stdout.messages);
+    for (const key of await client.keys("*")) expect(await client.pttl(key)).toBeGreaterThan(0);
+
+    expect((await other.fetch(`/terminal/session/${id}`, { method: "DELETE" })).status).toBe(200);
+    expect(containersOf(one)).toEqual([]);
+    await eventually(() => expect(stdout.source.readyState).toBe(stdout.source.CLOSED));
+  });
+});
+
+describe.runIf(available("redis-server"))("on the host", () => {
+  test("Redis freezes and dies under output: nothing waits for it, is lost or is doubled", async () => {
+    const { redis, client, subscribe, one, other } = await twoServers("--runtime", "local");
+    const id = await newSession(one);
+    const [near, far] = [await listen(one, id, "stdout"), await listen(other, id, "stdout")];
+    const plain = await subscribe(`terminal:${id}:stdout`);
+    const running = execute(one, id, "seq 1 1000; until [ -e go ]; do sleep 0.02; done; seq 1001 50000");
+    await far.until("\n1000\n");
+
+    redis.freeze();
+    one.writeFile("go", "");
+    expect((await running).stdout).toBe(numbers(1, 50_000));
+    await near.until("\n50000\n");
+    expect(await cacheHealth(one)).toBe("unhealthy");
+    await eventually(async () => expect((await execute(one, "unknown", "true")).status).toBe(503));
+    redis.thaw();
+    await plain.until("\n50000\n");
+    expect(plain.text).toBe(numbers(1, 50_000));
+
+    await redis.kill();
+    await execute(one, id, "seq 50001 60000");
+    expect(await cacheHealth(one)).toBe("unhealthy");
+    await redis.restart();
+    await far.until("\n60000\n");
+    expect([near.text, far.text]).toEqual([numbers(1, 60_000), numbers(1, 60_000)]);
+    expect(documents(await client.get(`terminal:${id}:stdout`))).toEqual(near.messages);
+    expect(await cacheHealth(one)).toBe("healthy");
+  });
+
+  test("keys are capped, a late reader is told, and a full Redis is caught up with", async () => {
+    const { client, one, other } = await twoServers("--runtime", "local");
+    const id = await newSession(one);
+    await client.config("SET", "maxmemory", "1");
+    await execute(one, id, "head -c 7000000 /dev/zero | tr '\\0' x; echo end");
+    await eventually(async () => expect(await cacheHealth(one)).toBe("unhealthy"));
+    await client.config("SET", "maxmemory", "0");
+    await eventually(async () => expect(await client.getrange(`terminal:${id}:stdout`, -50, -1)).toContain("end"));
+    const stored = await client.get(`terminal:${id}:stdout`);
+    expect(stored.length).toBeLessThanOrEqual(LIMITS.redisKeyBytes);
+    expect(documents(stored).at(-1).output.text).toMatch(/end\n$/);
+    const late = await listen(other, id, "stdout", "&after=0");
+    await late.until("end");
+    expect(late.gaps).toEqual([{ type: "gap", seq: late.messages[0].seq - 1, missed: late.messages[0].seq - 1 }]);
+  });
+
+  test("a terminal's streams are served by the other server", async () => {
+    const { client, one, other } = await twoServers("--runtime", "local");
+    const { id } = await one.json("start", "--", "sh", "-c", "read x; echo got $x");
+    await eventually(async () => expect(await client.exists(`terminal:${id}:state`)).toBe(1));
+    const stdout = await listen(other, id, "stdout");
+    const follower = other.pty("follow", id);
+    await one.pty("send", id, "it");
+    await stdout.until("got it");
+    expect((await follower).stdout).toBe("it\r\ngot it\r\n");
+  });
+});

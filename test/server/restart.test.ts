@@ -1,0 +1,156 @@
+import { once } from "node:events";
+import { readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { docker, dockerHost, IMAGES } from "../services/docker.ts";
+import { available } from "../services/needs.ts";
+import { newUser } from "../support/tagent.ts";
+import { containersOf, end, eventually, execute, listen, newSession, ownerOf, processesLike } from "./fixture.ts";
+
+const SIGNALS = ["SIGTERM", "SIGKILL"] as const;
+
+function isRunning(pid: number) {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
+test.each(SIGNALS)("after %s a host session is lost, and its output is still there", async (signal) => {
+  const user = newUser();
+  const server = await user.serve();
+  const { id } = await user.json("start", "--name", "work");
+  const { output } = await user.json(
+    "run",
+    id,
+    "nohup sleep 600 &>/dev/null & echo pid=$!; sleep 600",
+    "--until",
+    "pid=\\d+\\s",
+  );
+  await end(server, signal);
+  expect(await user.json("list")).toMatchObject([{ id, recovery: "lost", exited: true }]);
+  expect((await user.pty("list")).stdout).toContain("lost");
+  expect((await user.json("output", "work")).output).toContain(output);
+  expect((await user.json("history", id)).commands).toMatchObject([
+    { exit_code: null, duration_ms: expect.any(Number) },
+  ]);
+  expect((await user.json("run", id, "true")).code).toBe("session_lost");
+  expect(await user.pty("follow", id)).toMatchObject({ status: 1, stdout: expect.stringContaining("pid=") });
+  await user.pty("stop", "work");
+  expect(await user.json("list")).toEqual([]);
+  expect(isRunning(Number(/pid=(\d+)/.exec(output)[1]))).toBe(false);
+});
+
+describe.runIf(available("docker"))("containers", () => {
+  test.each(SIGNALS)("after %s they go on with their files and a fresh shell", async (signal) => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox, TAGENT_API_KEY: "key" } });
+    const server = await user.serve();
+    const { id } = await user.json("start", "--docker", "-e", "COLOUR=red", "-e", "PAGER=more");
+    const { id: joined } = await user.json(
+      "start",
+      "--join",
+      id,
+      "-e",
+      "COLOUR=blue",
+      "--",
+      "sh",
+      "-c",
+      "echo once >>/tmp/runs; cat",
+    );
+    const session = await newSession(user);
+    const stdout = await listen(user, session, "stdout");
+    const follower = user.pty("follow", id, "--json");
+    await user.pty("run", id, "echo kept >/tmp/file; OLD=1; (setsid sleep 600 &)");
+    const interrupted = execute(user, session, "echo kept >/tmp/file; echo started; sleep 600").catch(() => {});
+    await stdout.until("started");
+    const before = containersOf(user);
+    await end(server, signal);
+    await interrupted;
+    await user.serve(["--port", new URL(server.url).port]);
+
+    const report = `cat /tmp/file /tmp/runs; echo "$COLOUR $PAGER $OLD"; ${processesLike("sleep")}`;
+    expect(await user.json("run", joined, report)).toMatchObject({
+      output: "kept\nonce\nblue cat \n",
+      fresh_shell: true,
+    });
+    expect((await user.json("list")).map(({ recovery }) => recovery)).toEqual(["fresh_shell", undefined]);
+    expect((await user.pty("screen", id)).stdout).toContain("fresh shell");
+    expect((await user.json("run", id, report)).output).toBe("kept\nonce\nred more \n");
+    expect(await execute(user, session, `cat /tmp/file; ${processesLike("sleep")}`)).toMatchObject({
+      text: "kept\n",
+      notice: expect.stringContaining("the shell is fresh"),
+    });
+    await stdout.until("kept");
+    expect(stdout.text).toBe("started\nkept\n");
+
+    await user.pty("stop", id);
+    expect(containersOf(user)).toEqual(before);
+    const events = (await follower).stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index + 1));
+    expect(events.map(({ type }) => type).filter((type) => /restored|exit/.test(type))).toEqual(["restored", "exit"]);
+    await user.pty("server", "stop");
+    expect(containersOf(user)).toEqual([]);
+  });
+
+  test("strays are swept and strangers are not, wherever the state directory has moved", async () => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    const moved = newUser();
+    const server = await user.serve();
+    const { id } = await user.json("start", "--docker");
+    const own = containersOf(user);
+    await end(server, "SIGKILL");
+    const create = (owner) => docker("create", "--label", `tagent.owner=${owner}`, IMAGES.busybox).trim();
+    const stranger = create("someone-else");
+    onTestFinished(() => void docker("rm", "-f", stranger));
+    create(ownerOf(user));
+    renameSync(user.state, moved.state);
+    const next = await moved.serve();
+    await eventually(() => expect(containersOf(moved)).toEqual(own));
+    expect((await moved.json("run", id, "echo here")).output).toBe("here\n");
+
+    await end(next, "SIGKILL");
+    expect((await moved.pty("server", "stop")).stdout).toBe("PTY server is not running\n");
+    expect(containersOf(moved)).toEqual([]);
+    expect(await moved.json("list")).toEqual([]);
+    expect(docker("inspect", "-f", "{{.State.Status}}", stranger).trim()).toBe("created");
+  });
+
+  test.runIf(dockerHost?.startsWith("unix://"))("a session waits for an engine that is gone", async () => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    const socket = join(user.home, "engine.sock");
+    const plugIn = () => symlinkSync(dockerHost.slice("unix://".length), socket);
+    user.env.DOCKER_HOST = `unix://${socket}`;
+    plugIn();
+    const server = await user.serve();
+    const { id } = await user.json("start", "--docker");
+    await user.pty("run", id, "echo kept | tee /tmp/file");
+    await end(server, "SIGTERM");
+    rmSync(socket);
+    expect(await user.json("list")).toMatchObject([{ id, recovery: "pending" }]);
+    expect((await user.json("run", id, "true")).code).toBe("engine_unavailable");
+    expect((await user.json("output", id)).output).toBe("kept\n");
+    await user.serve();
+    plugIn();
+    expect((await user.json("run", id, "cat /tmp/file")).output).toBe("kept\n");
+  });
+
+  test.runIf(dockerHost?.startsWith("unix://"))("an engine behind a TCP address works", async () => {
+    const relay = createServer({ allowHalfOpen: true }, (client) => {
+      const engine = connect({ path: dockerHost.slice("unix://".length), allowHalfOpen: true });
+      client.on("error", () => engine.destroy()).pipe(engine);
+      engine.on("error", () => client.destroy()).pipe(client);
+    });
+    await once(relay.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void relay.close());
+    const user = newUser({ env: { DOCKER_HOST: `tcp://127.0.0.1:${relay.address().port}` } });
+    await user.serve(["--image", IMAGES.busybox]);
+    const id = await newSession(user);
+    expect(await execute(user, id, "cat; echo a; echo b >&2")).toMatchObject({ stdout: "a\n", stderr: "b\n" });
+    expect((await execute(user, id, "echo c", { tty: true })).text).toBe("c\r\n");
+  });
+});
