@@ -1,10 +1,11 @@
+import { join } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { startRedis } from "../services/redis.ts";
-import { newUser } from "../support/tagent.ts";
+import { newUser, ROOT } from "../support/tagent.ts";
 import { containersOf, end, eventually, execute, Heard, listen, newSession, numbers } from "./fixture.ts";
 
 /** Two servers, each with a state directory and a key of its own, behind one Redis. */
@@ -108,6 +109,24 @@ describe.runIf(available("redis-server"))("on the host", () => {
     const late = await listen(other, id, "stdout", "&after=0");
     await late.until("end");
     expect(late.gaps).toEqual([{ type: "gap", seq: late.messages[0].seq - 1, missed: late.messages[0].seq - 1 }]);
+  });
+
+  test("the library publishes too, and its program ends whether or not Redis is there", async () => {
+    const { redis, subscribe, one } = await twoServers();
+    const plain = await subscribe("terminal:mine:stdout");
+    const program = `import { execute } from "${join(ROOT, "dist/services.js")}";
+      await execute({ sessionId: "mine", command: "echo hi" });`;
+    const run = () =>
+      one.tagent([], {
+        entry: [process.execPath, "--input-type=module", "--eval", program],
+        env: { REDIS_URL: redis.url, TAGENT_RUNTIME: "local" },
+      });
+    expect(await run()).toMatchObject({ status: 0, stderr: "" });
+    await plain.until("hi");
+    await run();
+    await plain.until("hi\nhi");
+    await redis.kill();
+    expect(await run()).toMatchObject({ status: 0, stderr: "" });
   });
 
   test("a terminal's streams are served by the other server", async () => {

@@ -109,8 +109,10 @@ export class Cluster implements Tenant {
 
   #mirrorTerminal({ record: { id, started_at, runtime }, log, history }: StoredSession): void {
     this.#mirror.add({
-      ...{ id, log, history, isNew: started_at > performance.timeOrigin },
-      listing: () => this.#listing({ kind: "terminal", container: runtime.container }),
+      id,
+      log,
+      history,
+      listing: () => this.#listing({ kind: "terminal", started_at, container: runtime.container }),
       hasEnded: () => this.#server.lifecycle.ending !== "shutdown",
     });
   }
@@ -119,10 +121,11 @@ export class Cluster implements Tenant {
     const { executeSessions } = this.#server;
     const { id, log, record } = session;
     this.#mirror.add({
-      ...{ id, log, isNew: record.started_at > performance.timeOrigin },
+      id,
+      log,
       listing: () => {
         const container = executeSessions.containerOf(session)?.container;
-        return this.#listing({ kind: "execute", user: session.record.user, container });
+        return this.#listing({ kind: "execute", started_at: record.started_at, user: session.record.user, container });
       },
       hasEnded: () => executeSessions.find(id) !== session,
     });

@@ -10,6 +10,7 @@ const MESSAGES_PER_READ = 16;
 /** What the other servers are told of a session. */
 export interface Listing {
   kind: "terminal" | "execute";
+  started_at: number;
   /** Its server's address, and the token that lets another server pass a call on to it. */
   url: string;
   token: string;
@@ -26,13 +27,13 @@ export interface SharedSession extends Listing {
 const NAMES = "local state, stream, stdout, stderr, changed = unpack(KEYS)";
 const EXPIRE = `for _, key in ipairs({state, stream, stdout, stderr}) do redis.call('PEXPIRE', key, ${LIMITS.redisKeyMs}) end`;
 
-/** Redis is ahead of the log only if its keys are those of an earlier session with this id. */
+/** Keys of an earlier session with this id, or of a log that has lost its end, are no place to go on from. */
 const REGISTER = `${NAMES}
-local listing, logged, ended = unpack(ARGV)
+local listing, began, logged, ended = unpack(ARGV)
 local seq = tonumber(redis.call('HGET', state, 'seq'))
-if not seq or seq > tonumber(logged) then
+if not seq or seq > tonumber(logged) or redis.call('HGET', state, 'began') ~= began then
   redis.call('DEL', state, stream, stdout, stderr)
-  redis.call('HSET', state, 'seq', 0, 'bytes', 0, 'dropped', 0)
+  redis.call('HSET', state, 'began', began, 'seq', 0, 'bytes', 0, 'dropped', 0)
   seq = -1
 end
 redis.call('HSET', state, 'version', '${VERSION}', 'listing', listing, 'ended', ended)
@@ -93,7 +94,12 @@ export class SessionKeys {
 
   /** Returns the last event that Redis has seen, or undefined if it did not know the session. */
   async register(listing: Listing, lastSeq: number, ended: boolean): Promise<number | undefined> {
-    const seq = (await this.#run(REGISTER, [JSON.stringify(listing), lastSeq, Number(ended)])) as number;
+    const seq = (await this.#run(REGISTER, [
+      JSON.stringify(listing),
+      listing.started_at,
+      lastSeq,
+      Number(ended),
+    ])) as number;
     return seq < 0 ? undefined : seq;
   }
 

@@ -5,7 +5,7 @@ import type { Reporter } from "../../sessions/reporter.ts";
 
 /** A Redis that is silent for this long counts as gone. */
 const SILENCE_MS = 3000;
-const RECONNECT_MS = { step: 100, max: 1000 };
+const RECONNECT_MS = 500;
 
 /** One connection to Redis that renews itself. It never queues: while Redis is away, commands fail at once. */
 export class Link {
@@ -14,6 +14,7 @@ export class Link {
   readonly #opened: Promise<Redis>;
   #up: { redis: Redis; lost: AbortController } | undefined;
   #hasTried = false;
+  #isClosed = false;
 
   constructor(url: string, log: Reporter, onReady?: (redis: Redis) => void) {
     this.#opened = this.#open(url, log, onReady);
@@ -36,6 +37,7 @@ export class Link {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     (await this.#opened.catch(() => undefined))?.disconnect();
   }
 
@@ -48,14 +50,18 @@ export class Link {
       autoResubscribe: false,
       connectTimeout: SILENCE_MS,
       socketTimeout: SILENCE_MS,
-      retryStrategy: (attempt) => Math.min(attempt * RECONNECT_MS.step, RECONNECT_MS.max),
+      retryStrategy: null,
     });
+    // ioredis's own timer and socket would keep a program that embeds the services from ever ending.
+    const reconnect = (): void => void (this.#isClosed || redis.connect().catch(() => {}));
+    redis.on("end", () => setTimeout(reconnect, RECONNECT_MS).unref());
     let reason = "it closed the connection";
     redis.on("error", (error: Error) => {
       reason = error.message;
     });
     redis.on("ready", () => {
       log.info({}, "Redis connected");
+      redis.stream.unref();
       this.#up = { redis, lost: new AbortController() };
       setMaxListeners(0, this.#up.lost.signal);
       this.#hasTried = true;
@@ -63,7 +69,7 @@ export class Link {
       this.#bell.ring();
     });
     redis.on("close", () => {
-      if (this.#up || !this.#hasTried) log.warn({ reason }, "Redis is not connected");
+      if (!this.#isClosed && (this.#up || !this.#hasTried)) log.warn({ reason }, "Redis is not connected");
       this.#wentDown();
     });
     return redis;

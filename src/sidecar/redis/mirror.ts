@@ -16,8 +16,6 @@ const FLUSH_MS = 2000;
 
 export interface Mirrored extends MessageSource {
   id: string;
-  /** It began in this process, so none of its output can have been published before. */
-  isNew: boolean;
   listing(): Listing;
   /** Asked once its log has closed. It has not if the next server will go on with it. */
   hasEnded(): boolean;
@@ -28,7 +26,7 @@ interface Copy {
   cancel: AbortController;
   /** Subscribers have had the events up to here. A Redis that comes back empty gets them again, but only to keep. */
   published: number;
-  /** Where the log stood when the copying began. */
+  /** Where an earlier server left the log. If Redis does not know better, that much has been published. */
   inherited: number | undefined;
 }
 
@@ -65,7 +63,7 @@ export class Mirror {
     known?.cancel.abort();
     const ended = [...this.#copies.values()].filter((copy) => copy.source.log.isClosed);
     if (ended.length >= MAX_ENDED) ended[0]?.cancel.abort();
-    const inherited = source.isNew ? undefined : source.log.lastSeq;
+    const inherited = source.listing().started_at > performance.timeOrigin ? undefined : source.log.lastSeq;
     const copy = { source, cancel: new AbortController(), published: 0, inherited };
     this.#copies.set(source.id, copy);
     void this.#keepCopying(copy);
@@ -93,7 +91,7 @@ export class Mirror {
         done = await this.#copy(copy, new SessionKeys(redis, id), AbortSignal.any([signal, lost]));
       } catch (error) {
         if (error instanceof Error && error.name === "ReplyError") this.#noteRefusal(id, messageOf(error));
-        await delay(RETRY_MS, undefined, { signal }).catch(() => {});
+        await delay(RETRY_MS, undefined, { signal, ref: false }).catch(() => {});
       }
     }
     if (this.#copies.get(id) === copy) this.#copies.delete(id);
