@@ -7,7 +7,7 @@ import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
 import { end, execute, listen, newSession, ticketFor } from "./fixture.ts";
 
 /** Health, the OpenAPI documents, and the page's static files. */
-const OPEN = /^(GET|HEAD) (\/health|(\/api)?\/healthcheck|\/api\/config|(\/v1)?\/openapi\.json)$/;
+const OPEN = /^(GET|HEAD) (\/health|(\/api)?\/healthcheck|\/api\/config|(\/v1)?\/openapi\.json|\/|\/assets\/[\w.-]+)$/;
 
 function statusOf(url: string, method: string, headers = {}, body?: string): Promise<number> {
   return new Promise((resolve, reject) => {
@@ -31,14 +31,21 @@ describe("with a key", () => {
   });
 
   test("every route outside the open list answers 401 without the key, or with a wrong one", async () => {
-    const routes = readFileSync(routesFile, "utf8").trim().split("\n");
-    expect(routes).toEqual(expect.arrayContaining(["POST /execute", "POST /v1/cli", "GET /v1/pty/events"]));
+    const routes = readFileSync(routesFile, "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => line.split(" "));
+    expect(routes.map(([, path]) => path)).toEqual(expect.arrayContaining(["/execute", "/v1/cli", "/v1/pty/events"]));
+    const wrong = { authorization: "Bearer an-overridden-key" };
     const admitted = [];
-    for (const route of routes.filter((route) => !OPEN.test(route))) {
-      const [method, path] = route.split(" ");
-      for (const headers of [{}, { authorization: "Bearer an-overridden-key" }]) {
-        const status = await statusOf(server.url + path.replace(/:\w+(\(.*?\))?|\*/g, "1"), method, headers);
-        if (status !== 401) admitted.push(`${route}: ${status}`);
+    for (const [method, path, handler] of routes.filter(([method, path]) => !OPEN.test(`${method} ${path}`))) {
+      // Open Terminal's stand-in for the routes that it does not have may only say so.
+      const refusals = handler === "unmatched" ? [401, 404, 405] : [401];
+      // Signing in takes the key in its body.
+      const [type, body] = method === "POST" ? [{ "content-type": "application/json" }, '{"key":"wrong"}'] : [];
+      for (const headers of handler === "unmatched" ? [type] : [type, { ...type, ...wrong }]) {
+        const status = await statusOf(server.url + path.replace(/:\w+|\*/g, "1"), method, headers, body);
+        if (!refusals.includes(status)) admitted.push(`${method} ${path}: ${status}`);
       }
     }
     expect(admitted).toEqual([]);
