@@ -47,6 +47,7 @@ export async function loadDeployment(
     throw new TagentError("invalid_argument", `--cwd: ${cwd} is not a directory`, "Create it, or name another.");
   }
   const env = withDotEnv(caller);
+  refuseEgressFilter(env);
   const own = await loadSettings(env, caller.cwd);
   if (env.DOCKER_SOCKET_PATH) env.DOCKER_HOST ||= `unix://${env.DOCKER_SOCKET_PATH}`;
   const settings: Settings = {
@@ -56,19 +57,36 @@ export async function loadDeployment(
     redisUrl:
       flags.redisUrl ?? own.redisUrl ?? readSetting([{ name: "REDIS_URL", raw: env.REDIS_URL }], FORMS.redisUrl),
   };
+  const fallback = fallbackAddress(env);
   const openTerminal = await loadOpenTerminal(flags, env, caller.cwd);
   return {
     sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }),
     ...{ flags, settings, cwd, env, openTerminal },
-    host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || "127.0.0.1"),
+    host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || fallback.host),
     port:
       flags.port ??
       own.listen.port ??
       readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ??
       openTerminal.port ??
-      3000,
+      fallback.port,
     key: flags.apiKey ?? own.apiKey ?? openTerminal.apiKey,
   };
+}
+
+/** An image changes these. Its own `PORT` would beat the settings files, and every web server in a session would take it. */
+function fallbackAddress(env: NodeJS.ProcessEnv): { host: string; port: number } {
+  const port = readSetting([{ name: "TAGENT_DEFAULT_PORT", raw: env.TAGENT_DEFAULT_PORT }], FORMS.port);
+  return { host: env.TAGENT_DEFAULT_HOST || "127.0.0.1", port: port ?? 3000 };
+}
+
+/** Whoever sets this counts on it. Even when empty it has a meaning: no traffic at all. */
+function refuseEgressFilter(env: NodeJS.ProcessEnv): void {
+  if (env.OPEN_TERMINAL_ALLOWED_DOMAINS === undefined) return;
+  throw new TagentError(
+    "invalid_settings",
+    "OPEN_TERMINAL_ALLOWED_DOMAINS is set, but tagent has no egress filter",
+    "Restrict the network outside tagent, with a firewall, a proxy or a network policy. Then unset the variable.",
+  );
 }
 
 /** A copy of the environment, with what the directory's `.env` adds. */

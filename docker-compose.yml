@@ -1,0 +1,40 @@
+# The server with a container for each session, and Redis. `npm run docker:start` brings it up.
+services:
+  terminal_agent:
+    image: terminal_agent
+    build:
+      context: .
+      target: server
+      args:
+        BASE_IMAGE: ${BASE_IMAGE:-}
+    environment:
+      # Left empty, a key is made at each start and printed in the log.
+      TAGENT_API_KEY: ${TAGENT_API_KEY:-}
+      TAGENT_IMAGE: ${TAGENT_IMAGE:-}
+      TAGENT_RUNTIME: docker
+      REDIS_URL: redis://redis:6379
+    ports:
+      - 127.0.0.1:${PORT:-3000}:3000
+    volumes:
+      - state:/var/lib/tagent
+      # This makes whoever holds the key root on the engine's host. See docs/deployment.md.
+      - ${DOCKER_SOCKET_PATH:-/var/run/docker.sock}:/var/run/docker.sock
+    group_add:
+      - ${DOCKER_GID:-0}
+    depends_on:
+      redis:
+        condition: service_healthy
+    restart: unless-stopped
+
+  redis:
+    image: redis:7
+    # It has no password and holds every session's output.
+    ports:
+      - 127.0.0.1:${REDIS_PORT:-6379}:6379
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 5s
+    restart: unless-stopped
+
+volumes:
+  state:

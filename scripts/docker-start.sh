@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Brings docker-compose.yml up. Arguments go to `docker compose up`.
+set -eu
+cd "$(dirname "$0")/.."
+
+# The server is not root, so it needs the socket's group. In Docker Desktop's virtual machine that is 0, the default.
+socket=${DOCKER_SOCKET_PATH:-/var/run/docker.sock}
+if [[ -z ${DOCKER_GID:-} && $OSTYPE == linux* && -S $socket ]]; then
+  DOCKER_GID=$(stat -L -c %g "$socket")
+  export DOCKER_GID
+fi
+
+docker compose version >/dev/null 2>&1 && exec docker compose up --build "$@"
+command -v docker-compose >/dev/null && exec docker-compose up --build "$@"
+echo "Docker Compose was not found. Install Docker with its compose plugin." >&2
+exit 1
