@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
+import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Cors } from "./cors.ts";
@@ -50,18 +50,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     ...[execute, ...processTools(processes, settings), listPorts(services.registry), ...(terminals?.operations ?? [])],
   ];
 
-  const paths: RegExp[] = [];
-  app.addHook("onRoute", ({ url, handler }) => {
-    if (handler !== unmatched) paths.push(new RegExp(`^${url.replace(/:\w+/g, "[^/]+").replace("*", ".*")}$`));
-  });
-  async function unmatched({ url }: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
-    const [path = "", query = ""] = url.split(/(?=\?)/, 2);
-    const isKnown = (candidate: string): boolean => paths.some((pattern) => pattern.test(candidate));
-    if (isKnown(path)) throw new Refusal(405, "Method Not Allowed");
-    if (path.endsWith("/") && isKnown(path.slice(0, -1))) return reply.redirect(path.slice(0, -1) + query, 307);
-    throw new Refusal(404, "Not Found");
-  }
-
+  const answerTheRest = watchRoutes(app);
   const cors = new Cors(services.access.rules.noAuth ? [] : settings.corsOrigins);
   guard(app, services, cors);
   app.addHook("onSend", async (request, reply) => {
@@ -80,10 +69,26 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   app.get("/health", KEYLESS, async () => ({ status: "ok" }));
   app.get("/api/config", KEYLESS, async () => ({ features }));
   app.get("/openapi.json", KEYLESS, async () => describeTools(operations));
-  for (const url of ROOTS.flatMap((root) => [root, `${root}/*`])) {
-    const method = METHODS.filter((candidate) => !app.hasRoute({ method: candidate, url }));
-    app.route({ method, url, ...KEYLESS, handler: unmatched });
-  }
+  answerTheRest();
+}
+
+/** Notes the routes from here on. The function returned answers all else under `ROOTS` as FastAPI would. */
+function watchRoutes(app: FastifyInstance): () => void {
+  const urls: string[] = [];
+  app.addHook("onRoute", ({ url }) => void urls.push(url));
+  return () => {
+    const paths = urls.map((url) => new RegExp(`^${url.replace(/:\w+/g, "[^/]+").replace("*", ".*")}$`));
+    const isKnown = (path: string): boolean => paths.some((pattern) => pattern.test(path));
+    const handler: Handler = async ({ url }, reply) => {
+      const [path = ""] = url.split("?");
+      if (isKnown(path)) throw new Refusal(405, "Method Not Allowed");
+      if (path.endsWith("/") && isKnown(path.slice(0, -1))) return reply.redirect(url.replace(/\/(?=\?|$)/, ""), 307);
+      throw new Refusal(404, "Not Found");
+    };
+    for (const url of ROOTS.flatMap((root) => [root, `${root}/*`])) {
+      app.route({ method: METHODS.filter((method) => !app.hasRoute({ method, url })), url, ...KEYLESS, handler });
+    }
+  };
 }
 
 /** Other origins may call these routes, so only the key admits to them, whatever else the server accepts. */
