@@ -9,7 +9,7 @@ const TOOLS = `display_file get_info get_process_status glob_search grep_search 
 read_file replace_file_content run_command send_process_input write_file`.split(/\s/);
 
 describe("a server with Open Terminal's configuration", () => {
-  const user = sharedUser({ env: { OPEN_TERMINAL_INFO: "Café rules" } });
+  const user = sharedUser({ env: { OPEN_TERMINAL_INFO: "Café rules", TAGENT_POLICY_BLOCK: "echo forbidden" } });
   const oldLog = user.writeFile("logs/processes/20200101-000000-abcdef.jsonl", "");
   let api: Client;
 
@@ -85,7 +85,7 @@ describe("a server with Open Terminal's configuration", () => {
     await pane.shows("HELLO");
     expect(pane.seen.texts).toEqual([]);
     pane.socket.close();
-    await eventually(async () => expect((await user.json("list")).sessions).toEqual([]));
+    await eventually(async () => expect(await user.json("list")).toEqual([]));
   });
 
   test("refuses in FastAPI's words, the key first", async () => {
@@ -136,6 +136,11 @@ describe("a server with Open Terminal's configuration", () => {
     expect(await allowed(api.with({ origin: "https://other.example" }), "GET /health")).toBeNull();
     expect(await allowed(api, "POST /v1/pty/list", {})).toBeNull();
     expect(await allowed(api, "POST /execute", { command: ":", sessionId: "x" })).toBeNull();
+  });
+
+  test("the command policy, once on, judges its commands", async () => {
+    const reply = await api.call("POST /execute", { command: ":; echo forbidden" });
+    expect(reply).toEqual(refused(403, expect.stringContaining("Refused by the command policy")));
   });
 
   test("a body with a session is terminal-agent's", async () => {

@@ -49,7 +49,7 @@ export function runCommand(processes: Processes, settings: OpenTerminalSettings,
     query: z.object({ wait, tail }),
     body: execRequest,
     run: async ({ query, body, caller, signal }) =>
-      report(await processes.start(caller, body), query, settings, signal),
+      report(await processes.start(caller, body, signal), query, settings, signal),
   });
 }
 

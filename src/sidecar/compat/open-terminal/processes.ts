@@ -36,8 +36,13 @@ export class Processes {
     services.lifecycle.add({ isIdle: () => this.#processes.size === 0, end: async () => {} });
   }
 
-  async start(caller: Caller, request: { command: string; cwd?: string; env?: Environment }): Promise<Process> {
+  async start(
+    caller: Caller,
+    request: { command: string; cwd?: string; env?: Environment },
+    signal: AbortSignal,
+  ): Promise<Process> {
     const { command, env } = request;
+    await this.#services.policy.enforce(command, { source: "run_command", signal });
     const { runtime, absolute, files } = await caller.workspace();
     const cwd = absolute(request.cwd ?? ".");
     const id = newId();
