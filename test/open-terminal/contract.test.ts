@@ -104,6 +104,12 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(Buffer.from(bytes)).toEqual(save("thé\nc\nend"));
   });
 
+  test("a target finds accents that are saved as marks of their own", async () => {
+    await api.upload(".", "marks.txt", "un café".normalize("NFD"));
+    await api.ok("POST /files/replace", { path: "marks.txt", replacements: [{ target: "café", replacement: "thé" }] });
+    expect((await api.ok("GET /files/read?path=marks.txt")).content).toBe("un thé");
+  });
+
   test("says why a replacement fails", async () => {
     await api.ok("POST /files/write", { path: "r", content: "a a" });
     const replace = (path: string, target: string, more = {}) =>

@@ -45,7 +45,10 @@ function apply(text: string, item: Replacement): string {
   const region = text.slice(from, to);
   // Whoever spells out the file's own carriage returns means them, perhaps to remove them.
   const literal = item.target.includes("\r") && region.includes(item.target);
-  const spans = literal ? find(region, item.target) : findAcrossLineEnds(region, item.target);
+  // An accent may be saved as a mark of its own, as macOS does, which nobody can see.
+  const spellings = new Set([item.target, item.target.normalize("NFD"), item.target.normalize("NFC")]);
+  let spans: Span[] = [];
+  for (const target of spellings) if (spans.length === 0) spans = (literal ? find : findAcrossLineEnds)(region, target);
   if (spans.length === 0) throw new FileError("target_not_found", `Target string not found: ${quote(item.target)}`);
   if (spans.length > 1 && !item.allowMultiple) {
     const message = `Found ${spans.length} occurrences of target string but allow_multiple is false`;
