@@ -3,11 +3,13 @@ import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { Redis } from "ioredis";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { connect, TagentError } from "../dist/index.js";
 import { docker, IMAGES } from "./services/docker.ts";
 import { call, say, startModel } from "./services/model.ts";
 import { available } from "./services/needs.ts";
+import { startRedis } from "./services/redis.ts";
 import { newUser, ROOT, sharedUser } from "./support/tagent.ts";
 
 const run = promisify(execFile);
@@ -161,10 +163,11 @@ describe("the packed package", () => {
   });
 });
 
+const entry = [process.execPath, "--input-type=module", "-e"];
+const imports = `import { execute } from ${JSON.stringify(join(ROOT, "dist/services.js"))};`;
+
 it.runIf(available("docker"))("execute keeps a session's files, and clears up after a killed program", async () => {
   const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
-  const entry = [process.execPath, "--input-type=module", "-e"];
-  const imports = `import { execute } from ${JSON.stringify(join(ROOT, "dist/services.js"))};`;
   const script = `${imports} const { sessionId } = await execute({ command: "hostname > /name" });
     console.log((await execute({ command: "cat /name", sessionId, newTerminalSession: true })).text);
     process.stdin.resume();`;
@@ -179,4 +182,18 @@ it.runIf(available("docker"))("execute keeps a session's files, and clears up af
   expect(next.stdout).toBe("command_refused\n");
   expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
   expect(readdirSync(join(user.state, "embedded"))).toEqual([]);
+});
+
+it.runIf(available("redis-server"))("execute publishes to Redis, and its program still ends by itself", async () => {
+  const server = await startRedis();
+  const redis = new Redis(server.url);
+  onTestFinished(async () => {
+    redis.disconnect();
+    await server.stop();
+  });
+  const user = newUser({ env: { TAGENT_RUNTIME: "local", REDIS_URL: server.url } });
+  const script = `${imports} await execute({ command: "echo out; echo err >&2", sessionId: "mine" })`;
+  expect(await user.tagent([script], { entry })).toEqual({ status: 0, stdout: "", stderr: "" });
+  expect(JSON.parse(await redis.get("terminal:mine:stdout")).output.text).toBe("out\n");
+  expect(JSON.parse(await redis.get("terminal:mine:stderr")).error).toBe("err\n");
 });

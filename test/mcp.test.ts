@@ -133,7 +133,7 @@ print("picked", curses.wrapper(menu))`,
 
 describe("a server", () => {
   const user = sharedUser();
-  beforeAll(async () => void (await user.serve()));
+  beforeAll(async () => void (await user.serve(["--tools", "open-terminal"])));
 
   it("needs the key, and a session that it knows", async () => {
     const json = { jsonrpc: "2.0", id: 1, method: "tools/list" };
@@ -144,7 +144,7 @@ describe("a server", () => {
 
   it.each(["stdio", "http"])("offers Open Terminal's tools over %s", async (kind) => {
     const cwd = kind === "http" ? user.home : join(user.writeFile("project/empty", ""), "..");
-    const choice = { flags: ["--tools", "open-terminal"], query: "?tools=open-terminal", cwd };
+    const choice = { flags: ["--tools", "open-terminal"], cwd };
     const { client, call, close } = await connect(TRANSPORTS[kind](user, choice));
     onTestFinished(close);
     expect(client.getServerVersion().name).toBe("Open Terminal");
@@ -167,6 +167,12 @@ describe("a server", () => {
     });
     const picture = user.writeFile("dot.png", Buffer.from("89504e470d0a1a0a00ff", "hex"));
     expect(await call("read_file", { path: picture })).toMatchObject({ type: "image", mimeType: "image/png" });
+  });
+
+  it("lets a client choose other tools than the server's default", async () => {
+    const { client, close } = await connect(TRANSPORTS.http(user, { query: "?tools=terminal" }));
+    onTestFinished(close);
+    expect(client.getServerVersion().name).toBe("tagent");
   });
 
   it("on the host does not lend Open Terminal's tools to a caller who chose containers", async () => {

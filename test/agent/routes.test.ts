@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -94,6 +95,17 @@ describe("the chat routes", () => {
     for (const status of [429, 500, 500]) {
       expect(await message()).toEqual({ status, error: "Agent encountered an error.", details: expect.any(String) });
     }
+  });
+
+  it("keep two messages at once apart, and survive arguments that are not JSON", async () => {
+    const held = hold();
+    model.script(held.step, say("One."), say("Two."));
+    const first = message({ conversation: "pair" });
+    await held.reached;
+    const second = message({ conversation: "pair" });
+    held.release(call(["executeCommand", "{"]));
+    expect((await first).response).toMatch(/^\[Validation Error\] Schema validation failed: .*\n\nOne\.$/);
+    expect((await second).response).toBe("Two.");
   });
 
   it("take a model and a round limit for one request", async () => {
@@ -224,6 +236,24 @@ describe("tagent ask", () => {
     await user.json("send", id, "y", "--until", "y/N");
     expect(await user.json("press", id, "Ctrl+C", "--until", "never")).toMatchObject({ exit_code: 130 });
     expect(["first", "second", "third"].filter((name) => existsSync(join(user.home, name)))).toEqual(["second"]);
+  });
+
+  it("kills the running command when it is interrupted, and can go on with that conversation", async () => {
+    const user = newUser({ env });
+    const args = ["ask", "--yes", "--conversation", "kept", "go"];
+    model.script(execute("echo $$; exec sleep 600"));
+    const child = user.spawn(args);
+    const pid = await new Promise<number>((resolve) => {
+      createInterface({ input: child.stdout }).on("line", (line) => /^\d+$/.test(line) && resolve(Number(line)));
+    });
+    child.kill("SIGTERM");
+    expect(await once(child, "exit")).toEqual([143, null]);
+    expect(() => process.kill(pid, 0)).toThrow("ESRCH");
+
+    model.script(execute("true"));
+    const limited = await user.tagent([...args, "--max-rounds", "1"]);
+    expect(limited).toMatchObject({ status: 1, stderr: expect.stringContaining("round limit") });
+    expect(model.requests.at(-1).body.messages.at(-2).content).toContain("Cancelled while it ran");
   });
 
   it("says what to set when there is no model", async () => {

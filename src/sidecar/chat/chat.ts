@@ -2,6 +2,7 @@ import { ChatAgent, DEFAULT_CONVERSATION } from "../../agent/chat-agent.ts";
 import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
 import { StateDirectory } from "../../client/state.ts";
 import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { ContainerPool } from "../../sessions/container-pool.ts";
 import type { Services } from "../services.ts";
 import { Approvals } from "./approvals.ts";
@@ -39,7 +40,8 @@ export class Chat {
   send(request: MessageRequest, gone: AbortSignal, onEvent?: (event: AgentEvent) => void): Promise<AgentReply> {
     const { message, conversation = DEFAULT_CONVERSATION, model, max_rounds: maxRounds, approval } = request;
     const workspace = this.#workspaceOf(conversation);
-    this.#workspaces.set(conversation, workspace);
+    // With no room for another conversation, the agent is about to refuse this one.
+    if (this.#workspaces.size < LIMITS.conversations) this.#workspaces.set(conversation, workspace);
     const cancel = new AbortController();
     const reply = this.agent.send(message, {
       ...{
