@@ -79,14 +79,19 @@ function watchRoutes(app: FastifyInstance): () => void {
   return () => {
     const paths = urls.map((url) => new RegExp(`^${url.replace(/:\w+/g, "[^/]+").replace("*", ".*")}$`));
     const isKnown = (path: string): boolean => paths.some((pattern) => pattern.test(path));
-    const handler: Handler = async ({ url }, reply) => {
+    const unmatched: Handler = async ({ url }, reply) => {
       const [path = ""] = url.split("?");
       if (isKnown(path)) throw new Refusal(405, "Method Not Allowed");
       if (path.endsWith("/") && isKnown(path.slice(0, -1))) return reply.redirect(url.replace(/\/(?=\?|$)/, ""), 307);
       throw new Refusal(404, "Not Found");
     };
     for (const url of ROOTS.flatMap((root) => [root, `${root}/*`])) {
-      app.route({ method: METHODS.filter((method) => !app.hasRoute({ method, url })), url, ...KEYLESS, handler });
+      app.route({
+        method: METHODS.filter((method) => !app.hasRoute({ method, url })),
+        url,
+        ...KEYLESS,
+        handler: unmatched,
+      });
     }
   };
 }
