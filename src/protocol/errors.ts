@@ -17,6 +17,7 @@ const STATUS_OF_CODE = {
   session_exited: 409,
   session_lost: 409,
   busy: 409,
+  controlled: 409,
   echo_on: 409,
   no_mouse: 409,
   already_exists: 409,

@@ -16,8 +16,8 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   if (command === "") throw new TagentError("invalid_argument", "command is required", "");
   session.requireAlive();
   await refuseCutLines(session, command);
-  session.terminal.unread.take();
   session.write(`${command}\r`, command);
+  session.terminal.unread.take();
   if (!session.hooks) session.replCommand = command.slice(0, LIMITS.recordedCommandLength);
   return { ok, submitted: true };
 }

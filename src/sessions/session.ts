@@ -9,6 +9,7 @@ import { type ProcessInfo, readProcess } from "../runtime/processes/table.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "./commands.ts";
+import { Control } from "./control.ts";
 import { dialectOf, type Hooks } from "./hooks.ts";
 import type { EventLog } from "./log/event-log.ts";
 import type { History } from "./log/history.ts";
@@ -40,6 +41,7 @@ export class Session implements StoredSession {
   readonly commands: Commands;
   readonly hooks: Hooks | undefined;
   readonly watcher: Watcher;
+  readonly control = new Control();
   /** The terminal's input count when the prompt's line was last known to be empty. */
   cleanInputCount = 0;
   /** When a REPL printed its first prompt, until a step has typed. */
@@ -106,8 +108,9 @@ export class Session implements StoredSession {
   }
 
   /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */
-  write(input: string | Buffer, command?: string): void {
+  write(input: string | Buffer, command?: string, person?: symbol): void {
     this.requireAlive();
+    this.control.admit(person);
     this.terminal.write(input);
     this.commands.input(input.toString(), command);
   }
@@ -120,7 +123,7 @@ export class Session implements StoredSession {
     if (this.#relayed) await this.tty.awaitSize(size);
   }
 
-  /** Runs `type` while no other step types. */
+  /** Runs `type` while no other step types, unless a person has control. */
   async exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void> {
     const takeTurn = (): boolean => {
       if (this.#isTyping) return false;
@@ -135,6 +138,7 @@ export class Session implements StoredSession {
       );
     }
     try {
+      this.control.admit();
       await type();
     } finally {
       this.#isTyping = false;

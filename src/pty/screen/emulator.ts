@@ -10,6 +10,10 @@ const MAX_COUNT = 1000;
 /** What programs that ask are told: light text on a dark ground. */
 const COLOUR_OF_QUERY = { 10: "rgb:e5e5/e5e5/e5e5", 11: "rgb:0000/0000/0000", 12: "rgb:e5e5/e5e5/e5e5" };
 
+export function isOverlong(final: string, count: unknown): boolean {
+  return COUNTED_SEQUENCES.includes(final) && typeof count === "number" && count > MAX_COUNT;
+}
+
 /** An xterm that is safe on any bytes and answers, through `reply`, the queries that programs wait on. */
 export function createEmulator(size: Size, reply: (text: string) => void): Emulator {
   const emulator = new xterm.Terminal({
@@ -24,7 +28,7 @@ export function createEmulator(size: Size, reply: (text: string) => void): Emula
   emulator.unicode.activeVersion = "11";
   emulator.onData((text) => text && reply(text));
   for (const final of COUNTED_SEQUENCES) {
-    emulator.parser.registerCsiHandler({ final }, ([count]) => typeof count === "number" && count > MAX_COUNT);
+    emulator.parser.registerCsiHandler({ final }, ([count]) => isOverlong(final, count));
   }
   for (const [code, colour] of Object.entries(COLOUR_OF_QUERY)) {
     emulator.parser.registerOscHandler(Number(code), (data) => {

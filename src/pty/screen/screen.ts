@@ -4,11 +4,11 @@ import { createEmulator } from "./emulator.ts";
 import { Feed, type FlowControl } from "./feed.ts";
 import { type Grid, readGrid } from "./grid.ts";
 import { findHighlights, markRow } from "./highlights.ts";
+import { SGR_MOUSE, SHOW_CURSOR, trackPrivateModes } from "./private-modes.ts";
+import { snapshotOf } from "./snapshot.ts";
 
 /** CAN ends an unfinished escape sequence; SI and `ESC ( B` leave the line-drawing character set. */
-const RECOVERY = Buffer.from("\x18\x0f\x1b(B");
-const SHOW_CURSOR = 25;
-const SGR_MOUSE = 1006;
+export const RECOVERY = Buffer.from("\x18\x0f\x1b(B");
 
 export interface ScreenSource extends FlowControl {
   reply(text: string): void;
@@ -26,13 +26,12 @@ export interface InputModes {
 export class Screen {
   readonly #emulator: Emulator;
   readonly #feed: Feed;
-  /** The private modes that the emulator keeps to itself. */
-  #privateModes = new Set([SHOW_CURSOR]);
+  readonly #privateModes: ReadonlySet<number>;
 
   constructor(size: Size, source: ScreenSource) {
     this.#emulator = createEmulator(size, source.reply);
     this.#feed = new Feed(this.#emulator, source);
-    this.#trackPrivateModes();
+    this.#privateModes = trackPrivateModes(this.#emulator);
   }
 
   get size(): Size {
@@ -114,21 +113,9 @@ export class Screen {
     });
   }
 
-  #trackPrivateModes(): void {
-    const { parser } = this.#emulator;
-    for (const final of ["h", "l"]) {
-      parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
-        for (const mode of [SHOW_CURSOR, SGR_MOUSE].filter((tracked) => modes.includes(tracked))) {
-          if (final === "h") this.#privateModes.add(mode);
-          else this.#privateModes.delete(mode);
-        }
-        return false;
-      });
-    }
-    parser.registerEscHandler({ final: "c" }, () => {
-      this.#privateModes = new Set([SHOW_CURSOR]);
-      return false;
-    });
+  /** Output that draws all this on another terminal of the same size. */
+  snapshot(): string {
+    return snapshotOf(this.#emulator, this.#privateModes);
   }
 }
 

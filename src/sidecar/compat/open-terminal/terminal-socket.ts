@@ -1,5 +1,6 @@
 import { on } from "node:events";
 import type { WebSocket } from "@fastify/websocket";
+import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Session } from "../../../sessions/session.ts";
 import type { Services } from "../../services.ts";
@@ -62,7 +63,7 @@ async function sendOutput(session: Session, socket: WebSocket, signal: AbortSign
 
 async function take(frame: Frame, session: Session, socket: WebSocket): Promise<void> {
   const [data, isBinary] = frame;
-  if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) session.write(data);
+  if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) await type(data, session, socket);
   const message = parse(frame);
   if (message?.type === "chat") await new Promise((resolve) => socket.send(data.toString(), resolve));
   if (message?.type !== "resize") return;
@@ -81,5 +82,17 @@ function parse([data, isBinary]: Frame): Message | undefined {
     return typeof value === "object" && value !== null ? (value as Message) : undefined;
   } catch {
     return undefined;
+  }
+}
+
+/** A refusal is shown on the client's terminal: to close the socket would end the session under whoever has control. */
+async function type(keys: Buffer, session: Session, socket: WebSocket): Promise<void> {
+  try {
+    session.write(keys);
+  } catch (error) {
+    if (!(error instanceof TagentError) || error.code !== "controlled") throw error;
+    await new Promise((resolve) =>
+      socket.send(Buffer.from(`\r\n[${error.message}, so nothing was typed]\r\n`), resolve),
+    );
   }
 }

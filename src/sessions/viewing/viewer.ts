@@ -1,0 +1,86 @@
+import { TagentError } from "../../protocol/errors.ts";
+import type { Controller, FromViewer, ToViewer } from "../../protocol/viewer.ts";
+import { Bell } from "../../pty/bell.ts";
+import type { Session } from "../session.ts";
+import { framesOf } from "./frames.ts";
+
+/** Enough to hide a network's delay, and all that a viewer which has stalled can hold up. */
+const MAX_UNDRAWN_FRAMES = 8;
+
+/** One person who watches a session, and may take control of it until `signal` says that they have gone. */
+export class Viewer {
+  readonly #person = Symbol("viewer");
+  readonly #session: Session;
+  readonly #send: (message: ToViewer) => void;
+  readonly #signal: AbortSignal;
+  readonly #drawn = new Bell();
+  #undrawn = 0;
+
+  constructor(session: Session, send: (message: ToViewer) => void, signal: AbortSignal) {
+    this.#session = session;
+    this.#send = send;
+    this.#signal = signal;
+    signal.addEventListener("abort", () => session.control.release(this.#person));
+  }
+
+  /** Resolves when the session has ended and all of it has been sent. */
+  async watch(): Promise<void> {
+    await Promise.race([this.#sendFrames(), this.#reportControl()]);
+    this.#send({ type: "exit", exit_code: this.#session.terminal.exitCode ?? null });
+  }
+
+  async receive(message: FromViewer): Promise<void> {
+    switch (message.type) {
+      case "drawn":
+        this.#undrawn = Math.max(0, this.#undrawn - 1);
+        return this.#drawn.ring();
+      case "take":
+        return this.#take();
+      case "release":
+        return this.#session.control.release(this.#person);
+      case "input":
+        if (this.#controller !== "you")
+          throw new TagentError("forbidden", "You are only watching", "Take control first.");
+        return this.#session.write(
+          Buffer.from(message.data, message.binary ? "latin1" : "utf8"),
+          undefined,
+          this.#person,
+        );
+    }
+  }
+
+  get #controller(): Controller {
+    const { holder } = this.#session.control;
+    return holder === undefined ? "nobody" : holder === this.#person ? "you" : "another";
+  }
+
+  /** Waits for a step that is typing, so that its keys and the person's never mix. */
+  async #take(): Promise<void> {
+    if (this.#controller === "you") return;
+    if (this.#controller === "another") {
+      const hint = "You can watch until they hand it back, as `attach --read-only` does.";
+      throw new TagentError("controlled", "Another person has control of this session", hint);
+    }
+    await this.#session.exclusively(0, this.#signal, async () => {
+      this.#signal.throwIfAborted();
+      this.#session.control.take(this.#person);
+    });
+  }
+
+  async #sendFrames(): Promise<void> {
+    for await (const frame of framesOf(this.#session, this.#signal)) {
+      this.#send(frame);
+      this.#undrawn++;
+      await this.#drawn.until(() => this.#undrawn < MAX_UNDRAWN_FRAMES, Number.POSITIVE_INFINITY, this.#signal);
+    }
+  }
+
+  async #reportControl(): Promise<never> {
+    for (;;) {
+      const controller = this.#controller;
+      this.#send({ type: "control", controller });
+      const changed = (): boolean => controller !== this.#controller;
+      await this.#session.control.bell.until(changed, Number.POSITIVE_INFINITY, this.#signal);
+    }
+  }
+}
