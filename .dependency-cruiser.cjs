@@ -46,6 +46,8 @@ module.exports = {
   ].map((rule) => ({ severity: "error", ...rule })),
   options: {
     parser: "swc",
+    // This parser is given no JSX. The page's bundler checks what the page imports.
+    exclude: { path: "\\.tsx$" },
     doNotFollow: { path: "node_modules" },
     enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "require", "node", "default"] },
   },

@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { buildPage } from "./build-page.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 rmSync("dist", { recursive: true, force: true });
@@ -11,6 +12,7 @@ try {
 } catch {
   process.exit(1);
 }
+await buildPage();
 
 // Written last: it says that the build is whole, and tells a sidecar of this code from any other.
 const hash = createHash("sha256");

@@ -18,6 +18,7 @@ import { serverVerbs } from "./verbs/server.ts";
 import { skillVerb } from "./verbs/skill.ts";
 import { startVerb } from "./verbs/start.ts";
 import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
+import { attachVerb, uiVerb } from "./verbs/watching.ts";
 
 const PTY_VERBS: readonly Verbs[] = [
   startVerb,
@@ -25,12 +26,13 @@ const PTY_VERBS: readonly Verbs[] = [
   lookingVerbs,
   captureVerbs,
   followVerb,
+  attachVerb,
   rawVerbs,
   controlVerbs,
   copyVerb,
   serverVerbs,
 ];
-const OTHER_VERBS: readonly Verbs[] = [mcpVerb, askVerb, imageVerbs, doctorVerb, skillVerb, completionVerb];
+const OTHER_VERBS: readonly Verbs[] = [uiVerb, mcpVerb, askVerb, imageVerbs, doctorVerb, skillVerb, completionVerb];
 
 /** Scripts compare these messages whole, so no hint follows them. */
 const BARE_ERRORS: readonly ErrorCode[] = ["session_not_found", "session_exited", "unsupported_signal"];

@@ -53,6 +53,12 @@ export const LIMITS = {
   screenshotMs: 60_000,
   /** Screenshots that may wait while one is drawn. */
   screenshotQueue: 64,
+  /** How long a link from `tagent ui` works, and how many unused ones are kept. */
+  signInLinkMs: 600_000,
+  signInLinks: 1000,
+  /** How long a browser stays signed in. */
+  signInMs: 7 * 86_400_000,
+  signInBytes: 64 * KIB,
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,

@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { archiveRoutes } from "./api/archive.ts";
+import { attachRoutes } from "./api/attach.ts";
 import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
 import { openApiRoutes } from "./api/openapi.ts";
@@ -9,6 +10,7 @@ import { sharedExecuteRoutes } from "./compat/execute.ts";
 import { sandboxRoutes } from "./compat/sandbox/routes.ts";
 import { sessionExecuteRoutes } from "./compat/session-execute/routes.ts";
 import { mcpRoutes } from "./mcp/routes.ts";
+import { pageRoutes } from "./page/routes.ts";
 import type { Services } from "./services.ts";
 
 /** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
@@ -21,6 +23,8 @@ export const FAMILIES: readonly Routes[] = [
   captureRoutes,
   eventRoutes,
   openApiRoutes,
+  attachRoutes,
+  pageRoutes,
   sandboxRoutes,
   sessionExecuteRoutes,
   sharedExecuteRoutes,

@@ -1,0 +1,25 @@
+import type { SessionInfo } from "./operations.ts";
+
+/** The routes that exist for the web page. Each takes a POST. */
+export const PAGE_ROUTES = {
+  link: "/v1/ui/link",
+  signIn: "/v1/ui/sign-in",
+  signOut: "/v1/ui/sign-out",
+  sessions: "/v1/ui/sessions",
+} as const;
+
+/** A one-time link is the page's address, this, and a code. Browsers send no fragment, so no log holds it. */
+export const LINK_FRAGMENT = "#/sign-in/";
+
+/** The page sends its proof in this header. A WebSocket has no headers, and offers `<this>.<proof>` as its protocol. */
+export const PROOF_HEADER = "tagent-proof";
+
+export interface SessionOverview extends SessionInfo {
+  state: "idle" | "running" | "input" | "exited";
+  /** For `input`: the cursor's line. */
+  prompt?: string;
+  /** A person has control. */
+  controlled: boolean;
+  /** Changes whenever the session's history does. */
+  history_version: string;
+}

@@ -1,0 +1,68 @@
+import type { WebSocket } from "@fastify/websocket";
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { TagentError, toTagentError } from "../../protocol/errors.ts";
+import { type FromViewer, type ToViewer, VIEWER_PATH } from "../../protocol/viewer.ts";
+import { Viewer } from "../../sessions/viewing/viewer.ts";
+import type { Services } from "../services.ts";
+import { validate } from "./call.ts";
+
+/** A person whose network has gone loses control after two of these at most. */
+const PING_EVERY_MS = 15_000;
+
+const query = z.object({ id: z.string().min(1) });
+const message: z.ZodType<FromViewer> = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["drawn", "take", "release"]) }),
+  z.object({ type: z.literal("input"), data: z.string(), binary: z.boolean().optional() }),
+]);
+
+/** The WebSocket behind the page's terminal and `pty attach`. */
+export function attachRoutes(app: FastifyInstance, { registry, log }: Services): void {
+  app.get(VIEWER_PATH, { websocket: true }, async (socket, request) => {
+    const gone = whenGone(socket);
+    const send = (reply: ToViewer): void => socket.send(JSON.stringify(reply));
+    const report = (error: unknown): void => {
+      if (gone.aborted) return;
+      const failure = toTagentError(error);
+      if (failure.code === "internal") log.error({ err: error }, "a viewer failed");
+      send({ type: "error", ...failure.toJSON() });
+    };
+    try {
+      const viewer = new Viewer(registry.get(validate(query, request.query).id), send, gone);
+      const receive = async (data: unknown): Promise<void> => viewer.receive(parse(String(data)));
+      socket.on("message", (data) => void receive(data).catch(report));
+      await viewer.watch();
+    } catch (error) {
+      report(error);
+    }
+    socket.close();
+  });
+}
+
+function parse(text: string): FromViewer {
+  try {
+    return validate(message, JSON.parse(text));
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new TagentError("invalid_argument", "A viewer's message is not JSON", "Send one JSON object a message.");
+  }
+}
+
+/** Aborts when the socket closes, or stops answering. */
+function whenGone(socket: WebSocket): AbortSignal {
+  const gone = new AbortController();
+  let answered = true;
+  const timer = setInterval(() => {
+    if (answered) socket.ping();
+    else socket.terminate();
+    answered = false;
+  }, PING_EVERY_MS);
+  socket.on("pong", () => {
+    answered = true;
+  });
+  socket.once("close", () => {
+    clearInterval(timer);
+    gone.abort();
+  });
+  return gone.signal;
+}

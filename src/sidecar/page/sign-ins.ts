@@ -1,0 +1,96 @@
+import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import type { FastifyRequest } from "fastify";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PROOF_HEADER } from "../../protocol/page.ts";
+
+const VERSION = "1";
+/** Read-only, and opened by `EventSource`, which can send no proof. */
+const STREAM_ROUTES = /^\/v1\/pty\/events$|^(\/api)?\/terminal\/(listen\/)?:channel\//;
+/** The native and chat routes, less the one that makes links: with it, a sign-in could renew itself for ever. */
+const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
+
+/**
+ * Lets a browser in without its keeping the key. Browsers send a cookie to every port of a host, so a server on another
+ * port can learn it. Acting therefore also takes a proof, which the page keeps where only its own origin can read it.
+ * Both are signed with the key: they outlive a restart, and end when the key changes.
+ */
+export class SignIns {
+  readonly #key: string;
+  /** When each unused link expires, oldest first. */
+  readonly #links = new Map<string, number>();
+
+  constructor(key: string) {
+    this.#key = key;
+  }
+
+  createCode(): string {
+    const code = randomBytes(24).toString("base64url");
+    this.#links.set(code, Date.now() + LIMITS.signInLinkMs);
+    const [oldest = ""] = this.#links.keys();
+    if (this.#links.size > LIMITS.signInLinks) this.#links.delete(oldest);
+    return code;
+  }
+
+  /** True at most once for each code. */
+  redeem(code: string): boolean {
+    const expires = this.#links.get(code) ?? 0;
+    this.#links.delete(code);
+    return Date.now() < expires;
+  }
+
+  /** The `Set-Cookie` header and the proof for the page that sent `request`. */
+  open(request: FastifyRequest): { cookie: string; proof: string } {
+    const origin = request.headers.origin ?? `${request.protocol}://${request.host}`;
+    const claim = [VERSION, Date.now() + LIMITS.signInMs, Buffer.from(origin).toString("base64url")].join(".");
+    return {
+      cookie: cookieHeader(request, `${claim}.${this.#sign("cookie", claim)}`, LIMITS.signInMs),
+      proof: this.#sign("proof", claim),
+    };
+  }
+
+  /** The `Set-Cookie` header that signs a browser out. */
+  close(request: FastifyRequest): string {
+    return cookieHeader(request, "", 0);
+  }
+
+  admits(request: FastifyRequest): boolean {
+    const route = request.routeOptions.url ?? "";
+    const claim = this.#claimOf(request);
+    if (claim === undefined) return false;
+    if (request.method === "GET" && STREAM_ROUTES.test(route)) return true;
+    return ROUTES_WITH_PROOF.test(route) && isSame(proofOf(request), this.#sign("proof", claim));
+  }
+
+  /** What the request's cookie says, if that is signed and current, and the request comes from the origin it names. */
+  #claimOf(request: FastifyRequest): string | undefined {
+    const { cookie = "", origin, "sec-fetch-site": site = "same-origin" } = request.headers;
+    const pattern = new RegExp(`(?:^|; *)${cookieName(request)}=(${VERSION}\\.(\\d+)\\.([\\w-]+))\\.([\\w-]+)`);
+    const [, claim = "", expires, home = "", signature = ""] = pattern.exec(cookie) ?? [];
+    const isHome =
+      site === "same-origin" && (origin === undefined || origin === Buffer.from(home, "base64url").toString());
+    return isHome && Date.now() < Number(expires) && isSame(signature, this.#sign("cookie", claim)) ? claim : undefined;
+  }
+
+  #sign(purpose: "cookie" | "proof", claim: string): string {
+    return createHmac("sha256", this.#key).update(`${purpose} ${claim}`).digest("base64url");
+  }
+}
+
+/** Two servers on one host must not overwrite each other's cookie. */
+function cookieName({ host }: FastifyRequest): string {
+  return `tagent_${/:(\d+)$/.exec(host)?.[1] ?? "default"}`;
+}
+
+function cookieHeader(request: FastifyRequest, value: string, lifetimeMs: number): string {
+  const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
+  return `${cookieName(request)}=${value}; Max-Age=${lifetimeMs / 1000}; Path=/; HttpOnly; SameSite=Strict${secure}`;
+}
+
+function proofOf({ headers }: FastifyRequest): string {
+  return String(headers[PROOF_HEADER] ?? headers["sec-websocket-protocol"]?.replace(`${PROOF_HEADER}.`, "") ?? "");
+}
+
+function isSame(given: string, expected: string): boolean {
+  const [one, other] = [Buffer.from(given), Buffer.from(expected)];
+  return one.length === other.length && timingSafeEqual(one, other);
+}

@@ -1,0 +1,75 @@
+import { Lexer, type MarkedToken, type Token } from "marked";
+import { type ComponentChild, Fragment, h, type JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { KIB } from "../../protocol/limits.ts";
+
+/** Some texts take the lexer quadratic time, so a longer one is shown as it is. */
+const MAX_PARSED_LENGTH = 64 * KIB;
+
+/** A model's Markdown as elements. HTML in it stays text, and an image stays a link, so nothing is fetched. */
+export function Markdown({ text }: { text: string }): JSX.Element {
+  const content = useMemo(() => parse(text) ?? <p class="whole">{text}</p>, [text]);
+  return <div class="markdown">{content}</div>;
+}
+
+function parse(text: string): ComponentChild {
+  try {
+    return text.length > MAX_PARSED_LENGTH ? undefined : draw(Lexer.lex(text));
+  } catch {
+    return undefined; // Nested deeper than the stack goes.
+  }
+}
+
+function draw(tokens: Token[]): ComponentChild {
+  return h(Fragment, null, ...tokens.map((token) => drawToken(token as MarkedToken)));
+}
+
+function drawToken(token: MarkedToken): ComponentChild {
+  switch (token.type) {
+    case "paragraph":
+      return <p>{draw(token.tokens)}</p>;
+    case "heading":
+      return <h3>{draw(token.tokens)}</h3>;
+    case "strong":
+    case "em":
+    case "del":
+    case "blockquote":
+      return h(token.type, null, draw(token.tokens));
+    case "br":
+    case "hr":
+      return h(token.type, null);
+    case "code":
+      return <pre>{token.text}</pre>;
+    case "codespan":
+      return <code>{token.text}</code>;
+    case "list":
+      return token.ordered ? <ol start={Number(token.start)}>{draw(token.items)}</ol> : <ul>{draw(token.items)}</ul>;
+    case "list_item":
+      return <li>{draw(token.tokens)}</li>;
+    case "table": {
+      const row = (tag: string, cells: { tokens: Token[] }[]): ComponentChild =>
+        h("tr", null, ...cells.map((cell) => h(tag, null, draw(cell.tokens))));
+      return h(
+        "table",
+        null,
+        h("tbody", null, row("th", token.header), ...token.rows.map((cells) => row("td", cells))),
+      );
+    }
+    case "link":
+    case "image":
+      if (!/^https?:\/\//i.test(token.href)) return token.raw;
+      return (
+        <a href={token.href} title={token.href} target="_blank" rel="noopener noreferrer">
+          {token.type === "link" ? draw(token.tokens) : token.text || token.href}
+        </a>
+      );
+    case "text":
+      return token.tokens ? draw(token.tokens) : token.text;
+    case "escape":
+      return token.text;
+    case "html":
+      return token.block ? <p class="whole">{token.raw}</p> : token.raw;
+    default:
+      return token.raw;
+  }
+}

@@ -1,0 +1,54 @@
+import { useEffect, useState } from "preact/hooks";
+
+export interface Loaded<Value> {
+  /** The last that was loaded. It stays while the next is on its way, and if that fails. */
+  value?: Value;
+  error?: unknown;
+}
+
+/** Loads a value whenever `inputs` change, and again `everyMs` after each time. */
+export function useLoaded<Value>(
+  load: (signal: AbortSignal) => Promise<Value>,
+  inputs: readonly unknown[],
+  everyMs?: number,
+): Loaded<Value> {
+  const [state, setState] = useState<Loaded<Value>>({});
+  useEffect(() => {
+    const outdated = new AbortController();
+    let timer: number | undefined;
+    const refresh = async (): Promise<void> => {
+      const result = await load(outdated.signal).then(
+        (value) => ({ value, error: undefined }),
+        (error: unknown) => ({ error }),
+      );
+      if (outdated.signal.aborted) return;
+      setState((before) => ({ ...before, ...result }));
+      if (everyMs !== undefined) timer = window.setTimeout(refresh, everyMs);
+    };
+    void refresh();
+    return () => {
+      outdated.abort();
+      clearTimeout(timer);
+    };
+  }, [...inputs, everyMs]);
+  return state;
+}
+
+export interface Action {
+  run(work: () => Promise<unknown>): void;
+  isBusy: boolean;
+  error: unknown;
+}
+
+/** The state of what a button does. */
+export function useAction(): Action {
+  const [state, setState] = useState<Omit<Action, "run">>({ isBusy: false, error: undefined });
+  const run = (work: () => Promise<unknown>): void => {
+    setState({ isBusy: true, error: undefined });
+    work().then(
+      () => setState({ isBusy: false, error: undefined }),
+      (error: unknown) => setState({ isBusy: false, error }),
+    );
+  };
+  return { ...state, run };
+}

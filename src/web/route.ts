@@ -1,0 +1,33 @@
+import { useEffect, useState } from "preact/hooks";
+
+export type View = "sessions" | "chat" | "sign-in";
+
+/** The page's place, kept in the fragment as `#/<view>/<item>`. */
+export interface Route {
+  view: View;
+  item: string | undefined;
+}
+
+export function linkTo(view: View, item?: string): string {
+  return item === undefined ? `#/${view}` : `#/${view}/${encodeURIComponent(item)}`;
+}
+
+export function useRoute(): Route {
+  const [hash, setHash] = useState(location.hash);
+  useEffect(() => {
+    const update = (): void => setHash(location.hash);
+    update();
+    addEventListener("hashchange", update);
+    return () => removeEventListener("hashchange", update);
+  }, []);
+  const [, view, item] = hash.split("/");
+  return { view: view === "chat" || view === "sign-in" ? view : "sessions", item: item ? decode(item) : undefined };
+}
+
+function decode(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

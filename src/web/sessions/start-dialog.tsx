@@ -1,0 +1,65 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { LIMITS } from "../../protocol/limits.ts";
+import { DEFAULT_IMAGE, RUNTIME_KINDS, type RuntimeKind } from "../../protocol/terminal.ts";
+import { call } from "../api.ts";
+import { Dialog, Failure } from "../elements.tsx";
+import { useAction } from "../hooks.ts";
+
+export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted(id: string): void }): JSX.Element {
+  const action = useAction();
+  const [runtime, setRuntime] = useState<RuntimeKind>();
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const field = (name: string): string | undefined => String(form.get(name) ?? "").trim() || undefined;
+    const request = { name: field("name"), shell: field("shell"), cwd: field("cwd"), image: field("image"), runtime };
+    action.run(async () => onStarted((await call("pty/start", request)).id));
+  };
+  return (
+    <Dialog title="New session" onClose={onClose}>
+      <form onSubmit={submit}>
+        <Field label="Name" name="name" placeholder="Optional" maxLength={LIMITS.nameLength} />
+        <Field label="Shell or program" name="shell" placeholder="The default shell" />
+        <Field label="Directory" name="cwd" placeholder="The default directory" />
+        <label>
+          Runtime
+          <select
+            onChange={({ currentTarget }) => setRuntime(RUNTIME_KINDS.find((kind) => kind === currentTarget.value))}
+          >
+            <option value="">The server's default</option>
+            <option value="local">The server's machine</option>
+            <option value="docker">A new Docker container</option>
+          </select>
+        </label>
+        {runtime === "docker" && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}
+        <Failure error={action.error} />
+        <div class="actions">
+          <button type="button" onClick={onClose}>
+            Cancel
+          </button>
+          <button type="submit" class="primary" disabled={action.isBusy}>
+            {action.isBusy ? "Starting…" : "Start"}
+          </button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
+
+function Field({
+  label,
+  ...input
+}: {
+  label: string;
+  name: string;
+  placeholder: string;
+  maxLength?: number;
+}): JSX.Element {
+  return (
+    <label>
+      {label}
+      <input {...input} autocomplete="off" autocapitalize="off" spellcheck={false} />
+    </label>
+  );
+}

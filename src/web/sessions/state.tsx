@@ -1,0 +1,23 @@
+import type { JSX } from "preact";
+import type { SessionOverview } from "../../protocol/page.ts";
+
+const LABELS = { idle: "Idle", running: "Running", input: "Needs input", exited: "Exited" };
+
+export function StateBadge({ session: { state, exit_code: code } }: { session: SessionOverview }): JSX.Element {
+  const hasCode = state === "exited" && code !== null;
+  return (
+    <span class={`badge ${hasCode && code !== 0 ? "failed" : state}`}>
+      {LABELS[state]}
+      {hasCode && ` ${code}`}
+    </span>
+  );
+}
+
+export function titleOf({ name, id }: SessionOverview): string {
+  return name ?? id;
+}
+
+/** The program and where it runs. */
+export function placeOf({ shell, container, image }: SessionOverview): string {
+  return [shell.split("/").at(-1), container ? "docker" : "local", image].filter(Boolean).join(" · ");
+}
