@@ -184,6 +184,21 @@ describe.runIf(available("chromium", "vim"))("the web page", () => {
     await page.getByText("The server does not answer").waitFor();
   });
 
+  test("after a restart it is still signed in, and shows what is left of a lost session", async () => {
+    const owner = newUser();
+    const { url, child } = await owner.serve(["--api-key", KEY]);
+    const { id } = await owner.json("start");
+    await owner.pty("run", id, "echo before");
+    const page = await open(`sessions/${id}`, { owner });
+    await shows(page, "before");
+    child.kill("SIGTERM");
+    await once(child, "exit");
+    await owner.serve(["--api-key", KEY, "--port", new URL(url).port]);
+    await page.getByText("This session ended with its server").waitFor();
+    await page.locator("summary", { hasText: "echo before" }).click();
+    expect(await page.locator("pre.output").textContent()).toBe("before\n");
+  });
+
   test("a page on another port cannot use the sign-in, nor can its server with the cookie it is sent", async () => {
     const page = await open("sessions");
     let cookie = "";

@@ -28,7 +28,11 @@ export function attachRoutes(app: FastifyInstance, { registry, log }: Services):
       send({ type: "error", ...failure.toJSON() });
     };
     try {
-      const viewer = new Viewer(registry.get(validate(query, request.query).id), send, gone);
+      const { id } = validate(query, request.query);
+      // Messages that come meanwhile must wait for their listener.
+      socket.pause();
+      await registry.recover(id).finally(() => socket.resume());
+      const viewer = new Viewer(registry.get(id), send, gone);
       const receive = async (data: unknown): Promise<void> => viewer.receive(parse(String(data)));
       socket.on("message", (data) => void receive(data).catch(report));
       await viewer.watch();

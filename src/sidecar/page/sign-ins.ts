@@ -1,11 +1,10 @@
-import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import { createHmac, randomBytes, scryptSync } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROOF_HEADER } from "../../protocol/page.ts";
+import { isSameSecret } from "../access.ts";
 
 const VERSION = "1";
-/** Read-only, and opened by `EventSource`, which can send no proof. */
-const STREAM_ROUTES = /^\/v1\/pty\/events$|^(\/api)?\/terminal\/(listen\/)?:channel\//;
 /** The native and chat routes, less the one that makes links: with it, a sign-in could renew itself for ever. */
 const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
 
@@ -16,6 +15,7 @@ const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
  */
 export class SignIns {
   readonly #key: string;
+  #secret: Buffer | undefined;
   /** When each unused link expires, oldest first. */
   readonly #links = new Map<string, number>();
 
@@ -57,8 +57,9 @@ export class SignIns {
     const route = request.routeOptions.url ?? "";
     const claim = this.#claimOf(request);
     if (claim === undefined) return false;
-    if (request.method === "GET" && STREAM_ROUTES.test(route)) return true;
-    return ROUTES_WITH_PROOF.test(route) && isSame(proofOf(request), this.#sign("proof", claim));
+    // A stream is read-only, and opened by `EventSource`, which can send no proof.
+    if (request.routeOptions.config.streamOf) return true;
+    return ROUTES_WITH_PROOF.test(route) && isSameSecret(proofOf(request), this.#sign("proof", claim));
   }
 
   /** What the request's cookie says, if that is signed and current, and the request comes from the origin it names. */
@@ -68,11 +69,15 @@ export class SignIns {
     const [, claim = "", expires, home = "", signature = ""] = pattern.exec(cookie) ?? [];
     const isHome =
       site === "same-origin" && (origin === undefined || origin === Buffer.from(home, "base64url").toString());
-    return isHome && Date.now() < Number(expires) && isSame(signature, this.#sign("cookie", claim)) ? claim : undefined;
+    return isHome && Date.now() < Number(expires) && isSameSecret(signature, this.#sign("cookie", claim))
+      ? claim
+      : undefined;
   }
 
   #sign(purpose: "cookie" | "proof", claim: string): string {
-    return createHmac("sha256", this.#key).update(`${purpose} ${claim}`).digest("base64url");
+    // Stretched, or whoever learns a cookie could try out keys at full speed.
+    this.#secret ??= scryptSync(this.#key, `tagent sign-in ${VERSION}`, 32);
+    return createHmac("sha256", this.#secret).update(`${purpose} ${claim}`).digest("base64url");
   }
 }
 
@@ -88,9 +93,4 @@ function cookieHeader(request: FastifyRequest, value: string, lifetimeMs: number
 
 function proofOf({ headers }: FastifyRequest): string {
   return String(headers[PROOF_HEADER] ?? headers["sec-websocket-protocol"]?.replace(`${PROOF_HEADER}.`, "") ?? "");
-}
-
-function isSame(given: string, expected: string): boolean {
-  const [one, other] = [Buffer.from(given), Buffer.from(expected)];
-  return one.length === other.length && timingSafeEqual(one, other);
 }

@@ -9,9 +9,16 @@ import { CommandList } from "./command-list.tsx";
 import { download } from "./downloads.ts";
 import { placeOf, StateBadge, titleOf } from "./state.tsx";
 
+const RECOVERY_NOTES = {
+  fresh_shell: "The server was restarted. This is a fresh shell in the same container, whose files were kept.",
+  pending: "The server was restarted. This session comes back once its Docker engine answers.",
+  lost: "This session ended with its server. Its commands and its recording are still here, and Stop forgets it.",
+};
+
 export function SessionView({ session, onChange }: { session: SessionOverview; onChange(): void }): JSX.Element {
   const action = useAction();
-  const { id } = session;
+  const { id, recovery } = session;
+  const hasScreen = recovery !== "lost" && recovery !== "pending";
   const title = titleOf(session);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });
@@ -36,7 +43,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
         <div class="actions">
           <button
             type="button"
-            disabled={action.isBusy}
+            disabled={action.isBusy || !hasScreen}
             onClick={() => action.run(() => download("screenshot", id, `${title}.png`))}
           >
             <Icon name="download" /> Screenshot
@@ -57,7 +64,8 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
         </div>
       </div>
       <Failure error={action.error} />
-      <LiveTerminal key={session.pid} id={id} needsInput={session.state === "input"} />
+      {recovery && <p class="card note muted">{RECOVERY_NOTES[recovery]}</p>}
+      {hasScreen && <LiveTerminal key={session.pid} id={id} needsInput={session.state === "input"} />}
       <CommandList id={id} version={session.history_version} isLive={!session.exited} />
     </div>
   );

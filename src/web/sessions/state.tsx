@@ -3,7 +3,13 @@ import type { SessionOverview } from "../../protocol/page.ts";
 
 const LABELS = { idle: "Idle", running: "Running", input: "Needs input", exited: "Exited" };
 
-export function StateBadge({ session: { state, exit_code: code } }: { session: SessionOverview }): JSX.Element {
+export function StateBadge({
+  session: { state, exit_code: code, recovery },
+}: {
+  session: SessionOverview;
+}): JSX.Element {
+  if (recovery === "lost") return <span class="badge failed">Lost</span>;
+  if (recovery === "pending") return <span class="badge">Restoring</span>;
   const hasCode = state === "exited" && code !== null;
   return (
     <span class={`badge ${hasCode && code !== 0 ? "failed" : state}`}>
