@@ -9,7 +9,8 @@ const layers = [
   ["files", "policy", "pictures"],
   ["runtime"],
   ["pty"],
-  ["patterns", "settings"],
+  ["patterns"],
+  ["settings"],
   ["protocol"],
 ];
 

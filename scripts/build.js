@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildPage } from "./build-page.js";
+import { bundleEntries } from "./bundle.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 rmSync("dist", { recursive: true, force: true });
@@ -13,6 +14,7 @@ try {
   process.exit(1);
 }
 await buildPage();
+await bundleEntries();
 
 // Written last: it says that the build is whole, and tells a sidecar of this code from any other.
 const hash = createHash("sha256");

@@ -128,7 +128,7 @@ describe("the packed package", () => {
   });
 
   it("has the guide", async () => {
-    expect(await node([join(modules, "tagent/bin/tagent.js"), "skill"])).toMatch(/^---\nname: tagent\n/);
+    expect(await node([join(modules, "tagent/bin/tagent.cjs"), "skill"])).toMatch(/^---\nname: tagent\n/);
   });
 
   it.each([

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { packagePath } from "../settings/package.ts";
 import type { Matches, Request } from "./worker.ts";
 
 const MAX_BUSY_WORKERS = 64;
@@ -66,7 +67,7 @@ function takeWorker(): Worker {
     spares.delete(worker);
     return worker;
   }
-  const worker = new Worker(new URL("./worker.js", import.meta.url), { execArgv: [] });
+  const worker = new Worker(packagePath("dist/patterns/worker.js"), { execArgv: [] });
   worker.on("error", () => {}); // `match` reports it.
   return worker;
 }

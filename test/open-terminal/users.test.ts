@@ -86,7 +86,7 @@ describe.runIf(available("docker") && process.platform === "linux")("an account 
   beforeAll(async () => {
     const mounts = ["-v", `${process.execPath}:/opt/node:ro`, "-v", `${ROOT}:/opt/tagent:ro`];
     const settings = ["-e", "OPEN_TERMINAL_MULTI_USER=true", "-e", "OPERATORS_SECRET=hush"];
-    const start = `${OLD_HOMES}\nexec /opt/node /opt/tagent/bin/tagent.js serve --port 0 --api-key the-key`;
+    const start = `${OLD_HOMES}\nexec /opt/node /opt/tagent/bin/tagent.cjs serve --port 0 --api-key the-key`;
     container = docker(
       "run",
       "-d",

@@ -9,7 +9,7 @@ import { dockerHost } from "../services/docker.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 /** The two ways into the same program. */
-export const ENTRIES = { launcher: [join(ROOT, "bin/tagent")], node: [process.execPath, join(ROOT, "bin/tagent.js")] };
+export const ENTRIES = { launcher: [join(ROOT, "bin/tagent")], node: [process.execPath, join(ROOT, "bin/tagent.cjs")] };
 
 interface RunOptions {
   env?: Record<string, string | undefined>;

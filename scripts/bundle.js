@@ -1,0 +1,47 @@
+// Bundles the two entries whose start-up a caller waits for. Loading hundreds of small modules is most of that time.
+import { join } from "node:path";
+import { build } from "esbuild";
+
+const root = join(import.meta.dirname, "..");
+const COMMON = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  outdir: "dist/bundles",
+  logLevel: "warning",
+};
+
+/** Of the packages that our own code imports, only `bundled` go in. The others load on first use, from node_modules. */
+function only(bundled, leftOut = /^$/) {
+  const setup = (plugin) =>
+    plugin.onResolve({ filter: /./ }, ({ path, importer }) => {
+      const ours = importer !== "" && !importer.slice(root.length).includes("node_modules");
+      const external = ours && (path.startsWith(".") ? leftOut.test(path) : !bundled.test(path));
+      return external ? { path, external } : undefined;
+    });
+  return { name: "only", setup };
+}
+
+export async function bundleEntries() {
+  await Promise.all([
+    // For `tagent pty` alone, so without what only other commands import. CommonJS starts sooner than a module.
+    build({
+      ...COMMON,
+      entryPoints: { pty: "src/cli/main.ts" },
+      outExtension: { ".js": ".cjs" },
+      minifyWhitespace: true,
+      define: { "import.meta.url": "__url" },
+      banner: { js: '"use strict"; const __url = require("node:url").pathToFileURL(__filename);' },
+      plugins: [only(/^commander$/, /^\.\.\/(serve|mcp|ask|checks|completion)\.ts$/)],
+    }),
+    build({
+      ...COMMON,
+      entryPoints: { sidecar: "src/cli/sidecar-main.ts" },
+      format: "esm",
+      splitting: true,
+      banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
+      plugins: [only(/^(commander|fastify|pino|zod|@fastify\/.*|@xterm\/.*)$/)],
+    }),
+  ]);
+}
