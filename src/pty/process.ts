@@ -5,6 +5,7 @@ import { ReadStream } from "node:tty";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
+import { Batcher } from "./batcher.ts";
 import { type Launch, withoutInheritedDescriptors } from "./launch.ts";
 
 const PACKAGE = "@homebridge/node-pty-prebuilt-multiarch";
@@ -70,6 +71,7 @@ export class PtyProcess {
   /** The path of the child's side of the terminal. */
   readonly device: string;
   readonly #listener: ProcessListener;
+  readonly #batcher = new Batcher((chunk) => this.#listener.data(chunk));
   readonly #socket: ReadStream;
   /** Unset on close: the number may then belong to another session. */
   #fd: number | undefined;
@@ -147,7 +149,7 @@ export class PtyProcess {
   }
 
   #deliver(length: number): boolean {
-    this.#listener.data(Buffer.copyBytesFrom(scratch, 0, length));
+    this.#batcher.push(scratch, length);
     return true;
   }
 
@@ -175,6 +177,7 @@ export class PtyProcess {
   #onExit(code: number): void {
     this.#exited = true;
     this.#drainAndClose();
+    this.#batcher.flush();
     this.#listener.exit(code);
   }
 

@@ -136,7 +136,7 @@ export class Commands {
 
   #begin(command: Command): void {
     if (command.record) return;
-    if (!command.named) command.text = shorten(plainText(Buffer.concat(this.#echo).toString(), this.#size()).trim());
+    if (!command.named) command.text = shorten(plainText(Buffer.concat(this.#echo), this.#size()).trim());
     if (command.source === "typed" && !command.confirmed && command.text.trim() === "") return;
     const id = ++this.#lastId;
     command.record = {

@@ -96,7 +96,7 @@ class CommandLines {
       const lines: OpenLine[] = [];
       const sink = (text: string, number: number): void => void lines.push({ number, text, ended: true });
       for (const entry of entries) {
-        if (entry.type === "output") reader.write(entry.data.toString(), sink);
+        if (entry.type === "output") reader.write(entry.data, sink);
         if (entry.type === "resize") reader.resize(entry);
         if (entry.type === "gap") this.dropped = true;
       }

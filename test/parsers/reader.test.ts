@@ -27,13 +27,13 @@ test.each([
   ["frames after a clear", "kept\r\n\x1b[H\x1b[2Jold\r\n\x1b[H\x1b[2Jnew", "kept\nnew"],
   ["a title with no end", "\x1b]0;title\r\nnext", "\nnext"],
 ])("the reader handles %s", (_name, output, text) => {
-  expect(plainText(output, SIZE)).toBe(text);
+  expect(plainText(Buffer.from(output), SIZE)).toBe(text);
 });
 
 test("plain text stays exact", () => {
   const line = fc.string({ unit: fc.constantFrom("a", " ", "\t", "漢", "😀", "e\u0301", "x".repeat(30)) });
   fc.assert(
-    fc.property(fc.array(line), (lines) => plainText(lines.join("\r\n"), SIZE) === lines.join("\n")),
+    fc.property(fc.array(line), (lines) => plainText(Buffer.from(lines.join("\r\n")), SIZE) === lines.join("\n")),
     FUZZ,
   );
 });
@@ -46,10 +46,10 @@ test("the reader gives the same lines however the bytes are split, and wherever 
       let reader = new OutputReader(SIZE);
       for (const chunk of split(Buffer.from(output), sizes)) {
         reader = reader.clone();
-        reader.write(aligner.push(chunk).toString(), (text) => lines.push(text));
+        reader.write(aligner.push(chunk), (text) => lines.push(text));
       }
       const text = [...lines, ...reader.openLines().map((line) => line.text)].join("\n");
-      expect(text).toBe(plainText(output, SIZE));
+      expect(text).toBe(plainText(Buffer.from(output), SIZE));
       expect(text).not.toMatch(/[\x1b\r\b]/);
     }),
     FUZZ,

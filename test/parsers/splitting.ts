@@ -54,6 +54,7 @@ export const terminalOutput = fc
         "\x1b[32m",
         "x".repeat(25),
       ),
+      fc.constant("\r\nplain \x1b[1mé\x1b[m\t \r\n\r\n"),
       csi.map(([parameters, final]) => `\x1b[${parameters}${final}`),
     ),
     { maxLength: 80, size: "max" },

@@ -1,7 +1,10 @@
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { type LineSink, Page } from "./page.ts";
+import { plainLines } from "./plain-lines.ts";
 import { type SequenceListener, SequenceParser } from "./sequence-parser.ts";
 
+const LF = 0x0a;
 const ALTERNATE_SCREEN = /^\?(?:\d*;)*(?:47|1047|1049)(?:;|$)/;
 
 /** A line that a program could still redraw. */
@@ -63,10 +66,18 @@ export class OutputReader implements SequenceListener {
     this.#page.size = size;
   }
 
-  /** `sink` gets each line as it scrolls out of the program's reach. */
-  write(text: string, sink: LineSink): void {
+  /** `data` must not end inside a character. `sink` gets each line as it scrolls out of the program's reach. */
+  write(data: Buffer, sink: LineSink): void {
     this.#page.sink = sink;
-    this.#parser.parse(text, this);
+    const [start, end] = [data.indexOf(LF) + 1, data.lastIndexOf(LF) + 1];
+    this.#parser.parse(data.toString("utf8", 0, start), this);
+    const appends = start < end && this.#parser.isBetweenSequences && !this.#isHidden() && this.#page.isAtEnd;
+    const lines = appends && end - start < LIMITS.lineLength ? plainLines(data.subarray(start, end)) : undefined;
+    if (lines) {
+      this.#page.append(lines);
+      this.#trackRow(lines.length);
+    }
+    this.#parser.parse(data.toString("utf8", lines ? end : start), this);
   }
 
   /** The lines that no sink has had yet. */
@@ -86,7 +97,7 @@ export class OutputReader implements SequenceListener {
   control(code: number): void {
     if (this.#isHidden()) return;
     if (code === 0x0d) this.#page.carriageReturn();
-    else if (code === 0x0a) this.#newLine();
+    else if (code === LF) this.#newLine();
     else if (code === 0x08) this.#page.moveBy(-1);
     else if (code === 0x0b || code === 0x0c) this.#page.print(String.fromCharCode(code));
   }
@@ -186,7 +197,7 @@ export class OutputReader implements SequenceListener {
 }
 
 /** The plain text of a short piece of terminal output. */
-export function plainText(output: string, size: Size): string {
+export function plainText(output: Buffer, size: Size): string {
   const reader = new OutputReader(size);
   const lines: string[] = [];
   reader.write(output, (text) => lines.push(text));

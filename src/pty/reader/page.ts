@@ -42,6 +42,11 @@ export class Page {
     return this.#lines;
   }
 
+  /** The cursor is at the start of an empty last line. */
+  get isAtEnd(): boolean {
+    return this.#col === 0 && !this.#cells && this.#row === this.#lines.length - 1 && this.#lines[this.#row] === "";
+  }
+
   clone(): Page {
     const copy = new Page(this.size, this.sink);
     copy.first = this.first;
@@ -70,6 +75,15 @@ export class Page {
       this.#col = overwrite(this.#edit(), this.#col, text);
     }
     this.#returnedFrom = this.#wrap = undefined;
+  }
+
+  /** Adds whole lines, while `isAtEnd`. */
+  append(lines: readonly string[]): void {
+    const all = this.#lines.slice(0, -1).concat(lines, "");
+    const leaving = Math.max(0, all.length - this.size.rows);
+    for (let index = 0; index < leaving; index++) this.sink(all[index] ?? "", this.first++);
+    this.#lines = all.slice(leaving);
+    this.#row = this.#lines.length - 1;
   }
 
   newLine(): void {

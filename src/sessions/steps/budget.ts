@@ -87,6 +87,7 @@ export class Budget {
   }
 
   #noteErrors(lines: readonly Line[]): void {
+    if (!ERROR_WORD.test(lines.map(({ text }) => text).join(""))) return;
     for (const line of lines) {
       if (!ERROR_WORD.test(line.text)) continue;
       const start = line.text.slice(0, 2000);

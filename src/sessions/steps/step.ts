@@ -13,6 +13,8 @@ const DEFAULTS = { timeoutMs: 30_000, maxBytes: 16 * KIB };
 const PROMPT_WAIT_MS = 250;
 /** While output flows the program is hardly waiting, but a background job may be the one that writes. */
 const LOOK_DURING_OUTPUT_MS = 200;
+/** After this many events, a short silence is more likely the scheduler than a prompt. */
+const FLOOD = { events: 8, quietMs: 15 };
 /** A shell that has not begun a handed-over command by now is not going to. */
 const HAND_OVER_MS = 2500;
 
@@ -38,11 +40,13 @@ export class Step {
   readonly #until: Until | undefined;
   #reading: Reading | undefined;
   #lookedAt = this.#started;
+  #lookedSeq: number;
 
   constructor(session: Session, options: StepOptions, signal?: AbortSignal) {
     this.#session = session;
     this.#options = options;
     this.signal = signal;
+    this.#lookedSeq = session.log.lastSeq;
     this.#deadline = this.#started + ((options.timeout_ms ?? DEFAULTS.timeoutMs) || Number.POSITIVE_INFINITY);
     this.#until = options.until === undefined ? undefined : new Until(options.until);
   }
@@ -105,14 +109,17 @@ export class Step {
     const { subject } = this;
     const now = performance.now();
     if (subject?.source === "run" && !subject.record && now - subject.createdAt < HAND_OVER_MS) return false;
-    const { terminal, watcher } = this.#session;
+    const { terminal, watcher, log } = this.#session;
     const sinceLook = now - this.#lookedAt;
-    return sinceLook >= LOOK_DURING_OUTPUT_MS || (terminal.quietMs >= 2 && sinceLook >= watcher.pauseMs / 2);
+    const isFlooded = log.lastSeq - this.#lookedSeq > FLOOD.events;
+    const isQuiet = terminal.quietMs >= (isFlooded ? FLOOD.quietMs : 2);
+    return sinceLook >= LOOK_DURING_OUTPUT_MS || (isQuiet && sinceLook >= watcher.pauseMs / 2);
   }
 
   async #look(): Promise<Verdict | undefined> {
     const verdict = await this.#session.watcher.verdict();
     this.#lookedAt = performance.now();
+    this.#lookedSeq = this.#session.log.lastSeq;
     // The shell's own prompt is no question of the command's: its mark is on the way, or came during the look.
     return this.subject?.record?.last_seq === undefined ? verdict : undefined;
   }

@@ -3,7 +3,7 @@ import { type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
 import type { LogEntry } from "../log/events.ts";
 import { type Echo, EchoFilter, type Typed } from "./echo.ts";
 
-const GAP_NOTICE = "\n[… output was lost here: the session's log is full …]\n";
+const GAP_NOTICE = Buffer.from("\n[… output was lost here: the session's log is full …]\n");
 /** A longer last line is output that happens to lack its line end. */
 const MAX_PROMPT_LENGTH = 1000;
 
@@ -77,7 +77,7 @@ export class Transcript {
     };
     for (const entry of entries) {
       this.#takeInput();
-      if (entry.type === "output") this.#reader.write(entry.data.toString(), onLine);
+      if (entry.type === "output") this.#reader.write(entry.data, onLine);
       if (entry.type === "resize") this.#reader.resize(entry);
       if (entry.type === "gap") this.#reader.write(GAP_NOTICE, onLine);
       this.position = entry.seq;

@@ -1,0 +1,38 @@
+const [TAB, LF, CR, ESC] = [0x09, 0x0a, 0x0d, 0x1b];
+
+let scratch = Buffer.alloc(0);
+
+/**
+ * The lines of `bytes`, if it is nothing but whole lines of text and styles, as nearly all long output is. One tight
+ * pass then does what the parser and the page would do sequence by sequence.
+ */
+export function plainLines(bytes: Buffer): string[] | undefined {
+  if (scratch.length < bytes.length) scratch = Buffer.allocUnsafeSlow(bytes.length);
+  const text = scratch;
+  let length = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at] as number;
+    if ((byte >= 0x20 && byte < 0x7f) || byte === TAB) {
+      text[length++] = byte;
+    } else if (byte === ESC) {
+      at = styleEnd(bytes, at);
+      if (at < 0) return undefined;
+    } else if (byte === CR && bytes[at + 1] === LF) {
+      text[length++] = LF;
+      at++;
+    } else if (byte > 0x7f && !(byte === 0xc2 && (bytes[at + 1] as number) < 0xa0)) {
+      text[length++] = byte;
+    } else {
+      return undefined;
+    }
+  }
+  return text.toString("utf8", 0, length - 1).split("\n");
+}
+
+/** Where the style that begins at `start` ends; -1 for any other sequence, or for one in the middle of a character. */
+function styleEnd(bytes: Buffer, start: number): number {
+  if (bytes[start + 1] !== 0x5b) return -1;
+  let at = start + 2;
+  while ((bytes[at] as number) >= 0x30 && (bytes[at] as number) <= 0x3b) at++;
+  return bytes[at] === 0x6d && ((bytes[at + 1] as number) & 0xc0) !== 0x80 ? at : -1;
+}
