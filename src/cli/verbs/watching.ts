@@ -12,7 +12,9 @@ export function attachVerb(pty: Command, context: Context): void {
       const { attach } = await import("../attach.ts");
       const { status, ...ending } = await attach(id, flags.readOnly === true, local);
       context.exitCode = status;
-      const summary = ending.exited ? `the session has ended (${ending.exit_code})` : "detached; the session goes on";
+      const summary = ending.exited
+        ? `the session has ended (${ending.exit_code ?? "no exit code"})`
+        : "detached; the session goes on";
       await print(context, flags, { ok: true, ...ending }, `[${summary}]`);
     });
 }
