@@ -8,6 +8,10 @@ __tagent_mark() {
     "$__tagent_nonce" "$((++__tagent_count))" "$1" "${2-}" "$__tagent_nonce" >/dev/tty
 }
 
+__tagent_discard() {
+  [[ ! -e $__tagent_directory/discard ]] || /bin/sh "$__tagent_directory/discard" || :
+}
+
 # Each hook passes $? on, for the next command and for the user's own hooks.
 __tagent_run() {
   local status=$?
@@ -20,7 +24,8 @@ __tagent_run() {
 
 __tagent_end() {
   local status=$?
-  __tagent_mark end "$status"
+  __tagent_mark end "$status;$PWD"
+  __tagent_discard
   __tagent_install
   return "$status"
 }
@@ -28,6 +33,7 @@ __tagent_end() {
 # A theme may wrap PROMPT_COMMAND so that this runs twice for one prompt.
 __tagent_done() {
   local status=$?
+  __tagent_discard
   [[ -n $__tagent_reported ]] || __tagent_mark 'done' "$status;$PWD"
   __tagent_reported=1
   return "$status"
@@ -48,16 +54,16 @@ __tagent_prompt() {
 # name is the first element. The braces keep `set -x` quiet, and `&& :` keeps `set -e` from acting on the status.
 __tagent_install() {
   local first='{ __tagent_done && :; } 2>/dev/null' last='{ __tagent_prompt && :; } 2>/dev/null'
-  [[ ${PROMPT_COMMAND[*]-} == *__tagent_done* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "$first" "${PROMPT_COMMAND-}"
-  [[ ${PROMPT_COMMAND[*]-} == *__tagent_prompt* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "${PROMPT_COMMAND-}" "$last"
-  __tagent_reported=
+  [[ ${PROMPT_COMMAND[*]-} == *__tagent_done* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "$first" "${PROMPT_COMMAND-}" || :
+  [[ ${PROMPT_COMMAND[*]-} == *__tagent_prompt* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "${PROMPT_COMMAND-}" "$last" || :
+  __tagent_prompt && :
 }
 
 # What tagent has the shell evaluate, at top level so that `declare` is global. Unlike plain `eval`, `builtin eval`
 # leaves `set -e` in force inside, although its own status is tested.
-__tagent='{ __tagent_run && :; } 2>/dev/null
-builtin eval -- "$__tagent_command" && { :; } 2>/dev/null
-{ __tagent_end && :; } 2>/dev/null'
+# It is one line, so that bash has parsed all of it before a command with an open quote can upset the parser.
+__tagent='{ __tagent_run && :; } 2>/dev/null; builtin eval -- "$__tagent_command" && { :; } 2>/dev/null;'
+__tagent+=' { __tagent_end && :; } 2>/dev/null'
 __tagent_reported=
 
 if [[ $__tagent_startup == login ]]; then
@@ -69,5 +75,6 @@ elif [[ $__tagent_startup == rc && -r ~/.bashrc ]]; then
   source ~/.bashrc
 fi
 
-HISTFILE=$__tagent_directory/history
+{ builtin printf -v HISTFILE %s "$__tagent_directory/history" || :; } 2>/dev/null
+{ builtin printf -v HISTIGNORE %s '*__tagent*'"${HISTIGNORE:+:$HISTIGNORE}" || :; } 2>/dev/null
 __tagent_install 2>/dev/null

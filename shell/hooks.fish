@@ -20,7 +20,9 @@ end
 
 # This comes before fish draws its sign for a missing final newline.
 function __tagent_done --on-event fish_postexec
-    __tagent_mark done "$status;$PWD"
+    set -l code $status
+    test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard
+    __tagent_mark done "$code;$PWD"
     set -g __tagent_reported
 end
 

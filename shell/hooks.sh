@@ -39,6 +39,7 @@ __tagent_pass() {
 }
 
 __tagent_done() {
+  [ ! -e "$__tagent_directory/discard" ] || /bin/sh "$__tagent_directory/discard" || :
   __tagent_mark 'done' "$1;$PWD"
   return "$1"
 }

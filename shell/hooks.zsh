@@ -30,6 +30,7 @@ __tagent_pass() { return __tagent_status }
 __tagent_done() {
   local code=$?
   emulate -L zsh
+  [[ ! -e $__tagent_directory/discard ]] || /bin/sh $__tagent_directory/discard
   __tagent_mark done "$code;$PWD"
 }
 

@@ -85,12 +85,15 @@ describe.runIf(available("docker"))("a session's container", () => {
       [`${id}:/app/tree`, "back"],
       [`${id}:/app/tree`, "back"],
       [`${id}:renamed`, "single"],
+      ["tree/.", `${id}:tree`],
+      [`${id}:tree/.`, "back/tree"],
     ]) {
       expect(await user.pty("cp", ...paths), paths.join(" ")).toEqual({ status: 0, stdout: "", stderr: "" });
     }
     expect(await output(id, "stat -c %U renamed; ls -A | cat")).toBe("guest\nrenamed\ntree\n");
     for (const path of ["back/tree/-odd name/é.bin", "single"])
       expect(readFileSync(join(user.home, path)).equals(binary)).toBe(true);
+    expect(existsSync(join(user.home, "back/tree/tree"))).toBe(false);
     expect(statSync(join(user.home, "single")).mode & 0o100).toBe(0o100);
     expect(readlinkSync(join(user.home, "back/tree/link"))).toBe("/etc/hostname");
     for (const paths of [

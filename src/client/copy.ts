@@ -6,6 +6,9 @@ import tar from "tar-fs";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import type { Connection } from "./connection.ts";
 
+/** `directory/.` stands for what is in it. */
+const CONTENTS = /(^|\/)\.\/?$/;
+
 /** A path in a session's runtime. A relative one starts at the shell's directory. */
 export interface SessionPath {
   id: string;
@@ -30,7 +33,7 @@ export async function upload(
   const response = await connection.request({
     method: "PUT",
     signal,
-    path: `/v1/pty/archive?${new URLSearchParams({ ...to, name })}`,
+    path: `/v1/pty/archive?${new URLSearchParams({ ...to, name, ...(CONTENTS.test(from.path) && { contents: "true" }) })}`,
     headers: { "content-type": "application/x-tar" },
     body: tar.pack(dirname(source), { entries: [name], strict: false }) as unknown as Readable,
   });
@@ -61,7 +64,8 @@ export async function download(
     );
     const [name = ""] = await readdir(stage);
     const asked = basename(from.path);
-    const target = into ? join(destination, /^\.{0,2}$/.test(asked) ? name : asked) : destination;
+    const target =
+      into && !CONTENTS.test(from.path) ? join(destination, /^\.{0,2}$/.test(asked) ? name : asked) : destination;
     await merge(join(stage, name), target);
   } catch (error) {
     archive.destroy();

@@ -59,10 +59,10 @@ const stepReply = z.object({
   secret: z.boolean().optional(),
   fullscreen: z.boolean().optional(),
   screen: z.string().optional(),
-  marked_screen: z.string().optional().describe("`screen` with «» around the highlights, if there are any"),
+  marked_screen: z.string().optional().describe("The program's own rows, with «» around the highlights"),
   highlights: highlights.optional(),
   matched: z.string().optional(),
-  unsent: count.optional().describe("Lines or keys that were not typed, because the program stopped reading"),
+  unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
   fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
   evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
 });

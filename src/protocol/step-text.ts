@@ -26,7 +26,7 @@ export function cliMoves(id: string): Moves {
 export function stepText({ output, screen, marked_screen }: StepReply): string {
   if (screen === undefined) return output;
   // Output that has scrolled away, or that the alternate screen hides, comes first.
-  const squeezed = screen.replace(/\s/g, "");
+  const squeezed = (marked_screen ?? screen).replace(/[«»]/g, "").replace(/\s/g, "");
   const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
   return `${hidden ? output.replace(/\n?$/, "\n") : ""}${marked_screen ?? screen}\n`;
 }
@@ -38,7 +38,7 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
     reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
-    unsent && `${unsent} more lines or keys were not typed`,
+    unsent && `${unsent} more lines or keys never reached the program`,
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);

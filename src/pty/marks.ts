@@ -14,12 +14,13 @@ export interface Mark {
 const SHELL_KINDS = [
   "typed", // A typed line starts to run.
   "run", // A handed-over command starts to run.
-  "end", // The command's output is over. Payload: its status, if known.
+  "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "done", // The shell is back. Payload: `status;directory`.
   "ready", // The prompt is drawn. Payload: the last status, if known.
 ] as const;
 const OWN_KINDS = [
   "launched", // The program is about to start inside a runtime. Payload: `pid;device`.
+  "unread", // The command left input unread, which has been thrown away.
   "sync", // All earlier output has arrived. Payload: a serial number.
 ] as const;
 export type MarkKind = (typeof SHELL_KINDS | typeof OWN_KINDS)[number];

@@ -20,6 +20,9 @@ export interface Command {
   /** The shell has said that it is running it. */
   confirmed?: boolean;
   ended?: boolean;
+  /** Input that it leaves unread will be thrown away; and some was. */
+  isGuarded?: boolean;
+  leftInputUnread?: boolean;
 }
 
 /** Follows a session's marks, input and output, to know which command is active and which output is its own. */
@@ -87,12 +90,14 @@ export class Commands {
     const status = code === undefined ? undefined : Number(code);
     if (kind === "run" && active?.source === "run") this.#confirm(active);
     if (kind === "typed" && active?.source !== "run") this.#confirm(active ?? this.#create("typed", "", false));
+    if (kind === "unread" && active) active.leftInputUnread = true;
     if (kind === "end" && active?.record) {
       active.record.last_seq ??= this.#log.lastSeq;
       this.#endStatus ??= status;
+      this.cwd = cwd ?? this.cwd;
     }
-    // `ready` stands in for `done` after a typed command that threw the hooks out.
-    if (kind === "done" || (kind === "ready" && status !== undefined && active?.confirmed)) {
+    // `ready` stands in for `done` where PROMPT_COMMAND is read-only, or a typed command has overwritten it.
+    if (kind === "done" || (kind === "ready" && status !== undefined && (active?.confirmed || !this.isHooked))) {
       this.cwd = cwd ?? this.cwd;
       this.isHooked = true;
       this.finish(this.#endStatus ?? status ?? null);

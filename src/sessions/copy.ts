@@ -11,9 +11,9 @@ import type { Session } from "./session.ts";
 const PACK = `[ -e "$1" ] || [ -L "$1" ] || { echo "no such file or directory" >&2; exit 1; }
 cd "$2" && exec tar -cf - "./$3"`;
 
-/** As `cp -R`: into `$1` if that is a directory, else as `$1`. It is unpacked aside, so a broken upload changes nothing. */
+/** As `cp -R`: into `$1` if that is a directory, else (or with `$3`) as `$1`. It is unpacked aside, so a broken upload changes nothing. */
 const UNPACK = `set -e
-if [ -d "$1" ]; then target=$1/$2; else target=$1; fi
+if [ -d "$1" ] && [ -z "$3" ]; then target=$1/$2; else target=$1; fi
 parent=$(dirname "$target")
 [ -d "$parent" ] || { echo "no such directory: $parent" >&2; exit 1; }
 stage=$(mktemp -d "$parent/.tagent-XXXXXX")
@@ -38,12 +38,12 @@ export async function packPath(session: Session, path: string, signal: AbortSign
 /** Unpacks an archive whose one top entry is `name`. */
 export async function unpackTo(
   session: Session,
-  to: { path: string; name: string },
+  to: { path: string; name: string; contents?: string },
   archive: Readable,
   signal: AbortSignal,
 ): Promise<void> {
   const target = resolve(session.commands.cwd, to.path) + (to.path.endsWith("/") ? "/." : "");
-  const { child, outcome } = await script(session, UNPACK, [target, to.name], signal);
+  const { child, outcome } = await script(session, UNPACK, [target, to.name, to.contents ?? ""], signal);
   child.stdout.resume();
   // If the script gives up early, its own message says more than the broken pipe.
   pipeline(archive.iterator({ destroyOnReturn: false }), child.stdin).catch(() => archive.resume());

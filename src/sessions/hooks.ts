@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { shellQuote } from "../pty/launch.ts";
+import { markFrame } from "../pty/marks.ts";
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
 import { packagePath } from "../settings/package.ts";
@@ -89,6 +90,15 @@ export class Hooks {
   /** Typed text would be mangled: a tab completes, `!` expands, an open quote waits for ever. A file is exact. */
   handOver(command: string): Promise<void> {
     return this.#system.writeFile(`${this.#directory}/command`, this.#assign("command", command));
+  }
+
+  /** When the active command ends, whatever it has not read is thrown away instead of going to the shell. */
+  discardUnreadInput(): Promise<void> {
+    const mark = `unread_mark=${shellQuote(markFrame(this.#nonce, "unread").join(""))}\n`;
+    return this.#system.writeFile(
+      `${this.#directory}/discard`,
+      mark + readFileSync(packagePath("shell/discard.sh"), "utf8"),
+    );
   }
 
   async #write(name: string, startup: Startup, more: Record<string, string | undefined> = {}): Promise<string> {

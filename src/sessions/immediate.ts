@@ -4,7 +4,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Input, Reply } from "../protocol/operations.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import type { Session } from "./session.ts";
-import { checkLineLength } from "./steps/keyboard.ts";
+import { checkLineLength } from "./steps/line-editors.ts";
 
 // The operations that act or look at once, without waiting for the program as a step does.
 

@@ -54,8 +54,9 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const onMark = (mark: Mark): void => {
     if (mark.kind === "launched") announced ??= mark.payload;
     if (mark.kind === "sync") session?.watcher.onSyncMark(Number(mark.payload));
-    if (mark.kind === "done" && !commands.isHooked) session?.noteHooked();
+    const wasHooked = commands.isHooked;
     commands.mark(mark);
+    if (commands.isHooked && !wasHooked) session?.noteHooked();
   };
   const onExit = (code: number): void => {
     commands.finish(code);

@@ -48,6 +48,8 @@ export class Session implements StoredSession {
   greetedAt: number | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
   replCommand: string | undefined;
+  /** The name of the program that has taken the first one's place through `exec`. */
+  replacedBy: string | undefined;
   /** The rows that `screen` last returned. */
   lastScreen: readonly string[] = [];
   /** It was restored after a restart, and no step has said so yet. */
@@ -75,7 +77,7 @@ export class Session implements StoredSession {
   }
 
   get programName(): string {
-    return basename(this.record.shell);
+    return this.replacedBy ?? basename(this.record.shell);
   }
 
   get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {

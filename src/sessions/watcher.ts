@@ -11,6 +11,8 @@ const QUIET_MS = {
   timedPoll: 150,
   /** Curses waits a second to see whether an Escape begins a longer key. */
   afterEscape: 1100,
+  /** The longest timer that is waited out, when input has set it. */
+  longestTimer: 2000,
   /** With no word from the kernel. */
   guess: 400,
   /** The same, where a program is expected to be reading anyway. */
@@ -164,10 +166,13 @@ export class Watcher {
     return drawsQuestion && (await this.modes())?.canonical === false && !(await serving());
   }
 
-  #quietNeeded({ timed, working }: Foreground): number {
+  #quietNeeded({ timed, timeoutMs, working }: Foreground): number {
     const before = this.#before?.inputCount === this.#terminal.inputCount ? this.#before : undefined;
     const silent = this.#terminal.lastOutputAt < this.#terminal.lastInputAt;
     if (timed && silent && before?.escape && !before.foreground?.timed) return QUIET_MS.afterEscape;
+    // The input has set a timer that is about to fire, so the program is not done with it.
+    const isSoon = (ms: number | undefined): ms is number => ms !== undefined && ms < QUIET_MS.longestTimer;
+    if (before && isSoon(timeoutMs) && !isSoon(before.foreground?.timeoutMs)) return timeoutMs + QUIET_MS.timedPoll;
     return timed || working ? QUIET_MS.timedPoll : QUIET_MS.poll;
   }
 

@@ -79,8 +79,21 @@ describe.each(places("python3", "whiptail", "less"))("input on the $place", ({ f
     const id = await user.start(...flags, "--shell", "node");
     const reply = await user.json("run", id, "await new Promise((done) => setTimeout(done, 700, 6 * 7))");
     expect(reply).toMatchObject({ state: "input", prompt: ">", output: "42\n" });
+    expect((await user.json("send", id, 'void process.stdout.write("no end")')).output).toContain("no end");
     for (let turn = 0; turn < 20; turn++)
       expect((await user.json("send", id, `${turn} + 1`)).output).toBe(`${turn + 1}\n`);
+  });
+
+  test("comes only after a timer that the answer has set", async () => {
+    const id = await open();
+    await user.pty(
+      "run",
+      id,
+      node(
+        'process.stdout.write("Name? "); process.stdin.setRawMode(true).on("data",(key)=>key[0]==13&&setTimeout(process.exit,600))',
+      ),
+    );
+    expect(await user.json("send", id, "ada")).toMatchObject({ state: "done" });
   });
 
   test("shows the selected item of curses, whiptail and inline menus", async () => {
@@ -122,6 +135,9 @@ describe.each(places("python3", "whiptail", "less"))("input on the $place", ({ f
       output: "12\n",
       unsent: 1,
     });
+    await user.pty("run", id, "read -n1 -p 'a? ' a; read -p 'b? ' b; echo \"[$a][$b]\"");
+    expect(await user.json("send", id, "y")).toMatchObject({ state: "input", prompt: "a? yb?" });
+    expect((await user.json("send", id, "z")).output).toBe("[y][z]\n");
     await user.pty("run", id, "cat");
     expect(await user.json("send", id, `ok\n${"x".repeat(4096)}`)).toMatchObject({ code: "line_too_long" });
     expect(await user.json("press", id, "a", "NoSuchKey")).toMatchObject({ code: "unknown_key" });
@@ -156,6 +172,7 @@ describe.runIf(available("python3", "python3.13"))("multi-line code", () => {
       ),
     ).toMatchObject({ prompt: ">>>", output: "" });
     expect((await user.json("send", id, 'greet("c"), spaced("")')).output).toBe("('ac', 'é')\n");
+    expect((await user.json("send", id, 'print("no end", end="")')).output).toBe("no end");
     const tab = await user.json("send", id, '"a\tb"');
     expect(tab).toMatchObject(shell === "python3" ? { output: "'a\\tb'\n" } : { code: "invalid_argument" });
     expect((await user.json("send", id, `len("${"x".repeat(300)}")`)).output).toBe("300\n");

@@ -83,6 +83,17 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     expect(await user.json("send", id, "--", "-x; y")).toMatchObject({ state: "done", output: "[-x; y]\n" });
   });
 
+  test("never gives the shell an answer that the command left unread", async () => {
+    const { id, run } = await open();
+    const stray = `/tmp/stray-${id}`;
+    await run(`sh -c 'echo started; trap exit USR1; while :; do sleep 0.05; done'`, "--until", "started");
+    expect(await user.json("send", id, `touch ${stray}`, "--timeout", "100ms")).toMatchObject({ state: "running" });
+    await user.pty("signal", id, "USR1");
+    await user.pty("wait", id);
+    expect(await run(`test -e ${stray}`)).toMatchObject({ state: "done", exit_code: 1 });
+    expect(await run("exit 5")).toMatchObject({ state: "exited", exit_code: 5 });
+  });
+
   test("follows commands that are typed", async () => {
     const { id, run } = await open();
     await user.pty("exec", id, "sh -c 'printf typed; exit 3'");
@@ -120,6 +131,7 @@ describe.runIf(available("zsh", "fish", "dash", "starship"))("startup files", ()
     ],
     ["bash", ".bashrc", "alias hi='echo hello'; read -n1 -t1 -p 'Update? ' _; PS1='> '", /> $/],
     ["bash", ".bashrc", `alias hi='echo hello'; eval "$(starship init bash)"`, /<4> $/],
+    ["bash", ".bashrc", "alias hi='echo hello'; readonly PROMPT_COMMAND=true HISTFILE=; PS1='[$?] '", /\[4\] $/],
     ["bash", ".bashrc", "exec zsh", /z> $/],
     [
       "zsh",
@@ -169,6 +181,9 @@ describe.runIf(available("zsh", "fish", "dash", "starship"))("startup files", ()
     }
     expect(await user.json("run", id, "bash")).toMatchObject({ state: "input" });
     expect(await user.json("send", id, "echo nested")).toMatchObject({ state: "input", output: "nested\n" });
+    await user.pty("send", id, "zsh");
+    expect((await user.json("send", id, "printf 'no\\nend'")).output).toBe("no\nend\n");
+    await user.pty("send", id, "exit");
     expect(await user.json("send", id, "exit 6")).toMatchObject({ state: "done", exit_code: 6 });
   });
 });

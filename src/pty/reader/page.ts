@@ -6,6 +6,8 @@ import { type Cells, erase, overwrite, toCells } from "./cells.ts";
 export type LineSink = (text: string, number: number) => void;
 
 const END = -1;
+/** What zsh and fish print, before a row of spaces, after output that lacks its final line end. */
+const NO_NEWLINE_SIGN = /^[%#⏎¶]$/;
 
 /**
  * The last screenful of lines, which a program can still redraw, and a cursor among them. Unlike a screen's rows,
@@ -145,8 +147,8 @@ export class Page {
   /** `part` is as in the erase-in-line sequence: 0 to the end, 1 to the cursor, 2 all. */
   eraseInLine(part: number): void {
     if (part === 0 && this.#col === END) return;
-    const cells = this.#edit();
     this.#resumeAfterForcedWrap();
+    const cells = this.#edit();
     // A program that erases a line it has just written means all of it, however that has wrapped.
     const rowStart = (this.#wrap ?? 0) * this.size.cols;
     if (part === 2) this.#wrap = this.#rowStart() / this.size.cols;
@@ -197,11 +199,17 @@ export class Page {
     return Math.floor(Math.max(0, this.#edit().length - 1) / this.size.cols);
   }
 
-  /** At the right margin, line editors print a space and a carriage return to get onto the next row. */
+  /** Line editors get onto the next row by printing spaces past the right margin, and then a carriage return. */
   #resumeAfterForcedWrap(): void {
     const cells = this.#edit();
+    const { cols } = this.size;
     const from = this.#returnedFrom ?? 0;
-    if (this.#col === 0 && from > 1 && from % this.size.cols === 1 && cells[from - 1] === " ") {
+    if (this.#col !== 0 || from <= cols || cells[from - 1] !== " ") return;
+    const textEnd = cells.findLastIndex((cell) => cell !== " ") + 1;
+    if (from - textEnd >= cols - 2 && NO_NEWLINE_SIGN.test(cells[textEnd - 1] ?? "")) {
+      cells.length = textEnd - 1;
+      this.newLine();
+    } else if (from % cols === 1) {
       this.#col = from - 1;
       this.#returnedFrom = undefined;
     }

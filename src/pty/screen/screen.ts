@@ -97,6 +97,14 @@ export class Screen {
     return readGrid(this.#emulator, this.isCursorHidden ? undefined : this.cursor);
   }
 
+  /** The row on which the line `count` lines above the cursor's begins, or 0 if that has scrolled away. */
+  rowOfLineAbove(count: number): number {
+    const buffer = this.#emulator.buffer.active;
+    let row = buffer.cursorY;
+    for (let left = count; row > 0; row--) if (!buffer.getLine(buffer.baseY + row)?.isWrapped && left-- === 0) break;
+    return row;
+  }
+
   highlights(): Highlight[] {
     return findHighlights(this.#emulator);
   }

@@ -17,8 +17,9 @@ export interface Foreground {
    * `unknown`: the kernel does not say.
    */
   wait: "none" | "read" | "poll" | "unknown";
-  /** The poll has a timeout. */
+  /** The poll has a timeout, whose length only some calls show. */
   timed?: boolean;
+  timeoutMs?: number;
   /** Nothing but input seems able to wake the job. */
   idle?: boolean;
   /** Another thread of the waiting process is at work. */
@@ -106,6 +107,7 @@ export class Probe {
       process,
       wait: others.length === 0 && !wait.timed ? "read" : "poll",
       timed: wait.timed,
+      timeoutMs: wait.timeoutMs,
       working,
       idle: !working && !hasChild && (others.length === 0 || onlyPlumbing),
       fingerprint: turns && !turns.startsWith("0 0 0") ? `${id} ${turns}` : undefined,

@@ -18,7 +18,8 @@ const READABLE = 0x1;
 
 /** What a thread is blocked on. */
 export type ThreadWait =
-  { kind: "unknown" | "working" | "elsewhere" } | { kind: "read" | "poll"; fds: number[]; timed: boolean };
+  | { kind: "unknown" | "working" | "elsewhere" }
+  | { kind: "read" | "poll"; fds: number[]; timed: boolean; timeoutMs?: number };
 
 /** Reads the system call in which a thread sits, and the descriptors from which that call would read. */
 export async function readThreadWait(system: System, pid: number, thread: number): Promise<ThreadWait> {
@@ -32,6 +33,8 @@ export async function readThreadWait(system: System, pid: number, thread: number
   const int = (value: bigint): number => Number(BigInt.asIntN(32, value));
   const poll = (fds: number[] | undefined, timed: boolean): ThreadWait =>
     fds ? { kind: "poll", fds, timed } : { kind: "unknown" };
+  const pollFor = (fds: number[] | undefined, ms: number): ThreadWait =>
+    fds && ms >= 0 ? { kind: "poll", fds, timed: true, timeoutMs: ms } : poll(fds, false);
 
   switch (calls[Number(number)]) {
     case "read":
@@ -39,11 +42,11 @@ export async function readThreadWait(system: System, pid: number, thread: number
     case "select":
       return poll(await selectSet(system, pid, second, int(first)), fifth !== 0n);
     case "poll":
-      return poll(await pollSet(system, pid, first, int(second)), int(third) >= 0);
+      return pollFor(await pollSet(system, pid, first, int(second)), int(third));
     case "ppoll":
       return poll(await pollSet(system, pid, first, int(second)), third !== 0n);
     case "epoll":
-      return poll(await epollSet(system, pid, int(first)), int(fourth) >= 0);
+      return pollFor(await epollSet(system, pid, int(first)), int(fourth));
     case "epoll2":
       return poll(await epollSet(system, pid, int(first)), fourth !== 0n);
     case "sleep":

@@ -47,6 +47,7 @@ async function awaitHookedShell(session: Session, hooks: Hooks, step: Step): Pro
     const foreground = await watcher.look();
     const waiting = foreground !== undefined && foreground.wait !== "none";
     if (waiting && !rehooked && (await session.isReplacedBy(foreground.process))) {
+      session.replacedBy = foreground.process.name;
       const dialect = dialectOf(foreground.process.name);
       if (!dialect) return false;
       const line = await hooks.reinject(dialect, terminal.markCount);

@@ -22,19 +22,19 @@ export function describeScreen(
   const question = { prompt, secret: modes?.canonical === true && !modes.echo };
   if (fullscreen) return { ...question, fullscreen, ...picture(screen, 0) };
   if (!transcript || modes?.canonical !== false) return question;
-  const inline = picture(screen, screen.cursor.y - transcript.linesAboveCursor);
+  const inline = picture(screen, screen.rowOfLineAbove(transcript.linesAboveCursor));
   const drawnBelow = screen.rows().some((row, index) => index > screen.cursor.y && row !== "");
   const isMenu =
     screen.isCursorHidden ||
     drawnBelow ||
-    (inline.marked_screen !== undefined && (transcript.redraws || prompt === ""));
+    (Boolean(inline.highlights?.length) && (transcript.redraws || prompt === ""));
   return isMenu ? { ...question, ...inline } : question;
 }
 
 /** Highlights count only from `firstRow`: above it are earlier commands and the shell's own prompt. */
 function picture(screen: Screen, firstRow: number): View {
   const highlights = screen.highlights().filter(({ row }) => row >= firstRow);
-  const plain = screen.rows();
-  const marked = screen.rows({ marked: true }).map((row, index) => (index < firstRow ? (plain[index] ?? "") : row));
-  return { screen: joinRows(plain), marked_screen: highlights.length > 0 ? joinRows(marked) : undefined, highlights };
+  const plain = joinRows(screen.rows());
+  const marked = joinRows(screen.rows({ marked: true }).slice(firstRow));
+  return { screen: plain, marked_screen: marked === plain ? undefined : marked, highlights };
 }

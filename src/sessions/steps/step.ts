@@ -56,13 +56,15 @@ export class Step {
   }
 
   async finish(): Promise<StepReply> {
-    const { commands } = this.#session;
+    const { commands, terminal } = this.#session;
     this.subject ??= commands.active ?? (this.hasTyped ? undefined : commands.last);
     const endedBefore = !this.subject || this.subject.ended === true;
     for (;;) {
       this.subject ??= commands.active;
       const outcome = await this.#judge(endedBefore);
-      if (outcome) return this.#reply(outcome);
+      if (outcome?.state === "done") await this.#session.awaitPrompt(PROMPT_WAIT_MS, this.signal);
+      // A shell may report its last command and then end instead of prompting.
+      if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return this.#reply(outcome);
     }
   }
 
@@ -159,7 +161,6 @@ export class Step {
   async #reply({ state, evidence }: Outcome): Promise<StepReply> {
     const session = this.#session;
     const { terminal, watcher, commands } = session;
-    if (state === "done") await session.awaitPrompt(PROMPT_WAIT_MS, this.signal);
     const foreground = state === "input" ? watcher.foreground : state === "running" ? await watcher.look() : undefined;
     const [modes, cwd] = await Promise.all([
       state === "input" ? watcher.modes() : undefined,
@@ -190,7 +191,7 @@ export class Step {
       truncated: truncated || undefined,
       ...view,
       matched: this.#until?.matched,
-      unsent: this.unsent || undefined,
+      unsent: this.unsent + Number(this.hasTyped && this.subject?.leftInputUnread === true) || undefined,
       fresh_shell: session.takeFreshShellNotice(),
       evidence,
     };

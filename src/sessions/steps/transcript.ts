@@ -28,6 +28,7 @@ export class Transcript {
   #told = new Map<number, OpenLine>();
   #echoes = new EchoFilter();
   #link: Link = {};
+  #lastPrompt = "";
 
   constructor(afterSeq: number, size: Size) {
     this.position = afterSeq;
@@ -57,6 +58,7 @@ export class Transcript {
     copy.#reader = this.#reader.clone();
     copy.#told = this.#told;
     copy.#echoes = this.#echoes.clone();
+    copy.#lastPrompt = this.#lastPrompt;
     copy.#link = this.#link;
     return copy;
   }
@@ -96,9 +98,16 @@ export class Transcript {
     const lines = this.#reader.openLines();
     for (const line of lines) {
       const isPrompt = prompting && !line.ended && line.text.length <= MAX_PROMPT_LENGTH;
-      this.#tell(line, this.#echoes, isPrompt ? () => {} : sink);
+      this.#tell(line, this.#echoes, isPrompt ? (text, number) => this.#tellBeforePrompt(text, number, sink) : sink);
+      if (isPrompt && !line.text.endsWith(this.#lastPrompt || "\n")) this.#lastPrompt = line.text;
     }
     this.#told = new Map(lines.map((line) => [line.number, line]));
+  }
+
+  /** Output with no final line end runs into a REPL's prompt, which is known from the time before. */
+  #tellBeforePrompt(text: string, number: number, sink: TextSink): void {
+    const end = this.#lastPrompt !== "" && text.endsWith(this.#lastPrompt) ? text.length - this.#lastPrompt.length : 0;
+    if (end > 0) sink(text.slice(0, end), number);
   }
 
   #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): void {

@@ -8,7 +8,7 @@ import { validate } from "./call.ts";
 
 const TAR = "application/x-tar";
 const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
-const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/) });
+const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/), contents: z.literal("true").optional() });
 
 /** Streams files out of and into a session's runtime, for `pty cp`. */
 export async function archiveRoutes(app: FastifyInstance, { registry }: Services): Promise<void> {
