@@ -6,6 +6,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** The route needs no key. */
     open?: boolean;
+    /** The route gives each `X-User-Id` a place of its own. */
+    keepsUsersApart?: boolean;
   }
 }
 
@@ -27,10 +29,13 @@ export function isLoopback(hostname: string): boolean {
 /** Who gets in. */
 export class Access {
   readonly rules: AccessRules;
+  readonly #hasUsers: boolean;
   readonly #credentials: Credential[] = [];
 
-  constructor(rules: AccessRules) {
+  /** With `hasUsers`, each `X-User-Id` has an account or a container. */
+  constructor(rules: AccessRules, hasUsers: boolean) {
     this.rules = rules;
+    this.#hasUsers = hasUsers;
   }
 
   /** Guards every route of `app`. Each family of routes words the refusal in its own error handler. */
@@ -52,13 +57,22 @@ export class Access {
     return this.rules.noAuth || (bearer !== undefined && this.isKey(bearer));
   }
 
+  /** A front end such as Open WebUI adds the key to what its users send. That must not make them the operator. */
+  requireOperator({ headers }: FastifyRequest): void {
+    if (!this.#hasUsers || headers["x-user-id"] === undefined) return;
+    const hint = "Use Open Terminal's routes or /mcp?tools=open-terminal. As the operator, leave the header out.";
+    throw new TagentError("forbidden", "A request with X-User-Id may only act in that user's own place", hint);
+  }
+
   #check(request: FastifyRequest): void {
+    const { open, keepsUsersApart } = request.routeOptions.config;
     if (this.rules.loopbackOnly) refuseWebPages(request);
-    if (request.is404 || request.routeOptions.config.open) return;
-    if (this.admitsByKey(request)) return;
-    if (this.#credentials.some((admits) => admits(request))) return;
-    const hint = "Send `Authorization: Bearer <key>`; the CLI takes it from TAGENT_API_KEY.";
-    throw new TagentError("unauthorized", "Invalid API key", hint);
+    if (request.is404 || open) return;
+    if (!this.admitsByKey(request) && !this.#credentials.some((admits) => admits(request))) {
+      const hint = "Send `Authorization: Bearer <key>`; the CLI takes it from TAGENT_API_KEY.";
+      throw new TagentError("unauthorized", "Invalid API key", hint);
+    }
+    if (!keepsUsersApart) this.requireOperator(request);
   }
 }
 

@@ -95,7 +95,7 @@ export function createServices({
     cwd,
     env,
     log,
-    access: new Access(access),
+    access: new Access(access, settings.runtime === "docker" || deployment?.openTerminal.multiUser === true),
     lifecycle,
     policy: new Policy(settings.policy, log),
     runtimes,

@@ -42,7 +42,29 @@ function keepsApart(server: () => Client, serve: string) {
     expect(await one.ok("POST /execute?wait=30", { command: "kill $$" })).toMatchObject({ exit_code: -15, output: [] });
   });
 
-  test("nor terminals", async () => {
+  test("a request on a user's behalf gets none of the operator's APIs", async () => {
+    const user = as(server(), IDS[0]).with({ accept: "application/json, text/event-stream" });
+    const { sessionId } = await server().ok("GET /terminal/session");
+    const params = { protocolVersion: "2025-03-26", capabilities: {}, clientInfo: { name: "test", version: "1" } };
+    const initialize = { jsonrpc: "2.0", id: 1, method: "initialize", params };
+    for (const [route, body] of [
+      ["POST /v1/pty/list", {}],
+      ["POST /v1/pty/start", { runtime: "local" }],
+      ["POST /v1/ui/link", {}],
+      ["GET /v1/pty/events?id=any"],
+      [`GET /terminal/stdout/${sessionId}`],
+      ["POST /execute", { command: "true", sessionId, userId: "any" }],
+      ["POST /api/sandboxterminal/execute", { command: "true" }],
+      ["GET /history"],
+      ["POST /mcp", initialize],
+    ] as const) {
+      expect([route, (await user.fetch(route, body)).status]).toEqual([route, 403]);
+    }
+    expect(await (await user.fetch("POST /mcp?tools=open-terminal", initialize)).text()).toContain("Open Terminal");
+    expect(await server().ok("POST /v1/pty/list", {})).toMatchObject({ ok: true });
+  });
+
+  test("users share no terminals", async () => {
     const [one, other] = IDS.map((id) => as(server(), id));
     const path = `/api/terminals/${(await one.ok("POST /api/terminals")).id}`;
     expect(await other.ok("GET /api/terminals")).toEqual([]);

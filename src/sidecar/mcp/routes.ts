@@ -25,6 +25,7 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
     app.route({
       method: ["GET", "POST", "DELETE"],
       url,
+      config: { keepsUsersApart: true },
       async handler(request, reply): Promise<void> {
         clients ??= import("./clients.ts").then(({ McpClients }) => new McpClients());
         await (await clients).handle(request, reply, () => chooseTools(request, services));
@@ -33,7 +34,8 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
   }
 }
 
-async function chooseTools({ query, headers }: FastifyRequest, services: Services): Promise<ToolSet> {
+async function chooseTools(request: FastifyRequest, services: Services): Promise<ToolSet> {
+  const { query, headers } = request;
   const { call, settings, deployment, url, access } = services;
   const { tools = deployment?.flags.tools } = validate(z.object({ tools: z.enum(TOOL_SETS).optional() }), query);
   if (tools === "open-terminal") {
@@ -41,6 +43,7 @@ async function chooseTools({ query, headers }: FastifyRequest, services: Service
     const identity = Object.entries(headers).filter(([name]) => /^x-(user|session)-id$/.test(name));
     return openTerminalSet((work) => work(new Connection(url, access.rules.key)), Object.fromEntries(identity));
   }
+  access.requireOperator(request);
   const { terminalSet } = await import("./terminal-set.ts");
   return terminalSet({
     call,

@@ -61,7 +61,8 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   for (const operation of operations) {
     const handler = handlerOf(operation, users);
     const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);
-    app.route({ method: operation.method, url: operation.url, handler: operation === execute ? shared : handler });
+    const { method, url } = operation;
+    app.route({ method, url, config: { keepsUsersApart: true }, handler: operation === execute ? shared : handler });
   }
   terminals?.addSocketRoute(app);
   void app.register(async (scope) => proxyRoutes(scope, services.registry, users));

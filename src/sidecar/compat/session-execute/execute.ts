@@ -31,6 +31,7 @@ export async function executeInSession(
 ): Promise<FastifyReply> {
   const { executeSessions, access, policy } = services;
   try {
+    access.requireOperator(request);
     const { sessionId, userId, user: named, ...job } = validate(executeBody, request.body);
     const user = named ?? (userId === undefined ? undefined : { id: userId });
     await policy.enforce(job.command, { source: "execute" });
