@@ -36,6 +36,13 @@ describe("a server with the policy on", () => {
     expect(refusals.map(({ source }) => source)).toEqual(Object.keys(calls).map((name) => `pty/${name}`));
   });
 
+  it("takes a carriage return for Enter", async () => {
+    const id = await user.start();
+    for (const name of ["exec", "run"]) {
+      expect((await call(name, { id, command: "echo one\rtouch made" })).code).toBe("command_refused");
+    }
+  });
+
   it("leaves a running program's input alone", async () => {
     const id = await user.start();
     await user.json("run", id, "read -r -p 'Verb: ' verb; echo got $verb");

@@ -12,7 +12,7 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
   /** What is typed to a running program is its input, which is no business of the policy. */
   const enforceAtPrompt = async (id: string, text: string, request: PolicyRequest): Promise<void> => {
     const { hooks, commands } = registry.get(id);
-    if (hooks && !commands.active && text.trim() !== "") await policy.enforce(text.replace(/\r\n?/g, "\n"), request);
+    if (hooks && !commands.active && text.trim() !== "") await policy.enforce(asTyped(text), request);
   };
 
   return {
@@ -26,13 +26,16 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
       return handlers["pty/start"](input, options);
     },
     "pty/run": async (input, options) => {
-      await policy.enforce(input.command, { source: "pty/run", signal: options.signal });
+      // A hooked shell is handed the text as it is. Into any other program it is typed.
+      for (const command of new Set([input.command, asTyped(input.command)])) {
+        await policy.enforce(command, { source: "pty/run", signal: options.signal });
+      }
       return handlers["pty/run"](input, options);
     },
     "pty/exec": async (input, options) => {
       // A shell keeps `exec`'s text as type-ahead, so a command that is still running is no excuse.
       if (registry.get(input.id).hooks && input.command.trim() !== "") {
-        await policy.enforce(input.command, { source: "pty/exec", signal: options.signal });
+        await policy.enforce(asTyped(input.command), { source: "pty/exec", signal: options.signal });
       }
       return handlers["pty/exec"](input, options);
     },
@@ -47,4 +50,9 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
       return handlers["pty/write"](input, options);
     },
   };
+}
+
+/** On a terminal a carriage return is Enter, while in a script it is part of a word. */
+function asTyped(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
 }
