@@ -1,8 +1,10 @@
+import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { LIMITS } from "../src/protocol/limits.ts";
 import { IMAGES } from "./services/docker.ts";
 import { available } from "./services/needs.ts";
 import { ENTRIES, newUser, sharedUser } from "./support/tagent.ts";
@@ -167,6 +169,8 @@ describe("a server", () => {
     });
     const picture = user.writeFile("dot.png", Buffer.from("89504e470d0a1a0a00ff", "hex"));
     expect(await call("read_file", { path: picture })).toMatchObject({ type: "image", mimeType: "image/png" });
+    truncateSync(picture, LIMITS.requestBytes + 1);
+    expect(await call("read_file", { path: picture })).toMatchObject({ isError: true, code: "too_large" });
   });
 
   it("lets a client choose other tools than the server's default", async () => {

@@ -1,8 +1,8 @@
-import type { OutgoingHttpHeaders } from "node:http";
-import { buffer } from "node:stream/consumers";
+import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Connection, Request } from "../../client/connection.ts";
 import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
 import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
 
 /** Runs `work` against the server whose routes the tools call. */
@@ -37,11 +37,7 @@ export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders
   const send = (request: Request): Promise<Answer> =>
     reach(async (connection) => {
       const response = await connection.send({ ...request, headers: { ...headers, ...request.headers } });
-      const {
-        statusCode: status = 500,
-        headers: { "content-type": type = "" },
-      } = response;
-      return { status, type, body: await buffer(response) };
+      return answerOf(response);
     });
   const described = await send({ method: "GET", path: "/openapi.json" });
   if (described.status !== 200) {
@@ -58,6 +54,25 @@ export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders
     }),
   );
   return { name: "Open Terminal", tools };
+}
+
+/** A tool's result cannot be streamed, and a picture may be of any size. */
+async function answerOf(response: IncomingMessage): Promise<Answer> {
+  const chunks: Buffer[] = [];
+  let room: number = LIMITS.requestBytes;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    room -= chunk.length;
+    if (room < 0) {
+      const message = `A tool's result may have at most ${LIMITS.requestBytes / MIB} MiB`;
+      throw new TagentError("too_large", message, "Ask for a part of it, or make the file smaller.");
+    }
+    chunks.push(chunk);
+  }
+  return {
+    status: response.statusCode ?? 500,
+    type: response.headers["content-type"] ?? "",
+    body: Buffer.concat(chunks),
+  };
 }
 
 /** With each reference replaced by its schema, since a tool's schema stands alone. */
