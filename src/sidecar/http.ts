@@ -7,9 +7,11 @@ export const NDJSON = "application/x-ndjson";
 /** Aborts when the caller goes away before its reply is complete. */
 export function callerGone(reply: FastifyReply): AbortSignal {
   const controller = new AbortController();
-  reply.raw.once("close", () => {
+  const check = (): void => {
     if (!reply.raw.writableFinished) controller.abort();
-  });
+  };
+  if (reply.raw.destroyed) check();
+  else reply.raw.once("close", check);
   return controller.signal;
 }
 
