@@ -1,8 +1,9 @@
-import { createHmac, randomBytes, scryptSync } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROOF_HEADER } from "../../protocol/page.ts";
 import { isSameSecret } from "../access.ts";
+import { createSigner } from "../signer.ts";
 
 const VERSION = "1";
 /** The native and chat routes, less the one that makes links: with it, a sign-in could renew itself for ever. */
@@ -14,13 +15,12 @@ const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
  * Both are signed with the key: they outlive a restart, and end when the key changes.
  */
 export class SignIns {
-  readonly #key: string;
-  #secret: Buffer | undefined;
+  readonly #signer: (text: string) => string;
   /** When each unused link expires, oldest first. */
   readonly #links = new Map<string, number>();
 
   constructor(key: string) {
-    this.#key = key;
+    this.#signer = createSigner(key, `tagent sign-in ${VERSION}`);
   }
 
   createCode(): string {
@@ -75,9 +75,7 @@ export class SignIns {
   }
 
   #sign(purpose: "cookie" | "proof", claim: string): string {
-    // Stretched, or whoever learns a cookie could try out keys at full speed.
-    this.#secret ??= scryptSync(this.#key, `tagent sign-in ${VERSION}`, 32);
-    return createHmac("sha256", this.#secret).update(`${purpose} ${claim}`).digest("base64url");
+    return this.#signer(`${purpose} ${claim}`);
   }
 }
 

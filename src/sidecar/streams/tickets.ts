@@ -1,7 +1,7 @@
-import { createHmac, scryptSync } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { LIMITS } from "../../protocol/limits.ts";
 import { isSameSecret } from "../access.ts";
+import { createSigner } from "../signer.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -12,11 +12,10 @@ declare module "fastify" {
 
 /** Short-lived passes to one session's stream. They are signed, so every server with the same key honours them. */
 export class Tickets {
-  readonly #key: string;
-  #secret: Buffer | undefined;
+  readonly #signer: (text: string) => string;
 
   constructor(key: string) {
-    this.#key = key;
+    this.#signer = createSigner(key, "tagent ticket 1");
   }
 
   issue(id: string): { ticket: string; expires_at: number } {
@@ -33,8 +32,6 @@ export class Tickets {
   }
 
   #sign(id: string, expires: number): string {
-    // Stretched, or whoever holds a ticket could try out keys at full speed.
-    this.#secret ??= scryptSync(this.#key, "tagent ticket 1", 32);
-    return `${expires}.${createHmac("sha256", this.#secret).update(`${expires}:${id}`).digest("base64url")}`;
+    return `${expires}.${this.#signer(`${expires}:${id}`)}`;
   }
 }
