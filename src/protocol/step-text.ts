@@ -8,6 +8,7 @@ export interface Moves {
   sendSecret: string;
   press: string;
   wait: string;
+  waitUntil: string;
   output: string;
 }
 
@@ -18,6 +19,7 @@ export function cliMoves(id: string): Moves {
     sendSecret: call("send", "--secret -"),
     press: call("press", "<key>"),
     wait: call("wait"),
+    waitUntil: call("wait", "[--until <regex>]"),
     output: call("output"),
   };
 }
@@ -28,7 +30,8 @@ export function stepText({ output, screen, marked_screen }: StepReply): string {
   // Output that has scrolled away, or that the alternate screen hides, comes first.
   const squeezed = (marked_screen ?? screen).replace(/[«»]/g, "").replace(/\s/g, "");
   const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
-  return `${hidden ? output.replace(/\n?$/, "\n") : ""}${marked_screen ?? screen}\n`;
+  const rows = (marked_screen ?? screen).split("\n").map((row) => row.trimEnd());
+  return `${hidden ? output.replace(/\n?$/, "\n[the screen now:]\n") : ""}${rows.join("\n")}\n`;
 }
 
 /** One line that says the state and the next move. Undefined after a clean, uncut success. */
@@ -55,7 +58,9 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
     case "exited":
       return [`the session ended with code ${exit_code}`];
     case "running":
-      return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.wait}`];
+      if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
+      // After a match it is often a server, for which a bare wait would only run into the timeout.
+      return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.waitUntil}`];
     case "input": {
       const guess = evidence === "quiet" ? " (a guess)" : "";
       if (reply.screen !== undefined) {

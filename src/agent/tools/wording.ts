@@ -12,6 +12,7 @@ export function toolMoves(id: string): Moves {
     sendSecret: call("send", ", text, secret=true"),
     press: call("press", ", keys"),
     wait: call("wait"),
+    waitUntil: call("wait", ", until"),
     output: call("output"),
   };
 }
