@@ -2,7 +2,6 @@ import { KIB } from "../protocol/limits.ts";
 import type { Call } from "../protocol/operations.ts";
 import { loadSettings } from "../settings/settings.ts";
 import type { Routes } from "../sidecar/families.ts";
-import { callerGone } from "../sidecar/http.ts";
 import type { Context, RunProgram } from "./context.ts";
 
 const CONTENT_TYPE = "application/x-tagent-argv";
@@ -23,13 +22,17 @@ export function fastPath(runProgram: RunProgram): Routes {
     app.addContentTypeParser(CONTENT_TYPE, { parseAs: "buffer" }, (_request, body, done) => done(null, body));
     app.post("/v1/cli", async (request, reply) => {
       const { env, args } = decodeRequest(request.body instanceof Buffer ? request.body : Buffer.alloc(0));
-      const signal = callerGone(reply);
+      const gone = new AbortController();
+      const abort = (): void => gone.abort();
       const { socket } = reply.hijack().request.raw;
+      socket.once("close", abort);
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
       const settings = await loadSettings(env, env.PWD ?? "/").catch(() => undefined);
       const isOurs = settings?.home === services.settings.home && settings.url === undefined && args[0] === "pty";
-      socket.end(encodeReply(isOurs ? await runHere(runProgram, args, services.call, signal) : undefined));
+      const outcome = isOurs ? await runHere(runProgram, args, services.call, gone.signal) : undefined;
+      socket.off("close", abort).write(encodeReply(outcome));
+      socket.destroySoon();
     });
   };
 }

@@ -52,7 +52,11 @@ export function createProgram(context: Context): Command {
     .enablePositionalOptions()
     .addHelpText("after", EXAMPLES)
     .exitOverride()
-    .configureOutput({ writeOut: (text) => void context.out(text), writeErr: context.err, outputError: () => {} });
+    .configureOutput({
+      writeOut: (text) => void context.out(text),
+      writeErr: (text) => context.err(text),
+      outputError: () => {},
+    });
   const pty = program.command("pty").description("Start and drive terminals").addHelpText("after", EXAMPLES);
   for (const add of PTY_VERBS) add(pty, context);
   serveVerb(program, context, runProgram);
@@ -60,10 +64,17 @@ export function createProgram(context: Context): Command {
   return program;
 }
 
+/** In the sidecar, building the program would cost more than most calls. So one that has finished is used again. */
+let spare: { program: Command; context: Context } | undefined;
+
 /** Runs one command line, and returns its exit status. */
-export async function runProgram(args: readonly string[], context: Context): Promise<number> {
+export async function runProgram(args: readonly string[], caller: Context): Promise<number> {
+  const context = Object.assign(spare?.context ?? {}, caller);
+  const program = spare?.program ?? createProgram(context);
+  spare = undefined;
   try {
-    await createProgram(context).parseAsync(args, { from: "user" });
+    await program.parseAsync(args, { from: "user" });
+    spare = { program, context };
     return context.exitCode;
   } catch (error) {
     if (error instanceof CommanderError && /^commander\.(help|version)/.test(error.code)) return error.exitCode;

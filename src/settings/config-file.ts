@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 
 export type ConfigTable = Record<string, unknown>;
@@ -7,6 +7,8 @@ export type ConfigTable = Record<string, unknown>;
 export function readConfigText(path: string): string | undefined {
   let bytes: Buffer;
   try {
+    // Asked first, since most calls have no file, and an exception costs more than the rest of such a call.
+    if (!statSync(path, { throwIfNoEntry: false })) return undefined;
     bytes = readFileSync(path);
   } catch (error) {
     if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ENOTDIR") return undefined;
