@@ -3,12 +3,19 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 const root = join(import.meta.dirname, "..");
+/** As `bin/load-bundle.cjs` needs them: one script each, with `require` as the only way out. */
 const COMMON = {
   absWorkingDir: root,
   bundle: true,
   platform: "node",
   target: "node20",
+  supported: { "dynamic-import": false },
   outdir: "dist/bundles",
+  outExtension: { ".js": ".cjs" },
+  minifyWhitespace: true,
+  lineLimit: 120,
+  define: { "import.meta.url": "__url" },
+  banner: { js: '"use strict"; const __url = require("node:url").pathToFileURL(__filename).href;' },
   logLevel: "warning",
 };
 
@@ -25,23 +32,16 @@ function only(bundled, leftOut = /^$/) {
 
 export async function bundleEntries() {
   await Promise.all([
-    // For `tagent pty` alone, so without what only other commands import. CommonJS starts sooner than a module.
+    // For `tagent pty` alone, so without what only other commands import.
     build({
       ...COMMON,
       entryPoints: { pty: "src/cli/main.ts" },
-      outExtension: { ".js": ".cjs" },
-      minifyWhitespace: true,
-      define: { "import.meta.url": "__url" },
-      banner: { js: '"use strict"; const __url = require("node:url").pathToFileURL(__filename);' },
       plugins: [only(/^commander$/, /^\.\.\/(serve|mcp|ask|checks|completion)\.ts$/)],
     }),
     build({
       ...COMMON,
       entryPoints: { sidecar: "src/cli/sidecar-main.ts" },
-      format: "esm",
-      splitting: true,
-      banner: { js: 'const require = process.getBuiltinModule("module").createRequire(import.meta.url);' },
-      plugins: [only(/^(commander|fastify|pino|zod|@fastify\/.*|@xterm\/.*)$/)],
+      plugins: [only(/^(ansi_up|commander|fastify|get-east-asian-width|pino|unbash|zod|@fastify\/.*|@xterm\/.*)$/)],
     }),
   ]);
 }

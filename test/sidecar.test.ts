@@ -87,7 +87,7 @@ describe("starting", () => {
     expect(status).toBe(1);
     expect(stderr).toMatch(/^Failed to start PTY server/);
     for (const part of [
-      `${process.execPath} ${root}/dist/`,
+      `${process.execPath} ${root}/bin/sidecar.cjs`,
       join(user.state, "logs.jsonl"),
       `${process.platform}-${process.arch}`,
       `ABI ${process.versions.modules}`,

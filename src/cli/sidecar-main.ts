@@ -11,29 +11,27 @@ import { becomeServer } from "./server-process.ts";
 
 const READY_FD = 3;
 
-try {
+async function boot(): Promise<void> {
   const settings = await loadSettings(process.env, "/");
+  const log = createLogger(new StateDirectory(settings.home).logPath);
+  const access = { key: randomBytes(32).toString("base64url"), noAuth: false, loopbackOnly: true };
   await becomeServer(
-    {
-      settings,
-      cwd: homedir(),
-      env: process.env,
-      log: createLogger(new StateDirectory(settings.home).logPath),
-      host: "127.0.0.1",
-      port: 0,
-      access: { key: randomBytes(32).toString("base64url"), noAuth: false, loopbackOnly: true },
-    },
+    { settings, cwd: homedir(), env: process.env, log, host: "127.0.0.1", port: 0, access },
     runProgram,
   );
-} catch (error) {
+}
+
+function sayReady(): void {
+  try {
+    writeSync(READY_FD, "ready\n");
+    closeSync(READY_FD);
+  } catch {
+    // The starter has gone, or there was none. Later callers find the sidecar by its record.
+  }
+}
+
+boot().then(sayReady, (error: unknown) => {
   const failure = toTagentError(error);
   console.error(failure.code === "internal" ? error : `${failure.message}\n${failure.hint}`);
   process.exit(1);
-}
-
-try {
-  writeSync(READY_FD, "ready\n");
-  closeSync(READY_FD);
-} catch {
-  // The starter has gone, or there was none. Later callers find the sidecar by its record.
-}
+});

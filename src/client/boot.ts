@@ -12,7 +12,7 @@ const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API
 
 /** Starts a detached sidecar and waits until it says that it is ready. */
 export async function bootSidecar(state: StateDirectory, env: NodeJS.ProcessEnv): Promise<void> {
-  const args = [packagePath("dist/bundles/sidecar.js")];
+  const args = [packagePath("bin/sidecar.cjs")];
   const log = openSync(state.logPath, "a", 0o600);
   const child = spawn(process.execPath, args, {
     cwd: "/",

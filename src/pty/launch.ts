@@ -13,9 +13,12 @@ const CLOSE_THEN_EXEC = `for __fd in /dev/fd/*; do
 done
 exec "$@"`;
 
-/** dash cannot name a descriptor above 9. With -p, bash reads no startup file and leaves exported functions alone. */
+/** dash cannot name a descriptor above 9. With these flags, bash reads no startup file and leaves exported functions alone. */
 const bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"].find(existsSync);
-const SHELL = bash ? [bash, "-p"] : ["/bin/sh"];
+const SHELL = bash ? [bash, "--norc", "-p"] : ["/bin/sh"];
+
+/** The descriptors of the terminals that this process has open. */
+export const openTerminals = new Set<number>();
 
 /**
  * The binding opens terminals without close-on-exec, so every child would inherit every session's terminal and could

@@ -6,7 +6,7 @@ import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Batcher } from "./batcher.ts";
-import { type Launch, withoutInheritedDescriptors } from "./launch.ts";
+import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 const PACKAGE = "@homebridge/node-pty-prebuilt-multiarch";
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
@@ -95,6 +95,7 @@ export class PtyProcess {
     this.pid = child.pid;
     this.device = child.pty;
     this.#fd = child.fd;
+    openTerminals.add(child.fd);
     this.#listener = listener;
     // `onread` bypasses the stream's buffer, so no byte is ever held anywhere but in the kernel.
     const onread = { buffer: scratch, callback: (length: number): boolean => this.#deliver(length) };
@@ -192,6 +193,7 @@ export class PtyProcess {
   }
 
   #close(): void {
+    if (this.#fd !== undefined) openTerminals.delete(this.#fd);
     this.#fd = undefined;
     this.discardPendingInput();
     this.#socket.destroy();

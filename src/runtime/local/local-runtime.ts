@@ -5,7 +5,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import * as os from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
-import { withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
@@ -59,10 +59,14 @@ export class LocalRuntime implements Runtime {
     const { cwd, env } = this.#complete(program);
     if (!isUsable(cwd, "directory")) throw missingDirectory(cwd, PLACE);
     const tag = randomUUID();
-    const [file = "", ...args] = withoutInheritedDescriptors(program.argv);
+    // The extra shell doubles the cost of a small job, and has nothing to close while no terminal is open.
+    const direct = openTerminals.size === 0 && findExecutable(program.argv[0] ?? "", env.PATH, cwd) !== undefined;
+    const [file = "", ...args] = direct ? program.argv : withoutInheritedDescriptors(program.argv);
+    // At level 0, bash takes the socket that Node uses as a pipe for a remote login, and reads ~/.bashrc.
+    const SHLVL = String(Number(env.SHLVL) || 1);
     let child: ChildProcessWithoutNullStreams;
     try {
-      child = spawn(file, args, { cwd, env: { ...env, [FAMILY_VARIABLE]: tag }, detached: true });
+      child = spawn(file, args, { cwd, env: { ...env, SHLVL, [FAMILY_VARIABLE]: tag }, detached: true });
       await once(child, "spawn");
     } catch (error) {
       const hint = "The command or its environment may be too long, or the system out of processes.";
