@@ -1,6 +1,8 @@
 // How long single calls take.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { median, ROOT, timed } from "./rig.js";
 
@@ -73,6 +75,21 @@ export const LATENCY = [
       await rig.call("start", { name: "bench" });
       await rig.bash("touch empty.cjs");
       return paired(rig, 60, `node ${ROOT}/bin/tagent.cjs pty run bench 'echo hi'`, "node empty.cjs");
+    },
+  },
+  {
+    work: "The Node entry again",
+    against: "a Node script that only makes the request",
+    async measure(rig) {
+      await rig.call("start", { name: "bench" });
+      const { url, key } = rig.address;
+      const options = {
+        method: "POST",
+        headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
+      };
+      const request = `require("node:http").request("${url}/v1/pty/run", ${JSON.stringify({ ...options, agent: false })}, (reply) => reply.pipe(process.stdout))`;
+      writeFileSync(join(rig.directory, "request.cjs"), `${request}.end('{"id":"bench","command":"echo hi"}')`);
+      return paired(rig, 60, `node ${ROOT}/bin/tagent.cjs pty run bench 'echo hi'`, "node request.cjs");
     },
   },
   {

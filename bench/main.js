@@ -20,15 +20,11 @@ for (const { work, against, target, unit = "ms", needs, settings, measure } of [
   const rig = await new Rig(settings).start();
   try {
     const { ours, baseline, ratio, note } = await measure(rig);
-    const compared = against
-      ? [`${figure(baseline)} ${unit}, ${against}`, `${ratio.toFixed(2)}x`, `${target}x`]
-      : ["", "", `${target} ${unit}`];
-    print(
-      work,
-      `${figure(ours)} ${unit}${note ? `; ${note}` : ""}`,
-      ...compared,
-      (ratio ?? ours) <= target ? "yes" : "no",
-    );
+    const compared = against ? [`${figure(baseline)} ${unit}, ${against}`, `${ratio.toFixed(2)}x`] : ["", ""];
+    const verdict = target
+      ? [against ? `${target}x` : `${target} ${unit}`, (ratio ?? ours) <= target ? "yes" : "no"]
+      : ["", ""];
+    print(work, `${figure(ours)} ${unit}${note ? `; ${note}` : ""}`, ...compared, ...verdict);
   } finally {
     await rig.dispose();
   }

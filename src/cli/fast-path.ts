@@ -1,6 +1,7 @@
+import { existsSync, statSync } from "node:fs";
 import { KIB } from "../protocol/limits.ts";
 import type { Call } from "../protocol/operations.ts";
-import { loadSettings } from "../settings/settings.ts";
+import { configPaths, loadSettings } from "../settings/settings.ts";
 import type { Routes } from "../sidecar/families.ts";
 import type { Context, RunProgram } from "./context.ts";
 
@@ -28,13 +29,26 @@ export function fastPath(runProgram: RunProgram): Routes {
       socket.once("close", abort);
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
-      const settings = await loadSettings(env, env.PWD ?? "/").catch(() => undefined);
-      const isOurs = settings?.home === services.settings.home && settings.url === undefined && args[0] === "pty";
+      const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home));
       const outcome = isOurs ? await runHere(runProgram, args, services.call, gone.signal) : undefined;
       socket.off("close", abort).write(encodeReply(outcome));
       socket.destroySoon();
     });
   };
+}
+
+/** What the settings depended on when they last led here. Reading them anew would cost more than most calls. */
+let known: string | undefined;
+
+/** Whether the caller's settings are sound and name this very sidecar. If not, the Node entry deals with them. */
+async function leadsHere(env: Record<string, string>, home: string): Promise<boolean> {
+  const files = configPaths(env).map((path) => (existsSync(path) ? statSync(path).ctimeMs : 0));
+  const inputs = JSON.stringify([env, files]);
+  if (inputs === known) return true;
+  const settings = await loadSettings(env, env.PWD ?? "/").catch(() => undefined);
+  if (settings?.home !== home || settings.url !== undefined) return false;
+  known = inputs;
+  return true;
 }
 
 /** Fields end in NUL: first the variables that settings depend on, then an empty one, then the arguments. */

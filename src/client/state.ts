@@ -13,7 +13,7 @@ interface Owner {
   started: string;
 }
 
-/** How to reach a state directory's sidecar. `bin/tagent` reads this too. */
+/** How to reach a state directory's sidecar. `bin/tagent` reads this too, and counts on the order of its keys. */
 export interface SidecarRecord extends Owner {
   url: string;
   build: string;

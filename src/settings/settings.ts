@@ -91,13 +91,17 @@ export const FORMS = {
 /** Reads the setting `key` from `TAGENT_<KEY>`, else from the user's file, else from the machine's. */
 type SettingReader = <Value>(key: string, form: Form<Value>) => Value | undefined;
 
+/** The user's file, then the machine's. */
+export function configPaths(env: NodeJS.ProcessEnv): string[] {
+  const directory = env.XDG_CONFIG_HOME || join(env.HOME || homedir(), ".config");
+  return [join(directory, "tagent/config.toml"), "/etc/tagent/config.toml"];
+}
+
 export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
   const userHome = env.HOME || homedir();
-  const paths = [
-    join(env.XDG_CONFIG_HOME || join(userHome, ".config"), "tagent/config.toml"),
-    "/etc/tagent/config.toml",
-  ];
-  const files = await Promise.all(paths.map(async (path) => ({ path, table: (await readToml(path)) ?? {} })));
+  const files = await Promise.all(
+    configPaths(env).map(async (path) => ({ path, table: (await readToml(path)) ?? {} })),
+  );
   const asked = new Set<string>();
   const read: SettingReader = (key, form) => {
     asked.add(key);
