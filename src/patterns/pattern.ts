@@ -5,7 +5,6 @@ import { LIMITS } from "../protocol/limits.ts";
 import { packagePath } from "../settings/package.ts";
 import type { Matches, Request } from "./worker.ts";
 
-const MAX_BUSY_WORKERS = 64;
 /** A thread costs 20 ms to start and about 10 MB to keep. */
 const SPARE = { count: 2, keepMs: 30_000 };
 
@@ -58,8 +57,9 @@ export class Pattern {
 }
 
 function takeWorker(): Worker {
-  if (busy >= MAX_BUSY_WORKERS) {
-    throw new TagentError("limit_reached", `${MAX_BUSY_WORKERS} regexes are already running`, "Try again shortly.");
+  if (busy >= LIMITS.runningPatterns) {
+    const message = `${LIMITS.runningPatterns} regexes are already running`;
+    throw new TagentError("limit_reached", message, "Try again shortly.");
   }
   busy++;
   for (const [worker, expiry] of spares) {

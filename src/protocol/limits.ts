@@ -1,7 +1,7 @@
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-/** The limits that callers can meet. Tuning constants live beside the code they tune. */
+/** The limits that callers can meet, each with a row in docs/limits.md. Tuning constants live beside the code they tune. */
 export const LIMITS = {
   rows: 500,
   cols: 1000,
@@ -18,6 +18,9 @@ export const LIMITS = {
   scrollbackLines: 1000,
   /** The keys of one `press`. */
   keys: 10_000,
+  /** The pause that `send` makes before Enter, and how long `read` waits for output. */
+  enterDelayMs: 60_000,
+  readWaitMs: 5000,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
@@ -28,6 +31,8 @@ export const LIMITS = {
   recordedCommandLength: 64 * KIB,
   /** `history` lists the latest of these; `output` reaches older ones too. */
   listedCommands: 100_000,
+  /** The stopped sessions whose logs are kept. */
+  stoppedSessions: 2000,
   /** Open streams of events, and how often each gets a sign of life. */
   streams: 2000,
   heartbeatMs: 15_000,
@@ -62,6 +67,7 @@ export const LIMITS = {
   patternLength: 4 * KIB,
   /** How long a regular expression may work on one batch of text. */
   patternMs: 5000,
+  runningPatterns: 64,
   /** How deep the command policy follows blocks, substitutions and wrappers. */
   policyDepth: 100,
   /** The time and memory that the policy may spend on one command. */

@@ -153,7 +153,7 @@ export const OPERATIONS = {
       ...stepOptions,
       text,
       enter: z.boolean().optional().describe("Default true"),
-      enter_delay_ms: count.max(60_000).optional(),
+      enter_delay_ms: count.max(LIMITS.enterDelayMs).optional(),
       secret: z.boolean().optional().describe("A password: kept out of replies and logs"),
     },
     stepReply,
@@ -185,7 +185,7 @@ export const OPERATIONS = {
   "pty/write": operation("Type input as it is, and return at once", { id, input: text }, done),
   "pty/read": operation(
     "Take the raw output since the last read or exec",
-    { id, wait_ms: count.max(5000).optional() },
+    { id, wait_ms: count.max(LIMITS.readWaitMs).optional() },
     z.object({
       ok,
       output: z.string(),

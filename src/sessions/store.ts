@@ -1,5 +1,6 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/runtime.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
@@ -9,7 +10,6 @@ import { History } from "./log/history.ts";
 
 const VERSION = 1;
 const RECORD_FILE = "session.json";
-const MAX_STOPPED_SESSIONS = 2000;
 
 /** How a session was started. Its environment is not stored: that may hold secrets. */
 export interface SessionRecord extends Size {
@@ -107,7 +107,7 @@ export class Store {
     let total = 0;
     for (const [index, session] of past.sort((one, other) => other.changed - one.changed).entries()) {
       total += session.bytes;
-      const expired = index >= MAX_STOPPED_SESSIONS || total > bytes || Date.now() - session.changed > ms;
+      const expired = index >= LIMITS.stoppedSessions || total > bytes || Date.now() - session.changed > ms;
       if (expired && !inUse(session.id)) await this.remove(session.id);
     }
   }
