@@ -17,9 +17,12 @@ export class Pattern {
 
   /** JavaScript syntax, plus leading inline flags such as `(?i)`. `^` and `$` match at each line. */
   constructor(source: string, { ignoreCase = false } = {}) {
+    if (source.length > LIMITS.patternLength) {
+      const message = `Invalid regex: longer than ${LIMITS.patternLength} characters`;
+      throw new TagentError("invalid_argument", message, "Match a shorter part of the text.");
+    }
     const [, inline = "", body = ""] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(source) ?? [];
     try {
-      if (source.length > LIMITS.patternLength) throw new Error(`longer than ${LIMITS.patternLength} characters`);
       const unicode = /\\[pP]\{/.test(body) ? "u" : "";
       this.#regex = new RegExp(body, [...new Set(`m${inline}${unicode}${ignoreCase ? "i" : ""}`)].join(""));
     } catch (error) {
