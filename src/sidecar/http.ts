@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
 import { TagentError, toTagentError } from "../protocol/errors.ts";
-import { LIMITS, MIB } from "../protocol/limits.ts";
+import { KIB, MIB } from "../protocol/limits.ts";
 
 export const NDJSON = "application/x-ndjson";
 
@@ -25,11 +25,9 @@ export function writeLine(reply: FastifyReply, line: object): void {
 export function requestError(error: unknown, reply: FastifyReply): TagentError {
   const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
   if (statusCode === 413) {
-    return new TagentError(
-      "too_large",
-      `A request may have at most ${LIMITS.requestBytes / MIB} MiB`,
-      "Send less at a time.",
-    );
+    const { bodyLimit } = reply.request.routeOptions;
+    const most = bodyLimit < MIB ? `${bodyLimit / KIB} KiB` : `${bodyLimit / MIB} MiB`;
+    return new TagentError("too_large", `A request may have at most ${most}`, "Send less at a time.");
   }
   if (statusCode < 500) {
     return new TagentError("invalid_argument", message, "Send a JSON object, with `Content-Type: application/json`.");
