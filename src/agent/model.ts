@@ -32,7 +32,7 @@ const sentCall = z.looseObject({
 const sentMessage = z.object({
   content: z.union([z.string(), z.array(z.object({ text: z.string().optional() }))]).nullish(),
   refusal: z.string().nullish(),
-  tool_calls: z.array(sentCall).max(LIMITS.toolCallsPerReply).nullish(),
+  tool_calls: z.array(sentCall).nullish(),
 });
 /** OpenRouter sends its 200 early, and reports a later failure in the body. */
 const sentError = z.object({ error: z.object({ code: z.unknown().optional(), message: z.string() }) });
@@ -113,6 +113,9 @@ function readReply(endpoint: Endpoint, reply: Partial<OpenAI.ChatCompletion> | u
   const parsed = sentMessage.safeParse(choice.message);
   if (!parsed.success) throw failure(endpoint, `the reply is malformed: ${z.prettifyError(parsed.error)}`);
   const { content, refusal, tool_calls: calls } = parsed.data;
+  if (calls && calls.length > LIMITS.toolCallsPerReply) {
+    throw failure(endpoint, `the reply has over ${LIMITS.toolCallsPerReply} tool calls`);
+  }
   const text = Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : content;
   const message: AssistantMessage = { role: "assistant", content: text || refusal || "" };
   if (calls?.length) message.tool_calls = readCalls(calls);
