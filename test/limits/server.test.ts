@@ -123,7 +123,8 @@ describe("the session API", () => {
     const late = await listen(user, id, "stdout", "&after=0");
     await late.until("end");
     expect(late.gaps).toHaveLength(1);
-    expect(late.text.length).toBeLessThanOrEqual(MIB);
+    // A log is trimmed between segments, so the one that is being written comes on top.
+    expect(late.text.length).toBeLessThan(1.25 * MIB);
   });
 });
 
