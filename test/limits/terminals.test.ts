@@ -81,8 +81,11 @@ test("a WebSocket closes on a message that is too large", async () => {
   const { id } = await replyOf(user.fetch("/api/terminals", { json: {} }));
   onTestFinished(async () => void (await user.fetch(`/api/terminals/${id}`, { method: "DELETE" })));
   const socket = new WebSocket(`${user.server.url.replace("http", "ws")}/api/terminals/${id}`);
-  await once(socket, "open");
-  socket.send(Buffer.alloc(LIMITS.requestBytes + 1));
+  const [{ socket: connection }] = await once(socket, "upgrade");
+  // Only a frame's header, since unread bytes would reset the connection and could take the close code with them.
+  const header = Buffer.concat([Buffer.from([0x82, 0xff]), Buffer.alloc(12)]);
+  header.writeBigUInt64BE(BigInt(LIMITS.requestBytes + 1), 2);
+  connection.write(header);
   expect((await once(socket, "close"))[0]).toBe(1009);
 });
 
