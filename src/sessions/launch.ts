@@ -1,11 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { TagentError } from "../protocol/errors.ts";
 import type { Size } from "../protocol/terminal.ts";
-import { type Mark, markFrame } from "../pty/marks.ts";
-import { joinRows } from "../pty/screen/screen.ts";
-import { Terminal } from "../pty/terminal.ts";
+import type { Mark } from "../pty/marks.ts";
 import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
-import type { Environment, Runtime, TerminalLaunch } from "../runtime/runtime.ts";
+import type { Environment, Runtime } from "../runtime/runtime.ts";
+import { type StartedTerminal, startTerminal } from "../runtime/start-terminal.ts";
 import { Tty } from "../runtime/tty.ts";
 import { Commands } from "./commands.ts";
 import { Hooks } from "./hooks.ts";
@@ -13,7 +11,6 @@ import { Session } from "./session.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 
 const READY_TIMEOUT_MS = 5000;
-const RELAY_TIMEOUT_MS = 30_000;
 const NO_PAGERS: Environment = Object.fromEntries(
   ["", "GIT_", "GH_", "AWS_", "BAT_", "PSQL_", "SYSTEMD_", "MAN"].map((prefix) => [`${prefix}PAGER`, "cat"]),
 );
@@ -44,15 +41,11 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   };
   const hooks = Hooks.for(plain.argv, runtime.system, scratch, nonce);
   const program = (await hooks?.inject(plain, runtime.env)) ?? plain;
-  const announcement = markFrame(nonce, "launched");
-  const plan = await runtime.terminal({ ...program, cwd: record.cwd, size, scratch, announcement });
   const lastId = log.lastSeq > 0 ? ((await history.find())?.id ?? 0) : 0;
 
   let session: Session | undefined;
-  let announced: string | undefined;
   const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, lastId });
   const onMark = (mark: Mark): void => {
-    if (mark.kind === "launched") announced ??= mark.payload;
     if (mark.kind === "sync") session?.watcher.onSyncMark(Number(mark.payload));
     const wasHooked = commands.isHooked;
     commands.mark(mark);
@@ -64,7 +57,8 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     log.close();
     session?.tty.family.leaderEnded();
   };
-  const terminal: Terminal = new Terminal(plan, size, nonce, {
+  const request = { ...program, cwd: record.cwd, size, scratch, nonce };
+  const { terminal, relayed, locate }: StartedTerminal = await startTerminal(runtime, request, {
     output: (data) => commands.output(data),
     mark: onMark,
     exit: onExit,
@@ -73,9 +67,9 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   if (options.notice) terminal.show(options.notice);
   if (!hooks) commands.open("program", plain.argv.join(" "));
 
-  const { pid, device } = await locate(terminal, plan, () => announced);
+  const { pid, device } = await locate();
   const tty = new Tty(runtime.system, pid, device, tag);
-  session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed: plan.relayed });
+  session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed });
   if (terminal.exitCode !== undefined) tty.family.leaderEnded();
   if (commands.isHooked) session.noteHooked();
   return session;
@@ -83,19 +77,6 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
 
 export function terminalEnvironment({ env, pager }: LaunchOptions): Environment {
   return { TERM: "xterm-256color", ...(pager ? {} : NO_PAGERS), ...env };
-}
-
-/** The program's pid and terminal where it runs. Behind a relay, it announces them itself. */
-export async function locate(
-  terminal: Terminal,
-  { relayed }: TerminalLaunch,
-  announced: () => string | undefined,
-): Promise<{ pid: number; device: string }> {
-  if (relayed)
-    await terminal.bell.until(() => announced() !== undefined || terminal.exitCode !== undefined, RELAY_TIMEOUT_MS);
-  const [pid, device] = relayed ? (announced()?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
-  if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
-  return { pid: Number(pid), device: String(device) };
 }
 
 /** Waits until the program is ready for input or has ended, but not long. */
@@ -109,11 +90,4 @@ export async function awaitReady(session: Session): Promise<void> {
     break;
   }
   await session.awaitPrompt(deadline - performance.now());
-}
-
-async function relayFailure(terminal: Terminal): Promise<TagentError> {
-  await terminal.screen.settled();
-  terminal.process.kill("SIGKILL");
-  const reason = joinRows(terminal.screen.rows()) || "the container did not answer";
-  return new TagentError("spawn_failed", `Failed to spawn PTY: ${reason}`, "`tagent doctor` checks the engine.");
 }

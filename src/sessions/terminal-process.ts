@@ -1,11 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { PassThrough } from "node:stream";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import { markFrame } from "../pty/marks.ts";
-import { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
-import { locate, terminalEnvironment } from "./launch.ts";
+import { startTerminal } from "../runtime/start-terminal.ts";
+import { terminalEnvironment } from "./launch.ts";
 
 /** Runs shell text on a terminal that nobody types on, in the shape of a piped process. All output is `stdout`. */
 export async function spawnOnTerminal(
@@ -17,21 +16,15 @@ export async function spawnOnTerminal(
   const scratch = runtime.scratchDirectory(tag);
   const { cwd } = await runtime.resolve(shell, program);
   await runtime.system.writeFile(`${scratch}/command`, command);
-  const plan = await runtime.terminal({
-    argv: [shell, "-c", 'eval "set --; $(cat "$1")"', shell, `${scratch}/command`],
-    env: { ...terminalEnvironment(program), [FAMILY_VARIABLE]: tag },
-    ...{ cwd, scratch, size: DEFAULT_SIZE, announcement: markFrame(nonce, "launched") },
-  });
+  const argv = [shell, "-c", 'eval "set --; $(cat "$1")"', shell, `${scratch}/command`];
+  const env = { ...terminalEnvironment(program), [FAMILY_VARIABLE]: tag };
   const stdout = new PassThrough();
-  let announced: string | undefined;
-  const terminal = new Terminal(plan, DEFAULT_SIZE, nonce, {
-    output: (data) => void stdout.write(data),
-    mark: ({ payload }) => {
-      announced ??= payload;
-    },
-    exit: () => void stdout.end(),
-  });
-  const family = new Family(runtime.system, (await locate(terminal, plan, () => announced)).pid, tag);
+  const { terminal, locate } = await startTerminal(
+    runtime,
+    { argv, env, cwd, scratch, nonce, size: DEFAULT_SIZE },
+    { output: (data) => void stdout.write(data), mark: () => {}, exit: () => void stdout.end() },
+  );
+  const family = new Family(runtime.system, (await locate()).pid, tag);
   const ended = terminal.bell
     .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
     .then(async () => {

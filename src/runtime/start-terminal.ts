@@ -1,0 +1,48 @@
+import { TagentError } from "../protocol/errors.ts";
+import { markFrame } from "../pty/marks.ts";
+import { joinRows } from "../pty/screen/screen.ts";
+import { Terminal, type TerminalListener } from "../pty/terminal.ts";
+import type { Runtime, TerminalRequest } from "./runtime.ts";
+
+const RELAY_TIMEOUT_MS = 30_000;
+
+export interface StartedTerminal {
+  terminal: Terminal;
+  /** The terminal's child only relays to the real one. */
+  relayed: boolean;
+  /** The program's pid and terminal where it runs. Behind a relay, it announces them itself. */
+  locate(): Promise<{ pid: number; device: string }>;
+}
+
+/** Puts a program on a terminal inside the runtime. Only marks that bear `nonce` count. */
+export async function startTerminal(
+  runtime: Runtime,
+  { nonce, ...request }: Omit<TerminalRequest, "announcement"> & { nonce: string },
+  listener: TerminalListener,
+): Promise<StartedTerminal> {
+  const plan = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
+  const { relayed } = plan;
+  let announced: string | undefined;
+  const terminal = new Terminal(plan, request.size, nonce, {
+    ...listener,
+    mark: (mark) => {
+      if (mark.kind === "launched") announced ??= mark.payload;
+      listener.mark(mark);
+    },
+  });
+  const locate: StartedTerminal["locate"] = async () => {
+    const isSettled = (): boolean => announced !== undefined || terminal.exitCode !== undefined;
+    if (relayed) await terminal.bell.until(isSettled, RELAY_TIMEOUT_MS);
+    const [pid, device] = relayed ? (announced?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
+    if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
+    return { pid: Number(pid), device: String(device) };
+  };
+  return { terminal, relayed, locate };
+}
+
+async function relayFailure(terminal: Terminal): Promise<TagentError> {
+  await terminal.screen.settled();
+  terminal.process.kill("SIGKILL");
+  const reason = joinRows(terminal.screen.rows()) || "the container did not answer";
+  return new TagentError("spawn_failed", `Failed to spawn PTY: ${reason}`, "`tagent doctor` checks the engine.");
+}
