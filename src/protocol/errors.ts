@@ -66,6 +66,10 @@ export class TagentError extends Error {
   }
 }
 
+export function serverStopping(): TagentError {
+  return new TagentError("server_unavailable", "The server is stopping", "Try again.");
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

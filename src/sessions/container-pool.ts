@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { TagentError } from "../protocol/errors.ts";
+import { serverStopping, TagentError } from "../protocol/errors.ts";
 import { isShared, lease } from "../runtime/leases.ts";
 import type { Runtime, RuntimeRecord } from "../runtime/runtime.ts";
 import type { ContainerOptions, Runtimes } from "../runtime/runtimes.ts";
@@ -133,7 +133,7 @@ export class ContainerPool {
   }
 
   #admit(key: string): Slot {
-    if (this.#isClosed) throw new TagentError("server_unavailable", "The server is stopping", "Try again.");
+    if (this.#isClosed) throw serverStopping();
     if (this.#slots.size >= this.#limits.max) {
       const hint = "End a session, wait until an idle one expires, or raise the setting max_containers.";
       throw new TagentError("limit_reached", `There are already ${this.#limits.max} containers`, hint);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { TagentError } from "../protocol/errors.ts";
+import { serverStopping, TagentError } from "../protocol/errors.ts";
 import type { Input, SessionInfo } from "../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { isShared, lease } from "../runtime/leases.ts";
@@ -159,7 +159,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   #requireOpen(): void {
-    if (this.#isClosing) throw new TagentError("server_unavailable", "The server is stopping", "Try again.");
+    if (this.#isClosing) throw serverStopping();
   }
 
   #admit(name: string | undefined): void {

@@ -1,7 +1,12 @@
 import { readFileSync, statSync } from "node:fs";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 
-export type ConfigTable = Record<string, unknown>;
+type ConfigTable = Record<string, unknown>;
+
+export interface ConfigFile {
+  path: string;
+  table: ConfigTable;
+}
 
 /** The text of a settings file, in whichever Unicode form an editor saved it. Undefined if there is no such file. */
 export function readConfigText(path: string): string | undefined {

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { messageOf, TagentError } from "../protocol/errors.ts";
-import { type ConfigTable, readConfigText, readToml } from "./config-file.ts";
+import { type ConfigFile, readConfigText, readToml } from "./config-file.ts";
 import { FORMS, type Form, readSetting } from "./settings.ts";
 
 const MACHINE_FILE = "/etc/open-terminal/config.toml";
@@ -39,11 +39,6 @@ interface Flags {
   apiKey?: string;
   config?: string;
   corsAllowedOrigins?: string;
-}
-
-interface ConfigFile {
-  path: string;
-  table: ConfigTable;
 }
 
 const list: Form<string[]> = {

@@ -5,7 +5,7 @@ import { DURATION_FORMS, parseDuration } from "../protocol/duration.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { MIB } from "../protocol/limits.ts";
 import { type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
-import { type ConfigTable, readToml } from "./config-file.ts";
+import { type ConfigFile, readToml } from "./config-file.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -154,11 +154,6 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   };
   for (const file of files) refuseUnknownKeys(file, asked);
   return settings;
-}
-
-interface ConfigFile {
-  path: string;
-  table: ConfigTable;
 }
 
 /** The value of the first source that has one. A source's name is for the error if that is bad. */

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
-import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { messageOf, serverStopping, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RuntimeRecord } from "../../runtime/runtime.ts";
 import type { Runtimes } from "../../runtime/runtimes.ts";
@@ -138,7 +138,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
   }
 
   #requireOpen(): void {
-    if (this.#isClosed) throw new TagentError("server_unavailable", "The server is stopping", "Try again.");
+    if (this.#isClosed) throw serverStopping();
   }
 
   /** Those that hold nothing but their log, the longest unused first. */
