@@ -1,12 +1,12 @@
-import type { ConversationSummary } from "../protocol/chat.ts";
+import type { AgentEvent, AgentReply, ConversationSummary } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import { ConversationStore } from "./conversation-store.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { AgentEvent, AgentReply, Approve } from "./events.ts";
 import { runTurn } from "./loop.ts";
 import { type Message, withEveryCallAnswered } from "./messages.ts";
 import { definitionsOf, type Tool } from "./tool.ts";
+import type { Approve } from "./tool-call.ts";
 import { DEFAULT_CONTEXT_BYTES, trim } from "./trim.ts";
 import { TurnQueue } from "./turn-queue.ts";
 

@@ -1,6 +1,6 @@
+import type { AgentReply } from "../protocol/chat.ts";
 import { cancellation } from "./cancellation.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { AgentReply } from "./events.ts";
 import type { Message } from "./messages.ts";
 import { complete } from "./model.ts";
 import { definitionsOf } from "./tool.ts";

@@ -1,10 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import type { AgentEvent, CallView } from "../protocol/chat.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { unlessCancelled } from "./cancellation.ts";
-import type { AgentEvent, Approve, CallView } from "./events.ts";
 import { parseArguments, resultMessage, type ToolCall, type ToolMessage, type ToolResult } from "./messages.ts";
 import type { Tool } from "./tool.ts";
+
+/** Only `true` lets the call run. */
+export type Approve = (call: CallView, signal: AbortSignal) => boolean | Promise<boolean>;
 
 export interface CallScope {
   tools: readonly Tool[];

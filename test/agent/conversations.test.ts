@@ -2,7 +2,7 @@ import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import type { Message } from "../../src/agent/index.ts";
+import type { Message } from "../../src/agent/messages.ts";
 import { trim } from "../../src/agent/trim.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { call, callsArePaired, hold, say } from "../services/model.ts";

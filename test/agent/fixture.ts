@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
-import { ChatAgent, type ChatAgentOptions, defineTool } from "../../src/agent/index.ts";
+import { ChatAgent, type ChatAgentOptions, defineTool } from "../../src/index.ts";
 import { type ModelStep, startModel } from "../services/model.ts";
 
 /** An agent with one tool, `echo`, against a scripted model. `restart` makes another on the same directory. */

@@ -1,5 +1,5 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { Action, MainHandler, OpenAIAdapter, OpenAIMessageHandler } from "../../src/agent/index.ts";
+import { Action, MainHandler, OpenAIAdapter, OpenAIMessageHandler } from "../../src/index.ts";
 import { call, fail, say, startModel } from "../services/model.ts";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import type { AgentEvent, ToolContext } from "../../src/agent/index.ts";
+import type { ToolContext } from "../../src/agent/tool.ts";
+import type { AgentEvent } from "../../src/index.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { answer, call, callsArePaired, hold, say } from "../services/model.ts";
 import { contents, setUp } from "./fixture.ts";

@@ -1,6 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { resolveOpenAIEndpoint } from "../../src/agent/endpoint.ts";
-import { resolveEndpoint } from "../../src/agent/index.ts";
+import { resolveEndpoint, resolveOpenAIEndpoint } from "../../src/agent/endpoint.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { answer, drop, fail, say, send } from "../services/model.ts";
 import { contents, setUp } from "./fixture.ts";

@@ -5,7 +5,7 @@ import { type Moves, statusLine, stepText } from "../../protocol/step-text.ts";
 /** A verb of the command line, as the core's hints name it. */
 const VERB = /`(?:tagent pty )?(run|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
 
-export function toolMoves(id: string): Moves {
+function toolMoves(id: string): Moves {
   const call = (verb: string, rest = ""): string => `terminal_${verb}(id="${id}"${rest})`;
   return {
     send: call("send", ", text"),
