@@ -44,7 +44,10 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
   try {
     const reply = await inWorkspace({ settings, env, cwd: local.cwd }, ({ tools, isConfined }) =>
       agent.send(instruction, {
-        ...{ tools, conversation: flags.conversation ?? null, model: flags.model, signal: stop.signal },
+        tools,
+        conversation: flags.conversation ?? null,
+        model: flags.model,
+        signal: stop.signal,
         approve: flags.yes || isConfined ? undefined : approver(local.stdin, stop),
         onEvent: transcript(flags.json ? context.err : (text) => void context.out(text)),
       }),

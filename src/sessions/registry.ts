@@ -200,8 +200,17 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       const { name: shell, cwd } = await runtime.resolve(request.shell, request);
       const { name, args = [], rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
       stored = this.store.open({
-        ...{ id, name, shell, args, cwd, rows, cols, started_at: Date.now(), runtime: runtime.record },
-        ...{ variables: request.env && Object.keys(request.env), pager: request.pager },
+        id,
+        name,
+        shell,
+        args,
+        cwd,
+        rows,
+        cols,
+        started_at: Date.now(),
+        runtime: runtime.record,
+        variables: request.env && Object.keys(request.env),
+        pager: request.pager,
         transient: options.runtime ? true : joined?.record.transient,
       });
       if (joined && request.env) await keepVariables(stored.record, runtime, request.env);

@@ -90,10 +90,18 @@ export class Session implements StoredSession {
     const { id, shell, cwd, started_at, name, runtime } = this.record;
     const { process, screen, quietMs, exitCode } = this.terminal;
     return {
-      ...{ id, pid: process.pid, shell, cwd, ...screen.size, started_at },
+      id,
+      pid: process.pid,
+      shell,
+      cwd,
+      ...screen.size,
+      started_at,
       last_activity: Math.max(started_at, Math.round(Date.now() - quietMs)),
       ...this.activity,
-      ...{ exit_code: exitCode ?? null, name, container: runtime.container, image: runtime.image },
+      exit_code: exitCode ?? null,
+      name,
+      container: runtime.container,
+      image: runtime.image,
       recovery: this.hasFreshShell ? "fresh_shell" : undefined,
     };
   }

@@ -136,9 +136,21 @@ export function describeSurvivor({
   lost,
 }: SessionRecord): SessionInfo {
   return {
-    ...{ id, pid: 0, shell, cwd, rows, cols, started_at, last_activity: started_at },
-    ...{ app_active: false, exited: lost === true, exit_code: null },
-    ...{ name, container: runtime.container, image: runtime.image, recovery: lost ? "lost" : "pending" },
+    id,
+    pid: 0,
+    shell,
+    cwd,
+    rows,
+    cols,
+    started_at,
+    last_activity: started_at,
+    app_active: false,
+    exited: lost === true,
+    exit_code: null,
+    name,
+    container: runtime.container,
+    image: runtime.image,
+    recovery: lost ? "lost" : "pending",
   };
 }
 

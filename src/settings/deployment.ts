@@ -61,7 +61,11 @@ export async function loadDeployment(
   const openTerminal = await loadOpenTerminal(flags, env, caller.cwd);
   return {
     sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }),
-    ...{ flags, settings, cwd, env, openTerminal },
+    flags,
+    settings,
+    cwd,
+    env,
+    openTerminal,
     host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || fallback.host),
     port:
       flags.port ??

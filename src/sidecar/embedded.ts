@@ -28,7 +28,10 @@ export async function embed(caller: Caller): Promise<Embedded> {
   const swept = Promise.allSettled(abandoned.map((name) => discard(join(root, name), caller)));
   const home = await mkdtemp(join(root, `${process.pid}-`));
   const services = createServices({
-    ...{ settings: { ...settings, home }, env, cwd, log: pino({ enabled: false }) },
+    settings: { ...settings, home },
+    env,
+    cwd,
+    log: pino({ enabled: false }),
     access: { key: "", noAuth: false, loopbackOnly: true },
   });
   services.lifecycle.begin();

@@ -8,7 +8,10 @@ import { describeError } from "./wording.ts";
 /** The terminal tools in the chat agent's form. All that do more than look need approval. */
 export function offerTerminals(terminals: Terminals): Tool[] {
   return TERMINAL_TOOLS.map(({ name, description, parameters, readOnly, run }) => ({
-    ...{ name, description, parameters, needsApproval: !readOnly },
+    name,
+    description,
+    parameters,
+    needsApproval: !readOnly,
     run: (args, { signal, onOutput }) =>
       run(args, terminals, { signal, progress: onOutput }).then(
         ({ text, failed }) => ({ success: !failed, output: text }),

@@ -99,8 +99,14 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description: `${start.summary}, to work beside a busy one. With \`image\`, it is in a new container.`,
     // Nothing here chooses the host, a mount or a network: those are the operator's.
     parameters: start.input.pick({
-      ...{ name: true, shell: true, args: true, cwd: true, env: true },
-      ...{ rows: true, cols: true, image: true },
+      name: true,
+      shell: true,
+      args: true,
+      cwd: true,
+      env: true,
+      rows: true,
+      cols: true,
+      image: true,
     } as const),
     async run(args, terminals, options) {
       const reply = await terminals.start(args, options);

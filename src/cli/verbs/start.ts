@@ -70,9 +70,15 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
   const request = asCaller(
     {
       ...same,
-      ...{ shell: program ?? shell, args, rows: rows || undefined, cols: cols || undefined },
-      ...{ runtime: docker ? "docker" : undefined, mounts: mount, pids_limit: pidsLimit },
-      ...{ git_name: gitName, git_email: gitEmail },
+      shell: program ?? shell,
+      args,
+      rows: rows || undefined,
+      cols: cols || undefined,
+      runtime: docker ? "docker" : undefined,
+      mounts: mount,
+      pids_limit: pidsLimit,
+      git_name: gitName,
+      git_email: gitEmail,
     },
     local,
   );

@@ -53,7 +53,9 @@ export class Engine {
       host = endpoint.host;
       const engine = new Engine(path, env, endpoint);
       await promisify(engine.api.modem.dial.bind(engine.api.modem))({
-        ...{ path: "/_ping", method: "GET", statusCodes: { 200: true } },
+        path: "/_ping",
+        method: "GET",
+        statusCodes: { 200: true },
         abortSignal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
       });
       return engine;

@@ -42,7 +42,12 @@ export async function runCommand(
   const merged: Buffer[] = [];
   let room: number = LIMITS.executeOutputBytes;
   const { stdout, stderr, exitCode, stoppedBy } = await runJob(runtime, {
-    ...{ command, shell, tty, timeoutMs, signal: session.signal, maxOutputBytes: LIMITS.executeOutputBytes },
+    command,
+    shell,
+    tty,
+    timeoutMs,
+    signal: session.signal,
+    maxOutputBytes: LIMITS.executeOutputBytes,
     env: gitIdentity({ git_name: user.id, git_email: user.email }),
     onOutput: (channel, text) => {
       report(channel, text);
@@ -54,7 +59,11 @@ export async function runCommand(
   if (stoppedBy === "cancellation") report("stderr", "The command was killed, as its session or server is ending\n");
   const text = new Utf8Aligner().push(Buffer.concat(merged)).toString();
   return {
-    ...{ text, html: new HtmlConverter().push(text), stdout, stderr, exitCode },
+    text,
+    html: new HtmlConverter().push(text),
+    stdout,
+    stderr,
+    exitCode,
     ...(stoppedBy === "timeout" && { timedOut: true }),
     ...(room < 0 && { truncated: true }),
   };

@@ -44,14 +44,12 @@ export class Chat {
     if (this.#workspaces.size < LIMITS.conversations) this.#workspaces.set(conversation, workspace);
     const cancel = new AbortController();
     const reply = this.agent.send(message, {
-      ...{
-        conversation,
-        model,
-        maxRounds,
-        onEvent,
-        tools: workspace.tools,
-        signal: AbortSignal.any([gone, cancel.signal]),
-      },
+      conversation,
+      model,
+      maxRounds,
+      onEvent,
+      tools: workspace.tools,
+      signal: AbortSignal.any([gone, cancel.signal]),
       approve: approval ? (call, signal) => this.approvals.ask({ ...call, conversation }, signal) : undefined,
     });
     this.#messages.set(cancel, { conversation, reply });

@@ -59,7 +59,12 @@ export class Workspace {
     await policy.enforce(command, { source: "executeCommand", signal });
     return this.#inRuntime({ signal, progress: onOutput }, (runtime) => {
       const job = runJob(runtime, {
-        ...{ command, shell: "/bin/sh", timeoutMs, maxOutputBytes, killOnOverflow: true, signal },
+        command,
+        shell: "/bin/sh",
+        timeoutMs,
+        maxOutputBytes,
+        killOnOverflow: true,
+        signal,
         onOutput: (_channel, text) => onOutput(text),
       });
       this.#jobs.add(job);

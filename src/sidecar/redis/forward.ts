@@ -18,7 +18,9 @@ export async function forward(reply: FastifyReply, owner: Listing, path: string)
     body: JSON.stringify(body),
     signal: callerGone(reply),
     // A command takes as long as it takes, and a connection kept from before a restart would fail it for nothing.
-    ...{ headersTimeout: 0, bodyTimeout: 0, reset: true },
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    reset: true,
   }).catch((error: unknown) => Promise.reject(unreachable(owner, messageOf(error))));
   if (response.statusCode === 401) {
     await response.body.dump();

@@ -150,8 +150,11 @@ const replaceContent = operation({
     const { files, absolute } = await caller.workspace();
     const path = absolute(body.path);
     const replacements = body.replacements.map(({ target, replacement, ...scope }) => ({
-      ...{ target, replacement },
-      ...{ startLine: scope.start_line, endLine: scope.end_line, allowMultiple: scope.allow_multiple },
+      target,
+      replacement,
+      startLine: scope.start_line,
+      endLine: scope.end_line,
+      allowMultiple: scope.allow_multiple,
     }));
     return { path, size: await files.replace(path, replacements, signal) };
   },

@@ -46,7 +46,10 @@ function describe({ query, body }: Operation, { id, summary, description, params
   );
   const bodyName = body && components.get(body)?.id;
   return {
-    ...{ operationId: id, summary, description, parameters: [...inPath, ...inQuery] },
+    operationId: id,
+    summary,
+    description,
+    parameters: [...inPath, ...inQuery],
     requestBody: bodyName && { required: true, content: json({ $ref: reference(bodyName) }) },
     responses: {
       200: { description: "Success", content: json({}) },

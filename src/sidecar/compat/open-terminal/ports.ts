@@ -81,7 +81,10 @@ async function forward(
   const hasBody = Number(headers["content-length"]) > 0 || headers["transfer-encoding"] !== undefined;
   try {
     const response = await client.request({
-      ...{ method, signal, reset: true, body: hasBody ? raw : null },
+      method,
+      signal,
+      reset: true,
+      body: hasBody ? raw : null,
       path: url.replace(/^\/[^/]+\/[^/?]+\/?/, "/"),
       headers: without(headers, NOT_FORWARDED),
     });

@@ -50,7 +50,10 @@ export class Processes {
     const warn = (err: unknown): void => this.#services.log.warn({ err, directory }, "the logs of commands failed");
     const log = new ProcessLog(join(directory, `${id}.jsonl`), this.#settings.logBytes, warn);
     const job = await TerminalJob.start(this.#services.registry, runtime, {
-      ...{ command, cwd, env: { TERM: this.#settings.term, ...env }, ...TERMINAL_SIZE },
+      command,
+      cwd,
+      env: { TERM: this.#settings.term, ...env },
+      ...TERMINAL_SIZE,
       onStart: (pid) => log.start(command, pid),
       onOutput: (pieces) => log.output(pieces),
     }).catch(async (error: unknown) => {

@@ -28,8 +28,18 @@ const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTION
 const KEYLESS = { config: { open: true, keyless: true } };
 /** Clients try these to learn what the server is, and must be able to read the 404 from another origin. */
 const ROOTS = [
-  ...["/health", "/api/config", "/openapi.json", "/system", "/info", "/files", "/execute", "/ports", "/api/terminals"],
-  ...["/api/v1/policies", "/notebooks", "/skills"],
+  "/health",
+  "/api/config",
+  "/openapi.json",
+  "/system",
+  "/info",
+  "/files",
+  "/execute",
+  "/ports",
+  "/api/terminals",
+  "/api/v1/policies",
+  "/notebooks",
+  "/skills",
 ];
 
 /** Another API that has a `POST /execute`. */
@@ -46,8 +56,13 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
   const execute = runCommand(processes, settings, describeMachine(services));
   const operations = [
-    ...[...discovery(settings), ...fileTools(settings), ...filePane(settings)],
-    ...[execute, ...processTools(processes, settings), listPorts(services.registry), ...(terminals?.operations ?? [])],
+    ...discovery(settings),
+    ...fileTools(settings),
+    ...filePane(settings),
+    execute,
+    ...processTools(processes, settings),
+    listPorts(services.registry),
+    ...(terminals?.operations ?? []),
   ];
 
   const answerTheRest = watchRoutes(app);

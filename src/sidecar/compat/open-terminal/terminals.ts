@@ -49,7 +49,10 @@ export class Terminals {
     const run: Operation["run"] = async ({ caller, params }) => describe(this.#get(caller, params.id));
     const handler: Handler = handlerOf({ method: "GET", url, run }, this.#users);
     app.route({
-      ...{ method: "GET", url, handler, config: { open: true, keyInFirstFrame: true } },
+      method: "GET",
+      url,
+      handler,
+      config: { open: true, keyInFirstFrame: true },
       preHandler: async (request) => {
         if (request.ws && !this.#attachable(request)) throw new Refusal(403, "Session not found", "error");
       },

@@ -100,7 +100,9 @@ export class Users {
     const hidden = (path: string): boolean => path.startsWith(`${HOMES}/`) && !`${path}/`.startsWith(`${home}/`);
     const cwd = (key && this.#recall(key)) || home;
     return {
-      ...{ runtime, home, cwd },
+      runtime,
+      home,
+      cwd,
       files: new Files(runtime, isAccount ? { hidden } : {}),
       absolute: (path) => (isAccount ? resolve(cwd, path).replace(GUESSED_HOME, home) : resolve(cwd, path)),
       remember: (directory) => void (key && this.#remember(key, directory)),

@@ -11,7 +11,11 @@ const TRUNCATED = `[Output was cut at ${LIMITS.sandboxOutputBytes / MIB} MiB. /e
 /** The body of `/execute`. */
 export function executeReply(outcome: Outcome, executionTimeMs: number): object {
   const reply = (exitCode: number, standardOutput: string, standardError: string): object => ({
-    ...{ exitCode, standardOutput, standardError, executionTimeMs, isSuccess: exitCode === 0 },
+    exitCode,
+    standardOutput,
+    standardError,
+    executionTimeMs,
+    isSuccess: exitCode === 0,
     combinedOutput: `${standardOutput}\n${standardError}`.trim(),
   });
   switch (outcome.kind) {

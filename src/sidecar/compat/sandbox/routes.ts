@@ -83,7 +83,11 @@ function problem(error: unknown, reply: FastifyReply): { status: number; [field:
   }
   const invalid = (detail: string, errors: object): { status: number; [field: string]: unknown } => ({
     type: "https://tools.ietf.org/html/rfc9110#section-15.5.1",
-    ...{ title: "One or more validation errors occurred.", status: 400, detail, errors, traceId: id },
+    title: "One or more validation errors occurred.",
+    status: 400,
+    detail,
+    errors,
+    traceId: id,
   });
   if (error instanceof ValidationError) return invalid(error.message, error.errors);
   const { status, message, hint } = requestError(error, reply);

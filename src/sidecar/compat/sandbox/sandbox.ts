@@ -88,8 +88,13 @@ export class Sandbox {
   probe(command: string, signal: AbortSignal): Promise<string | undefined> {
     return this.#use(signal, async (runtime, signal) => {
       const { exitCode, stdout } = await runJob(runtime, {
-        ...{ command, shell: await shellOf(runtime), cwd: "/", env: this.settings.variables, signal },
-        ...{ timeoutMs: PROBE_MS, maxOutputBytes: LIMITS.sandboxOutputBytes },
+        command,
+        shell: await shellOf(runtime),
+        cwd: "/",
+        env: this.settings.variables,
+        signal,
+        timeoutMs: PROBE_MS,
+        maxOutputBytes: LIMITS.sandboxOutputBytes,
       });
       return exitCode === 0 ? stdout : undefined;
     });
@@ -119,8 +124,14 @@ export class Sandbox {
     signal.throwIfAborted();
     onStart?.();
     const result = await runJob(runtime, {
-      ...{ command: this.#sanitized(request.command), shell, cwd, env: variables, signal, onOutput },
-      ...{ timeoutMs: seconds * 1000, maxOutputBytes: onOutput ? 0 : LIMITS.sandboxOutputBytes },
+      command: this.#sanitized(request.command),
+      shell,
+      cwd,
+      env: variables,
+      signal,
+      onOutput,
+      timeoutMs: seconds * 1000,
+      maxOutputBytes: onOutput ? 0 : LIMITS.sandboxOutputBytes,
     });
     if (result.stoppedBy === "timeout") return { kind: "timeout", seconds };
     return result.stoppedBy ? { kind: "cancellation" } : { kind: "ended", result };
