@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { OPERATIONS } from "../../src/protocol/operations.ts";
 import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
 import { end, execute, listen, newSession, ticketFor } from "./fixture.ts";
 
@@ -70,9 +69,14 @@ describe("with a key", () => {
     expect(seen).not.toMatch(/a-key-for-this-test|a-provider-key|an-overridden-key/);
   });
 
-  test("/v1/openapi.json describes every operation", async () => {
+  test("/v1/openapi.json describes every native route", async () => {
     const { paths } = await (await fetch(`${server.url}/v1/openapi.json`)).json();
-    expect(Object.keys(paths)).toEqual([...Object.keys(OPERATIONS).map((name) => `/v1/${name}`), "/v1/pty/events"]);
+    const described = Object.entries(paths).flatMap(([path, methods]) =>
+      Object.keys(methods).map((method) => `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ":$1")}`),
+    );
+    // The launcher's and the page's routes are their own, and OpenAPI cannot describe a WebSocket.
+    const native = readFileSync(routesFile, "utf8").match(/^(?!HEAD)\w+ \/v1\/(?!cli|ui\/|openapi|pty\/attach)\S+/gm);
+    expect(described.sort()).toEqual(native.sort());
     expect(paths["/v1/pty/run"].post.requestBody.content["application/json"].schema.required).toEqual([
       "id",
       "command",

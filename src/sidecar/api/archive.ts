@@ -5,10 +5,22 @@ import { packPath, unpackTo } from "../../sessions/copy.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
+import type { RouteDescription } from "./route-description.ts";
 
 const TAR = "application/x-tar";
 const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
 const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/), contents: z.literal("true").optional() });
+
+export const ARCHIVE_ROUTES: readonly RouteDescription[] = [
+  { method: "get", path: "/v1/pty/archive", summary: "Download a file or directory", query: place, sends: [TAR] },
+  {
+    method: "put",
+    path: "/v1/pty/archive",
+    summary: "Upload an archive whose one top entry is `name`",
+    query: upload,
+    body: TAR,
+  },
+];
 
 /** Streams files out of and into a session's runtime, for `pty cp`. */
 export async function archiveRoutes(app: FastifyInstance, { registry }: Services): Promise<void> {

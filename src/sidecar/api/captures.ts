@@ -6,9 +6,22 @@ import { recording } from "../../sessions/recording.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
+import type { RouteDescription } from "./route-description.ts";
 
+const ASCIICAST = "application/x-asciicast";
 const session = z.strictObject({ id: z.string().min(1) });
 const picture = session.extend({ format: z.enum(PICTURE_FORMATS).optional(), scale: z.coerce.number().optional() });
+
+export const CAPTURE_ROUTES: readonly RouteDescription[] = [
+  {
+    method: "get",
+    path: "/v1/pty/screenshot",
+    summary: "Download a picture of the screen",
+    query: picture,
+    sends: ["image/png", "image/svg+xml"],
+  },
+  { method: "get", path: "/v1/pty/record", summary: "Download the recording", query: session, sends: [ASCIICAST] },
+];
 
 /** A session's screenshot and its recording, as files to download. */
 export function captureRoutes(app: FastifyInstance, services: Services): void {
@@ -22,7 +35,7 @@ export function captureRoutes(app: FastifyInstance, services: Services): void {
   app.get("/v1/pty/record", async (request, reply) => {
     const stored = services.registry.getStored(validate(session, request.query).id);
     const cast = Readable.from(recording(stored, callerGone(reply)), { objectMode: false });
-    return reply.headers(download(`${stored.record.id}.cast`, "application/x-asciicast")).send(cast);
+    return reply.headers(download(`${stored.record.id}.cast`, ASCIICAST)).send(cast);
   });
 }
 

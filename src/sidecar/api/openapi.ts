@@ -4,6 +4,10 @@ import { EVENTS_PATH } from "../../protocol/event-stream.ts";
 import { terminalEvent } from "../../protocol/events.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { packageVersion } from "../../settings/package.ts";
+import { CHAT_ROUTES } from "../chat/routes.ts";
+import { ARCHIVE_ROUTES } from "./archive.ts";
+import { CAPTURE_ROUTES } from "./captures.ts";
+import type { RouteDescription } from "./route-description.ts";
 
 const failure = z.object({
   ok: z.literal(false),
@@ -11,9 +15,11 @@ const failure = z.object({
   error: z.string().describe("The cause"),
   hint: z.string().describe("The remedy"),
 });
+const TEXT = { type: "string" };
+const OTHER_ROUTES: readonly RouteDescription[] = [...ARCHIVE_ROUTES, ...CAPTURE_ROUTES, ...CHAT_ROUTES];
 const FAILURE = { default: { $ref: "#/components/responses/Failure" } };
 
-/** Describes the native operations, from the schemas that validate them. */
+/** Describes the native routes, from the schemas that validate them. */
 export function openApiRoutes(app: FastifyInstance): void {
   let document: object | undefined;
   app.get("/v1/openapi.json", { config: { open: true } }, async () => {
@@ -36,7 +42,7 @@ function describe(): object {
     openapi: "3.1.0",
     info: { title: "tagent", version: packageVersion(), description: "Real terminals for AI agents and scripts" },
     security: [{ key: [] }],
-    paths: { ...Object.fromEntries(paths), [EVENTS_PATH]: { get: describeEvents() } },
+    paths: withOtherRoutes({ ...Object.fromEntries(paths), [EVENTS_PATH]: { get: describeEvents() } }),
     components: {
       securitySchemes: {
         key: { type: "http", scheme: "bearer" },
@@ -47,16 +53,46 @@ function describe(): object {
   };
 }
 
+function withOtherRoutes(described: Record<string, object>): object {
+  const paths = { ...described };
+  for (const { method, path, summary, query, body, sends = ["application/json"] } of OTHER_ROUTES) {
+    const { properties = {}, required = [] } = query ? z.toJSONSchema(query, { io: "input" }) : {};
+    const parameters = [
+      ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({ name, in: "path", required: true, schema: TEXT })),
+      ...Object.entries(properties).map(([name, schema]) => ({
+        name,
+        in: "query",
+        required: required.includes(name),
+        schema,
+      })),
+    ];
+    const route = {
+      operationId: `${method}${path.replace(/^\/v1|[{}]/g, "").replaceAll("/", "_")}`,
+      summary,
+      parameters,
+      requestBody: body && {
+        required: true,
+        content: typeof body === "string" ? { [body]: {} } : content(body, "input"),
+      },
+      responses: {
+        200: { description: "The result", content: Object.fromEntries(sends.map((type) => [type, {}])) },
+        ...FAILURE,
+      },
+    };
+    paths[path] = { ...paths[path], [method]: route };
+  }
+  return paths;
+}
+
 function describeEvents(): object {
-  const schema = { type: "string" };
   return {
     operationId: "pty_events",
     summary: "Stream a session's events",
     security: [{ key: [] }, { ticket: [] }],
     parameters: [
-      { name: "id", in: "query", required: true, schema, description: "The session's id or name" },
-      { name: "after", in: "query", schema, description: "Begin after this event, or `now`. Default 0" },
-      { name: "Last-Event-ID", in: "header", schema, description: "Takes the place of `after`" },
+      { name: "id", in: "query", required: true, schema: TEXT, description: "The session's id or name" },
+      { name: "after", in: "query", schema: TEXT, description: "Begin after this event, or `now`. Default 0" },
+      { name: "Last-Event-ID", in: "header", schema: TEXT, description: "Takes the place of `after`" },
     ],
     responses: {
       200: { description: "Each event's data", content: content(terminalEvent, "output", "text/event-stream") },

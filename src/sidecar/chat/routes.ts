@@ -11,6 +11,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
 import { ContainerPool } from "../../sessions/container-pool.ts";
 import { validate } from "../api/call.ts";
+import type { RouteDescription } from "../api/route-description.ts";
 import { callerGone, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
 import type { Chat } from "./chat.ts";
@@ -22,6 +23,8 @@ const BACKLOG_BYTES = 4 * MIB;
 const name = z.string().min(1).max(LIMITS.conversationNameLength);
 /** `sessionId` is NervShell's word for it. */
 const naming = z.object({ conversation: name.nullish(), sessionId: name.nullish() });
+const oneConversation = z.object({ conversation: name });
+const answer = z.strictObject({ approved: z.boolean() });
 const messageOptions = z.object({
   model: z.string().max(LIMITS.pathBytes).optional(),
   max_rounds: z.int().min(1).optional(),
@@ -30,6 +33,18 @@ const messageOptions = z.object({
   // To ignore it would run what the caller expects to be asked about.
   safeMode: z.literal(false, "is not supported; send `approval: true` instead").optional(),
 });
+
+export const CHAT_ROUTES: readonly RouteDescription[] = [
+  { method: "get", path: "/v1/chat/conversations", summary: "List the conversations, latest first" },
+  {
+    method: "delete",
+    path: "/v1/chat/conversations",
+    summary: "Remove a conversation with its terminals and its container",
+    query: oneConversation,
+  },
+  { method: "get", path: "/v1/chat/approvals", summary: "List the calls that wait for approval" },
+  { method: "post", path: "/v1/chat/approvals/{id}", summary: "Approve or deny a call", body: answer },
+];
 
 /** NervShell's three routes, and the native ones for conversations and approvals. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
@@ -48,14 +63,14 @@ export function chatRoutes(app: FastifyInstance, services: Services): void {
     return { ok: true, conversations: await (await chat()).agent.conversations() };
   });
   app.delete("/v1/chat/conversations", async (request) => {
-    const { conversation } = validate(z.object({ conversation: name }), request.query);
+    const { conversation } = validate(oneConversation, request.query);
     return { ok: true, deleted: await (await chat()).delete(conversation) };
   });
   app.get("/v1/chat/approvals", async (): Promise<ApprovalsReply> => {
     return { ok: true, approvals: (await chat()).approvals.list() };
   });
   app.post<{ Params: { id: string } }>("/v1/chat/approvals/:id", async (request) => {
-    const { approved } = validate(z.strictObject({ approved: z.boolean() }), request.body);
+    const { approved } = validate(answer, request.body);
     (await chat()).approvals.answer(request.params.id, approved);
     return { ok: true };
   });
