@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
+import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../relay.ts";
@@ -17,6 +18,7 @@ import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 
+const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
 const PLACE = "in the container";
 /** The client holds back any prefix of these keys, Ctrl-P by default. No keyboard or UTF-8 text produces this one. */
 const DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-@";
@@ -139,11 +141,15 @@ export async function listContainers(engine: Engine, owner: string): Promise<Own
   return found.map(({ Id, Labels }) => ({ id: Id, run: Labels[RUN_LABEL] }));
 }
 
+/** Resolves when the container is gone, also if someone else had begun to remove it. */
 export async function removeContainer(engine: Engine, id: string): Promise<void> {
-  try {
-    await engine.api.getContainer(id).remove({ force: true, v: true });
-  } catch (error) {
-    // Gone already, or on its way.
-    if (statusOf(error) !== 404 && statusOf(error) !== 409) throw engine.failure("remove the container", error);
+  for (const deadline = performance.now() + REMOVAL.giveUpMs; ; await delay(REMOVAL.retryMs)) {
+    try {
+      await engine.api.getContainer(id).remove({ force: true, v: true });
+      return;
+    } catch (error) {
+      if (statusOf(error) === 404) return;
+      if (statusOf(error) !== 409 || performance.now() > deadline) throw engine.failure("remove the container", error);
+    }
   }
 }
