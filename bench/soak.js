@@ -12,8 +12,9 @@ const image = process.env.BENCH_IMAGE;
 
 const ABUSES = [
   async function flood(rig, id) {
-    const { output } = await rig.call("run", { id, command: "seq 50000", timeout_ms: 0 });
-    if (!output.endsWith("\n50000\n")) throw new Error("a flood lost its end");
+    const { output, ...reply } = await rig.call("run", { id, command: "seq 50000", timeout_ms: 0 });
+    if (!output.endsWith("\n50000\n"))
+      throw new Error(`a flood ended as ${JSON.stringify([output.slice(-99), reply])}`);
   },
   async function resizeInFlood(rig, id) {
     await rig.call("exec", { id, command: "seq 50000" });

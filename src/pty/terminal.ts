@@ -11,7 +11,7 @@ import { Screen } from "./screen/screen.ts";
 import { Utf8Aligner } from "./utf8.ts";
 
 /** A shell takes milliseconds to start a handed-over command. If it has not by now, show what it did instead. */
-const DISGUISE_MS = 2000;
+const DISGUISE_MS = 8000;
 /** How long output that merely begins like a secret is held back. */
 const REDACTION_HOLD_MS = 250;
 /** Replies to queries are dropped past this, or a flood of queries that nobody reads would fill the input queue. */

@@ -18,7 +18,7 @@ export interface System {
   kill(pids: readonly number[], signal: NodeJS.Signals): Promise<boolean>;
   /** Runs a short command, with `input` (a terminal) as its standard input, and gives its output. */
   capture(argv: readonly string[], input?: string): Promise<string | undefined>;
-  /** Writes to a terminal, as a program on it would. Says whether that was possible. */
+  /** Writes ASCII to a terminal, as a program on it would. Says whether that was possible. */
   print(device: string, text: string): Promise<boolean>;
   /** Writes a private file, making its directory if need be. */
   writeFile(path: string, content: string): Promise<void>;

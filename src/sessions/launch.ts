@@ -46,7 +46,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   let session: Session | undefined;
   const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, lastId });
   const onMark = (mark: Mark): void => {
-    if (mark.kind === "sync") session?.watcher.onSyncMark(Number(mark.payload));
+    if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
     const wasHooked = commands.isHooked;
     commands.mark(mark);
     if (commands.isHooked && !wasHooked) session?.noteHooked();

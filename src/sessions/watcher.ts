@@ -1,7 +1,7 @@
-import { markFrame } from "../pty/marks.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import type { LineModes, Tty } from "../runtime/tty.ts";
+import { Drain } from "./drain.ts";
 
 /** How long a program must be still before weaker evidence counts. */
 const QUIET_MS = {
@@ -19,8 +19,9 @@ const QUIET_MS = {
   expected: 40,
 };
 /** How long the same evidence counts as older than the input: if that should wake the program, and if it may not. */
-const STALE_MS = { waking: 1500, silent: 60 };
-const SYNC_TIMEOUT_MS = 1000;
+const STALE_MS = { waking: 1000, silent: 60 };
+/** How many times its usual latency input may take on an overloaded machine. */
+const WORST_LATENCY = 300;
 const FACT_LIFETIME_MS = 500;
 const PROMPT_ENDING = /[>:?$#%❯›»→\])]\s*$|\?.{0,40}$/;
 
@@ -38,13 +39,14 @@ export class Watcher {
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
   #facts: { key: string; at: number; modes?: Promise<LineModes | undefined>; serving?: Promise<boolean> } | undefined;
-  #syncs = { sent: 0, seen: 0 };
+  readonly drain: Drain;
   /** The latest look. */
   foreground: Foreground | undefined;
 
   constructor(terminal: Terminal, tty: Tty) {
     this.#terminal = terminal;
     this.#tty = tty;
+    this.drain = new Drain(terminal, tty);
   }
 
   /** When to look next: soon after activity, rarely during a long silence. */
@@ -69,10 +71,6 @@ export class Watcher {
   async signal(name: NodeJS.Signals): Promise<void> {
     await this.#tty.signal(name);
     this.#terminal.write("");
-  }
-
-  onSyncMark(serial: number): void {
-    this.#syncs.seen = Math.max(this.#syncs.seen, serial);
   }
 
   /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */
@@ -117,7 +115,7 @@ export class Watcher {
       fingerprint: foreground.fingerprint,
       unchangedSince: unchanged ? earlier.unchangedSince : now,
     };
-    if (!unchanged) await this.#catchUpWithOutput();
+    if (!(await this.drain.isDrained(unchanged))) return undefined;
     await terminal.screen.settled();
     // That output may have held a query, which the emulator has answered by now.
     return inputCount === terminal.inputCount && terminal.exitCode === undefined ? foreground : undefined;
@@ -130,17 +128,8 @@ export class Watcher {
     if (!before?.foreground?.fingerprint) return inputAge < 8 * latencyMs;
     return (
       fingerprint === before.foreground.fingerprint &&
-      inputAge < (before.wakes ? STALE_MS.waking : STALE_MS.silent + latencyMs)
+      inputAge < (before.wakes ? STALE_MS.waking + WORST_LATENCY * latencyMs : STALE_MS.silent + latencyMs)
     );
-  }
-
-  /** Sends a mark down the same path as the program's output. When it arrives, so has all that was written before. */
-  async #catchUpWithOutput(): Promise<void> {
-    const terminal = this.#terminal;
-    const serial = ++this.#syncs.sent;
-    if (!(await this.#tty.system.print(this.#tty.device, markFrame(terminal.nonce, "sync").join(String(serial)))))
-      return;
-    await terminal.bell.until(() => this.#syncs.seen >= serial || terminal.exitCode !== undefined, SYNC_TIMEOUT_MS);
   }
 
   async #asks(foreground: Foreground): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { readThreadWait } from "../../src/runtime/processes/syscalls.ts";
+import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { places, python } from "../support/places.ts";
 import { sharedUser } from "../support/tagent.ts";
@@ -156,6 +157,24 @@ describe.each(places("python3", "whiptail", "less"))("input on the $place", ({ f
     await user.pty("press", id, "Ctrl+D");
     expect((await user.json("run", id, "echo $lines")).output).toMatch(/^(([a-d]) \2 \2\s){4}$/);
   });
+});
+
+test.runIf(available("docker"))("input is not reported while earlier output is still on its way", async () => {
+  const id = await user.start("--image", IMAGES.tools, "--shell", "bash");
+  await user.pty(
+    "run",
+    id,
+    `sh -c 'echo started; trap "echo late; exec cat" USR1; while :; do sleep 0.05; done'`,
+    "--until",
+    "started",
+  );
+  const { pid: relay } = (await user.json("list")).find((session) => session.id === id);
+  process.kill(relay, "SIGSTOP");
+  await user.pty("signal", id, "USR1");
+  const early = await user.json("wait", id, "--timeout", "2s");
+  process.kill(relay, "SIGCONT");
+  expect(early).toMatchObject({ state: "running" });
+  expect(await user.json("wait", id)).toMatchObject({ state: "input", output: expect.stringContaining("late\n") });
 });
 
 describe.runIf(available("python3", "python3.13"))("multi-line code", () => {

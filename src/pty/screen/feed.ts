@@ -6,7 +6,7 @@ import { skipScrolledLines } from "./skip.ts";
 /** The source pauses while this much waits for the parser, which throws past a 50 MB backlog. */
 const PAUSE_AT_BYTES = 64 * KIB;
 /** The parser takes each piece in one go, so its size bounds how long other sessions wait. */
-const PIECE_BYTES = 32 * KIB;
+const PIECE_BYTES = 4 * KIB;
 /** Past `afterBytes` with no pause of `quietMs`, output is a flood, and is gathered so that most can be skipped. */
 const FLOOD = { afterBytes: 32 * KIB, gatherBytes: 2 * MIB, quietMs: 10 };
 
@@ -80,7 +80,9 @@ export class Feed {
   #parseNext(): void {
     const keptLines = LIMITS.scrollbackLines + 2 * this.#emulator.rows;
     const skip =
-      this.#queued.length > PIECE_BYTES && !this.#hasRegion ? skipScrolledLines(this.#queued, keptLines) : undefined;
+      this.#queued.length > FLOOD.afterBytes && !this.#hasRegion
+        ? skipScrolledLines(this.#queued, keptLines)
+        : undefined;
     const piece = skip?.equivalent ?? this.#queued.slice(0, PIECE_BYTES);
     const length = skip?.length ?? piece.length;
     this.#queued = this.#queued.slice(length);

@@ -3,11 +3,13 @@ import * as fs from "node:fs";
 import { machine } from "node:os";
 import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import type { System } from "../system.ts";
 
 const { O_CREAT, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
 const CAPTURE_TIMEOUT_MS = 5000;
+const PRINT_RETRIES = 2000;
 /** The sidecar's own PATH is whatever its first caller had. */
 const CAPTURE_ENV = { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}`, LC_ALL: "C" };
 
@@ -56,7 +58,15 @@ export class LocalSystem implements System {
   }
 
   async print(device: string, content: string): Promise<boolean> {
-    return withFile(device, O_WRONLY | O_NOCTTY | O_NONBLOCK, (fd) => fs.writeSync(fd, content)) === content.length;
+    const write = (text: string): number =>
+      withFile(device, O_WRONLY | O_NOCTTY | O_NONBLOCK, (fd) => fs.writeSync(fd, text)) ?? 0;
+    let written = write(content);
+    // A nearly full terminal takes only a part, and the rest must follow: half a mark would swallow later output.
+    for (let tries = 0; written > 0 && written < content.length && tries < PRINT_RETRIES; tries++) {
+      await delay(2);
+      written += write(content.slice(written));
+    }
+    return written === content.length;
   }
 
   async writeFile(path: string, content: string): Promise<void> {

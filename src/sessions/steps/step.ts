@@ -16,7 +16,7 @@ const LOOK_DURING_OUTPUT_MS = 200;
 /** After this many events, a short silence is more likely the scheduler than a prompt. */
 const FLOOD = { events: 8, quietMs: 15 };
 /** A shell that has not begun a handed-over command by now is not going to. */
-const HAND_OVER_MS = 2500;
+const HAND_OVER_MS = 10_000;
 
 export type StepOptions = Omit<Input<"pty/wait">, "id">;
 
