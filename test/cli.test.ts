@@ -1,7 +1,7 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ENTRIES, sharedUser } from "./support/tagent.ts";
+import { ENTRIES, ROOT, sharedUser } from "./support/tagent.ts";
 
 describe.each(Object.entries(ENTRIES))("through the %s entry", (_name, entry) => {
   const user = sharedUser({ entry });
@@ -177,8 +177,13 @@ describe("both entries", () => {
     }
   });
 
-  test("relay raw output whole", async () => {
-    for (const entry of Object.values(ENTRIES)) {
+  test("relay raw output whole, also in the way that an old bash has to", async () => {
+    const launcher = readFileSync(ENTRIES.launcher[0], "utf8");
+    expect(launcher).toContain("BASH_VERSINFO[0] > 4");
+    const old = user.writeFile("old/bin/tagent", launcher.replace("BASH_VERSINFO[0] > 4", "0"), 0o755);
+    // With no Node entry beside it, it can only succeed by relaying.
+    symlinkSync(join(ROOT, "dist"), join(user.home, "old/dist"));
+    for (const entry of [...Object.values(ENTRIES), [old]]) {
       const id = await user.start("--", "printf", String.raw`\0\001\177\\c\033[1m%%b \n`);
       expect((await user.tagent(["pty", "read", id], { entry })).stdout).toBe("\0\x01\x7f\\c\x1b[1m%b \r\n");
     }

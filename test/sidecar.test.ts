@@ -210,6 +210,15 @@ describe("settings", () => {
     expect(await user.json("list")).toEqual([]);
   });
 
+  test("a caller who chose containers gets no page that would use the host", async () => {
+    const user = newUser();
+    const ui = () => user.tagent(["ui", "--no-open"], { env: { TAGENT_RUNTIME: "docker" } });
+    await user.pty("list");
+    expect(await ui()).toMatchObject({ status: 1, stderr: expect.stringContaining("on this host") });
+    await user.pty("server", "stop");
+    expect(await ui()).toMatchObject({ status: 0, stdout: expect.stringMatching(/^http:/) });
+  });
+
   test("doctor says how to mend what is missing", async () => {
     const user = newUser({ env: { DOCKER_HOST: "unix:///no/such/docker.sock" } });
     const optional = await user.tagent(["doctor"]);

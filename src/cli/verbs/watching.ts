@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { TagentError } from "../../protocol/errors.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 
 export function attachVerb(pty: Command, context: Context): void {
@@ -23,9 +24,19 @@ export function uiVerb(program: Command, context: Context): void {
   verb(program, "ui", "Open the web page, signed in, and print its one-time link", ["tagent ui", "tagent ui --no-open"])
     .option("--no-open", "only print the link")
     .action(async (flags: JsonFlag & { open: boolean }) => {
-      const { sidecar, env } = await context.local();
+      const { sidecar, env, settings } = await context.local();
+      // The page's sessions and its chat agent run where the server says, so it must share the caller's choice.
+      const { connection } = await sidecar.start();
+      if (settings.runtime === "docker" && (await connection.call("server/status", {})).runtime !== "docker") {
+        const hint = "Restart it with this setting after `tagent pty server stop`, or unset TAGENT_RUNTIME.";
+        throw new TagentError(
+          "invalid_settings",
+          "The running server would run the page's commands on this host",
+          hint,
+        );
+      }
       const { createLink, openBrowser } = await import("../../client/page.ts");
-      const url = await sidecar.use(createLink);
+      const url = await createLink(connection);
       await print(context, flags, { ok: true, url }, url);
       if (flags.open && !(await openBrowser(url, env))) context.err("No browser was found. Open the link yourself.\n");
     });

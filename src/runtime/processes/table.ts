@@ -35,7 +35,8 @@ export async function readProcess(system: System, pid: number): Promise<ProcessI
   if (nameEnd < 0 || (/[ZX]/.test(fields[0] ?? "") && field(20) <= 1)) return undefined;
   return {
     pid,
-    name: stat.slice(stat.indexOf("(") + 1, nameEnd),
+    // Node 24 renames its process after its main thread.
+    name: stat.slice(stat.indexOf("(") + 1, nameEnd).replace(/^(node-)?MainThread$/, "node"),
     parent: field(4),
     group: field(5),
     session: field(6),
