@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
+import { packagePath } from "../settings/package.ts";
 import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
 
 export interface Question {
@@ -10,7 +11,7 @@ export interface Question {
 }
 
 /** A thread cannot load TypeScript. This path finds the built file from `src/policy` and `dist/policy` alike. */
-const WORKER_FILE = new URL("../../dist/policy/worker.js", import.meta.url);
+const WORKER_FILE = packagePath("dist/policy/worker.js");
 
 /** The first is at work. One thread at a time keeps the memory limit a limit for the whole process. */
 const turns: (() => void)[] = [];

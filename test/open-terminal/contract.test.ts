@@ -209,7 +209,9 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
   test("a kill lets a command clean up, and then insists", async () => {
     const id = await api.start("trap 'echo $$ > asked' TERM; echo ready; while :; do sleep 1; done", "ready");
     await api.ok(`DELETE /execute/${id}`);
-    expect(await api.run("kill -0 $(cat asked || echo $$) 2>/dev/null || echo gone")).toBe("gone");
+    // An orphan answers `kill -0` until init has got round to it.
+    const check = "kill -0 $(cat asked || echo $$) 2>/dev/null || echo gone";
+    await expect.poll(() => api.run(check), { timeout: 30_000 }).toBe("gone");
   });
 
   test("a command runs for as long as a background child holds its terminal", async () => {

@@ -5,11 +5,11 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { LINK_FRAGMENT, PAGE_ROUTES } from "../../protocol/page.ts";
 import { overviewOf } from "../../sessions/viewing/overview.ts";
+import { packagePath } from "../../settings/package.ts";
 import { validate } from "../api/call.ts";
 import type { Services } from "../services.ts";
 import { SignIns } from "./sign-ins.ts";
 
-const BUNDLE = new URL("../../web/", import.meta.url);
 const ASSETS = {
   "index.html": "text/html; charset=utf-8",
   "main.js": "text/javascript; charset=utf-8",
@@ -41,7 +41,7 @@ export function pageRoutes(app: FastifyInstance, { access, call, registry }: Ser
 
   for (const [name, type] of Object.entries(ASSETS)) {
     app.get(name === "index.html" ? "/" : `/assets/${name}`, OPEN, async (_request, reply) => {
-      const content = await readFile(new URL(name, BUNDLE));
+      const content = await readFile(packagePath(`dist/web/${name}`));
       return reply.headers(HEADERS).type(type).send(content);
     });
   }
