@@ -162,6 +162,22 @@ test("only the owner's key gets in, and no web page does", async () => {
   expect(existsSync(remote.state)).toBe(false);
 });
 
+test("a job's bash reads no startup file, whether or not a terminal is open", async () => {
+  const user = newUser({ env: { TAGENT_RUNTIME: "local" } });
+  user.writeFile(".bashrc", "echo from bashrc");
+  await user.pty("server", "start");
+  const { sessionId } = await (await user.fetch("/terminal/session")).json();
+  const json = {
+    sessionId,
+    user: { id: "ada", email: "ada@example.com" },
+    command: "ls -l /proc/$$/fd | grep -c ptmx",
+  };
+  const execute = async () => (await (await user.fetch("/execute", { json })).json()).stdout;
+  expect(await execute()).toBe("0\n");
+  await user.start("--shell", "cat");
+  expect(await execute()).toBe("0\n");
+});
+
 test("the log rotates", async () => {
   const user = newUser();
   user.writeFile("state/logs.jsonl", "x".repeat(5 * 2 ** 20));

@@ -1,6 +1,11 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { MIB } from "../protocol/limits.ts";
 import { type Server, type ServerOptions, startServer } from "../sidecar/server.ts";
 import type { RunProgram } from "./context.ts";
 import { fastPath } from "./fast-path.ts";
+
+const COLLECT_ABOVE_BYTES = 96 * MIB;
 
 /** Makes this process the server: it outlives its own bugs, and ends cleanly on a signal. */
 export async function becomeServer(options: Omit<ServerOptions, "routes">, runProgram: RunProgram): Promise<Server> {
@@ -10,6 +15,18 @@ export async function becomeServer(options: Omit<ServerOptions, "routes">, runPr
   process.on("uncaughtException", (err) => log.error({ err }, "uncaught exception"));
   process.on("unhandledRejection", (err) => log.error({ err }, "unhandled rejection"));
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void lifecycle.end("shutdown"));
+  server.services.registry.afterStops = giveBackMemory;
   void server.closed.finally(() => process.exit(0));
   return server;
+}
+
+/** V8 collects when it needs room. A server that has gone quiet would keep a busy hour's garbage for good. */
+function giveBackMemory(): void {
+  const { heapUsed, external } = process.memoryUsage();
+  if (heapUsed + external < COLLECT_ABOVE_BYTES) return;
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc") as () => void;
+  // The second pass frees what the first has only found.
+  collect();
+  collect();
 }

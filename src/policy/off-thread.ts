@@ -10,7 +10,7 @@ export interface Question {
   rules: PolicyRules;
 }
 
-/** A thread cannot load TypeScript. This path finds the built file from `src/policy` and `dist/policy` alike. */
+/** A thread cannot load TypeScript. */
 const WORKER_FILE = packagePath("dist/policy/worker.js");
 
 /** The first is at work. One thread at a time keeps the memory limit a limit for the whole process. */

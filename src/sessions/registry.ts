@@ -38,6 +38,8 @@ export interface StartOptions {
 /** The sessions, by id and by name. It emits each one that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
+  /** Called once sessions have been stopped and no more follow. */
+  afterStops: (() => void) | undefined;
   readonly #settings: Settings;
   readonly #runtimes: Runtimes;
   readonly #log: Reporter;
@@ -281,6 +283,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     clearTimeout(this.#sweepTimer);
     const sweep = (): void => {
       this.#scheduleSweep(SWEEP.everyMs);
+      this.afterStops?.();
       this.store
         .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || this.#survivors.isPending(id))
         .then(() => this.#survivors.prune())

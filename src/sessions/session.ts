@@ -50,6 +50,8 @@ export class Session implements StoredSession {
   replCommand: string | undefined;
   /** The name of the program that has taken the first one's place through `exec`. */
   replacedBy: string | undefined;
+  /** For a session that exists to run one command: that command. */
+  ownCommand: string | undefined;
   /** The rows that `screen` last returned. */
   lastScreen: readonly string[] = [];
   /** It was restored after a restart, and no step has said so yet. */
@@ -82,7 +84,11 @@ export class Session implements StoredSession {
 
   get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {
     const exited = this.terminal.exitCode !== undefined;
-    const command = exited ? undefined : this.hooks ? this.commands.active?.text : this.replCommand;
+    const command = exited
+      ? undefined
+      : this.hooks
+        ? this.commands.active?.text
+        : (this.ownCommand ?? this.replCommand);
     return { app_active: command !== undefined, active_command: command, exited };
   }
 

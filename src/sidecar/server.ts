@@ -141,7 +141,7 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
     const failure = new TagentError(
       "not_found",
       `There is no route ${route}`,
-      "The server may be older than its client.",
+      "/v1/openapi.json lists the native routes. The server may be older than its client.",
     );
     return reply.code(404).send(failure.toJSON());
   });

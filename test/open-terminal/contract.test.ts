@@ -208,6 +208,7 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
 
   test("a kill lets a command clean up, and then insists", async () => {
     const id = await api.start("trap 'echo $$ > asked' TERM; echo ready; while :; do sleep 1; done", "ready");
+    expect(JSON.stringify(await api.ok("POST /v1/pty/list", {}))).toContain('"active_command":"trap ');
     await api.ok(`DELETE /execute/${id}`);
     // An orphan answers `kill -0` until init has got round to it.
     const check = "kill -0 $(cat asked || echo $$) 2>/dev/null || echo gone";

@@ -105,7 +105,9 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     expect((await user.json("history", id)).commands).toHaveLength(3);
   });
 
-  test.runIf(shell !== "fish")("keeps working when a command rewrites the prompt or the shell's options", async () => {
+  if (shell === "fish") return;
+
+  test("keeps working when a command rewrites the prompt or the shell's options", async () => {
     const { run } = await open();
     await run("PS1='new> '; PROMPT_COMMAND=true; f() { echo called; }; set -aCu");
     expect(await run("f; cat <<'END'\n$HOME\t.\nEND")).toMatchObject({ state: "done", output: "called\n$HOME\t.\n" });

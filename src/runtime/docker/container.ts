@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
+import { TagentError } from "../../protocol/errors.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../relay.ts";
 import type {
@@ -32,6 +33,7 @@ export class Container implements Runtime {
   readonly #engine: Engine;
   readonly #container: Docker.Container;
   readonly #execs = new Set<Exec>();
+  #isDestroyed = false;
 
   private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo) {
     this.#engine = engine;
@@ -112,6 +114,7 @@ export class Container implements Runtime {
   }
 
   async destroy(): Promise<void> {
+    this.#isDestroyed = true;
     // An unread stream would block the removal.
     for (const exec of this.#execs) exec.close();
     await this.system.close();
@@ -119,9 +122,13 @@ export class Container implements Runtime {
   }
 
   async #exec(options: Docker.ExecCreateOptions): Promise<Exec> {
+    // The engine never closes the connection of an exec that starts while its container is being removed.
+    if (this.#isDestroyed)
+      throw new TagentError("container_failed", "The container has been removed", "Start another.");
     const exec = await startExec(this.#container, options).catch((error: unknown) => {
       throw this.#engine.failure("run a program in the container", error);
     });
+    if (this.#isDestroyed) exec.close();
     this.#execs.add(exec);
     exec.stdout.on("close", () => this.#execs.delete(exec));
     return exec;

@@ -23,5 +23,9 @@ export function validate<Schema extends z.ZodType>(schema: Schema, input: unknow
   const result = schema.safeParse(input);
   if (result.success) return result.data;
   const faults = result.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  throw new TagentError("invalid_argument", `Invalid ${faults.join("; ")}`, "Correct it and try again.");
+  throw new TagentError(
+    "invalid_argument",
+    `Invalid ${faults.join("; ").replace(/^Invalid /, "")}`,
+    "Correct it and try again.",
+  );
 }
