@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { Probe } from "../../src/runtime/processes/probe.ts";
 import { readThreadWait } from "../../src/runtime/processes/syscalls.ts";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
@@ -241,4 +242,19 @@ test.each([
     readMemory: async (_pid, address) => Buffer.from(memory[address]),
   };
   expect(await readThreadWait(system, 1, 1)).toMatchObject(wait);
+});
+
+test.each([
+  ["0 0xb 0x0 0x1", "read"],
+  ["running", "none"],
+])("a read of the terminal that is %j at a second look counts as %s", async (second, wait) => {
+  const calls = ["0 0xb 0x0 0x1", second];
+  const files = { stat: `9 (zsh) S 1 9 9 34816 9 ${"0 ".repeat(44)}`, schedstat: "5 5 5" };
+  const system = {
+    machine: "x86_64",
+    listNumbers: async () => [9],
+    readText: async (path) => (path.endsWith("syscall") ? calls.shift() : files[path.split("/").at(-1)]),
+    descriptors: async () => ["/dev/pts/0"],
+  };
+  expect(await new Probe(system, 9, "/dev/pts/0").look()).toMatchObject({ wait });
 });

@@ -84,6 +84,25 @@ export class Probe {
     return all.filter((info) => info.group === leader.foreground).slice(0, MAX.processes);
   }
 
+  #isTerminal(target: string | undefined): boolean {
+    return target === this.#device || target === "/dev/tty";
+  }
+
+  /** Its third field counts the times that the thread was given a processor. */
+  #turns({ pid }: ProcessInfo, thread: number): Promise<string | undefined> {
+    return this.#system.readText(`/proc/${pid}/task/${thread}/schedstat`);
+  }
+
+  /**
+   * The call and its descriptor are read one after the other, and in between a busy shell may have given the number of
+   * a pipe to the terminal. So both are read again, and count only if the thread has not run meanwhile.
+   */
+  async #stillReads(process: ProcessInfo, thread: number, turns: string | undefined): Promise<boolean> {
+    const wait = await readThreadWait(this.#system, process.pid, thread);
+    const targets = "fds" in wait ? await this.#system.descriptors(process.pid, wait.fds) : [];
+    return targets.some((target) => this.#isTerminal(target)) && (await this.#turns(process, thread)) === turns;
+  }
+
   async #threads(process: ProcessInfo): Promise<Thread[]> {
     const ids = (await this.#system.listNumbers(`/proc/${process.pid}/task`)).slice(0, MAX.threads);
     return Promise.all(
@@ -94,18 +113,19 @@ export class Probe {
   async #ifOnTerminal({ process, id, wait }: Thread, job: readonly Thread[]): Promise<Foreground | undefined> {
     if (!("fds" in wait) || wait.fds.length === 0) return undefined;
     const targets = await this.#system.descriptors(process.pid, wait.fds);
-    const others = targets.filter((target) => target !== this.#device && target !== "/dev/tty");
+    const others = targets.filter((target) => !this.#isTerminal(target));
     if (others.length === targets.length) return undefined;
     const mainThreadReads = id === process.pid && wait.kind === "read";
     const working =
       !mainThreadReads && job.some((thread) => thread.process === process && thread.wait.kind === "working");
     const onlyPlumbing = !wait.timed && others.every((target) => PLUMBING.test(target ?? ""));
     const hasChild = job.some((thread) => thread.process.parent === process.pid);
-    // Its third field counts the times that the thread was given a processor.
-    const turns = await this.#system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
+    const turns = await this.#turns(process, id);
+    const isCertain = others.length === 0 && !wait.timed;
+    if (isCertain && !(await this.#stillReads(process, id, turns))) return undefined;
     return {
       process,
-      wait: others.length === 0 && !wait.timed ? "read" : "poll",
+      wait: isCertain ? "read" : "poll",
       timed: wait.timed,
       timeoutMs: wait.timeoutMs,
       working,
