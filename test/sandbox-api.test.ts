@@ -146,10 +146,11 @@ describe.each(["local", ...(available("docker") ? ["docker"] : [])])("the sandbo
     expect((await call("/workdir")).body).toEqual({ workingDirectory: home });
   });
 
-  it.runIf(runtime === "docker")("compares paths by segment, and describes the container", async () => {
-    expect((await execute("pwd", { workingDirectory: "/binary" })).standardOutput).toBe("/binary");
-    expect((await call("/system-info")).body).toMatchObject({ currentUser: "root", homeDirectory: "/root" });
-  });
+  if (runtime === "docker")
+    it("compares paths by segment, and describes the container", async () => {
+      expect((await execute("pwd", { workingDirectory: "/binary" })).standardOutput).toBe("/binary");
+      expect((await call("/system-info")).body).toMatchObject({ currentUser: "root", homeDirectory: "/root" });
+    });
 
   it("describes the system, with only the configured variables", async () => {
     const { body } = await call("/system-info");

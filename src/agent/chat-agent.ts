@@ -7,7 +7,7 @@ import { runTurn } from "./loop.ts";
 import { type Message, withEveryCallAnswered } from "./messages.ts";
 import { definitionsOf, type Tool } from "./tool.ts";
 import type { Approve } from "./tool-call.ts";
-import { DEFAULT_CONTEXT_BYTES, trim } from "./trim.ts";
+import { trim } from "./trim.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
 export const DEFAULT_CONVERSATION = "default";
@@ -59,7 +59,7 @@ export class ChatAgent {
     this.#endpoint = options.endpoint;
     this.#system = { role: "system", content: options.systemPrompt ?? SYSTEM_PROMPT };
     this.#maxRounds = checkedCount("maxRounds", options.maxRounds ?? DEFAULT_ROUNDS);
-    this.#contextBytes = checkedCount("contextBytes", options.contextBytes ?? DEFAULT_CONTEXT_BYTES);
+    this.#contextBytes = checkedCount("contextBytes", options.contextBytes ?? LIMITS.modelContextBytes);
     this.#store = new ConversationStore(options.directory, options.onWarning ?? (() => {}));
     this.register(...(options.tools ?? []));
   }

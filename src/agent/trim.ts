@@ -1,9 +1,6 @@
 import { z } from "zod";
-import { KIB } from "../protocol/limits.ts";
 import type { Message, ToolMessage } from "./messages.ts";
 
-/** About 64,000 tokens, which leaves most hosted models room to reply. */
-export const DEFAULT_CONTEXT_BYTES = 256 * KIB;
 /** One round's results get this much of the budget, so that one long output does not push out all that went before. */
 const RESULTS_SHARE = 1 / 4;
 

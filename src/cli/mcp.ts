@@ -4,7 +4,7 @@ import type { TerminalHost } from "../agent/tools/terminals.ts";
 import { asCaller } from "../client/caller.ts";
 import type { Connection } from "../client/connection.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
 import type { ContainerSettings } from "../protocol/operations.ts";
 import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
@@ -33,7 +33,11 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
   });
-  const close = (): void => void server.close().catch(() => {});
+  let wasAskedToClose = false;
+  const close = (): void => {
+    wasAskedToClose = true;
+    server.close().catch(() => {});
+  };
   local.stdin.once("end", close);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, close);
   await server.connect(new StdioServerTransport(local.stdin, local.stdout, { maxBufferSize: LIMITS.requestBytes }));
@@ -41,6 +45,11 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   local.stdin.destroy();
   // A sidecar that is down has nothing to tidy, and asking would start it.
   if (await local.sidecar.find()) await tools.leave?.();
+  // The transport closes by itself for this one reason.
+  if (!wasAskedToClose) {
+    const message = `An MCP message may have at most ${LIMITS.requestBytes / MIB} MiB`;
+    throw new TagentError("too_large", message, "Pass long text in a file.");
+  }
 }
 
 function hostOf(caller: Local, container: ContainerSettings): TerminalHost {

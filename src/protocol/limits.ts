@@ -21,6 +21,9 @@ export const LIMITS = {
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */
   enterDelayMs: 60_000,
   readWaitMs: 5000,
+  /** A step's `--timeout` and `--max-bytes`, where it names none. */
+  defaultStepMs: 30_000,
+  defaultStepOutputBytes: 16 * KIB,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
@@ -92,6 +95,11 @@ export const LIMITS = {
   matchedLineLength: 64 * KIB,
   /** The users and chats whose directories Open Terminal's routes remember. */
   sessionDirectories: 100_000,
+  /** The pieces of output in one reply about a command of Open Terminal, and how long an ended one is known. */
+  commandEntries: 100_000,
+  endedCommandMs: 300_000,
+  /** How long a proxied port may be silent. */
+  proxySilenceMs: 300_000,
   /** The value of `X-User-Id`. */
   userIdLength: 1024,
   /** One message to the chat agent. */
@@ -102,6 +110,8 @@ export const LIMITS = {
   conversationNameLength: 256,
   /** A longer conversation loses its oldest turns. */
   conversationBytes: 16 * MIB,
+  /** How much of a conversation the model is sent. */
+  modelContextBytes: 256 * KIB,
   /** Node's `fetch` waits no longer than this for a reply to begin. */
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,

@@ -12,8 +12,6 @@ import type { Session } from "./session.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
 const DAEMON_CHECK_MS = 30_000;
-/** A read goes no further back than this many pieces. */
-const READ_PIECES = 100_000;
 
 /**
  * Leads the terminal in the command's place, since a leader's exit hangs up on everything in its group. With job control
@@ -99,9 +97,13 @@ export class TerminalJob {
   }
 
   /** The pieces from number `first` on: the newest `most` of them, as far as the log has them and one reply holds them. */
-  async read(first: number, most = READ_PIECES, signal?: AbortSignal): Promise<{ pieces: string[]; total: number }> {
+  async read(
+    first: number,
+    most = Number.POSITIVE_INFINITY,
+    signal?: AbortSignal,
+  ): Promise<{ pieces: string[]; total: number }> {
     const total = this.#lastSeq - this.#otherSeqs.length;
-    let after = Math.max(first, total - Math.min(most, READ_PIECES));
+    let after = Math.max(first, total - Math.min(most, LIMITS.commandEntries));
     for (const seq of this.#otherSeqs) if (seq <= after) after++;
     const pieces: string[] = [];
     let [bytes, dropped] = [0, 0];

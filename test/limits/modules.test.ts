@@ -10,7 +10,7 @@ import { Redactor } from "../../src/pty/redactor.ts";
 import { Screen } from "../../src/pty/screen/screen.ts";
 import { Store } from "../../src/sessions/store.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
-import { setUp } from "../agent/fixture.ts";
+import { contents, setUp } from "../agent/fixture.ts";
 import { call, hold, say } from "../services/model.ts";
 import { newUser } from "../support/tagent.ts";
 import { lower } from "./fixture.ts";
@@ -115,6 +115,13 @@ describe("the chat agent", () => {
     const { agent, ran } = await setUp(echoes("a", "b"), echoes("c", "d", "e"));
     await fails(agent.send("go"), "model_failed", "over 2 tool calls");
     expect(ran).toEqual(["a", "b"]);
+  });
+
+  test("sends the model only the turns that fit", async () => {
+    const { agent, model } = await setUp(say("ok"), say("ok"), say("ok"));
+    for (const letter of "abc") await agent.send(letter.repeat(0.4 * LIMITS.modelContextBytes));
+    const initials = ({ body }) => contents(body.messages).map((text) => text[0]);
+    expect(model.requests.map(initials)).toEqual([["a"], ["a", "o", "b"], ["b", "o", "c"]]);
   });
 
   test("gives up on a silent model", async () => {

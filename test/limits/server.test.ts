@@ -1,4 +1,6 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { Redis } from "ioredis";
 import { pino } from "pino";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
@@ -10,8 +12,12 @@ import { loadDeployment } from "../../src/settings/deployment.ts";
 import { startServer } from "../../src/sidecar/server.ts";
 import { Client, printed, refused } from "../open-terminal/client.ts";
 import { eventually, execute, listen, newSession } from "../server/fixture.ts";
+import { available } from "../services/needs.ts";
+import { startRedis } from "../services/redis.ts";
 import { newUser } from "../support/tagent.ts";
 import { fake, lower, replyOf } from "./fixture.ts";
+
+const HOUR = 3_600_000;
 
 /** A real server in this process, where lowered limits and a fake clock reach it. */
 async function serve(env = {}) {
@@ -33,6 +39,19 @@ describe("sessions", () => {
     for (const word of ["a", "b", "c"]) await call("pty/run", { id, command: `echo ${word}` });
     expect((await call("pty/history", { id })).commands).toMatchObject([{ command: "echo b" }, { command: "echo c" }]);
     expect(await call("pty/output", { id, command: 1 })).toMatchObject({ output: "a\n" });
+  });
+
+  test("a step that names no timeout and no budget gets the defaults", async () => {
+    const { call } = (await serve()).services;
+    const { id } = await call("pty/start", {});
+    const print = (length) => call("pty/run", { id, command: `printf %${length}s | tr ' ' x` });
+    expect((await print(LIMITS.defaultStepOutputBytes)).truncated).toBeUndefined();
+    expect((await print(LIMITS.defaultStepOutputBytes + 1)).truncated).toBe(true);
+    lower({ defaultStepMs: 100 });
+    expect(await call("pty/run", { id, command: "sleep 600" })).toMatchObject({
+      state: "running",
+      evidence: "timeout",
+    });
   });
 
   test("a stream past the limit is refused, until one closes", async () => {
@@ -78,7 +97,7 @@ describe("the session API", () => {
     const { user, services } = await serve({ TAGENT_RETENTION: "2h" });
     const id = await newSession(user);
     const isKnownAfter = (hours) => {
-      vi.advanceTimersByTime(hours * 3_600_000);
+      vi.advanceTimersByTime(hours * HOUR);
       return services.executeSessions.find(id) !== undefined;
     };
     expect([isKnownAfter(2), isKnownAfter(1)]).toEqual([true, false]);
@@ -139,6 +158,38 @@ test("a call of the sandbox API past the limit is refused", async () => {
   await reader.cancel();
 });
 
+test("the sandbox API limits a command, and cuts a streamed line that is too long", async () => {
+  lower({ textBytes: 100, lineLength: 4 });
+  const { user } = await serve({ SandboxTerminal__DefaultWorkingDirectory: "/tmp" });
+  const post = (path, command) => user.fetch(`/api/sandboxterminal/${path}`, { json: { command } });
+  expect((await post("execute", "true".padEnd(100))).status).toBe(200);
+  const refusal = await post("execute", "true".padEnd(101));
+  expect([refusal.status, await refusal.text()]).toEqual([400, expect.stringContaining("length cannot exceed")]);
+
+  const reader = (await post("execute/stream", "printf abcde; sleep 600")).body.getReader();
+  expect(Buffer.from((await reader.read()).value).toString()).toBe("abcde\n");
+  await reader.cancel();
+});
+
+test.runIf(available("redis-server"))("a session's keys in Redis are renewed, but only until it stops", async () => {
+  const { url, stop } = await startRedis();
+  const redis = new Redis(url);
+  onTestFinished(() => redis.quit().then(stop));
+  fake("setInterval");
+  const { call } = (await serve({ TAGENT_REDIS_URL: url })).services;
+  const [stopped, live] = [await call("pty/start", { shell: "cat" }), await call("pty/start", { shell: "cat" })];
+  const keys = [stopped, live].map(({ id }) => `terminal:${id}:state`);
+  const hoursLeft = (key) => redis.pttl(key).then((ms) => Math.round(ms / HOUR));
+  await call("pty/stop", { id: stopped.id });
+  await eventually(async () => expect(await redis.hget(keys[0], "ended")).toBe("1"));
+  await eventually(async () => expect(await Promise.all(keys.map(hoursLeft))).toEqual([24, 24]));
+
+  for (const key of keys) await redis.pexpire(key, HOUR);
+  vi.advanceTimersByTime(LIMITS.redisKeyMs / 2);
+  await eventually(async () => expect(await hoursLeft(keys[1])).toBe(24));
+  expect(await hoursLeft(keys[0])).toBe(1);
+});
+
 describe("Open Terminal", () => {
   const directoryOf = async (chat) => (await chat.ok("GET /files/cwd")).cwd;
 
@@ -168,6 +219,34 @@ describe("Open Terminal", () => {
     expect(process.truncated).toBe(true);
     expect(printed(process).length).toBeLessThanOrEqual(LIMITS.outputPageBytes);
     expect(printed(process).slice(-7)).toBe("30000\r\n");
+  });
+
+  test("a reply holds only so many entries", async () => {
+    const { api } = await serve();
+    const id = await api.start("stty -echo; echo first; read -r _; echo second", "first");
+    await api.ok(`POST /execute/${id}/input`, { input: "\n" });
+    const whole = await api.ok(`GET /execute/${id}/status?wait=60`);
+    lower({ commandEntries: whole.output.length - 1 });
+    const cut = await api.ok(`GET /execute/${id}/status`);
+    expect([whole.truncated, cut.truncated, cut.output]).toEqual([false, true, whole.output.slice(1)]);
+  });
+
+  test("an ended command is forgotten, and its log stays", async () => {
+    lower({ endedCommandMs: 1 });
+    const { api } = await serve();
+    const { id, log_path } = await api.ok("POST /execute?wait=60", { command: "echo kept" });
+    await eventually(async () =>
+      expect(await api.call(`GET /execute/${id}/status`)).toEqual(refused(404, "Process not found")),
+    );
+    expect(readFileSync(log_path, "utf8")).toContain("kept");
+  });
+
+  test("a proxied port that stays silent is given up", async () => {
+    lower({ proxySilenceMs: 100 });
+    const { api } = await serve();
+    await api.start(`node -e 'net.createServer().listen(0, "127.0.0.1", () => console.log("up"))'`, "up");
+    const [{ port }] = (await api.ok("GET /ports")).ports;
+    expect(await api.call(`GET /proxy/${port}/`)).toEqual(refused(504, `Timeout connecting to localhost:${port}`));
   });
 
   test("a terminal's socket that sends no key is closed", async () => {

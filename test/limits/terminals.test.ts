@@ -89,6 +89,11 @@ test("a WebSocket closes on a message that is too large", async () => {
   expect((await once(socket, "close"))[0]).toBe(1009);
 });
 
+test("tagent mcp ends on a message that is too large, and says why", async () => {
+  const { status, stderr } = await user.tagent(["mcp"], { stdin: x(LIMITS.requestBytes + 1) });
+  expect([status, stderr]).toEqual([1, "An MCP message may have at most 48 MiB\nPass long text in a file.\n"]);
+});
+
 test("a line of output that is too long continues on the next", async () => {
   const id = await user.start();
   const line = (length) => `head -c ${length} /dev/zero | tr '\\0' x; echo`;

@@ -1,9 +1,10 @@
+import { LIMITS } from "../../protocol/limits.ts";
 import { cancellation } from "../cancellation.ts";
 import { resolveOpenAIEndpoint } from "../endpoint.ts";
 import type { Message } from "../messages.ts";
 import { type Completion, complete, type FunctionDefinition } from "../model.ts";
 import { FUNCTION_NAME, FUNCTION_NAME_LENGTH } from "../tool.ts";
-import { DEFAULT_CONTEXT_BYTES, trim } from "../trim.ts";
+import { trim } from "../trim.ts";
 import { TurnQueue } from "../turn-queue.ts";
 import type { ActionHandler } from "./main-handler.ts";
 import { OpenAIMessageHandler } from "./openai-message-handler.ts";
@@ -53,7 +54,7 @@ export class OpenAIAdapter {
       this.messages.push({ role: "user", content: text });
       const offered = byProviderName(this.tools);
       const functions = [...offered].map(([name, definition]) => forProvider(name, definition));
-      const context = trim(this.messages, DEFAULT_CONTEXT_BYTES);
+      const context = trim(this.messages, LIMITS.modelContextBytes);
       const { choice, message } = await complete(resolveOpenAIEndpoint(process.env), context, functions, signal);
       const calls = message.tool_calls?.map(({ id, function: called }) => ({
         id,

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { KIB } from "../../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
 import type { Command } from "../commands.ts";
 import type { Session } from "../session.ts";
@@ -8,7 +8,6 @@ import { describeScreen } from "./look.ts";
 import { Reading } from "./reading.ts";
 import { Until } from "./until.ts";
 
-const DEFAULTS = { timeoutMs: 30_000, maxBytes: 16 * KIB };
 /** A reply waits this long for the next prompt, so that a `screen` right after it shows one. */
 const PROMPT_WAIT_MS = 250;
 /** While output flows the program is hardly waiting, but a background job may be the one that writes. */
@@ -47,7 +46,7 @@ export class Step {
     this.#options = options;
     this.signal = signal;
     this.#lookedSeq = session.log.lastSeq;
-    this.#deadline = this.#started + ((options.timeout_ms ?? DEFAULTS.timeoutMs) || Number.POSITIVE_INFINITY);
+    this.#deadline = this.#started + ((options.timeout_ms ?? LIMITS.defaultStepMs) || Number.POSITIVE_INFINITY);
     this.#until = options.until === undefined ? undefined : new Until(options.until);
   }
 
@@ -137,7 +136,7 @@ export class Step {
     const { terminal } = this.#session;
     if (!subject?.record) return;
     if (this.#reading?.afterSeq !== subject.record.after_seq) {
-      const maxBytes = this.#options.max_bytes ?? DEFAULTS.maxBytes;
+      const maxBytes = this.#options.max_bytes ?? LIMITS.defaultStepOutputBytes;
       this.#reading = new Reading(this.#session, subject.record, maxBytes, this.#until);
     }
     await this.#reading.catchUp(this.signal);

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, messageOf } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { connectTo, type Listener, listListeners } from "../../../runtime/ports.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { Registry } from "../../../sessions/registry.ts";
@@ -12,7 +13,6 @@ import { type Operation, operation } from "./operation.ts";
 import type { Users } from "./users.ts";
 
 const CONNECT_MS = 5000;
-const REPLY_MS = 300_000;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
 /** The program behind the port gets no credential, and is asked for a body that needs no decoding. */
 const NOT_FORWARDED = /^(host|authorization|cookie|accept-encoding)$/;
@@ -69,8 +69,8 @@ async function forward(
 ): Promise<unknown> {
   const { Client } = await import("undici");
   const client = new Client(`http://localhost:${listener.port}`, {
-    headersTimeout: REPLY_MS,
-    bodyTimeout: REPLY_MS,
+    headersTimeout: LIMITS.proxySilenceMs,
+    bodyTimeout: LIMITS.proxySilenceMs,
     connect: (_options, done) =>
       void connectTo(runtime, listener, CONNECT_MS).then(
         (connection) => done(null, connection as Socket),

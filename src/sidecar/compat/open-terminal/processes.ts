@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { LIMITS } from "../../../protocol/limits.ts";
 import type { Environment } from "../../../runtime/runtime.ts";
 import { TerminalJob } from "../../../sessions/terminal-job.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
@@ -9,7 +10,6 @@ import { ProcessLog, removeOldLogs } from "./process-log.ts";
 import type { Caller } from "./users.ts";
 
 export const TERMINAL_SIZE = { rows: 24, cols: 80 };
-const FORGET_AFTER_MS = 300_000;
 const SWEEP_EVERY_MS = 3_600_000;
 
 export interface Process {
@@ -63,7 +63,7 @@ export class Processes {
     const logged = job.ended.then(() => log.end(exitCodeOf(job)), warn);
     const process = { id, user: caller.user, command, job, log, logged };
     this.#processes.set(id, process);
-    void logged.then(() => setTimeout(() => this.forget(process), FORGET_AFTER_MS).unref());
+    void logged.then(() => setTimeout(() => this.forget(process), LIMITS.endedCommandMs).unref());
     this.#sweep(directory).catch(warn);
     return process;
   }
