@@ -167,7 +167,7 @@ test("the sandbox API limits a command, and cuts a streamed line that is too lon
   expect([refusal.status, await refusal.text()]).toEqual([400, expect.stringContaining("length cannot exceed")]);
 
   const reader = (await post("execute/stream", "printf abcde; sleep 600")).body.getReader();
-  expect(Buffer.from((await reader.read()).value).toString()).toBe("abcde\n");
+  expect(Buffer.from((await reader.read()).value).toString()).toBe("[STDOUT] abcde\n");
   await reader.cancel();
 });
 
