@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { OutputReader, plainText } from "../../src/pty/reader/output-reader.ts";
 import { Utf8Aligner } from "../../src/pty/utf8.ts";
 import { Budget } from "../../src/sessions/steps/budget.ts";
+import { ROOT } from "../support/tagent.ts";
 import { cuts, FUZZ, split, terminalOutput } from "./splitting.ts";
 
 const SIZE = { rows: 5, cols: 20 };
@@ -25,6 +27,9 @@ test.each([
   ["the alternate screen", "before\r\n\x1b[?1049h\x1b[Hhidden\x1b[?1049lafter", "before\nafter"],
   ["a status bar at the bottom", "one\r\n\x1b7\x1b[5;0fProgress\x1b8two", "one\ntwo"],
   ["frames after a clear", "kept\r\n\x1b[H\x1b[2Jold\r\n\x1b[H\x1b[2Jnew", "kept\nnew"],
+  ["moves that stop at the margin", `a${"\x1b[999C".repeat(9)}b`, `a${" ".repeat(18)}b`],
+  ["insertions that push text over the margin", `ab\b${"\x1b[9@".repeat(9)}`, "a".padEnd(20)],
+  ["marks without end on one letter", `x\ra${"\u0301".repeat(99)}`, `a${"\u0301".repeat(63)}`],
   ["a title with no end", "\x1b]0;title\r\nnext", "\nnext"],
 ])("the reader handles %s", (_name, output, text) => {
   expect(plainText(Buffer.from(output), SIZE)).toBe(text);
@@ -76,4 +81,23 @@ test("a budget is never exceeded, and what fits is untouched", () => {
     ),
     FUZZ,
   );
+});
+
+test("a large budget of short lines finds the error, and says exactly which lines it leaves out", () => {
+  const lines = Array.from({ length: 900_000 }, (_, index) => (index === 400_000 ? "ERR!\n" : `${index % 1000}\n`));
+  const budget = new Budget(2 ** 20);
+  for (const [index, text] of lines.entries()) budget.add(text, index + 1);
+  const { output, omittedLines } = budget.finish();
+  const notice = /\[… omitted: --lines (\d+):(\d+) …\]\n/g;
+  expect(output).toMatch(/:400000 …\]\nERR!\n\[… omitted: --lines 400002:/);
+  expect(output.replace(notice, (_, from, to) => lines.slice(from - 1, to).join("")) === lines.join("")).toBe(true);
+  expect(output.replace(notice, "").split("\n").length - 1).toBe(lines.length - omittedLines);
+});
+
+test("the largest budget takes a flood of the shortest lines in a small heap", () => {
+  const script = `const budget = new (await import("${ROOT}/dist/sessions/steps/budget.js")).Budget(2 ** 26);
+    for (let number = 1; number <= 5e6; number++) budget.add("y\\n", number);
+    console.log(budget.finish().output.length);`;
+  const flags = ["--max-old-space-size=64", "--input-type=module", "--eval", script];
+  expect(execFileSync(process.execPath, flags, { encoding: "utf8" })).toBe("10000000\n");
 });

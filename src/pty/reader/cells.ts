@@ -2,6 +2,8 @@ import { eastAsianWidth } from "get-east-asian-width";
 
 const TAB_STOP = 8;
 const ZERO_WIDTH = /[\p{Mn}\p{Me}\p{Cf}]/u;
+/** No script stacks more marks than this on one letter. */
+const MAX_CELL_LENGTH = 64;
 /** The cells after the first of a tab or a wide character. */
 const COVERED = "";
 
@@ -20,7 +22,7 @@ export function overwrite(cells: Cells, col: number, text: string): number {
   for (const character of text) {
     const width = character === "\t" ? TAB_STOP - (at % TAB_STOP) : widthOf(character);
     if (width === 0 && at > 0 && at <= cells.length) {
-      cells[at - 1] += character;
+      if ((cells[at - 1]?.length ?? 0) < MAX_CELL_LENGTH) cells[at - 1] += character;
       continue;
     }
     // A tab over existing text only moves the cursor.

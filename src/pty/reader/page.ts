@@ -98,11 +98,12 @@ export class Page {
     this.#col = (this.#wrap ?? 0) * this.size.cols;
   }
 
-  /** Moves along the line. */
+  /** Moves along the line, but not past the right margin. */
   moveBy(columns: number): void {
     this.#edit();
     this.#resumeAfterForcedWrap();
-    this.#col = Math.max(0, this.#col + Math.min(columns, this.size.cols));
+    const margin = Math.max(this.#col, this.#rowStart() + this.size.cols - 1);
+    this.#col = Math.max(0, Math.min(this.#col + Math.min(columns, this.size.cols), margin));
   }
 
   /** Moves to a column of the screen's row. */
@@ -161,11 +162,13 @@ export class Page {
     this.#lines.length = this.#row + 1;
   }
 
-  /** Takes `removed` cells out at the cursor and puts `inserted` spaces in. */
+  /** Takes `removed` cells out at the cursor and puts `inserted` spaces in. What passes the last row's margin is lost. */
   splice(removed: number, inserted: number): void {
     const cells = this.#edit();
     const spaces = Array<string>(Math.min(inserted, this.size.cols)).fill(" ");
+    const margin = (this.#lastWrap() + 1) * this.size.cols;
     if (this.#col < cells.length) cells.splice(this.#col, removed, ...spaces);
+    erase(cells, margin, Number.POSITIVE_INFINITY);
   }
 
   eraseCells(count: number): void {
