@@ -7,7 +7,10 @@ const REPLACEMENT = Buffer.from("[secret]");
 
 /** Blanks out secrets that a program prints back, however they are split into chunks. */
 export class Redactor {
-  #secrets: Buffer[] = [];
+  /** Oldest first. */
+  readonly #secrets = new Set<string>();
+  /** Their lines, longest first. A program may print each by itself. */
+  #lines: Buffer[] = [];
   #held: Buffer = Buffer.alloc(0);
 
   get isHolding(): boolean {
@@ -15,16 +18,19 @@ export class Redactor {
   }
 
   add(secret: string): void {
-    const lines = secret.split(/[\r\n]+/).map((line) => Buffer.from(line));
-    this.#secrets = [...this.#secrets, ...lines.filter((line) => line.length >= MIN_REDACTED_BYTES)];
-    this.#secrets = this.#secrets.slice(-Math.max(MAX_SECRETS, lines.length));
+    this.#secrets.delete(secret);
+    this.#secrets.add(secret);
+    for (const oldest of [...this.#secrets].slice(0, -MAX_SECRETS)) this.#secrets.delete(oldest);
+    this.#lines = [...new Set([...this.#secrets].flatMap((text) => text.split(/[\r\n]+/)))]
+      .map((line) => Buffer.from(line))
+      .filter((line) => line.length >= MIN_REDACTED_BYTES)
+      .sort((one, other) => other.length - one.length);
   }
 
   push(chunk: Buffer): Buffer {
-    if (this.#secrets.length === 0) return chunk;
-    const longestFirst = this.#secrets.toSorted((one, other) => other.length - one.length);
-    const bytes = longestFirst.reduce(replaceAll, Buffer.concat([this.#held, chunk]));
-    const cut = bytes.length - Math.max(...this.#secrets.map((secret) => partialMatchLength(bytes, secret)));
+    if (this.#lines.length === 0) return chunk;
+    const bytes = this.#lines.reduce(replaceAll, Buffer.concat([this.#held, chunk]));
+    const cut = bytes.length - this.#lines.reduce((most, line) => Math.max(most, partialMatchLength(bytes, line)), 0);
     this.#held = bytes.subarray(cut);
     return bytes.subarray(0, cut);
   }

@@ -114,6 +114,13 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
     expect(() => execFileSync("grep", ["-rq", "hunter2", user.state])).toThrow(expect.objectContaining({ status: 1 }));
   });
 
+  test("of many lines is blanked out whole", async () => {
+    const id = await user.start(...flags, "--shell", "bash");
+    await user.pty("run", id, "stty -echo; head -n 40; stty echo");
+    const stdin = Array.from({ length: 40 }, (_, line) => `hunter-${line}!\n`).join("");
+    expect((await user.tagent(["pty", "send", id, "--secret", "-"], { stdin })).stdout).toBe("[secret]\n".repeat(40));
+  });
+
   test("is refused wherever it would be shown", async () => {
     const id = await user.start(...flags, "--shell", "bash");
     expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });

@@ -6,7 +6,7 @@ import type { Session } from "../session.ts";
 import type { Typed } from "./echo.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { transcriptOf } from "./reading.ts";
-import { admitSecret } from "./secrets.ts";
+import { requireHidden } from "./secrets.ts";
 import type { Step } from "./step.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
@@ -41,7 +41,10 @@ export class Keyboard {
       return;
     }
     if (this.#modes.canonical) lines.forEach(checkLineLength);
-    if (options.secret) admitSecret(this.#session, text, this.#modes);
+    if (options.secret) {
+      requireHidden(this.#session, text, this.#modes);
+      this.#session.terminal.redact(text);
+    }
     if (!this.#modes.canonical && isBetterPasted(this.#session, text)) {
       await this.#paste(lines, options);
       return;
@@ -122,7 +125,7 @@ export class Keyboard {
   }
 
   async #enter({ enterDelayMs }: SendOptions, echo?: Typed): Promise<void> {
-    if (enterDelayMs > 0) await delay(enterDelayMs);
+    if (enterDelayMs > 0) await delay(enterDelayMs, undefined, { signal: this.#step.signal });
     // A program that reads single keys may have ended on the text alone. Its Enter must not go to the shell.
     if (!this.#isGone()) this.#type("\r", echo);
   }
@@ -182,7 +185,7 @@ export class Keyboard {
       this.#modes = (await session.watcher.modes()) ?? previous;
     }
     if (this.#modes.canonical) checkLineLength(line);
-    if (secret && line !== "") admitSecret(this.#session, line, this.#modes);
+    if (secret && line !== "") requireHidden(this.#session, line, this.#modes);
     // At the shell's prompt, each line is a command of its own, and the reply is about the last.
     if (step.subject?.ended && line !== "") step.subject = undefined;
     return !step.subject?.ended;

@@ -7,12 +7,12 @@ const ASKS_FOR_SECRET = /pass(word|phrase|code)|secret|token|\b(pin|key|otp)\b/i
 const PASSWORD_DIALOGS = /whiptail|dialog|pinentry/;
 
 /**
- * Throws unless the secret would stay hidden, and from then on keeps it out of all output.
+ * Throws unless the secret would stay hidden.
  *
  * In raw mode the program decides what to echo: a REPL shows everything, and the same modes hide a password behind ssh.
  * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
  */
-export function admitSecret({ terminal, commands, watcher }: Session, secret: string, modes: LineModes): void {
+export function requireHidden({ terminal, commands, watcher }: Session, secret: string, modes: LineModes): void {
   const { screen } = terminal;
   const isDialog = screen.isAlternate && PASSWORD_DIALOGS.test(watcher.foreground?.process.name ?? "");
   const asked = isDialog || ASKS_FOR_SECRET.test(screen.rows()[screen.cursor.y] ?? "");
@@ -21,5 +21,4 @@ export function admitSecret({ terminal, commands, watcher }: Session, secret: st
     const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";
     throw new TagentError("echo_on", "The terminal would show the secret, so it was not typed", hint);
   }
-  terminal.redact(secret);
 }
