@@ -1,6 +1,6 @@
 import { lstat, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import type { Readable } from "node:stream";
+import { PassThrough, type Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import tar from "tar-fs";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
@@ -30,14 +30,22 @@ export async function upload(
   const source = resolve(from.cwd, from.path);
   const name = basename(source);
   await lstat(source).catch((error: unknown) => Promise.reject(failure(source, error)));
-  const response = await connection.request({
-    method: "PUT",
-    signal,
-    path: `/v1/pty/archive?${new URLSearchParams({ ...to, name, ...(CONTENTS.test(from.path) && { contents: "true" }) })}`,
-    headers: { "content-type": "application/x-tar" },
-    body: tar.pack(dirname(source), { entries: [name], strict: false }) as unknown as Readable,
-  });
-  response.destroy();
+  const files = tar.pack(dirname(source), { entries: [name], strict: false }) as unknown as Readable;
+  const body = new PassThrough();
+  // Otherwise a file that cannot be read would look like a server that has gone.
+  files.on("error", (error) => body.destroy(failure(source, error))).pipe(body);
+  try {
+    const response = await connection.request({
+      method: "PUT",
+      signal,
+      path: `/v1/pty/archive?${new URLSearchParams({ ...to, name, ...(CONTENTS.test(from.path) && { contents: "true" }) })}`,
+      headers: { "content-type": "application/x-tar" },
+      body,
+    });
+    response.destroy();
+  } finally {
+    files.destroy();
+  }
 }
 
 /** The same, outward. The archive is a container's word, so it is unpacked aside, where it can reach nothing else. */

@@ -32,9 +32,9 @@ export async function archiveRoutes(app: FastifyInstance, { registry }: Services
     return reply.type(TAR).send(Readable.from(archive));
   });
 
-  app.put("/v1/pty/archive", async (request, reply) => {
+  app.put("/v1/pty/archive", async (request) => {
     const { id, ...target } = validate(upload, request.query);
-    await unpackTo(registry.get(id), target, request.raw, callerGone(reply));
+    await unpackTo(registry.get(id), target, request.raw);
     return { ok: true };
   });
 }
