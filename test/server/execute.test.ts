@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
@@ -130,4 +131,14 @@ describe("HTML", () => {
     });
     fc.assert(property, { seed: 1, numRuns: 300 });
   });
+});
+
+test("a session between commands holds no descriptor, and its log goes on", async () => {
+  const user = newUser();
+  const { pid } = await user.serve(["--runtime", "local"]);
+  const id = await newSession(user);
+  for (const word of ["one", "two"]) await execute(user, id, `echo ${word}`);
+  expect(execFileSync("ls", ["-l", `/proc/${pid}/fd`], { encoding: "utf8" })).not.toContain(".events");
+  const replay = await listen(user, id, "stdout", "&after=0");
+  await replay.until("one\ntwo\n");
 });

@@ -95,6 +95,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     } finally {
       this.#running--;
       session.jobs.delete(job);
+      if (session.jobs.size === 0) session.log.rest();
       session.usedAt = Date.now();
     }
   }

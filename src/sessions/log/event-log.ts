@@ -1,7 +1,6 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { messageOf } from "../../protocol/errors.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import { Bell } from "../../pty/bell.ts";
 import { namesIn } from "../../settings/record-file.ts";
@@ -32,8 +31,6 @@ export class EventLog {
   #retryAt = 0;
   lastSeq = 0;
   isClosed = false;
-  /** Why events are not reaching the disk, while they are not. */
-  fault: string | undefined;
 
   /** Opens the log in `directory`, going on from whatever is there. */
   constructor(directory: string, maxBytes: number) {
@@ -63,6 +60,15 @@ export class EventLog {
     }
     this.#bell.ring();
     return event.seq;
+  }
+
+  /** No events are expected for a while, so it gives back its descriptor and its memory. */
+  rest(): void {
+    this.#writing?.close();
+    // Once a write has failed, memory may hold the only copy.
+    if (this.#retryAt > 0) return;
+    this.#recent = [];
+    this.#recentBytes = 0;
   }
 
   /** No more events will come. Reading goes on working. */
@@ -114,9 +120,7 @@ export class EventLog {
       const segmentBytes = Math.min(SEGMENT.maxBytes, this.#maxBytes / SEGMENT.perLog);
       if (!this.#writing || this.#writing.bytes >= segmentBytes) this.#startSegment(event.seq);
       this.#writing?.append(event);
-      this.fault = undefined;
-    } catch (error) {
-      this.fault = messageOf(error);
+    } catch {
       this.#retryAt = event.time + RETRY_WRITING_MS;
       if (this.#writing?.bytes === 0) this.#segments.pop()?.remove();
       this.#writing?.close();

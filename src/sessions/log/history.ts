@@ -31,7 +31,7 @@ export class History {
       // The line break comes first, so that a torn line spoils no other.
       appendFileSync(this.#path, `\n${JSON.stringify({ version: VERSION, ...command })}`, { mode: 0o600 });
     } catch {
-      // The event log reports a full disk.
+      // A terminal goes on when its disk is full.
     }
   }
 

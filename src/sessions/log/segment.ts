@@ -44,8 +44,8 @@ export class Segment {
     header.writeDoubleLE(time, 5);
     const parts = this.bytes === 0 ? [SIGNATURE, header, payload] : [header, payload];
     const length = parts.reduce((sum, part) => sum + part.length, 0);
-    this.#fd ??= openSync(this.#path, "w+", 0o600);
-    if (writevSync(this.#fd, parts) < length) throw new Error("no space left on the device");
+    this.#fd ??= openSync(this.#path, this.bytes === 0 ? "w+" : "r+", 0o600);
+    if (writevSync(this.#fd, parts, this.bytes) < length) throw new Error("no space left on the device");
     this.bytes += length;
   }
 
