@@ -7,6 +7,8 @@ const VERSION = 1;
 interface OwnershipRecord {
   owner: string;
   engines: string[];
+  /** For those that speak TLS, the directory of their certificates. A later server may have another environment. */
+  certificates?: Record<string, string | undefined>;
 }
 
 /** What marks a state directory's containers, and where it may have some. It moves with the directory. */
@@ -26,13 +28,21 @@ export class Ownership {
     return this.#record.engines;
   }
 
+  certificatesOf(host: string): string | undefined {
+    return this.#record.certificates?.[host];
+  }
+
   /** Comes before a container is made there, so that no crash can leave one that nobody looks for. */
-  addEngine(host: string): void {
-    if (!this.engines.includes(host)) this.#save([...this.engines, host]);
+  addEngine({ host, certificates }: { host: string; certificates?: string }): void {
+    if (this.engines.includes(host) && this.certificatesOf(host) === certificates) return;
+    this.#save([...new Set([...this.engines, host])], { [host]: certificates });
   }
 
   removeEngine(host: string): void {
-    this.#save(this.engines.filter((other) => other !== host));
+    this.#save(
+      this.engines.filter((other) => other !== host),
+      { [host]: undefined },
+    );
   }
 
   get #record(): OwnershipRecord {
@@ -40,8 +50,8 @@ export class Ownership {
     return this.#loaded;
   }
 
-  #save(engines: string[]): void {
-    const record = { owner: this.owner, engines };
+  #save(engines: string[], certificates: OwnershipRecord["certificates"]): void {
+    const record = { owner: this.owner, engines, certificates: { ...this.#record.certificates, ...certificates } };
     writeRecord(this.#path, VERSION, record);
     this.#loaded = record;
   }

@@ -2,16 +2,17 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { ContainerSettings } from "../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
-import { withoutServerKeys } from "../settings/environment.ts";
+import { withoutServerKeys, withoutVariables } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Owned } from "./docker/container.ts";
 import type { Engine } from "./docker/engine.ts";
+import type { Progress } from "./docker/image.ts";
 import { Accounts } from "./local/accounts.ts";
 import { LocalRuntime } from "./local/local-runtime.ts";
 import { Ownership } from "./ownership.ts";
 import type { Environment, Runtime, RuntimeRecord } from "./runtime.ts";
 
-type Progress = (text: string) => void;
+const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
 export interface ContainerOptions extends ContainerSettings {
   image?: string;
@@ -63,7 +64,7 @@ export class Runtimes {
     const { Container } = await import("./docker/container.ts");
     await ensureImage(engine, { ...this.#settings.build, tag: image }, progress ?? (() => {}));
     this.#used.add(engine.host);
-    this.#ownership.addEngine(engine.host);
+    this.#ownership.addEngine(engine);
     return Container.create(engine, { ...request, image, owner: this.#ownership.owner, run: this.#run });
   }
 
@@ -71,7 +72,7 @@ export class Runtimes {
   async adopt({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
     const { Container } = await import("./docker/container.ts");
-    return Container.adopt(await this.#engine({ DOCKER_HOST: engine }), container, this.#ownership.owner);
+    return Container.adopt(await this.#recordedEngine(engine), container, this.#ownership.owner);
   }
 
   /** Removes a container without opening it, if it is this state directory's. */
@@ -110,15 +111,23 @@ export class Runtimes {
   /** Returns how many are left. */
   async #removeWhere(host: string, choose: (owned: Owned[]) => Owned[]): Promise<number> {
     const { listContainers, removeContainer } = await import("./docker/container.ts");
-    const engine = await this.#engine({ DOCKER_HOST: host });
+    const engine = await this.#recordedEngine(host);
     const owned = await listContainers(engine, this.#ownership.owner);
     const removed = await Promise.all(choose(owned).map(({ id }) => removeContainer(engine, id)));
     return owned.length - removed.length;
   }
 
+  #recordedEngine(host: string): Promise<Engine> {
+    const certificates = this.#ownership.certificatesOf(host);
+    return this.#engine({
+      DOCKER_HOST: host,
+      ...(certificates && { DOCKER_CERT_PATH: certificates, DOCKER_TLS_VERIFY: "1" }),
+    });
+  }
+
   async #engine(callerEnv?: Environment): Promise<Engine> {
     const { Engine } = await import("./docker/engine.ts");
-    const { DOCKER_HOST: _host, DOCKER_CONTEXT: _context, ...rest } = this.#env;
+    const rest = withoutVariables(this.#env, ENGINE_CHOICE);
     const callerChooses = callerEnv?.DOCKER_HOST || callerEnv?.DOCKER_CONTEXT;
     return Engine.connect(callerChooses ? { ...rest, ...callerEnv } : { ...callerEnv, ...this.#env });
   }

@@ -1,7 +1,9 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { createServer as createTlsServer } from "node:tls";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
@@ -139,15 +141,46 @@ describe.runIf(available("docker"))("containers", () => {
     expect((await user.json("run", id, "cat /tmp/file")).output).toBe("kept\n");
   });
 
-  test.runIf(dockerHost?.startsWith("unix://"))("an engine behind a TCP address works", async () => {
-    const relay = createServer({ allowHalfOpen: true }, (client) => {
+  /** Makes `server` a way to the engine, and returns its address. */
+  async function relayToEngine(server, event) {
+    server.on(event, (client) => {
       const engine = connect({ path: dockerHost.slice("unix://".length), allowHalfOpen: true });
       client.on("error", () => engine.destroy()).pipe(engine);
       engine.on("error", () => client.destroy()).pipe(client);
     });
-    await once(relay.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => void relay.close());
-    const user = newUser({ env: { DOCKER_HOST: `tcp://127.0.0.1:${relay.address().port}` } });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
+    return `tcp://127.0.0.1:${server.address().port}`;
+  }
+
+  test.runIf(dockerHost?.startsWith("unix://") && available("openssl"))(
+    "a context with TLS is found again by the next server",
+    async () => {
+      const [user, cert, key] = [newUser({ env: { DOCKER_HOST: undefined } }), "cert.pem", "key.pem"];
+      const run = (file, args) => execFileSync(file, args.split(" "), { cwd: user.home, env: user.env, stdio: "pipe" });
+      const subject = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+      run(
+        "openssl",
+        `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes ${subject} -keyout ${key} -out ${cert}`,
+      );
+      const [pem, secret] = [cert, key].map((name) => readFileSync(join(user.home, name)));
+      const tls = createTlsServer({ ca: pem, cert: pem, key: secret, requestCert: true, allowHalfOpen: true });
+      const host = await relayToEngine(tls, "secureConnection");
+      run("docker", `context create far --docker host=${host},ca=${cert},cert=${cert},key=${key}`);
+      const server = await user.serve();
+      const start = ["pty", "start", "--name", "box", "--image", IMAGES.busybox];
+      expect(await user.tagent(start, { env: { DOCKER_CONTEXT: "far" } })).toMatchObject({ status: 0 });
+      await user.pty("run", "box", "echo kept >/tmp/file");
+      await end(server, "SIGTERM");
+      expect(await user.json("run", "box", "cat /tmp/file")).toMatchObject({ output: "kept\n", fresh_shell: true });
+      await user.pty("server", "stop");
+      expect(containersOf(user)).toEqual([]);
+    },
+  );
+
+  test.runIf(dockerHost?.startsWith("unix://"))("an engine behind a TCP address works", async () => {
+    const DOCKER_HOST = await relayToEngine(createServer({ allowHalfOpen: true }), "connection");
+    const user = newUser({ env: { DOCKER_HOST } });
     await user.serve(["--image", IMAGES.busybox]);
     const id = await newSession(user);
     expect(await execute(user, id, "cat; echo a; echo b >&2")).toMatchObject({ stdout: "a\n", stderr: "b\n" });

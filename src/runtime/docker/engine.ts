@@ -23,6 +23,7 @@ interface Endpoint {
 /** One Docker engine, resolved once, so that the API and the `docker` client cannot end up at different ones. */
 export class Engine {
   readonly host: string;
+  readonly certificates: string | undefined;
   readonly api: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
@@ -32,6 +33,7 @@ export class Engine {
     const tls: Environment = endpoint.certificates ? { DOCKER_CERT_PATH: endpoint.certificates } : {};
     const verify: Environment = endpoint.certificates && !env.DOCKER_HOST ? { DOCKER_TLS_VERIFY: "1" } : {};
     this.host = endpoint.host;
+    this.certificates = endpoint.certificates;
     this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
     this.api = new Docker(connectionOptions(endpoint, env));
   }
