@@ -6,7 +6,7 @@ import type { Call, CallOptions, OperationName } from "../protocol/operations.ts
 const CONNECT_TIMEOUT_MS = 5000;
 const REPLY_TIMEOUT_MS = 30_000;
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
-const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot)|image\/build|server\/stop)$/;
+const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot|stop)|image\/build|server\/stop)$/;
 
 export interface Request {
   method: "GET" | "POST" | "PUT" | "DELETE";

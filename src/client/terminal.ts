@@ -89,7 +89,7 @@ export class Terminal {
 
   async info({ signal }: Abortable = {}): Promise<SessionInfo> {
     const { sessions } = await this.#sidecar.call("pty/list", {}, { signal });
-    const info = sessions.find(({ id, name }) => id === this.id || name === this.id);
+    const info = sessions.find(({ id }) => id === this.id) ?? sessions.findLast(({ name }) => name === this.id);
     if (info) return info;
     throw new TagentError("session_not_found", `Session not found: ${this.id}`, "`list` shows the sessions.");
   }

@@ -37,6 +37,7 @@ export class Pattern {
     signal?.throwIfAborted();
     if (texts.length === 0) return [];
     const worker = takeWorker();
+    busy++;
     const stop = new AbortController();
     const abort = (): void => stop.abort();
     const timer = setTimeout(abort, LIMITS.patternMs);
@@ -46,9 +47,11 @@ export class Pattern {
       const [matches] = await once(worker, "message", { signal: stop.signal });
       keepAsSpare(worker);
       return matches as Matches;
-    } catch {
+    } catch (error) {
       void worker.terminate();
       signal?.throwIfAborted();
+      // A regex can also overflow the thread's stack.
+      if (!stop.signal.aborted && !(error instanceof RangeError)) throw error;
       const message = `The regex ${this.#regex.source} did not finish within ${LIMITS.patternMs / 1000} s`;
       throw new TagentError("regex_too_slow", message, "Avoid nested repetition such as (a+)+.");
     } finally {
@@ -64,7 +67,6 @@ function takeWorker(): Worker {
     const message = `${LIMITS.runningPatterns} regexes are already running`;
     throw new TagentError("limit_reached", message, "Try again shortly.");
   }
-  busy++;
   for (const [worker, expiry] of spares) {
     clearTimeout(expiry);
     spares.delete(worker);

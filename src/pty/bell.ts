@@ -1,5 +1,5 @@
 /** The longest delay that `setTimeout` honours; it fires at once for a longer one. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Wakes whoever waits for "something changed". A waiter then looks at the state for itself. */
 export class Bell {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
+import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { isShared, lease } from "../runtime/leases.ts";
 import type { Runtime, RuntimeRecord } from "../runtime/runtime.ts";
 import type { ContainerOptions, Runtimes } from "../runtime/runtimes.ts";
@@ -11,7 +12,6 @@ import type { Reporter } from "./reporter.ts";
 
 const VERSION = 1;
 const DIRECTORY = "containers";
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** How a key's container is made, if it has none. */
 export type PooledOptions = Omit<ContainerOptions, "session">;

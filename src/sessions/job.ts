@@ -43,10 +43,20 @@ export interface JobResult {
   durationMs: number;
 }
 
+const NOT_RUN: JobResult = {
+  exitCode: null,
+  stdout: "",
+  stderr: "",
+  truncated: false,
+  stoppedBy: "cancellation",
+  durationMs: 0,
+};
+
 /** Runs one command on pipes, with its standard input closed. Stopping it kills all that it started. */
 export async function runJob(runtime: Runtime, request: JobRequest): Promise<JobResult> {
   const { command, timeoutMs, signal } = request;
   checkCommandText(command);
+  if (signal?.aborted) return { ...NOT_RUN };
   const started = performance.now();
   const child = await (request.tty ? spawnOnTerminal : spawnOnPipes)(runtime, request);
 

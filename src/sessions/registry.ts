@@ -267,9 +267,9 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       terminal.process.kill("SIGKILL");
       await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
       session.log.close();
+      this.store.markStopped(record);
       this.#scheduleSweep(SWEEP.afterStopMs);
     }
-    this.store.markStopped(record);
     this.#log.info({ id: record.id }, "session stopped");
   }
 

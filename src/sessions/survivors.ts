@@ -43,7 +43,7 @@ export class Survivors {
 
   load(): void {
     for (const record of this.#store.records().filter(({ stopped_at }) => stopped_at === undefined)) {
-      if (record.transient) this.#store.markStopped(record);
+      if (record.transient) this.forget(record).catch(() => {});
       else this.#survivors.set(record.id, { record });
     }
   }
@@ -91,8 +91,12 @@ export class Survivors {
   }
 
   /** Lets go of the lost sessions whose logs have passed retention. */
-  prune(): void {
-    for (const { id, lost } of this.records()) if (lost && !this.#store.has(id)) this.#survivors.delete(id);
+  async prune(): Promise<void> {
+    const host = this.#runtimes.local();
+    for (const { id } of this.records().filter(({ id, lost }) => lost && !this.#store.has(id))) {
+      this.#survivors.delete(id);
+      await host.system.removeDirectory(host.scratchDirectory(id));
+    }
   }
 
   async #recover(place: string): Promise<void> {

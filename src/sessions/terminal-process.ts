@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { PassThrough } from "node:stream";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
+import type { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
@@ -19,12 +20,19 @@ export async function spawnOnTerminal(
   const argv = [shell, "-c", 'eval "set --; $(cat "$1")"', shell, `${scratch}/command`];
   const env = { ...terminalEnvironment(program), [FAMILY_VARIABLE]: tag };
   const stdout = new PassThrough();
-  const { terminal, locate } = await startTerminal(
-    runtime,
-    { argv, env, cwd, scratch, nonce, size: DEFAULT_SIZE },
-    { output: (data) => void stdout.write(data), mark: () => {}, exit: () => void stdout.end() },
-  );
-  const family = new Family(runtime.system, (await locate()).pid, tag);
+  const start = async (): Promise<{ terminal: Terminal; pid: number }> => {
+    const { terminal, locate } = await startTerminal(
+      runtime,
+      { argv, env, cwd, scratch, nonce, size: DEFAULT_SIZE },
+      { output: (data) => void stdout.write(data), mark: () => {}, exit: () => void stdout.end() },
+    );
+    return { terminal, pid: (await locate()).pid };
+  };
+  const { terminal, pid } = await start().catch(async (error: unknown) => {
+    await runtime.system.removeDirectory(scratch);
+    throw error;
+  });
+  const family = new Family(runtime.system, pid, tag);
   const ended = terminal.bell
     .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
     .then(async () => {
