@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { docker, dockerHost, IMAGES, startEngine } from "./services/docker.ts";
 import { available } from "./services/needs.ts";
-import { newUser, ROOT, sharedUser, type User } from "./support/tagent.ts";
+import { ENTRIES, newUser, ROOT, sharedUser, type User } from "./support/tagent.ts";
 
 const expectAlive = async (user: User, id: string) =>
   expect((await user.json("run", id, "echo alive")).output).toBe("alive\n");
@@ -21,6 +22,39 @@ test("sessions outlive a deleted state directory, and an empty sidecar goes with
   rmSync(user.state, { recursive: true });
   await expect.poll(() => existsSync(`/proc/${pid}/exe`), { timeout: 30_000 }).toBe(false);
   expect(existsSync(user.state)).toBe(false);
+});
+
+test("an upload that breaks off between two files changes nothing", async () => {
+  const user = newUser();
+  const id = await user.start();
+  user.writeFile("from/tree/first", "new");
+  user.writeFile("to/tree/first", "old");
+  const archive = execFileSync("tar", ["-cf", "-", "-C", join(user.home, "from"), "tree"]);
+  const { url, key } = user.server;
+  const headers = { authorization: `Bearer ${key}`, "content-type": "application/x-tar" };
+  const upload = request(`${url}/v1/pty/archive?id=${id}&path=to&name=tree`, { method: "PUT", headers });
+  // The directory's header, and the file's header and content.
+  upload.on("error", () => {}).write(archive.subarray(0, 3 * 512));
+  const entries = () => readdirSync(join(user.home, "to"));
+  await expect.poll(entries, { timeout: 30_000 }).toHaveLength(2);
+  upload.destroy();
+  await expect.poll(entries, { timeout: 30_000 }).toEqual(["tree"]);
+  expect(readFileSync(join(user.home, "to/tree/first"), "utf8")).toBe("old");
+});
+
+test("output that cannot be written is an error, and a closed stderr stops no server", async () => {
+  const user = newUser();
+  const { child } = await user.serve();
+  child.stderr.destroy();
+  const id = await user.start();
+  for (const entry of Object.values(ENTRIES)) {
+    const toFullDisk = ["sh", "-c", '"$@" > /dev/full', "sh", ...entry];
+    expect(await user.tagent(["pty", "screen", id], { entry: toFullDisk })).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/no space left on device/i),
+    });
+  }
+  expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).not.toContain("EPIPE");
 });
 
 describe.runIf(available("docker"))("in a container of its own, a sidecar", () => {
@@ -124,5 +158,7 @@ test.runIf(available("docker", "dockerd"))("a stopped engine ends its own sessio
   expect((await user.pty("start", "--docker")).stderr).toContain("Cannot reach the Docker engine");
   expect((await user.pty("stop", box)).stderr).toContain("Cannot reach the Docker engine");
   expect(await user.json("list")).toHaveLength(1);
+  // Otherwise the next server would bring it back.
+  expect(readFileSync(join(user.state, "sessions", box, "session.json"), "utf8")).toContain("stopped_at");
   await expectAlive(user, other);
 });

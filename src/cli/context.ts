@@ -11,6 +11,8 @@ export interface Context {
   err(text: string): void;
   /** What only the caller's own process has. A verb that needs any of it asks before it does anything else. */
   local(): Promise<Local>;
+  /** Aborts when the caller has gone, unless that ends this process. */
+  signal: AbortSignal | undefined;
   exitCode: number;
 }
 
@@ -46,6 +48,11 @@ export function print(context: Context, { json }: JsonFlag, reply: unknown, ...l
 
 /** Users' text on one line of a listing, where it cannot move the cursor. */
 export function oneLine(text: string, length = 200): string {
-  const flat = text.replace(/\s*\n\s*/g, " ⏎ ").replace(/[\x00-\x1f\x7f-\x9f]/g, " ");
+  const flat = joinLines(text, " ⏎ ").replace(/[\x00-\x1f\x7f-\x9f]/g, " ");
   return flat.length > length ? `${flat.slice(0, length)}…` : flat;
+}
+
+/** Puts `separator` for each line break and the space around it. */
+export function joinLines(text: string, separator: string): string {
+  return text.replace(/\s+/g, (space) => (space.includes("\n") ? separator : space));
 }

@@ -7,7 +7,7 @@ import type { Context, RunProgram } from "./context.ts";
 
 const CONTENT_TYPE = "application/x-tagent-argv";
 /** These change nothing, so a command line that has called only them can still be run again elsewhere. */
-const HARMLESS = /^(pty\/(output|history|list)|server\/status)$/;
+const HARMLESS = /^pty\/(output|history|list)$/;
 /** bash is slower than Node at relaying more than this. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
 
@@ -93,6 +93,7 @@ async function runHere(
       wantsProcess = true;
       return Promise.reject(new Error("this command needs the caller's process, but asked for it too late"));
     },
+    signal,
     exitCode: 0,
   };
   const status = await runProgram(args, context);

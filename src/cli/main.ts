@@ -1,4 +1,4 @@
-// The Node entry: the only place where the command line meets `process`.
+// The Node entry: it runs the program with this process as its context.
 import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { errnoOf } from "../protocol/errors.ts";
@@ -13,7 +13,11 @@ async function loadLocal(): Promise<Local> {
   const cwd = currentDirectory();
   const settings = await loadSettings(env, cwd);
   return {
-    ...{ env, cwd, settings, sidecar: new Sidecar(settings, env), stdout: process.stdout },
+    env,
+    cwd,
+    settings,
+    sidecar: new Sidecar(settings, env),
+    stdout: process.stdout,
     // Merely opening standard input changes its mode for everyone who shares it.
     get stdin(): NodeJS.ReadStream {
       return process.stdin;
@@ -42,6 +46,7 @@ const context: Context = {
   },
   out: (text) => new Promise((resolve) => process.stdout.write(text, () => resolve())),
   err: (text) => void process.stderr.write(text),
+  signal: undefined,
   exitCode: 0,
 };
 
@@ -49,6 +54,9 @@ process.stdout.on("error", (error) => {
   if (errnoOf(error) !== "EPIPE") context.err(`Cannot write the output: ${error.message}\n`);
   process.exit(errnoOf(error) === "EPIPE" ? SIGPIPE_STATUS : 1);
 });
+
+// With nobody to tell, a complaint about a complaint would never end.
+process.stderr.on("error", () => {});
 
 void runProgram(process.argv.slice(2), context).then((status) => {
   process.exitCode = status;

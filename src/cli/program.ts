@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.ts";
 import { packageVersion } from "../settings/package.ts";
-import type { Context, Verbs } from "./context.ts";
+import { type Context, joinLines, type Verbs } from "./context.ts";
 import { askVerb } from "./verbs/ask.ts";
 import { captureVerbs } from "./verbs/captures.ts";
 import { completionVerb } from "./verbs/completion.ts";
@@ -45,7 +45,7 @@ Examples:
   tagent pty screen $SID               see what a person would see
   tagent pty stop $SID`;
 
-export function createProgram(context: Context): Command {
+function createProgram(context: Context): Command {
   const program = new Command("tagent")
     .description("Real terminals for AI agents and scripts")
     .version(packageVersion())
@@ -64,7 +64,10 @@ export function createProgram(context: Context): Command {
   return program;
 }
 
-/** In the sidecar, building the program would cost more than most calls. So one that has finished is used again. */
+/**
+ * In the sidecar, building the program would cost more than most calls. So one that has finished is used again.
+ * Its verbs keep the context that they were built with, so that object takes on the fields of each new caller.
+ */
 let spare: { program: Command; context: Context } | undefined;
 
 /** Runs one command line, and returns its exit status. */
@@ -102,6 +105,6 @@ async function reportFailure(error: TagentError, args: readonly string[], contex
   }
   const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   if (flags.includes("--json")) await context.out(`${JSON.stringify(error)}\n`);
-  else context.err(`[error ${code}: ${message.replace(/\.$/, "").replace(/\s*\n\s*/g, " ")}. ${hint}]\n`);
+  else context.err(`[error ${code}: ${joinLines(message.replace(/\.$/, ""), " ")}. ${hint}]\n`);
   return STEP_STATUS.error;
 }

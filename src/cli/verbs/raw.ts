@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "commander";
 import { toTagentError } from "../../protocol/errors.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
@@ -13,7 +14,7 @@ export function rawVerbs(pty: Command, context: Context): void {
     .action(async (id: string, command: string, flags: JsonFlag & { wait: number }) => {
       const reply = await context.call("pty/exec", { id, command });
       if (flags.wait === 0) return print(context, flags, reply);
-      await new Promise((resolve) => setTimeout(resolve, flags.wait));
+      await delay(flags.wait, undefined, { signal: context.signal });
       try {
         const screen = await context.call("pty/screen", { id });
         return await print(context, flags, screen, screen.screen);
