@@ -54,6 +54,21 @@ async function inputLatency(rig, where) {
   return { ours: median(times) };
 }
 
+async function executeLatency(rig) {
+  const { sessionId } = JSON.parse(await text(await rig.request("/terminal/session")));
+  const body = { command: "echo hi", sessionId, user: { id: "bench", email: "bench@example.com" } };
+  const execute = async () => {
+    const reply = await text(await rig.request("/execute", body));
+    if (!reply.includes('"exitCode":0')) throw new Error(reply);
+  };
+  const [ours, baseline] = [[], []];
+  for (let round = 0; round < 300; round++) {
+    ours.push(await timed(execute));
+    baseline.push(await timed(() => once(spawn("bash", ["-c", "echo hi"], { env: rig.env }), "close")));
+  }
+  return compare(ours, baseline);
+}
+
 export const LATENCY = [
   {
     work: "Warm `screen`",
@@ -118,19 +133,13 @@ export const LATENCY = [
     against: "a bare spawn from Node",
     target: 2,
     settings: { TAGENT_RUNTIME: "local" },
-    async measure(rig) {
-      const { sessionId } = JSON.parse(await text(await rig.request("/terminal/session")));
-      const body = { command: "echo hi", sessionId, user: { id: "bench", email: "bench@example.com" } };
-      const execute = async () => {
-        const reply = await text(await rig.request("/execute", body));
-        if (!reply.includes('"exitCode":0')) throw new Error(reply);
-      };
-      const [ours, baseline] = [[], []];
-      for (let round = 0; round < 300; round++) {
-        ours.push(await timed(execute));
-        baseline.push(await timed(() => once(spawn("bash", ["-c", "echo hi"], { env: rig.env }), "close")));
-      }
-      return compare(ours, baseline);
-    },
+    measure: executeLatency,
+  },
+  {
+    work: "The same while a terminal is open",
+    against: "a bare spawn from Node",
+    target: 2,
+    settings: { TAGENT_RUNTIME: "local" },
+    measure: (rig) => rig.call("start").then(() => executeLatency(rig)),
   },
 ];

@@ -17,14 +17,14 @@ export class Rig {
   constructor(settings = {}) {
     this.env = {
       PATH: `${join(ROOT, "bin")}:${process.env.PATH}`,
-      ...{
-        HOME: this.directory,
-        SHELL: "/bin/bash",
-        LANG: "C.UTF-8",
-        HISTFILE: "/dev/null",
-        TMUX_TMPDIR: this.directory,
-      },
-      ...{ TAGENT_HOME: join(this.directory, "state"), DOCKER_HOST: process.env.DOCKER_HOST, ...settings },
+      HOME: this.directory,
+      SHELL: "/bin/bash",
+      LANG: "C.UTF-8",
+      HISTFILE: "/dev/null",
+      TMUX_TMPDIR: this.directory,
+      TAGENT_HOME: join(this.directory, "state"),
+      DOCKER_HOST: process.env.DOCKER_HOST,
+      ...settings,
     };
   }
 
