@@ -4,6 +4,7 @@ import { launch } from "./launch.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
 
+const VARIABLES_VERSION = 1;
 const NOTICE =
   "\x1b[0m\r\n[tagent: the server was restarted. This is a fresh shell; the container's files are kept]\r\n";
 
@@ -38,8 +39,9 @@ export async function closeInterrupted({ log, history }: StoredSession): Promise
 /** A container's own environment holds its first session's variables. Those of one that joins go in a file there. */
 export async function keepVariables({ id }: SessionRecord, runtime: Runtime, env: Environment): Promise<void> {
   if (Object.entries(env).every(([name, value]) => runtime.env[name] === value)) return;
+  const content = JSON.stringify({ version: VARIABLES_VERSION, variables: env });
   // An image without a writable /tmp can still have sessions.
-  await runtime.system.writeFile(`${variablesDirectory(id)}/variables`, JSON.stringify(env)).catch(() => {});
+  await runtime.system.writeFile(`${variablesDirectory(id)}/variables`, content).catch(() => {});
 }
 
 export function variablesDirectory(id: string): string {
@@ -49,7 +51,8 @@ export function variablesDirectory(id: string): string {
 async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
   const known: Record<string, unknown> = { ...runtime.env };
   try {
-    Object.assign(known, JSON.parse((await runtime.system.readText(`${variablesDirectory(id)}/variables`)) ?? "{}"));
+    const kept = JSON.parse((await runtime.system.readText(`${variablesDirectory(id)}/variables`)) ?? "{}");
+    if (kept.version === VARIABLES_VERSION) Object.assign(known, kept.variables);
   } catch {
     // The file is within the session's reach.
   }
