@@ -48,7 +48,7 @@ export async function* streamScript(
   let code: number | undefined;
   try {
     yield* child.stdout;
-    code = await child.exited;
+    code = await child.closed;
     stop.signal.throwIfAborted();
     if (code !== 0) throw systemError(complaint || `The file operation ended with exit code ${code}`);
   } catch (error) {

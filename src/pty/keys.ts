@@ -14,16 +14,18 @@ const table = (entries: Record<string, string>): Map<string, string> => new Map(
 const CHARACTERS = table({ enter: "\r", tab: "\t", escape: "\x1b", space: " ", backspace: "\x7f" });
 const CURSOR_KEYS = table({ up: "A", down: "B", right: "C", left: "D", home: "H", end: "F" });
 const FIRST_FUNCTION_KEYS = table({ f1: "P", f2: "Q", f3: "R", f4: "S" });
+// biome-ignore format: a table
 const NUMBERED_KEYS = table({
-  ...{ insert: "2", delete: "3", pageup: "5", pagedown: "6" },
-  ...{ f5: "15", f6: "17", f7: "18", f8: "19", f9: "20", f10: "21", f11: "23", f12: "24" },
+  insert: "2", delete: "3", pageup: "5", pagedown: "6",
+  f5: "15", f6: "17", f7: "18", f8: "19", f9: "20", f10: "21", f11: "23", f12: "24",
 });
 /** Other spellings, among them those of tmux and of browsers. */
+// biome-ignore format: a table
 const ALIASES = table({
-  ...{ return: "enter", cr: "enter", esc: "escape", bs: "backspace", bspace: "backspace" },
-  ...{ del: "delete", dc: "delete", ins: "insert", ic: "insert" },
-  ...{ pgup: "pageup", ppage: "pageup", pgdn: "pagedown", pgdown: "pagedown", npage: "pagedown" },
-  ...{ arrowup: "up", arrowdown: "down", arrowleft: "left", arrowright: "right" },
+  return: "enter", cr: "enter", esc: "escape", bs: "backspace", bspace: "backspace",
+  del: "delete", dc: "delete", ins: "insert", ic: "insert",
+  pgup: "pageup", ppage: "pageup", pgdn: "pagedown", pgdown: "pagedown", npage: "pagedown",
+  arrowup: "up", arrowdown: "down", arrowleft: "left", arrowright: "right",
 });
 const CONTROL_OF_SYMBOL = table({ " ": "\x00", "2": "\x00", "6": "\x1e", "/": "\x1f", "-": "\x1f", "?": "\x7f" });
 

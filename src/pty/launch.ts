@@ -27,8 +27,3 @@ export const openTerminals = new Set<number>();
 export function withoutInheritedDescriptors(argv: readonly string[]): string[] {
   return [...SHELL, "-c", CLOSE_THEN_EXEC, "tagent", ...argv];
 }
-
-/** One word of a POSIX shell. */
-export function shellQuote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}

@@ -33,7 +33,7 @@ export class Terminal {
   readonly bell = new Bell();
   readonly nonce: string;
   exitCode: number | undefined;
-  /** Counts writes to the program, the emulator's replies among them. */
+  /** Counts writes and signals to the program, the emulator's replies among them. */
   inputCount = 0;
   lastInputAt = performance.now();
   lastOutputAt = performance.now();
@@ -73,6 +73,11 @@ export class Terminal {
 
   write(data: string | Buffer): void {
     this.process.write(typeof data === "string" ? Buffer.from(data) : data);
+    this.noteInput();
+  }
+
+  /** Something has been sent that the program may act on. */
+  noteInput(): void {
     this.inputCount++;
     this.lastInputAt = performance.now();
   }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path/posix";
 import type { Readable } from "node:stream";
 import { TagentError } from "../protocol/errors.ts";
-import { shellQuote as quote } from "../pty/launch.ts";
+import { shellQuote as quote } from "../pty/shell-quote.ts";
 import type { Program, Runtime, TerminalRequest } from "./runtime.ts";
 import { resolveInside, type ShellSystem } from "./shell-system.ts";
 import { missingDirectory, missingProgram } from "./start-errors.ts";

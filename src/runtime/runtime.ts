@@ -18,10 +18,10 @@ export interface PipedProcess {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
-  /** The exit code (128 + signal if killed), once the program has ended and both outputs have closed. */
+  /** The exit code, or 128 + the signal that killed it. */
   readonly exited: Promise<number>;
-  /** The same, but without waiting for a background child that still holds the outputs. */
-  readonly ended: Promise<number>;
+  /** The same, once both outputs have closed too. A background child may hold them open. */
+  readonly closed: Promise<number>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import { dirname } from "node:path/posix";
 import { TagentError } from "../protocol/errors.ts";
-import { shellQuote as quote } from "../pty/launch.ts";
+import { shellQuote as quote } from "../pty/shell-quote.ts";
 import { ShellChannel, type ShellPipes, type ShellReply } from "./shell-channel.ts";
 import type { System } from "./system.ts";
 

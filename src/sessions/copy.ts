@@ -86,7 +86,7 @@ async function script(
   const child = await runtime.spawn({ argv: ["sh", "-c", source, "sh", ...args], cwd: "/" });
   const complaint = text(child.stderr).catch(() => "");
   const outcome = async (): Promise<void> => {
-    if ((await child.exited) === 0) return;
+    if ((await child.closed) === 0) return;
     const reason = (await complaint).trim().split("\n")[0];
     throw new TagentError("not_found", `Cannot copy ${args[0]}: ${reason}`, "Check the path and its permissions.");
   };

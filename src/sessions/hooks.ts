@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { shellQuote } from "../pty/launch.ts";
 import { markFrame } from "../pty/marks.ts";
+import { shellQuote } from "../pty/shell-quote.ts";
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
 import { packagePath } from "../settings/package.ts";

@@ -65,7 +65,7 @@ export async function runJob(runtime: Runtime, request: JobRequest): Promise<Job
   const stderr = new Capture("stderr", child.stderr, request, bell);
   const truncated = (): boolean => stdout.overflowed || stderr.overflowed;
   let exitCode: number | null = null;
-  void child.ended.then((code) => {
+  void child.exited.then((code) => {
     exitCode = code;
     bell.ring();
   });

@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
-import { shellQuote } from "../pty/launch.ts";
+import { shellQuote } from "../pty/shell-quote.ts";
 import type { Program, Runtime } from "../runtime/runtime.ts";
 import { checkCommandText, MAX_ARGUMENT_BYTES } from "./job.ts";
 import type { EventLog } from "./log/event-log.ts";

@@ -33,7 +33,7 @@ export async function spawnOnTerminal(
     throw error;
   });
   const family = new Family(runtime.system, pid, tag);
-  const ended = terminal.bell
+  const exited = terminal.bell
     .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
     .then(async () => {
       family.leaderEnded();
@@ -44,5 +44,5 @@ export async function spawnOnTerminal(
     await family.kill();
     terminal.process.kill("SIGKILL");
   };
-  return { stdin: new PassThrough(), stdout, stderr: new PassThrough().end(), exited: ended, ended, kill };
+  return { stdin: new PassThrough(), stdout, stderr: new PassThrough().end(), exited, closed: exited, kill };
 }

@@ -70,7 +70,7 @@ export class Watcher {
   /** Signals the foreground job. That outdates earlier evidence just as input does. */
   async signal(name: NodeJS.Signals): Promise<void> {
     await this.#tty.signal(name);
-    this.#terminal.write("");
+    this.#terminal.noteInput();
   }
 
   /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */

@@ -46,7 +46,7 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
   async function sh(script, ...args) {
     const child = await runtime.spawn({ argv: ["sh", "-ec", script, "sh", ...args], cwd: dir });
     child.stdin.end();
-    const [out, error, code] = await Promise.all([text(child.stdout), text(child.stderr), child.exited]);
+    const [out, error, code] = await Promise.all([text(child.stdout), text(child.stderr), child.closed]);
     expect(code, error).toBe(0);
     return out;
   }

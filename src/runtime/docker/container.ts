@@ -110,7 +110,7 @@ export class Container implements Runtime {
     const exited = exec.exitCode().finally(() => family.leaderEnded());
     const { stdin, stdout, stderr } = exec;
     // The engine itself cuts the outputs off soon after the program has ended.
-    return { stdin, stdout, stderr, exited, ended: exited, kill: () => family.kill() };
+    return { stdin, stdout, stderr, exited, closed: exited, kill: () => family.kill() };
   }
 
   async destroy(): Promise<void> {

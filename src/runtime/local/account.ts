@@ -79,7 +79,7 @@ export class Account implements Runtime {
     const stdout = child.stdout.pipe(new PassThrough()).on("close", () => child.stdout.destroy());
     const pid = await announcedPid(stdout, { ...program, cwd }, this.#place);
     const family = new Family(this.system, pid, tag);
-    void child.ended.then(() => family.leaderEnded());
+    void child.exited.then(() => family.leaderEnded());
     return { ...child, stdout, kill: () => family.kill() };
   }
 

@@ -101,7 +101,7 @@ export class Accounts {
     const argv = [...this.#asRoot, "/bin/sh", "-c", `PATH=$PATH:/usr/sbin:/sbin\n${script}`, "sh", ...args];
     const child = await this.#host.spawn({ argv, cwd: "/" });
     child.stdin.end();
-    const [output, complaint, code] = await Promise.all([text(child.stdout), text(child.stderr), child.exited]);
+    const [output, complaint, code] = await Promise.all([text(child.stdout), text(child.stderr), child.closed]);
     if (code === 0) return output.trim();
     const hint = "That takes Linux, useradd, util-linux's setpriv, and root or sudo without a password.";
     throw new TagentError("spawn_failed", `${failure}: ${complaint.trim()}`, hint);

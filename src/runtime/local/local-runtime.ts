@@ -82,7 +82,7 @@ export class LocalRuntime implements Runtime {
           settle(signal ? 128 + os.constants.signals[signal] : (code ?? 1)),
         );
       });
-    return { stdin, stdout, stderr, exited: codeAt("close"), ended: codeAt("exit"), kill: () => family.kill() };
+    return { stdin, stdout, stderr, exited: codeAt("exit"), closed: codeAt("close"), kill: () => family.kill() };
   }
 
   async destroy(): Promise<void> {}

@@ -2,13 +2,15 @@ import type { System } from "../system.ts";
 
 type Call = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "restart";
 
+// biome-ignore format: a table
 const X86_64: Record<number, Call> = {
-  ...{ 0: "read", 19: "read", 275: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll" },
-  ...{ 232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 219: "restart" },
+  0: "read", 19: "read", 275: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll",
+  232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 219: "restart",
 } as const;
+// biome-ignore format: a table
 const ARM64: Record<number, Call> = {
-  ...{ 63: "read", 65: "read", 76: "read", 72: "select", 73: "ppoll" },
-  ...{ 22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 128: "restart" },
+  63: "read", 65: "read", 76: "read", 72: "select", 73: "ppoll",
+  22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 128: "restart",
 } as const;
 const CALLS_OF_MACHINE: Record<string, Record<number, Call>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
 

@@ -4,7 +4,7 @@ import type { Input, StepReply } from "../../protocol/operations.ts";
 import type { Command } from "../commands.ts";
 import type { Session } from "../session.ts";
 import type { Verdict } from "../watcher.ts";
-import { describeScreen } from "./look.ts";
+import { describeScreen } from "./describe-screen.ts";
 import { Reading } from "./reading.ts";
 import { Until } from "./until.ts";
 

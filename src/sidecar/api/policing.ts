@@ -1,4 +1,4 @@
-import { shellQuote } from "../../pty/launch.ts";
+import { shellQuote } from "../../pty/shell-quote.ts";
 import { dialectOf } from "../../sessions/hooks.ts";
 import type { PolicyRequest } from "../policy.ts";
 import type { Services } from "../services.ts";

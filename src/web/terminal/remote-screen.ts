@@ -12,12 +12,13 @@ const FONT = { smallest: 10, largest: 15, widthOfCell: 1200 / 1950 };
 const SCROLLBAR_WIDTH = 14;
 
 /** Dark in both themes: programs are told that the ground is dark, and choose their colours for that. */
+// biome-ignore format: a table
 const THEME: ITheme = {
-  ...{ background: "#0d1117", foreground: "#dce3ea", cursor: "#5eead4", selectionBackground: "#2f4a63" },
-  ...{ black: "#1c222b", red: "#e5484d", green: "#57c877", yellow: "#e3b341" },
-  ...{ blue: "#3b78d8", magenta: "#c792ea", cyan: "#39c5cf", white: "#c5ced8" },
-  ...{ brightBlack: "#768390", brightRed: "#ff938a", brightGreen: "#7ee29a", brightYellow: "#f5d06f" },
-  ...{ brightBlue: "#79b8ff", brightMagenta: "#dcbdfb", brightCyan: "#76e3ea", brightWhite: "#ffffff" },
+  background: "#0d1117", foreground: "#dce3ea", cursor: "#5eead4", selectionBackground: "#2f4a63",
+  black: "#1c222b", red: "#e5484d", green: "#57c877", yellow: "#e3b341",
+  blue: "#3b78d8", magenta: "#c792ea", cyan: "#39c5cf", white: "#c5ced8",
+  brightBlack: "#768390", brightRed: "#ff938a", brightGreen: "#7ee29a", brightYellow: "#f5d06f",
+  brightBlue: "#79b8ff", brightMagenta: "#dcbdfb", brightCyan: "#76e3ea", brightWhite: "#ffffff",
 };
 
 export interface Status {
