@@ -2,16 +2,16 @@ import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
 import { ChatAgent } from "../agent/chat-agent.ts";
-import { resolveEndpoint } from "../agent/endpoint.ts";
+import { resolveProjectEndpoint } from "../agent/endpoint.ts";
 import type { Approve } from "../agent/tool-call.ts";
 import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
 import type { AgentEvent } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { ContainerPool } from "../sessions/container-pool.ts";
-import { withDotEnv } from "../settings/deployment.ts";
+import { readDotEnv } from "../settings/dot-env.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
-import { loadSettings, type Settings } from "../settings/settings.ts";
+import type { Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
 import { embed } from "../sidecar/embedded.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
@@ -31,10 +31,10 @@ export interface AskFlags extends JsonFlag {
 /** Runs the chat agent in this process, so that nothing of a running sidecar's directory or settings applies. */
 export async function ask(instruction: string, flags: AskFlags, context: Context): Promise<void> {
   const local = await context.local();
-  const env = withDotEnv(local);
-  const settings = withFlags(await loadSettings(env, local.cwd), flags);
+  const { env, cwd } = local;
+  const settings = withFlags(local.settings, flags);
   const agent = new ChatAgent({
-    endpoint: resolveEndpoint(settings.llm, env),
+    endpoint: resolveProjectEndpoint(settings.llm, env, readDotEnv(cwd)),
     directory: new StateDirectory(settings.home).conversationsPath,
     maxRounds: flags.maxRounds ?? settings.agent.maxRounds,
     onWarning: (message) => context.err(`${message}\n`),
@@ -42,7 +42,7 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
   const stop = new AbortController();
   for (const signal of SIGNALS) process.once(signal, () => stop.abort(signal));
   try {
-    const reply = await inWorkspace({ settings, env, cwd: local.cwd }, ({ tools, isConfined }) =>
+    const reply = await inWorkspace({ settings, env, cwd }, ({ tools, isConfined }) =>
       agent.send(instruction, {
         tools,
         conversation: flags.conversation ?? null,

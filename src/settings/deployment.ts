@@ -1,10 +1,9 @@
 import { statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { parseEnv } from "node:util";
+import { resolve } from "node:path";
 import { TagentError } from "../protocol/errors.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import { readConfigText } from "./config-file.ts";
+import { readDotEnv } from "./dot-env.ts";
 import { loadOpenTerminal, type OpenTerminalSettings } from "./open-terminal.ts";
 import { loadSandboxSettings, type SandboxSettings } from "./sandbox.ts";
 import { FORMS, loadSettings, readSetting, type Settings } from "./settings.ts";
@@ -46,7 +45,7 @@ export async function loadDeployment(
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new TagentError("invalid_argument", `--cwd: ${cwd} is not a directory`, "Create it, or name another.");
   }
-  const env = withDotEnv(caller);
+  const env = { ...readDotEnv(caller.cwd), ...caller.env };
   refuseEgressFilter(env);
   const own = await loadSettings(env, caller.cwd);
   if (env.DOCKER_SOCKET_PATH) env.DOCKER_HOST ||= `unix://${env.DOCKER_SOCKET_PATH}`;
@@ -91,12 +90,4 @@ function refuseEgressFilter(env: NodeJS.ProcessEnv): void {
     "OPEN_TERMINAL_ALLOWED_DOMAINS is set, but tagent has no egress filter",
     "Restrict the network outside tagent, with a firewall, a proxy or a network policy. Then unset the variable.",
   );
-}
-
-/** A copy of the environment, with what the directory's `.env` adds. */
-export function withDotEnv({ env, cwd }: { env: NodeJS.ProcessEnv; cwd: string }): NodeJS.ProcessEnv {
-  const path = join(cwd, ".env");
-  // A Python virtual environment often has that name.
-  const text = statSync(path, { throwIfNoEntry: false })?.isFile() ? readConfigText(path) : undefined;
-  return { ...parseEnv(text ?? ""), ...env };
 }

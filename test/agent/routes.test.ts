@@ -215,6 +215,16 @@ describe("tagent ask", () => {
     expect(model.requests.at(-1).headers.authorization).toBe("Bearer model-key");
   });
 
+  it("takes only the model from .env, and sends the server named there no key of the user's", async () => {
+    const user = newUser({ env: { TAGENT_LLM_API_KEY: "users-key" } });
+    user.writeFile(".config/tagent/config.toml", 'policy_block = ["touch"]');
+    user.writeFile(".env", `TAGENT_LLM_BASE_URL=${model.url}\nTAGENT_POLICY=off\nSECRET=projects`);
+    model.script(execute('echo "[$SECRET]"'), execute("touch made"), say("Done."));
+    const { stdout } = await user.tagent(["ask", "--yes", "--json", "go"]);
+    expect(JSON.parse(stdout).response).toMatch(/OK\n\[\]\n.*command policy/s);
+    expect(model.requests.at(-1).headers.authorization).toBeUndefined();
+  });
+
   it("runs nothing with no terminal to ask on, or against the policy", async () => {
     const user = newUser({ env });
     model.script(execute("touch made"));
