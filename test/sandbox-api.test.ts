@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { StateDirectory } from "../src/client/state.ts";
 import { LIMITS } from "../src/protocol/limits.ts";
+import { eventually } from "./server/fixture.ts";
 import { IMAGES } from "./services/docker.ts";
 import { available } from "./services/needs.ts";
 import { newUser, sharedUser } from "./support/tagent.ts";
@@ -94,6 +95,13 @@ describe.each(["local", ...(available("docker") ? ["docker"] : [])])("the sandbo
     expect(await state()).toBe("alive");
     await reader.cancel();
     await expect.poll(state, { timeout: 30_000 }).toBe("gone");
+  });
+
+  it("ends a command at its timeout although its reader has stalled", async () => {
+    const command = "base64 /dev/zero";
+    const { body } = await request("/execute/stream", { command, timeout: 1 });
+    await eventually(() => expect(logged()).toContainEqual(expect.objectContaining({ command, outcome: "timeout" })));
+    await body.cancel();
   });
 
   it("streams every line, and nothing for a silent command", async () => {

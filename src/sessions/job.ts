@@ -26,8 +26,11 @@ export interface JobRequest extends Omit<Program, "argv"> {
   maxOutputBytes: number;
   /** Whether more than that ends the job. Otherwise it runs on, and `onOutput` still gets it all. */
   killOnOverflow?: boolean;
-  /** Gets output as it happens, cut between characters. While a promise that it returns is pending, the job waits. */
-  onOutput?(channel: Channel, text: string): void | Promise<void>;
+  /**
+   * Gets output as it happens, cut between characters. While a promise that it returns is pending, the job waits, so
+   * that must resolve when `over` aborts.
+   */
+  onOutput?(channel: Channel, text: string, over: AbortSignal): void | Promise<void>;
   /** Aborting kills the job. */
   signal?: AbortSignal;
 }
@@ -61,8 +64,9 @@ export async function runJob(runtime: Runtime, request: JobRequest): Promise<Job
   const child = await (request.tty ? spawnOnTerminal : spawnOnPipes)(runtime, request);
 
   const bell = new Bell();
-  const stdout = new Capture("stdout", child.stdout, request, bell);
-  const stderr = new Capture("stderr", child.stderr, request, bell);
+  const over = new AbortController();
+  const stdout = new Capture("stdout", child.stdout, request, bell, over.signal);
+  const stderr = new Capture("stderr", child.stderr, request, bell, over.signal);
   const truncated = (): boolean => stdout.overflowed || stderr.overflowed;
   let exitCode: number | null = null;
   void child.exited.then((code) => {
@@ -70,14 +74,19 @@ export async function runJob(runtime: Runtime, request: JobRequest): Promise<Job
     bell.ring();
   });
   const overflowed = (): boolean => request.killOnOverflow === true && truncated();
-  let stoppedBy: JobResult["stoppedBy"] = await bell
-    .until(() => exitCode !== null || overflowed(), timeoutMs || Number.POSITIVE_INFINITY, signal)
-    .then(
+  const deadline = performance.now() + (timeoutMs || Number.POSITIVE_INFINITY);
+  const until = (condition: () => boolean): Promise<JobResult["stoppedBy"]> =>
+    bell.until(condition, deadline - performance.now(), signal).then(
       (inTime) => (inTime ? undefined : "timeout"),
       () => "cancellation",
     );
+  let stoppedBy = await until(() => exitCode !== null || overflowed());
   if (stoppedBy || overflowed()) await child.kill();
-  await Promise.all([stdout.finish(), stderr.finish()]);
+  const finished = Promise.all([stdout.finish(), stderr.finish()]).then(() => bell.ring());
+  // A listener that has stalled gets no more time than the command itself.
+  await until(() => stdout.finished && stderr.finished);
+  over.abort();
+  await finished;
   if (overflowed()) stoppedBy ??= "overflow";
   return {
     exitCode: stoppedBy ? null : exitCode,
@@ -109,21 +118,21 @@ export function checkCommandText(command: string): void {
 /** One output of a job. */
 class Capture {
   overflowed = false;
+  finished = false;
   readonly #kept: Buffer[] = [];
   readonly #closed: Promise<void>;
   #room: number;
   #delivering: void | Promise<void> = undefined;
   #received = 0;
-  #finished = false;
 
-  constructor(channel: Channel, stream: Readable, request: JobRequest, bell: Bell) {
+  constructor(channel: Channel, stream: Readable, request: JobRequest, bell: Bell, over: AbortSignal) {
     this.#room = request.maxOutputBytes;
     const aligner = new Utf8Aligner();
     const take = async (data: Buffer): Promise<void> => {
-      if (this.#finished || data.length === 0) return;
+      if (this.finished || data.length === 0) return;
       this.#keep(data);
       bell.ring();
-      this.#delivering = request.onOutput?.(channel, data.toString());
+      this.#delivering = request.onOutput?.(channel, data.toString(), over);
       await this.#delivering;
     };
     this.#closed = (async () => {
@@ -144,7 +153,7 @@ class Capture {
       // A chatty child that writes little at a time never reaches the limit.
       if (this.#received - before < 4 * KIB) break;
     }
-    this.#finished = true;
+    this.finished = true;
   }
 
   text(): string {

@@ -41,12 +41,10 @@ function tidy(output: string): string {
 /** The body of `/execute/stream`: each line of output as it happens, behind its channel's name. */
 export class LineStream {
   readonly #reply: FastifyReply;
-  readonly #signal: AbortSignal;
   readonly #channels = { stdout: new Lines("[STDOUT] "), stderr: new Lines("[STDERR] ") };
 
-  constructor(reply: FastifyReply, signal: AbortSignal) {
+  constructor(reply: FastifyReply) {
     this.#reply = reply;
-    this.#signal = signal;
   }
 
   open(): void {
@@ -62,10 +60,9 @@ export class LineStream {
   }
 
   /** A slow reader holds the command up, so that nothing piles up here. */
-  async write(channel: Channel, text: string): Promise<void> {
+  async write(channel: Channel, text: string, signal: AbortSignal): Promise<void> {
     const { raw } = this.#reply;
-    if (!raw.write(this.#channels[channel].push(text)))
-      await once(raw, "drain", { signal: this.#signal }).catch(() => {});
+    if (!raw.write(this.#channels[channel].push(text))) await once(raw, "drain", { signal }).catch(() => {});
   }
 
   end(outcome: Outcome): void {

@@ -45,12 +45,11 @@ export async function sandboxRoutes(app: FastifyInstance, services: Services): P
   });
 
   app.post(`${BASE}/execute/stream`, async ({ body }, reply) => {
-    const signal = callerGone(reply);
-    const stream = new LineStream(reply, signal);
+    const stream = new LineStream(reply);
     const outcome = await sandbox.execute(executeRequest(body, maxTimeout), {
-      signal,
+      signal: callerGone(reply),
       onStart: () => stream.open(),
-      onOutput: (channel, text) => stream.write(channel, text),
+      onOutput: (channel, text, over) => stream.write(channel, text, over),
     });
     stream.end(outcome);
   });
