@@ -5,6 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { LIMITS } from "../src/protocol/limits.ts";
+import { end } from "./server/fixture.ts";
 import { IMAGES } from "./services/docker.ts";
 import { available } from "./services/needs.ts";
 import { ENTRIES, newUser, sharedUser } from "./support/tagent.ts";
@@ -183,6 +184,16 @@ describe("a server", () => {
     const refused = await user.tagent(["mcp", "--tools", "open-terminal", "--docker"]);
     expect(refused).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining("--runtime docker") });
   });
+});
+
+it("a client's own session is replaced when it was lost with its server", async () => {
+  const user = newUser();
+  const server = await user.serve();
+  const { call, close } = await connect(TRANSPORTS.stdio(user));
+  onTestFinished(close);
+  await call("terminal_run", { command: "true" });
+  await end(server, "SIGTERM");
+  expect(await call("terminal_run", { command: "echo again" })).toMatchObject({ output: "again\n" });
 });
 
 describe.runIf(available("docker"))("when the operator chose containers", () => {

@@ -1,6 +1,8 @@
-import { TagentError } from "../../protocol/errors.ts";
+import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
 import type { Call, CallOptions, Input, Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
 import { TurnQueue } from "../turn-queue.ts";
+
+const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
 
 /** Where a client's terminals run. */
 export interface TerminalHost {
@@ -83,5 +85,5 @@ export class Terminals {
 }
 
 function isGone(error: unknown): boolean {
-  return error instanceof TagentError && (error.code === "session_not_found" || error.code === "session_exited");
+  return error instanceof TagentError && GONE.includes(error.code);
 }
