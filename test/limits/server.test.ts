@@ -200,6 +200,13 @@ describe("Open Terminal", () => {
     expect(await list(LIMITS.userIdLength + 1)).toEqual(refused(400, "X-User-Id may have at most 1024 characters"));
   });
 
+  test("a long text that is nearly a number does not hold the server up", async () => {
+    const { api } = await serve();
+    const replacements = [{ target: "a", replacement: "b", start_line: `${"1".repeat(MIB)}x` }];
+    const [status, { detail }] = await api.call("POST /files/replace", { path: "none", replacements });
+    expect([status, detail[0].loc.at(-1)]).toEqual([422, "start_line"]);
+  });
+
   test("a chat's directory is forgotten when there are too many, or it is too old", async () => {
     lower({ sessionDirectories: 2 });
     const { api, user } = await serve({ OPEN_TERMINAL_SESSION_CWD_TTL: "60" });

@@ -6,7 +6,7 @@ type Part = "query" | "body";
 /** The body of a request whose JSON is broken. It is refused only once it is known whose request that is. */
 export const NOT_JSON = Symbol("not JSON");
 
-const NUMBER = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
+const NUMBER = /^\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*$/i;
 const TYPE_NAMES: Record<string, string> = {
   number: "float",
   boolean: "bool",
