@@ -1,4 +1,4 @@
-import { truncateSync } from "node:fs";
+import { rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -172,6 +172,14 @@ describe("a server", () => {
     expect(await call("read_file", { path: picture })).toMatchObject({ type: "image", mimeType: "image/png" });
     truncateSync(picture, LIMITS.requestBytes + 1);
     expect(await call("read_file", { path: picture })).toMatchObject({ isError: true, code: "too_large" });
+  });
+
+  it("runs nothing elsewhere when the caller's directory has gone", async () => {
+    const cwd = join(user.writeFile("brief/empty", ""), "..");
+    const { call, close } = await connect(TRANSPORTS.stdio(user, { flags: ["--tools", "open-terminal"], cwd }));
+    onTestFinished(close);
+    rmSync(cwd, { recursive: true });
+    expect(await call("run_command", { command: "pwd" })).toMatchObject({ isError: true, code: "file_failed" });
   });
 
   it("lets a client choose other tools than the server's default", async () => {

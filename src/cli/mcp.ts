@@ -20,7 +20,7 @@ export interface McpFlags {
   network?: string;
 }
 
-/** Serves one client until it closes standard input. The sidecar starts with the first call that needs it. */
+/** Serves one client until it closes standard input. The sidecar starts when it is first needed. */
 export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const { docker, image, mount, network } = flags;
   const runtime = docker || image || mount || network ? "docker" : local.settings.runtime;
@@ -79,7 +79,11 @@ function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, netw
       headers: { ...headers, "content-type": "application/json" },
       body: JSON.stringify({ path: cwd }),
     };
-    (await connection.send({ method: "POST", path: "/files/cwd", ...request })).resume();
+    const { statusCode } = (await connection.send({ method: "POST", path: "/files/cwd", ...request })).resume();
+    if (statusCode === 200) return;
+    // To go on would read, write and run in some other directory.
+    const message = `The server cannot work in ${cwd}: it answered with HTTP ${statusCode}`;
+    throw new TagentError("file_failed", message, "Check that the directory exists, and that the server has one user.");
   };
   return openTerminalSet(
     (work) => sidecar.use((connection) => prepare(connection).then(() => work(connection))),
