@@ -245,3 +245,14 @@ describe("settings", () => {
     expect((await user.tagent(["doctor"], { env: { TAGENT_RUNTIME: "docker" } })).status).toBe(1);
   });
 });
+
+test("an internal error is logged once, by whichever way its call came", async () => {
+  const user = newUser();
+  const id = await user.start();
+  mkdirSync(join(user.state, "sessions", id, "commands.jsonl"));
+  const failures = () => logOf(user).filter(({ message }) => message === "request failed");
+  expect(await user.pty("history", id)).toMatchObject({ status: 1 });
+  expect(failures()).toMatchObject([{ operation: "pty/history", err: { code: "EISDIR" } }]);
+  expect((await user.fetch("/v1/pty/history", { json: { id } })).status).toBe(500);
+  expect(failures()).toHaveLength(2);
+});

@@ -1,6 +1,7 @@
 import type { FastifyReply } from "fastify";
-import { TagentError, toTagentError } from "../protocol/errors.ts";
+import { TagentError } from "../protocol/errors.ts";
 import { KIB, MIB } from "../protocol/limits.ts";
+import { noteFailure } from "./failures.ts";
 
 export const NDJSON = "application/x-ndjson";
 
@@ -32,8 +33,5 @@ export function requestError(error: unknown, reply: FastifyReply): TagentError {
   if (statusCode < 500) {
     return new TagentError("invalid_argument", message, "Send a JSON object, with `Content-Type: application/json`.");
   }
-  const failure = toTagentError(error);
-  if (failure.code === "internal")
-    reply.log.error({ err: error, route: reply.request.routeOptions.url }, "request failed");
-  return failure;
+  return noteFailure(error, reply.log, { route: reply.request.routeOptions.url });
 }

@@ -117,7 +117,7 @@ export function createServices({
   });
   lifecycle.add(executeSessions);
   return Object.assign(services, {
-    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry)),
+    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
   });
 }
 

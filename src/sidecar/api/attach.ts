@@ -1,9 +1,10 @@
 import type { WebSocket } from "@fastify/websocket";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import { TagentError, toTagentError } from "../../protocol/errors.ts";
+import { TagentError } from "../../protocol/errors.ts";
 import { type FromViewer, type ToViewer, VIEWER_PATH } from "../../protocol/viewer.ts";
 import { Viewer } from "../../sessions/viewing/viewer.ts";
+import { noteFailure } from "../failures.ts";
 import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
 
@@ -23,9 +24,7 @@ export function attachRoutes(app: FastifyInstance, { registry, log }: Services):
     const send = (reply: ToViewer): void => socket.send(JSON.stringify(reply));
     const report = (error: unknown): void => {
       if (gone.aborted) return;
-      const failure = toTagentError(error);
-      if (failure.code === "internal") log.error({ err: error }, "a viewer failed");
-      send({ type: "error", ...failure.toJSON() });
+      send({ type: "error", ...noteFailure(error, log, { route: VIEWER_PATH }).toJSON() });
     };
     try {
       const { id } = validate(query, request.query);

@@ -1,3 +1,4 @@
+import type { Logger } from "pino";
 import type { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
 import {
@@ -8,14 +9,22 @@ import {
   type OperationName,
   type Reply,
 } from "../../protocol/operations.ts";
+import { noteFailure } from "../failures.ts";
 
 export type Handlers = { [Name in OperationName]: (input: Input<Name>, options: CallOptions) => Promise<Reply<Name>> };
 
 /** The one way into the native operations, for HTTP, MCP and the command line alike. */
-export function createCall(handlers: Handlers): Call {
+export function createCall(handlers: Handlers, log: Logger): Call {
   return async (name, input, options = {}) => {
     const valid = validate(OPERATIONS[name].input, input) as typeof input;
-    return handlers[name](valid, options);
+    try {
+      return await handlers[name](valid, options);
+    } catch (error) {
+      // A caller may cancel with any reason.
+      throw options.signal?.aborted && error === options.signal.reason
+        ? error
+        : noteFailure(error, log, { operation: name });
+    }
   };
 }
 
