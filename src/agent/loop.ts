@@ -1,4 +1,5 @@
 import type { AgentReply } from "../protocol/chat.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { cancellation } from "./cancellation.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Message } from "./messages.ts";
@@ -17,9 +18,9 @@ export interface Turn extends CallScope {
 /** Asks the model and runs its calls, in order, until it calls nothing or the rounds are used up. */
 export async function runTurn(turn: Turn, content: string): Promise<AgentReply> {
   const functions = definitionsOf(turn.tools);
-  const reports: string[] = [];
+  const reports = new Reports();
   const reply = (stop: AgentReply["stop"], text: string): AgentReply => ({
-    response: [...reports, text].filter((part) => part.trim()).join("\n\n"),
+    response: [...reports.parts, text].filter((part) => part.trim()).join("\n\n"),
     text,
     stop,
   });
@@ -32,10 +33,27 @@ export async function runTurn(turn: Turn, content: string): Promise<AgentReply> 
     for (const call of message.tool_calls) {
       const outcome = await answerCall(call, turn);
       await turn.record(outcome.message);
-      reports.push(outcome.report);
+      reports.add(outcome.report);
     }
     // Only now, when every call has its result.
     if (turn.signal.aborted) throw cancellation();
   }
   return reply("round_limit", "");
+}
+
+/** The calls' part of a response: the first reports that fit, and a count of the others. */
+class Reports {
+  readonly #kept: string[] = [];
+  #room: number = LIMITS.chatReportBytes;
+  #omitted = 0;
+
+  get parts(): readonly string[] {
+    return this.#omitted === 0 ? this.#kept : [...this.#kept, `[Reports left out: ${this.#omitted}]`];
+  }
+
+  add(report: string): void {
+    this.#room -= Buffer.byteLength(report);
+    if (this.#room >= 0) this.#kept.push(report);
+    else this.#omitted++;
+  }
 }

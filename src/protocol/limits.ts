@@ -104,6 +104,8 @@ export const LIMITS = {
   userIdLength: 1024,
   /** One message to the chat agent. */
   chatMessageBytes: 4 * MIB,
+  /** The reports of calls in the response to one message. */
+  chatReportBytes: 16 * MIB,
   /** Messages that run or wait in one conversation. */
   queuedChatMessages: 100,
   conversations: 10_000,

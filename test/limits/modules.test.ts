@@ -117,6 +117,14 @@ describe("the chat agent", () => {
     expect(ran).toEqual(["a", "b"]);
   });
 
+  test("reports only the calls that fit", async () => {
+    const first = "[Tool: echo] OK\na";
+    lower({ chatReportBytes: first.length });
+    const { agent, ran } = await setUp(call(...["a", "b", "c"].map((text) => ["echo", { text }])), say("Done"));
+    expect((await agent.send("go")).response).toBe(`${first}\n\n[Reports left out: 2]\n\nDone`);
+    expect(ran).toEqual(["a", "b", "c"]);
+  });
+
   test("sends the model only the turns that fit", async () => {
     const { agent, model } = await setUp(say("ok"), say("ok"), say("ok"));
     for (const letter of "abc") await agent.send(letter.repeat(0.4 * LIMITS.modelContextBytes));
