@@ -14,7 +14,7 @@ export class TurnQueue {
   async run<Value>(signal: AbortSignal, work: () => Promise<Value>): Promise<Value> {
     if (this.#turns.size >= LIMITS.queuedChatMessages) {
       const message = `${LIMITS.queuedChatMessages} messages already wait in this conversation`;
-      throw new TagentError("busy", message, "Wait for their replies, or use another conversation.");
+      throw new TagentError("limit_reached", message, "Wait for their replies, or use another conversation.");
     }
     const turn = unlessCancelled(signal, () => Promise.allSettled(this.#turns)).then(work);
     this.#turns.add(turn);

@@ -191,7 +191,7 @@ describe("messages at once", () => {
   test("are refused beyond the queue's limit", async () => {
     const { agent } = await setUp(say("ok"));
     const clears = Array.from({ length: LIMITS.queuedChatMessages }, () => agent.clear());
-    await expect(agent.send("more")).rejects.toMatchObject({ code: "busy" });
+    await expect(agent.send("more")).rejects.toMatchObject({ code: "limit_reached" });
     await Promise.all(clears);
     expect((await agent.send("more")).text).toBe("ok");
   });

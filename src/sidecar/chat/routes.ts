@@ -131,8 +131,8 @@ async function stream(chat: Chat, message: MessageRequest, reply: FastifyReply, 
   reply.raw.end();
 }
 
-function failureOf({ code, status, message }: TagentError): { status: number; body: ChatFailure } {
+function failureOf({ status, message }: TagentError): { status: number; body: ChatFailure } {
   if (status < 429) return { status, body: { error: message } };
   const body = { error: "Agent encountered an error.", details: message };
-  return { status: code === "model_rate_limited" ? 429 : 500, body };
+  return { status: status === 429 ? 429 : 500, body };
 }
