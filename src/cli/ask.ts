@@ -8,12 +8,12 @@ import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
 import type { AgentEvent } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { ContainerPool } from "../sessions/container-pool.ts";
 import { readDotEnv } from "../settings/dot-env.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
 import { embed } from "../sidecar/embedded.ts";
+import { Places } from "../sidecar/places.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -74,8 +74,8 @@ function withFlags(settings: Settings, { docker, image, timeout }: AskFlags): Se
 
 async function inWorkspace<Result>(caller: Caller, work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
   const { services, close } = await embed({ ...caller, settings: { ...caller.settings, redisUrl: undefined } });
-  const pool = new ContainerPool("ask", services.settings, services.runtimes, services.log);
-  const workspace = new Workspace(services, { pool, key: "ask", env: withoutOwnKeys(caller.env) });
+  const places = new Places("ask", services, { hostEnv: withoutOwnKeys(caller.env) });
+  const workspace = new Workspace(services, places, "ask");
   try {
     return await work(workspace);
   } finally {

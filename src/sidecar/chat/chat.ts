@@ -3,7 +3,7 @@ import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
 import { StateDirectory } from "../../client/state.ts";
 import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { ContainerPool } from "../../sessions/container-pool.ts";
+import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 import { Approvals } from "./approvals.ts";
 import { Workspace } from "./workspace.ts";
@@ -16,15 +16,15 @@ export class Chat {
   readonly agent: ChatAgent;
   readonly approvals = new Approvals();
   readonly #services: Services;
-  readonly #pool: ContainerPool;
+  readonly #places: Places;
   readonly #workspaces = new Map<string, Workspace>();
   /** The messages that run or wait. */
   readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
 
-  constructor(services: Services, pool: ContainerPool) {
+  constructor(services: Services, places: Places) {
     const { settings, log } = services;
     this.#services = services;
-    this.#pool = pool;
+    this.#places = places;
     this.agent = new ChatAgent({
       endpoint: endpointOf(services),
       directory: new StateDirectory(settings.home).conversationsPath,
@@ -73,7 +73,7 @@ export class Chat {
   }
 
   #workspaceOf(key: string): Workspace {
-    return this.#workspaces.get(key) ?? new Workspace(this.#services, { pool: this.#pool, key });
+    return this.#workspaces.get(key) ?? new Workspace(this.#services, this.#places, key);
   }
 }
 

@@ -9,10 +9,10 @@ import type {
 } from "../../protocol/chat.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
-import { ContainerPool } from "../../sessions/container-pool.ts";
 import { validate } from "../api/call.ts";
 import type { RouteDescription } from "../api/route-description.ts";
 import { callerGone, requestError, writeLine } from "../http.ts";
+import { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 import type { Chat } from "./chat.ts";
 
@@ -48,14 +48,13 @@ export const CHAT_ROUTES: readonly RouteDescription[] = [
 
 /** NervShell's three routes, and the native ones for conversations and approvals. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
-  const pool = new ContainerPool("chat", services.settings, services.runtimes, services.log);
+  const places = new Places("chat", services);
   let loaded: Chat | undefined;
   const chat = async (): Promise<Chat> => {
     const { Chat } = await import("./chat.ts");
-    loaded ??= new Chat(services, pool);
+    loaded ??= new Chat(services, places);
     return loaded;
   };
-  services.lifecycle.add(pool);
   services.lifecycle.add({ isIdle: () => loaded?.isIdle ?? true, end: async () => loaded?.cancelAll() });
   void app.register(async (scope) => nervShellRoutes(scope, chat));
 

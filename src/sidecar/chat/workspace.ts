@@ -3,33 +3,27 @@ import { executeCommandTool } from "../../agent/tools/execute-command.ts";
 import { offerTerminals } from "../../agent/tools/offer.ts";
 import { Terminals } from "../../agent/tools/terminals.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
-import type { Environment, Runtime } from "../../runtime/runtime.ts";
-import type { ContainerPool } from "../../sessions/container-pool.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { type JobResult, runJob } from "../../sessions/job.ts";
 import type { StartOptions } from "../../sessions/registry.ts";
+import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
-
-export interface Place {
-  /** If the operator chose containers, the workspace is the one that `pool` keeps under `key`. */
-  pool: ContainerPool;
-  key: string;
-  /** For programs on the host, in place of the server's own. */
-  env?: Environment;
-}
 
 /** Where one conversation works: this host, or a container that its commands and terminals share. */
 export class Workspace {
   readonly tools: readonly Tool[];
   readonly isConfined: boolean;
   readonly #services: Services;
-  readonly #place: Place;
+  readonly #places: Places;
+  readonly #key: string;
   readonly #terminals: Terminals;
   readonly #jobs = new Set<Promise<unknown>>();
 
-  constructor(services: Services, place: Place) {
-    this.isConfined = services.settings.runtime === "docker";
+  constructor(services: Services, places: Places, key: string) {
+    this.isConfined = places.isConfined;
     this.#services = services;
-    this.#place = place;
+    this.#places = places;
+    this.#key = key;
     this.#terminals = new Terminals({
       call: services.call,
       start: (request, options) => this.#start(request, options),
@@ -50,7 +44,7 @@ export class Workspace {
   async remove(): Promise<void> {
     await this.settled();
     await this.#terminals.stopAll();
-    await this.#place.pool.remove(this.#place.key);
+    await this.#places.remove(this.#key);
   }
 
   async #execute(command: string, { signal, onOutput }: ToolContext): Promise<JobResult> {
@@ -83,13 +77,12 @@ export class Workspace {
     { signal, progress }: CallOptions,
     work: (runtime: Runtime) => Promise<Result>,
   ): Promise<Result> {
-    const { pool, key, env } = this.#place;
-    const hold = this.isConfined ? await pool.hold(key, { progress }) : undefined;
+    const { runtime, release } = await this.#places.hold(this.#key, { progress });
     try {
       signal?.throwIfAborted();
-      return await work(hold?.runtime ?? this.#services.runtimes.local({ env }));
+      return await work(runtime);
     } finally {
-      hold?.release();
+      release();
     }
   }
 }

@@ -6,8 +6,8 @@ import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type Accounts, GUESSED_NAMES, HOMES } from "../../../runtime/local/accounts.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
-import { ContainerPool } from "../../../sessions/container-pool.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import { Places } from "../../places.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 
@@ -36,41 +36,32 @@ export interface Workspace {
 /** Gives each `X-User-Id` its place: a container, an account, or the server's own. */
 export class Users {
   readonly #settings: OpenTerminalSettings;
-  readonly #host: Runtime;
-  readonly #places: ContainerPool | Accounts | undefined;
+  readonly #places: Places;
+  readonly #accounts: Accounts | undefined;
   /** The least recently used come first. */
   readonly #directories = new Map<string, { directory: string; usedAt: number }>();
 
-  private constructor(settings: OpenTerminalSettings, host: Runtime, places?: ContainerPool | Accounts) {
+  private constructor(settings: OpenTerminalSettings, places: Places, accounts?: Accounts) {
     this.#settings = settings;
-    this.#host = host;
     this.#places = places;
+    this.#accounts = accounts;
   }
 
   static async open(services: Services, settings: OpenTerminalSettings): Promise<Users> {
-    const { runtimes, lifecycle, access, log } = services;
-    const { runtime, home, containers } = services.settings;
-    if (runtime === "docker") {
-      // A container holds all of its user's files, so it does not expire.
-      const pool = new ContainerPool(
-        "open-terminal",
-        { home, containers: { ...containers, idleMs: 0 } },
-        runtimes,
-        log,
-      );
-      lifecycle.add(pool);
-      return new Users(settings, runtimes.local(), pool);
-    }
+    const { runtimes, access } = services;
+    // A container holds all of its user's files, so it does not expire.
+    const places = new Places("open-terminal", services, { idleMs: 0 });
+    if (places.isConfined) return new Users(settings, places);
     if (settings.multiUser && access.rules.noAuth) {
       const message = "multi_user is refused with --no-auth: any user's program could call as another user";
       throw new TagentError("invalid_settings", message, "Use a key.");
     }
     const accounts = settings.multiUser ? await runtimes.accounts(settings.userPrefix) : undefined;
-    return new Users(settings, runtimes.local(), accounts);
+    return new Users(settings, places, accounts);
   }
 
   get areApart(): boolean {
-    return this.#places !== undefined;
+    return this.#places.isConfined || this.#accounts !== undefined;
   }
 
   callerOf(request: FastifyRequest, reply: FastifyReply): Caller {
@@ -80,14 +71,14 @@ export class Users {
     }
     const session = request.headers["x-session-id"];
     const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
-    if (user === EVERYONE && this.areApart && !(this.#places instanceof ContainerPool)) {
+    if (user === EVERYONE && this.#accounts) {
       throw new Refusal(403, "This server has several users, so a request needs an X-User-Id header");
     }
     return { user, workspace: async () => this.#workspace(await this.#runtime(user, reply), key) };
   }
 
   async #runtime(user: string, reply: FastifyReply): Promise<Runtime> {
-    if (!(this.#places instanceof ContainerPool)) return this.#places?.get(user) ?? this.#host;
+    if (this.#accounts) return this.#accounts.get(user);
     const { runtime, release } = await this.#places.hold(user);
     if (reply.raw.closed) release();
     else reply.raw.once("close", release);

@@ -4,9 +4,9 @@ import { DEFAULT_BLOCKED, type Verdict } from "../../../policy/rules.ts";
 import { messageOf, TagentError, toTagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
-import { ContainerPool } from "../../../sessions/container-pool.ts";
 import { type JobRequest, type JobResult, runJob } from "../../../sessions/job.ts";
 import { SANDBOX_DEFAULTS, type SandboxSettings } from "../../../settings/sandbox.ts";
+import { Places } from "../../places.ts";
 import type { Services } from "../../services.ts";
 import { allowedDirectory, DirectoryRefused, ensureDirectory } from "./directories.ts";
 import type { ExecuteRequest } from "./requests.ts";
@@ -32,7 +32,7 @@ export class Sandbox {
   readonly settings: SandboxSettings;
   readonly #services: Services;
   readonly #log: Logger;
-  readonly #pool: ContainerPool;
+  readonly #places: Places;
   readonly #calls = new Map<Promise<unknown>, AbortController>();
   #home: string | undefined;
   #chosen: string | undefined;
@@ -41,8 +41,7 @@ export class Sandbox {
     this.settings = services.deployment?.sandbox ?? SANDBOX_DEFAULTS;
     this.#services = services;
     this.#log = services.log.child({ source: "sandbox" }, this.settings.logging ? {} : { level: "silent" });
-    this.#pool = new ContainerPool("sandbox", services.settings, services.runtimes, services.log);
-    services.lifecycle.add(this.#pool);
+    this.#places = new Places("sandbox", services);
     services.lifecycle.add({
       isIdle: () => this.#calls.size === 0 && this.#chosen === undefined,
       end: async () => {
@@ -171,15 +170,10 @@ export class Sandbox {
     }
     const controller = new AbortController();
     const signal = AbortSignal.any([caller, controller.signal]);
-    const call = this.#hold().then(({ runtime, release }) => work(runtime, signal).finally(release));
+    // The API has no users or sessions, so all its callers share one container.
+    const call = this.#places.hold("shared").then(({ runtime, release }) => work(runtime, signal).finally(release));
     this.#calls.set(call, controller);
     return call.finally(() => this.#calls.delete(call));
-  }
-
-  /** The API has no users or sessions, so all its callers share one container. */
-  async #hold(): Promise<{ runtime: Runtime; release(): void }> {
-    const { settings, runtimes } = this.#services;
-    return settings.runtime === "docker" ? this.#pool.hold("shared") : { runtime: runtimes.local(), release: () => {} };
   }
 }
 
