@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { containersOf, eventually } from "../server/fixture.ts";
 import { docker, IMAGES } from "../services/docker.ts";
 import { answer, call, drop, fail, hold, say, startModel } from "../services/model.ts";
 import { available } from "../services/needs.ts";
@@ -193,6 +194,14 @@ it.runIf(available("docker"))("a conversation's commands and terminals share one
   const [{ container }] = (await json("/v1/pty/list", { json: {} })).sessions;
   await json("/v1/chat/conversations?conversation=default", { method: "DELETE" });
   expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
+});
+
+it.runIf(available("docker"))("an idle conversation loses its terminal, and then its container", async () => {
+  const user = newUser({ env: { ...env, TAGENT_CONTAINER_IDLE_TIMEOUT: "500ms" } });
+  await user.serve(["--runtime", "docker", "--image", IMAGES.busybox]);
+  model.script(call(["terminal_start", {}]), say("Done."));
+  expect((await chatWith(user).message()).response).toContain("[Tool: terminal_start] OK");
+  await eventually(() => expect(containersOf(user)).toEqual([]));
 });
 
 describe("tagent ask", () => {

@@ -9,6 +9,9 @@ import type { StartOptions } from "../../sessions/registry.ts";
 import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 
+/** A timer cannot be set for much over three weeks, and a setting can. */
+const LONGEST_NAP_MS = 3_600_000;
+
 /** Where one conversation works: this host, or a container that its commands and terminals share. */
 export class Workspace {
   readonly tools: readonly Tool[];
@@ -66,11 +69,25 @@ export class Workspace {
     });
   }
 
-  #start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
+  async #start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
     const start = (chosen: StartOptions): Promise<Reply<"pty/start">> =>
       this.#services.call("pty/start", request, chosen);
-    if (request.image !== undefined) return start(options);
-    return this.#inRuntime(options, (runtime) => start({ ...options, runtime }));
+    const reply = await (request.image === undefined
+      ? this.#inRuntime(options, (runtime) => start({ ...options, runtime }))
+      : start(options));
+    this.#stopWhenIdle(reply.id);
+    return reply;
+  }
+
+  /** A conversation never says that it is over, and a terminal keeps its container from expiring. */
+  #stopWhenIdle(id: string): void {
+    const { registry, settings } = this.#services;
+    const { idleMs } = settings.containers;
+    const session = registry.find(id);
+    if (idleMs === 0 || !session?.runtime.record.container) return;
+    const leftMs = idleMs - session.terminal.quietMs;
+    if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_NAP_MS)).unref();
+    else this.#terminals.stop(id).catch(() => {});
   }
 
   async #inRuntime<Result>(
