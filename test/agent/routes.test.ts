@@ -196,6 +196,25 @@ it.runIf(available("docker"))("a conversation's commands and terminals share one
   expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
 });
 
+it.runIf(available("docker"))(
+  "a message that follows a deletion at once gets a new container, and keeps it",
+  async () => {
+    const user = newUser({ env });
+    await user.serve(["--runtime", "docker", "--image", IMAGES.busybox]);
+    const { json, message } = chatWith(user);
+    const held = hold();
+    // A terminal that ignores the hang-up makes the deletion slow.
+    model.script(call(["terminal_run", { command: "trap '' HUP TERM; touch /old" }]), held.step);
+    const cancelled = message();
+    await held.reached;
+    const deleted = json("/v1/chat/conversations?conversation=default", { method: "DELETE" });
+    await cancelled;
+    model.script(execute("touch /new"), say("Done."), execute("ls /new /old 2>/dev/null; true"), say("Done."));
+    await Promise.all([message(), deleted]);
+    expect((await message()).response).toBe("[Tool: executeCommand] OK\n/new\n\n\nDone.");
+  },
+);
+
 it.runIf(available("docker"))("an idle conversation loses its terminal, and then its container", async () => {
   const user = newUser({ env: { ...env, TAGENT_CONTAINER_IDLE_TIMEOUT: "500ms" } });
   await user.serve(["--runtime", "docker", "--image", IMAGES.busybox]);

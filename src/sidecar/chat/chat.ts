@@ -1,4 +1,4 @@
-import { ChatAgent, DEFAULT_CONVERSATION } from "../../agent/chat-agent.ts";
+import { ChatAgent, DEFAULT_CONVERSATION, type SendOptions } from "../../agent/chat-agent.ts";
 import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
 import { StateDirectory } from "../../client/state.ts";
 import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
@@ -20,6 +20,8 @@ export class Chat {
   readonly #workspaces = new Map<string, Workspace>();
   /** The messages that run or wait. */
   readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
+  /** The latest deletion under way of each conversation. They never reject. */
+  readonly #deletions = new Map<string, Promise<unknown>>();
 
   constructor(services: Services, places: Places) {
     const { settings, log } = services;
@@ -34,7 +36,7 @@ export class Chat {
   }
 
   get isIdle(): boolean {
-    return this.#messages.size === 0;
+    return this.#messages.size + this.#deletions.size === 0;
   }
 
   send(request: MessageRequest, gone: AbortSignal, onEvent?: (event: AgentEvent) => void): Promise<AgentReply> {
@@ -43,7 +45,7 @@ export class Chat {
     // With no room for another conversation, the agent is about to refuse this one.
     if (this.#workspaces.size < LIMITS.conversations) this.#workspaces.set(conversation, workspace);
     const cancel = new AbortController();
-    const reply = this.agent.send(message, {
+    const options: SendOptions = {
       conversation,
       model,
       maxRounds,
@@ -51,24 +53,34 @@ export class Chat {
       tools: workspace.tools,
       signal: AbortSignal.any([gone, cancel.signal]),
       approve: approval ? (call, signal) => this.approvals.ask({ ...call, conversation }, signal) : undefined,
-    });
+    };
+    // A deletion that is under way would take this message's container with it.
+    const reply = Promise.resolve(this.#deletions.get(conversation)).then(() => this.agent.send(message, options));
     this.#messages.set(cancel, { conversation, reply });
     return reply.finally(() => this.#messages.delete(cancel));
   }
 
   /** Cancels the conversation's messages, and removes it with its terminals and its container. */
-  async delete(conversation: string): Promise<boolean> {
-    for (const [cancel, message] of this.#messages) if (message.conversation === conversation) cancel.abort();
+  delete(conversation: string): Promise<boolean> {
+    const cancelled = [...this.#messages].filter(([, message]) => message.conversation === conversation);
+    for (const [cancel] of cancelled) cancel.abort();
     const workspace = this.#workspaceOf(conversation);
     this.#workspaces.delete(conversation);
-    const deleted = await this.agent.delete(conversation);
-    await workspace.remove();
+    const earlier = [this.#deletions.get(conversation), ...cancelled.map(([, { reply }]) => reply)];
+    const deleted = Promise.allSettled(earlier).then(() =>
+      this.agent.delete(conversation).finally(() => workspace.remove()),
+    );
+    const over: Promise<void> = Promise.allSettled([deleted]).then(() => {
+      if (this.#deletions.get(conversation) === over) this.#deletions.delete(conversation);
+    });
+    this.#deletions.set(conversation, over);
     return deleted;
   }
 
   async cancelAll(): Promise<void> {
     for (const cancel of this.#messages.keys()) cancel.abort();
     await Promise.allSettled([...this.#messages.values()].map(({ reply }) => reply));
+    await Promise.all(this.#deletions.values());
     await Promise.allSettled([...this.#workspaces.values()].map((workspace) => workspace.settled()));
   }
 
