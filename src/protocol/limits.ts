@@ -36,7 +36,7 @@ export const LIMITS = {
   listedCommands: 100_000,
   /** The stopped sessions whose logs are kept. */
   stoppedSessions: 2000,
-  /** Open streams of events, and how often each gets a sign of life. */
+  /** Open streams of events, and how often each of them and each WebSocket gets a sign of life. */
   streams: 2000,
   heartbeatMs: 15_000,
   /** How long a follower waits for its server to come back. */

@@ -256,6 +256,19 @@ describe("Open Terminal", () => {
     expect(await api.call(`GET /proxy/${port}/`)).toEqual(refused(504, `Timeout connecting to localhost:${port}`));
   });
 
+  test("a terminal ends when its socket stops answering", async () => {
+    const { api } = await serve();
+    const { id } = await api.ok("POST /api/terminals", {});
+    fake("setInterval");
+    const { socket, type, shows } = await api.connect(`/api/terminals/${id}`);
+    type("echo $((6 * 7))\r");
+    await shows("42");
+    socket.pause();
+    onTestFinished(() => socket.terminate());
+    vi.advanceTimersByTime(2 * LIMITS.heartbeatMs);
+    await eventually(async () => expect(await api.ok("GET /api/terminals")).toEqual([]));
+  });
+
   test("a terminal's socket that sends no key is closed", async () => {
     const { api } = await serve();
     const { id } = await api.ok("POST /api/terminals", {});

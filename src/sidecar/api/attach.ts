@@ -1,4 +1,3 @@
-import type { WebSocket } from "@fastify/websocket";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
@@ -6,10 +5,8 @@ import { type FromViewer, type ToViewer, VIEWER_PATH } from "../../protocol/view
 import { Viewer } from "../../sessions/viewing/viewer.ts";
 import { noteFailure } from "../failures.ts";
 import type { Services } from "../services.ts";
+import { whenGone } from "../when-gone.ts";
 import { validate } from "./call.ts";
-
-/** A person whose network has gone loses control after two of these at most. */
-const PING_EVERY_MS = 15_000;
 
 const query = z.object({ id: z.string().min(1) });
 const message: z.ZodType<FromViewer> = z.discriminatedUnion("type", [
@@ -49,23 +46,4 @@ function parse(text: string): FromViewer {
     if (!(error instanceof SyntaxError)) throw error;
     throw new TagentError("invalid_argument", "A viewer's message is not JSON", "Send one JSON object a message.");
   }
-}
-
-/** Aborts when the socket closes, or stops answering. */
-function whenGone(socket: WebSocket): AbortSignal {
-  const gone = new AbortController();
-  let answered = true;
-  const timer = setInterval(() => {
-    if (answered) socket.ping();
-    else socket.terminate();
-    answered = false;
-  }, PING_EVERY_MS);
-  socket.on("pong", () => {
-    answered = true;
-  });
-  socket.once("close", () => {
-    clearInterval(timer);
-    gone.abort();
-  });
-  return gone.signal;
 }

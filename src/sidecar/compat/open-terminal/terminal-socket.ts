@@ -4,6 +4,7 @@ import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Session } from "../../../sessions/session.ts";
 import type { Services } from "../../services.ts";
+import { whenGone } from "../../when-gone.ts";
 import { TERMINAL_SIZE } from "./processes.ts";
 
 const AUTH_MS = 10_000;
@@ -22,8 +23,7 @@ export async function serveSocket(
   find: () => Session | undefined,
   { access, registry }: Services,
 ): Promise<void> {
-  const closed = new AbortController();
-  socket.once("close", () => closed.abort());
+  const gone = whenGone(socket);
   const frames = on(socket, "message", {
     close: ["close"],
     highWaterMark: QUEUED_FRAMES,
@@ -42,7 +42,7 @@ export async function serveSocket(
   const session = find();
   if (!session) return refuse(CLOSE.notFound, "Session has ended");
 
-  sendOutput(session, socket, closed.signal).then(
+  sendOutput(session, socket, gone).then(
     () => socket.close(CLOSE.ended),
     () => socket.terminate(),
   );
