@@ -3,6 +3,7 @@ import type { FastifyRequest } from "fastify";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROOF_HEADER } from "../../protocol/page.ts";
 import { isSameSecret } from "../access.ts";
+import { RecentMap } from "../recent-map.ts";
 import { createSigner } from "../signer.ts";
 
 const VERSION = "1";
@@ -16,8 +17,8 @@ const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
  */
 export class SignIns {
   readonly #signer: (text: string) => string;
-  /** When each unused link expires, oldest first. */
-  readonly #links = new Map<string, number>();
+  /** When each unused link expires. */
+  readonly #links = new RecentMap<string, number>(LIMITS.signInLinks);
 
   constructor(key: string) {
     this.#signer = createSigner(key, `tagent sign-in ${VERSION}`);
@@ -26,8 +27,6 @@ export class SignIns {
   createCode(): string {
     const code = randomBytes(24).toString("base64url");
     this.#links.set(code, Date.now() + LIMITS.signInLinkMs);
-    const [oldest = ""] = this.#links.keys();
-    if (this.#links.size > LIMITS.signInLinks) this.#links.delete(oldest);
     return code;
   }
 

@@ -4,6 +4,7 @@ import type { Channel } from "../../sessions/job.ts";
 import type { EventLog } from "../../sessions/log/event-log.ts";
 import type { Gap, LogEntry } from "../../sessions/log/events.ts";
 import type { History } from "../../sessions/log/history.ts";
+import { RecentMap } from "../recent-map.ts";
 
 /** An output that has been silent while this many others spoke goes on unstyled. */
 const STYLED_OUTPUTS = 16;
@@ -26,8 +27,8 @@ export interface MessageSource {
 
 /** Turns a log's entries, given in order, into messages. */
 export class MessageWriter {
-  /** Styles carry over within one output of one job, or within a terminal. The latest in use is last. */
-  readonly #converters = new Map<string, HtmlConverter>();
+  /** Styles carry over within one output of one job, or within a terminal. */
+  readonly #converters = new RecentMap<string, HtmlConverter>(STYLED_OUTPUTS);
   #terminalCommand = "";
 
   /** For the entries after number `after`. */
@@ -65,10 +66,7 @@ export class MessageWriter {
 
   #converterOf(output: string): HtmlConverter {
     const converter = this.#converters.get(output) ?? new HtmlConverter();
-    this.#converters.delete(output);
     this.#converters.set(output, converter);
-    const [oldest = ""] = this.#converters.keys();
-    if (this.#converters.size > STYLED_OUTPUTS) this.#converters.delete(oldest);
     return converter;
   }
 }

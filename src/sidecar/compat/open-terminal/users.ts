@@ -8,6 +8,7 @@ import { type Accounts, GUESSED_NAMES, HOMES } from "../../../runtime/local/acco
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { Places } from "../../places.ts";
+import { RecentMap } from "../../recent-map.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 
@@ -38,8 +39,7 @@ export class Users {
   readonly #settings: OpenTerminalSettings;
   readonly #places: Places;
   readonly #accounts: Accounts | undefined;
-  /** The least recently used come first. */
-  readonly #directories = new Map<string, { directory: string; usedAt: number }>();
+  readonly #directories = new RecentMap<string, { directory: string; usedAt: number }>(LIMITS.sessionDirectories);
 
   private constructor(settings: OpenTerminalSettings, places: Places, accounts?: Accounts) {
     this.#settings = settings;
@@ -108,9 +108,6 @@ export class Users {
   }
 
   #remember(key: string, directory: string): void {
-    this.#directories.delete(key);
     this.#directories.set(key, { directory, usedAt: Date.now() });
-    const [oldest = key] = this.#directories.keys();
-    if (this.#directories.size > LIMITS.sessionDirectories) this.#directories.delete(oldest);
   }
 }
