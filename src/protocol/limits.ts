@@ -95,8 +95,10 @@ export const LIMITS = {
   matchedLineLength: 64 * KIB,
   /** The users and chats whose directories Open Terminal's routes remember. */
   sessionDirectories: 100_000,
-  /** The pieces of output in one reply about a command of Open Terminal, and how long an ended one is known. */
+  /** The pieces of output in one reply about a command of Open Terminal. */
   commandEntries: 100_000,
+  /** How many of its ended commands are known, and for how long. */
+  endedCommands: 1000,
   endedCommandMs: 300_000,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,

@@ -248,6 +248,14 @@ describe("Open Terminal", () => {
     expect(readFileSync(log_path, "utf8")).toContain("kept");
   });
 
+  test("only the last commands to end are known, beside those that run", async () => {
+    lower({ endedCommands: 1 });
+    const { api } = await serve();
+    await api.start("echo up; sleep 600", "up");
+    for (const command of ["echo a", "echo b"]) await api.run(command);
+    expect(await api.ok("GET /execute")).toMatchObject([{ status: "running" }, { command: "echo b" }]);
+  });
+
   test("a proxied port that stays silent is given up", async () => {
     lower({ proxySilenceMs: 100 });
     const { api } = await serve();

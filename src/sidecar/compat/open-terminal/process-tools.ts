@@ -107,7 +107,7 @@ export function processTools(processes: Processes, settings: OpenTerminalSetting
     run: async ({ query, params, caller }) => {
       const process = processes.get(caller, params.process_id);
       await process.job.kill(query.force);
-      processes.forget(process);
+      processes.forget(process.id);
       return { status: "killed" };
     },
   });

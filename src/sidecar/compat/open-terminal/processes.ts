@@ -4,6 +4,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import type { Environment } from "../../../runtime/runtime.ts";
 import { TerminalJob } from "../../../sessions/terminal-job.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import { RecentMap } from "../../recent-map.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 import { ProcessLog, removeOldLogs } from "./process-log.ts";
@@ -27,6 +28,8 @@ export class Processes {
   readonly #services: Services;
   readonly #settings: OpenTerminalSettings;
   readonly #processes = new Map<string, Process>();
+  /** When each ended one is forgotten. Those that run are sessions, which have a limit of their own. */
+  readonly #expiries = new RecentMap<string, NodeJS.Timeout>(LIMITS.endedCommands, (id) => this.forget(id));
   #sweptAt = 0;
 
   constructor(services: Services, settings: OpenTerminalSettings) {
@@ -63,7 +66,7 @@ export class Processes {
     const logged = job.ended.then(() => log.end(exitCodeOf(job)), warn);
     const process = { id, user: caller.user, command, job, log, logged };
     this.#processes.set(id, process);
-    void logged.then(() => setTimeout(() => this.forget(process), LIMITS.endedCommandMs).unref());
+    void logged.then(() => this.#forgetLater(id));
     this.#sweep(directory).catch(warn);
     return process;
   }
@@ -79,8 +82,15 @@ export class Processes {
     return process;
   }
 
-  forget({ id }: Process): void {
+  forget(id: string): void {
+    clearTimeout(this.#expiries.get(id));
+    this.#expiries.delete(id);
     this.#processes.delete(id);
+  }
+
+  #forgetLater(id: string): void {
+    if (this.#processes.has(id))
+      this.#expiries.set(id, setTimeout(() => this.forget(id), LIMITS.endedCommandMs).unref());
   }
 
   async #sweep(directory: string): Promise<void> {
