@@ -13,6 +13,7 @@ import {
 import { createServer, get } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { available } from "./services/needs.ts";
 import { newUser, ROOT, type User } from "./support/tagent.ts";
 
 const logOf = (user: User) =>
@@ -255,4 +256,18 @@ test("an internal error is logged once, by whichever way its call came", async (
   expect(failures()).toMatchObject([{ operation: "pty/history", err: { code: "EISDIR" } }]);
   expect((await user.fetch("/v1/pty/history", { json: { id } })).status).toBe(500);
   expect(failures()).toHaveLength(2);
+});
+
+test.runIf(available("docker"))("a sidecar is busy while it builds an image", async () => {
+  const user = newUser();
+  const socket = join(user.home, "silent-engine");
+  const engine = createServer().listen(socket);
+  onTestFinished(() => void engine.close());
+  const stopIfIdle = async () => (await user.fetch("/v1/server/stop", { json: { if_idle: true } })).json();
+  const build = user.tagent(["image", "build"], { env: { DOCKER_HOST: `unix://${socket}` } });
+  await once(engine, "request");
+  expect(await stopIfIdle()).toMatchObject({ stopped: false });
+  engine.closeAllConnections();
+  expect(await build).toMatchObject({ status: 1 });
+  expect(await stopIfIdle()).toMatchObject({ stopped: true });
 });

@@ -20,6 +20,7 @@ export class Lifecycle {
   ending: Ending | undefined;
   readonly #tenants: Tenant[] = [];
   readonly #log: Logger;
+  #errands = 0;
   #startEnding: (ending: Ending) => void = () => {};
 
   constructor(log: Logger) {
@@ -30,12 +31,22 @@ export class Lifecycle {
   }
 
   get isIdle(): boolean {
-    return this.#tenants.every((tenant) => tenant.isIdle());
+    return this.#errands === 0 && this.#tenants.every((tenant) => tenant.isIdle());
   }
 
   /** Tenants end in the reverse of the order in which they were added. */
   add(tenant: Tenant): void {
     this.#tenants.unshift(tenant);
+  }
+
+  /** Counts the server as busy during work that no tenant holds. */
+  async whileBusy<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#errands++;
+    try {
+      return await work();
+    } finally {
+      this.#errands--;
+    }
   }
 
   begin(): void {

@@ -59,7 +59,7 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       return { ok, id, ...services.tickets.issue(id) };
     },
     "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, { progress = () => {} }) => {
-      await runtimes.buildImage({ tag, ...build }, progress, caller_env);
+      await lifecycle.whileBusy(() => runtimes.buildImage({ tag, ...build }, progress, caller_env));
       return { ok, tag };
     },
     "server/status": async () => ({
