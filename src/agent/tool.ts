@@ -42,8 +42,22 @@ export function definitionsOf(tools: readonly Tool[]): FunctionDefinition[] {
       throw refusal("has an invalid name", `Use up to ${FUNCTION_NAME_LENGTH} letters, digits, _ and -.`);
     }
     if (tools.findIndex((tool) => tool.name === name) < index) throw refusal("exists twice", "Rename one of them.");
-    const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, { io: "input", unrepresentable: "any" });
+    const schema = schemaForModel(parameters);
     if (schema.type !== "object") throw refusal("does not take an object", "Declare its parameters with z.object().");
     return { name, description, parameters: schema };
   });
+}
+
+/** Every byte of it is in the model's context for the whole conversation, so bounds that say nothing are left out. */
+export function schemaForModel(parameters: z.ZodType): z.core.JSONSchema.BaseSchema {
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, {
+    io: "input",
+    unrepresentable: "any",
+    override({ jsonSchema }): void {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      // Some providers refuse a schema with `propertyNames` or a Unicode pattern. The arguments are still checked.
+      for (const keyword of ["minLength", "pattern", "propertyNames"]) delete jsonSchema[keyword];
+    },
+  });
+  return schema;
 }

@@ -62,6 +62,12 @@ describe("the chat routes", () => {
     expect(existsSync(join(user.home, "made"))).toBe(false);
   });
 
+  it("describe their tools without the keywords that some providers refuse", async () => {
+    model.script(say("Done."));
+    await message();
+    expect(JSON.stringify(model.requests.at(-1).body.tools)).not.toMatch(/"(pattern|propertyNames)":/);
+  });
+
   it("let the model answer a prompt", async () => {
     model.script(
       call(["terminal_run", { command: "read -rp 'Name: ' name; echo hello $name", id: null }]),

@@ -1,5 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
-import { z } from "zod";
+import { schemaForModel } from "../../agent/tool.ts";
 import { TERMINAL_TOOLS, type TerminalTool } from "../../agent/tools/terminal-tools.ts";
 import { type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
@@ -36,16 +36,7 @@ function screenshotTool(terminals: Terminals): OfferedTool {
   };
 }
 
-/** Every byte of it is in the model's context for the whole conversation, so bounds that say nothing are left out. */
 function definitionOf({ name, description, parameters, readOnly }: Omit<TerminalTool, "run">): Tool {
-  const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, {
-    io: "input",
-    override({ jsonSchema }): void {
-      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
-      // Some providers refuse a schema with `propertyNames` or a Unicode pattern. The arguments are still checked.
-      for (const keyword of ["minLength", "pattern", "propertyNames"]) delete jsonSchema[keyword];
-    },
-  });
   const annotations = readOnly ? { readOnlyHint: true } : undefined;
-  return { name, description, inputSchema: schema as Tool["inputSchema"], annotations };
+  return { name, description, inputSchema: schemaForModel(parameters) as Tool["inputSchema"], annotations };
 }
