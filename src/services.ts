@@ -1,6 +1,8 @@
 /// <reference types="node" preserve="true" />
 // `tagent/services`: terminal-agent's `execute` as a function of this process. Importing it starts nothing.
+
 import { z } from "zod";
+import { LIMITS } from "./protocol/limits.ts";
 import type { ExecuteResult } from "./sessions/execute/run.ts";
 import { validate } from "./sidecar/api/call.ts";
 import { executeBody } from "./sidecar/compat/session-execute/execute.ts";
@@ -10,7 +12,7 @@ export type { ExecuteResult };
 
 export interface ExecuteArguments {
   command: string;
-  /** Calls with the same id share a container. Any id will do; without one, the result names a new one. */
+  /** Calls with the same id share a container. At most 1,024 characters; without one, the result names a new one. */
   sessionId?: string;
   /** Becomes git's `user.name` and `user.email`. */
   user?: { id: string; email: string };
@@ -45,7 +47,7 @@ const definition = {
 /** `execute`, described for a model. */
 export const definitions = { execute: definition, executeCommand: definition };
 
-const parameters = executeBody.extend({ sessionId: z.string().max(1024).nullish() });
+const parameters = executeBody.extend({ sessionId: z.string().max(LIMITS.userIdLength).nullish() });
 let core: Promise<Embedded> | undefined;
 
 /** Runs a command in its session's container, and resolves when it has ended, with any exit code. */

@@ -102,7 +102,7 @@ export const LIMITS = {
   endedCommandMs: 300_000,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,
-  /** The value of `X-User-Id`. */
+  /** What a caller names its users by: `X-User-Id`, an id or email of `/execute`, a session id of `tagent/services`. */
   userIdLength: 1024,
   /** One message to the chat agent. */
   chatMessageBytes: 4 * MIB,

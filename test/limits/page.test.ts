@@ -20,10 +20,10 @@ const rows = readFileSync(join(ROOT, "docs/limits.md"), "utf8")
   .map((line) => line.split("|").map((cell) => cell.trim()))
   .map(([, , value, , source]) => ({ source: source.replaceAll("`", ""), amount: amountOf(value) }));
 
-test("the page has each of LIMITS once, with its value", () => {
+test("the page has each of LIMITS, with its value", () => {
   const listed = rows.filter(({ source }) => source.startsWith("LIMITS."));
   const real = Object.entries(LIMITS).map(([name, amount]) => `LIMITS.${name} ${amount}`);
-  expect(listed.map(({ source, amount }) => `${source} ${amount}`).sort()).toEqual(real.sort());
+  expect(new Set(listed.map(({ source, amount }) => `${source} ${amount}`))).toEqual(new Set(real));
 });
 
 test("the page has the settings' defaults", async () => {

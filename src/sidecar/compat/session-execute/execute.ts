@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { TagentError } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { validate } from "../../api/call.ts";
 import type { Services } from "../../services.ts";
 import { invalidSession, sendError } from "./errors.ts";
@@ -12,7 +13,7 @@ const IMPLICIT = { idPrefix: "implicit-", user: { id: "tagent", email: "tagent@l
 
 const identity = z
   .string()
-  .max(1024)
+  .max(LIMITS.userIdLength)
   .regex(/^[^\0]*$/, "must not contain a NUL character");
 export const executeBody = z.object({
   command: z.string(),
