@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { StateDirectory } from "../src/client/state.ts";
 import { LIMITS } from "../src/protocol/limits.ts";
-import { eventually } from "./server/fixture.ts";
 import { IMAGES } from "./services/docker.ts";
 import { available } from "./services/needs.ts";
+import { eventually } from "./support/eventually.ts";
 import { newUser, sharedUser } from "./support/tagent.ts";
 
 const BASE = "/api/sandboxterminal";

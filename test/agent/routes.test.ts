@@ -4,10 +4,11 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { containersOf, eventually } from "../server/fixture.ts";
+import { containersOf } from "../server/fixture.ts";
 import { docker, IMAGES } from "../services/docker.ts";
 import { answer, call, drop, fail, hold, say, startModel } from "../services/model.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
 
 const model = await startModel();

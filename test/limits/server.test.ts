@@ -11,9 +11,10 @@ import { LINK_FRAGMENT, PAGE_ROUTES, PROOF_HEADER } from "../../src/protocol/pag
 import { loadDeployment } from "../../src/settings/deployment.ts";
 import { startServer } from "../../src/sidecar/server.ts";
 import { Client, printed, refused } from "../open-terminal/client.ts";
-import { eventually, execute, listen, newSession } from "../server/fixture.ts";
+import { execute, listen, newSession } from "../server/fixture.ts";
 import { available } from "../services/needs.ts";
 import { startRedis } from "../services/redis.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser } from "../support/tagent.ts";
 import { fake, lower, replyOf } from "./fixture.ts";
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { WebSocket } from "ws";
+import { eventually } from "../support/eventually.ts";
 
 type Headers = Record<string, string>;
 
@@ -84,10 +85,6 @@ export class Client {
 
 export function printed(process: { output: { data: string }[] }) {
   return process.output.map(({ data }) => data).join("");
-}
-
-export function eventually<Result>(check: () => Result | Promise<Result>) {
-  return vi.waitFor(check, { timeout: 30_000, interval: 50 });
 }
 
 export const refused = (status: number, detail: unknown) => [status, { detail }];

@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { sharedUser } from "../support/tagent.ts";
-import { Client, eventually, printed, refused } from "./client.ts";
+import { Client, printed, refused } from "./client.ts";
 
 const PNG = Buffer.from("89504e470d0a1a0a0000000d49484452", "hex");
 const ECHO_SERVER = `require("http").createServer(async (request, response) => {

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, utimesSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { loadOpenTerminal } from "../../src/settings/open-terminal.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser, sharedUser } from "../support/tagent.ts";
-import { Client, eventually, printed, refused } from "./client.ts";
+import { Client, printed, refused } from "./client.ts";
 
 const ORIGIN = "https://chat.example";
 const TOOLS = `display_file get_info get_process_status glob_search grep_search kill_process list_files list_processes

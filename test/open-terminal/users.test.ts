@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { docker, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { ROOT, sharedUser } from "../support/tagent.ts";
-import { Client, eventually, refused } from "./client.ts";
+import { Client, refused } from "./client.ts";
 
 const IDS = ["0123abcd-0000-4000-8000-000000000001", "0123abcd-0000-4000-8000-000000000002"];
 

@@ -5,8 +5,9 @@ import { LIMITS } from "../../src/protocol/limits.ts";
 import { HtmlConverter } from "../../src/sessions/html.ts";
 import { docker, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser, sharedUser } from "../support/tagent.ts";
-import { containersOf, eventually, execute, listen, newSession, processesLike } from "./fixture.ts";
+import { containersOf, execute, listen, newSession, processesLike } from "./fixture.ts";
 
 const hasDocker = available("docker");
 

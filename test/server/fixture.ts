@@ -8,10 +8,6 @@ import type { User } from "../support/tagent.ts";
 
 export const ADA = { id: "ada", email: "ada@example.com" };
 
-export function eventually<Result>(check: () => Result | Promise<Result>) {
-  return vi.waitFor(check, { timeout: 60_000, interval: 25 });
-}
-
 export async function newSession(user: User): Promise<string> {
   return (await (await user.fetch("/terminal/session")).json()).sessionId;
 }

@@ -5,8 +5,9 @@ import { LIMITS } from "../../src/protocol/limits.ts";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { startRedis } from "../services/redis.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser, ROOT } from "../support/tagent.ts";
-import { containersOf, end, eventually, execute, Heard, listen, newSession, numbers } from "./fixture.ts";
+import { containersOf, end, execute, Heard, listen, newSession, numbers } from "./fixture.ts";
 
 /** Two servers, each with a state directory and a key of its own, behind one Redis. */
 async function twoServers(...flags: string[]) {

@@ -7,8 +7,9 @@ import { createServer as createTlsServer } from "node:tls";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser } from "../support/tagent.ts";
-import { containersOf, end, eventually, execute, listen, newSession, ownerOf, processesLike } from "./fixture.ts";
+import { containersOf, end, execute, listen, newSession, ownerOf, processesLike } from "./fixture.ts";
 
 const SIGNALS = ["SIGTERM", "SIGKILL"] as const;
 

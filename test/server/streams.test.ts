@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeAll, expect, test } from "vitest";
+import { eventually } from "../support/eventually.ts";
 import { sharedUser } from "../support/tagent.ts";
-import { eventually, execute, listen, newSession, numbers } from "./fixture.ts";
+import { execute, listen, newSession, numbers } from "./fixture.ts";
 
 const user = sharedUser({ env: { TAGENT_LOG_SIZE: "2MiB" } });
 beforeAll(() => user.serve(["--runtime", "local"]).then(() => {}));
