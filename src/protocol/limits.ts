@@ -45,6 +45,8 @@ export const LIMITS = {
   ticketMs: 300_000,
   /** How much of its command each message of a stream repeats. */
   streamedCommandLength: 8 * KIB,
+  /** An output that has been silent while this many others of its session spoke goes on unstyled. */
+  styledOutputs: 16,
   /** Past this, a new session of `/execute` displaces the longest unused one that has no container. */
   executeSessions: 10_000,
   executeJobs: 256,
@@ -54,6 +56,8 @@ export const LIMITS = {
   /** Each of a session's keys in Redis, and how long they outlast it. */
   redisKeyBytes: 16 * MIB,
   redisKeyMs: 86_400_000,
+  /** Ended sessions that may wait for Redis to come back. */
+  redisEndedSessions: 200,
   screenshotScale: 4,
   /** Enough for a PNG of the largest screen at scale 1. */
   screenshotPixels: 65_000_000,
@@ -108,6 +112,8 @@ export const LIMITS = {
   chatMessageBytes: 4 * MIB,
   /** The reports of calls in the response to one message. */
   chatReportBytes: 16 * MIB,
+  /** A reader of a chat stream that is further behind misses live output. Each call's result still has it. */
+  chatBacklogBytes: 4 * MIB,
   /** Messages that run or wait in one conversation. */
   queuedChatMessages: 100,
   conversations: 10_000,

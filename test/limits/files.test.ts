@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { Files } from "../../src/files/files.ts";
-import { LIMITS } from "../../src/protocol/limits.ts";
+import { LIMITS, MIB } from "../../src/protocol/limits.ts";
 import { Runtimes } from "../../src/runtime/runtimes.ts";
 import { sharedUser } from "../support/tagent.ts";
 import { lower } from "./fixture.ts";
@@ -64,4 +64,12 @@ test("a search is limited in its results, its lines and its globs", async () => 
   const within = (length) => files.grep(path, { query: "y", include: ["*".repeat(length)], maxResults: 1 });
   expect((await within(LIMITS.patternLength)).matches).toHaveLength(1);
   await isOver(within(LIMITS.patternLength + 1), LIMITS.patternLength);
+});
+
+test("a search looks only at the start of an endless line", async () => {
+  lower({ fileTextBytes: 4 });
+  // A smaller file is read in one piece.
+  const path = user.writeFile("endless", `early${" ".repeat(9 * MIB)}late\nlate\n`);
+  const linesWith = async (query) => (await files.grep(path, { query })).matches.map(({ line }) => line);
+  expect([await linesWith("early"), await linesWith("late")]).toEqual([[1], [2]]);
 });

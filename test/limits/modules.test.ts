@@ -10,6 +10,7 @@ import { Redactor } from "../../src/pty/redactor.ts";
 import { Screen } from "../../src/pty/screen/screen.ts";
 import { Store } from "../../src/sessions/store.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
+import { MessageWriter } from "../../src/sidecar/streams/messages.ts";
 import { contents, setUp } from "../agent/fixture.ts";
 import { call, hold, say } from "../services/model.ts";
 import { newUser } from "../support/tagent.ts";
@@ -44,6 +45,19 @@ test.each([
   }
   await new Store(await loadSettings(user.env, user.home)).sweep(() => false);
   expect(readdirSync(join(user.state, "sessions")).sort()).toEqual(["new", "older"]);
+});
+
+test("an output loses its style once too many others have spoken", () => {
+  const writer = new MessageWriter();
+  const html = (job, text) =>
+    JSON.parse(writer.write([{ type: "job_output", seq: 1, job, channel: "stdout", command: "", text }])[0].data).html;
+  const afterOthers = (count) => {
+    html(0, "\x1b[31m");
+    for (let job = 1; job <= count; job++) html(job, "other");
+    return html(0, "red");
+  };
+  expect(afterOthers(LIMITS.styledOutputs - 1)).toContain("<span");
+  expect(afterOthers(LIMITS.styledOutputs)).toBe("red");
 });
 
 describe("a screenshot", () => {

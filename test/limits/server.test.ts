@@ -12,6 +12,7 @@ import { loadDeployment } from "../../src/settings/deployment.ts";
 import { startServer } from "../../src/sidecar/server.ts";
 import { Client, printed, refused } from "../open-terminal/client.ts";
 import { execute, listen, newSession } from "../server/fixture.ts";
+import { call as callTools, say, startModel } from "../services/model.ts";
 import { available } from "../services/needs.ts";
 import { startRedis } from "../services/redis.ts";
 import { eventually } from "../support/eventually.ts";
@@ -189,6 +190,24 @@ test.runIf(available("redis-server"))("a session's keys in Redis are renewed, bu
   vi.advanceTimersByTime(LIMITS.redisKeyMs / 2);
   await eventually(async () => expect(await hoursLeft(keys[1])).toBe(24));
   expect(await hoursLeft(keys[0])).toBe(1);
+});
+
+test("a chat stream with no room for a backlog has results, but no live output", async () => {
+  lower({ chatBacklogBytes: 0 });
+  const model = await startModel(callTools(["executeCommand", { command: "echo a" }]), say("Done."));
+  onTestFinished(model.stop);
+  const { user } = await serve({ TAGENT_LLM_BASE_URL: model.url });
+  const text = await (await user.fetch("/message", { json: { message: "go", stream: true } })).text();
+  const events = text
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(events).toMatchObject([
+    { type: "call" },
+    { type: "result", output: "a\n" },
+    { type: "text" },
+    { type: "reply" },
+  ]);
 });
 
 describe("Open Terminal", () => {

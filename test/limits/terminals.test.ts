@@ -123,3 +123,8 @@ test("a regex that is too long is refused", async () => {
   const { stderr } = await user.pty("output", id, "--grep", x(LIMITS.patternLength + 1));
   expect(stderr).toMatch(/longer than 4096 characters.*shorter/s);
 });
+
+test("exec waits for a day at most", async () => {
+  const { stderr } = await user.pty("exec", "none", "true", "--wait", "86400001");
+  expect(stderr).toContain("86400000");
+});

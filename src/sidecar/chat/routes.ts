@@ -8,7 +8,7 @@ import type {
   MessageRequest,
 } from "../../protocol/chat.ts";
 import { TagentError } from "../../protocol/errors.ts";
-import { LIMITS, MIB } from "../../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { validate } from "../api/call.ts";
 import type { RouteDescription } from "../api/route-description.ts";
 import { callerGone, requestError, writeLine } from "../http.ts";
@@ -17,8 +17,6 @@ import type { Services } from "../services.ts";
 import type { Chat } from "./chat.ts";
 
 const NO_MESSAGE = "A 'message' string field is required in the request body.";
-/** A reader that is further behind misses live output. Each call's result still has it. */
-const BACKLOG_BYTES = 4 * MIB;
 
 const name = z.string().min(1).max(LIMITS.conversationNameLength);
 /** `sessionId` is NervShell's word for it. */
@@ -118,7 +116,7 @@ function conversationOf({ query, body }: FastifyRequest): string | undefined {
 /** What fails before the first event still gets its own status. */
 async function stream(chat: Chat, message: MessageRequest, reply: FastifyReply, gone: AbortSignal): Promise<void> {
   const emit = (event: ChatEvent): void => {
-    if (event.type !== "output" || reply.raw.writableLength < BACKLOG_BYTES) writeLine(reply, event);
+    if (event.type !== "output" || reply.raw.writableLength < LIMITS.chatBacklogBytes) writeLine(reply, event);
   };
   try {
     emit({ type: "reply", ...(await chat.send(message, gone, emit)) });

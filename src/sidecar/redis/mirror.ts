@@ -9,8 +9,6 @@ import type { Link } from "./link.ts";
 
 /** Bounds the memory that a Redis which does not answer can tie up. */
 const BATCHES_IN_FLIGHT = 4;
-/** Ended sessions that may wait for Redis to come back. */
-const MAX_ENDED = 200;
 const RETRY_MS = 1000;
 const FLUSH_MS = 2000;
 
@@ -62,7 +60,7 @@ export class Mirror {
     }
     known?.cancel.abort();
     const ended = [...this.#copies.values()].filter((copy) => copy.source.log.isClosed);
-    if (ended.length >= MAX_ENDED) ended[0]?.cancel.abort();
+    if (ended.length >= LIMITS.redisEndedSessions) ended[0]?.cancel.abort();
     const inherited = source.listing().started_at > performance.timeOrigin ? undefined : source.log.lastSeq;
     const copy = { source, cancel: new AbortController(), published: 0, inherited };
     this.#copies.set(source.id, copy);

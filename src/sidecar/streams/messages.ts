@@ -6,9 +6,6 @@ import type { Gap, LogEntry } from "../../sessions/log/events.ts";
 import type { History } from "../../sessions/log/history.ts";
 import { RecentMap } from "../recent-map.ts";
 
-/** An output that has been silent while this many others spoke goes on unstyled. */
-const STYLED_OUTPUTS = 16;
-
 type Piece = Omit<Extract<LogEntry, { type: "job_output" }>, "type" | "time">;
 
 /** A piece of output as the listen routes and Redis carry it. `data` is JSON. */
@@ -28,7 +25,7 @@ export interface MessageSource {
 /** Turns a log's entries, given in order, into messages. */
 export class MessageWriter {
   /** Styles carry over within one output of one job, or within a terminal. */
-  readonly #converters = new RecentMap<string, HtmlConverter>(STYLED_OUTPUTS);
+  readonly #converters = new RecentMap<string, HtmlConverter>(LIMITS.styledOutputs);
   #terminalCommand = "";
 
   /** For the entries after number `after`. */
