@@ -6,7 +6,7 @@ import { StateDirectory } from "../client/state.ts";
 import { errnoOf } from "../protocol/errors.ts";
 import { Runtimes } from "../runtime/runtimes.ts";
 import { namesIn } from "../settings/record-file.ts";
-import { createServices } from "./server.ts";
+import { createServices } from "./create-services.ts";
 import type { Services } from "./services.ts";
 
 export interface Embedded {

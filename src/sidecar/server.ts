@@ -1,43 +1,22 @@
 import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
-import type { Logger } from "pino";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/process.ts";
-import { Runtimes } from "../runtime/runtimes.ts";
-import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
-import { Registry } from "../sessions/registry.ts";
-import type { Deployment } from "../settings/deployment.ts";
-import type { Settings } from "../settings/settings.ts";
-import { Access, type AccessRules } from "./access.ts";
-import { createCall } from "./api/call.ts";
-import { createHandlers } from "./api/handlers.ts";
-import { withPolicy } from "./api/policing.ts";
-import { withRecovery } from "./api/recovering.ts";
 import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
+import { createServices, type ServicesOptions } from "./create-services.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
-import { Lifecycle } from "./lifecycle.ts";
-import { Policy } from "./policy.ts";
 import { announce } from "./presence.ts";
-import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
-import { Tickets } from "./streams/tickets.ts";
-import { containerSweeper } from "./sweeper.ts";
 
 /** How long replies that are under way get once all work has ended. */
 const LAST_REPLIES_MS = 500;
 
-export interface ServerOptions {
-  settings: Settings;
-  cwd: string;
-  env: NodeJS.ProcessEnv;
-  log: Logger;
+export interface ServerOptions extends ServicesOptions {
   host: string;
   port: number;
-  access: AccessRules;
-  deployment?: Deployment;
   /** Those that come from a layer above. */
   routes: readonly Routes[];
 }
@@ -72,53 +51,6 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     clearTimeout(timer);
   });
   return { services, closed };
-}
-
-/** All of a server but its routes. */
-export function createServices({
-  settings,
-  cwd,
-  env,
-  log,
-  access,
-  deployment,
-}: Omit<ServerOptions, "host" | "port" | "routes">): Services {
-  const runtimes = new Runtimes(settings, { cwd, env });
-  const registry = new Registry(settings, runtimes, log);
-  const lifecycle = new Lifecycle(log);
-  const executeSessions = new ExecuteSessions(settings, runtimes, log);
-  // An operator started this one, so no newer client may replace it.
-  if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
-  const services = {
-    settings,
-    deployment,
-    cwd,
-    env,
-    log,
-    access: new Access(access, settings.runtime === "docker" || deployment?.openTerminal.multiUser === true),
-    lifecycle,
-    policy: new Policy(settings.policy, log),
-    runtimes,
-    registry,
-    executeSessions,
-    tickets: new Tickets(access.key),
-    cluster: undefined as Cluster | undefined,
-    url: "",
-  };
-  const cluster = settings.redisUrl === undefined ? undefined : new Cluster(settings.redisUrl, services);
-  services.cluster = cluster;
-  services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
-  if (cluster) lifecycle.add(cluster);
-  lifecycle.add(containerSweeper(services));
-  lifecycle.add({
-    begin: () => registry.begin(),
-    isIdle: () => registry.isIdle,
-    end: (ending) => registry.end(ending),
-  });
-  lifecycle.add(executeSessions);
-  return Object.assign(services, {
-    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
-  });
 }
 
 function createApp(services: Services, families: readonly Routes[]): FastifyInstance {

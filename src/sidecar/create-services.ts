@@ -1,0 +1,60 @@
+import { Runtimes } from "../runtime/runtimes.ts";
+import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
+import { Registry } from "../sessions/registry.ts";
+import type { Deployment } from "../settings/deployment.ts";
+import { Access, type AccessRules } from "./access.ts";
+import { createCall } from "./api/call.ts";
+import { createHandlers } from "./api/handlers.ts";
+import { withPolicy } from "./api/policing.ts";
+import { withRecovery } from "./api/recovering.ts";
+import { Lifecycle } from "./lifecycle.ts";
+import { Policy } from "./policy.ts";
+import { Cluster } from "./redis/cluster.ts";
+import type { Services } from "./services.ts";
+import { Tickets } from "./streams/tickets.ts";
+import { containerSweeper } from "./sweeper.ts";
+
+export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "env" | "log"> {
+  access: AccessRules;
+  deployment?: Deployment;
+}
+
+/** All of a server but its routes. */
+export function createServices({ settings, cwd, env, log, access, deployment }: ServicesOptions): Services {
+  const runtimes = new Runtimes(settings, { cwd, env });
+  const registry = new Registry(settings, runtimes, log);
+  const lifecycle = new Lifecycle(log);
+  const executeSessions = new ExecuteSessions(settings, runtimes, log);
+  // An operator started this one, so no newer client may replace it.
+  if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
+  const services = {
+    settings,
+    deployment,
+    cwd,
+    env,
+    log,
+    access: new Access(access, settings.runtime === "docker" || deployment?.openTerminal.multiUser === true),
+    lifecycle,
+    policy: new Policy(settings.policy, log),
+    runtimes,
+    registry,
+    executeSessions,
+    tickets: new Tickets(access.key),
+    cluster: undefined as Cluster | undefined,
+    url: "",
+  };
+  const cluster = settings.redisUrl === undefined ? undefined : new Cluster(settings.redisUrl, services);
+  services.cluster = cluster;
+  services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
+  if (cluster) lifecycle.add(cluster);
+  lifecycle.add(containerSweeper(services));
+  lifecycle.add({
+    begin: () => registry.begin(),
+    isIdle: () => registry.isIdle,
+    end: (ending) => registry.end(ending),
+  });
+  lifecycle.add(executeSessions);
+  return Object.assign(services, {
+    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
+  });
+}
