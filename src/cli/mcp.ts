@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { TerminalHost } from "../agent/tools/terminals.ts";
 import { asCaller } from "../client/caller.ts";
@@ -33,22 +34,32 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
   });
-  let wasAskedToClose = false;
-  const close = (): void => {
-    wasAskedToClose = true;
-    server.close().catch(() => {});
-  };
-  local.stdin.once("end", close);
+  const close = (): void => void server.close().catch(() => {});
+  const input = Readable.from(wholeLines(local.stdin)).once("end", close).on("error", close);
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, close);
-  await server.connect(new StdioServerTransport(local.stdin, local.stdout, { maxBufferSize: LIMITS.requestBytes }));
+  await server.connect(new StdioServerTransport(input, local.stdout, { maxBufferSize: Number.POSITIVE_INFINITY }));
   await closed;
   local.stdin.destroy();
   // A sidecar that is down has nothing to tidy, and asking would start it.
   if (await local.sidecar.find()) await tools.leave?.();
-  // The transport closes by itself for this one reason.
-  if (!wasAskedToClose) {
-    const message = `An MCP message may have at most ${LIMITS.requestBytes / MIB} MiB`;
-    throw new TagentError("too_large", message, "Pass long text in a file.");
+  if (input.errored instanceof TagentError) throw input.errored;
+}
+
+/** The transport copies all that it has of a message for each chunk, which takes many seconds for a large one. */
+async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let [held, bytes]: [Buffer[], number] = [[], 0];
+  for await (const chunk of chunks) {
+    const end = chunk.lastIndexOf("\n") + 1;
+    bytes += end > 0 ? chunk.indexOf("\n") : chunk.length;
+    if (bytes > LIMITS.requestBytes) {
+      const message = `An MCP message may have at most ${LIMITS.requestBytes / MIB} MiB`;
+      throw new TagentError("too_large", message, "Pass long text in a file.");
+    }
+    if (end > 0) {
+      yield Buffer.concat([...held, chunk.subarray(0, end)]);
+      [held, bytes] = [[], chunk.length - end];
+    }
+    held.push(chunk.subarray(end));
   }
 }
 
