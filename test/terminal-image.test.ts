@@ -5,6 +5,8 @@ import { docker, dockerHost, IMAGES } from "./services/docker.ts";
 import { runClient } from "./services/engine.ts";
 import { buildFlags } from "./services/images.ts";
 import { available } from "./services/needs.ts";
+import { eventually } from "./support/eventually.ts";
+import { newUser } from "./support/tagent.ts";
 
 const dockerfile = readFileSync(new URL("../Terminal.dockerfile", import.meta.url), "utf8");
 
@@ -70,6 +72,26 @@ describe.runIf(available("docker"))("Terminal.dockerfile", () => {
 
   it("refuses an OH_MY_ZSH that is neither true nor false", () => {
     expect(() => build({ OH_MY_ZSH: "no" })).toThrow(/^(#\d+ [\d.]+ |\x1b\[91m)?OH_MY_ZSH must be true or false/m);
+  });
+
+  it("stops building when the caller of `tagent image build` has gone", async () => {
+    const base = `${IMAGES.busybox}:${randomUUID()}`;
+    runClient(dockerHost, ["build", "--tag", base, "-"], `FROM ${IMAGES.busybox}\nONBUILD RUN sleep 600 # ${base}`);
+    onTestFinished(() => void docker("rmi", "--force", base));
+    const caller = newUser().spawn([
+      "image",
+      "build",
+      "--tag",
+      `${base}-built`,
+      "--network",
+      "none",
+      "--build-arg",
+      `BASE_IMAGE=${base}`,
+    ]);
+    const commands = () => docker("ps", "--no-trunc", "--format", "{{.Command}}");
+    await eventually(() => expect(commands()).toContain(base));
+    caller.kill("SIGINT");
+    await eventually(() => expect(commands()).not.toContain(base));
   });
 
   it("refuses a base with neither apt nor apk", () => {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import type { ContainerSettings } from "../protocol/operations.ts";
+import type { CallOptions, ContainerSettings } from "../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../protocol/terminal.ts";
 import { withoutServerKeys, withoutVariables } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -94,11 +94,15 @@ export class Runtimes {
     await Promise.all(sweeps);
   }
 
-  async buildImage(build: ImageBuild, progress: Progress, callerEnv?: Environment): Promise<void> {
+  async buildImage(
+    build: ImageBuild,
+    callerEnv: Environment | undefined,
+    { progress = () => {}, signal }: CallOptions,
+  ): Promise<void> {
     const { buildImage } = await import("./docker/image.ts");
     const { args, network } = this.#settings.build;
     const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
-    await buildImage(await this.#engine(callerEnv), merged, progress);
+    await buildImage(await this.#engine(callerEnv), merged, progress, signal);
   }
 
   /** Throws if no engine answers. */

@@ -51,15 +51,29 @@ export async function ensureImage(engine: Engine, build: ImageBuild, progress: P
   await work.done;
 }
 
-export async function buildImage(engine: Engine, build: ImageBuild, progress: Progress): Promise<void> {
+export async function buildImage(
+  engine: Engine,
+  build: ImageBuild,
+  progress: Progress,
+  signal?: AbortSignal,
+): Promise<void> {
   progress(`Building the image ${build.tag} from ${DOCKERFILE}\n`);
   try {
     const events = await engine.api.buildImage(
       { context: packagePath("."), src: [DOCKERFILE] },
-      { dockerfile: DOCKERFILE, t: build.tag, buildargs: build.args, networkmode: build.network, forcerm: true },
+      {
+        dockerfile: DOCKERFILE,
+        t: build.tag,
+        buildargs: build.args,
+        networkmode: build.network,
+        forcerm: true,
+        abortSignal: signal,
+      },
     );
     await follow(engine, events, progress);
+    signal?.throwIfAborted();
   } catch (error) {
+    signal?.throwIfAborted();
     const hint = "`tagent image build --help` shows how to choose a base or build offline; --image uses another image.";
     throw new TagentError("image_unavailable", `Cannot build the image ${build.tag}: ${reasonOf(error)}`, hint);
   }

@@ -58,8 +58,8 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       const id = own?.record.id ?? ((await services.cluster?.find(idOrName)) ? idOrName : registry.get(idOrName).id);
       return { ok, id, ...services.tickets.issue(id) };
     },
-    "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, { progress = () => {} }) => {
-      await lifecycle.whileBusy(() => runtimes.buildImage({ tag, ...build }, progress, caller_env));
+    "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, options) => {
+      await lifecycle.whileBusy(() => runtimes.buildImage({ tag, ...build }, caller_env, options));
       return { ok, tag };
     },
     "server/status": async () => ({
