@@ -1,17 +1,11 @@
 import { chmodSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { isAlive, type Owner, readIfPresent, thisProcess } from "./owner.ts";
 
 const VERSION = 1;
 /** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
 const LOCK_LIFETIME_MS = 15_000;
-
-/** Names a process for good: a pid alone may be handed out again. */
-interface Owner {
-  pid: number;
-  /** The kernel's start time; empty where there is no `/proc`. */
-  started: string;
-}
 
 /** How to reach a state directory's sidecar. `bin/tagent` reads this too, and counts on the order of its keys. */
 export interface SidecarRecord extends Owner {
@@ -81,8 +75,7 @@ export class StateDirectory {
   #claim(path: string, content: object, lifetimeMs: number): boolean {
     const draft = `${path}.${process.pid}`;
     try {
-      const owner: Owner = { pid: process.pid, started: startTimeOf(process.pid) };
-      writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...owner, ...content })}\n`, { mode: 0o600 });
+      writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...thisProcess(), ...content })}\n`, { mode: 0o600 });
       removeIfStale(path, lifetimeMs);
       return tryLink(draft, path);
     } catch (error) {
@@ -130,21 +123,7 @@ function tryLink(existing: string, path: string): boolean {
 function readOwned<Content extends Owner>(path: string): Content | undefined {
   try {
     const content = JSON.parse(readFileSync(path, "utf8")) as Content;
-    const alive = content.pid > 0 && process.kill(content.pid, 0) && startTimeOf(content.pid) === content.started;
-    return alive ? content : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function startTimeOf(pid: number): string {
-  const fields = readIfPresent(`/proc/${pid}/stat`)?.split(") ").at(-1)?.split(" ");
-  return fields?.[0] === "Z" ? "dead" : (fields?.[19] ?? "");
-}
-
-function readIfPresent(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8");
+    return isAlive(content) ? content : undefined;
   } catch {
     return undefined;
   }

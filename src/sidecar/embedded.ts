@@ -2,8 +2,8 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
 import type { Caller } from "../client/caller.ts";
+import { isAlive, thisProcess } from "../client/owner.ts";
 import { StateDirectory } from "../client/state.ts";
-import { errnoOf } from "../protocol/errors.ts";
 import { Runtimes } from "../runtime/runtimes.ts";
 import { namesIn } from "../settings/record-file.ts";
 import { createServices } from "./create-services.ts";
@@ -16,7 +16,7 @@ export interface Embedded {
 }
 
 /**
- * A server's services inside another program, with no port. They get a state directory of their own, named by the pid,
+ * A server's services inside another program, with no port. They get a state directory of their own, named by the process,
  * since the usual one is the sidecar's. What a killed program left is removed by the next.
  */
 export async function embed(caller: Caller): Promise<Embedded> {
@@ -24,9 +24,13 @@ export async function embed(caller: Caller): Promise<Embedded> {
   const root = join(settings.home, "embedded");
   new StateDirectory(settings.home).prepare();
   await mkdir(root, { recursive: true });
-  const abandoned = namesIn(root).filter((name) => hasEnded(Number.parseInt(name, 10)));
+  const abandoned = namesIn(root).filter((name) => {
+    const [pid, started = ""] = name.split("-");
+    return !isAlive({ pid: Number(pid), started });
+  });
   const swept = Promise.allSettled(abandoned.map((name) => discard(join(root, name), caller)));
-  const home = await mkdtemp(join(root, `${process.pid}-`));
+  const { pid, started } = thisProcess();
+  const home = await mkdtemp(join(root, `${pid}-${started}-`));
   const services = createServices({
     settings: { ...settings, home },
     env,
@@ -47,12 +51,4 @@ export async function embed(caller: Caller): Promise<Embedded> {
 async function discard(home: string, { settings, ...caller }: Caller): Promise<void> {
   await new Runtimes({ ...settings, home }, caller).sweep();
   await rm(home, { recursive: true, force: true });
-}
-
-function hasEnded(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return errnoOf(error) === "ESRCH";
-  }
 }

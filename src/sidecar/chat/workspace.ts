@@ -3,14 +3,12 @@ import { executeCommandTool } from "../../agent/tools/execute-command.ts";
 import { offerTerminals } from "../../agent/tools/offer.ts";
 import { Terminals } from "../../agent/tools/terminals.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
+import { LONGEST_TIMER_MS } from "../../pty/bell.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type JobResult, runJob } from "../../sessions/job.ts";
 import type { StartOptions } from "../../sessions/registry.ts";
 import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
-
-/** A timer cannot be set for much over three weeks, and a setting can. */
-const LONGEST_NAP_MS = 3_600_000;
 
 /** Where one conversation works: this host, or a container that its commands and terminals share. */
 export class Workspace {
@@ -86,7 +84,7 @@ export class Workspace {
     const session = registry.find(id);
     if (idleMs === 0 || !session?.runtime.record.container) return;
     const leftMs = idleMs - session.terminal.quietMs;
-    if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_NAP_MS)).unref();
+    if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
     else this.#terminals.stop(id).catch(() => {});
   }
 

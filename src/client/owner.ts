@@ -1,0 +1,34 @@
+import { readFileSync } from "node:fs";
+
+/** Names a process for good: a pid alone may be handed out again. */
+export interface Owner {
+  pid: number;
+  /** The kernel's start time; empty where there is no `/proc`. */
+  started: string;
+}
+
+export function thisProcess(): Owner {
+  return { pid: process.pid, started: startTimeOf(process.pid) };
+}
+
+/** Whether that very process runs, as a user whom this one may signal. */
+export function isAlive({ pid, started }: Owner): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0) && startTimeOf(pid) === started;
+  } catch {
+    return false;
+  }
+}
+
+function startTimeOf(pid: number): string {
+  const fields = readIfPresent(`/proc/${pid}/stat`)?.split(") ").at(-1)?.split(" ");
+  return fields?.[0] === "Z" ? "dead" : (fields?.[19] ?? "");
+}
+
+export function readIfPresent(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    return undefined;
+  }
+}
