@@ -59,6 +59,8 @@ const DECISIONS = {
       x=reboot; $x ¦ export x='rm -rf'; $x / ¦ $(echo reboot) ¦ $(which reboot) ¦ $SUDO reboot ¦ alias l=reboot
       reboot⏎echo "unfinished ¦ ls; fi; reboot ¦ echo "a; reboot ¦ :() { : | : & }; :`,
     "echo `reboot`",
+    ...commands`true; and reboot ¦ false; or not reboot ¦ begin reboot; end ¦ if reboot; end ¦ if a; b; else reboot; end`,
+    ...commands`while reboot; end ¦ echo (reboot) ¦ noglob reboot ¦ nocorrect reboot ¦ repeat 2 reboot`,
     "echo ${a:-$(reboot)}",
     "${x:-reboot}",
     "rm${IFS}-rf${IFS}/",

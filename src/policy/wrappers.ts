@@ -31,6 +31,9 @@ const SWITCH_USER: Syntax = {
 
 const WRAPPERS = new Map<string, Syntax>(
   Object.entries({
+    // What fish and zsh put before a command.
+    ...Object.fromEntries(["and", "or", "not", "begin", "noglob", "nocorrect"].map((word) => [word, {}])),
+    repeat: { operands: 1 },
     builtin: {},
     busybox: {},
     chroot: { long: "userspec groups", operands: 1, shell: true },
