@@ -7,6 +7,9 @@ import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
 import { terminalEnvironment } from "./launch.ts";
 
+/** In these modes a read of the terminal returns nothing at once, as one of a closed input does. */
+const LAUNCH = 'stty -icanon min 0 time 0 2>/dev/null; eval "set --; $(cat "$1")"';
+
 /** Runs shell text on a terminal that nobody types on, in the shape of a piped process. All output is `stdout`. */
 export async function spawnOnTerminal(
   runtime: Runtime,
@@ -17,7 +20,7 @@ export async function spawnOnTerminal(
   const scratch = runtime.scratchDirectory(tag);
   const { cwd } = await runtime.resolve(shell, program);
   await runtime.system.writeFile(`${scratch}/command`, command);
-  const argv = [shell, "-c", 'eval "set --; $(cat "$1")"', shell, `${scratch}/command`];
+  const argv = [shell, "-c", LAUNCH, shell, `${scratch}/command`];
   const env = { ...terminalEnvironment(program), [FAMILY_VARIABLE]: tag };
   const stdout = new PassThrough();
   const start = async (): Promise<{ terminal: Terminal; pid: number }> => {

@@ -57,7 +57,7 @@ describe.each(hasDocker ? ["local", "docker"] : ["local"])("jobs in the %s runti
 
   test("input is closed, and tty gives a terminal", async () => {
     expect((await execute(user, id, "cat; test -t 1")).exitCode).toBe(1);
-    const reply = await execute(user, id, "test -t 1 && echo a >&2; exit 4", { tty: true });
+    const reply = await execute(user, id, "cat; read a; test -t 0 && test -t 1 && echo a >&2; exit 4", { tty: true });
     expect(reply).toMatchObject({ text: "a\r\n", stderr: "", exitCode: 4 });
   });
 
