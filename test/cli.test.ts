@@ -122,6 +122,13 @@ describe.each(Object.entries(ENTRIES))("through the %s entry", (_name, entry) =>
       status: 1,
       stderr: "[done: exit code 0; no match]\n",
     });
+    const merged = ["sh", "-c", '"$@" 2>&1', "sh", ...entry];
+    for (const printed of ["no end", "an end\n", ""]) {
+      const { stdout } = await user.tagent(["pty", "run", id, `printf '${printed}'; false`], { entry: merged });
+      expect(stdout).toBe(`${printed.replace(/end$/, "end\n")}[done: exit code 1]\n`);
+    }
+    expect(await run("printf x; false")).toEqual({ status: 1, stdout: "x", stderr: "[done: exit code 1]\n" });
+    expect(await user.json("wait", id, "--idle", "1s", "--exit")).toMatchObject({ code: "invalid_argument" });
     const asks = `[input: bash asks "Name:"; answer with: tagent pty send ${id} <text>]\n`;
     expect(await run("read -p 'Name: ' a; read -s -p 'Key: ' b; sleep 600")).toEqual({
       status: 123,

@@ -271,3 +271,10 @@ test.runIf(available("docker"))("a sidecar is busy while it builds an image", as
   expect(await build).toMatchObject({ status: 1 });
   expect(await stopIfIdle()).toMatchObject({ stopped: true });
 });
+
+test("a mistaken field is answered with the right names", async () => {
+  const user = newUser();
+  await user.pty("server", "start");
+  const { error } = await (await user.fetch("/v1/pty/signal", { json: { name: "INT" } })).json();
+  expect(error).toBe('Invalid id: it is required; request: there is no field "name" (it takes: id, signal)');
+});

@@ -1,4 +1,5 @@
 // The Node entry: it runs the program with this process as its context.
+import { fstatSync } from "node:fs";
 import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { errnoOf } from "../protocol/errors.ts";
@@ -33,6 +34,12 @@ function currentDirectory(): string {
   }
 }
 
+function outputsAreOne(): boolean {
+  const [stdout, stderr] = [fstatSync(1), fstatSync(2)];
+  return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
+}
+
+let isMidLine = false;
 let local: Promise<Local> | undefined;
 const context: Context = {
   local: () => {
@@ -44,8 +51,14 @@ const context: Context = {
     if (process.env.TAGENT_CALL_LOST) throw lostServer("the sidecar", "it gave no answer");
     return (await context.local()).sidecar.call(name, input, options);
   },
-  out: (text) => new Promise((resolve) => process.stdout.write(text, () => resolve())),
-  err: (text) => void process.stderr.write(text),
+  out: (text) => {
+    if (text !== "") isMidLine = !text.endsWith("\n");
+    return new Promise((resolve) => process.stdout.write(text, () => resolve()));
+  },
+  err: (text) => {
+    process.stderr.write(isMidLine && outputsAreOne() ? `\n${text}` : text);
+    isMidLine = false;
+  },
   signal: undefined,
   exitCode: 0,
 };

@@ -92,7 +92,11 @@ export async function runProgram(args: readonly string[], caller: Context): Prom
 function usageError({ message }: CommanderError, args: readonly string[]): TagentError {
   const [reason = "", suggestion = ""] = message.replace(/^error: /, "").split("\n");
   const command = ["tagent", ...args.slice(0, args[0] === "pty" && !/unknown command/.test(reason) ? 2 : 1)];
-  const dash = /unknown option/.test(reason) ? " Text that begins with a dash goes after `--`." : "";
+  const advice =
+    args[1] === "run"
+      ? " Quote the whole command, or put it after `--`."
+      : " Text that begins with a dash goes after `--`.";
+  const dash = /unknown option/.test(reason) ? advice : "";
   const help = /unknown command/.test(reason) && args[0] !== "pty" ? "tagent" : command.join(" ");
   return new TagentError("invalid_argument", reason, `${suggestion} See \`${help} --help\`.${dash}`.trim());
 }
@@ -100,7 +104,7 @@ function usageError({ message }: CommanderError, args: readonly string[]): Tagen
 async function reportFailure(error: TagentError, args: readonly string[], context: Context): Promise<number> {
   const { code, message, hint } = error;
   if (args[0] !== "pty" || !STEP_VERBS.includes(args[1] ?? "")) {
-    context.err(hint === "" || BARE_ERRORS.includes(code) ? `${message}\n` : `${message}\n${hint}\n`);
+    context.err(message.includes(hint) || BARE_ERRORS.includes(code) ? `${message}\n` : `${message}\n${hint}\n`);
     return 1;
   }
   const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;

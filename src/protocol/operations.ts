@@ -22,7 +22,7 @@ const containerSettings = z.object({
   network: word.optional(),
   memory: z
     .int()
-    .min(6 * MIB)
+    .min(6 * MIB, "must be at least 6 MiB")
     .optional()
     .describe("Bytes"),
   cpus: z.number().min(0.01).optional(),

@@ -88,7 +88,11 @@ async function script(
   const outcome = async (): Promise<void> => {
     if ((await child.closed) === 0) return;
     const reason = (await complaint).trim().split("\n")[0];
-    throw new TagentError("not_found", `Cannot copy ${args[0]}: ${reason}`, "Check the path and its permissions.");
+    throw new TagentError(
+      "not_found",
+      `Cannot copy ${source === PACK ? "" : "to "}${args[0]}: ${reason}`,
+      "Check the path and its permissions.",
+    );
   };
   return { child, outcome };
 }

@@ -161,6 +161,6 @@ export function describeSurvivor({
 /** Why a survivor cannot be typed into. */
 export function unusable({ id, lost }: SessionRecord): TagentError {
   if (!lost) return new TagentError("busy", `Session ${id} has not been restored yet`, "Try again in a moment.");
-  const hint = "`output` and `history` still work, and `stop` forgets it; `start` another.";
+  const hint = "`output` still works, and `stop` forgets it; `start` another.";
   return new TagentError("session_lost", `Session ${id} was lost when its server ended`, hint);
 }

@@ -40,6 +40,9 @@ export function click(session: Session, input: Input<"pty/click">, signal?: Abor
 }
 
 export function wait(session: Session, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
+  if (input.exit && input.idle_ms !== undefined) {
+    throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
+  }
   return new Step(session, input, signal).finish();
 }
 

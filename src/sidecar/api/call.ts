@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { z } from "zod";
+import { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
 import {
   type Call,
@@ -29,12 +29,18 @@ export function createCall(handlers: Handlers, log: Logger): Call {
 }
 
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  const result = schema.safeParse(input);
+  const result = schema.safeParse(input, { error: plainMessage });
   if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  throw new TagentError(
-    "invalid_argument",
-    `Invalid ${faults.join("; ").replace(/^Invalid /, "")}`,
-    "Correct it and try again.",
+  const faults = result.error.issues.map(
+    ({ path, message }) => `${path.join(".") || "request"}: ${message.replace(/^Invalid input: /, "")}`,
   );
+  throw new TagentError("invalid_argument", `Invalid ${faults.join("; ")}`, "Correct it and try again.");
+}
+
+/** For the commonest mistakes, which a model or a person can mend only if told the right name. */
+function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type" && issue.input === undefined) return "it is required";
+  if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
+  const known = Object.keys(issue.inst.shape).join(", ") || "none";
+  return `there is no field ${issue.keys.map((key) => JSON.stringify(key)).join(" or ")} (it takes: ${known})`;
 }
