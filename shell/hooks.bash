@@ -46,6 +46,8 @@ __tagent_prompt() {
   if builtin shopt -q promptvars; then
     [[ ${PS1-} == *__tagent_nonce* ]] || PS1="${PS1-}\\[${mark/KIND/ready}\\]"
     [[ ${PS0-} == *__tagent_nonce* ]] || PS0="${PS0-}${mark/KIND/typed}"
+    # A virtual environment exports PS1, and other shells would print the mark as text.
+    builtin export -n PS0 PS1
   fi
   return "$status"
 }

@@ -34,20 +34,24 @@ __tagent_done() {
   __tagent_mark done "$code;$PWD"
 }
 
-# For a missing final newline, zsh prints PROMPT_EOL_MARK before any hook runs. A mark in front keeps it out of the output.
 __tagent_typed() {
-  emulate -L zsh
   __tagent_mark typed
-  [[ ${PROMPT_EOL_MARK-} == *$__tagent_nonce* ]] || __tagent_eol=${PROMPT_EOL_MARK-%B%S%#%s%b}
   __tagent_sign_eol
 }
 
+# For a missing final newline, zsh prints PROMPT_EOL_MARK before any hook runs. A mark in front keeps it out of the output.
 __tagent_sign_eol() {
+  emulate -L zsh
+  [[ ${PROMPT_EOL_MARK-} == *$__tagent_nonce* ]] || __tagent_eol=${PROMPT_EOL_MARK-%B%S%#%s%b}
   local mark=$'\e'"]7770;$__tagent_nonce;$((++__tagent_count));end;;$__tagent_nonce"$'\a'
   typeset -g +x PROMPT_EOL_MARK="%{$mark%}${__tagent_eol-}"
 }
 
-__tagent_ready() { __tagent_mark ready }
+__tagent_ready() {
+  __tagent_mark ready
+  __tagent_sign_eol
+}
+
 __tagent_keep_in_history() { [[ -o errexit || $1 != *'eval "$__tagent"'* ]] }
 
 # Runs again after each handed-over command, which may have overwritten the hook arrays.

@@ -34,6 +34,11 @@ export function stepText({ output, screen, marked_screen }: StepReply): string {
   return `${hidden ? output.replace(/\n?$/, "\n[the screen now:]\n") : ""}${rows.join("\n")}\n`;
 }
 
+/** The command is over, but nobody saw it end: its server died. */
+export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean {
+  return state === "done" && exit_code === null && command_id !== null;
+}
+
 /** One line that says the state and the next move. Undefined after a clean, uncut success. */
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent } = reply;
@@ -45,7 +50,7 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);
-  if (state === "done" && !exit_code && notes.length === 0) return undefined;
+  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0) return undefined;
   const [situation, move] = describe(reply, moves);
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
 }
@@ -54,6 +59,7 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
   const { program, prompt, exit_code, evidence } = reply;
   switch (reply.state) {
     case "done":
+      if (wasCutOff(reply)) return ["the command was cut off, and has no exit code"];
       return [exit_code === null ? "the shell is at its prompt" : `exit code ${exit_code}`];
     case "exited":
       return [`the session ended with code ${exit_code}`];

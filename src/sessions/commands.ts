@@ -33,24 +33,28 @@ export class Commands {
   /** The shell's directory after its last command. */
   cwd: string;
   active: Command | undefined;
-  /** The last one that began. */
+  /** The last one that began, perhaps under an earlier server. */
   last: Command | undefined;
+  /** The one that a step last reported as wanting input, until a caller has answered or signalled it. */
+  asking: Command | undefined;
   /** The hooks have reported, so the shell is past its startup files. */
   isHooked = false;
   isPromptDrawn = false;
   /** Something has been typed on the prompt's line. */
   hasTyped = false;
+  /** What has been typed there, and what the shell has made of it. */
+  #keys = "";
   #echo: Buffer[] = [];
   #echoBytes = 0;
-  #lastId: number;
   #endStatus: number | undefined;
 
-  constructor(parts: { log: EventLog; history: History; size: () => Size; cwd: string; lastId: number }) {
+  constructor(parts: { log: EventLog; history: History; size: () => Size; cwd: string; last?: CommandRecord }) {
     this.#log = parts.log;
     this.#history = parts.history;
     this.#size = parts.size;
     this.cwd = parts.cwd;
-    this.#lastId = parts.lastId;
+    const { last: record } = parts;
+    this.last = record && { source: "run", text: record.command, named: true, createdAt: 0, record, ended: true };
   }
 
   /** A command is about to be handed over, or the session's own program starts. */
@@ -64,6 +68,7 @@ export class Commands {
   input(text: string, name?: string): void {
     if (!this.isHooked || this.active) return;
     if (!this.hasTyped) this.#forgetEcho();
+    if (this.#keys.length < MAX_ECHO_BYTES) this.#keys += text.split(/[\r\n]/, 1)[0];
     const named = name !== undefined && !this.hasTyped;
     if (/[\r\n]/.test(text)) this.#create("typed", named ? name : (text.split(/[\r\n]/, 1)[0] ?? ""), named);
     this.hasTyped = true;
@@ -141,9 +146,9 @@ export class Commands {
 
   #begin(command: Command): void {
     if (command.record) return;
-    if (!command.named) command.text = shorten(plainText(Buffer.concat(this.#echo), this.#size()).trim());
+    if (!command.named) command.text = shorten(this.#typedLine());
     if (command.source === "typed" && !command.confirmed && command.text.trim() === "") return;
-    const id = ++this.#lastId;
+    const id = (this.last?.record?.id ?? 0) + 1;
     command.record = {
       id,
       command: command.text,
@@ -158,7 +163,14 @@ export class Commands {
     this.#history.record(command.record);
   }
 
+  /** The echo has what completion and history added. But a line editor that repaints, as fish does, also repeats itself. */
+  #typedLine(): string {
+    const [keys, echo] = [this.#keys.trim(), plainText(Buffer.concat(this.#echo), this.#size()).trim()];
+    return keys !== "" && echo.includes(keys) ? keys : echo;
+  }
+
   #forgetEcho(): void {
+    this.#keys = "";
     this.#echo = [];
     this.#echoBytes = 0;
   }

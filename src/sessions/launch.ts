@@ -41,10 +41,10 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   };
   const hooks = Hooks.for(plain.argv, runtime.system, scratch, nonce);
   const program = (await hooks?.inject(plain, runtime.env)) ?? plain;
-  const lastId = log.lastSeq > 0 ? ((await history.find())?.id ?? 0) : 0;
+  const last = log.lastSeq > 0 ? await history.find() : undefined;
 
   let session: Session | undefined;
-  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, lastId });
+  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, last });
   const onMark = (mark: Mark): void => {
     if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
     const wasHooked = commands.isHooked;

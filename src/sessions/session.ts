@@ -128,6 +128,7 @@ export class Session implements StoredSession {
     this.requireAlive();
     this.control.admit(person);
     this.terminal.write(input);
+    if (!person) this.commands.asking = undefined;
     this.commands.input(input.toString(), command);
   }
 

@@ -135,7 +135,8 @@ export class Watcher {
   async #asks(foreground: Foreground): Promise<boolean> {
     const { screen, quietMs } = this.#terminal;
     const text = this.#textBeforeCursor();
-    const prompts = screen.isAlternate || PROMPT_ENDING.test(text);
+    // fish shows no prompt for the next line of an unfinished command, and polls its terminal for nothing but input.
+    const prompts = screen.isAlternate || PROMPT_ENDING.test(text) || foreground.process.name === "fish";
     const serving = (): Promise<boolean> => {
       const facts = this.#currentFacts();
       facts.serving ??= this.#tty.probe.isServing(foreground.process.pid);

@@ -100,6 +100,19 @@ describe.runIf(available("docker"))("containers", () => {
     expect(containersOf(user)).toEqual([]);
   });
 
+  test("a command that a crash cut off is no success", async () => {
+    const user = newUser();
+    const server = await user.serve();
+    const { id } = await user.json("start", "--image", IMAGES.busybox);
+    await user.pty("run", id, "echo begun; sleep 600", "--until", "begun");
+    await end(server, "SIGKILL");
+    expect(await user.pty("wait", id)).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/cut off.*restarted/),
+    });
+    expect(await user.json("run", id, "true")).toMatchObject({ exit_code: 0, command_id: 2 });
+  });
+
   test("strays are swept and strangers are not, wherever the state directory has moved", async () => {
     const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
     const moved = newUser();

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { available } from "../services/needs.ts";
 import { places, python } from "../support/places.ts";
 import { newUser, sharedUser } from "../support/tagent.ts";
 
@@ -97,6 +98,29 @@ test("a caller that goes away leaves the command running, and the next wait has 
   await once(caller, "exit");
   await user.pty("run", await user.start(), "echo after > gate");
   expect(await user.json("wait", id)).toMatchObject({ state: "done", output: "before\nafter\n" });
+});
+
+test.each([
+  ["send", "touch stray"],
+  ["press", "x"],
+])("a %s that answers too late types nothing, and gets the result", async (verb, answer) => {
+  const id = await user.start("--shell", "bash");
+  const asked = await user.json("run", id, `sh -c 'trap "echo gave up; exit 3" USR1; printf "$$? "; read a'`);
+  process.kill(Number.parseInt(asked.prompt, 10), "SIGUSR1");
+  await expect.poll(async () => (await user.json("screen", id)).app_active, { timeout: 30_000 }).toBe(false);
+  expect(await user.json(verb, id, answer)).toMatchObject({
+    state: "done",
+    exit_code: 3,
+    output: "gave up\n",
+    unsent: 1,
+  });
+  expect(await user.json("send", id, "echo next")).toMatchObject({ output: "next\n", command_id: 2 });
+});
+
+test.runIf(available("tmux"))("tmux inside a session is guessed to want input", async () => {
+  const id = await user.start("--shell", "bash");
+  const tmux = "tmux -S ./socket -f /dev/null new 'printf Name:; read a'";
+  expect(await user.json("run", id, tmux)).toMatchObject({ state: "input", evidence: "quiet", fullscreen: true });
 });
 
 describe.each(places("python3"))("a secret on the $place", ({ flags }) => {

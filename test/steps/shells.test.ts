@@ -102,7 +102,19 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     expect(await user.json("send", id, "echo sent")).toMatchObject({ state: "done", output: "sent\n" });
     expect(await user.json("press", id, "Enter")).toMatchObject({ state: "done", output: "" });
     expect((await run("echo run")).output).toBe("run\n");
-    expect((await user.json("history", id)).commands).toHaveLength(3);
+    expect((await user.json("history", id)).commands).toMatchObject([{}, { command: "echo sent" }, {}]);
+  });
+
+  test("asks for the rest of an unfinished line", async () => {
+    const { id } = await open();
+    expect(await user.json("send", id, 'echo "one')).toMatchObject({ state: "input" });
+    expect(await user.json("send", id, 'two"')).toMatchObject({ state: "done", output: "one\ntwo\n" });
+    expect((await user.json("history", id)).commands).toMatchObject([{ command: 'echo "one' }]);
+    await user.pty("send", id, 'echo "never');
+    expect(await user.json("press", id, "Ctrl+C")).toMatchObject({
+      state: "done",
+      output: expect.not.stringContaining(" ".repeat(80)),
+    });
   });
 
   if (shell === "fish") return;
@@ -169,6 +181,12 @@ describe.runIf(available("zsh", "fish", "dash", "starship"))("startup files", ()
     await own.pty("run", id, "exit");
     expect(readFileSync(join(own.home, file), "utf8")).toBe(content);
     expect(existsSync(join(own.home, ".history"))).toBe(false);
+  });
+
+  test("a prompt that is exported takes no mark to other shells", async () => {
+    const id = await user.start("--shell", "bash");
+    await user.pty("run", id, 'export PS1="(venv) $PS1"');
+    expect((await user.json("run", id, "dash")).prompt).toMatch(/^[#$]$/);
   });
 
   test("a shell that takes the first one's place is hooked in turn, and a nested one is a REPL", async () => {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { KIB } from "../../protocol/limits.ts";
 import { type CallOptions, type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
+import { wasCutOff } from "../../protocol/step-text.ts";
 import type { Terminals } from "./terminals.ts";
 import { describeOutput, describeSessions, describeStep } from "./wording.ts";
 
@@ -36,7 +37,11 @@ function withoutNulls(args: unknown): unknown {
 }
 
 function stepResult(reply: StepReply, { until }: { until?: string }): ToolReply {
-  return { reply, text: describeStep(reply, until !== undefined), failed: Boolean(reply.exit_code) };
+  return {
+    reply,
+    text: describeStep(reply, until !== undefined),
+    failed: Boolean(reply.exit_code) || wasCutOff(reply),
+  };
 }
 
 function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, advice: string): TerminalTool {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
-import { cliMoves, statusLine, stepText } from "../../protocol/step-text.ts";
+import { cliMoves, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
@@ -116,15 +116,12 @@ async function report(context: Context, flags: StepFlags, reply: StepReply, stat
   if (line) context.err(`${line}\n`);
 }
 
-function exitStatus(
-  { state, matched, exit_code, evidence }: StepReply,
-  untilGiven: boolean,
-  statusOfInput: number,
-): number {
+function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number): number {
+  const { state, matched, exit_code, evidence } = reply;
   if (matched !== undefined) return 0;
   if (state === "input") return untilGiven ? STEP_STATUS.input : statusOfInput;
   if (state === "running") return evidence === "quiet" && !untilGiven ? 0 : STEP_STATUS.running;
-  return exit_code || (untilGiven ? 1 : 0);
+  return exit_code || (untilGiven || wasCutOff(reply) ? 1 : 0);
 }
 
 /** `-` stands for standard input, less one final line end. */

@@ -8,6 +8,8 @@ const MAX = { processes: 64, threads: 64, descriptors: 256 };
 const STRANGER_MS = 2000;
 /** What event loops watch for their own plumbing: nothing outside the process comes in through these. */
 const PLUMBING = /^(pipe:|anon_inode:\[(eventfd|eventpoll|signalfd|io_uring)\])/;
+/** These hand their terminal to a server, which is no part of the job. */
+const MULTIPLEXER = /^(tmux(: client)?|screen)$/;
 
 /** What the kernel says of a terminal's foreground job. */
 export interface Foreground {
@@ -60,7 +62,7 @@ export class Probe {
       const foreground = await this.#ifOnTerminal(thread, threads);
       if (foreground) return foreground;
     }
-    const hidden = threads.find((thread) => thread.wait.kind === "unknown");
+    const hidden = threads.find((thread) => thread.wait.kind === "unknown" || MULTIPLEXER.test(thread.process.name));
     return hidden ? { process: hidden.process, wait: "unknown" } : { process: main, wait: "none" };
   }
 

@@ -82,7 +82,8 @@ export class Keyboard {
 
   async #prepare(): Promise<void> {
     const { watcher, commands, terminal } = this.#session;
-    const meantFor = commands.active;
+    // A question may have timed out, or a person answered it. Its late answer must not go to the shell.
+    const meantFor = commands.asking ?? commands.active;
     if (!meantFor) await this.#session.awaitPrompt(TAKE_MS.reading, this.#step.signal);
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
@@ -94,7 +95,7 @@ export class Keyboard {
     }
     await terminal.screen.settled();
     this.#session.requireAlive();
-    this.#step.subject = active ?? meantFor;
+    this.#step.subject = meantFor ?? active;
   }
 
   async #paste(lines: readonly string[], options: SendOptions): Promise<void> {
@@ -135,6 +136,7 @@ export class Keyboard {
     const record = commands.active?.record;
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
+    commands.asking = undefined;
     commands.input(keys.toString());
     watcher.type(keys, { wakes: this.#wakes(keys) });
     this.#step.hasTyped = true;

@@ -169,6 +169,7 @@ export class Step {
     await terminal.screen.settled();
     this.signal?.throwIfAborted();
 
+    commands.asking = state === "input" ? this.subject : undefined;
     const record = this.subject?.record;
     const transcript = this.#reading?.transcript;
     const view = describeScreen(terminal.screen, transcript, state, modes);
