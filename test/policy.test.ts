@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkCommand, DEFAULT_BLOCKED } from "../src/policy/policy.ts";
@@ -138,6 +139,7 @@ describe("long commands", () => {
 
   test("leave the event loop free, wait in a bounded queue and can be cancelled", async () => {
     const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
     const slow = "$(".repeat(MIB / 8);
     const checks = Array.from({ length: LIMITS.policyQueue }, () =>
       checkCommand(slow, DEFAULTS, controller.signal).catch((error) => error.name),

@@ -178,6 +178,19 @@ test.runIf(available("docker"))("input is not reported while earlier output is s
   expect(await user.json("wait", id)).toMatchObject({ state: "input", output: expect.stringContaining("late\n") });
 });
 
+test.runIf(available("python3"))(
+  "the echo of a paste is left out, however long the editor works before it draws",
+  async () => {
+    const editor = String.raw`import os, time, tty
+tty.setcbreak(0); os.write(1, b"\x1b[?2004h> "); text = os.read(0, 99)[6:-6]
+time.sleep(0.4); os.write(1, text.replace(b"\r", b"\n"))
+os.read(0, 1); print("\nresult")`;
+    const id = await user.start();
+    await user.pty("run", id, python(editor));
+    expect(await user.json("send", id, "one\ntwo\nthree")).toMatchObject({ state: "done", output: "result\n" });
+  },
+);
+
 describe.runIf(available("python3", "python3.13"))("multi-line code", () => {
   const source = 'def greet(name):\n\tif name:\n\t\treturn "a" + name\n\treturn "é"\n';
 

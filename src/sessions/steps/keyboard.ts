@@ -10,7 +10,7 @@ import { requireHidden } from "./secrets.ts";
 import type { Step } from "./step.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
-const TAKE_MS = { reading: 2000, busy: 20 };
+const TAKE_MS = { paste: 10_000, reading: 2000, busy: 20 };
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
 
@@ -104,7 +104,7 @@ export class Keyboard {
     const echo = { text: options.secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading, pasted: true };
     this.#type(PASTE.start + text + PASTE.end, echo);
     if (!options.enter) return;
-    await this.#awaitTaken();
+    await this.#awaitDrawn();
     await this.#enter(options, { text: "", byKernel: false, answersPrompt: true });
   }
 
@@ -163,6 +163,15 @@ export class Keyboard {
   async #awaitTaken(): Promise<void> {
     const patience = this.#wasReading ? TAKE_MS.reading : TAKE_MS.busy;
     this.#wasReading = await this.#session.awaitReading(patience, () => this.#isGone() || this.#isAtWork());
+  }
+
+  /** The Enter marks where a paste's echo ends, and a line editor may work long and silently before it draws one. */
+  async #awaitDrawn(): Promise<void> {
+    const { terminal } = this.#session;
+    const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
+    const patience = this.#wasReading ? longest : TAKE_MS.busy;
+    const giveUp = (): boolean => this.#isGone() || (terminal.lastOutputAt > terminal.lastInputAt && this.#isAtWork());
+    this.#wasReading = await this.#session.awaitReading(patience, giveUp);
   }
 
   /** The program has taken the input and is doing something long with it. */
