@@ -1,10 +1,9 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
 
-const CONNECT_TIMEOUT_MS = 5000;
-const REPLY_TIMEOUT_MS = 30_000;
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
 const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot|stop)|image\/build|server\/stop)$/;
 
@@ -37,7 +36,7 @@ export class Connection {
       path: `/v1/${name}`,
       headers: { "content-type": "application/json", accept: progress ? "application/x-ndjson" : "application/json" },
       body: JSON.stringify(input),
-      timeoutMs: UNHURRIED.test(name) ? undefined : REPLY_TIMEOUT_MS,
+      timeoutMs: UNHURRIED.test(name) ? undefined : LIMITS.replyMs,
       signal,
     });
     return (await this.#readReply(response, progress, signal)) as never;
@@ -63,11 +62,11 @@ export class Connection {
       });
       let connected = false;
       request.on("socket", (socket) => {
-        socket.setTimeout(CONNECT_TIMEOUT_MS);
+        socket.setTimeout(LIMITS.connectMs);
         socket.on("timeout", () => request.destroy(new Error("it did not answer in time")));
         socket.once("connect", () => {
           connected = true;
-          socket.setTimeout(timeoutMs ?? 0).setKeepAlive(true, REPLY_TIMEOUT_MS);
+          socket.setTimeout(timeoutMs ?? 0).setKeepAlive(true, LIMITS.replyMs);
         });
       });
       request.on("response", resolve).on("error", (error) => reject(this.#failure(error, connected, signal)));

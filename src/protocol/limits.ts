@@ -39,6 +39,9 @@ export const LIMITS = {
   /** Open streams of events, and how often each of them and each WebSocket gets a sign of life. */
   streams: 2000,
   heartbeatMs: 15_000,
+  /** How long a client waits for a connection, and for the reply to an operation that does not itself wait. */
+  connectMs: 5000,
+  replyMs: 30_000,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
   /** How long a ticket can open a stream. */

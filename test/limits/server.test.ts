@@ -192,6 +192,34 @@ test.runIf(available("redis-server"))("a session's keys in Redis are renewed, bu
   expect(await hoursLeft(keys[0])).toBe(1);
 });
 
+test.runIf(available("redis-server"))("only the last sessions to end wait for Redis to come back", async () => {
+  lower({ redisEndedSessions: 2 });
+  const server = await startRedis();
+  await server.kill();
+  const { call } = (await serve({ TAGENT_REDIS_URL: server.url })).services;
+  const ids = [];
+  while (ids.length < 3) {
+    ids.push((await call("pty/start", { shell: "cat" })).id);
+    await call("pty/stop", { id: ids.at(-1) });
+  }
+  await server.restart();
+  const redis = new Redis(server.url);
+  onTestFinished(() => redis.quit().then(server.stop));
+  const ended = () => Promise.all(ids.map((id) => redis.hget(`terminal:${id}:state`, "ended")));
+  await eventually(async () => expect(await ended()).toEqual([null, "1", "1"]));
+});
+
+test("a client gives up on a server that does not reply, and on one that does not accept", async () => {
+  lower({ connectMs: 500, replyMs: 100 });
+  // It hangs, so the kernel accepts two connections on its behalf and ignores the rest.
+  const hang = `const server = net.createServer().listen({ host: "127.0.0.1", port: 0, backlog: 1 }, () => {
+    fs.writeSync(1, String(server.address().port)); process.kill(process.pid, "SIGSTOP") })`;
+  const { stdout } = newUser().spawn(["-e", hang], { entry: [process.execPath] });
+  const connection = new Connection(`http://127.0.0.1:${await once(stdout, "data")}`, "key");
+  for (const message of [/^Lost the server.*in time/, /^Cannot reach.*in time/])
+    await eventually(() => expect(connection.call("pty/list", {})).rejects.toThrow(message));
+});
+
 test("a chat stream with no room for a backlog has results, but no live output", async () => {
   lower({ chatBacklogBytes: 0 });
   const model = await startModel(callTools(["executeCommand", { command: "echo a" }]), say("Done."));
