@@ -93,18 +93,20 @@ export const LATENCY = [
     },
   },
   {
-    work: "The Node entry again",
-    against: "a Node script that only makes the request",
+    work: "Node's floor: a script that only writes that request to a socket",
+    against: "a bare Node start",
     async measure(rig) {
       await rig.call("start", { name: "bench" });
       const { url, key } = rig.address;
-      const options = {
-        method: "POST",
-        headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
-      };
-      const request = `require("node:http").request("${url}/v1/pty/run", ${JSON.stringify({ ...options, agent: false })}, (reply) => reply.pipe(process.stdout))`;
-      writeFileSync(join(rig.directory, "request.cjs"), `${request}.end('{"id":"bench","command":"echo hi"}')`);
-      return paired(rig, 60, `node ${ROOT}/bin/tagent.cjs pty run bench 'echo hi'`, "node request.cjs");
+      const body = '{"id":"bench","command":"echo hi"}';
+      const head = ["POST /v1/pty/run HTTP/1.0", "Host: 127.0.0.1", `Authorization: Bearer ${key}`];
+      const request = [...head, "Content-Type: application/json", `Content-Length: ${body.length}`, "", body];
+      const script = `const socket = require("node:net").connect(${new URL(url).port}, "127.0.0.1");
+        socket.on("data", (reply) => require("node:fs").writeSync(1, reply));
+        socket.write(${JSON.stringify(request.join("\r\n"))});`;
+      writeFileSync(join(rig.directory, "request.cjs"), script);
+      await rig.bash(`touch empty.cjs; node request.cjs | grep '"exit_code":0'`);
+      return paired(rig, 60, "node request.cjs", "node empty.cjs");
     },
   },
   {

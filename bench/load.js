@@ -62,7 +62,7 @@ export const LOAD = [
     async measure(rig) {
       const lines = writeLog(rig);
       await rig.call("start", { name: "bench" });
-      const result = await paired(rig, 3, run(10), run(1));
+      const result = await paired(rig, 5, run(10), run(1));
       await rig.bash(run(10));
       return keptWhole(rig, 10 * lines, result);
     },
@@ -118,7 +118,7 @@ export const LOAD = [
       await delay(20_000);
       const { megabytes, wakeUps } = rig.usage();
       await delay(10_000);
-      return { ours: (megabytes - before) / 500, note: `${rig.usage().wakeUps - wakeUps} wake-ups in 10 s` };
+      return { ours: (megabytes - before) / 500, note: `wake-ups in 10 s: ${rig.usage().wakeUps - wakeUps}` };
     },
   },
 ];
