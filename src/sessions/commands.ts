@@ -163,10 +163,10 @@ export class Commands {
     this.#history.record(command.record);
   }
 
-  /** The echo has what completion and history added. But a line editor that repaints, as fish does, also repeats itself. */
+  /** Plain keys are the line. Only the echo tells what editing, completion or history has made of others. */
   #typedLine(): string {
-    const [keys, echo] = [this.#keys.trim(), plainText(Buffer.concat(this.#echo), this.#size()).trim()];
-    return keys !== "" && echo.includes(keys) ? keys : echo;
+    const isPlain = this.#keys !== "" && !/[\x00-\x1f\x7f]/.test(this.#keys);
+    return (isPlain ? this.#keys : plainText(Buffer.concat(this.#echo), this.#size())).trim();
   }
 
   #forgetEcho(): void {
