@@ -7,7 +7,8 @@ import { places, python } from "../support/places.ts";
 import { sharedUser } from "../support/tagent.ts";
 
 const user = sharedUser();
-const node = (code: string) => `node -e '${code}'`;
+/** V8's timer for tidying its heap looks like one of the script's own, and may be set again several times. */
+const node = (code: string) => `node --no-memory-reducer --no-memory-reducer-for-small-heaps -e '${code}'`;
 
 describe.each(places("python3", "whiptail", "less"))("input on the $place", ({ flags }) => {
   const open = () => user.start(...flags, "--shell", "bash");
