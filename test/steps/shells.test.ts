@@ -72,7 +72,8 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
       output: expect.stringMatching(/^\n?$/),
     });
     await user.pty("write", id, "half typed");
-    expect((await run(String.raw`printf 'asks\033[6n\033[c'`)).output).toBe("asks");
+    // The kernel echoes the answers, if they come before the command's end.
+    expect((await run(String.raw`printf 'asks\033[6n\033[c'`)).output).toMatch(/^asks(\^\[[\d[;?Rc^]*)?$/);
     const forged = String.raw`printf '\033]7770;;999;done;0;/;\007\033]133;D;0\007'; env | grep -c tagent_nonce; sh -c 'exit 5'`;
     expect(await run(forged)).toMatchObject({ exit_code: 5, output: "0\n" });
     expect(await run('sh -c \'printf "Name: "; read a; echo "[$a]"\'')).toMatchObject({
