@@ -35,10 +35,11 @@ function currentDirectory(): string {
 }
 
 function outputsAreOne(): boolean {
-  const [stdout, stderr] = [fstatSync(1), fstatSync(2)];
-  return stdout.dev === stderr.dev && stdout.ino === stderr.ino;
+  const [one, other] = [fstatSync(1), fstatSync(2)];
+  return one.dev === other.dev && one.ino === other.ino;
 }
 
+let stderr: NodeJS.WriteStream | undefined;
 let isMidLine = false;
 let local: Promise<Local> | undefined;
 const context: Context = {
@@ -56,7 +57,9 @@ const context: Context = {
     return new Promise((resolve) => process.stdout.write(text, () => resolve()));
   },
   err: (text) => {
-    process.stderr.write(isMidLine && outputsAreOne() ? `\n${text}` : text);
+    // Opened only when needed. Its errors are dropped: a complaint about a complaint would never end.
+    stderr ??= process.stderr.on("error", () => {});
+    stderr.write(isMidLine && outputsAreOne() ? `\n${text}` : text);
     isMidLine = false;
   },
   signal: undefined,
@@ -67,9 +70,6 @@ process.stdout.on("error", (error) => {
   if (errnoOf(error) !== "EPIPE") context.err(`Cannot write the output: ${error.message}\n`);
   process.exit(errnoOf(error) === "EPIPE" ? SIGPIPE_STATUS : 1);
 });
-
-// With nobody to tell, a complaint about a complaint would never end.
-process.stderr.on("error", () => {});
 
 void runProgram(process.argv.slice(2), context).then((status) => {
   process.exitCode = status;
