@@ -22,6 +22,7 @@ const logOf = (user: User) =>
     .split("\n")
     .map((line) => JSON.parse(line));
 
+/** True already while the process is exiting and its port is still open. */
 const isGone = (pid: number) => !existsSync(`/proc/${pid}/exe`) && !existsSync(`/proc/${pid}/task/${pid}/cwd`);
 
 /** Another installation of tagent, without the packages in `lacking`. */
@@ -52,7 +53,7 @@ describe("starting", () => {
     const { pid } = user.server;
     process.kill(pid, "SIGKILL");
     await expect.poll(() => isGone(pid), { timeout: 30_000 }).toBe(true);
-    expect((await user.pty("list")).status).toBe(0);
+    expect(await user.pty("list")).toMatchObject({ status: 0, stderr: "" });
     expect(user.server.pid).not.toBe(pid);
     await user.pty("server", "stop");
     user.writeFile("state/sidecar.json", "{");

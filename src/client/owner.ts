@@ -1,5 +1,8 @@
 import { readFileSync } from "node:fs";
 
+const PF_EXITING = 4;
+const SIGKILL_BIT = 256;
+
 /** Names a process for good: a pid alone may be handed out again. */
 export interface Owner {
   pid: number;
@@ -22,7 +25,14 @@ export function isAlive({ pid, started }: Owner): boolean {
 
 function startTimeOf(pid: number): string {
   const fields = readIfPresent(`/proc/${pid}/stat`)?.split(") ").at(-1)?.split(" ");
-  return fields?.[0] === "Z" ? "dead" : (fields?.[19] ?? "");
+  if (!fields) return "";
+  return isEnding(fields) ? "dead" : (fields[19] ?? "");
+}
+
+/** A killed process keeps its ports open for some milliseconds, but will never answer on them. */
+function isEnding(stat: string[]): boolean {
+  const [state, flags, pendingSignals] = [stat[0], Number(stat[6]), Number(stat[28])];
+  return state === "Z" || (flags & PF_EXITING) !== 0 || (pendingSignals & SIGKILL_BIT) !== 0;
 }
 
 export function readIfPresent(path: string): string | undefined {
