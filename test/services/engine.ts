@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { cacheDirectory } from "./cache.ts";
-import { onPath, StartError, startServer } from "./programs.ts";
+import { canRun, StartError, startServer } from "./programs.ts";
 
 /** Enough for an image build on a slow link. */
 const CLIENT_TIMEOUT_MS = 15 * 60_000;
@@ -36,7 +36,7 @@ export function runClient(host: string, args: string[], input?: string): string 
 }
 
 export function whyNoPrivateEngine(): string | undefined {
-  const missing = ["docker", "dockerd", "flock", "unshare"].filter((program) => !onPath(program));
+  const missing = ["docker", "dockerd", "flock", "unshare"].filter((program) => !canRun(program));
   if (missing.length > 0) return `a private Docker engine needs ${missing.join(", ")} on PATH`;
   return process.getuid?.() === 0 ? undefined : "only root can start a private Docker engine";
 }

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { cacheDirectory } from "./cache.ts";
 import { runClient } from "./engine.ts";
-import { onPath } from "./programs.ts";
+import { canRun } from "./programs.ts";
 
 export const IMAGES = {
   /** A minimal Debian. */
@@ -74,7 +74,7 @@ interface Debian {
 
 /** This machine's Debian release and apt sources, if a base image can be made from them with no image registry. */
 function localDebian(): Debian | undefined {
-  if (!onPath("mmdebstrap") || process.getuid?.() !== 0) return undefined;
+  if (!canRun("mmdebstrap") || process.getuid?.() !== 0) return undefined;
   const release = readFileSync("/etc/os-release", "utf8");
   const suite = /^VERSION_CODENAME=(\w+)$/m.exec(release)?.[1];
   const sourceFiles = ["/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources"].filter(existsSync);

@@ -1,6 +1,6 @@
 import { inject } from "vitest";
 import { whyNoPrivateEngine } from "./engine.ts";
-import { onPath } from "./programs.ts";
+import { canRun } from "./programs.ts";
 
 /**
  * Whether tests that need all of these can run: `describe.runIf(available("docker", "vim"))`.
@@ -21,5 +21,5 @@ export function available(...needs: string[]): boolean {
 function whyMissing(need: string): string | undefined {
   if (need === "docker") return inject("docker").whyMissing;
   if (need === "dockerd") return whyNoPrivateEngine();
-  return onPath(need) ? undefined : `${need} is not on PATH`;
+  return canRun(need) ? undefined : `${need} is not on PATH, or does not run`;
 }

@@ -1,12 +1,20 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { cacheDirectory } from "./cache.ts";
 
 /** Of a server's log, this much is kept to explain a failed start. */
 const LOG_TAIL_CHARACTERS = 4_000;
 /** Only tells a hang from a busy machine. */
 const START_TIMEOUT_MS = 60_000;
 
-export function onPath(program: string): boolean {
-  return spawnSync("/bin/sh", ["-c", 'command -v "$1"', "sh", program]).status === 0;
+/**
+ * Whether the program starts in the bare environment that tests give it. Finding its name on PATH is not enough: pyenv,
+ * asdf and the like leave a shim there for versions that are not selected.
+ */
+export function canRun(program: string): boolean {
+  const env = { PATH: process.env.PATH, HOME: cacheDirectory("home") };
+  const { status, stderr } = spawnSync(program, ["--version"], { env, cwd: "/", input: "", encoding: "utf8" });
+  // A program that does not know the flag has still started.
+  return status === 0 || (status !== null && /usage:|(illegal|invalid|unknown) (option|command)/i.test(stderr));
 }
 
 export interface Server {
@@ -27,7 +35,7 @@ export class StartError extends Error {
 /** Starts a server and resolves when its log says that it is ready. */
 export async function startServer(command: [string, ...string[]], readyLine: RegExp): Promise<Server> {
   // A test run that is killed skips its teardown; where it can, the kernel then ends the server.
-  const [program, ...args] = onPath("setpriv") ? (["setpriv", "--pdeathsig", "TERM", ...command] as const) : command;
+  const [program, ...args] = canRun("setpriv") ? (["setpriv", "--pdeathsig", "TERM", ...command] as const) : command;
   const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"] });
   const exited = new Promise((resolve) => child.once("exit", resolve).once("error", resolve));
   const end = async (signal: NodeJS.Signals): Promise<void> => {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { newUser } from "../support/tagent.ts";
 import { docker, IMAGES, startEngine } from "./docker.ts";
 import { runClient } from "./engine.ts";
 import { available } from "./needs.ts";
@@ -20,6 +21,14 @@ describe("available", () => {
     expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/SKIPPING.*no-such-program is not on PATH/));
     vi.stubEnv("CI", "true");
     expect(() => available("no-such-program")).toThrow("no-such-program is not on PATH");
+  });
+
+  it("does not take a version manager's shim for the program", () => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const shim = newUser().writeFile("shims/python9", "#!/bin/sh\necho 'no such version' >&2; exit 127", 0o755);
+    vi.stubEnv("PATH", `${dirname(shim)}:${process.env.PATH}`);
+    vi.stubEnv("CI", "true");
+    expect(() => available("python9")).toThrow("does not run");
   });
 });
 
