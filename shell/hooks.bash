@@ -1,7 +1,18 @@
-# tagent's hooks for bash 3.2 and later. tagent puts these lines in front:
+# tagent's hooks for bash 3.2 and later. `src/pty/marks.ts` lists the marks. tagent puts these lines in front:
 #   __tagent_nonce, __tagent_count  sign and number the marks
 #   __tagent_directory              holds the handed-over command and this session's history
+#   __tagent_file                   this file, which holds the nonce and so must not stay on disk
+#   __tagent_trigger                the line that runs a handed-over command
 #   __tagent_startup                which of the user's files to load: rc, login or none
+
+# In a shell that is hooked late, the user's aliases and `set -a` are already in force.
+__tagent_restore=:
+\builtin shopt -q expand_aliases && __tagent_restore+='; builtin shopt -s expand_aliases'
+\builtin shopt -u expand_aliases
+[[ $- == *a* ]] && __tagent_restore+='; builtin set -a'
+builtin set +a
+builtin export -n __tagent_nonce
+builtin command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' \
@@ -9,14 +20,16 @@ __tagent_mark() {
 }
 
 __tagent_discard() {
-  [[ ! -e $__tagent_directory/discard ]] || /bin/sh "$__tagent_directory/discard" || :
+  if [[ -e $__tagent_directory/discard ]] && /bin/sh "$__tagent_directory/discard"; then __tagent_mark unread; fi
 }
 
 # Each hook passes $? on, for the next command and for the user's own hooks.
 __tagent_run() {
   local status=$?
+  __tagent_command=
   builtin source "$__tagent_directory/command"
   builtin export -n __tagent_command
+  [[ -n $__tagent_command ]] || return "$status"
   builtin history -s -- "$__tagent_command"
   __tagent_mark run
   return "$status"
@@ -39,44 +52,86 @@ __tagent_done() {
   return "$status"
 }
 
-# These marks only save time, so a theme that takes them out again breaks nothing.
+# Runs after the user's own prompt hooks, which may have rewritten the prompts. $1 is `early` if they are still to come.
 __tagent_prompt() {
-  local status=$? mark='\e]7770;${__tagent_nonce-};$((++__tagent_count));KIND;$?;${__tagent_nonce-}\a'
+  local status=$? editor=none mark='\e]7770;${__tagent_nonce-};$((++__tagent_count));KIND;$?;${__tagent_nonce-}\a'
   __tagent_reported=
   if builtin shopt -q promptvars; then
-    [[ ${PS1-} == *__tagent_nonce* ]] || PS1="${PS1-}\\[${mark/KIND/ready}\\]"
-    [[ ${PS0-} == *__tagent_nonce* ]] || PS0="${PS0-}${mark/KIND/typed}"
+    [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}${mark/KIND/typed}"
+    [[ ${PS1-} == *__tagent_nonce* ]] || builtin printf -v PS1 %s "${PS1-}\\[${mark/KIND/ready}\\]"
+    [[ ${PS2-} == *__tagent_nonce* ]] || builtin printf -v PS2 %s "${PS2-}\\[${mark/KIND/more}\\]"
     # A virtual environment exports PS1, and other shells would print the mark as text.
-    builtin export -n PS0 PS1
+    builtin export -n PS0 PS1 PS2
   fi
+  # A line editor that has taken readline's place defines its own `bind`.
+  if [[ -o emacs || -o vi ]] && ! builtin declare -F bind >/dev/null; then __tagent_bind && editor=keys; fi
+  __tagent_mark prompt "bash;$$;$editor;${1-}"
   return "$status"
 }
 
-# Runs again after each handed-over command, which may have overwritten PROMPT_COMMAND. In an array, the unsubscripted
-# name is the first element. The braces keep `set -x` quiet, and `&& :` keeps `set -e` from acting on the status.
-__tagent_install() {
-  local first='{ __tagent_done && :; } 2>/dev/null' last='{ __tagent_prompt && :; } 2>/dev/null'
-  [[ ${PROMPT_COMMAND[*]-} == *__tagent_done* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "$first" "${PROMPT_COMMAND-}" || :
-  [[ ${PROMPT_COMMAND[*]-} == *__tagent_prompt* ]] || builtin printf -v PROMPT_COMMAND '%s\n%s' "${PROMPT_COMMAND-}" "$last" || :
-  __tagent_prompt && :
+# Ctrl+^ 1 replaces the line with the trigger and runs it. Ctrl+^ 2 empties the line and says so. They work in every
+# keymap and call readline's functions through keys of their own, so none of the user's bindings is involved.
+__tagent_bind() {
+  [[ -z $__tagent_bound ]] || return 0
+  local map trigger=${__tagent_trigger//\\/\\\\} insert
+  for map in emacs vi-insert vi-command; do
+    [[ $map == vi-command ]] && insert='\C-^6' || insert=
+    builtin bind -m "$map" '"\C-^3": kill-whole-line'
+    builtin bind -m "$map" '"\C-^4": accept-line'
+    builtin bind -m "$map" -x '"\C-^5": { __tagent_mark cleared; } 2>/dev/null'
+    builtin bind -m "$map" "\"\\C-^1\": \"$insert\\C-^3${trigger//\"/\\\"}\\C-^4\""
+    builtin bind -m "$map" "\"\\C-^2\": \"$insert\\C-^3\\C-^5\""
+  done
+  builtin bind -m vi-command '"\C-^6": vi-insertion-mode' && __tagent_bound=1
 }
 
-# What tagent has the shell evaluate, at top level so that `declare` is global. Unlike plain `eval`, `builtin eval`
-# leaves `set -e` in force inside, although its own status is tested.
-# It is one line, so that bash has parsed all of it before a command with an open quote can upset the parser.
-__tagent='{ __tagent_run && :; } 2>/dev/null; builtin eval -- "$__tagent_command" && { :; } 2>/dev/null;'
-__tagent+=' { __tagent_end && :; } 2>/dev/null'
-__tagent_reported=
+# Puts one hook before the user's and one after. It runs again after each handed-over command, which may have changed
+# PROMPT_COMMAND. In an array, the unsubscripted name is the first element.
+__tagent_install() {
+  if ! builtin printf -v PROMPT_COMMAND %s "${PROMPT_COMMAND-}"; then
+    [[ ${PROMPT_COMMAND[*]-} == *__tagent_prompt* ]] || __tagent_prompt early || :
+    return 0
+  fi
+  [[ $PROMPT_COMMAND == *__tagent_done* ]] || PROMPT_COMMAND=$__tagent_first$'\n'$PROMPT_COMMAND
+  if [[ -z $__tagent_runs_arrays ]]; then
+    [[ $PROMPT_COMMAND == *__tagent_prompt* ]] || PROMPT_COMMAND+=$'\n'$__tagent_last
+  elif [[ ${PROMPT_COMMAND[*]: -1} != "$__tagent_last" ]]; then
+    PROMPT_COMMAND=("${PROMPT_COMMAND[@]/"$__tagent_last"/:}" "$__tagent_last")
+  fi
+}
 
-if [[ $__tagent_startup == login ]]; then
-  [[ -r /etc/profile ]] && source /etc/profile
-  for __tagent_file in ~/.bash_profile ~/.bash_login ~/.profile; do
-    [[ -r $__tagent_file ]] && { source "$__tagent_file"; break; }
-  done
-elif [[ $__tagent_startup == rc && -r ~/.bashrc ]]; then
-  source ~/.bashrc
+# What the trigger evaluates, at top level so that `declare` is global. Unlike plain `eval`, `builtin eval` leaves
+# `set -e` in force inside, although its own status is tested. The braces keep `set -x` quiet, `&& :` keeps `set -e`
+# from acting on a status, and the backslashes keep aliases out.
+# It is one line, so that bash has parsed all of it before a command with an open quote can upset the parser.
+__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_command" && { \:; } 2>/dev/null;'
+__tagent+=' { __tagent_end && \:; } 2>/dev/null'
+__tagent_first='{ __tagent_done && \:; } 2>/dev/null'
+__tagent_last='{ __tagent_prompt && \:; } 2>/dev/null'
+__tagent_reported= __tagent_bound= __tagent_runs_arrays=
+
+# bash 5.1 runs every element of an array. One far from the first survives both `PROMPT_COMMAND=…` and `readonly`.
+if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+  __tagent_runs_arrays=1
+  __tagent_last='{ __tagent_done && \:; __tagent_prompt && \:; } 2>/dev/null'
+  builtin printf -v 'PROMPT_COMMAND[999]' %s "$__tagent_last" 2>/dev/null
 fi
 
-{ builtin printf -v HISTFILE %s "$__tagent_directory/history" || :; } 2>/dev/null
-{ builtin printf -v HISTIGNORE %s '*__tagent*'"${HISTIGNORE:+:$HISTIGNORE}" || :; } 2>/dev/null
-__tagent_install 2>/dev/null
+# Parsed as a whole before the user's files can define any alias.
+{
+  builtin eval "$__tagent_restore"
+  if [[ $__tagent_startup == login ]]; then
+    [[ -r /etc/profile ]] && source /etc/profile
+    for __tagent_file in ~/.bash_profile ~/.bash_login ~/.profile; do
+      [[ -r $__tagent_file ]] && { source "$__tagent_file"; break; }
+    done
+  elif [[ $__tagent_startup == rc && -r ~/.bashrc ]]; then
+    source ~/.bashrc
+  fi
+
+  {
+    builtin printf -v HISTFILE %s "$__tagent_directory/history" || :
+    builtin printf -v HISTIGNORE %s '*__tagent*'"${HISTIGNORE:+:$HISTIGNORE}" || :
+    __tagent_install
+  } 2>/dev/null
+}

@@ -1,16 +1,19 @@
 # tagent's hooks for fish 3.1 and later, loaded after the user's configuration. tagent puts the same lines in front as
 # for bash.
 
+command rm -f -- $__tagent_file
+
 function __tagent_mark
     set -g __tagent_count (math $__tagent_count + 1)
-    printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >/dev/tty
+    builtin printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >/dev/tty
 end
 
 # Passes $status on to the command, which is evaluated at top level so that `set` is global.
 function __tagent_run
     set -l code $status
-    source $__tagent_directory/command
-    __tagent_mark run
+    set -g __tagent_command ''
+    builtin source $__tagent_directory/command
+    test -n "$__tagent_command"; and __tagent_mark run
     return $code
 end
 
@@ -21,16 +24,43 @@ end
 # This comes before fish draws its sign for a missing final newline.
 function __tagent_done --on-event fish_postexec
     set -l code $status
-    test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard
+    test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard; and __tagent_mark unread
     __tagent_mark done "$code;$PWD"
     set -g __tagent_reported
+    __tagent_install
 end
 
-# The first prompt, an empty line and a cancelled one have no postexec event.
-function __tagent_prompt --on-event fish_prompt --on-event fish_cancel
-    set -l code $status
-    set -q __tagent_reported; or __tagent_mark done "$code;$PWD"
-    set -e __tagent_reported
+# Handlers run in the order of their definition, so defining this again puts it after all of the user's.
+function __tagent_install
+    # The first prompt, an empty line and a cancelled one have no postexec event.
+    function __tagent_prompt --on-event fish_prompt --on-event fish_cancel
+        set -l code $status
+        set -q __tagent_reported; or __tagent_mark done "$code;$PWD"
+        set -e __tagent_reported
+        __tagent_bind
+        __tagent_mark prompt "fish;$fish_pid;keys;"
+    end
+end
+
+# Ctrl+^ 1 replaces the line with the trigger and runs it. Ctrl+^ 2 empties the line and says so. They work in every
+# mode, and none of the user's bindings is involved.
+function __tagent_bind
+    for mode in default insert visual replace replace_one
+        bind --mode $mode \x1e1 __tagent_run_key
+        bind --mode $mode \x1e2 __tagent_clear_key
+    end
+end
+
+function __tagent_run_key
+    commandline --replace -- $__tagent_trigger
+    __tagent_mark typed
+    commandline --function execute
+end
+
+function __tagent_clear_key
+    commandline --replace ''
+    __tagent_mark cleared
 end
 
 set -g fish_history ''
+__tagent_install

@@ -1,24 +1,46 @@
 # tagent's hooks for POSIX shells such as dash and BusyBox ash, loaded through ENV. tagent puts the same lines in front
-# as for bash, and __tagent_env if the user has an ENV.
+# as for bash, and __tagent_env if the user has an ENV. These shells cannot turn aliases off, so a backslash before each
+# command's name keeps them out.
 
-# The caller counts, since the prompt's mark is written from a subshell.
+# Runs a command with `set -a` off, which would export the nonce, or a command too long for any program's environment.
+__tagent_unexported() {
+  case $- in
+    *a*) \set +a; "$@"; \set -a ;;
+    *) "$@" ;;
+  esac
+}
+
+# In a shell that is hooked late, `set -a` may have exported the nonce already.
+__tagent_hide_nonce() {
+  \set -- "$__tagent_nonce"
+  \unset __tagent_nonce
+  __tagent_nonce=$1
+}
+__tagent_unexported __tagent_hide_nonce
+\command -p rm -f -- "$__tagent_file"
+
+# The caller counts, since the prompt's marks are written from a subshell.
 __tagent_mark() {
-  command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$__tagent_count" "$1" "${2-}" "$__tagent_nonce" >/dev/tty
+  \command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$1" "$2" "${3-}" "$__tagent_nonce" >/dev/tty
 }
 
 # The hooks pass $? on to the next command.
 __tagent_run() {
-  set -- "$?"
-  . "$__tagent_directory/command"
+  \set -- "$?"
+  __tagent_unexported __tagent_load
+  case $__tagent_command in ?*) __tagent_mark "$((__tagent_count += 1))" run ;; esac
+  \return "$1"
+}
+
+__tagent_load() {
+  __tagent_command= __tagent_status=
+  \command . "$__tagent_directory/command"
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
-  __tagent_status=
   case $__tagent_command in
+    '') ;;
     *errexit* | *'set -'*) __tagent_hide_status ;;
     *) case $- in *e*) __tagent_hide_status ;; esac ;;
   esac
-  __tagent_count=$((__tagent_count + 1))
-  __tagent_mark run
-  return "$1"
 }
 
 __tagent_hide_status() {
@@ -29,19 +51,21 @@ __tagent_hide_status() {
 
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
-  __tagent_count=$((__tagent_count + 1))
-  __tagent_mark end "$__tagent_status"
+  __tagent_mark "$((__tagent_count += 1))" end "$__tagent_status"
   __tagent_install
 }
 
 __tagent_pass() {
-  return "$__tagent_status"
+  \return "$__tagent_status"
 }
 
 __tagent_done() {
-  [ ! -e "$__tagent_directory/discard" ] || /bin/sh "$__tagent_directory/discard" || :
-  __tagent_mark 'done' "$1;$PWD"
-  return "$1"
+  if \test -e "$__tagent_directory/discard" && /bin/sh "$__tagent_directory/discard"; then
+    __tagent_mark "$((__tagent_count - 2))" unread
+  fi
+  __tagent_mark "$((__tagent_count - 1))" 'done' "$1;$PWD"
+  __tagent_mark "$__tagent_count" prompt "sh;$$;none;"
+  \return "$1"
 }
 
 # The prompt is the only hook that these shells have. This runs again after each handed-over command, which may have
@@ -49,17 +73,17 @@ __tagent_done() {
 __tagent_install() {
   case ${PS1-} in
     *__tagent_done*) ;;
-    *) PS1='${__tagent_nothing#$((__tagent_count += 1))}$({ __tagent_done "$?"; } 2>/dev/null)'${PS1-} ;;
+    *) PS1='${__tagent_nothing#$((__tagent_count += 3))}$({ __tagent_done "$?"; } 2>/dev/null)'${PS1-} ;;
   esac
 }
 
-# What tagent has the shell evaluate. The braces keep `set -x` quiet.
-__tagent='{ __tagent_run && :; } 2>/dev/null; eval "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+# What the trigger evaluates. The braces keep `set -x` quiet.
+__tagent='{ __tagent_run && \:; } 2>/dev/null; \eval "$__tagent_command"; { __tagent_end; } 2>/dev/null'
 __tagent_nothing= __tagent_status=0
 
-if [ "$__tagent_startup" != none ]; then
-  if [ -n "${__tagent_env+set}" ]; then ENV=$__tagent_env; else unset ENV; fi
-  if [ -r "${ENV-}" ]; then . "$ENV"; fi
+if \test "$__tagent_startup" != none; then
+  if \test -n "${__tagent_env+set}"; then ENV=$__tagent_env; else \unset ENV; fi
+  if \test -r "${ENV-}"; then \. "$ENV"; fi
 fi
 
 HISTFILE=$__tagent_directory/history

@@ -1,5 +1,11 @@
 # tagent's hooks for zsh, loaded as .zshenv. tagent puts the same lines in front as for bash, and __tagent_zdotdir if
-# the user has a ZDOTDIR.
+# the user has a ZDOTDIR. The functions are called under whatever options the user has set, `emulate sh` among them.
+
+# In a shell that is hooked late, the user's aliases and `allexport` are already in force.
+[[ -o aliases ]] && __tagent_aliases=aliases || __tagent_aliases=no_aliases
+\builtin setopt no_aliases
+builtin typeset -g +x __tagent_nonce
+command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >/dev/tty
@@ -7,16 +13,19 @@ __tagent_mark() {
 
 # The hooks pass $? on to the next command.
 __tagent_run() {
-  local code=$? errexit=${${-//[^e]}:+errexit}
+  local code=$? errexit=
+  [[ -o errexit ]] && errexit=errexit
   emulate -L zsh
+  typeset -g +x __tagent_command= __tagent_status=
   builtin source $__tagent_directory/command
+  [[ -n $__tagent_command ]] || return $code
   builtin print -rs -- $__tagent_command
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
-  __tagent_status=
-  [[ $errexit$__tagent_command != *(err(_|)exit|'set -')* ]] || __tagent_command+=$'\n\n{ __tagent_status=$? } 2>/dev/null'
+  [[ $errexit$__tagent_command != *err(_|)exit* && $__tagent_command != *'set -'* ]] ||
+    __tagent_command+=$'\n\n{ __tagent_status=$?; } 2>/dev/null'
   __tagent_mark run
   __tagent_sign_eol
-  return code
+  return $code
 }
 
 __tagent_end() {
@@ -25,13 +34,51 @@ __tagent_end() {
   __tagent_install
 }
 
-__tagent_pass() { return __tagent_status }
+__tagent_pass() {
+  return $__tagent_status
+}
 
 __tagent_done() {
   local code=$?
   emulate -L zsh
-  [[ ! -e $__tagent_directory/discard ]] || /bin/sh $__tagent_directory/discard
+  if [[ -e $__tagent_directory/discard ]] && /bin/sh $__tagent_directory/discard; then __tagent_mark unread; fi
   __tagent_mark done "$code;$PWD"
+  __tagent_announced=
+}
+
+# Runs after the user's own prompt hooks.
+__tagent_prompt() {
+  emulate -L zsh
+  local editor=none
+  [[ -o zle ]] && __tagent_bind 2>/dev/null && editor=keys
+  __tagent_mark prompt "zsh;$$;$editor;"
+  __tagent_announced=1
+  __tagent_sign_eol
+}
+
+# Ctrl+^ 1 replaces the line with the trigger and runs it. Ctrl+^ 2 empties the line and says so. They work in every
+# keymap, and none of the user's widgets is involved.
+__tagent_bind() {
+  local map
+  zle -N __tagent_run_key && zle -N __tagent_clear_key || return
+  for map in main emacs viins vicmd; do
+    bindkey -M $map '^^1' __tagent_run_key '^^2' __tagent_clear_key
+  done
+  return 0
+}
+
+__tagent_run_key() {
+  [[ $CONTEXT == start ]] || return 0
+  BUFFER=$__tagent_trigger
+  __tagent_mark typed
+  zle .accept-line
+}
+
+__tagent_clear_key() {
+  [[ $CONTEXT == start ]] || return 0
+  BUFFER=
+  zle -R
+  __tagent_mark cleared
 }
 
 __tagent_typed() {
@@ -47,18 +94,29 @@ __tagent_sign_eol() {
   typeset -g +x PROMPT_EOL_MARK="%{$mark%}${__tagent_eol-}"
 }
 
+# The line editor also starts for the rest of an unfinished command, and for `vared`.
 __tagent_ready() {
-  __tagent_mark ready
+  emulate -L zsh
+  case $CONTEXT in
+    start)
+      # An error in one of the user's hooks keeps the later ones from running.
+      [[ -n $__tagent_announced ]] || __tagent_prompt
+      __tagent_mark ready
+      ;;
+    cont) __tagent_mark more ;;
+  esac
   __tagent_sign_eol
 }
 
-__tagent_keep_in_history() { [[ -o errexit || $1 != *'eval "$__tagent"'* ]] }
+__tagent_keep_in_history() {
+  [[ -o errexit || $1 != *'eval "$__tagent"'* ]]
+}
 
 # Runs again after each handed-over command, which may have overwritten the hook arrays.
 __tagent_install() {
   emulate -L zsh
   typeset -ga precmd_functions preexec_functions zshaddhistory_functions
-  precmd_functions=(__tagent_done ${precmd_functions:#__tagent_done})
+  precmd_functions=(__tagent_done ${precmd_functions:#__tagent_(done|prompt)} __tagent_prompt)
   preexec_functions=(${preexec_functions:#__tagent_typed} __tagent_typed)
   zshaddhistory_functions=(${zshaddhistory_functions:#__tagent_keep_in_history} __tagent_keep_in_history)
 }
@@ -68,26 +126,37 @@ __tagent_start() {
   emulate -L zsh
   precmd_functions=(${precmd_functions:#__tagent_start})
   (( ${+__tagent_started} )) && return
-  __tagent_started=1
+  typeset -g __tagent_started=1
   HISTFILE=$__tagent_directory/history
   __tagent_install
-  { autoload -Uz add-zle-hook-widget && add-zle-hook-widget line-init __tagent_ready } 2>/dev/null
+  { autoload -Uz add-zle-hook-widget && add-zle-hook-widget line-init __tagent_ready; } 2>/dev/null
   __tagent_done
 }
 
-# What tagent has the shell evaluate, at top level so that `typeset` is global. The braces keep `set -x` quiet.
-__tagent='{ __tagent_run && : } 2>/dev/null; builtin eval -- "$__tagent_command"; { __tagent_end } 2>/dev/null'
-__tagent_status=0
+# Scheduled commands run after all the prompt hooks.
+__tagent_first_prompt() {
+  __tagent_start
+  __tagent_prompt
+}
+
+# What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
+# backslashes keep aliases out.
+__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+__tagent_status=0 __tagent_announced= __tagent_eol=
 
 # A startup file may overwrite the array, and a static build may lack the module: either way suffices.
 precmd_functions+=(__tagent_start)
-zmodload zsh/sched 2>/dev/null && sched +0 __tagent_start
+zmodload zsh/sched 2>/dev/null && sched +0 __tagent_first_prompt
 
-if [[ ${ZDOTDIR-} == $__tagent_directory ]]; then
-  if (( ${+__tagent_zdotdir} )); then ZDOTDIR=$__tagent_zdotdir; else unset ZDOTDIR; fi
-  if [[ $__tagent_startup == none ]]; then
-    unsetopt rcs
-  elif [[ -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then
-    source "${ZDOTDIR:-$HOME}/.zshenv"
+# Parsed as a whole before aliases are on again.
+{
+  builtin setopt $__tagent_aliases
+  if [[ ${ZDOTDIR-} == "$__tagent_directory" ]]; then
+    if (( ${+__tagent_zdotdir} )); then ZDOTDIR=$__tagent_zdotdir; else unset ZDOTDIR; fi
+    if [[ $__tagent_startup == none ]]; then
+      unsetopt rcs
+    elif [[ -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then
+      source "${ZDOTDIR:-$HOME}/.zshenv"
+    fi
   fi
-fi
+}

@@ -19,6 +19,8 @@ const STATUS_OF_CODE = {
   busy: 409,
   controlled: 409,
   echo_on: 409,
+  unexpected_prompt: 409,
+  not_run: 409,
   no_mouse: 409,
   already_exists: 409,
   too_large: 413,

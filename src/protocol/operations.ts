@@ -38,8 +38,11 @@ const stepOptions = {
   id,
   timeout_ms: count.optional().describe("Return `running` after this long. Default 30000; 0 never. Kills nothing"),
   until: z.string().min(1).optional().describe("Also return when this regex matches new output"),
+  expect: z.string().min(1).optional().describe("Like `until`, but a wait for input does not end the call"),
   max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default 16384"),
 };
+
+const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
 
 const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
 
@@ -63,6 +66,10 @@ const stepReply = z.object({
   highlights: highlights.optional(),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
+  previous: z
+    .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
+    .optional()
+    .describe("An earlier command whose end no step had reported"),
   fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
   evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
 });
@@ -155,12 +162,17 @@ export const OPERATIONS = {
       enter: z.boolean().optional().describe("Default true"),
       enter_delay_ms: count.max(LIMITS.enterDelayMs).optional(),
       secret: z.boolean().optional().describe("A password: kept out of replies and logs"),
+      if_prompt,
     },
     stepReply,
   ),
   "pty/press": operation(
     "Press keys, until the program ends or wants input again",
-    { ...stepOptions, keys: z.array(z.string()).min(1).max(LIMITS.keys).describe("Such as Enter, Down, Ctrl+C, q") },
+    {
+      ...stepOptions,
+      keys: z.array(z.string()).min(1).max(LIMITS.keys).describe("Such as Enter, Down, Ctrl+C, q"),
+      if_prompt,
+    },
     stepReply,
   ),
   "pty/click": operation(

@@ -41,12 +41,14 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
 
 /** One line that says the state and the next move. Undefined after a clean, uncut success. */
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
-  const { state, exit_code, omitted_lines, truncated, matched, unsent } = reply;
+  const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
     reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
+    previous &&
+      `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
-    unsent && `${unsent} more lines or keys never reached the program`,
+    unsent && `${unsent} lines or keys never reached the program`,
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);

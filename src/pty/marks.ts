@@ -12,15 +12,18 @@ export interface Mark {
 }
 
 const SHELL_KINDS = [
-  "typed", // A typed line starts to run.
+  "typed", // The shell has accepted a line, and starts to run it.
+  "more", // It has accepted a line, and wants the rest of the command.
   "run", // A handed-over command starts to run.
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
-  "done", // The shell is back. Payload: `status;directory`.
+  "unread", // The command left input unread, which has been thrown away.
+  "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.
+  "prompt", // Those hooks are over. Payload: `dialect;pid;keys|none;`, then `early` if it cannot wait for them.
   "ready", // The prompt is drawn. Payload: the last status, if known.
+  "cleared", // The line editor has emptied its line, as tagent's key asked.
 ] as const;
 const OWN_KINDS = [
   "launched", // The program is about to start inside a runtime. Payload: `pid;device`.
-  "unread", // The command left input unread, which has been thrown away.
   "sync", // All earlier output has arrived. Payload: a serial number.
 ] as const;
 export type MarkKind = (typeof SHELL_KINDS | typeof OWN_KINDS)[number];

@@ -73,6 +73,7 @@ export class Terminal {
 
   write(data: string | Buffer): void {
     this.process.write(typeof data === "string" ? Buffer.from(data) : data);
+    if (data.includes("\r") || data.includes("\n")) this.screen.noteAnswer();
     this.noteInput();
   }
 
@@ -82,12 +83,20 @@ export class Terminal {
     this.lastInputAt = performance.now();
   }
 
-  /** Types `line` and Enter, while everyone who watches sees `shown` typed instead. */
-  writeDisguised(line: string, shown: string): void {
-    this.#endDisguise();
-    this.write(`${line}\r`);
+  /** Types `keys`, which make the shell run `line`, while everyone who watches sees `shown` typed instead. */
+  writeDisguised(keys: string, line: string, shown: string): void {
+    this.endDisguise();
+    this.write(keys);
     this.#disguise = new Disguise(line, shown);
-    this.#disguiseTimer = setTimeout(() => this.#endDisguise(), DISGUISE_MS);
+    this.#disguiseTimer = setTimeout(() => this.endDisguise(), DISGUISE_MS);
+  }
+
+  /** Shows what has been held back since `writeDisguised`. */
+  endDisguise(): void {
+    const disguise = this.#disguise;
+    this.#disguise = undefined;
+    clearTimeout(this.#disguiseTimer);
+    if (disguise) this.#redact(disguise.release());
   }
 
   /** Puts text of tagent's own into the output. */
@@ -114,12 +123,13 @@ export class Terminal {
       return;
     }
     this.#disguise.hold(data);
-    if (this.#disguise.isFull) this.#endDisguise();
+    if (this.#disguise.isFull) this.endDisguise();
   }
 
   #onMark(mark: Mark): void {
-    if (mark.kind === "run" || mark.kind === "done") this.#endDisguise();
+    if (mark.kind === "run" || mark.kind === "done" || mark.kind === "prompt") this.endDisguise();
     this.#flushRedactor();
+    if (mark.kind === "run" || mark.kind === "typed" || mark.kind === "done") this.screen.noteCommand();
     if (mark.kind === "end" || mark.kind === "done") {
       this.#publish(this.#aligner.flush());
       this.screen.recover();
@@ -130,19 +140,12 @@ export class Terminal {
 
   #onExit(code: number): void {
     this.#scanner.flush();
-    this.#endDisguise();
+    this.endDisguise();
     this.#flushRedactor();
     this.#publish(this.#aligner.flush());
     this.exitCode = code;
     this.#listener.exit(code);
     this.bell.ring();
-  }
-
-  #endDisguise(): void {
-    const disguise = this.#disguise;
-    this.#disguise = undefined;
-    clearTimeout(this.#disguiseTimer);
-    if (disguise) this.#redact(disguise.release());
   }
 
   #redact(data: Buffer): void {

@@ -8,7 +8,13 @@ import type { System } from "./system.ts";
 const PRELUDE = `export LC_ALL=C; umask 077; trap '' HUP INT TERM
 show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\\n' "$line"; done <"$1"; }
 numbers() { for entry in "$1"/[0-9]*; do echo "\${entry##*/}"; done; }
-uname -m`;
+# An emulated container names the processor that it pretends to be, but makes the kernel's own system calls. While the
+# shell reads its own current call, it sees the number of "read" there.
+read -r call _ </proc/self/syscall
+case $call in 0) echo x86_64 ;; 63) echo aarch64 ;; *) uname -m ;; esac`;
+
+/** No shell tool makes a read of zero bytes, but Debian and Ubuntu always have Perl. 2304 is O_NOCTTY | O_NONBLOCK. */
+const EMPTY_READ = `sysopen(T, shift, 2304) or exit 1; print defined(sysread(T, $_, 0)) ? "no" : $! == 11 ? "yes" : exit 1`;
 
 /** A machine that is reached only through a POSIX shell and its usual tools, such as the inside of a container. */
 export class ShellSystem implements System {
@@ -47,7 +53,7 @@ export class ShellSystem implements System {
 
   async readText(path: string): Promise<string | undefined> {
     // `read` stumbles over the NULs of an environment, and takes a system call for each byte of a long table.
-    const long = /\/(environ|net\/\w+)$/.test(path);
+    const long = /\/(environ|cmdline|net\/\w+)$/.test(path);
     return (await this.#output(long ? `cat ${quote(path)}` : `show ${quote(path)}`)) || undefined;
   }
 
@@ -85,6 +91,11 @@ export class ShellSystem implements System {
     return (
       (await this.#output(`[ -w ${quote(device)} ] && (printf %s ${quote(text)} >${quote(device)} &)`)) !== undefined
     );
+  }
+
+  async hasBlockedReader(device: string): Promise<boolean | undefined> {
+    const answer = await this.capture(["perl", "-e", EMPTY_READ, device]);
+    return answer === undefined ? undefined : answer === "yes";
   }
 
   async writeFile(path: string, content: string): Promise<void> {

@@ -3,7 +3,7 @@
  * looked at, so a read gives nothing, not an error, for what is missing or forbidden.
  */
 export interface System {
-  /** The processor, as `uname -m` names it; undefined where there is no Linux `/proc` to read. */
+  /** The kernel's processor, as `uname -m` would name it; undefined where there is no Linux `/proc` to read. */
   readonly machine: string | undefined;
   /** How long typed input may take to reach the program's terminal. */
   readonly latencyMs: number;
@@ -20,6 +20,13 @@ export interface System {
   capture(argv: readonly string[], input?: string): Promise<string | undefined>;
   /** Writes ASCII to a terminal, as a program on it would. Says whether that was possible. */
   print(device: string, text: string): Promise<boolean>;
+  /**
+   * Whether some process, whoever owns it, is blocked in `read` on a terminal. Undefined if that cannot be found out.
+   *
+   * Linux lets one reader at a time wait on a terminal, so a second, non-blocking read fails with `EAGAIN` while there
+   * is one. A read of zero bytes asks that question without taking any input.
+   */
+  hasBlockedReader(device: string): Promise<boolean | undefined>;
   /** Writes a private file, making its directory if need be. */
   writeFile(path: string, content: string): Promise<void>;
   removeDirectory(path: string): Promise<void>;

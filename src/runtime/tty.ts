@@ -14,6 +14,8 @@ export interface LineModes {
   canonical: boolean;
   /** The kernel echoes what is typed. */
   echo: boolean;
+  /** The kernel passes output on untouched. A relay asks for that, since the far terminal has processed it already. */
+  rawOutput: boolean;
 }
 
 /** A terminal as seen from where its programs run. */
@@ -32,16 +34,18 @@ export class Tty {
     this.family = new Family(system, leader, tag);
   }
 
-  async modes(): Promise<LineModes | undefined> {
-    const flags = (await this.system.capture(["stty", "-a"], this.device))?.split(/[\s;]+/);
-    return flags && { canonical: flags.includes("icanon"), echo: flags.includes("echo") };
+  /** Of this terminal, or of one that lies behind a relay on it. */
+  async modes(device = this.device): Promise<LineModes | undefined> {
+    const flags = (await this.system.capture(["stty", "-a"], device))?.split(/[\s;]+/);
+    if (!flags?.some((flag) => flag.endsWith("icanon"))) return undefined;
+    return { canonical: flags.includes("icanon"), echo: flags.includes("echo"), rawOutput: flags.includes("-opost") };
   }
 
-  /** Signals the foreground job, as Ctrl-C does. */
-  async signal(signal: NodeJS.Signals): Promise<void> {
+  /** Signals the foreground job of the terminal that `shell` is on, as Ctrl-C does. */
+  async signal(signal: NodeJS.Signals, shell = this.leader): Promise<void> {
     // A job may end between the look and the signal; then the next one in the foreground gets it.
     for (let tries = 0; tries < 3; tries++) {
-      const group = (await readProcess(this.system, this.leader))?.foreground ?? 0;
+      const group = (await readProcess(this.system, shell))?.foreground ?? 0;
       if (group > 1 && (await this.system.kill([-group], signal))) return;
     }
     const message = "Failed to send signal: the foreground job is gone or belongs to another user";

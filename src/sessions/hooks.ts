@@ -1,21 +1,30 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { markFrame } from "../pty/marks.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
 import { packagePath } from "../settings/package.ts";
 
-type Dialect = "bash" | "zsh" | "fish" | "sh";
+export type Dialect = "bash" | "zsh" | "fish" | "sh";
 type Startup = "rc" | "login" | "none";
 
-/** What is typed to run the command that has been handed over. The leading space keeps it out of most histories. */
+/**
+ * The line that runs the command that has been handed over. The leading space keeps it out of most histories, and the
+ * backslashes keep aliases out.
+ */
 const TRIGGERS: Record<Dialect, string> = {
-  bash: ' builtin eval "$__tagent"&&:',
-  zsh: ' eval "$__tagent";__tagent_pass&&:',
+  bash: ' \\builtin eval "$__tagent"&&\\:',
+  zsh: ' \\builtin eval "$__tagent";__tagent_pass&&\\:',
   fish: " __tagent_run;eval $__tagent_command",
-  sh: ' eval "$__tagent";__tagent_pass&&:',
+  sh: ' \\eval "$__tagent";__tagent_pass&&\\:',
 };
+/** The keys that the hooks bind in a shell's line editor: Ctrl+^ and a digit, which nothing else uses. */
+export const KEYS = { run: "\x1e1", clear: "\x1e2" };
+/**
+ * Marks count only if their numbers rise. A startup file may start another shell, which is then hooked first, and
+ * counts from zero. The first shell starts this high so that its marks still count when that one has ended.
+ */
+const FIRST_SHELL_COUNT = 1_000_000_000;
 /** With any other argument, a shell may be running a script, and is treated as an ordinary program. */
 const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
 
@@ -38,6 +47,7 @@ export class Hooks {
   readonly #system: System;
   readonly #directory: string;
   readonly #nonce: string;
+  /** Of the shell that was started, or that has since been hooked in its place. */
   dialect: Dialect;
 
   private constructor(dialect: Dialect, system: System, directory: string, nonce: string) {
@@ -80,31 +90,42 @@ export class Hooks {
     }
   }
 
-  /** For a shell that has taken the hooked one's place through `exec`: the line that hooks it in turn. */
+  /** Whether the process is still the one that `inject` described. An `exec` replaces its arguments and variables. */
+  async startedWithHooks(pid: number): Promise<boolean> {
+    const texts = await Promise.all(
+      ["cmdline", "environ"].map((file) => this.#system.readText(`/proc/${pid}/${file}`)),
+    );
+    const [cmdline = "", environ = ""] = texts;
+    return (
+      cmdline.includes(this.#directory) || [`ZDOTDIR=`, `ENV=`].some((name) => environ.includes(name + this.#directory))
+    );
+  }
+
+  /** For a shell that has taken the hooked one's place: the line that hooks it in turn. */
   async reinject(dialect: Dialect, markCount: number): Promise<string> {
     this.dialect = dialect;
     // Well past any mark that the old shell had prepared but not sent.
     return ` ${this.#load(await this.#write("hooks", "none", { count: String(markCount + 10) }))}`;
   }
 
-  /** Typed text would be mangled: a tab completes, `!` expands, an open quote waits for ever. A file is exact. */
+  /**
+   * Typed text would be mangled: a tab completes, `!` expands, an open quote waits for ever. A file is exact.
+   * An empty command withdraws the last one.
+   */
   handOver(command: string): Promise<void> {
     return this.#system.writeFile(`${this.#directory}/command`, this.#assign("command", command));
   }
 
   /** When the active command ends, whatever it has not read is thrown away instead of going to the shell. */
   discardUnreadInput(): Promise<void> {
-    const mark = `unread_mark=${shellQuote(markFrame(this.#nonce, "unread").join(""))}\n`;
-    return this.#system.writeFile(
-      `${this.#directory}/discard`,
-      mark + readFileSync(packagePath("shell/discard.sh"), "utf8"),
-    );
+    return this.#system.writeFile(`${this.#directory}/discard`, readFileSync(packagePath("shell/discard.sh"), "utf8"));
   }
 
   async #write(name: string, startup: Startup, more: Record<string, string | undefined> = {}): Promise<string> {
-    const values = { nonce: this.#nonce, count: "0", directory: this.#directory, startup, ...more };
-    const prelude = Object.entries(values).map(([key, value]) => (value === undefined ? "" : this.#assign(key, value)));
     const path = `${this.#directory}/${name}`;
+    const own = { nonce: this.#nonce, count: String(FIRST_SHELL_COUNT), directory: this.#directory, file: path };
+    const values = { ...own, trigger: this.trigger, startup, ...more };
+    const prelude = Object.entries(values).map(([key, value]) => (value === undefined ? "" : this.#assign(key, value)));
     await this.#system.writeFile(
       path,
       prelude.join("") + readFileSync(packagePath(`shell/hooks.${this.dialect}`), "utf8"),
@@ -113,7 +134,7 @@ export class Hooks {
   }
 
   #load(path: string): string {
-    return `${this.dialect === "fish" ? "source" : "."} ${this.#quote(path)}`;
+    return `${this.dialect === "fish" ? "source" : "\\."} ${this.#quote(path)}`;
   }
 
   #assign(key: string, value: string): string {

@@ -71,8 +71,7 @@ export async function signal(session: Session, name: string): Promise<Reply<"pty
   session.requireAlive();
   // As with Ctrl-C, input that is still queued was meant for the job that is being stopped.
   if (/INT|TERM|KILL|QUIT|HUP/.test(found)) session.terminal.process.discardPendingInput();
-  session.commands.asking = undefined;
-  await session.watcher.signal(found);
+  await session.signal(found);
   return { ok };
 }
 

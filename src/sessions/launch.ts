@@ -44,12 +44,19 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const last = log.lastSeq > 0 ? await history.find() : undefined;
 
   let session: Session | undefined;
-  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, last });
+  const commands = new Commands({
+    log,
+    history,
+    size: () => terminal.screen.size,
+    cwd: record.cwd,
+    isShell: hooks !== undefined,
+    last,
+  });
   const onMark = (mark: Mark): void => {
     if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
-    const wasHooked = commands.isHooked;
+    const before = commands.shell;
     commands.mark(mark);
-    if (commands.isHooked && !wasHooked) session?.noteHooked();
+    if (commands.shell?.pid !== before?.pid) session?.noteHooked();
   };
   const onExit = (code: number): void => {
     commands.finish(code);
@@ -71,7 +78,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const tty = new Tty(runtime.system, pid, device, tag);
   session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed });
   if (terminal.exitCode !== undefined) tty.family.leaderEnded();
-  if (commands.isHooked) session.noteHooked();
+  session.noteHooked();
   return session;
 }
 
@@ -83,7 +90,7 @@ export function terminalEnvironment({ env, pager }: LaunchOptions): Environment 
 export async function awaitReady(session: Session): Promise<void> {
   const { terminal, commands, watcher, hooks } = session;
   const deadline = performance.now() + READY_TIMEOUT_MS;
-  const settled = (): boolean => commands.isHooked || terminal.exitCode !== undefined;
+  const settled = (): boolean => commands.shell !== undefined || terminal.exitCode !== undefined;
   while (performance.now() < deadline && !(await terminal.bell.until(settled, hooks ? 40 : watcher.pauseMs))) {
     if (!(await watcher.verdict())) continue;
     if (!hooks) session.greetedAt = terminal.lastOutputAt;

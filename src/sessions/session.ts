@@ -5,7 +5,7 @@ import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
-import { type ProcessInfo, readProcess } from "../runtime/processes/table.ts";
+import { readProcess } from "../runtime/processes/table.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "./commands.ts";
@@ -14,7 +14,7 @@ import { dialectOf, type Hooks } from "./hooks.ts";
 import type { EventLog } from "./log/event-log.ts";
 import type { History } from "./log/history.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
-import { Watcher } from "./watcher.ts";
+import { Watcher } from "./waiting/watcher.ts";
 
 /** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
 const MIN_TURN_WAIT_MS = 5000;
@@ -52,6 +52,8 @@ export class Session implements StoredSession {
   replacedBy: string | undefined;
   /** For a session that exists to run one command: that command. */
   ownCommand: string | undefined;
+  /** The line of the question that a step last typed at, counted as a frame's `top` is. */
+  answeredLine = -1;
   /** The rows that `screen` last returned. */
   lastScreen: readonly string[] = [];
   /** It was restored after a restart, and no step has said so yet. */
@@ -128,8 +130,19 @@ export class Session implements StoredSession {
     this.requireAlive();
     this.control.admit(person);
     this.terminal.write(input);
-    if (!person) this.commands.asking = undefined;
     this.commands.input(input.toString(), command);
+    if (!person) this.commands.noteRawInput();
+  }
+
+  /** Signals the foreground job. That outdates earlier evidence just as input does. */
+  async signal(name: NodeJS.Signals): Promise<void> {
+    // A startup file may have put the shell behind a wrapper, on a terminal of its own.
+    const { shell } = this.commands;
+    await this.tty.signal(
+      name,
+      shell && shell.pid !== this.tty.leader && (await this.isShellAlive()) ? shell.pid : undefined,
+    );
+    this.terminal.noteInput();
   }
 
   /** Returns once the size holds where the program runs. */
@@ -176,28 +189,45 @@ export class Session implements StoredSession {
     return false;
   }
 
-  /** Waits until a shell that is between commands has drawn its prompt. */
+  /** Waits until a shell whose prompt hooks are over has drawn its prompt, and reads there. */
   async awaitPrompt(timeoutMs: number, signal?: AbortSignal): Promise<void> {
-    const { commands, terminal } = this;
-    const settled = (): boolean => commands.isPromptDrawn || !commands.isHooked || commands.active !== undefined;
+    const { commands, terminal, watcher } = this;
+    const isSettled = (): boolean =>
+      commands.isPromptDrawn ||
+      commands.interlude !== undefined ||
+      !commands.shell ||
+      (commands.active !== undefined && !commands.active.mayBeAnswer);
     // bash and zsh say so, usually within a millisecond. Only then is it worth asking the kernel.
-    if (this.hooks?.dialect === "bash" || this.hooks?.dialect === "zsh") await terminal.bell.until(settled, 10, signal);
-    const { last } = commands;
-    if ((await this.awaitReading(timeoutMs, settled, signal)) && commands.last === last && !commands.active) {
-      commands.isPromptDrawn = true;
-    }
+    if (commands.shell?.dialect === "bash" || commands.shell?.dialect === "zsh")
+      await terminal.bell.until(isSettled, 10, signal);
+    const { markCount } = terminal;
+    const reads = await this.awaitReading(timeoutMs, isSettled, signal);
+    if (reads && !isSettled() && markCount === terminal.markCount && this.isShell(watcher.foreground))
+      commands.notePrompt();
   }
 
-  /** The hooks have reported for the first time: notes which program it is that has them. */
+  /** Whether it is the hooked shell itself that is in the foreground. */
+  isShell(foreground: Foreground | undefined): boolean {
+    return (
+      foreground !== undefined && (foreground.process.pid === this.commands.shell?.pid || this.isShell(foreground.far))
+    );
+  }
+
+  /** Another shell has announced its prompt: notes which program it is that has the hooks. */
   noteHooked(): void {
-    this.#hookedImage = readProcess(this.tty.system, this.tty.leader).then((process) => process?.image);
+    const { shell } = this.commands;
+    if (!shell || !this.hooks) return;
+    this.hooks.dialect = shell.dialect;
+    this.#hookedImage = readProcess(this.tty.system, shell.pid).then((process) => process?.image);
   }
 
-  /** Whether `process` has taken the hooked shell's place through `exec`. */
-  async isReplacedBy(process: ProcessInfo): Promise<boolean> {
-    if (process.pid !== this.tty.leader) return false;
+  /** False once the hooked shell has ended, or has replaced itself through `exec`. */
+  async isShellAlive(): Promise<boolean> {
+    const { shell } = this.commands;
+    const process = shell && (await readProcess(this.tty.system, shell.pid));
+    if (!process) return false;
     const image = await this.#hookedImage;
-    return image === undefined ? dialectOf(process.name) !== this.hooks?.dialect : image !== process.image;
+    return image === undefined ? dialectOf(process.name) === shell.dialect : image === process.image;
   }
 
   /** The directory of the foreground job. */

@@ -36,10 +36,10 @@ function withoutNulls(args: unknown): unknown {
   return Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null));
 }
 
-function stepResult(reply: StepReply, { until }: { until?: string }): ToolReply {
+function stepResult(reply: StepReply, { until, expect }: { until?: string; expect?: string }): ToolReply {
   return {
     reply,
-    text: describeStep(reply, until !== undefined),
+    text: describeStep(reply, (until ?? expect) !== undefined),
     failed: Boolean(reply.exit_code) || wasCutOff(reply),
   };
 }

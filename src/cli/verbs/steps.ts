@@ -12,8 +12,12 @@ export const STEP_STATUS = { input: 123, running: 124, error: 125 };
 interface StepFlags extends JsonFlag {
   timeout?: number;
   until?: string;
+  expect?: string;
+  ifPrompt?: string;
   maxBytes?: number;
 }
+
+const IF_PROMPT = ["--if-prompt <regex>", "type only if a waiting prompt or menu matches"] as const;
 
 /** The verbs that act, and then wait for the first moment that needs a decision. */
 export function stepVerbs(pty: Command, context: Context): void {
@@ -25,6 +29,7 @@ export function stepVerbs(pty: Command, context: Context): void {
         duration,
       )
       .option("--until <regex>", "also return when new output matches")
+      .option("--expect <regex>", "like --until, but go on waiting when the program wants input")
       .option("--max-bytes <n>", "budget for the output (default: 16384)", integer(1, LIMITS.stepOutputBytes));
 
   step("run <id> <command...>", "Run a command; return when it has ended or wants input", [
@@ -46,13 +51,14 @@ export function stepVerbs(pty: Command, context: Context): void {
     .option("--no-enter", "leave out the Enter")
     .option("--enter-delay <duration>", "pause before the Enter", duration)
     .option("--secret", "a password from stdin (`-`), kept out of replies and logs")
+    .option(...IF_PROMPT)
     .action(
       async (
         id: string,
         given: string,
         flags: StepFlags & { enter: boolean; enterDelay?: number; secret?: boolean },
       ) => {
-        const { enter, enterDelay: enter_delay_ms, secret } = flags;
+        const { enter, enterDelay: enter_delay_ms, secret, ifPrompt: if_prompt } = flags;
         if (secret && given !== "-") {
           throw new TagentError(
             "invalid_argument",
@@ -64,7 +70,7 @@ export function stepVerbs(pty: Command, context: Context): void {
         await report(
           context,
           flags,
-          await context.call("pty/send", { ...common(id, flags), text, enter, enter_delay_ms, secret }),
+          await context.call("pty/send", { ...common(id, flags), text, enter, enter_delay_ms, secret, if_prompt }),
         );
       },
     );
@@ -72,9 +78,15 @@ export function stepVerbs(pty: Command, context: Context): void {
   step("press <id> <key...>", "Press keys: Enter, Escape, Tab, Down, F5, Ctrl+C, Alt+x, Shift+Tab, q", [
     "tagent pty press $SID Down Down Enter",
     "tagent pty press $SID Ctrl+C",
-  ]).action(async (id: string, keys: string[], flags: StepFlags) =>
-    report(context, flags, await context.call("pty/press", { ...common(id, flags), keys })),
-  );
+  ])
+    .option(...IF_PROMPT)
+    .action(async (id: string, keys: string[], flags: StepFlags) =>
+      report(
+        context,
+        flags,
+        await context.call("pty/press", { ...common(id, flags), keys, if_prompt: flags.ifPrompt }),
+      ),
+    );
 
   step("click <id>", "Click, if the program tracks the mouse", [
     "tagent pty click $SID --text Cancel",
@@ -103,15 +115,16 @@ export function stepVerbs(pty: Command, context: Context): void {
     );
 }
 
-function common(id: string, { timeout, until, maxBytes }: StepFlags): Input<"pty/wait"> {
-  return { id, timeout_ms: timeout, until, max_bytes: maxBytes };
+function common(id: string, { timeout, until, expect, maxBytes }: StepFlags): Input<"pty/wait"> {
+  return { id, timeout_ms: timeout, until, expect, max_bytes: maxBytes };
 }
 
 async function report(context: Context, flags: StepFlags, reply: StepReply, statusOfInput = 0): Promise<void> {
-  context.exitCode = exitStatus(reply, flags.until !== undefined, statusOfInput);
+  const untilGiven = (flags.until ?? flags.expect) !== undefined;
+  context.exitCode = exitStatus(reply, untilGiven, statusOfInput);
   if (flags.json) return print(context, flags, reply);
   const text = stepText(reply);
-  const line = statusLine(reply, cliMoves(reply.id), { untilGiven: flags.until !== undefined });
+  const line = statusLine(reply, cliMoves(reply.id), { untilGiven });
   await context.out(text);
   if (line) context.err(`${line}\n`);
 }

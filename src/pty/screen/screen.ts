@@ -1,7 +1,9 @@
 import type { Terminal as Emulator } from "@xterm/headless";
 import type { Highlight, Size } from "../../protocol/terminal.ts";
+import { findEmphasised, findSuggestion } from "./emphasis.ts";
 import { createEmulator } from "./emulator.ts";
 import { Feed, type FlowControl } from "./feed.ts";
+import { type Frame, readLines } from "./frame.ts";
 import { type Grid, readGrid } from "./grid.ts";
 import { findHighlights, markRow } from "./highlights.ts";
 import { SGR_MOUSE, SHOW_CURSOR, trackPrivateModes } from "./private-modes.ts";
@@ -27,11 +29,16 @@ export class Screen {
   readonly #emulator: Emulator;
   readonly #feed: Feed;
   readonly #privateModes: ReadonlySet<number>;
+  #scrolledRows = 0;
+  /** Where the command began and where the last line was submitted, as rows counted from the start of the session. */
+  #commandRow = 0;
+  #answerRow = -1;
 
   constructor(size: Size, source: ScreenSource) {
     this.#emulator = createEmulator(size, source.reply);
     this.#feed = new Feed(this.#emulator, source);
     this.#privateModes = trackPrivateModes(this.#emulator);
+    this.#emulator.onScroll(() => this.#scrolledRows++);
   }
 
   get size(): Size {
@@ -105,8 +112,50 @@ export class Screen {
     return row;
   }
 
+  /** What stands out by its background; and on other rows, the item of a menu that does by its letters. */
   highlights(): Highlight[] {
-    return findHighlights(this.#emulator);
+    const byGround = findHighlights(this.#emulator);
+    const byLetters = findEmphasised(this.#emulator, this.isCursorHidden);
+    const others = byLetters.filter(({ row }) => !byGround.some((highlight) => highlight.row === row));
+    return [...byGround, ...others].sort((one, other) => one.row - other.row);
+  }
+
+  /** The faint text after the cursor, which nobody has typed. */
+  get suggestion(): string {
+    return findSuggestion(this.#emulator);
+  }
+
+  /** A command starts at the cursor. What stands above it belongs to earlier ones. */
+  noteCommand(): void {
+    this.#commandRow = this.#scrolledRows + this.cursor.y;
+    this.#answerRow = -1;
+  }
+
+  /** Enter has been typed on the cursor's row. */
+  noteAnswer(): void {
+    this.#answerRow = this.#scrolledRows + this.cursor.y;
+  }
+
+  /**
+   * The rows that can hold an open question: this command's, from its last answer on. A program that hides the cursor
+   * draws over earlier rows, so there all of the command's count.
+   */
+  frame(): Frame {
+    const { isAlternate, isCursorHidden, cursor } = this;
+    const answerRow = this.#answerRow - this.#scrolledRows;
+    const starts = [
+      this.#commandRow - this.#scrolledRows,
+      isCursorHidden ? 0 : answerRow + Number(answerRow < cursor.y),
+    ];
+    // After the screen has been cleared, a start may lie below the cursor.
+    const firstRow = isAlternate ? 0 : Math.max(0, ...starts.filter((row) => row <= cursor.y));
+    return {
+      isAlternate,
+      isCursorHidden,
+      takesPastes: this.modes.bracketedPaste,
+      ...readLines(this.#emulator, firstRow, isAlternate ? [] : this.highlights()),
+      top: this.#scrolledRows + firstRow,
+    };
   }
 
   /** The cells at which `text` starts on the visible screen. */

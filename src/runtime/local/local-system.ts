@@ -4,7 +4,7 @@ import { machine } from "node:os";
 import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
 import type { System } from "../system.ts";
 
 const { O_CREAT, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
@@ -67,6 +67,17 @@ export class LocalSystem implements System {
       written += write(content.slice(written));
     }
     return written === content.length;
+  }
+
+  async hasBlockedReader(device: string): Promise<boolean | undefined> {
+    return withFile(device, O_RDONLY | O_NOCTTY | O_NONBLOCK, (fd) => {
+      try {
+        // Unlike `readSync`, this makes the call although the buffer is empty.
+        return fs.readvSync(fd, [Buffer.alloc(0)]) > 0;
+      } catch (error) {
+        return errnoOf(error) === "EAGAIN" || undefined;
+      }
+    });
   }
 
   async writeFile(path: string, content: string): Promise<void> {

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { System } from "../system.ts";
-import { listProcesses, type ProcessInfo, readProcess } from "./table.ts";
+import { listProcesses, type ProcessInfo, readProcess, withDescendants } from "./table.ts";
 
 /** Set for a terminal or a job and inherited from there: it finds daemons that have left their parent and session. */
 export const FAMILY_VARIABLE = "TAGENT_FAMILY";
@@ -53,12 +53,12 @@ export class Family {
     const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
     const pidReused = !this.#leaderLives && all.some((info) => info.pid === this.#leader);
     const belongs = await Promise.all(all.map((info) => this.#belongs(info, pidReused)));
-    const members = new Map(all.filter((_, index) => belongs[index]).map((info) => [info.pid, info]));
-    for (const member of members.values()) {
-      this.#known.set(member.pid, member.started);
-      for (const child of all) if (child.parent === member.pid) members.set(child.pid, child);
-    }
-    return [...members.keys()].filter((pid) => pid > 1);
+    const members = withDescendants(
+      all.filter((_, index) => belongs[index]),
+      all,
+    );
+    for (const member of members) this.#known.set(member.pid, member.started);
+    return members.map(({ pid }) => pid).filter((pid) => pid > 1);
   }
 
   async #belongs(info: ProcessInfo, pidReused: boolean): Promise<boolean> {

@@ -1,33 +1,60 @@
 import type { System } from "../system.ts";
-import { readThreadWait, type ThreadWait } from "./syscalls.ts";
-import { listProcesses, type ProcessInfo, readProcess } from "./table.ts";
+import { readSystemCall, type ThreadWait } from "./syscalls.ts";
+import { listProcesses, type ProcessInfo, readProcess, withDescendants } from "./table.ts";
+import { inferWait } from "./wchan.ts";
 
-/** Bounds on one look, for a build with hundreds of processes or a JVM with hundreds of threads. */
-const MAX = { processes: 64, threads: 64, descriptors: 256 };
+// The kernel knows what each thread is blocked on. The probe finds the foreground process group of a terminal, reads
+// the system call of each of its threads, and reports the one that would read the terminal, with what else is going on
+// in the job. It only gathers facts: whether they amount to a question is decided in `sessions/waiting/verdict.ts`.
+
+/** Bounds on one look. Of a larger job the newest processes are looked at, and finding no reader proves nothing. */
+const MAX = { processes: 256, threads: 1024, relays: 4 };
 /** How long a pid is remembered as another session's. Far less than the kernel takes to hand it out again. */
 const STRANGER_MS = 2000;
 /** What event loops watch for their own plumbing: nothing outside the process comes in through these. */
 const PLUMBING = /^(pipe:|anon_inode:\[(eventfd|eventpoll|signalfd|io_uring)\])/;
-/** These hand their terminal to a server, which is no part of the job. */
-const MULTIPLEXER = /^(tmux(: client)?|screen)$/;
+/** These relays can pass the terminal on to a server, which is no part of the job: ssh does with `ControlMaster`. */
+const HANDS_TERMINAL_OVER = /^(tmux(: client)?|screen|ssh)$/;
 
-/** What the kernel says of a terminal's foreground job. */
-export interface Foreground {
-  process: ProcessInfo;
+/** What the kernel says of a terminal's foreground job. The reader is the thread that would take input. */
+export interface JobFacts {
   /**
-   * `read`: it can do nothing else until it gets input. `poll`: it would take input, among other things.
-   * `unknown`: the kernel does not say.
+   * `read`: the reader can do nothing else until it gets input. `poll`: it would take input, among other things.
+   * `unknown`: the kernel does not say. `handed over`: nobody in the job reads, but a server may do so for it.
    */
-  wait: "none" | "read" | "poll" | "unknown";
+  wait: "none" | "read" | "poll" | "unknown" | "handed over";
+  /** The poll may be on another descriptor than the terminal. */
+  isUncertain?: boolean;
   /** The poll has a timeout, whose length only some calls show. */
   timed?: boolean;
   timeoutMs?: number;
-  /** Nothing but input seems able to wake the job. */
-  idle?: boolean;
-  /** Another thread of the waiting process is at work. */
-  working?: boolean;
-  /** Differs whenever the waiting thread has run since. */
+  /** Nothing but input, or the timeout of a poll on the terminal alone, can wake the reader. */
+  wantsOnlyInput?: boolean;
+  /** The reader's process has several threads; and the reader is not the main one. */
+  isThreaded?: boolean;
+  isSideThread?: boolean;
+  /** Another of those threads is computing, or sleeps until a set time. */
+  hasBusyThread?: boolean;
+  /** The reader's process has a child that is not stopped. */
+  hasChild?: boolean;
+  /** Some thread of the job is on a processor, or is about to be. */
+  isComputing?: boolean;
+}
+
+export interface Foreground {
+  /** The reader's process, or else the job's first. */
+  process: ProcessInfo;
+  /** The path by which the job's terminal can be opened. */
+  device: string;
+  job: JobFacts;
+  /** The reader is in the system call `read` itself, not in a poll that comes to the same. */
+  isInRead?: boolean;
+  /** Differs whenever the reader has run since. */
   fingerprint?: string;
+  /** The descriptors on which any thread of `process` waits. */
+  awaited?: number[];
+  /** The job has opened a terminal of its own, as `script` does, and this is in the foreground there. */
+  far?: Foreground;
 }
 
 interface Thread {
@@ -36,7 +63,12 @@ interface Thread {
   wait: ThreadWait;
 }
 
-/** Finds out whether the foreground job of one terminal waits for input. */
+/** A terminal: the name that descriptors show for it, and a path by which we can open it. */
+interface Device {
+  name: string;
+  path: string;
+}
+
 export class Probe {
   readonly #system: System;
   readonly #leader: number;
@@ -53,86 +85,149 @@ export class Probe {
   async look(): Promise<Foreground | undefined> {
     const leader = await readProcess(this.#system, this.#leader);
     if (!leader) return undefined;
-    const job = await this.#job(leader);
-    const main = job.find((info) => info.pid === leader.foreground) ?? job[0] ?? leader;
-    if (!this.#system.machine) return { process: main, wait: "unknown" };
-    const threads = (await Promise.all(job.map((info) => this.#threads(info)))).flat();
-    const readersFirst = ["read", "poll"].flatMap((kind) => threads.filter((thread) => thread.wait.kind === kind));
-    for (const thread of readersFirst) {
-      const foreground = await this.#ifOnTerminal(thread, threads);
-      if (foreground) return foreground;
-    }
-    const hidden = threads.find((thread) => thread.wait.kind === "unknown" || MULTIPLEXER.test(thread.process.name));
-    return hidden ? { process: hidden.process, wait: "unknown" } : { process: main, wait: "none" };
+    return this.#lookAt(leader, { name: this.#device, path: this.#device }, await this.#relatives(leader), MAX.relays);
   }
 
-  /** Whether the process listens on a TCP port, as a dev server does. */
-  async isServing(pid: number): Promise<boolean> {
-    const system = this.#system;
-    const fds = (await system.listNumbers(`/proc/${pid}/fd`)).slice(0, MAX.descriptors);
-    const sockets = (await system.descriptors(pid, fds)).filter((target) => target?.startsWith("socket:"));
-    if (sockets.length === 0) return false;
-    const tables = await Promise.all(["tcp", "tcp6"].map((table) => system.readText(`/proc/${pid}/net/${table}`)));
-    const rows = tables.flatMap((table) => table?.split("\n") ?? []).map((row) => row.trim().split(/\s+/));
-    return rows.some((row) => row[3] === "0A" && sockets.includes(`socket:[${row[9]}]`));
-  }
-
-  async #job(leader: ProcessInfo): Promise<ProcessInfo[]> {
+  /** The processes of the session, and those that they have started in other sessions. */
+  async #relatives(leader: ProcessInfo): Promise<ProcessInfo[]> {
     if (performance.now() - this.#strangers.since > STRANGER_MS) {
       this.#strangers = { pids: new Set(), since: performance.now() };
     }
     const all = await listProcesses(this.#system, this.#strangers.pids);
-    for (const info of all) if (info.session !== leader.session) this.#strangers.pids.add(info.pid);
-    return all.filter((info) => info.group === leader.foreground).slice(0, MAX.processes);
+    const members = all.filter((info) => info.session === leader.session);
+    if (!this.#system.machine) return members;
+    const relatives = new Set(withDescendants(members, all));
+    for (const info of all) if (!relatives.has(info)) this.#strangers.pids.add(info.pid);
+    return [...relatives];
   }
 
-  #isTerminal(target: string | undefined): boolean {
-    return target === this.#device || target === "/dev/tty";
+  /** Looks at the terminal that `member` is on, and at up to `depth` further ones behind it. */
+  async #lookAt(member: ProcessInfo, device: Device, relatives: ProcessInfo[], depth: number): Promise<Foreground> {
+    const job = relatives.filter((info) => info.group === member.foreground);
+    const first = job.find((info) => info.pid === member.foreground) ?? job[0] ?? member;
+    if (!this.#system.machine) return { process: first, device: device.path, job: { wait: "unknown" } };
+    const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
+    if (near.job.wait === "none" || depth === 0) return near;
+
+    const behind = withDescendants(job, relatives).find(({ terminal }) => terminal && terminal !== member.terminal);
+    if (!behind?.terminal) return near;
+    // The process may have a /dev of its own.
+    const farDevice = { name: behind.terminal, path: `/proc/${behind.pid}/root${behind.terminal}` };
+    return { ...near, far: await this.#lookAt(behind, farDevice, relatives, depth - 1) };
   }
 
-  /** Its third field counts the times that the thread was given a processor. */
-  #turns({ pid }: ProcessInfo, thread: number): Promise<string | undefined> {
-    return this.#system.readText(`/proc/${pid}/task/${thread}/schedstat`);
+  async #findReader(
+    job: ProcessInfo[],
+    device: Device,
+    relatives: ProcessInfo[],
+  ): Promise<Partial<Foreground> & { job: JobFacts }> {
+    const { threads, isComplete } = await this.#threads(job);
+    const isComputing = threads.some(({ wait }) => wait.kind === "running");
+    const describe = (process: ProcessInfo): JobFacts => ({
+      wait: "unknown",
+      isComputing,
+      isThreaded: threads.filter((thread) => thread.process === process).length > 1,
+      hasChild: relatives.some((info) => info.parent === process.pid && !/[Tt]/.test(info.state ?? "")),
+    });
+
+    const readersFirst = ["read", "poll"].flatMap((kind) => threads.filter((thread) => thread.wait.kind === kind));
+    for (const reader of readersFirst) {
+      const found = await this.#ifOnTerminal(reader, device);
+      if (!found) continue;
+      const { process, id } = reader;
+      const siblings = threads.filter((thread) => thread.process === process);
+      const hasBusyThread = siblings.some(({ wait }) => wait.kind === "running" || wait.kind === "sleeping");
+      return {
+        process,
+        isInRead: reader.wait.kind === "read",
+        fingerprint: found.turns,
+        awaited: siblings.flatMap(({ wait }) => ("fds" in wait ? wait.fds : [])),
+        job: { ...describe(process), ...found.facts, isSideThread: id !== process.pid, hasBusyThread },
+      };
+    }
+
+    const hidden = threads.filter(({ wait }) => wait.kind === "unknown");
+    const { process } = hidden.at(-1) ?? {};
+    if (process) {
+      // Which of the threads reads is not known, so with several it may be a side thread.
+      const facts = describe(process);
+      const turns = await Promise.all(hidden.map((thread) => this.#turns(thread)));
+      if (!(await this.#system.hasBlockedReader(device.path))) return { process, job: facts };
+      const read = { ...facts, wait: "read", wantsOnlyInput: true, isSideThread: facts.isThreaded } as const;
+      return { process, fingerprint: turns.every(Boolean) ? turns.join() : undefined, job: read };
+    }
+    if (!isComplete) return { job: { wait: "unknown", isComputing } };
+    const client = job.find(({ name }) => HANDS_TERMINAL_OVER.test(name));
+    return client ? { process: client, job: { wait: "handed over" } } : { job: { wait: "none", isComputing } };
+  }
+
+  /** Main threads come first. */
+  async #threads(job: ProcessInfo[]): Promise<{ threads: Thread[]; isComplete: boolean }> {
+    const system = this.#system;
+    const newest = job.toSorted((one, other) => (one.started ?? 0) - (other.started ?? 0)).slice(-MAX.processes);
+    // The first process of a job often asks on behalf of all the workers that it has started.
+    const chosen = [...new Set([...job.filter(({ pid, group }) => pid === group), ...newest])];
+    const listed = await Promise.all(
+      chosen.map(async (process) =>
+        (await system.listNumbers(`/proc/${process.pid}/task`)).map((id) => ({ process, id })),
+      ),
+    );
+    const mainFirst = listed
+      .flat()
+      .sort((one, other) => +(other.id === other.process.pid) - +(one.id === one.process.pid));
+    const threads = await Promise.all(
+      mainFirst
+        .slice(0, MAX.threads)
+        .map(async ({ process, id }) => ({ process, id, wait: await this.#waitOf(process, id) })),
+    );
+    return { threads, isComplete: chosen.length === job.length && threads.length === mainFirst.length };
+  }
+
+  async #waitOf({ pid }: ProcessInfo, thread: number): Promise<ThreadWait> {
+    return (await readSystemCall(this.#system, pid, thread)) ?? inferWait(this.#system, pid, thread);
+  }
+
+  /** Undefined unless the thread would read the terminal. */
+  async #ifOnTerminal(thread: Thread, device: Device): Promise<{ facts: JobFacts; turns?: string } | undefined> {
+    const { process, wait } = thread;
+    if (!("fds" in wait) || wait.fds.length === 0) return undefined;
+    const targets = await this.#system.descriptors(process.pid, wait.fds);
+    const others = targets.filter((target) => !isTerminal(target, device));
+    if (others.length === targets.length) return undefined;
+    const turns = await this.#turns(thread);
+    const { timed, timeoutMs, inferred } = wait;
+
+    if (inferred && wait.kind === "read") {
+      const reads = (await this.#system.hasBlockedReader(device.path)) ?? (inferred === "probably" || undefined);
+      if (reads === false) return undefined;
+      return { turns, facts: reads ? { wait: "read", wantsOnlyInput: true } : { wait: "unknown" } };
+    }
+    if (inferred) return { turns, facts: { wait: "poll", timed, isUncertain: inferred === "possibly" } };
+    if (others.length === 0 && !timed) {
+      const reads = await this.#stillReads(thread, device, turns);
+      return reads ? { turns, facts: { wait: "read", wantsOnlyInput: true } } : undefined;
+    }
+    const wantsOnlyInput = others.length === 0 || (!timed && others.every((target) => PLUMBING.test(target ?? "")));
+    return { turns, facts: { wait: "poll", timed, timeoutMs, wantsOnlyInput } };
   }
 
   /**
    * The call and its descriptor are read one after the other, and in between a busy shell may have given the number of
    * a pipe to the terminal. So both are read again, and count only if the thread has not run meanwhile.
    */
-  async #stillReads(process: ProcessInfo, thread: number, turns: string | undefined): Promise<boolean> {
-    const wait = await readThreadWait(this.#system, process.pid, thread);
-    const targets = "fds" in wait ? await this.#system.descriptors(process.pid, wait.fds) : [];
-    return targets.some((target) => this.#isTerminal(target)) && (await this.#turns(process, thread)) === turns;
+  async #stillReads(thread: Thread, device: Device, turns: string | undefined): Promise<boolean> {
+    const wait = await this.#waitOf(thread.process, thread.id);
+    const targets = "fds" in wait ? await this.#system.descriptors(thread.process.pid, wait.fds) : [];
+    return targets.some((target) => isTerminal(target, device)) && (await this.#turns(thread)) === turns;
   }
 
-  async #threads(process: ProcessInfo): Promise<Thread[]> {
-    const ids = (await this.#system.listNumbers(`/proc/${process.pid}/task`)).slice(0, MAX.threads);
-    return Promise.all(
-      ids.map(async (id) => ({ process, id, wait: await readThreadWait(this.#system, process.pid, id) })),
-    );
+  /** Changes each time that the thread is given a processor. Undefined if the kernel does not count that. */
+  async #turns({ process, id }: Thread): Promise<string | undefined> {
+    const counts = await this.#system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
+    return counts && !counts.startsWith("0 0 0") ? `${id} ${counts}` : undefined;
   }
+}
 
-  async #ifOnTerminal({ process, id, wait }: Thread, job: readonly Thread[]): Promise<Foreground | undefined> {
-    if (!("fds" in wait) || wait.fds.length === 0) return undefined;
-    const targets = await this.#system.descriptors(process.pid, wait.fds);
-    const others = targets.filter((target) => !this.#isTerminal(target));
-    if (others.length === targets.length) return undefined;
-    const mainThreadReads = id === process.pid && wait.kind === "read";
-    const working =
-      !mainThreadReads && job.some((thread) => thread.process === process && thread.wait.kind === "working");
-    const onlyPlumbing = !wait.timed && others.every((target) => PLUMBING.test(target ?? ""));
-    const hasChild = job.some((thread) => thread.process.parent === process.pid);
-    const turns = await this.#turns(process, id);
-    const isCertain = others.length === 0 && !wait.timed;
-    if (isCertain && !(await this.#stillReads(process, id, turns))) return undefined;
-    return {
-      process,
-      wait: isCertain ? "read" : "poll",
-      timed: wait.timed,
-      timeoutMs: wait.timeoutMs,
-      working,
-      idle: !working && !hasChild && (others.length === 0 || onlyPlumbing),
-      fingerprint: turns && !turns.startsWith("0 0 0") ? `${id} ${turns}` : undefined,
-    };
-  }
+function isTerminal(target: string | undefined, device: Device): boolean {
+  return target === device.name || target === "/dev/tty";
 }

@@ -1,16 +1,16 @@
 import type { System } from "../system.ts";
 
-type Call = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "restart";
+type Call = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "futex" | "restart";
 
 // biome-ignore format: a table
 const X86_64: Record<number, Call> = {
-  0: "read", 19: "read", 275: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll",
-  232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 219: "restart",
+  0: "read", 19: "read", 275: "read", 45: "read", 47: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll",
+  232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 202: "futex", 219: "restart",
 } as const;
 // biome-ignore format: a table
 const ARM64: Record<number, Call> = {
-  63: "read", 65: "read", 76: "read", 72: "select", 73: "ppoll",
-  22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 128: "restart",
+  63: "read", 65: "read", 76: "read", 207: "read", 212: "read", 72: "select", 73: "ppoll",
+  22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 98: "futex", 128: "restart",
 } as const;
 const CALLS_OF_MACHINE: Record<string, Record<number, Call>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
 
@@ -20,15 +20,25 @@ const READABLE = 0x1;
 
 /** What a thread is blocked on. */
 export type ThreadWait =
-  | { kind: "unknown" | "working" | "elsewhere" }
-  | { kind: "read" | "poll"; fds: number[]; timed: boolean; timeoutMs?: number };
+  | { kind: "unknown" | "running" | "sleeping" | "elsewhere" }
+  | {
+      kind: "read" | "poll";
+      fds: number[];
+      timed: boolean;
+      timeoutMs?: number;
+      /** The call's arguments are closed to us. `fds` are then the ones that it probably, or only possibly, watches. */
+      inferred?: "probably" | "possibly";
+    };
 
-/** Reads the system call in which a thread sits, and the descriptors from which that call would read. */
-export async function readThreadWait(system: System, pid: number, thread: number): Promise<ThreadWait> {
+/**
+ * Reads the system call in which a thread sits, and the descriptors from which that call would read. Undefined where
+ * the kernel does not show the call.
+ */
+export async function readSystemCall(system: System, pid: number, thread: number): Promise<ThreadWait | undefined> {
   const calls = CALLS_OF_MACHINE[system.machine ?? ""];
   const line = calls && (await system.readText(`/proc/${pid}/task/${thread}/syscall`));
-  if (!calls || !line) return guessFromKernelFunction(system, pid, thread);
-  if (line.startsWith("running")) return { kind: "working" };
+  if (!calls || !line) return undefined;
+  if (line.startsWith("running")) return { kind: "running" };
   const [number = "", ...words] = line.trim().split(" ");
   const args = words.map(BigInt);
   const [first = 0n, second = 0n, third = 0n, fourth = 0n, fifth = 0n] = args;
@@ -52,7 +62,10 @@ export async function readThreadWait(system: System, pid: number, thread: number
     case "epoll2":
       return poll(await epollSet(system, pid, int(first)), fourth !== 0n);
     case "sleep":
-      return { kind: "working" };
+      return { kind: "sleeping" };
+    case "futex":
+      // Runtimes park their helper threads with a timeout as a matter of course. The main thread does it to sleep.
+      return { kind: thread === pid && fourth !== 0n ? "sleeping" : "elsewhere" };
     case "restart": {
       // After a stop and `fg`, a poll goes on under this number, with its own arguments still in place.
       const resumesPoll = (await system.readText(`/proc/${pid}/task/${thread}/wchan`))?.includes("poll");
@@ -61,13 +74,6 @@ export async function readThreadWait(system: System, pid: number, thread: number
     default:
       return { kind: "elsewhere" };
   }
-}
-
-/** Where `syscall` is closed to us (Yama closes it to all but ancestors), `wchan` may still rule the terminal out. */
-async function guessFromKernelFunction(system: System, pid: number, thread: number): Promise<ThreadWait> {
-  const name = await system.readText(`/proc/${pid}/task/${thread}/wchan`);
-  if (name === undefined || /nanosleep/.test(name)) return { kind: "working" };
-  return { kind: /do_wait|pipe_|futex|sigsuspend|accept/.test(name) ? "elsewhere" : "unknown" };
 }
 
 async function selectSet(system: System, pid: number, address: bigint, count: number): Promise<number[] | undefined> {
@@ -87,7 +93,7 @@ async function pollSet(system: System, pid: number, address: bigint, count: numb
     .map((offset) => entries.readInt32LE(offset));
 }
 
-async function epollSet(system: System, pid: number, fd: number): Promise<number[]> {
+export async function epollSet(system: System, pid: number, fd: number): Promise<number[]> {
   const info = (await system.readText(`/proc/${pid}/fdinfo/${fd}`)) ?? "";
   return [...info.matchAll(/^tfd:\s*(\d+)\s+events:\s*([0-9a-f]+)/gm)]
     .filter((entry) => Number.parseInt(entry[2] ?? "", 16) & READABLE)

@@ -10,6 +10,10 @@ export interface ProcessInfo {
   foreground: number;
   /** Unknown without `/proc`, like the fields below. */
   session?: number;
+  /** The path of its controlling terminal, if that is a pseudo-terminal. */
+  terminal?: string;
+  /** The kernel's letter for its first thread: `R` runs, `T` is stopped. */
+  state?: string;
   /** Clock ticks since boot. With the pid, it names a process for good. */
   started?: number;
   /** Changes when the process replaces its program with `exec`. */
@@ -40,10 +44,27 @@ export async function readProcess(system: System, pid: number): Promise<ProcessI
     parent: field(4),
     group: field(5),
     session: field(6),
+    terminal: pseudoTerminal(field(7)),
+    state: fields[0],
     foreground: field(8),
     started: field(22),
     image: fields.slice(23, 26).join(),
   };
+}
+
+/** Linux gives `/dev/pts/N` the major number 136, and splits the minor number around it. */
+function pseudoTerminal(device: number): string | undefined {
+  const minor = (device & 0xff) | ((device >>> 12) & 0xfff00);
+  return ((device >> 8) & 0xfff) === 136 ? `/dev/pts/${minor}` : undefined;
+}
+
+/** `roots`, and all of `processes` that came from them. */
+export function withDescendants(roots: readonly ProcessInfo[], processes: readonly ProcessInfo[]): ProcessInfo[] {
+  const found = new Map(roots.map((root) => [root.pid, root]));
+  for (const { pid } of found.values()) {
+    for (const child of processes) if (child.parent === pid) found.set(child.pid, child);
+  }
+  return [...found.values()];
 }
 
 async function listWithPs(system: System, pid?: number): Promise<ProcessInfo[]> {

@@ -1,11 +1,12 @@
 import type { StepReply } from "../../protocol/operations.ts";
 import { joinRows, type Screen } from "../../pty/screen/screen.ts";
 import type { LineModes } from "../../runtime/tty.ts";
+import { asksForPassword, showsMenu } from "../waiting/cues.ts";
 import type { Transcript } from "./transcript.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 
-/** The part of a reply that tells what the program shows and asks. */
+/** The part of a reply that tells what the program shows and asks. `transcript` is that of the command, if it is one. */
 export function describeScreen(
   screen: Screen,
   transcript: Transcript | undefined,
@@ -14,21 +15,17 @@ export function describeScreen(
 ): View {
   if (state === "done" || state === "exited") return {};
   // The alternate screen may be left over from an earlier program that was killed.
-  const fullscreen = screen.isAlternate && transcript?.isFullscreen === true;
+  const fullscreen = screen.isAlternate && (transcript?.isFullscreen ?? state === "input");
   if (state === "running") return fullscreen ? { fullscreen, ...picture(screen, 0) } : {};
 
-  const cursorRow = screen.rows()[screen.cursor.y] ?? "";
-  const prompt = (fullscreen || !transcript ? cursorRow : transcript.cursorText).trimEnd();
-  const question = { prompt, secret: modes?.canonical === true && !modes.echo };
-  if (fullscreen) return { ...question, fullscreen, ...picture(screen, 0) };
-  if (!transcript || modes?.canonical !== false) return question;
-  const inline = picture(screen, screen.rowOfLineAbove(transcript.linesAboveCursor));
-  const drawnBelow = screen.rows().some((row, index) => index > screen.cursor.y && row !== "");
-  const isMenu =
-    screen.isCursorHidden ||
-    drawnBelow ||
-    (Boolean(inline.highlights?.length) && (transcript.redraws || prompt === ""));
-  return isMenu ? { ...question, ...inline } : question;
+  const frame = screen.frame();
+  const line = (fullscreen || !transcript ? (frame.lines[frame.cursorLine] ?? "") : transcript.cursorText).trimEnd();
+  const { suggestion } = screen;
+  const prompt = suggestion && line.endsWith(suggestion) ? line.slice(0, -suggestion.length).trimEnd() : line;
+  const secret = modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));
+  if (fullscreen) return { prompt, secret, fullscreen, ...picture(screen, 0) };
+  if (modes?.canonical !== false || !showsMenu(frame)) return { prompt, secret };
+  return { prompt, secret, ...picture(screen, transcript ? screen.rowOfLineAbove(transcript.linesAboveCursor) : 0) };
 }
 
 /** Highlights count only from `firstRow`: above it are earlier commands and the shell's own prompt. */

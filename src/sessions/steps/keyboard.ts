@@ -1,18 +1,28 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
 import { caretNotation } from "../../pty/disguise.ts";
+import type { Frame } from "../../pty/screen/frame.ts";
 import type { LineModes } from "../../runtime/tty.ts";
+import type { Turn } from "../commands.ts";
 import type { Session } from "../session.ts";
+import { findQuestion, hasSelection, showsMenu } from "../waiting/cues.ts";
 import type { Typed } from "./echo.ts";
+import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { transcriptOf } from "./reading.ts";
 import { requireHidden } from "./secrets.ts";
+import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
+import { awaitStanding } from "./standing.ts";
 import type { Step } from "./step.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
 const TAKE_MS = { paste: 10_000, reading: 2000, busy: 20 };
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
+/** Chat interfaces take an Enter that follows a burst of keys within about 150 ms for part of a paste. */
+const AFTER_BURST_MS = 200;
+/** How long a program that has taken a key gets to show its reaction, on this machine and behind a relay. */
+const REACTION_MS = { near: 60, far: 600 };
 
 export interface SendOptions {
   enter: boolean;
@@ -24,17 +34,20 @@ export interface SendOptions {
 export class Keyboard {
   readonly #session: Session;
   readonly #step: Step;
-  readonly #createdAt = performance.now();
-  #modes: LineModes = { canonical: false, echo: false };
+  readonly #ifPrompt: string | undefined;
+  /** What the input is meant for. Undefined at the shell's prompt. */
+  #target: Turn | undefined;
+  #modes: LineModes = { canonical: false, echo: false, rawOutput: false };
   #wasReading = false;
 
-  constructor(session: Session, step: Step) {
-    this.#session = session;
+  constructor(step: Step, ifPrompt?: string) {
+    this.#session = step.session;
     this.#step = step;
+    this.#ifPrompt = ifPrompt;
   }
 
   async send(text: string, options: SendOptions): Promise<void> {
-    await this.#prepare();
+    await this.#prepare(this.#step.timeLeftMs);
     const lines = text.split(/\r\n|\r|\n/);
     if (this.#isGone()) {
       this.#step.unsent = lines.length;
@@ -45,7 +58,7 @@ export class Keyboard {
       requireHidden(this.#session, text, this.#modes);
       this.#session.terminal.redact(text);
     }
-    if (!this.#modes.canonical && isBetterPasted(this.#session, text)) {
+    if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
       await this.#paste(lines, options);
       return;
     }
@@ -53,7 +66,7 @@ export class Keyboard {
       const last = index === lines.length - 1;
       if (last && index > 0 && line === "" && !options.enter) return;
       if (index > 0 && !(await this.#readsAgain(line, options))) {
-        this.#step.unsent = lines.length - index - (lines.at(-1) === "" ? 1 : 0);
+        this.#step.unsent += lines.length - index - (lines.at(-1) === "" ? 1 : 0);
         return;
       }
       await this.#typeLine(line, { ...options, enter: options.enter || !last });
@@ -62,7 +75,8 @@ export class Keyboard {
 
   /** Each key is encoded when its turn comes, since the one before may have changed the terminal's modes. */
   async press(keys: readonly (() => string | Buffer)[]): Promise<void> {
-    await this.#prepare();
+    // A key may be meant to interrupt the very hook that would be waited for.
+    await this.#prepare(TAKE_MS.reading);
     for (const [index, encode] of keys.entries()) {
       if (this.#isGone() || (index > 0 && (this.#step.timeLeftMs <= 0 || this.#step.signal?.aborted))) {
         this.#step.unsent = keys.length - index;
@@ -80,49 +94,102 @@ export class Keyboard {
     }
   }
 
-  async #prepare(): Promise<void> {
-    const { watcher, commands, terminal } = this.#session;
-    // A question may have timed out, or a person answered it. Its late answer must not go to the shell.
-    const meantFor = commands.asking ?? commands.active;
-    if (!meantFor) await this.#session.awaitPrompt(TAKE_MS.reading, this.#step.signal);
+  async #prepare(patienceMs: number): Promise<void> {
+    const session = this.#session;
+    const { watcher, commands, terminal, hooks } = session;
+    if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
+    // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
+    const { told, active } = commands;
+    const isFree = hooks && !active && !told?.turn.ended && this.#ifPrompt === undefined;
+    const standing = isFree
+      ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
+      : undefined;
+    this.#target = told?.turn ?? active ?? commands.active ?? (standing === "hooks" ? undefined : commands.interlude);
+    this.#step.subject = told ? told.command : (active ?? commands.active);
+    const guarded = this.#isGone() ? undefined : commands.active;
+    if (guarded && !guarded.isGuarded) {
+      guarded.isGuarded = true;
+      // On a full disk, typing must still work.
+      await hooks?.discardUnreadInput().catch(() => {});
+    }
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
-    const { active } = commands;
-    if (active && !active.isGuarded) {
-      active.isGuarded = true;
-      // On a full disk, typing must still work.
-      await this.#session.hooks?.discardUnreadInput().catch(() => {});
-    }
+    // The command may have ended before its guard was in place. Then its mark is on the way, and this fetches it.
+    if (guarded && hooks && !this.#wasReading) await watcher.drain.isDrained(false);
     await terminal.screen.settled();
-    this.#session.requireAlive();
-    this.#step.subject = meantFor ?? active;
+    session.requireAlive();
+    const frame = terminal.screen.frame();
+    session.answeredLine = frame.top + (findQuestion(frame)?.line ?? -1);
   }
 
   async #paste(lines: readonly string[], options: SendOptions): Promise<void> {
     const text = lines.join("\r");
     await refuseLostTabs(this.#session, text);
+    const before = this.#session.terminal.screen.frame();
     const echo = { text: options.secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading, pasted: true };
     this.#type(PASTE.start + text + PASTE.end, echo);
     if (!options.enter) return;
     await this.#awaitDrawn();
+    await this.#awaitInterface(before);
     await this.#enter(options, { text: "", byKernel: false, answersPrompt: true });
   }
 
   async #typeLine(line: string, options: SendOptions): Promise<void> {
-    const keys = this.#modes.canonical ? line : await protectTabs(this.#session, line);
-    const { enter, secret } = options;
     const { canonical, echo } = this.#modes;
-    const shown = secret || (canonical && !echo) ? "" : echo ? caretNotation(line) : line;
-    this.#type(keys, { text: shown, byKernel: echo, answersPrompt: this.#wasReading });
-    if (!enter) return;
-    if (keys !== "" && !canonical) {
-      const wasReading = this.#wasReading;
+    const before = this.#session.terminal.screen.frame();
+    const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
+    const [first = ""] = line;
+    const pieces = isQuestion && !options.secret && line !== first ? [first, line.slice(first.length)] : [line];
+    for (const [index, piece] of pieces.entries()) {
+      const isLast = index === pieces.length - 1;
+      const reader = this.#wasReading ? this.#session.watcher.foreground?.process.pid : undefined;
+      const keys = canonical ? piece : await protectTabs(this.#session, piece);
+      const text = options.secret || (canonical && !echo) ? "" : echo ? caretNotation(piece) : piece;
+      this.#type(keys, { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
+      if (canonical || keys === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
-      // A question that takes a single key has had its answer. The Enter would answer the next one.
-      if (wasReading && keys.length === 1 && !this.#isGone() && (await this.#session.watcher.modes())?.canonical)
+      const typed = isLast ? line : piece;
+      if (reader !== undefined && (await this.#isAnswered(reader, typed, isQuestion ? before : undefined))) {
+        this.#step.unsent += [...line.slice(typed.length)].length;
         return;
+      }
+      if (isLast) await this.#awaitInterface(before);
     }
-    await this.#enter(options);
+    if (options.enter) await this.#enter(options);
+  }
+
+  /** Whether `typed` was the whole answer, so that any further key would go to the next question. */
+  async #isAnswered(reader: number, typed: string, question: Frame | undefined): Promise<boolean> {
+    const { watcher, terminal } = this.#session;
+    const isOneKey = [...typed].length === 1;
+    const hasReacted = (): boolean => terminal.lastOutputAt > terminal.lastInputAt || this.#isGone();
+    if (question && !hasReacted()) {
+      await terminal.bell.until(hasReacted, (await watcher.isAtRelay()) ? REACTION_MS.far : REACTION_MS.near);
+      await this.#awaitTaken();
+    }
+    if (this.#isGone()) return true;
+    if (!this.#target || !(question || isOneKey)) return false;
+    if (this.#wasReading && watcher.foreground?.process.pid !== reader) return true;
+    if (isOneKey && (await watcher.modes())?.canonical) return true;
+    await terminal.screen.settled();
+    if (question && hasMovedOn(question, terminal.screen.frame(), typed)) return true;
+    // It has set to work on the key without echoing it.
+    return isOneKey && !this.#wasReading && !hasReacted();
+  }
+
+  /**
+   * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
+   * and would otherwise pick from the old one.
+   */
+  async #awaitInterface(before: Frame): Promise<void> {
+    const { watcher, terminal } = this.#session;
+    const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
+    if (!this.#target || !(isChat || before.isAlternate || hasSelection(before))) return;
+    const takenAt = performance.now();
+    while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
+      await terminal.bell.next(watcher.pauseMs);
+    }
+    if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
   }
 
   async #enter({ enterDelayMs }: SendOptions, echo?: Typed): Promise<void> {
@@ -132,14 +199,15 @@ export class Keyboard {
   }
 
   #type(keys: string | Buffer, echo?: Typed): void {
-    const { commands, log, watcher } = this.#session;
+    const { commands, log, watcher, terminal } = this.#session;
     const record = commands.active?.record;
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
-    commands.asking = undefined;
-    commands.input(keys.toString());
+    this.#step.rowsBeforeTyping ??= terminal.screen.rows();
+    // The answer to a hook's question is no command line.
+    if (this.#target && this.#target === commands.interlude && !commands.active) commands.hasOpenLine = false;
+    else commands.input(keys.toString());
     watcher.type(keys, { wakes: this.#wakes(keys) });
-    this.#step.hasTyped = true;
     this.#step.subject ??= commands.active;
   }
 
@@ -152,12 +220,9 @@ export class Keyboard {
     return !this.#modes.canonical || /[\r\n\x03\x04\x1a\x1c]/.test(keys.toString());
   }
 
-  /** The command that this step was typing to has ended. */
+  /** What this step was typing to has ended. */
   #isGone(): boolean {
-    const { subject } = this.#step;
-    return (
-      this.#session.terminal.exitCode !== undefined || (subject?.ended === true && subject.createdAt < this.#createdAt)
-    );
+    return this.#session.terminal.exitCode !== undefined || this.#target?.ended === true;
   }
 
   async #awaitTaken(): Promise<void> {
@@ -177,14 +242,16 @@ export class Keyboard {
   /** The program has taken the input and is doing something long with it. */
   #isAtWork(): boolean {
     const { watcher, terminal } = this.#session;
-    return watcher.foreground?.wait === "none" && !terminal.process.hasPendingInput && terminal.quietMs > 100;
+    return watcher.foreground?.job.wait === "none" && !terminal.process.hasPendingInput && terminal.quietMs > 100;
   }
 
   async #readsAgain(line: string, { secret }: SendOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
     this.#wasReading = await session.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
-    if (!this.#wasReading || this.#isGone()) return false;
+    const { interlude } = session.commands;
+    if (!this.#wasReading || this.#isGone() || (interlude && interlude !== this.#target && !session.commands.active))
+      return false;
     const previous = this.#modes;
     // Asking costs a process, so it is done only where a change would matter.
     if (

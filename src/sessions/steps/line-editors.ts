@@ -1,6 +1,9 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { dialectOf } from "../hooks.ts";
 import type { Session } from "../session.ts";
+import { showsMenu } from "../waiting/cues.ts";
+import { mayTakeOneKey } from "./single-keys.ts";
 
 // What the kernel's line editor and those of programs would do to text, and how to get it past them unchanged.
 
@@ -15,13 +18,21 @@ export function checkLineLength(line: string): void {
   throw new TagentError("line_too_long", message, "Send shorter lines, or pass the text in a file or with `run`.");
 }
 
-/** Typed, a line end would submit and a tab complete; and editors redraw a wrapped line for each character. */
-export function isBetterPasted({ terminal: { screen }, watcher }: Session, text: string): boolean {
-  if (!screen.modes.bracketedPaste || text.includes(PASTE.end)) return false;
-  if (MISREADS_PASTES.test(watcher.foreground?.process.name ?? "")) return false;
+/**
+ * Typed, a line end would submit and a tab complete, and editors redraw a wrapped line for each character. Some also
+ * take any fast typing for a paste that includes its Enter, unless they are told where the paste ends.
+ */
+export async function isBetterPasted({ terminal: { screen }, watcher }: Session, text: string): Promise<boolean> {
+  const program = watcher.foreground?.process.name ?? "";
+  if (!screen.modes.bracketedPaste || text.includes(PASTE.end) || MISREADS_PASTES.test(program)) return false;
+  if (/[\t\r\n]/.test(text)) return true;
   // In an editor, a single line may be a command such as `:s/a/b/`, which a paste would insert as text.
-  const wraps = !screen.isAlternate && screen.cursor.x + Buffer.byteLength(text) >= screen.size.cols - 1;
-  return wraps || /[\t\r\n]/.test(text);
+  if (screen.isAlternate) return false;
+  if (screen.cursor.x + Buffer.byteLength(text) >= screen.size.cols - 1) return true;
+  const frame = screen.frame();
+  // A shell expands abbreviations only when they are typed, and one may be at the far end of a relay.
+  const isPlainField = !showsMenu(frame) && !mayTakeOneKey(frame) && !dialectOf(program);
+  return text.length > 1 && isPlainField && !(await watcher.isAtRelay());
 }
 
 /** To readline a tab means "complete", unless Ctrl-V comes first. */

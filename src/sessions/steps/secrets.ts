@@ -2,9 +2,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Session } from "../session.ts";
-
-const ASKS_FOR_SECRET = /pass(word|phrase|code)|secret|token|\b(pin|key|otp)\b/i;
-const PASSWORD_DIALOGS = /whiptail|dialog|pinentry/;
+import { mayAskForSecret } from "../waiting/cues.ts";
 
 /**
  * Throws unless the secret would stay hidden.
@@ -12,12 +10,10 @@ const PASSWORD_DIALOGS = /whiptail|dialog|pinentry/;
  * In raw mode the program decides what to echo: a REPL shows everything, and the same modes hide a password behind ssh.
  * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
  */
-export function requireHidden({ terminal, commands, watcher }: Session, secret: string, modes: LineModes): void {
-  const { screen } = terminal;
-  const isDialog = screen.isAlternate && PASSWORD_DIALOGS.test(watcher.foreground?.process.name ?? "");
-  const asked = isDialog || ASKS_FOR_SECRET.test(screen.rows()[screen.cursor.y] ?? "");
+export function requireHidden({ terminal, commands }: Session, secret: string, modes: LineModes): void {
+  const asked = mayAskForSecret(terminal.screen.frame());
   const hidden = !modes.echo && (modes.canonical || (asked && Buffer.byteLength(secret) >= MIN_REDACTED_BYTES));
-  if (!commands.active || !hidden) {
+  if (!(commands.active ?? commands.interlude) || !hidden) {
     const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";
     throw new TagentError("echo_on", "The terminal would show the secret, so it was not typed", hint);
   }

@@ -7,27 +7,30 @@ import type { Session } from "../session.ts";
 import { handOver } from "./hand-over.ts";
 import { Keyboard } from "./keyboard.ts";
 import { Reading } from "./reading.ts";
+import { report } from "./report.ts";
+import { settle } from "./settle.ts";
 import { Step, type StepOptions } from "./step.ts";
 
 export function run(session: Session, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
   checkCommandText(input.command);
   return act(session, input, signal, async (step) => {
-    step.subject = await handOver(session, input.command, step);
-    if (!step.subject)
-      await new Keyboard(session, step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+    step.subject = await handOver(step, input.command);
+    if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
   });
 }
 
 export function send(session: Session, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
-  return act(session, input, signal, (step) => new Keyboard(session, step).send(text, { enter, enterDelayMs, secret }));
+  return act(session, input, signal, (step) =>
+    new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }),
+  );
 }
 
 export function press(session: Session, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
   // One unknown name, and none is sent.
   for (const encode of keys) encode();
-  return act(session, input, signal, (step) => new Keyboard(session, step).press(keys));
+  return act(session, input, signal, (step) => new Keyboard(step, input.if_prompt).press(keys));
 }
 
 export function click(session: Session, input: Input<"pty/click">, signal?: AbortSignal): Promise<StepReply> {
@@ -36,14 +39,14 @@ export function click(session: Session, input: Input<"pty/click">, signal?: Abor
     const { col, row } = locate(screen, input);
     return encodeClick(col, row, screen.modes);
   };
-  return act(session, input, signal, (step) => new Keyboard(session, step).press([encode]));
+  return act(session, input, signal, (step) => new Keyboard(step).press([encode]));
 }
 
 export function wait(session: Session, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
   if (input.exit && input.idle_ms !== undefined) {
     throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
   }
-  return new Step(session, input, signal).finish();
+  return finish(new Step(session, input, signal));
 }
 
 /** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
@@ -59,7 +62,11 @@ async function act(
     await skipGreeting(session);
     await type(step);
   });
-  return step.finish();
+  return finish(step);
+}
+
+async function finish(step: Step): Promise<StepReply> {
+  return report(step, await settle(step));
 }
 
 /** What a REPL printed before its first prompt is no answer to the first input. */

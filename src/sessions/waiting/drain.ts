@@ -1,6 +1,6 @@
-import { markFrame } from "../pty/marks.ts";
-import type { Terminal } from "../pty/terminal.ts";
-import type { Tty } from "../runtime/tty.ts";
+import { markFrame } from "../../pty/marks.ts";
+import type { Terminal } from "../../pty/terminal.ts";
+import type { Tty } from "../../runtime/tty.ts";
 
 /** How long one look waits for the mark. */
 const WAIT_MS = 100;

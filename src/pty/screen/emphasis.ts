@@ -1,0 +1,106 @@
+import type { Terminal as Emulator, IBufferCell, IBufferLine } from "@xterm/headless";
+import type { Highlight } from "../../protocol/terminal.ts";
+
+// What programs say through the style of their letters, and plain text therefore loses: a menu's cursor that is only a
+// brighter or coloured item, and a suggestion in grey that nobody has typed.
+
+/** What may stand before an item's label: a border, a pointer, a radio button or a check box. */
+const LEAD = /^(?:[[(][ xX*✓✔•][\])]|[^\p{L}\p{N}])*(?=[\p{L}\p{N}])/u;
+const ITEM_SIGN = /[❯›>▸▶➤→»●○◉◯◻◼☐☑⬡⬢]|[[(][ xX*✓✔•][\])]/u;
+/** A question is often aligned with its items, but is not one of them. */
+const QUESTION_SIGN = /^\s*[?◆◇√]/;
+/** An inline menu is the last thing drawn, but for a border or a line of help. */
+const ROWS_BELOW_MENU = 2;
+
+interface Item {
+  row: number;
+  col: number;
+  line: IBufferLine;
+  hasSign: boolean;
+  /** 0 is faint, 1 plain, and 2 coloured, bold or underlined. */
+  emphasis: number;
+}
+
+/** In each list of aligned items, the one that has more emphasis than all the others. */
+export function findEmphasised(emulator: Emulator, isCursorHidden: boolean): Highlight[] {
+  const { active } = emulator.buffer;
+  const lines = Array.from({ length: emulator.rows }, (_, row) => active.getLine(active.baseY + row));
+  const lastRow = lines.findLastIndex((line) => line?.translateToString(true));
+  const isMenu = (list: Item[], { col }: Item): boolean => {
+    if (list.some(({ hasSign }) => hasSign)) return true;
+    // Without signs, any aligned lines of a log would pass for a list.
+    const isLast = lastRow - (list.at(-1)?.row ?? 0) <= ROWS_BELOW_MENU;
+    return isCursorHidden ? isLast || active.type === "alternate" : isLast && col > 0 && active.cursorX === 0;
+  };
+  return findLists(lines).flatMap((list) => {
+    const [first, second] = list.toSorted((one, other) => other.emphasis - one.emphasis);
+    if (!first || !second || first.emphasis === second.emphasis || !isMenu(list, first)) return [];
+    return [{ row: first.row, col: first.col, text: labelOf(first) }];
+  });
+}
+
+/** The faint text from the cursor to the end of its row, such as a placeholder. Empty if some of it is not faint. */
+export function findSuggestion(emulator: Emulator): string {
+  const { active } = emulator.buffer;
+  const line = active.getLine(active.baseY + active.cursorY);
+  const text = line?.translateToString(true, active.cursorX) ?? "";
+  for (let col = active.cursorX; line && col < line.length; col++) {
+    const cell = line.getCell(col);
+    // A program that draws its own cursor puts it on the suggestion's first letter.
+    const isCursor = col === active.cursorX && text.length > 1 && (cell?.isInverse() || !cell?.isBgDefault());
+    if (cell?.getChars().trim() && !isCursor && !isFaint(cell)) return "";
+  }
+  return text.trimEnd();
+}
+
+function findLists(lines: (IBufferLine | undefined)[]): Item[][] {
+  const lists: Item[][] = [];
+  for (const [row, line] of lines.entries()) {
+    const item = line && readItem(line, row);
+    if (!item) continue;
+    const above = lists.at(-1)?.at(-1);
+    if (above?.row === row - 1 && above.col === item.col) lists.at(-1)?.push(item);
+    else lists.push([item]);
+  }
+  return lists;
+}
+
+function readItem(line: IBufferLine, row: number): Item | undefined {
+  const lead = LEAD.exec(line.translateToString(true))?.[0];
+  if (lead === undefined || QUESTION_SIGN.test(lead)) return undefined;
+  let col = 0;
+  for (let length = 0; length < lead.length || line.getCell(col)?.getWidth() === 0; col++) {
+    const cell = line.getCell(col);
+    length += cell?.getWidth() === 0 ? 0 : cell?.getChars().length || 1;
+  }
+  return { row, col, line, hasSign: ITEM_SIGN.test(lead), emphasis: emphasisOf(line.getCell(col)) };
+}
+
+/** The label ends where the emphasis changes, since a hint may follow it. */
+function labelOf({ line, col, emphasis }: Item): string {
+  let end = col;
+  for (let cell = line.getCell(end); cell; cell = line.getCell(++end)) {
+    if (cell.getChars().trim() && emphasisOf(cell) !== emphasis) break;
+  }
+  return (
+    line
+      .translateToString(true, col, end)
+      .split(/ {2}|[│┃]/)[0]
+      ?.trimEnd() ?? ""
+  );
+}
+
+function emphasisOf(cell: IBufferCell | undefined): number {
+  if (!cell || isFaint(cell)) return 0;
+  const isWhite = cell.isFgDefault() || (cell.isFgPalette() && cell.getFgColor() === 7);
+  return isWhite && !cell.isBold() && !cell.isUnderline() ? 1 : 2;
+}
+
+/** Dimmed, or in a grey that is clearly darker than ordinary text. */
+function isFaint(cell: IBufferCell): boolean {
+  const colour = cell.getFgColor();
+  if (cell.isDim()) return true;
+  if (cell.isFgPalette()) return [8, 59, 102].includes(colour) || (colour >= 232 && colour <= 248);
+  const channels = [colour >> 16, (colour >> 8) & 0xff, colour & 0xff];
+  return cell.isFgRGB() && Math.max(...channels) < 180 && Math.max(...channels) - Math.min(...channels) < 40;
+}

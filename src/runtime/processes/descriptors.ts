@@ -1,0 +1,45 @@
+import type { System } from "../system.ts";
+
+/** A server may have far more open, but what matters here is among the first that it opened. */
+const MAX_DESCRIPTORS = 256;
+const LISTENING = "0A";
+
+export interface Descriptor {
+  fd: number;
+  /** A path, or a name such as `socket:[81]`. */
+  target: string;
+}
+
+/** What a process's sockets say about it. */
+export interface Sockets {
+  /** It listens on a TCP port, as a dev server does. */
+  listens: boolean;
+  /** It has a connection to another process or machine. `awaited`: one of its threads is waiting to read from that. */
+  connection?: "open" | "awaited";
+}
+
+export async function listDescriptors(system: System, pid: number): Promise<Descriptor[]> {
+  const fds = (await system.listNumbers(`/proc/${pid}/fd`)).sort((one, other) => one - other).slice(0, MAX_DESCRIPTORS);
+  const targets = fds.length > 0 ? await system.descriptors(pid, fds) : [];
+  return fds.map((fd, index) => ({ fd, target: targets[index] ?? "" }));
+}
+
+/** `awaited` are the descriptors that the process's threads are waiting on. */
+export async function readSockets(system: System, pid: number, awaited: readonly number[]): Promise<Sockets> {
+  const sockets = (await listDescriptors(system, pid))
+    .filter(({ target }) => target.startsWith("socket:"))
+    .map(({ fd, target }) => ({ fd, inode: Number(target.slice("socket:[".length, -1)) }));
+  if (sockets.length === 0) return { listens: false };
+
+  const tables = await Promise.all(["tcp", "tcp6"].map((table) => system.readText(`/proc/${pid}/net/${table}`)));
+  const rows = tables.flatMap((table) => table?.split("\n") ?? []).map((row) => row.trim().split(/\s+/));
+  const tcpState = new Map(rows.map((row) => [Number(row[9]), row[3]]));
+  // An event loop wakes itself through a socket pair. Both ends are then its own, with consecutive inode numbers.
+  const isOwnPair = (inode: number): boolean =>
+    !tcpState.has(inode) && sockets.some((other) => Math.abs(other.inode - inode) === 1 && !tcpState.has(other.inode));
+  const connections = sockets.filter(({ inode }) => tcpState.get(inode) !== LISTENING && !isOwnPair(inode));
+  return {
+    listens: sockets.some(({ inode }) => tcpState.get(inode) === LISTENING),
+    connection: connections.some(({ fd }) => awaited.includes(fd)) ? "awaited" : connections[0] && "open",
+  };
+}

@@ -1,0 +1,52 @@
+import { Pattern } from "../../patterns/pattern.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { findQuestion } from "../waiting/cues.ts";
+import { STILL_MS } from "../waiting/verdict.ts";
+import { describeScreen } from "./describe-screen.ts";
+import { askWatcher } from "./standing.ts";
+import type { Step } from "./step.ts";
+
+/** Longer than any program that does want input takes to be found waiting. */
+const PATIENCE_MS = STILL_MS.patience + 1000;
+const MAX_QUOTED_LENGTH = 400;
+
+/** Throws unless a command waits for input, at a prompt or a menu that matches `source`. */
+export async function requirePrompt(step: Step, source: string): Promise<void> {
+  const pattern = new Pattern(source);
+  const { session, signal } = step;
+  const { commands, terminal, watcher } = session;
+  const turn = commands.told?.turn ?? commands.active ?? commands.interlude;
+  const deadline = performance.now() + Math.min(PATIENCE_MS, Math.max(step.timeLeftMs, STILL_MS.guess));
+  const isOver = (): boolean => !turn || turn.ended === true || terminal.exitCode !== undefined;
+  let isWaiting = false;
+  while (!isWaiting && !isOver() && performance.now() < deadline) {
+    isWaiting = (await askWatcher(session)) !== undefined;
+    if (!isWaiting) await terminal.bell.next(watcher.pauseMs, signal);
+  }
+  if (isOver()) throw unexpected("No command is waiting for input", "`wait` tells how the last one ended.");
+
+  const frame = terminal.screen.frame();
+  const question = findQuestion(frame);
+  if (!isWaiting)
+    throw unexpected(
+      `The command is not waiting for input. It shows ${quote(question?.text)}`,
+      "`wait` returns when it does.",
+    );
+  const { screen, prompt } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
+  // The questions that have been answered are still on the screen, and so is the command line.
+  const answered = session.answeredLine - frame.top;
+  const menu = frame.isAlternate
+    ? screen
+    : frame.lines.slice(answered < (question?.line ?? 0) ? Math.max(0, answered + 1) : 0).join("\n");
+  const shown = screen === undefined ? prompt || question?.text : menu;
+  if ((await pattern.match([shown ?? ""], signal)).length > 0 && !isOver()) return;
+  throw unexpected(`The prompt does not match. It is ${quote(shown)}`, "Check that the answer fits this question.");
+}
+
+function unexpected(message: string, hint: string): TagentError {
+  return new TagentError("unexpected_prompt", message, `Nothing was typed. ${hint}`);
+}
+
+function quote(text = ""): string {
+  return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `…${text.slice(-MAX_QUOTED_LENGTH)}` : text);
+}

@@ -1,0 +1,56 @@
+import type { StepReply } from "../../protocol/operations.ts";
+import { describeScreen } from "./describe-screen.ts";
+import type { Outcome } from "./settle.ts";
+import type { Step } from "./step.ts";
+
+/** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
+export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
+  const { session, subject, previous } = step;
+  const { terminal, watcher, commands } = session;
+  const foreground = state === "input" ? watcher.foreground : state === "running" ? await watcher.look() : undefined;
+  const [modes, cwd] = await Promise.all([
+    state === "input" ? watcher.modes() : undefined,
+    foreground && session.workingDirectory(foreground),
+  ]);
+  // A hook that asks before the command starts is still hidden behind the trigger's echo.
+  if (state === "input") terminal.endDisguise();
+  if (state === "input") await step.catchUp({ isAtRest: true });
+  await terminal.screen.settled();
+  step.signal?.throwIfAborted();
+
+  commands.noteReply(subject, turn);
+  const record = subject?.record;
+  // What a prompt hook asks is no part of the command's output.
+  const isOwn = record !== undefined && (record.last_seq === undefined || state !== "input");
+  const view = describeScreen(terminal.screen, isOwn ? step.reading?.transcript : undefined, state, modes);
+  const {
+    output = "",
+    omittedLines = 0,
+    truncated,
+  } = step.reading?.commit({ prompting: state === "input" && isOwn }) ?? {};
+  return {
+    ok: true,
+    id: session.id,
+    state,
+    command_id: record?.id ?? null,
+    duration_ms: durationOf(step),
+    cwd: cwd ?? commands.cwd,
+    program: foreground?.process.name ?? session.programName,
+    exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? record?.exit_code : null) ?? null,
+    output,
+    omitted_lines: omittedLines,
+    truncated: truncated || undefined,
+    ...view,
+    matched: step.until?.matched,
+    unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
+    previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
+    fresh_shell: session.takeFreshShellNotice(),
+    evidence,
+  };
+}
+
+/** Of the shell command so far; in a REPL, of the step. */
+function durationOf({ subject, startedAt }: Step): number {
+  if (!subject?.record || subject.source === "program") return Math.round(performance.now() - startedAt);
+  return Math.max(0, subject.record.duration_ms ?? Date.now() - subject.record.started_at);
+}

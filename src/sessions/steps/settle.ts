@@ -1,0 +1,131 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { StepReply } from "../../protocol/operations.ts";
+import type { Turn } from "../commands.ts";
+import { checkHandOver } from "./hand-over.ts";
+import { askWatcher } from "./standing.ts";
+import type { Step } from "./step.ts";
+
+/** A reply waits this long for the next prompt, so that a `screen` right after it shows one. */
+const PROMPT_WAIT_MS = 250;
+/** While output flows the program is hardly waiting, but a background job may be the one that writes. */
+const LOOK_DURING_OUTPUT_MS = 200;
+/** After this many events, a short silence is more likely the scheduler than a prompt. */
+const FLOOD = { events: 8, quietMs: 15 };
+/** Most prompt hooks are over sooner than a look at them would be. */
+const QUICK_HOOKS_MS = 10;
+
+export interface Outcome {
+  state: StepReply["state"];
+  evidence: StepReply["evidence"];
+  /** What has the keyboard, if the state is `input` or `running`. */
+  turn?: Turn;
+}
+
+const DONE: Outcome = { state: "done", evidence: "mark" };
+
+/** Waits for the first moment that needs a decision. */
+export async function settle(step: Step): Promise<Outcome> {
+  const { session } = step;
+  const { commands, terminal } = session;
+  step.subject ??= commands.active ?? (step.hasTyped ? undefined : commands.last);
+  const wait = new Wait(step);
+  for (;;) {
+    step.subject ??= commands.active;
+    const outcome = await wait.next();
+    if (outcome?.state === "done") await session.awaitPrompt(PROMPT_WAIT_MS, step.signal);
+    // A shell may report its last command and then end instead of prompting.
+    if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return outcome;
+  }
+}
+
+class Wait {
+  readonly #step: Step;
+  /** Nothing was active when the wait began. */
+  readonly #wasIdle: boolean;
+  #lookedAt: number;
+  #lookedSeq: number;
+
+  constructor(step: Step) {
+    this.#step = step;
+    this.#wasIdle = !step.subject || step.subject.ended === true;
+    this.#lookedAt = step.startedAt;
+    this.#lookedSeq = step.session.log.lastSeq;
+  }
+
+  /** Undefined, after a pause, if there is nothing to report yet. */
+  async next(): Promise<Outcome | undefined> {
+    const step = this.#step;
+    const { terminal, log, watcher } = step.session;
+    const { exit, idle_ms: idleMs } = step.options;
+    const { lastSeq } = log;
+    const { markCount, exitCode } = terminal;
+    const isUnchanged = (): boolean => markCount === terminal.markCount && exitCode === terminal.exitCode;
+    const isForEnd = !exit && !(idleMs !== undefined && this.#wasIdle);
+    const [hasEnded, turn] = [this.#hasEnded(), this.#turn()];
+    await step.catchUp();
+    if (exitCode !== undefined) return { state: "exited", evidence: "exit" };
+    await checkHandOver(step);
+    if (hasEnded && !turn && isForEnd) return DONE;
+    if (!isUnchanged()) return undefined;
+
+    // The command's end is known while the prompt hooks still run, and is what a caller out of time should hear.
+    const running = (evidence: Outcome["evidence"]): Outcome =>
+      hasEnded && isForEnd ? DONE : { state: "running", evidence, turn };
+    if (step.until?.matched !== undefined && !(hasEnded && isForEnd)) return running("match");
+    if (step.timeLeftMs <= 0) return running("timeout");
+
+    const idleLeft =
+      (idleMs ?? Number.POSITIVE_INFINITY) - Math.min(terminal.quietMs, performance.now() - step.startedAt);
+    if (idleLeft <= 0) {
+      if (hasEnded && !turn) return DONE;
+      const question = await this.#look(turn);
+      return isUnchanged() ? (question ?? running("quiet")) : undefined;
+    }
+    const isWatching = !exit && idleMs === undefined;
+    const question = isWatching && this.#isTimeToLook() ? await this.#look(turn) : undefined;
+    if (!isUnchanged() || hasEnded !== this.#hasEnded() || turn !== this.#turn()) return undefined;
+    if (question) await step.catchUp({ isAtRest: true });
+    if (question && (step.options.expect === undefined || step.until?.matched !== undefined || hasEnded))
+      return question;
+
+    const pause = Math.min(step.timeLeftMs, idleLeft, isWatching ? watcher.pauseMs : Number.POSITIVE_INFINITY);
+    if (lastSeq === log.lastSeq && isUnchanged()) await terminal.bell.next(pause, step.signal);
+    // Lets a flood gather into larger batches, and other sessions have their turn.
+    if (lastSeq !== log.lastSeq) await nextTurn(undefined, { signal: step.signal });
+    return undefined;
+  }
+
+  /** The command has ended; or there is none, and nothing has been typed on the shell's line. */
+  #hasEnded(): boolean {
+    const { subject, hasTyped, session } = this.#step;
+    const { commands } = session;
+    if (subject) return subject.ended === true;
+    return commands.shell !== undefined && !commands.active && !(hasTyped && commands.hasTyped);
+  }
+
+  /** The step's command, or the startup files or prompt hooks that run in its stead. */
+  #turn(): Turn | undefined {
+    const { subject, session } = this.#step;
+    return subject && !subject.ended ? subject : session.commands.interlude;
+  }
+
+  #isTimeToLook(): boolean {
+    const { subject, session } = this.#step;
+    const { terminal, watcher, log } = session;
+    // Until the shell has taken the line, what waits is its own prompt.
+    if (subject?.source === "run" && !subject.record && !subject.accepted) return false;
+    const sinceLook = performance.now() - this.#lookedAt;
+    const isFlooded = log.lastSeq - this.#lookedSeq > FLOOD.events;
+    const isInHooks = subject?.source === "run" && (!subject.record || subject.record.last_seq !== undefined);
+    const isQuiet = terminal.quietMs >= (isInHooks ? QUICK_HOOKS_MS : isFlooded ? FLOOD.quietMs : 2);
+    return sinceLook >= LOOK_DURING_OUTPUT_MS || (isQuiet && sinceLook >= watcher.pauseMs / 2);
+  }
+
+  async #look(turn: Turn | undefined): Promise<Outcome | undefined> {
+    const { session } = this.#step;
+    const verdict = await askWatcher(session);
+    this.#lookedAt = performance.now();
+    this.#lookedSeq = session.log.lastSeq;
+    return verdict && { state: "input", evidence: verdict.evidence, turn };
+  }
+}

@@ -1,0 +1,48 @@
+import type { Frame } from "../../pty/screen/frame.ts";
+import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt } from "../waiting/cues.ts";
+
+// Many questions take a single key and need no Enter. Whatever is typed after that key would answer the next question:
+// the "es" of "yes", or the Enter. Nothing tells such a question from one that wants a line, except how the program
+// reacts. So the first key is typed alone, and the screen is compared before and after it.
+
+const MASK = /[*•▪●]$/;
+/** Enough of a question's letters to recognise it when it has been redrawn. */
+const WORDING_LENGTH = 12;
+
+/** False where the program plainly wants a line of text. */
+export function mayTakeOneKey(frame: Frame): boolean {
+  if (!frame.isAlternate && asks(findQuestion(frame)?.text ?? "")) return !asksForPassword(frame);
+  return !frame.takesPastes && !isCommandPrompt(frame) && !asksForPassword(frame) && findCue(frame) !== "none";
+}
+
+/** Whether the question of `before` is no longer the open one, now that `typed` has been typed at it. */
+export function hasMovedOn(before: Frame, after: Frame, typed: string): boolean {
+  if (before.isAlternate || after.isAlternate) return before.isAlternate !== after.isAlternate;
+  const [old, open] = [findQuestion(before), findQuestion(after)];
+  const lastKey = [...typed].at(-1) ?? "";
+  if (!old) return false;
+  const isSameLine = open !== undefined && before.top + old.line === after.top + open.line;
+  const isSameWording = wording(open?.text ?? "").startsWith(wording(old.text));
+  if (old.isSigned) return !isSameLine || !isSameWording || !open?.isSigned;
+
+  const showsKey = (text: string): boolean => text.endsWith(lastKey) || MASK.test(text);
+  if (after.isCursorHidden) {
+    const isEchoed = after.lines.some(
+      (line) => !before.lines.includes(line) && showsKey(line.replace(/[\s│┃_█]+$/, "")),
+    );
+    return !isEchoed && typed === lastKey && (!isSameLine || !isSameWording);
+  }
+  if (showsKey(after.beforeCursor) && after.beforeCursor !== before.beforeCursor) return false;
+  const isSameRow = before.top + before.cursorLine === after.top + after.cursorLine;
+  if (!isSameRow) return true;
+  const added = after.beforeCursor.startsWith(before.beforeCursor)
+    ? after.beforeCursor.slice(before.beforeCursor.length)
+    : "";
+  return isSameWording ? /\p{L}/u.test(added.replace(typed, "")) && !typed.startsWith(added) : asks(open?.text ?? "");
+}
+
+function wording(text: string): string {
+  return (text.split(/[?:›»…]\s|:$/, 2).find((part) => /\p{L}/u.test(part)) ?? "")
+    .replace(/\P{L}/gu, "")
+    .slice(0, WORDING_LENGTH);
+}

@@ -1,0 +1,148 @@
+import type { Frame } from "../../pty/screen/frame.ts";
+
+// Reads a screen as a person would: does it ask something? The kernel often says only that a program *would* take a
+// key, which is as true of a test watcher or a spinner as of a prompt. These patterns tell them apart. They describe
+// conventions that prompts share, never one program.
+
+/**
+ * From strong to weak:
+ * - `fullscreen`: something is drawn on the alternate screen.
+ * - `prompt`: the cursor stands behind an unmistakable prompt, such as `>>> ` or `Sure? [y/N] `.
+ * - `question`: a label such as `Name: `, a question on the line above, a list of choices, or a text field.
+ * - `hint`: something that may be a question, but that programs at work show too.
+ */
+export type Cue = "fullscreen" | "prompt" | "question" | "hint" | "none";
+
+/** A question mark near the end, a choice of letters, or a request for a key. */
+const ASKS = /\?(?:\s.{0,60})?$|[[(](?:\w+[/|])+\p{L}+[\])]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
+/** The same where nothing follows it, so it has not been answered. */
+const ENDS_ASKING =
+  /(?:\?|[[(](?:\w+[/|])+\p{L}+[\])]|\? [[(].*[\])])\s?:?$|^\W*(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b|^\W*(?:please|enter|type|choose|select)\b.*:$/iu;
+/** How shells, REPLs, debuggers and pagers end a prompt. */
+const PROMPT_ENDING = /[>$#%❯›»→λ]\s*$|^\s*\(+\S+\)+ $|--More--|\(END\)/;
+const LABEL_ENDING = /:\s*$|[\])] $/;
+/** A percentage, a bar, a count, or trailing dots. */
+const PROGRESS = /(?:^|[\s[(|])\d+(?:\.\d+)? ?%|[#=]{4}|[█▓▒░━]{2}|\d+ ?\/ ?\d+[\])]?\s*$|(?:\.{2}|…)\s*$/;
+/** `Fetching packages: ` names work in hand, not a field to fill in. */
+const ACTIVITY = /^\W*(?!existing|billing|shipping|string|setting)\p{L}{2,}ing\b/iu;
+const SPINNER = /\s[|/\\\-◐◓◑◒\u2800-\u28ff]\s*$/;
+
+/** Prompt libraries put one of these signs before the question that is open. */
+const OPEN_QUESTION = /^\s*[?◆]\s+\S/;
+const EMPTY_CHOICE = /[○◯◻☐⬡]\s+\S|[[(] [\])]\s+\S/;
+const KEY_HELP =
+  /[↑↓].{0,3}[↑↓]|arrow.keys|(?:enter|return|space|⏎|↵)>?(?: to)? (?:select|submit|confirm|toggle|choose)/i;
+const KEY_OFFER = /\b(?:press|hit) \S{1,8} (?:to|for) /i;
+const POINTER = /^[\s│┃]*[❯›>▸▶➤→»]\s+(?=\S)/;
+const BORDER = /^[\s│┃└╰─]*$/;
+
+/** Inside a box, a row with nothing but the field's own filling, after at most a label. */
+const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
+const NAMES_PASSWORD =
+  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:?›»…·]?$/i;
+const NAMES_SECRET = /pass ?(?:word|phrase|code)|secret|token|\b(?:pin|key|otp)\b/i;
+const MASK = /\s*(?:[*•▪●]+[_█]?|\[input is (?:masked|hidden)\]|[›»…·])$/;
+
+export interface Question {
+  text: string;
+  /** Its index in the frame's lines. */
+  line: number;
+  /** It bears a prompt library's sign for an open question. */
+  isSigned: boolean;
+}
+
+export function findCue(frame: Frame): Cue {
+  if (frame.isAlternate) return frame.lines.some(Boolean) ? "fullscreen" : "none";
+  const text = frame.beforeCursor;
+  if (asks(text) || isCommandPrompt(frame)) return "prompt";
+  if (isLabel(text) || frame.takesPastes || asksAbove(frame) || offersChoices(frame)) return "question";
+  if (text.trim() !== "" && !PROGRESS.test(text)) return "hint";
+  return hasSelection(frame) || lastLines(frame, 3).some((line) => KEY_OFFER.test(line)) ? "hint" : "none";
+}
+
+export function asks(text: string): boolean {
+  return ASKS.test(text.trimEnd());
+}
+
+/** The prompt of a shell, a REPL, a debugger or a pager. */
+export function isCommandPrompt({ beforeCursor }: Frame): boolean {
+  return PROMPT_ENDING.test(beforeCursor) && !PROGRESS.test(beforeCursor);
+}
+
+/** Whether the program draws more than a line of text with the cursor at its end, so that a caller needs the screen. */
+export function showsMenu(frame: Frame): boolean {
+  return frame.isCursorHidden || frame.lines.length > frame.cursorLine + 1 || hasSelection(frame);
+}
+
+/** Whether a screen that keeps changing asks something. Only what is next to the cursor counts: the rest may be old. */
+export function asksWhileMoving(frame: Frame): boolean {
+  const text = (frame.lines[frame.cursorLine] ?? "").replace(SPINNER, "");
+  return !frame.isAlternate && (ASKS.test(text) || (/:$/.test(text) && isLabel(text)) || asksAbove(frame));
+}
+
+/** The line that poses the open question: the nearest one with a prompt library's sign, or else the cursor's. */
+export function findQuestion(frame: Frame): Question | undefined {
+  const { lines, cursorLine, beforeCursor, isCursorHidden } = frame;
+  const signed = beforeCursor.trim() && !isCursorHidden ? -1 : openQuestionLine(frame);
+  const line = signed >= 0 ? signed : lines.findLastIndex((text, index) => index <= cursorLine && !BORDER.test(text));
+  return line < 0 ? undefined : { text: lines[line] ?? "", line, isSigned: signed >= 0 };
+}
+
+/** In raw mode the program decides what to echo, so only the wording shows that it will hide the answer. */
+export function asksForPassword(frame: Frame): boolean {
+  if (!frame.isAlternate && lastLines(frame, 3).some((line) => EMPTY_CHOICE.test(line))) return false;
+  const text = fieldLabel(frame);
+  return NAMES_PASSWORD.test(text.replace(MASK, "").replace(MASK, "")) || /\[input is (?:masked|hidden)\]/.test(text);
+}
+
+/** Wider than `asksForPassword`: the caller has already said that the answer is a secret. */
+export function mayAskForSecret(frame: Frame): boolean {
+  return NAMES_SECRET.test(fieldLabel(frame));
+}
+
+/** On a full screen, only a field in a dialog box has a label: the nearest text above it. An editor's lines are none. */
+function fieldLabel(frame: Frame): string {
+  if (!frame.isAlternate) return findQuestion(frame)?.text ?? "";
+  const { lines, cursorLine } = frame;
+  if (cursorLine >= lines.length - 1 && /:\s*$/.test(frame.beforeCursor)) return frame.beforeCursor.trim();
+  if (!EMPTY_FIELD.test(lines[cursorLine] ?? "")) return "";
+  const above = lines.slice(Math.max(0, cursorLine - 4), cursorLine + 1).findLast((line) => /\p{L}/u.test(line));
+  return (above ?? "").replace(/^[\s│┃]+|[\s│┃_*]+$/g, "");
+}
+
+/** Whether one item of a list at the bottom of the frame is singled out, by a highlight or a pointer. */
+export function hasSelection({ lines, highlighted, cursorLine }: Frame): boolean {
+  const labelColumn = (line = ""): number => line.search(/[\p{L}\p{N}]/u);
+  return lines.some((line, index) => {
+    if (!highlighted.includes(index) && !POINTER.test(line)) return false;
+    const isListed = [lines[index - 1], lines[index + 1]].some((other) => labelColumn(other) === labelColumn(line));
+    const gaps = lines.slice(index, cursorLine).filter((between) => between === "").length;
+    return isListed && gaps <= (lines[cursorLine] ? 0 : 1);
+  });
+}
+
+function isLabel(text: string): boolean {
+  return LABEL_ENDING.test(text) && !PROGRESS.test(text) && (!ACTIVITY.test(text) || NAMES_SECRET.test(text));
+}
+
+/** A question that ends its line, with nothing below it but perhaps one line of status. */
+function asksAbove({ lines, cursorLine }: Frame): boolean {
+  return lines.slice(Math.max(0, cursorLine - 1), cursorLine + 1).some((line) => ENDS_ASKING.test(line));
+}
+
+function offersChoices(frame: Frame): boolean {
+  const isChoice = (line: string): boolean => EMPTY_CHOICE.test(line) || KEY_HELP.test(line);
+  return openQuestionLine(frame) >= 0 || (frame.isCursorHidden && lastLines(frame, 3).some(isChoice));
+}
+
+/** A question stays open for as long as all that follows it is indented or boxed, as its choices and help are. */
+function openQuestionLine({ lines }: Frame): number {
+  const line = lines.findLastIndex((text) => OPEN_QUESTION.test(text));
+  const below = lines.slice(line + 1).filter(Boolean);
+  const belongs = (text: string): boolean => /^[\s│┃└╰❯›>»▸→↑↓●○◉◯✔✓(]/.test(text) || KEY_HELP.test(text);
+  return line >= 0 && below.filter((text) => !belongs(text)).length <= (below.some(belongs) ? 1 : 0) ? line : -1;
+}
+
+function lastLines({ lines }: Frame, count: number): string[] {
+  return lines.filter((line) => !BORDER.test(line)).slice(-count);
+}

@@ -1,0 +1,170 @@
+import type { Frame } from "../../pty/screen/frame.ts";
+import type { Sockets } from "../../runtime/processes/descriptors.ts";
+import type { JobFacts } from "../../runtime/processes/probe.ts";
+import type { LineModes } from "../../runtime/tty.ts";
+import { asksWhileMoving, type Cue, findCue } from "./cues.ts";
+
+// Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
+// program. Its answer is `kernel` where the facts leave no doubt, `quiet` for a guess, and nothing for "not yet".
+//
+// 1. If no thread of the job would read the terminal, it does not want input.
+// 2. A relay such as ssh always reads, whatever goes on at its far end. For a relay, and where the kernel shows nothing,
+//    there is only the screen: it must be quiet and show a real prompt. That is a guess.
+// 3. A program whose main thread is blocked in a read can do nothing else. That is certain, and needs no prompt.
+// 4. Any other reader only says that the program *would* take a key: so does a test watcher, a spinner, or a build that
+//    swallows keys. First the program has to come to rest. Then it wants input if the screen asks something, or if
+//    nothing but input can wake it. If the screen is ambiguous, or the program has other work in hand, it is a guess.
+// 5. A screen that never comes to rest, as with a countdown, counts only if a question stands next to the cursor.
+// 6. A server that listens for keys is not asking, unless it shows a prompt.
+
+/** How long a program must have been still, in milliseconds, before each kind of evidence counts. */
+export const STILL_MS = {
+  /** An endless poll. */
+  poll: 25,
+  /** A poll with a timeout (vim makes short ones while it quits), or a reader whose other threads do the drawing. */
+  settling: 150,
+  /** With no word from the kernel. */
+  guess: 400,
+  /** Curses waits a second to see whether an Escape begins a longer key. */
+  afterEscape: 1100,
+  /** For a program that shows signs of work, or has not reacted yet. Progress displays tick about once a second. */
+  patience: 2000,
+};
+/** A timer that is due sooner than this is taken for part of the program's work. Later ones are housekeeping. */
+const SOON_MS = 5000;
+
+export interface Facts {
+  job: JobFacts;
+  /** The job runs a terminal of its own, and we cannot tell what it does with that one's input and output. */
+  hostsTerminal: boolean;
+  /** `job` is the one at the far end of a relay on this machine. */
+  isBehindRelay: boolean;
+  sockets: Sockets;
+  modes: LineModes | undefined;
+  frame: Frame;
+  /** How long ago each of these last happened, in milliseconds. */
+  since: {
+    /** Input or output. */
+    activity: number;
+    /** A look that found no reader. */
+    notReading: number;
+    /** The reader was woken. */
+    woken: number;
+    /** The cursor went to another line. */
+    newLine: number;
+    /** A look that found some thread of the job computing. */
+    computing: number;
+  };
+  /** What is known of the latest input. */
+  input: {
+    /** The program has printed something since, or there has been no input. */
+    isAnswered: boolean;
+    /** It was typed at a prompt and submitted nothing, as with a few letters or an arrow key. */
+    isEdit: boolean;
+    /** It was an Escape, typed at a program that had no timer. */
+    isLoneEscape: boolean;
+    /** When the program's timer was due before it: far off if there was none, and undefined if that is not known. */
+    earlierTimeoutMs?: number;
+  };
+}
+
+export type Evidence = "kernel" | "quiet";
+
+export function judge(facts: Facts): Evidence | undefined {
+  const { job, modes } = facts;
+  if (job.wait === "none" || (job.wait === "handed over" && !modes?.rawOutput)) return undefined;
+  const cue = findCue(facts.frame);
+  if (job.wait === "unknown" || isRelay(facts)) return seemsToAsk(facts, cue) ? "quiet" : undefined;
+  // The relay may still be passing on what the far program wrote before it began to read.
+  if (facts.isBehindRelay && Math.min(facts.since.notReading, facts.since.activity) < STILL_MS.poll) return undefined;
+  if (isBlocked(facts)) return facts.sockets.listens && !isReal(cue) ? undefined : "kernel";
+  if (facts.since.activity < stillnessNeeded(facts)) return judgeMoving(facts);
+  return facts.since.notReading < STILL_MS.poll ? undefined : judgeStill(facts, cue);
+}
+
+/**
+ * A relay passes input on to a terminal or a connection. It leaves the terminal either as it found it (`ssh host make`)
+ * or wholly raw (`ssh -t`), while a program that handles keys itself keeps output processing on or has no connection.
+ */
+export function isRelay({
+  job,
+  hostsTerminal,
+  sockets,
+  modes,
+}: Pick<Facts, "job" | "hostsTerminal" | "sockets" | "modes">): boolean {
+  if (hostsTerminal || job.wait === "handed over") return true;
+  if (modes?.rawOutput) return sockets.connection !== undefined;
+  return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
+}
+
+function isReal(cue: Cue): boolean {
+  return cue !== "none" && cue !== "hint";
+}
+
+/** In raw mode, one thread of several may only collect keys for the others, as in every Go program. */
+function isBlocked({ job, modes }: Facts): boolean {
+  return job.wait === "read" && !job.isSideThread && (!job.isThreaded || modes?.canonical !== false);
+}
+
+function seemsToAsk(facts: Facts, cue: Cue): boolean {
+  const { since, modes, frame, input } = facts;
+  const relay = isRelay(facts);
+  // Over a slow link, the screen still shows the prompt that has just been answered.
+  if (relay && !input.isAnswered && since.activity < STILL_MS.patience) return false;
+  // A line editor turns pastes on while it shows its prompt, and off when it runs the line.
+  const isEditor = cue === "prompt" && frame.takesPastes;
+  if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;
+  if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
+  if (!modes) return false;
+  return modes.canonical ? !modes.echo : cue === "hint" && !relay;
+}
+
+function stillnessNeeded({ job, input }: Facts): number {
+  if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
+  // The input has set a timer that is about to fire, so the program is not done with it.
+  const { timeoutMs = Number.POSITIVE_INFINITY } = job;
+  if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience)
+    return timeoutMs + STILL_MS.settling;
+  return job.timed || job.hasBusyThread || drawsElsewhere(job) ? STILL_MS.settling : STILL_MS.poll;
+}
+
+/** The reader only hands keys to other threads, so its rest says nothing of theirs. */
+function drawsElsewhere(job: JobFacts): boolean {
+  return job.isSideThread === true || (job.wait === "read" && job.isThreaded === true);
+}
+
+function judgeMoving(facts: Facts): Evidence | undefined {
+  const { job, frame, since, sockets } = facts;
+  if (since.notReading < STILL_MS.guess || since.activity >= STILL_MS.settling || sockets.listens) return undefined;
+  const wantsOnlyInput = job.wantsOnlyInput && !job.isSideThread && !job.hasChild;
+  // A monitor that redraws many times a second.
+  if (frame.isAlternate) return wantsOnlyInput && since.notReading >= STILL_MS.patience ? "kernel" : undefined;
+  if (since.newLine < STILL_MS.guess || !asksWhileMoving(frame)) return undefined;
+  return wantsOnlyInput ? "kernel" : "quiet";
+}
+
+function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
+  const { job, since, modes, frame, sockets, input } = facts;
+  const isPatienceOver = since.activity >= STILL_MS.patience;
+  // A picker that is still loading or filtering, or a full-screen program that has not drawn yet.
+  const isDrawing = (frame.isAlternate || drawsElsewhere(job)) && since.computing < stillnessNeeded(facts);
+  if ((isDrawing || (frame.isAlternate && cue === "none" && job.isThreaded)) && !isPatienceOver) return undefined;
+
+  const timerMs = job.timed && !job.wantsOnlyInput ? (job.timeoutMs ?? 0) : Number.POSITIVE_INFINITY;
+  const hasWork = job.hasBusyThread || job.hasChild || timerMs < SOON_MS || sockets.connection === "awaited";
+  const doubt = (isDoubtful: boolean | undefined): Evidence => (isDoubtful || job.isUncertain ? "quiet" : "kernel");
+  if (cue === "fullscreen") return doubt(isDrawing);
+  if (cue === "prompt") return doubt(hasWork && !input.isAnswered);
+  if (cue === "question" && (!sockets.listens || frame.takesPastes || frame.beforeCursor.trim() !== "")) {
+    return doubt(hasWork || (modes?.canonical && timerMs < Number.POSITIVE_INFINITY));
+  }
+  if (sockets.listens || job.hasBusyThread) return undefined;
+
+  if (job.wantsOnlyInput && !hasWork) {
+    // With nothing on the screen, a poll with a timeout may be a pause, and a side thread may be swallowing keys.
+    return since.woken < STILL_MS.settling ? undefined : doubt(job.isSideThread || (job.timed && cue === "none"));
+  }
+  if (cue !== "hint" || modes?.canonical !== false) return undefined;
+  const workMs = Math.max(job.hasChild ? STILL_MS.patience : 0, timerMs < SOON_MS ? timerMs + STILL_MS.guess : 0);
+  return since.activity >= workMs ? "quiet" : undefined;
+}

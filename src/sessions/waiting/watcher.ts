@@ -1,0 +1,250 @@
+import { channel } from "node:diagnostics_channel";
+import type { Terminal } from "../../pty/terminal.ts";
+import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
+import type { Foreground } from "../../runtime/processes/probe.ts";
+import type { LineModes, Tty } from "../../runtime/tty.ts";
+import { Drain } from "./drain.ts";
+import { type Evidence, type Facts, isRelay, judge } from "./verdict.ts";
+
+// Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
+// different places at different times. Two races matter:
+//
+// - Just after input, the kernel still shows the read that the input is about to end. So a reader counts only once its
+//   scheduler count has changed.
+// - The kernel may show a new read before the output that came before it has arrived. `Drain` waits for that.
+//
+// It looks only when asked, so an idle session costs nothing.
+
+/** With no word from the kernel, a program that is expected to be reading is taken to be after this much quiet. */
+const EXPECTED_QUIET_MS = 40;
+/** How long the same evidence counts as older than the input: if that should wake the program, and if it may not. */
+const STALE_MS = { waking: 1000, silent: 60 };
+/** How many times its usual latency input may take on an overloaded machine. */
+const WORST_LATENCY = 300;
+/** Modes and sockets cost a process or a long table to read, so they are kept this long while nothing happens. */
+const FACT_LIFETIME_MS = 500;
+const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
+
+/** Carries the facts of each judgement, for `npm run accuracy` to record. */
+const judgements = channel("tagent:facts");
+
+export interface Verdict {
+  evidence: Evidence;
+  foreground: Foreground;
+}
+
+/** How things stood just before the latest input that went through `type`. */
+interface BeforeInput {
+  inputCount: number;
+  foreground?: Foreground;
+  keys: string;
+  wakes: boolean;
+  /** The program was asking, or had only been typed edits since. */
+  wasAsking: boolean;
+}
+
+export class Watcher {
+  readonly #terminal: Terminal;
+  readonly #tty: Tty;
+  #before: BeforeInput | undefined;
+  /** Since when the program has been seen waiting, and since when without waking at all. */
+  #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
+  #computingAt = 0;
+  /** The cursor's line, and when it was first seen there. */
+  #line = { number: -1, since: 0 };
+  /** The input count at the last verdict that found a question. */
+  #askedAt: number | undefined;
+  #cache: Cache = { key: "", at: 0, modes: new Map() };
+  /** The relays through which the latest look went. */
+  #relays: number[] = [];
+  readonly drain: Drain;
+  /** The latest look. */
+  foreground: Foreground | undefined;
+
+  constructor(terminal: Terminal, tty: Tty) {
+    this.#terminal = terminal;
+    this.#tty = tty;
+    this.drain = new Drain(terminal, tty);
+  }
+
+  /** When to look next: soon after activity, rarely during a long silence. */
+  get pauseMs(): number {
+    const quiet = this.#terminal.quietMs;
+    return quiet > 30_000 ? 100 : Math.min(Math.max(quiet / 2, 3), 40);
+  }
+
+  /** The foreground job; behind a relay on this machine, the one at its far end. */
+  async look(): Promise<Foreground | undefined> {
+    let foreground = this.#terminal.exitCode === undefined ? await this.#tty.probe.look() : undefined;
+    const relays: number[] = [];
+    while (foreground?.far && (await this.#passesEverythingOn(foreground))) {
+      relays.push(foreground.process.group);
+      foreground = foreground.far;
+    }
+    // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
+    if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
+    if (foreground?.job.isComputing) this.#computingAt = performance.now();
+    this.foreground = foreground;
+    return foreground;
+  }
+
+  /** Types, after a `look`. Until the program has run again, what the kernel says of it predates this input. */
+  type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
+    const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
+    this.#terminal.write(data);
+    const { inputCount } = this.#terminal;
+    this.#before = { inputCount, foreground: this.foreground, keys: data.toString(), wakes, wasAsking };
+  }
+
+  /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */
+  async isReading(): Promise<boolean> {
+    const wait = (await this.#freshlyWaiting())?.job.wait;
+    return wait === "read" || wait === "poll" || (wait !== undefined && this.#terminal.quietMs >= EXPECTED_QUIET_MS);
+  }
+
+  /** Defined if the program wants input. All its output is then on the screen. */
+  async verdict(): Promise<Verdict | undefined> {
+    const { inputCount } = this.#terminal;
+    const foreground = await this.#freshlyWaiting();
+    if (!foreground) return undefined;
+    const facts = await this.#gather(foreground);
+    const evidence = judge(facts);
+    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, program: foreground.process.name });
+    if (!evidence || inputCount !== this.#terminal.inputCount) return undefined;
+    this.#askedAt = inputCount;
+    return { evidence, foreground };
+  }
+
+  /** The modes of the terminal that the latest look ended at, as they were since the last input or output. */
+  async modes(): Promise<LineModes | undefined> {
+    const device = this.foreground?.device ?? this.#tty.device;
+    // The far terminal of another user's relay is closed to us.
+    return (await this.#modesOf(device)) ?? this.#modesOf(this.#tty.device);
+  }
+
+  /** Whether the latest look ended at a program that passes input on to somewhere out of sight. */
+  async isAtRelay(): Promise<boolean> {
+    return this.foreground !== undefined && isRelay(await this.#gather(this.foreground));
+  }
+
+  async #gather(foreground: Foreground): Promise<Facts> {
+    const terminal = this.#terminal;
+    const [modes, sockets] = await Promise.all([this.modes(), this.#sockets(foreground)]);
+    await terminal.screen.settled();
+    const now = performance.now();
+    const { since = now, unchangedSince = now } = this.#waiting ?? {};
+    const before = this.#currentInput();
+    const earlier = before?.foreground?.job;
+    const frame = terminal.screen.frame();
+    const line = frame.top + frame.cursorLine;
+    if (line !== this.#line.number) this.#line = { number: line, since: now };
+    return {
+      job: foreground.job,
+      hostsTerminal: foreground.far !== undefined,
+      isBehindRelay: this.#relays.length > 0,
+      sockets,
+      modes,
+      frame,
+      since: {
+        activity: terminal.quietMs,
+        notReading: now - since,
+        woken: now - unchangedSince,
+        newLine: now - this.#line.since,
+        computing: now - this.#computingAt,
+      },
+      input: {
+        isAnswered: !before || terminal.lastOutputAt > terminal.lastInputAt,
+        isEdit: this.#isEdit(),
+        isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
+        earlierTimeoutMs: before && (earlier?.timeoutMs ?? Number.MAX_SAFE_INTEGER),
+      },
+    };
+  }
+
+  /**
+   * `script`, `sudo` and `poetry shell` pass every key to their own terminal and all its output back. An editor or a
+   * file manager may also have a terminal, but shows a screen of its own.
+   */
+  async #passesEverythingOn({ process, device }: Foreground): Promise<boolean> {
+    if (this.#relays.includes(process.group)) return true;
+    await this.#terminal.screen.settled();
+    return !this.#terminal.screen.isAlternate && (await this.#modesOf(device))?.rawOutput === true;
+  }
+
+  async #freshlyWaiting(): Promise<Foreground | undefined> {
+    const terminal = this.#terminal;
+    const { inputCount } = terminal;
+    const inputAge = performance.now() - terminal.lastInputAt;
+    const foreground = terminal.process.hasPendingInput ? undefined : await this.look();
+    if (!foreground || foreground.job.wait === "none" || this.#isStale(foreground, inputCount, inputAge)) {
+      this.#waiting = undefined;
+      return undefined;
+    }
+    const now = performance.now();
+    const earlier = this.#waiting?.inputCount === inputCount ? this.#waiting : undefined;
+    const unchanged = earlier !== undefined && earlier.fingerprint === foreground.fingerprint;
+    this.#waiting = {
+      inputCount,
+      since: earlier?.since ?? now,
+      fingerprint: foreground.fingerprint,
+      unchangedSince: unchanged ? earlier.unchangedSince : now,
+    };
+    if (!(await this.drain.isDrained(unchanged))) return undefined;
+    await terminal.screen.settled();
+    // That output may have held a query, which the emulator has answered by now.
+    return inputCount === terminal.inputCount && terminal.exitCode === undefined ? foreground : undefined;
+  }
+
+  #isStale({ fingerprint }: Foreground, inputCount: number, inputAge: number): boolean {
+    const { latencyMs } = this.#tty.system;
+    const before = this.#before?.inputCount === inputCount ? this.#before : undefined;
+    if (inputCount === 0) return false;
+    if (!before?.foreground?.fingerprint) return inputAge < 8 * latencyMs;
+    return (
+      fingerprint === before.foreground.fingerprint &&
+      inputAge < (before.wakes ? STALE_MS.waking + WORST_LATENCY * latencyMs : STALE_MS.silent + latencyMs)
+    );
+  }
+
+  /** Undefined if other input has come since. */
+  #currentInput(): BeforeInput | undefined {
+    return this.#before?.inputCount === this.#terminal.inputCount ? this.#before : undefined;
+  }
+
+  #isEdit(): boolean {
+    const before = this.#currentInput();
+    return before?.wasAsking === true && !SUBMITS.test(before.keys);
+  }
+
+  #modesOf(device: string): Promise<LineModes | undefined> {
+    const { modes } = this.#currentCache();
+    const known = modes.get(device) ?? this.#tty.modes(device);
+    modes.set(device, known);
+    return known;
+  }
+
+  async #sockets({ process, job, awaited = [] }: Foreground): Promise<Sockets> {
+    const { system } = this.#tty;
+    // A lone thread that is blocked in a read is neither serving nor relaying.
+    if (!system.machine || (job.wait === "read" && !job.isThreaded)) return { listens: false };
+    const cache = this.#currentCache();
+    cache.sockets ??= readSockets(system, process.pid, awaited);
+    return cache.sockets;
+  }
+
+  #currentCache(): Cache {
+    const { inputCount, lastOutputAt } = this.#terminal;
+    const key = `${inputCount} ${lastOutputAt} ${this.foreground?.process.pid} ${this.foreground?.job.wait}`;
+    const now = performance.now();
+    if (this.#cache.key !== key || now - this.#cache.at > FACT_LIFETIME_MS)
+      this.#cache = { key, at: now, modes: new Map() };
+    return this.#cache;
+  }
+}
+
+interface Cache {
+  key: string;
+  at: number;
+  modes: Map<string, Promise<LineModes | undefined>>;
+  sockets?: Promise<Sockets>;
+}
