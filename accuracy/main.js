@@ -1,0 +1,68 @@
+// Drives real programs through moments whose true state is known, and prints the table of docs/accuracy.md.
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { Rig } from "../bench/rig.js";
+import { PLACES } from "./places.js";
+import { play } from "./play.js";
+import { KINDS } from "./programs/index.js";
+import { printMoments, printTable, printVerdict } from "./report.js";
+import { fillCache } from "./set-up.js";
+
+const USAGE = "Usage: npm run accuracy -- [program...] [--place host|container] [--jobs <n>] [--verbose]";
+
+const { values: flags, positionals: names } = parseArgs({
+  allowPositionals: true,
+  options: { place: { type: "string" }, jobs: { type: "string", default: "3" }, verbose: { type: "boolean" } },
+});
+const programs = Object.entries(KINDS).flatMap(([kind, list]) => list.map((program) => ({ kind, ...program })));
+const places = Object.keys(PLACES).filter((place) => place === (flags.place ?? place));
+const jobs = Number(flags.jobs);
+const known = programs.map(({ name }) => name);
+if (places.length === 0 || !(jobs >= 1) || names.some((name) => !known.includes(name))) {
+  console.error(`${USAGE}\nPrograms: ${known.join(" ")}`);
+  process.exit(2);
+}
+
+const runs = places.flatMap((place) =>
+  programs
+    .filter(({ name, only = place }) => only === place && (names.length === 0 || names.includes(name)))
+    .map((program) => ({ ...program, place })),
+);
+
+fillCache();
+for (const [place, { setUp }] of Object.entries(PLACES)) {
+  const dependents = runs.filter((run) => run.place === place || run.alsoNeeds === place);
+  try {
+    if (dependents.length > 0) setUp();
+  } catch (error) {
+    for (const run of dependents) run.notRun = error.message;
+  }
+}
+
+const rig = await new Rig().start();
+process.once("SIGINT", () => rig.dispose().finally(() => process.exit(130)));
+try {
+  // The workers share one iterator, so each takes the next run that none has begun.
+  const queue = runs.filter((run) => !run.notRun).values();
+  await Promise.all(Array.from({ length: jobs }, () => workThrough(queue)));
+} finally {
+  await rig.dispose();
+}
+
+console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}, ${jobs} programs at a time\n`);
+printTable(runs);
+console.log();
+printMoments(runs, flags.verbose);
+console.log();
+process.exitCode = printVerdict(runs) ? 0 : 1;
+
+async function workThrough(queue) {
+  for (const run of queue) {
+    if (process.stderr.isTTY) console.error(`${run.name}, ${run.place}`);
+    try {
+      run.results = await play(rig, run.place, run);
+    } catch (error) {
+      run.notRun = error.message;
+    }
+  }
+}

@@ -1,0 +1,52 @@
+// Everything that the scripts drive. Debian's versions are those of the release; the others are pinned here.
+
+/** For the host and the image. None of these adds an account or starts a service. */
+export const DEBIAN = [
+  ...["bc", "default-jdk-headless", "dialog", "ed", "emacs-nox", "fzf", "gcc", "gdb", "git", "gnupg", "gradle"],
+  ...["htop", "ipython3", "less", "libc6-dev", "libnss-wrapper", "lua5.4", "make", "man-db", "nano", "openssl", "perl"],
+  ...[
+    "procps",
+    "python3",
+    "python3-click",
+    "python3-rich",
+    "ruby",
+    "sqlite3",
+    "tmux",
+    "unzip",
+    "vim",
+    "whiptail",
+    "zip",
+  ],
+];
+
+/** For the host alone, where the agents need a network namespace. */
+export const DEBIAN_ON_HOST = ["iproute2"];
+
+/** For the image alone, whose accounts are ours to change. */
+export const DEBIAN_IN_IMAGE = ["sudo"];
+
+/** Debian's packages of these servers would add accounts and services, and its Node is too old for the npm list. */
+export const CONDA_FORGE = [
+  "lazygit=0.62",
+  "nodejs=24",
+  "openssh=10",
+  "postgresql=18",
+  "python=3.13",
+  "redis-server=8",
+];
+
+export const NPM = {
+  "@clack/prompts": "1",
+  "@google/gemini-cli": "0.72",
+  "@inquirer/prompts": "10",
+  "@openai/codex": "0.177",
+  "create-vite": "9",
+  enquirer: "2",
+  jest: "30",
+  nodemon: "3",
+  ora: "10",
+  prompts: "2",
+  typescript: "7",
+  vite: "8",
+  vitest: "5",
+};

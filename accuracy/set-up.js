@@ -1,0 +1,85 @@
+// Installs what packages.js lists, on the host and into an image. Each part is skipped while its list is unchanged.
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { CONDA_FORGE, DEBIAN, DEBIAN_IN_IMAGE, DEBIAN_ON_HOST, NPM } from "./packages.js";
+
+const isRoot = process.getuid() === 0;
+
+/** Root's cache is outside its home, because the servers that refuse to run as root must be able to read it. */
+export const CACHE =
+  process.env.ACCURACY_CACHE ?? join(isRoot ? "/var/cache" : join(homedir(), ".cache"), "tagent-accuracy");
+export const MODULES = join(CACHE, "npm/node_modules");
+export const PATH = `${MODULES}/.bin:${CACHE}/conda/bin:/usr/sbin:/usr/bin:/sbin:/bin`;
+
+export const IMAGE = "tagent-accuracy";
+const BASE_IMAGE = process.env.ACCURACY_BASE_IMAGE ?? "debian:bookworm-slim";
+
+const ask = (program, ...args) => spawnSync(program, args, { encoding: "utf8" }).stdout?.trim() ?? "";
+
+/** Runs an installer with its output on stderr, which keeps stdout for the table. */
+function install([program, ...args], options = {}) {
+  const { status, error } = spawnSync(program, args, { stdio: ["ignore", 2, 2], ...options });
+  if (status !== 0) throw new Error(`${program} ${args[0]} failed: ${error?.message ?? `status ${status}`}`);
+}
+
+/** Makes a directory of the cache anew, unless it was made from the same list. */
+function refresh(name, list, make) {
+  const directory = join(CACHE, name);
+  const record = join(CACHE, `${name}.json`);
+  if (existsSync(record) && readFileSync(record, "utf8") === JSON.stringify(list)) return;
+  for (const path of [record, directory]) rmSync(path, { recursive: true, force: true });
+  make(directory);
+  writeFileSync(record, JSON.stringify(list));
+}
+
+export function fillCache() {
+  mkdirSync(CACHE, { recursive: true });
+  refresh("conda", CONDA_FORGE, (directory) => {
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    install(["micromamba", "create", "--yes", "--quiet", "--prefix", directory, ...channel, ...CONDA_FORGE]);
+  });
+  refresh("npm", NPM, (directory) => {
+    mkdirSync(directory);
+    writeFileSync(join(directory, "package.json"), JSON.stringify({ dependencies: NPM }));
+    // Of the variables that `npm run` sets, one would send the packages to this repository.
+    const env = { ...process.env, PATH, npm_config_local_prefix: directory };
+    install(["npm", "install", "--prefix", directory, "--ignore-scripts", "--no-audit", "--no-fund"], { env });
+  });
+}
+
+export function installOnHost() {
+  const missing = [...DEBIAN, ...DEBIAN_ON_HOST].filter(
+    (name) => !ask("dpkg-query", "--show", "--showformat=${db:Status-Status}", name).startsWith("installed"),
+  );
+  if (missing.length === 0) return;
+  const command = ["apt-get", "install", "--yes", "--no-install-recommends", ...missing];
+  if (!isRoot) throw new Error(`Debian packages are missing. As root, run: ${command.join(" ")}`);
+  install(["apt-get", "update"]);
+  install(command, { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } });
+}
+
+export function buildImage() {
+  const dockerfile = join(import.meta.dirname, "programs.dockerfile");
+  const settings = { BASE_IMAGE, CACHE, PACKAGES: [...DEBIAN, ...DEBIAN_IN_IMAGE].join(" ") };
+  const inputs = JSON.stringify([settings, CONDA_FORGE, NPM, readFileSync(dockerfile, "utf8")]);
+  const label = `tagent.accuracy.inputs=${createHash("sha256").update(inputs).digest("hex")}`;
+  if (ask("docker", "images", "--quiet", "--filter", `label=${label}`, IMAGE)) return;
+  const flags = Object.entries(settings).map(([name, value]) => `--build-arg=${name}=${value}`);
+  install([
+    "docker",
+    "build",
+    "--network=host",
+    "--force-rm",
+    "--tag",
+    IMAGE,
+    "--label",
+    label,
+    "--file",
+    dockerfile,
+    ...flags,
+    CACHE,
+  ]);
+}
