@@ -138,7 +138,7 @@ export const TOOLS = [
     only: "container",
     // A setuid bit has no effect in tagent's containers. So root starts sudo with the ids that the bit would give it.
     check: "setpriv --ruid=guest sudo --version",
-    prepare: `echo 'Defaults ${defaults}' >/etc/sudoers.d/feedback`,
+    prepare: `printf '%s\\n' 'Defaults !fqdn, ${defaults}' 'guest ALL=(ALL) ALL' >/etc/sudoers.d/guest`,
     moments: [
       [run(`setpriv --ruid=guest sudo sh -c '${MIGRATION}'`), secret("password for guest:")],
       [send("wrong-word"), secret("Sorry, try again.", "password for guest:")],

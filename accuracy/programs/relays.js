@@ -51,7 +51,8 @@ export const RELAYS = [
         IdentityAgent none
         UserKnownHostsFile $HOME/known-hosts
       END
-      unprivileged "$(command -v sshd)" -f "$HOME/tester/config"`,
+      unprivileged "$(command -v sshd)" -D -e -f "$HOME/tester/config" 2>log &
+      until grep -q listening log; do kill -0 $!; sleep 0.1; done`,
     moments: [
       [run("ssh -F config server"), input("continue connecting")],
       [send("yes"), secret("Enter passphrase for key")],

@@ -157,7 +157,8 @@ export const DATABASES = [
     prepare: `
       echo open-sesame >password
       unprivileged initdb --no-sync --auth=scram-sha-256 --pwfile=password tester/data
-      unprivileged pg_ctl start --pgdata=tester/data --log=tester/log --options="-k $TMPDIR -c listen_addresses="`,
+      unprivileged postgres -D tester/data -k "$TMPDIR" -c listen_addresses= 2>log &
+      until grep -q 'ready to accept' log; do kill -0 $!; sleep 0.1; done`,
     moments: [
       [run("psql --host=$TMPDIR postgres tester"), secret("Password for user tester:")],
       [send("open-sesame"), input("postgres=#")],
@@ -170,8 +171,8 @@ export const DATABASES = [
   {
     name: "redis-cli",
     prepare: `
-      redis-server --port 0 --unixsocket redis.sock --save '' --requirepass open-sesame --daemonize yes
-      until [ -S redis.sock ]; do sleep 0.1; done`,
+      redis-server --port 0 --unixsocket redis.sock --save '' --requirepass open-sesame >log &
+      until [ -S redis.sock ]; do kill -0 $!; sleep 0.1; done`,
     moments: [
       [run("redis-cli -s redis.sock --askpass"), secret("Please input password:")],
       [send("open-sesame"), input("redis.sock>")],
