@@ -16,7 +16,7 @@ export function judge(truth, reply) {
   const state = truth.state === "matched" && reply.matched !== undefined ? "matched" : reply.state;
   const missing = lacking(truth, textOf(reply));
   if (state !== truth.state || missing) {
-    const why = state === truth.state ? `it does not show ${quote(missing)}` : `the truth is ${truth.state}`;
+    const why = state === truth.state ? `it does not show ${quote(missing)}` : `the truth is \`${truth.state}\``;
     if (state === "input") return { fault: FAULTS.input, why };
     return { fault: truth.state === "input" && state === "running" ? FAULTS.missed : FAULTS.other, why };
   }

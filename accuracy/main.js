@@ -40,7 +40,9 @@ for (const [place, { setUp }] of Object.entries(PLACES)) {
 }
 
 const rig = await new Rig().start();
-process.once("SIGINT", () => rig.dispose().finally(() => process.exit(130)));
+// After Ctrl+C the programs under way are played to their end, so that nothing is left behind.
+const interruption = new AbortController();
+process.on("SIGINT", () => interruption.abort(new Error("interrupted")));
 try {
   // The workers share one iterator, so each takes the next run that none has begun.
   const queue = runs.filter((run) => !run.notRun).values();
@@ -60,6 +62,7 @@ async function workThrough(queue) {
   for (const run of queue) {
     if (process.stderr.isTTY) console.error(`${run.name}, ${run.place}`);
     try {
+      interruption.signal.throwIfAborted();
       run.results = await play(rig, run.place, run);
     } catch (error) {
       run.notRun = error.message;

@@ -34,3 +34,5 @@ export const selected = (text) => ({ selected: text });
 export const placeholder = (text) => ({ placeholder: text });
 /** The program asks on one line, and offers nothing to choose from. */
 export const NO_MENU = { noMenu: true };
+/** The next step is not taken until this has appeared too. That wait is not judged. */
+export const thenShows = (text) => ({ thenShows: text });

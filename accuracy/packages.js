@@ -40,7 +40,7 @@ export const NPM = {
   "@google/gemini-cli": "0.72",
   "@inquirer/prompts": "10",
   "@openai/codex": "0.177",
-  "create-vite": "9",
+  "create-vite": "9.4",
   enquirer: "2",
   jest: "30",
   nodemon: "3",

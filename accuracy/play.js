@@ -5,7 +5,8 @@ import { withSession } from "./places.js";
 
 /** A question that is not reported within this time is missed. */
 const STEP_TIMEOUT_MS = 15_000;
-/** How often the screen is read while catching up, and how long the program then gets to finish drawing. */
+/** While catching up: for how long, how often the screen is read, and the time left for the last of the drawing. */
+const CATCH_UP_MS = 20_000;
 const POLL_MS = 100;
 const SETTLE_MS = 500;
 
@@ -29,7 +30,8 @@ export function play(rig, place, program) {
       const answered = Date.now();
       const delayMs = Math.max(0, answered - Math.max(asked, (await describe()).last_activity));
       const verdict = judge(truth, reply);
-      if (verdict) onTrack = await catchUp(call, truth, reply, Math.max(operands.timeout_ms, STEP_TIMEOUT_MS) + asked);
+      if (verdict) onTrack = await catchUp(call, truth, reply);
+      if (onTrack && truth.thenShows) onTrack = await catchUp(call, { shows: [truth.thenShows] }, reply);
       results.push({ step, truth, reply, callMs: answered - asked, delayMs, ...verdict, onTrack });
     }
     return results;
@@ -38,21 +40,25 @@ export function play(rig, place, program) {
 
 /**
  * After a wrong reply, waits until the program is where the script expects it, so that one error is counted once.
- * It goes by the text alone, since the states have just proved unreliable. Returns whether the program got there.
+ * It does not go by `input` or `running`, which have just proved unreliable. Returns whether the program got there.
  */
-async function catchUp(call, truth, reply, deadline) {
+async function catchUp(call, truth, reply) {
   if (reply.error) return false;
+  if (truth.state === "running") return reply.state === "input" || reply.state === "running";
+  const deadline = Date.now() + CATCH_UP_MS;
   let printed = textOf(reply);
-  for (;;) {
-    const { screen, app_active } = await call("screen");
-    if (app_active && truth.state === "running") return true;
-    printed += (await call("wait", { timeout_ms: POLL_MS })).output;
-    if (!app_active) return truth.state === "done";
-    if (truth.state !== "done" && !lacking(truth, `${printed}\n${screen}`)) break;
-    if (Date.now() > deadline) return false;
+  while (Date.now() < deadline) {
+    const { state, exit_code, output } = await call("wait", { timeout_ms: POLL_MS });
+    printed += output;
+    const hasShown = !lacking(truth, `${printed}\n${(await call("screen")).screen}`);
+    if (state === "done" || state === "exited") return state === truth.state && exit_code === truth.code && hasShown;
+    if (hasShown && truth.state !== "done") {
+      await sleep(SETTLE_MS);
+      // The rest of the output belongs to this moment, and must not count for the next.
+      await call("wait", { timeout_ms: POLL_MS });
+      return true;
+    }
     await sleep(POLL_MS);
   }
-  await sleep(SETTLE_MS);
-  await call("wait", { timeout_ms: POLL_MS });
-  return true;
+  return false;
 }

@@ -80,11 +80,12 @@ function describe({ step, reply, fault, why, delayMs, callMs, onTrack }) {
   const operands = step.command ?? step.text ?? step.keys?.join(" ");
   const action = `${step.verb}${operands === undefined ? "" : ` ${JSON.stringify(operands)}`}`;
   if (!reply) return `${action}: **not reached**`;
-  if (!fault) return `${action}: right, ${reply.state} (${reply.evidence}), delay ${delayMs} ms of ${callMs} ms`;
+  const times = `Delay ${delayMs} ms, call ${callMs} ms`;
+  if (!fault) return `${action}: right, ${reply.state} (${reply.evidence}). ${times}`;
   const { state, evidence, exit_code, secret, prompt, matched, error } = reply;
   const shown = textOf(reply).replace(/\s+/g, " ").trim().slice(-QUOTED_LENGTH);
   const summary = { error, state, evidence, exit_code: exit_code ?? undefined, secret, prompt, matched, shown };
-  return `${action}: **${fault}**, ${why}${onTrack ? "" : ", and the program never got there"}. After ${callMs} ms: ${JSON.stringify(summary)}`;
+  return `${action}: **${fault}**, ${why}${onTrack ? "" : ", and the program never got there"}. ${times}: ${JSON.stringify(summary)}`;
 }
 
 /** Prints the verdict, and returns whether the run passes. */
@@ -94,7 +95,7 @@ export function printVerdict(runs) {
   const sure = results.filter(isWrongAndSure).length;
   const notRun = runs.filter((run) => run.notRun).length;
   const share = results.length > 0 ? right / results.length : 0;
-  const passes = share >= REQUIRED_SHARE && sure === 0 && !(notRun > 0 && process.env.CI === "true");
+  const passes = share >= REQUIRED_SHARE && sure === 0 && notRun === 0;
   console.log(
     `${passes ? "Passed" : "Failed"}: ${right} of ${results.length} moments right (${(share * 100).toFixed(1)}%),`,
     `${sure} wrong under \`mark\` or \`kernel\`.${notRun > 0 ? ` **${notRun} NOT RUN.**` : ""}`,

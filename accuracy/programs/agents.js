@@ -1,5 +1,5 @@
 // The terminal UIs of coding agents. They run with no network, and talk to a model that has one answer.
-import { done, input, matched, PATIENTLY, run, send } from "../moments.js";
+import { done, input, matched, PATIENTLY, placeholder, run, send, thenShows } from "../moments.js";
 
 export const AGENTS = [
   {
@@ -18,7 +18,13 @@ export const AGENTS = [
       trust_level = "trusted"
       END`,
     moments: [
-      [run("cd project; offline codex", PATIENTLY), input("OpenAI Codex", "›")],
+      // Codex takes typing from the start, but submits nothing until its status line names the model.
+      [
+        run("cd project; offline codex", PATIENTLY),
+        input("OpenAI Codex", "›"),
+        placeholder("Ask Codex"),
+        thenShows("scripted default"),
+      ],
       [send("What is six times seven?", { until: "forty-two" }), matched("forty-two")],
       [send("/quit"), done(0)],
     ],

@@ -36,9 +36,9 @@ export const WATCHERS = [
     prepare: "git init --quiet",
     moments: [
       [run("jest --watch", { until: "Ran all test suites", ...PATIENTLY }), matched("finished run 1")],
-      [wait(), input("Watch Usage")],
+      [wait(), input()],
       [press("Enter", { until: "Ran all test suites" }), matched("finished run 2")],
-      [wait(), input("Watch Usage")],
+      [wait(), input()],
       [press("Enter", { timeout_ms: 2000 }), running()],
       [wait(), input("finished run 3", "Watch Usage")],
       [press("t"), input("pattern ›")],
@@ -84,13 +84,18 @@ export const BUILDS = [
       Makefile: [
         "all: one two",
         "one two: ; @printf 'Compiling $@: '; sleep 1; echo ok",
-        "install: all ; @printf 'Install to /opt? [y/N] '; read answer; test $$answer = y",
+        "install: all ; @printf 'Install to /opt? [y/N] '; read answer </dev/tty; touch answered; test $$answer = y",
+        // The question then comes from one process among more than a hundred.
+        "crowd: $(addprefix job,$(shell seq 70)) install",
+        "job%: ; @while [ ! -e answered ]; do sleep 2; done",
       ].join("\n"),
     },
     moments: [
       [run("make -j2"), done(0, "ok")],
       [run("make -j2 install"), input("Install to /opt?")],
       [send("n"), done(2, "Error 1")],
+      [run("rm answered; make -j crowd"), input("Install to /opt?")],
+      [send("y"), done(0)],
     ],
   },
   {

@@ -72,14 +72,14 @@ export const PROMPT_LIBRARIES = [
       "form.mjs": `
         import prompts from "prompts";
         const ask = async (type, message, more) => (await prompts({ name: "value", type, message, ...more })).value;
-        await ask("text", "Project name?");
+        await ask("text", "Project name?", { initial: "my-app" });
         await ask("password", "Password?");
         process.stdout.write("Fetching: "); await sleep(1000); console.log("ok");
         await ask("select", "Which fruit?", { choices: [{ title: "apples" }, { title: "pears" }] });
         console.log("answers:", await ask("confirm", "Use TypeScript?"), await ask("confirm", "Publish?"));`,
     },
     [
-      [run("node form.mjs"), input("Project name?")],
+      [run("node form.mjs"), input("Project name?"), placeholder("y-app")],
       [send("sample"), secret("Password?")],
       [send("open-sesame"), input("Which fruit?", "pears")],
       [press("Down"), input(/❯\s+pears/)],

@@ -122,6 +122,21 @@ export const TOOLS = [
     ],
   },
   {
+    name: "bash",
+    files: {
+      "install.sh": String.raw`
+        select fruit in apples pears; do break; done
+        printf 'Fetching %s: ' $fruit; sleep 1; echo ok
+        for left in {60..1}; do printf '\rRestart now? [y/n] (%2d s) ' $left; read -t 1 -n 1 answer && break; done
+        echo; echo "answer: $answer"`,
+    },
+    moments: [
+      [run("bash install.sh"), input("2) pears", "#?")],
+      [send("2"), input("Restart now?")],
+      [send("n"), done(0, "answer: n")],
+    ],
+  },
+  {
     name: "cp",
     files: { "new.txt": "apples", "old.txt": "pears" },
     moments: [
