@@ -59,6 +59,7 @@ class CommandLines {
   readonly #log: EventLog;
   readonly #record: CommandRecord;
   readonly #lastSeq: number;
+  readonly #isOver: boolean;
   readonly #pattern: Pattern | undefined;
   readonly #signal: AbortSignal | undefined;
 
@@ -66,6 +67,7 @@ class CommandLines {
     this.#log = log;
     this.#record = record;
     this.#lastSeq = record.last_seq ?? log.lastSeq;
+    this.#isOver = record.last_seq !== undefined;
     this.#pattern = pattern;
     this.#signal = signal;
   }
@@ -92,16 +94,18 @@ class CommandLines {
 
   async *#batches(): AsyncGenerator<OpenLine[]> {
     const reader = new OutputReader(this.#record.size);
+    let lines: OpenLine[] = [];
+    const sink = (text: string, number: number): void => void lines.push({ number, text, ended: true });
     for await (const entries of this.#log.read(this.#record.after_seq, this.#lastSeq, this.#signal)) {
-      const lines: OpenLine[] = [];
-      const sink = (text: string, number: number): void => void lines.push({ number, text, ended: true });
       for (const entry of entries) {
         if (entry.type === "output") reader.write(entry.data, sink);
-        if (entry.type === "resize") reader.resize(entry);
+        if (entry.type === "resize") reader.resize(entry, sink);
         if (entry.type === "gap") this.dropped = true;
       }
       yield lines;
+      lines = [];
     }
-    yield reader.openLines().filter(({ text, ended }) => ended || text !== "");
+    if (this.#isOver) reader.end(sink);
+    yield lines.concat(reader.list().lines.filter(({ text, ended }) => ended || text !== ""));
   }
 }

@@ -15,8 +15,8 @@ export function split(bytes: Buffer, sizes: number[]) {
 }
 
 const csi = fc.tuple(
-  fc.constantFrom("", "0", "1", "2", "3", "9", "2;3", "99999", "?25", "?1049", "1;31"),
-  fc.constantFrom(..."ABCDEFGHJKPX@hlmsur"),
+  fc.constantFrom("", "0", "1", "2", "3", "9", "2;3", "1;4", "99999", "?6", "?7", "?25", "?1049", "1;31"),
+  fc.constantFrom(..."ABCDEFGHJKLMPSTX@bdehlmsur"),
 );
 
 /** Text, controls and sequences, whole and broken, as programs write them. */
@@ -50,11 +50,14 @@ export const terminalOutput = fc
         "\x1b7",
         "\x1b8",
         "\x1bM",
+        "\x1bD",
+        "\x1bc",
         "\x1b[0m",
         "\x1b[32m",
         "x".repeat(25),
       ),
       fc.constant("\r\nplain \x1b[1mé\x1b[m\t \r\n\r\n"),
+      fc.constant(`\r\n${"more than a\x1b[K screenful of long lines\r\n".repeat(6)}`),
       csi.map(([parameters, final]) => `\x1b[${parameters}${final}`),
     ),
     { maxLength: 80, size: "max" },

@@ -4,6 +4,11 @@ const TAB_STOP = 8;
 const ZERO_WIDTH = /[\p{Mn}\p{Me}\p{Cf}]/u;
 /** No script stacks more marks than this on one letter. */
 const MAX_CELL_LENGTH = 64;
+/** Every character before this one takes one column, except the tab. */
+const FIRST_MARK = 0x300;
+const NOT_ONE_COLUMN = /[^ -\u02ff]/;
+/** The widths of the first two planes of Unicode, emoji included, as they are looked up. Unknown is -1. */
+const knownWidths = new Int8Array(0x20000).fill(-1);
 /** The cells after the first of a tab or a wide character. */
 const COVERED = "";
 
@@ -16,11 +21,29 @@ export function toCells(text: string): Cells {
   return cells;
 }
 
+/** The column after `text`, when it is added to the end of a line that is `col` columns wide. */
+export function advance(col: number, text: string): number {
+  if (!NOT_ONE_COLUMN.test(text)) return col + text.length;
+  let at = col;
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index);
+    if (unit < FIRST_MARK) {
+      at += unit === 0x09 ? TAB_STOP - (at % TAB_STOP) : 1;
+      continue;
+    }
+    const code = text.codePointAt(index) as number;
+    if (code > 0xffff) index++;
+    // A mark with no letter before it takes a column of its own.
+    at = Math.max(1, at + widthOf(code));
+  }
+  return at;
+}
+
 /** Draws `text` from `col` on, and returns the column after it. */
 export function overwrite(cells: Cells, col: number, text: string): number {
   let at = col;
   for (const character of text) {
-    const width = character === "\t" ? TAB_STOP - (at % TAB_STOP) : widthOf(character);
+    const width = character === "\t" ? TAB_STOP - (at % TAB_STOP) : widthOf(character.codePointAt(0) as number);
     if (width === 0 && at > 0 && at <= cells.length) {
       if ((cells[at - 1]?.length ?? 0) < MAX_CELL_LENGTH) cells[at - 1] += character;
       continue;
@@ -51,8 +74,11 @@ function blank(cells: Cells, start: number, end: number): void {
   for (let at = from; at < to; at++) cells[at] = " ";
 }
 
-function widthOf(character: string): number {
-  const code = character.codePointAt(0) ?? 0;
-  if (code < 0x300) return 1;
-  return ZERO_WIDTH.test(character) ? 0 : eastAsianWidth(code);
+function widthOf(code: number): number {
+  if (code < FIRST_MARK) return 1;
+  const known = knownWidths[code] ?? -1;
+  if (known >= 0) return known;
+  const width = ZERO_WIDTH.test(String.fromCodePoint(code)) ? 0 : eastAsianWidth(code);
+  knownWidths[code] = width;
+  return width;
 }

@@ -1,205 +1,205 @@
+/**
+ * Turns a command's bytes into lines of plain text.
+ *
+ * Reading the text off the emulator's screen would not do: a screen wraps lines, expands tabs, and forgets what is
+ * cleared or scrolls out of a region. So the reader applies the control sequences to lines of its own. Plain text stays
+ * exact, and a redraw in place leaves its last frame. Text that is cleared or scrolls away is kept. Where the reader
+ * cannot know what a terminal would show, it keeps a stale line rather than risk losing a real one.
+ *
+ * This file only says what each sequence means. `Display` carries it out.
+ */
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
-import { type LineSink, Page } from "./page.ts";
+import { AlternateScreen } from "./alternate-screen.ts";
+import { Display, type Listing, type OpenLine } from "./display.ts";
 import { plainLines } from "./plain-lines.ts";
+import type { LineSink } from "./scrollback.ts";
 import { type SequenceListener, SequenceParser } from "./sequence-parser.ts";
 
-const LF = 0x0a;
-const ALTERNATE_SCREEN = /^\?(?:\d*;)*(?:47|1047|1049)(?:;|$)/;
+export type { LineSink, OpenLine };
 
-/** A line that a program could still redraw. */
-export interface OpenLine {
-  number: number;
-  text: string;
-  /** Whether a line end follows. */
-  ended: boolean;
-}
+const [BS, LF, VT, FF, CR] = [0x08, 0x0a, 0x0b, 0x0c, 0x0d];
+const MODE = { origin: 6, autoWrap: 7, alternateScreen: [47, 1047, 1049] };
 
-interface Drawing {
-  fullscreen: boolean;
-  /** The cursor has gone back up: the program redraws in place, as menus do. */
-  redraws: boolean;
-  /** The screen's row of the cursor, from 1. Unknown until the program names one. */
-  row?: number;
-  /** Whether lines have left the screen since then. */
-  scrolled?: boolean;
-  /** The line on which the cursor was saved. */
-  savedLine?: number;
-  /** Between a jump away from a saved position and the return to it, a program paints a status bar. */
-  inStatusBar?: boolean;
-}
-
-/**
- * Turns a command's bytes into lines of plain text. Plain text stays exact, a redraw leaves its last frame, and what
- * is drawn on the alternate screen is left out.
- */
 export class OutputReader implements SequenceListener {
   #parser = new SequenceParser();
-  #page: Page;
-  #drawing: Drawing = { fullscreen: false, redraws: false };
+  #main: Display;
+  #alternate: AlternateScreen | undefined;
+  #wraps = true;
+  /** The text just before the present sequence, whose last character a program may ask to repeat. */
+  #lastText = "";
 
   constructor(size: Size) {
-    this.#page = new Page(size, () => {});
+    this.#main = new Display(size);
   }
 
   get isFullscreen(): boolean {
-    return this.#drawing.fullscreen;
+    return this.#alternate !== undefined;
   }
 
   get redraws(): boolean {
-    return this.#drawing.redraws;
+    return this.#main.redraws;
   }
 
-  get cursorLine(): number {
-    return this.#page.cursorLine;
+  get #display(): Display {
+    return this.#alternate?.display ?? this.#main;
   }
 
   clone(): OutputReader {
-    const copy = new OutputReader(this.#page.size);
+    const copy = new OutputReader({ rows: 1, cols: 1 });
     copy.#parser = this.#parser.clone();
-    copy.#page = this.#page.clone();
-    copy.#drawing = { ...this.#drawing };
+    copy.#main = this.#main.clone();
+    copy.#alternate = this.#alternate?.clone();
+    copy.#wraps = this.#wraps;
+    copy.#lastText = this.#lastText;
     return copy;
   }
 
-  resize(size: Size): void {
-    this.#page.size = size;
+  /** `sink` gets the lines for which a smaller screen has no room. */
+  resize({ rows, cols }: Size, sink: LineSink): void {
+    this.#main.scrollback.sink = sink;
+    this.#main.resize({ rows, cols });
+    this.#alternate?.display.resize({ rows, cols });
   }
 
-  /** `data` must not end inside a character. `sink` gets each line as it scrolls out of the program's reach. */
+  /** `data` must not end inside a character. `sink` gets each line once it can no longer change. */
   write(data: Buffer, sink: LineSink): void {
-    this.#page.sink = sink;
+    this.#main.scrollback.sink = sink;
     const [start, end] = [data.indexOf(LF) + 1, data.lastIndexOf(LF) + 1];
     this.#parser.parse(data.toString("utf8", 0, start), this);
-    const appends = start < end && this.#parser.isBetweenSequences && !this.#isHidden() && this.#page.isAtEnd;
+    const { page } = this.#display;
+    const appends = start < end && this.#parser.isBetweenSequences && this.#wraps && page.isAtEnd;
     const lines = appends && end - start < LIMITS.lineLength ? plainLines(data.subarray(start, end)) : undefined;
-    if (lines) {
-      this.#page.append(lines);
-      this.#trackRow(lines.length);
-    }
+    if (lines) page.append(lines);
     this.#parser.parse(data.toString("utf8", lines ? end : start), this);
   }
 
-  /** The lines that no sink has had yet. */
-  openLines(): OpenLine[] {
-    const { lines, first, cursorLine } = this.#page;
-    const last = Math.max(
-      cursorLine - first,
-      lines.findLastIndex((text) => text !== ""),
-    );
-    return lines.slice(0, last + 1).map((text, index) => ({ number: first + index, text, ended: index < last }));
+  /** The command's output is over. If it never left the alternate screen, the text there now counts as output. */
+  end(sink: LineSink): void {
+    const lines = this.#alternate?.lines() ?? [];
+    this.#alternate = undefined;
+    if (!lines.some(({ text }) => text !== "")) return;
+    this.#main.scrollback.sink = sink;
+    this.#main.reset();
+    for (const { text, ended } of lines) {
+      this.#main.print(text, true);
+      if (ended) this.#newLine();
+    }
+  }
+
+  /** The lines that no sink has had yet, and the cursor. The alternate screen has no part in them. */
+  list(): Listing {
+    return this.#main.list();
   }
 
   print(text: string): void {
-    if (!this.#isHidden()) this.#page.print(text);
+    this.#display.print(text, this.#wraps);
+    this.#lastText = text;
   }
 
   control(code: number): void {
-    if (this.#isHidden()) return;
-    if (code === 0x0d) this.#page.carriageReturn();
-    else if (code === LF) this.#newLine();
-    else if (code === 0x08) this.#page.moveBy(-1);
-    else if (code === 0x0b || code === 0x0c) this.#page.print(String.fromCharCode(code));
+    const { page } = this.#display;
+    if (code === CR) page.pen.carriageReturn();
+    else if (code === LF) page.lineFeed();
+    else if (code === BS) page.pen.moveBy(-1);
+    else if (code === VT || code === FF) this.print(String.fromCharCode(code));
+    this.#lastText = "";
   }
 
   escape(final: string): void {
-    if (final === "c") this.#drawing.fullscreen = false;
-    if (this.#drawing.fullscreen) return;
-    if (final === "7") this.#saveCursor();
-    else if (final === "8") this.#restoreCursor();
-    else if (final === "c") this.#clearScreen();
-    else if (this.#isHidden()) return;
-    else if (final === "M" || final === "D") this.#moveRows(final === "M" ? -1 : 1);
+    const display = this.#display;
+    if (final === "7") display.saveCursor();
+    else if (final === "8") display.restoreCursor();
+    else if (final === "D") display.page.lineFeed();
     else if (final === "E") this.#newLine();
+    else if (final === "M") display.reverseLineFeed();
+    else if (final === "c") this.#reset();
+    this.#lastText = "";
   }
 
   csi(parameters: string, final: string): void {
-    if ((final === "h" || final === "l") && ALTERNATE_SCREEN.test(parameters)) this.#drawing.fullscreen = final === "h";
-    if (this.#drawing.fullscreen || !/^[\d;]*$/.test(parameters)) return;
-    const [first = 0, second = 0] = parameters.split(";").map(Number);
-    if (final === "s" || final === "u") this.escape(final === "s" ? "7" : "8");
-    else if (final === "H" || final === "f") this.#jump(first || 1, second || 1);
-    else if (!this.#isHidden()) this.#edit(final, first);
+    if (/^[\d;]*$/.test(parameters)) {
+      const [first = 0, second = 0] = parameters.split(";").map(Number);
+      this.#move(final, first || 1, second || 1);
+      this.#edit(final, first, second);
+    } else if (parameters.startsWith("?") && (final === "h" || final === "l")) {
+      for (const mode of parameters.slice(1).split(";")) this.#setMode(Number(mode), final === "h");
+    } else if (parameters === "!" && final === "p") {
+      this.#display.resetModes();
+      this.#wraps = true;
+    }
+    this.#lastText = "";
   }
 
-  #edit(final: string, parameter: number): void {
-    const page = this.#page;
-    const count = parameter || 1;
-    if (final === "A" || final === "F") this.#moveRows(-count);
-    if (final === "B" || final === "E") this.#moveRows(count);
-    if (final === "E" || final === "F") page.carriageReturn();
-    if (final === "C" || final === "D") page.moveBy(final === "C" ? count : -count);
-    if (final === "G" || final === "`") page.moveTo(count - 1);
-    if (final === "K") page.eraseInLine(parameter);
-    if (final === "X") page.eraseCells(count);
-    if (final === "P") page.splice(count, 0);
-    if (final === "@") page.splice(0, count);
-    if (final === "J" && parameter === 0) page.eraseBelow();
-    if (final === "J" && parameter === 2) this.#clearScreen();
+  #move(final: string, count: number, column: number): void {
+    const display = this.#display;
+    if (final === "A" || final === "F") display.moveRows(-count);
+    if (final === "B" || final === "E" || final === "e") display.moveRows(count);
+    if (final === "H" || final === "f") display.jump({ row: count - 1, column: column - 1 });
+    if (final === "d") display.jump({ row: count - 1, column: display.page.cursor.column });
+    if (final === "s") display.saveCursor();
+    if (final === "u") display.restoreCursor();
+    const { pen } = display.page;
+    if (final === "E" || final === "F") pen.carriageReturn();
+    if (final === "C" || final === "a") pen.moveBy(count);
+    if (final === "D") pen.moveBy(-count);
+    if (final === "G" || final === "`") pen.moveTo(count - 1);
   }
 
-  #isHidden(): boolean {
-    return this.#drawing.fullscreen || this.#drawing.inStatusBar === true;
+  #edit(final: string, first: number, second: number): void {
+    const display = this.#display;
+    const { page, size } = display;
+    const [columns, rows] = [Math.min(first || 1, size.cols), Math.min(first || 1, size.rows)];
+    if (final === "K" && first <= 2) page.eraseInLine(first);
+    if (final === "X") page.pen.eraseCells(columns);
+    if (final === "P") page.pen.splice(columns, 0);
+    if (final === "@") page.pen.splice(0, columns);
+    if (final === "b") this.#repeat(columns);
+    if (final === "L") page.insertRows(rows);
+    if (final === "M") page.deleteRows(rows);
+    if (final === "S" || final === "T") page.scroll(final === "S" ? rows : -rows);
+    if (final === "r") display.setRegion((first || 1) - 1, Math.min(second || size.rows, size.rows) - 1);
+    // The fourth kind of erasure, 3, empties only the terminal's scrollback.
+    if (final === "J" && first === 0) display.eraseBelow();
+    if (final === "J" && first === 1) display.clearAbove();
+    if (final === "J" && first === 2) display.clear();
+  }
+
+  #setMode(mode: number, on: boolean): void {
+    if (mode === MODE.origin) this.#display.setOriginMode(on);
+    if (mode === MODE.autoWrap) this.#wraps = on;
+    if (MODE.alternateScreen.includes(mode)) {
+      this.#alternate = on ? (this.#alternate ?? AlternateScreen.create(this.#main.size)) : undefined;
+    }
+  }
+
+  #repeat(count: number): void {
+    const character = [...this.#lastText.slice(-2)].at(-1);
+    if (character) this.print(character.repeat(count));
   }
 
   #newLine(): void {
-    this.#page.newLine();
-    this.#trackRow(1);
+    const { page } = this.#display;
+    page.lineFeed();
+    page.pen.carriageReturn();
   }
 
-  #moveRows(count: number): void {
-    if (count < 0) this.#drawing.redraws = true;
-    if (count !== 0) this.#page.moveRows(count);
-    this.#trackRow(count);
-  }
-
-  #trackRow(count: number): void {
-    const drawing = this.#drawing;
-    if (drawing.row === undefined) return;
-    if (drawing.row + count > this.#page.size.rows) drawing.scrolled = true;
-    drawing.row = Math.max(1, Math.min(drawing.row + count, this.#page.size.rows));
-  }
-
-  #jump(row: number, col: number): void {
-    const drawing = this.#drawing;
-    if (drawing.savedLine === this.#page.cursorLine && row >= this.#page.size.rows - 1) drawing.inStatusBar = true;
-    if (drawing.inStatusBar) return;
-    // Going home opens a new frame. What has scrolled by is output to keep, not an earlier frame to draw over.
-    if (row === 1 && (drawing.row === undefined || drawing.scrolled)) this.#startFrame();
-    drawing.row ??= Math.min(row, this.#page.size.rows);
-    this.#moveRows(Math.min(row, this.#page.size.rows) - drawing.row);
-    this.#page.moveTo(col - 1);
-  }
-
-  #clearScreen(): void {
-    this.#jump(1, 1);
-    this.#page.eraseBelow();
-  }
-
-  #startFrame(): void {
-    this.#page.startFreshLine();
-    this.#drawing.row = 1;
-    this.#drawing.scrolled = false;
-  }
-
-  #saveCursor(): void {
-    this.#drawing.savedLine = this.#page.cursorLine;
-    this.#page.saveColumn();
-  }
-
-  #restoreCursor(): void {
-    const { savedLine, inStatusBar } = this.#drawing;
-    this.#drawing.inStatusBar = false;
-    if (inStatusBar || savedLine === undefined) return;
-    this.#moveRows(savedLine - this.#page.cursorLine);
-    this.#page.restoreColumn();
+  #reset(): void {
+    this.#alternate = undefined;
+    this.#wraps = true;
+    this.#main.reset();
   }
 }
 
 /** The plain text of a short piece of terminal output. */
 export function plainText(output: Buffer, size: Size): string {
   const reader = new OutputReader(size);
-  const lines: string[] = [];
-  reader.write(output, (text) => lines.push(text));
-  return [...lines, ...reader.openLines().map((line) => line.text)].join("\n");
+  let text = "";
+  const sink = (line: string): void => {
+    text += `${line}\n`;
+  };
+  reader.write(output, sink);
+  reader.end(sink);
+  for (const line of reader.list().lines) text += line.ended ? `${line.text}\n` : line.text;
+  return text;
 }

@@ -1,231 +1,341 @@
+/**
+ * A screenful of lines that a program can still redraw, with the cursor and the scroll region.
+ *
+ * A fixed page is the terminal's screen, row for row. A floating page holds text whose row is not known. Its cursor
+ * starts on the last row, which leaves the most room for moving up. There may really be room below too, so on a
+ * floating page a move or an insertion that meets the bottom scrolls the page instead of stopping or pushing text out.
+ */
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
-import { type Cells, erase, overwrite, toCells } from "./cells.ts";
+import { heightOf, type Line, rowsNeeded } from "./line.ts";
+import { Pen } from "./pen.ts";
+import { type Outlet, type Region, Rows } from "./rows.ts";
 
-/** Receives a line that can no longer change. Lines count from 1. */
-export type LineSink = (text: string, number: number) => void;
+/** A place on the page, from 0. */
+export interface Position {
+  row: number;
+  column: number;
+}
 
-const END = -1;
-/** What zsh and fish print, before a row of spaces, after output that lacks its final line end. */
-const NO_NEWLINE_SIGN = /^[%#⏎¶]$/;
-
-/**
- * The last screenful of lines, which a program can still redraw, and a cursor among them. Unlike a screen's rows,
- * lines never wrap, and they keep their tabs and trailing spaces.
- */
 export class Page {
-  size: Size;
-  sink: LineSink;
-  /** The number of the first line that is still open. */
-  first = 1;
-  #lines = [""];
-  #row = 0;
-  /** A column, or END while text is only being appended, which needs no widths. */
-  #col = END;
-  /** The cursor's line while it is being drawn over. */
-  #cells: Cells | undefined;
-  /** Where on a wrapped line the last carriage return came from. It goes to the line's start, not the row's. */
-  #returnedFrom: number | undefined;
-  /** Which of a wrapped line's rows the cursor is on, where its column no longer tells. */
-  #wrap: number | undefined;
-  #savedCol = 0;
+  /** How many rows the whole page has scrolled up. */
+  scrolled = 0;
+  readonly #floats: boolean;
+  readonly #rows: Rows;
+  #region: Region;
+  #pen: Pen;
+  /** The row at which the pen's line starts, if its rows that are gone are counted too. It may be negative. */
+  #penStart = 0;
 
-  constructor(size: Size, sink: LineSink) {
-    this.size = size;
-    this.sink = sink;
+  constructor(rows: Rows, floats: boolean) {
+    this.#floats = floats;
+    this.#rows = rows;
+    this.#region = { top: 0, bottom: this.#lastRow };
+    this.#pen = this.#penAt(floats ? this.#lastRow : 0, 0);
   }
 
-  get cursorLine(): number {
-    return this.first + this.#row;
+  static create(size: Size, outlet: Outlet, { floats }: { floats: boolean }): Page {
+    return new Page(new Rows(size, outlet), floats);
   }
 
-  get lines(): readonly string[] {
-    if (this.#cells) this.#lines[this.#row] = this.#cells.join("");
-    return this.#lines;
+  get cursor(): Position {
+    return { row: this.#row, column: this.#pen.column };
   }
 
-  /** The cursor is at the start of an empty last line. */
+  get cursorLine(): Line {
+    return this.#pen.line;
+  }
+
+  get region(): Region {
+    return this.#region;
+  }
+
+  /** Whole lines can be added with `append`: the cursor starts a row, and nothing is in the way from there down. */
   get isAtEnd(): boolean {
-    return this.#col === 0 && !this.#cells && this.#row === this.#lines.length - 1 && this.#lines[this.#row] === "";
+    const { offset, line } = this.#pen;
+    return this.#scrollsSimply && offset === 0 && line.width === 0 && this.#rows.isUnusedFrom(this.#row);
   }
 
-  clone(): Page {
-    const copy = new Page(this.size, this.sink);
-    copy.first = this.first;
-    copy.#lines = [...this.lines];
-    copy.#row = this.#row;
-    copy.#col = this.#col;
-    copy.#cells = this.#cells && [...this.#cells];
-    copy.#returnedFrom = this.#returnedFrom;
-    copy.#wrap = this.#wrap;
-    copy.#savedCol = this.#savedCol;
+  get #row(): number {
+    return Math.max(0, this.#penStart + this.#pen.row);
+  }
+
+  get #lastRow(): number {
+    return this.#rows.size.rows - 1;
+  }
+
+  get #scrollsWhole(): boolean {
+    return this.#region.top === 0 && this.#region.bottom === this.#lastRow;
+  }
+
+  /** Rows only leave at the top, so any number of them can go at once. */
+  get #scrollsSimply(): boolean {
+    return this.#scrollsWhole && !this.#rows.hasWaitingLines;
+  }
+
+  clone(outlet: Outlet): Page {
+    this.#pen.flush();
+    const copy = new Page(this.#rows.clone(outlet), this.#floats);
+    copy.scrolled = this.scrolled;
+    copy.#region = this.#region;
+    copy.#pen = this.#pen.clone(copy.#rows.at(this.#penStart + this.#pen.line.rowsGone).line);
+    copy.#penStart = this.#penStart;
     return copy;
   }
 
-  print(text: string): void {
-    const line = this.#lines[this.#row] ?? "";
-    const room = LIMITS.lineLength - (this.#cells?.length ?? line.length);
-    if (text.length > room && (this.#col === END || this.#col >= LIMITS.lineLength)) {
-      if (room > 0) this.print(text.slice(0, room));
-      this.newLine();
-      this.print(text.slice(Math.max(room, 0)));
-    } else if (!this.#cells && (this.#col === END || (this.#col === 0 && line === ""))) {
-      this.#lines[this.#row] = line + text;
-      this.#col = END;
-    } else {
-      this.#resumeAfterForcedWrap();
-      this.#col = overwrite(this.#edit(), this.#col, text);
+  /** All lines in the order of output, unused ones too. */
+  lines(): Line[] {
+    this.#pen.flush();
+    return this.#rows.all();
+  }
+
+  resize(size: Size): void {
+    const { line, offset } = this.#pen;
+    this.#pen.release();
+    this.settle();
+    const start = this.#rows.resize(size, line, this.#floats || this.scrolled > 0 ? "above" : "below");
+    const row = Math.min(Math.floor(offset / size.cols), rowsNeeded(line, size.cols) - 1);
+    this.#region = { top: 0, bottom: this.#lastRow };
+    this.#pen = this.#penAt(start + row, Math.min(offset - row * size.cols, size.cols));
+  }
+
+  /** With `wraps` off, text past the margin is kept but takes no further row. */
+  print(text: string, wraps: boolean): void {
+    if (text.length > 1 && text.includes("\t") && !this.#rows.isUnusedFrom(this.#penStart + heightOf(this.#pen.line))) {
+      // A tab steps over what is on a row, so each must know of the rows that the text before it has wrapped onto.
+      for (const piece of text.match(/\t|[^\t]+/g) ?? []) this.print(piece, wraps);
+      return;
     }
-    this.#returnedFrom = this.#wrap = undefined;
+    if (this.#pen.takeNoNewlineSign()) this.#replaceSign();
+    const { line, offset } = this.#pen;
+    const room = LIMITS.lineLength - Math.max(offset, offset === line.width ? line.text.length : 0);
+    if (text.length > room) {
+      if (room > 0) this.print(text.slice(0, room), wraps);
+      this.handOver(this.#row + 1);
+      this.#pen.carriageReturn();
+      this.print(text.slice(Math.max(room, 0)), wraps);
+      return;
+    }
+    if (line.width <= this.#rows.size.cols && heightOf(line) === 1) line.wraps = wraps;
+    this.#pen.print(text);
+    while (heightOf(this.#pen.line) < rowsNeeded(this.#pen.line, this.#rows.size.cols)) this.#wrap();
   }
 
   /** Adds whole lines, while `isAtEnd`. */
-  append(lines: readonly string[]): void {
-    const all = this.#lines.slice(0, -1).concat(lines, "");
-    const leaving = Math.max(0, all.length - this.size.rows);
-    for (let index = 0; index < leaving; index++) this.sink(all[index] ?? "", this.first++);
-    this.#lines = all.slice(leaving);
-    this.#row = this.#lines.length - 1;
-  }
-
-  newLine(): void {
-    this.#goToRow(this.#row + 1);
-    this.#col = 0;
-  }
-
-  carriageReturn(): void {
-    this.#returnedFrom ??= this.#col;
-    this.#col = (this.#wrap ?? 0) * this.size.cols;
-  }
-
-  /** Moves along the line, but not past the right margin. */
-  moveBy(columns: number): void {
-    this.#edit();
-    this.#resumeAfterForcedWrap();
-    const margin = Math.max(this.#col, this.#rowStart() + this.size.cols - 1);
-    this.#col = Math.max(0, Math.min(this.#col + Math.min(columns, this.size.cols), margin));
-  }
-
-  /** Moves to a column of the screen's row. */
-  moveTo(col: number): void {
-    if (col === 0) {
-      this.carriageReturn();
-      return;
+  append(texts: readonly string[]): void {
+    let printed = 0;
+    for (const text of texts) {
+      if (this.#row === this.#lastRow) break;
+      if (text !== "") this.print(text, true);
+      this.lineFeed();
+      printed++;
     }
-    this.#col = this.#rowStart() + Math.min(col, this.size.cols - 1);
-    this.#returnedFrom = undefined;
+    if (printed === texts.length) return;
+    this.#rows.append(printed > 0 ? texts.slice(printed) : texts);
+    this.scrolled += texts.length - printed;
+    this.#pen = this.#penAt(this.#lastRow, 0);
   }
 
-  saveColumn(): void {
-    this.#edit();
-    this.#savedCol = this.#col;
+  /** The pen, for a move or an edit within the cursor's line. */
+  get pen(): Pen {
+    return this.#pen;
   }
 
-  restoreColumn(): void {
-    this.#col = this.#savedCol;
-    this.#returnedFrom = this.#wrap = undefined;
+  /**
+   * A terminal keeps the column, which matters to a program that moves through what it has drawn. On an empty row the
+   * line starts at the margin instead, so that output from a terminal in raw mode does not become a staircase.
+   */
+  lineFeed(): void {
+    this.#endLineAtCursorRow();
+    this.#pen.line.ended = true;
+    const { row, column } = this.#liftToGoDown();
+    const next = this.#rowAfter(row);
+    this.#pen = this.#penAt(next, column > 0 && this.#rows.at(next).line.width > 0 ? column : 0);
   }
 
-  /** Moves by rows of the screen, of which a long line takes several. */
+  /** Moves up a row, or scrolls the region down if the cursor is at its top. */
+  reverseLineFeed(): void {
+    if (this.#row === this.#region.top) this.insertRows(1, this.#pen.column);
+    else this.moveRows(-1);
+  }
+
+  /** Brings `scrolled` up to date, and gives the outlet every line that is due. */
+  settle(): void {
+    this.scrolled += this.#rows.measure();
+  }
+
+  jump({ row, column }: Position): void {
+    this.#lift();
+    this.#pen = this.#penAt(row, Math.min(column, this.#rows.size.cols - 1));
+  }
+
+  /** Moves down, or up if `count` is negative. The edges of the region stop the cursor. */
   moveRows(count: number): void {
-    const { cols, rows } = this.size;
-    let wrap = this.#rowStart() / cols;
-    const col = this.#returnedFrom === undefined ? Math.max(0, this.#col - wrap * cols) : 0;
-    for (let left = Math.min(Math.abs(count), rows); left > 0; left--) {
-      if (count < 0 && wrap === 0 && this.#row === 0) break;
-      if (count < 0 ? wrap > 0 : wrap < this.#lastWrap()) {
-        wrap += Math.sign(count);
-      } else {
-        this.#goToRow(this.#row + Math.sign(count));
-        wrap = count < 0 ? this.#lastWrap() : 0;
+    const { top, bottom } = this.#region;
+    let { row, column } = this.#lift();
+    if (count < 0) row = Math.max(row + count, row >= top ? top : 0);
+    else if (!this.#floats) row = Math.min(row + count, row <= bottom ? bottom : this.#lastRow);
+    else {
+      for (let left = count; left > 0; left--) {
+        this.#rows.at(row).line.ended = true;
+        row = this.#rowAfter(row);
       }
     }
-    this.#col = wrap * cols + col;
-    this.#wrap = wrap;
-    this.#returnedFrom = undefined;
+    this.#pen = this.#penAt(row, column);
   }
 
-  /** `part` is as in the erase-in-line sequence: 0 to the end, 1 to the cursor, 2 all. */
+  /** Moves the region's text up, or down if `count` is negative. The cursor stays where it is. */
+  scroll(count: number): void {
+    if (this.#floats) {
+      this.moveRows(count);
+      return;
+    }
+    const { row, column } = this.#lift();
+    for (let left = count; left > 0; left--) this.#scrollUp();
+    for (let left = -count; left > 0; left--) this.#rows.scrollDown(this.#region);
+    this.#pen = this.#penAt(row, column);
+  }
+
+  setRegion(region: Region): void {
+    const { row, column } = this.#lift();
+    this.#region = region;
+    // Text wraps at the region's last row by scrolling, so no line may lead past it.
+    this.#rows.cut(region.bottom + 1);
+    this.#pen = this.#penAt(row, column);
+  }
+
+  insertRows(count: number, column = 0): void {
+    if (!this.#isInRegion()) return;
+    let { row } = this.#lift();
+    for (let left = count; left > 0; left--) {
+      if (this.#floats && row > 0 && !this.#rows.isUnusedFrom(this.#lastRow)) {
+        this.#scrollUp();
+        row--;
+      }
+      this.#rows.scrollDown({ top: row, bottom: this.#region.bottom });
+    }
+    this.#pen = this.#penAt(row, column);
+  }
+
+  deleteRows(count: number): void {
+    if (!this.#isInRegion()) return;
+    const { row } = this.#lift();
+    this.#rows.delete({ top: row, bottom: this.#region.bottom }, count);
+    this.#pen = this.#penAt(row, 0);
+  }
+
+  /** `part` is as in the erase-in-line sequence: 0 from the cursor on, 1 up to the cursor, 2 all. */
   eraseInLine(part: number): void {
-    if (part === 0 && this.#col === END) return;
-    this.#resumeAfterForcedWrap();
-    const cells = this.#edit();
-    // A program that erases a line it has just written means all of it, however that has wrapped.
-    const rowStart = (this.#wrap ?? 0) * this.size.cols;
-    if (part === 2) this.#wrap = this.#rowStart() / this.size.cols;
-    const start = part === 0 ? this.#col : rowStart;
-    erase(cells, start, part === 1 ? this.#col + 1 : Number.POSITIVE_INFINITY);
+    if (this.#pen.takeNoNewlineSign()) this.#replaceSign();
+    if (part !== 1) this.#endLineAtCursorRow();
+    this.#pen.erase(part);
   }
 
   eraseBelow(): void {
     this.eraseInLine(0);
-    this.#lines.length = this.#row + 1;
+    if (!this.#rows.isUnusedFrom(this.#row + 1)) this.#rows.erase(this.#row + 1, this.#lastRow + 1);
   }
 
-  /** Takes `removed` cells out at the cursor and puts `inserted` spaces in. What passes the last row's margin is lost. */
-  splice(removed: number, inserted: number): void {
-    const cells = this.#edit();
-    const spaces = Array<string>(Math.min(inserted, this.size.cols)).fill(" ");
-    const margin = (this.#lastWrap() + 1) * this.size.cols;
-    if (this.#col < cells.length) cells.splice(this.#col, removed, ...spaces);
-    erase(cells, margin, Number.POSITIVE_INFINITY);
+  /** Gives the outlet the lines above row `end`, up to the last that has text, and leaves those rows unused. */
+  handOver(end = this.#lastRow + 1): void {
+    const { row, column } = this.#lift();
+    this.#rows.handOver(end);
+    this.#pen = this.#penAt(row, column);
   }
 
-  eraseCells(count: number): void {
-    erase(this.#edit(), this.#col, this.#col + count);
+  /** Erases the rows from `start` down. */
+  eraseFrom(start: number): void {
+    const { row, column } = this.#lift();
+    this.#rows.erase(start, this.#lastRow + 1);
+    this.#pen = this.#penAt(row, column);
   }
 
-  /** Goes to an empty line below all the others. */
-  startFreshLine(): void {
-    const lines = this.lines;
-    this.#goToRow(lines.at(-1) === "" ? lines.length - 1 : lines.length);
-    this.#col = 0;
+  #isInRegion(): boolean {
+    return this.#row >= this.#region.top && this.#row <= this.#region.bottom;
   }
 
-  #edit(): Cells {
-    this.#cells ??= toCells(this.#lines[this.#row] ?? "");
-    if (this.#col === END) this.#col = this.#cells.length;
-    if (this.#returnedFrom === END) this.#returnedFrom = this.#cells.length;
-    return this.#cells;
+  /** The row below `row`, for which the region may have to scroll. */
+  #rowAfter(row: number): number {
+    if (row !== this.#region.bottom) return Math.min(row + 1, this.#lastRow);
+    this.#scrollUp();
+    return row;
   }
 
-  /** The column at which the screen's row of the cursor begins. */
-  #rowStart(): number {
-    const { length } = this.#edit();
-    if (this.#wrap !== undefined) return this.#wrap * this.size.cols;
-    const col = this.#returnedFrom ?? this.#col;
-    const pendingWrap = col > 0 && col === length;
-    return Math.floor((pendingWrap ? col - 1 : col) / this.size.cols) * this.size.cols;
+  #scrollUp(): void {
+    this.#rows.scrollUp(this.#region);
+    if (this.#scrollsWhole) this.scrolled++;
   }
 
-  #lastWrap(): number {
-    return Math.floor(Math.max(0, this.#edit().length - 1) / this.size.cols);
-  }
-
-  /** Line editors get onto the next row by printing spaces past the right margin, and then a carriage return. */
-  #resumeAfterForcedWrap(): void {
-    const cells = this.#edit();
-    const { cols } = this.size;
-    const from = this.#returnedFrom ?? 0;
-    if (this.#col !== 0 || from <= cols || cells[from - 1] !== " ") return;
-    const textEnd = cells.findLastIndex((cell) => cell !== " ") + 1;
-    if (from - textEnd >= cols - 2 && NO_NEWLINE_SIGN.test(cells[textEnd - 1] ?? "")) {
-      cells.length = textEnd - 1;
-      this.newLine();
-    } else if (from % cols === 1) {
-      this.#col = from - 1;
-      this.#returnedFrom = undefined;
+  /** Gives the pen's line one more row, or at the bottom of a page that simply scrolls, all that it needs. */
+  #wrap(): void {
+    const last = this.#penStart + heightOf(this.#pen.line) - 1;
+    if (last === this.#lastRow && this.#scrollsSimply) {
+      const count = rowsNeeded(this.#pen.line, this.#rows.size.cols) - heightOf(this.#pen.line);
+      this.#rows.extend(count);
+      this.#penStart -= count;
+      this.scrolled += count;
+      return;
     }
+    const scrolls = last === this.#region.bottom;
+    // Below the region there is nothing to scroll, so a terminal draws over the last row again.
+    const top = scrolls ? this.#region.top : this.#lastRow;
+    if (scrolls || last === this.#lastRow) {
+      this.#startPenLineAt(top);
+      this.#penStart--;
+      if (top === last) {
+        this.#pen.line.rowsGone++;
+        return;
+      }
+      this.#scrollUp();
+    }
+    const height = heightOf(this.#pen.line);
+    const old = this.#rows.wrapOnto(this.#penStart + height);
+    if (old !== "") this.#pen.showThrough(height, old);
   }
 
-  #goToRow(row: number): void {
-    if (this.#cells) this.#lines[this.#row] = this.#cells.join("");
-    this.#cells = this.#returnedFrom = this.#wrap = undefined;
-    this.#row = row;
-    if (row === this.#lines.length) this.#lines.push("");
-    while (this.#lines.length > this.size.rows && this.#row > 0) {
-      this.sink(this.#lines.shift() ?? "", this.first++);
-      this.#row--;
-    }
+  /** What the pen's line has above `row` stays behind as a line of its own. */
+  #startPenLineAt(row: number): void {
+    if (this.#penStart + this.#pen.line.rowsGone >= row) return;
+    this.#pen.release();
+    this.#rows.cut(row);
+    this.#pen = this.#pen.continueOn(this.#rows.at(row).line, row - this.#penStart);
+    this.#penStart = row;
+  }
+
+  /** What the cursor's line has on later rows becomes a line of its own. */
+  #endLineAtCursorRow(): void {
+    const { line, row } = this.#pen;
+    if (row + 1 >= heightOf(line)) return;
+    this.#pen.release();
+    this.#rows.cut(this.#row + 1);
+  }
+
+  /** The row that a shell's padding had wrapped onto starts a new line. */
+  #replaceSign(): void {
+    this.#pen.line.ended = true;
+    this.jump({ row: this.#row, column: 0 });
+  }
+
+  /** Takes the pen off its line, so that rows may move, and returns where it was. */
+  #lift(): Position {
+    const cursor = this.#liftToGoDown();
+    this.settle();
+    return cursor;
+  }
+
+  /** The same where the rows above do not matter, which spares measuring them. */
+  #liftToGoDown(): Position {
+    const { cursor } = this;
+    const pen = this.#pen;
+    pen.release();
+    if (heightOf(pen.line) > 1) this.#rows.shrink(pen.line, pen.hasRewound);
+    return cursor;
+  }
+
+  #penAt(wanted: number, column: number): Pen {
+    const row = Math.max(0, Math.min(wanted, this.#lastRow));
+    const { line, start } = this.#rows.at(row);
+    this.#penStart = start - line.rowsGone;
+    return new Pen(line, this.#rows.size.cols, row - this.#penStart, column);
   }
 }

@@ -46,11 +46,12 @@ export class Reading {
     while (this.transcript.position < target) {
       const last = this.#record.last_seq ?? Number.POSITIVE_INFINITY;
       const entries = this.#cursor().filter((entry) => entry.type === "gap" || entry.seq <= last);
-      if (entries.length === 0) return;
+      if (entries.length === 0) break;
       this.transcript.read(entries, this.#sink);
       if (this.#until?.isFull) await this.#until.test("", signal);
       if (this.transcript.position < target) await nextTurn(undefined, { signal });
     }
+    if (this.#record.last_seq !== undefined && this.#record.last_seq <= target) this.transcript.end(this.#sink);
   }
 
   /** The step is replying: what it has read now counts as told. */

@@ -1,9 +1,9 @@
 import type { Size } from "../../protocol/terminal.ts";
-import { type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
+import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
 import type { LogEntry } from "../log/events.ts";
 import { type Echo, EchoFilter, type Typed } from "./echo.ts";
 
-const GAP_NOTICE = Buffer.from("\n[… output was lost here: the session's log is full …]\n");
+const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");
 /** A longer last line is output that happens to lack its line end. */
 const MAX_PROMPT_LENGTH = 1000;
 
@@ -24,8 +24,8 @@ export class Transcript {
   /** The number of the last event read. */
   position: number;
   #reader: OutputReader;
-  /** For lines that are still open, their text as it was last told. */
-  #told = new Map<number, OpenLine>();
+  /** For lines that are still open, their text as it was last told, by their ids. */
+  #told = new Map<number | undefined, OpenLine>();
   #echoes = new EchoFilter();
   #link: Link = {};
   #lastPrompt = "";
@@ -45,12 +45,11 @@ export class Transcript {
 
   /** How many lines of this command lie above the cursor. */
   get linesAboveCursor(): number {
-    return this.#reader.cursorLine - 1;
+    return this.#reader.list().linesAboveCursor;
   }
 
   get cursorText(): string {
-    const { cursorLine } = this.#reader;
-    return (this.#reader.openLines().find(({ number }) => number === cursorLine)?.text ?? "").slice(-MAX_PROMPT_LENGTH);
+    return this.#reader.list().cursor.text.slice(-MAX_PROMPT_LENGTH);
   }
 
   fork(): Transcript {
@@ -72,36 +71,44 @@ export class Transcript {
 
   /** `sink` gets the lines that can no longer change. */
   read(entries: readonly LogEntry[], sink: TextSink): void {
-    const lastTold = Math.max(0, ...this.#told.keys());
-    const onLine = (text: string, number: number): void => {
-      if (number > lastTold && this.#echoes.isEmpty) sink(`${text}\n`, number);
-      else this.#tell({ number, text, ended: true }, this.#echoes, sink);
-    };
+    const onLine = this.#lineSink(sink);
     for (const entry of entries) {
       this.#takeInput();
       if (entry.type === "output") this.#reader.write(entry.data, onLine);
-      if (entry.type === "resize") this.#reader.resize(entry);
+      if (entry.type === "resize") this.#reader.resize(entry, onLine);
       if (entry.type === "gap") this.#reader.write(GAP_NOTICE, onLine);
       this.position = entry.seq;
     }
     this.#takeInput();
   }
 
+  /** All of the command's output has been read. Calling this again does nothing. */
+  end(sink: TextSink): void {
+    this.#reader.end(this.#lineSink(sink));
+  }
+
   /** Gives `sink` what is new in the open lines, without counting it as told. */
   peek(sink: TextSink): void {
     const echoes = this.#echoes.clone();
-    for (const line of this.#reader.openLines()) this.#tell(line, echoes, sink);
+    for (const line of this.#reader.list().lines) this.#tell(line, echoes, sink);
   }
 
   /** The same, and counts it as told. With `prompting`, the cursor's line is a question, not output. */
   take(sink: TextSink, { prompting }: { prompting: boolean }): void {
-    const lines = this.#reader.openLines();
+    const { lines } = this.#reader.list();
     for (const line of lines) {
       const isPrompt = prompting && !line.ended && line.text.length <= MAX_PROMPT_LENGTH;
       this.#tell(line, this.#echoes, isPrompt ? (text, number) => this.#tellBeforePrompt(text, number, sink) : sink);
       if (isPrompt && !line.text.endsWith(this.#lastPrompt || "\n")) this.#lastPrompt = line.text;
     }
-    this.#told = new Map(lines.map((line) => [line.number, line]));
+    this.#told = new Map(lines.map((line) => [line.id, line]));
+  }
+
+  #lineSink(sink: TextSink): LineSink {
+    return (text, number, id) => {
+      if (this.#echoes.isEmpty && (id === undefined || !this.#told.has(id))) sink(`${text}\n`, number);
+      else this.#tell({ number, id, text, ended: true }, this.#echoes, sink);
+    };
   }
 
   /** Output with no final line end runs into a REPL's prompt, which is known from the time before. */
@@ -111,17 +118,18 @@ export class Transcript {
   }
 
   #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): void {
-    const fresh = echoes.filter(line) ?? untold(line, this.#told.get(line.number));
+    const told = this.#told.get(line.id);
+    // Echoes are expected by line number. An old line that an insertion has moved to such a number is not one.
+    const hasOnlyMoved = told?.ended && told.number !== line.number && told.text === line.text;
+    const fresh = hasOnlyMoved ? "" : (echoes.filter(line) ?? untold(line, told));
     if (fresh !== "") sink(fresh, line.number);
   }
 
   #takeInput(): void {
     for (let { next } = this.#link; next?.typed && next.typed.afterSeq <= this.position; next = next.next) {
-      const number = this.#reader.cursorLine;
-      const text = this.#reader.openLines().find((line) => line.number === number)?.text ?? "";
-      const line = { number, text, ended: false };
-      const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(number));
-      this.#echoes.add({ ...next.typed, line: number, prompt: text, kept } satisfies Echo);
+      const line = this.#reader.list().cursor;
+      const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(line.id));
+      this.#echoes.add({ ...next.typed, line: line.number, prompt: line.text, kept } satisfies Echo);
       this.#link = next;
     }
   }
