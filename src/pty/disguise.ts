@@ -36,7 +36,10 @@ export class Disguise {
     }
     if (this.isFull) return Buffer.from(echo, "latin1");
     // The editor wrapped or coloured the line, so its text cannot be told from its drawing: leave out both.
-    return Buffer.from(`${this.#shown}\r\n${echo.match(MODES_AND_QUERIES)?.join("") ?? ""}`, "latin1");
+    // What follows the last line end is no longer the editor's, and may be a question.
+    const end = echo.lastIndexOf("\n") + 1 || echo.length;
+    const modes = echo.slice(0, end).match(MODES_AND_QUERIES)?.join("") ?? "";
+    return Buffer.from(`${this.#shown}\r\n${modes}${echo.slice(end)}`, "latin1");
   }
 }
 

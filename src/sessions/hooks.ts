@@ -10,11 +10,11 @@ type Startup = "rc" | "login" | "none";
 
 /**
  * The line that runs the command that has been handed over. The leading space keeps it out of most histories, and the
- * backslashes keep aliases out.
+ * backslashes keep aliases and spelling correction out.
  */
 const TRIGGERS: Record<Dialect, string> = {
   bash: ' \\builtin eval "$__tagent"&&\\:',
-  zsh: ' \\builtin eval "$__tagent";__tagent_pass&&\\:',
+  zsh: ' \\builtin \\eval "$__tagent";__tagent_pass&&\\:',
   fish: " __tagent_run;eval $__tagent_command",
   sh: ' \\eval "$__tagent";__tagent_pass&&\\:',
 };

@@ -37,8 +37,6 @@ interface State {
   onFixedPage: boolean;
   /** The cursor got to its row by naming it, and has not printed since. */
   hasJumped: boolean;
-  /** The cursor has gone back up: the program redraws in place, as menus do. */
-  redraws: boolean;
   /** Rows are named from the top of the scroll region. */
   originMode: boolean;
   /** From this row down, the fixed page is taken to lie below the floating one. A scroll region tells where that is. */
@@ -52,7 +50,7 @@ export class Display {
   #size: Size;
   #floating: Page;
   #fixed: Page;
-  #state: State = { onFixedPage: false, hasJumped: false, redraws: false, originMode: false };
+  #state: State = { onFixedPage: false, hasJumped: false, originMode: false };
   /** Whether the floating page may have text, which must leave before any of the fixed page's. */
   #floatingIsOpen = true;
   readonly #floatingOutlet: Outlet = (text, id) => this.scrollback.add(text, id);
@@ -70,10 +68,6 @@ export class Display {
 
   get size(): Size {
     return this.#size;
-  }
-
-  get redraws(): boolean {
-    return this.#state.redraws;
   }
 
   /** The page that has the cursor. */
@@ -136,12 +130,10 @@ export class Display {
       return;
     }
     this.#state.hasJumped = false;
-    if (count < 0) this.#state.redraws = true;
     page.moveRows(count);
   }
 
   reverseLineFeed(): void {
-    this.#state.redraws = true;
     this.page.reverseLineFeed();
   }
 
@@ -149,7 +141,6 @@ export class Display {
   jump({ row, column }: Position): void {
     const { top, bottom } = this.#fixed.region;
     const target = this.#state.originMode ? Math.min(top + row, bottom) : row;
-    if (this.#state.onFixedPage && target < this.#fixed.cursor.row) this.#state.redraws = true;
     // Text that has been scrolling by is output to keep, not an earlier frame to draw over.
     if (target === 0 && this.#fixed.scrolled > 0) this.clear();
     this.#goTo({ row: target, column });
@@ -183,11 +174,10 @@ export class Display {
   }
 
   restoreCursor(): void {
-    const { saved, onFixedPage } = this.#state;
+    const { saved } = this.#state;
     if (!saved) return;
     const page = saved.onFixedPage ? this.#fixed : this.#floating;
     const row = saved.onFixedPage ? saved.row : saved.row - page.scrolled;
-    if (onFixedPage === saved.onFixedPage && row < page.cursor.row) this.#state.redraws = true;
     this.page.settle();
     this.#state.onFixedPage = saved.onFixedPage;
     this.#state.hasJumped = false;

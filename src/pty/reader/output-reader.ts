@@ -37,10 +37,6 @@ export class OutputReader implements SequenceListener {
     return this.#alternate !== undefined;
   }
 
-  get redraws(): boolean {
-    return this.#main.redraws;
-  }
-
   get #display(): Display {
     return this.#alternate?.display ?? this.#main;
   }

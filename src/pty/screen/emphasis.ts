@@ -25,7 +25,7 @@ interface Item {
 export function findEmphasised(emulator: Emulator, isCursorHidden: boolean): Highlight[] {
   const { active } = emulator.buffer;
   const lines = Array.from({ length: emulator.rows }, (_, row) => active.getLine(active.baseY + row));
-  const lastRow = lines.findLastIndex((line) => line?.translateToString(true));
+  const lastRow = lines.findLastIndex((line) => line?.translateToString().trim());
   const isMenu = (list: Item[], { col }: Item): boolean => {
     if (list.some(({ hasSign }) => hasSign)) return true;
     // Without signs, any aligned lines of a log would pass for a list.

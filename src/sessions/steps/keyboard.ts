@@ -24,6 +24,9 @@ const AFTER_BURST_MS = 200;
 /** How long a program that has taken a key gets to show its reaction, on this machine and behind a relay. */
 const REACTION_MS = { near: 60, far: 600 };
 
+/** Goes with an Enter once the text's echo, if there is one, is on the screen. The same text after it is output. */
+const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
+
 export interface SendOptions {
   enter: boolean;
   enterDelayMs: number;
@@ -131,7 +134,7 @@ export class Keyboard {
     if (!options.enter) return;
     await this.#awaitDrawn();
     await this.#awaitInterface(before);
-    await this.#enter(options, { text: "", byKernel: false, answersPrompt: true });
+    await this.#enter(options, NO_MORE_ECHO);
   }
 
   async #typeLine(line: string, options: SendOptions): Promise<void> {
@@ -140,6 +143,7 @@ export class Keyboard {
     const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
     const [first = ""] = line;
     const pieces = isQuestion && !options.secret && line !== first ? [first, line.slice(first.length)] : [line];
+    let hasEchoed = false;
     for (const [index, piece] of pieces.entries()) {
       const isLast = index === pieces.length - 1;
       const reader = this.#wasReading ? this.#session.watcher.foreground?.process.pid : undefined;
@@ -153,9 +157,12 @@ export class Keyboard {
         this.#step.unsent += [...line.slice(typed.length)].length;
         return;
       }
-      if (isLast) await this.#awaitInterface(before);
+      if (!isLast) continue;
+      const { job } = this.#session.watcher.foreground ?? {};
+      const isBlocked = this.#wasReading && job?.wait === "read" && !job.isThreaded;
+      hasEchoed = (await this.#awaitInterface(before)) || isBlocked;
     }
-    if (options.enter) await this.#enter(options);
+    if (options.enter) await this.#enter(options, hasEchoed ? NO_MORE_ECHO : undefined);
   }
 
   /** Whether `typed` was the whole answer, so that any further key would go to the next question. */
@@ -179,17 +186,18 @@ export class Keyboard {
 
   /**
    * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
-   * and would otherwise pick from the old one.
+   * and would otherwise pick from the old one. Says whether it was such a program.
    */
-  async #awaitInterface(before: Frame): Promise<void> {
+  async #awaitInterface(before: Frame): Promise<boolean> {
     const { watcher, terminal } = this.#session;
     const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
-    if (!this.#target || !(isChat || before.isAlternate || hasSelection(before))) return;
+    if (!this.#target || !(isChat || before.isAlternate || hasSelection(before))) return false;
     const takenAt = performance.now();
     while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
       await terminal.bell.next(watcher.pauseMs);
     }
     if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
+    return true;
   }
 
   async #enter({ enterDelayMs }: SendOptions, echo?: Typed): Promise<void> {

@@ -39,10 +39,6 @@ export class Transcript {
     return this.#reader.isFullscreen;
   }
 
-  get redraws(): boolean {
-    return this.#reader.redraws;
-  }
-
   /** How many lines of this command lie above the cursor. */
   get linesAboveCursor(): number {
     return this.#reader.list().linesAboveCursor;
@@ -129,7 +125,9 @@ export class Transcript {
     for (let { next } = this.#link; next?.typed && next.typed.afterSeq <= this.position; next = next.next) {
       const line = this.#reader.list().cursor;
       const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(line.id));
-      this.#echoes.add({ ...next.typed, line: line.number, prompt: line.text, kept } satisfies Echo);
+      // What a full screen echoes is not output, and a picker may well print the very text that was typed to it.
+      if (!this.isFullscreen)
+        this.#echoes.add({ ...next.typed, line: line.number, prompt: line.text, kept } satisfies Echo);
       this.#link = next;
     }
   }
