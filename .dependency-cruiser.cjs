@@ -6,7 +6,7 @@ const layers = [
   ["agent"],
   ["client"],
   ["sessions"],
-  ["files", "policy", "pictures"],
+  ["files", "policy", "pictures", "log"],
   ["runtime"],
   ["pty"],
   ["patterns"],

@@ -1,10 +1,10 @@
+import type { EventLog } from "../log/event-log.ts";
+import type { CommandRecord, History } from "../log/history.ts";
 import { KIB, LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
 import { plainText } from "../pty/reader/output-reader.ts";
 import type { Dialect } from "./hooks.ts";
-import type { EventLog } from "./log/event-log.ts";
-import type { CommandRecord, History } from "./log/history.ts";
 
 /** Enough for the echo of any line that a person types. */
 const MAX_ECHO_BYTES = 16 * KIB;

@@ -1,10 +1,10 @@
+import type { EventLog } from "../log/event-log.ts";
+import type { CommandRecord } from "../log/history.ts";
 import { Pattern } from "../patterns/pattern.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Input, Reply } from "../protocol/operations.ts";
 import { type OpenLine, OutputReader } from "../pty/reader/output-reader.ts";
-import type { EventLog } from "./log/event-log.ts";
-import type { CommandRecord } from "./log/history.ts";
 import type { StoredSession } from "./store.ts";
 
 type Query = Omit<Input<"pty/output">, "id">;

@@ -1,5 +1,5 @@
+import type { Gap, LogEntry } from "../log/events.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { Gap, LogEntry } from "./log/events.ts";
 import type { StoredSession } from "./store.ts";
 
 /** An event of asciicast v2 without its time: output, resize or marker. */

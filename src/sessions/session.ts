@@ -1,4 +1,6 @@
 import { basename } from "node:path";
+import type { EventLog } from "../log/event-log.ts";
+import type { History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
@@ -11,8 +13,6 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "./commands.ts";
 import { Control } from "./control.ts";
 import { dialectOf, type Hooks } from "./hooks.ts";
-import type { EventLog } from "./log/event-log.ts";
-import type { History } from "./log/history.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 import { Watcher } from "./waiting/watcher.ts";
 

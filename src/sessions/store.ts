@@ -1,12 +1,12 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { EventLog } from "../log/event-log.ts";
+import { History } from "../log/history.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/runtime.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
-import { EventLog } from "./log/event-log.ts";
-import { History } from "./log/history.ts";
 
 const VERSION = 1;
 const RECORD_FILE = "session.json";

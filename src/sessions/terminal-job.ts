@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import type { EventLog } from "../log/event-log.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
 import type { Program, Runtime } from "../runtime/runtime.ts";
 import { checkCommandText, MAX_ARGUMENT_BYTES } from "./job.ts";
-import type { EventLog } from "./log/event-log.ts";
 import type { Registry } from "./registry.ts";
 import type { Session } from "./session.ts";
 

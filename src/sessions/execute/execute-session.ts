@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { EventLog } from "../../log/event-log.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { namesIn, readRecord, writeRecord } from "../../settings/record-file.ts";
-import { EventLog } from "../log/event-log.ts";
 
 const VERSION = 1;
 const RECORD_FILE = "session.json";

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { EventLog, LogCursor } from "../log/event-log.ts";
-import type { CommandRecord } from "../log/history.ts";
+import type { EventLog, LogCursor } from "../../log/event-log.ts";
+import type { CommandRecord } from "../../log/history.ts";
 import { Budget, type Budgeted } from "./budget.ts";
 import { type TextSink, Transcript } from "./transcript.ts";
 import type { Until } from "./until.ts";

@@ -1,8 +1,8 @@
+import type { CommandRecord } from "../../log/history.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
 import type { Command } from "../commands.ts";
-import type { CommandRecord } from "../log/history.ts";
 import type { Session } from "../session.ts";
 import { Reading } from "./reading.ts";
 import { Until } from "./until.ts";

@@ -1,6 +1,6 @@
+import type { LogEntry } from "../../log/events.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
-import type { LogEntry } from "../log/events.ts";
 import { type Echo, EchoFilter, type Typed } from "./echo.ts";
 
 const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { LogEntry } from "../../log/events.ts";
 import { KIB } from "../../protocol/limits.ts";
 import type { ToViewer } from "../../protocol/viewer.ts";
 import { DrawingFilter } from "../../pty/screen/drawing-filter.ts";
 import { RECOVERY } from "../../pty/screen/screen.ts";
-import type { LogEntry } from "../log/events.ts";
 import type { Session } from "../session.ts";
 
 /** Nobody can read more than this. A viewer that is further behind skips to the present. */

@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import type { LogEntry } from "../../log/events.ts";
 import { EVENTS_HEADERS, EVENTS_PATH } from "../../protocol/event-stream.ts";
 import type { TerminalEvent } from "../../protocol/events.ts";
-import type { LogEntry } from "../../sessions/log/events.ts";
 import { forward } from "../redis/forward.ts";
 import type { Services } from "../services.ts";
 import { extentOf, requestedPosition, type ServerSentEvent, sendEvents } from "../streams/sse.ts";

@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
+import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Bell } from "../../pty/bell.ts";
-import type { Gap } from "../../sessions/log/events.ts";
 import type { Reporter } from "../../sessions/reporter.ts";
 import type { Message } from "../streams/messages.ts";
 import { changeChannel, SessionKeys } from "./keys.ts";

@@ -1,4 +1,4 @@
-import type { Size } from "../../protocol/terminal.ts";
+import type { Size } from "../protocol/terminal.ts";
 
 /** What can happen in a session. Input is never an event: it may be a password. */
 export type SessionEvent =

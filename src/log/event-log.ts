@@ -1,9 +1,9 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { KIB, MIB } from "../../protocol/limits.ts";
-import { Bell } from "../../pty/bell.ts";
-import { namesIn } from "../../settings/record-file.ts";
+import { KIB, MIB } from "../protocol/limits.ts";
+import { Bell } from "../pty/bell.ts";
+import { namesIn } from "../settings/record-file.ts";
 import type { LogEntry, LoggedEvent, SessionEvent } from "./events.ts";
 import { type Position, Segment } from "./segment.ts";
 

@@ -1,10 +1,10 @@
 import { appendFileSync, createReadStream } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { errnoOf } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { CommandInfo } from "../../protocol/operations.ts";
-import type { Size } from "../../protocol/terminal.ts";
+import { errnoOf } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { CommandInfo } from "../protocol/operations.ts";
+import type { Size } from "../protocol/terminal.ts";
 
 const VERSION = 1;
 

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, rmSync, writevSync } from "node:fs";
 import { join } from "node:path";
-import { TagentError } from "../../protocol/errors.ts";
-import { KIB } from "../../protocol/limits.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { KIB } from "../protocol/limits.ts";
 import type { LoggedEvent, SessionEvent } from "./events.ts";
 
 /** Names the format and its version. Frames follow: payload length (u32), kind (u8), time (f64), payload. */
