@@ -5,14 +5,21 @@ import { Rig } from "../bench/rig.js";
 import { PLACES } from "./places.js";
 import { play } from "./play.js";
 import { KINDS } from "./programs/index.js";
+import { Recording } from "./recording.js";
 import { printMoments, printTable, printVerdict } from "./report.js";
 import { fillCache } from "./set-up.js";
 
-const USAGE = "Usage: npm run accuracy -- [program...] [--place host|container] [--jobs <n>] [--verbose]";
+const USAGE =
+  "Usage: npm run accuracy -- [program...] [--place host|container] [--jobs <n>] [--verbose] [--record <file>]";
 
 const { values: flags, positionals: names } = parseArgs({
   allowPositionals: true,
-  options: { place: { type: "string" }, jobs: { type: "string", default: "3" }, verbose: { type: "boolean" } },
+  options: {
+    place: { type: "string" },
+    jobs: { type: "string", default: "3" },
+    verbose: { type: "boolean" },
+    record: { type: "string" },
+  },
 });
 const programs = Object.entries(KINDS).flatMap(([kind, list]) => list.map((program) => ({ kind, ...program })));
 const places = Object.keys(PLACES).filter((place) => place === (flags.place ?? place));
@@ -39,7 +46,10 @@ for (const [place, { setUp }] of Object.entries(PLACES)) {
   }
 }
 
-const rig = await new Rig().start();
+const recording = flags.record ? new Recording() : undefined;
+const rig = new Rig();
+await recording?.serve(rig);
+await rig.start();
 // After Ctrl+C the programs under way are played to their end, so that nothing is left behind.
 const interruption = new AbortController();
 process.on("SIGINT", () => interruption.abort(new Error("interrupted")));
@@ -52,6 +62,7 @@ try {
 }
 
 console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}, ${jobs} programs at a time\n`);
+recording?.save(runs, flags.record);
 printTable(runs);
 console.log();
 printMoments(runs, flags.verbose);

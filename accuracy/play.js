@@ -28,11 +28,12 @@ export function play(rig, place, program) {
       const asked = Date.now();
       const reply = await call(verb, operands).catch((error) => ({ error: error.message }));
       const answered = Date.now();
-      const delayMs = Math.max(0, answered - Math.max(asked, (await describe()).last_activity));
+      const { last_activity, pid } = await describe();
+      const delayMs = Math.max(0, answered - Math.max(asked, last_activity));
       const verdict = judge(truth, reply);
       if (verdict) onTrack = await catchUp(call, truth, reply);
       if (onTrack && truth.thenShows) onTrack = await catchUp(call, { shows: [truth.thenShows] }, reply);
-      results.push({ step, truth, reply, callMs: answered - asked, delayMs, ...verdict, onTrack });
+      results.push({ step, truth, reply, pid, asked, callMs: answered - asked, delayMs, ...verdict, onTrack });
     }
     return results;
   });

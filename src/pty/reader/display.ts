@@ -29,8 +29,6 @@ export interface OpenLine {
 export interface Listing {
   lines: OpenLine[];
   cursor: OpenLine;
-  /** The lines between the start of the output and the cursor, unused rows included. */
-  linesAboveCursor: number;
 }
 
 interface State {
@@ -113,7 +111,7 @@ export class Display {
     const above = onScreen.slice(0, onScreen.indexOf(cursorLine));
     const number = first + held.length + above.filter(isUsed).length;
     const cursor = { number, id: cursorLine.id, text: cursorLine.text, ended: false };
-    return { lines, cursor, linesAboveCursor: first - 1 + held.length + above.length };
+    return { lines, cursor };
   }
 
   print(text: string, wraps: boolean): void {

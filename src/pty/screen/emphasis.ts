@@ -39,18 +39,24 @@ export function findEmphasised(emulator: Emulator, isCursorHidden: boolean): Hig
   });
 }
 
-/** The faint text from the cursor to the end of its row, such as a placeholder. Empty if some of it is not faint. */
+/**
+ * The faint text that ends the cursor's row, such as a placeholder. Most programs put the cursor at its start. Faint
+ * text before the cursor counts only if it does not end as a prompt or a default in brackets does.
+ */
 export function findSuggestion(emulator: Emulator): string {
   const { active } = emulator.buffer;
   const line = active.getLine(active.baseY + active.cursorY);
-  const text = line?.translateToString(true, active.cursorX) ?? "";
-  for (let col = active.cursorX; line && col < line.length; col++) {
-    const cell = line.getCell(col);
+  if (!line) return "";
+  let start = line.length;
+  for (let cell = line.getCell(start - 1); cell; cell = line.getCell(--start - 1)) {
     // A program that draws its own cursor puts it on the suggestion's first letter.
-    const isCursor = col === active.cursorX && text.length > 1 && (cell?.isInverse() || !cell?.isBgDefault());
-    if (cell?.getChars().trim() && !isCursor && !isFaint(cell)) return "";
+    const isCursor = start - 1 === active.cursorX && (cell.isInverse() || !cell.isBgDefault());
+    if (start === 0 || (cell.getChars().trim() && !isCursor && !isFaint(cell))) break;
   }
-  return text.trimEnd();
+  const after = line.translateToString(true, Math.max(start, active.cursorX)).trim();
+  if (after !== "" || start === 0) return after;
+  const before = line.translateToString(false, start, active.cursorX);
+  return /[\p{L}\p{N}]$/u.test(before) ? before.replace(/^[^\p{L}\p{N}]+/u, "") : "";
 }
 
 function findLists(lines: (IBufferLine | undefined)[]): Item[][] {

@@ -13,8 +13,21 @@ interface Run extends Highlight {
 export function findHighlights(emulator: Emulator): Highlight[] {
   const runs = findRuns(emulator);
   const surfaces = findSurfaces(runs, emulator.rows * emulator.cols);
+  // A dialog may mark its selection with the colour of the screen behind it.
+  const isIsland = ({ row, col, cells, ground }: Run): boolean => {
+    const around = [
+      groundAt(emulator, row - 1, col),
+      groundAt(emulator, row + 1, col),
+      groundAt(emulator, row, col - 1),
+    ];
+    return (
+      ground !== DEFAULT_GROUND &&
+      col + cells < emulator.cols &&
+      around.every((other) => other !== undefined && other !== ground)
+    );
+  };
   return runs
-    .filter((run) => !surfaces.has(run.ground) && run.text.trim() !== "")
+    .filter((run) => run.text.trim() !== "" && (!surfaces.has(run.ground) || isIsland(run)))
     .map(({ row, col, text }) => ({ row, col: col + text.length - text.trimStart().length, text: text.trim() }));
 }
 
@@ -47,6 +60,11 @@ function findRuns(emulator: Emulator): Run[] {
     }
   }
   return runs;
+}
+
+function groundAt({ buffer: { active }, rows }: Emulator, row: number, col: number): string | undefined {
+  const cell = row >= 0 && row < rows ? active.getLine(active.baseY + row)?.getCell(col) : undefined;
+  return cell && groundOf(cell);
 }
 
 function groundOf(cell: IBufferCell): string {

@@ -39,6 +39,13 @@ export class Screen {
     this.#feed = new Feed(this.#emulator, source);
     this.#privateModes = trackPrivateModes(this.#emulator);
     this.#emulator.onScroll(() => this.#scrolledRows++);
+    // A program that names a row draws where it likes, as dialogs and monitors do, so every row may be its own.
+    this.#emulator.parser.registerCsiHandler({ final: "H" }, ([row]) => {
+      const target = this.#scrolledRows + Math.max(0, Number(row) - 1);
+      if (!this.isAlternate && target < this.#commandRow) this.#commandRow = this.#scrolledRows;
+      if (!this.isAlternate && target < this.#answerRow) this.#answerRow = -1;
+      return false;
+    });
   }
 
   get size(): Size {
@@ -104,12 +111,10 @@ export class Screen {
     return readGrid(this.#emulator, this.isCursorHidden ? undefined : this.cursor);
   }
 
-  /** The row on which the line `count` lines above the cursor's begins, or 0 if that has scrolled away. */
-  rowOfLineAbove(count: number): number {
-    const buffer = this.#emulator.buffer.active;
-    let row = buffer.cursorY;
-    for (let left = count; row > 0; row--) if (!buffer.getLine(buffer.baseY + row)?.isWrapped && left-- === 0) break;
-    return row;
+  /** The row on which the present command's output begins, or 0 if that has scrolled away or been cleared. */
+  get commandRow(): number {
+    const row = this.#commandRow - this.#scrolledRows;
+    return this.isAlternate || row > this.cursor.y ? 0 : Math.max(0, row);
   }
 
   /** What stands out by its background; and on other rows, the item of a menu that does by its letters. */
@@ -120,7 +125,7 @@ export class Screen {
     return [...byGround, ...others].sort((one, other) => one.row - other.row);
   }
 
-  /** The faint text after the cursor, which nobody has typed. */
+  /** The faint text at the end of the cursor's line, which nobody has typed. */
   get suggestion(): string {
     return findSuggestion(this.#emulator);
   }
@@ -143,12 +148,8 @@ export class Screen {
   frame(): Frame {
     const { isAlternate, isCursorHidden, cursor } = this;
     const answerRow = this.#answerRow - this.#scrolledRows;
-    const starts = [
-      this.#commandRow - this.#scrolledRows,
-      isCursorHidden ? 0 : answerRow + Number(answerRow < cursor.y),
-    ];
-    // After the screen has been cleared, a start may lie below the cursor.
-    const firstRow = isAlternate ? 0 : Math.max(0, ...starts.filter((row) => row <= cursor.y));
+    const isAfterAnswer = !isAlternate && !isCursorHidden && answerRow <= cursor.y;
+    const firstRow = Math.max(this.commandRow, isAfterAnswer ? Math.min(answerRow + 1, cursor.y) : 0);
     return {
       isAlternate,
       isCursorHidden,

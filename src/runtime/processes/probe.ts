@@ -13,14 +13,15 @@ const MAX = { processes: 256, threads: 1024, relays: 4 };
 const STRANGER_MS = 2000;
 /** What event loops watch for their own plumbing: nothing outside the process comes in through these. */
 const PLUMBING = /^(pipe:|anon_inode:\[(eventfd|eventpoll|signalfd|io_uring)\])/;
-/** These relays can pass the terminal on to a server, which is no part of the job: ssh does with `ControlMaster`. */
-const HANDS_TERMINAL_OVER = /^(tmux(: client)?|screen|ssh)$/;
+/** These relays leave the terminal to a server, and wait for it in a way that shows no socket. */
+const MULTIPLEXER = /^(tmux(: client)?|screen)$/;
 
 /** What the kernel says of a terminal's foreground job. The reader is the thread that would take input. */
 export interface JobFacts {
   /**
    * `read`: the reader can do nothing else until it gets input. `poll`: it would take input, among other things.
-   * `unknown`: the kernel does not say. `handed over`: nobody in the job reads, but a server may do so for it.
+   * `unknown`: the kernel does not say. `handed over`: nobody in the job reads, but it waits for a server that may do
+   * so for it, as with tmux, ssh's `ControlMaster` or gpg's agent.
    */
   wait: "none" | "read" | "poll" | "unknown" | "handed over";
   /** The poll may be on another descriptor than the terminal. */
@@ -107,7 +108,7 @@ export class Probe {
     const first = job.find((info) => info.pid === member.foreground) ?? job[0] ?? member;
     if (!this.#system.machine) return { process: first, device: device.path, job: { wait: "unknown" } };
     const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
-    if (near.job.wait === "none" || depth === 0) return near;
+    if (near.job.wait === "none" || near.job.wait === "handed over" || depth === 0) return near;
 
     const behind = withDescendants(job, relatives).find(({ terminal }) => terminal && terminal !== member.terminal);
     if (!behind?.terminal) return near;
@@ -130,16 +131,21 @@ export class Probe {
       hasChild: relatives.some((info) => info.parent === process.pid && !/[Tt]/.test(info.state ?? "")),
     });
 
+    let client = job.find(({ name }) => MULTIPLEXER.test(name));
     const readersFirst = ["read", "poll"].flatMap((kind) => threads.filter((thread) => thread.wait.kind === kind));
     for (const reader of readersFirst) {
-      const found = await this.#ifOnTerminal(reader, device);
+      const { wait } = reader;
+      const targets =
+        "fds" in wait && wait.fds.length > 0 ? await this.#system.descriptors(reader.process.pid, wait.fds) : [];
+      if (targets.some((target) => target?.startsWith("socket:"))) client ??= reader.process;
+      const found = await this.#ifOnTerminal(reader, targets, device);
       if (!found) continue;
       const { process, id } = reader;
       const siblings = threads.filter((thread) => thread.process === process);
       const hasBusyThread = siblings.some(({ wait }) => wait.kind === "running" || wait.kind === "sleeping");
       return {
         process,
-        isInRead: reader.wait.kind === "read",
+        isInRead: wait.kind === "read",
         fingerprint: found.turns,
         awaited: siblings.flatMap(({ wait }) => ("fds" in wait ? wait.fds : [])),
         job: { ...describe(process), ...found.facts, isSideThread: id !== process.pid, hasBusyThread },
@@ -157,8 +163,7 @@ export class Probe {
       return { process, fingerprint: turns.every(Boolean) ? turns.join() : undefined, job: read };
     }
     if (!isComplete) return { job: { wait: "unknown", isComputing } };
-    const client = job.find(({ name }) => HANDS_TERMINAL_OVER.test(name));
-    return client ? { process: client, job: { wait: "handed over" } } : { job: { wait: "none", isComputing } };
+    return { job: { wait: client && !isComputing ? "handed over" : "none", isComputing } };
   }
 
   /** Main threads come first. */
@@ -187,11 +192,14 @@ export class Probe {
     return (await readSystemCall(this.#system, pid, thread)) ?? inferWait(this.#system, pid, thread);
   }
 
-  /** Undefined unless the thread would read the terminal. */
-  async #ifOnTerminal(thread: Thread, device: Device): Promise<{ facts: JobFacts; turns?: string } | undefined> {
-    const { process, wait } = thread;
-    if (!("fds" in wait) || wait.fds.length === 0) return undefined;
-    const targets = await this.#system.descriptors(process.pid, wait.fds);
+  /** Undefined unless the thread would read the terminal. `targets` are what its descriptors refer to. */
+  async #ifOnTerminal(
+    thread: Thread,
+    targets: (string | undefined)[],
+    device: Device,
+  ): Promise<{ facts: JobFacts; turns?: string } | undefined> {
+    const { wait } = thread;
+    if (!("fds" in wait)) return undefined;
     const others = targets.filter((target) => !isTerminal(target, device));
     if (others.length === targets.length) return undefined;
     const turns = await this.#turns(thread);

@@ -16,20 +16,24 @@ export function describeScreen(
   if (state === "done" || state === "exited") return {};
   // The alternate screen may be left over from an earlier program that was killed.
   const fullscreen = screen.isAlternate && (transcript?.isFullscreen ?? state === "input");
-  if (state === "running") return fullscreen ? { fullscreen, ...picture(screen, 0) } : {};
+  if (state === "running") return fullscreen ? { fullscreen, ...picture(screen) } : {};
 
   const frame = screen.frame();
-  const line = (fullscreen || !transcript ? (frame.lines[frame.cursorLine] ?? "") : transcript.cursorText).trimEnd();
+  const isMenu = modes?.canonical === false && showsMenu(frame);
+  const line = (
+    fullscreen || isMenu || !transcript ? (frame.lines[frame.cursorLine] ?? "") : transcript.cursorText
+  ).trimEnd();
   const { suggestion } = screen;
   const prompt = suggestion && line.endsWith(suggestion) ? line.slice(0, -suggestion.length).trimEnd() : line;
   const secret = modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));
-  if (fullscreen) return { prompt, secret, fullscreen, ...picture(screen, 0) };
-  if (modes?.canonical !== false || !showsMenu(frame)) return { prompt, secret };
-  return { prompt, secret, ...picture(screen, transcript ? screen.rowOfLineAbove(transcript.linesAboveCursor) : 0) };
+  if (fullscreen) return { prompt, secret, fullscreen, ...picture(screen) };
+  if (!isMenu) return { prompt, secret };
+  return { prompt, secret, ...picture(screen) };
 }
 
-/** Highlights count only from `firstRow`: above it are earlier commands and the shell's own prompt. */
-function picture(screen: Screen, firstRow: number): View {
+/** Highlights count only from the command's first row: above it are earlier commands and the shell's own prompt. */
+function picture(screen: Screen): View {
+  const firstRow = screen.commandRow;
   const highlights = screen.highlights().filter(({ row }) => row >= firstRow);
   const plain = joinRows(screen.rows());
   const marked = joinRows(screen.rows({ marked: true }).slice(firstRow));

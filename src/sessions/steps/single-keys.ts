@@ -1,13 +1,11 @@
 import type { Frame } from "../../pty/screen/frame.ts";
-import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt } from "../waiting/cues.ts";
+import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt, isSameQuestion } from "../waiting/cues.ts";
 
 // Many questions take a single key and need no Enter. Whatever is typed after that key would answer the next question:
 // the "es" of "yes", or the Enter. Nothing tells such a question from one that wants a line, except how the program
 // reacts. So the first key is typed alone, and the screen is compared before and after it.
 
 const MASK = /[*•▪●]$/;
-/** Enough of a question's letters to recognise it when it has been redrawn. */
-const WORDING_LENGTH = 12;
 
 /** False where the program plainly wants a line of text. */
 export function mayTakeOneKey(frame: Frame): boolean {
@@ -22,16 +20,14 @@ export function hasMovedOn(before: Frame, after: Frame, typed: string): boolean 
   const lastKey = [...typed].at(-1) ?? "";
   if (!old) return false;
   const isSameLine = open !== undefined && before.top + old.line === after.top + open.line;
-  const isSameWording = wording(open?.text ?? "").startsWith(wording(old.text));
-  if (old.isSigned) return !isSameLine || !isSameWording || !open?.isSigned;
-
+  const isSameWording = isSameQuestion(old.text, open?.text);
   const showsKey = (text: string): boolean => text.endsWith(lastKey) || MASK.test(text);
-  if (after.isCursorHidden) {
-    const isEchoed = after.lines.some(
-      (line) => !before.lines.includes(line) && showsKey(line.replace(/[\s│┃_█]+$/, "")),
-    );
-    return !isEchoed && typed === lastKey && (!isSameLine || !isSameWording);
+  const isEchoed = after.lines.some((line) => !before.lines.includes(line) && showsKey(line.replace(/[\s│┃_█]+$/, "")));
+  if (old.isSigned) {
+    if (open?.isSigned) return !isSameLine || !isSameWording;
+    return !isEchoed || after.lines.some((line) => isSameQuestion(old.text, line));
   }
+  if (after.isCursorHidden) return !isEchoed && typed === lastKey && (!isSameLine || !isSameWording);
   if (showsKey(after.beforeCursor) && after.beforeCursor !== before.beforeCursor) return false;
   const isSameRow = before.top + before.cursorLine === after.top + after.cursorLine;
   if (!isSameRow) return true;
@@ -39,10 +35,4 @@ export function hasMovedOn(before: Frame, after: Frame, typed: string): boolean 
     ? after.beforeCursor.slice(before.beforeCursor.length)
     : "";
   return isSameWording ? /\p{L}/u.test(added.replace(typed, "")) && !typed.startsWith(added) : asks(open?.text ?? "");
-}
-
-function wording(text: string): string {
-  return (text.split(/[?:›»…]\s|:$/, 2).find((part) => /\p{L}/u.test(part)) ?? "")
-    .replace(/\P{L}/gu, "")
-    .slice(0, WORDING_LENGTH);
 }

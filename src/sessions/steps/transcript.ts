@@ -39,11 +39,6 @@ export class Transcript {
     return this.#reader.isFullscreen;
   }
 
-  /** How many lines of this command lie above the cursor. */
-  get linesAboveCursor(): number {
-    return this.#reader.list().linesAboveCursor;
-  }
-
   get cursorText(): string {
     return this.#reader.list().cursor.text.slice(-MAX_PROMPT_LENGTH);
   }

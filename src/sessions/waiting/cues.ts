@@ -14,21 +14,24 @@ import type { Frame } from "../../pty/screen/frame.ts";
 export type Cue = "fullscreen" | "prompt" | "question" | "hint" | "none";
 
 /** A question mark near the end, a choice of letters, or a request for a key. */
-const ASKS = /\?(?:\s.{0,60})?$|[[(](?:\w+[/|])+\p{L}+[\])]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
+const ASKS =
+  /\?(?:\s(?!for |to ).{0,60})?$|[[(](?:\w+[/|])+\p{L}+[\])]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
 /** The same where nothing follows it, so it has not been answered. */
 const ENDS_ASKING =
   /(?:\?|[[(](?:\w+[/|])+\p{L}+[\])]|\? [[(].*[\])])\s?:?$|^\W*(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b|^\W*(?:please|enter|type|choose|select)\b.*:$/iu;
 /** How shells, REPLs, debuggers and pagers end a prompt. */
-const PROMPT_ENDING = /[>$#%❯›»→λ]\s*$|^\s*\(+\S+\)+ $|--More--|\(END\)/;
+const PROMPT_ENDING = /[>$#%❯›‣»→λ]\s*$|^\s*\(+\S+\)+ $|--More--|\(END\)/;
 const LABEL_ENDING = /:\s*$|[\])] $/;
 /** A percentage, a bar, a count, or trailing dots. */
 const PROGRESS = /(?:^|[\s[(|])\d+(?:\.\d+)? ?%|[#=]{4}|[█▓▒░━]{2}|\d+ ?\/ ?\d+[\])]?\s*$|(?:\.{2}|…)\s*$/;
 /** `Fetching packages: ` names work in hand, not a field to fill in. */
 const ACTIVITY = /^\W*(?!existing|billing|shipping|string|setting)\p{L}{2,}ing\b/iu;
+/** How far above the cursor a question may stand, when a build keeps its status below it. */
+const STATUS_LINES = 5;
 const SPINNER = /\s[|/\\\-◐◓◑◒\u2800-\u28ff]\s*$/;
 
-/** Prompt libraries put one of these signs before the question that is open. */
-const OPEN_QUESTION = /^\s*[?◆]\s+\S/;
+/** Prompt libraries put one of these signs before the question that is open. `? for help` is not one. */
+const OPEN_QUESTION = /^\s{0,3}[?◆]\s+(?!for |to )\S/;
 const EMPTY_CHOICE = /[○◯◻☐⬡]\s+\S|[[(] [\])]\s+\S/;
 const KEY_HELP =
   /[↑↓].{0,3}[↑↓]|arrow.keys|(?:enter|return|space|⏎|↵)>?(?: to)? (?:select|submit|confirm|toggle|choose)/i;
@@ -39,9 +42,9 @@ const BORDER = /^[\s│┃└╰─]*$/;
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
 const NAMES_PASSWORD =
-  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:?›»…·]?$/i;
+  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:?›‣»…·]?$/i;
 const NAMES_SECRET = /pass ?(?:word|phrase|code)|secret|token|\b(?:pin|key|otp)\b/i;
-const MASK = /\s*(?:[*•▪●]+[_█]?|\[input is (?:masked|hidden)\]|[›»…·])$/;
+const MASK = /\s*(?:[*•▪●]+[_█]?|\[input is (?:masked|hidden)\]|[›‣»…·])$/;
 
 export interface Question {
   text: string;
@@ -100,14 +103,15 @@ export function mayAskForSecret(frame: Frame): boolean {
   return NAMES_SECRET.test(fieldLabel(frame));
 }
 
-/** On a full screen, only a field in a dialog box has a label: the nearest text above it. An editor's lines are none. */
+/** The label of a field in a dialog box is the nearest text above it. An editor's lines are no labels. */
 function fieldLabel(frame: Frame): string {
+  const { lines, cursorLine, beforeCursor } = frame;
+  if (!frame.isCursorHidden && EMPTY_FIELD.test(lines[cursorLine] ?? "")) {
+    const above = lines.slice(Math.max(0, cursorLine - 4), cursorLine + 1).findLast((line) => /\p{L}/u.test(line));
+    return (above ?? "").replace(/^[\s│┃]+|[\s│┃_*]+$/g, "");
+  }
   if (!frame.isAlternate) return findQuestion(frame)?.text ?? "";
-  const { lines, cursorLine } = frame;
-  if (cursorLine >= lines.length - 1 && /:\s*$/.test(frame.beforeCursor)) return frame.beforeCursor.trim();
-  if (!EMPTY_FIELD.test(lines[cursorLine] ?? "")) return "";
-  const above = lines.slice(Math.max(0, cursorLine - 4), cursorLine + 1).findLast((line) => /\p{L}/u.test(line));
-  return (above ?? "").replace(/^[\s│┃]+|[\s│┃_*]+$/g, "");
+  return endsAtCursor(frame) && /:\s*$/.test(beforeCursor) ? beforeCursor.trim() : "";
 }
 
 /** Whether one item of a list at the bottom of the frame is singled out, by a highlight or a pointer. */
@@ -121,13 +125,40 @@ export function hasSelection({ lines, highlighted, cursorLine }: Frame): boolean
   });
 }
 
+/** Whether a full screen shows a terminal in which a command is at work: no prompt, and nothing below but a status bar. */
+export function looksBusy(frame: Frame): boolean {
+  return (
+    frame.isAlternate &&
+    endsAtCursor(frame) &&
+    findCue({ ...frame, isAlternate: false, takesPastes: false, lines: frame.lines.slice(0, frame.cursorLine + 1) }) ===
+      "none"
+  );
+}
+
+/** Whether two lines pose the same question, whatever signs, spinners and answers stand around it. */
+export function isSameQuestion(old: string | undefined, now: string | undefined): boolean {
+  return old !== undefined && now !== undefined && wording(now).startsWith(wording(old));
+}
+
+function wording(text: string): string {
+  const question = text.split(/[?:›‣»…](?:\s|$)/).find((part) => /\p{L}/u.test(part)) ?? "";
+  return question.replace(/\P{L}/gu, "");
+}
+
+function endsAtCursor({ lines, cursorLine, beforeCursor, isCursorHidden }: Frame): boolean {
+  const isLastText = lines[cursorLine] === beforeCursor.trimEnd() && !lines.slice(cursorLine + 1, -1).some(Boolean);
+  return isLastText && !isCursorHidden;
+}
+
 function isLabel(text: string): boolean {
   return LABEL_ENDING.test(text) && !PROGRESS.test(text) && (!ACTIVITY.test(text) || NAMES_SECRET.test(text));
 }
 
-/** A question that ends its line, with nothing below it but perhaps one line of status. */
+/** A question that ends its line, with nothing below it but the cursor's line and a few lines of status. */
 function asksAbove({ lines, cursorLine }: Frame): boolean {
-  return lines.slice(Math.max(0, cursorLine - 1), cursorLine + 1).some((line) => ENDS_ASKING.test(line));
+  const near = lines.slice(Math.max(0, cursorLine - STATUS_LINES), cursorLine);
+  const above = near.findLast((line) => /^\s*[\p{L}\p{N}]/u.test(line) || ENDS_ASKING.test(line));
+  return [above, lines[cursorLine]].some((line) => ENDS_ASKING.test(line ?? ""));
 }
 
 function offersChoices(frame: Frame): boolean {

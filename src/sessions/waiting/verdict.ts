@@ -2,7 +2,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Sockets } from "../../runtime/processes/descriptors.ts";
 import type { JobFacts } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import { asksWhileMoving, type Cue, findCue } from "./cues.ts";
+import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looksBusy } from "./cues.ts";
 
 // Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
 // program. Its answer is `kernel` where the facts leave no doubt, `quiet` for a guess, and nothing for "not yet".
@@ -61,6 +61,8 @@ export interface Facts {
     isAnswered: boolean;
     /** It was typed at a prompt and submitted nothing, as with a few letters or an arrow key. */
     isEdit: boolean;
+    /** The question that stood on the screen before it. */
+    question?: string;
     /** It was an Escape, typed at a program that had no timer. */
     isLoneEscape: boolean;
     /** When the program's timer was due before it: far off if there was none, and undefined if that is not known. */
@@ -71,8 +73,8 @@ export interface Facts {
 export type Evidence = "kernel" | "quiet";
 
 export function judge(facts: Facts): Evidence | undefined {
-  const { job, modes } = facts;
-  if (job.wait === "none" || (job.wait === "handed over" && !modes?.rawOutput)) return undefined;
+  const { job } = facts;
+  if (job.wait === "none") return undefined;
   const cue = findCue(facts.frame);
   if (job.wait === "unknown" || isRelay(facts)) return seemsToAsk(facts, cue) ? "quiet" : undefined;
   // The relay may still be passing on what the far program wrote before it began to read.
@@ -114,6 +116,8 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   // A line editor turns pastes on while it shows its prompt, and off when it runs the line.
   const isEditor = cue === "prompt" && frame.takesPastes;
   if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;
+  // A multiplexer is always on the alternate screen, whatever runs inside it.
+  if (facts.job.wait === "handed over" && looksBusy(frame)) return false;
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
   if (!modes) return false;
   return modes.canonical ? !modes.echo : cue === "hint" && !relay;
@@ -134,13 +138,16 @@ function drawsElsewhere(job: JobFacts): boolean {
 }
 
 function judgeMoving(facts: Facts): Evidence | undefined {
-  const { job, frame, since, sockets } = facts;
+  const { job, frame, since, sockets, input } = facts;
   if (since.notReading < STILL_MS.guess || since.activity >= STILL_MS.settling || sockets.listens) return undefined;
   const wantsOnlyInput = job.wantsOnlyInput && !job.isSideThread && !job.hasChild;
   // A monitor that redraws many times a second.
   if (frame.isAlternate) return wantsOnlyInput && since.notReading >= STILL_MS.patience ? "kernel" : undefined;
   if (since.newLine < STILL_MS.guess || !asksWhileMoving(frame)) return undefined;
-  return wantsOnlyInput ? "kernel" : "quiet";
+  if (wantsOnlyInput) return "kernel";
+  // A spinner often keeps showing the question while the program works on the answer.
+  const isAnswered = !input.isEdit && isSameQuestion(input.question, findQuestion(frame)?.text);
+  return isAnswered ? undefined : "quiet";
 }
 
 function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
@@ -156,13 +163,16 @@ function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
   if (cue === "fullscreen") return doubt(isDrawing);
   if (cue === "prompt") return doubt(hasWork && !input.isAnswered);
   if (cue === "question" && (!sockets.listens || frame.takesPastes || frame.beforeCursor.trim() !== "")) {
-    return doubt(hasWork || (modes?.canonical && timerMs < Number.POSITIVE_INFINITY));
+    return doubt(hasWork || job.isSideThread || (modes?.canonical && timerMs < Number.POSITIVE_INFINITY));
   }
   if (sockets.listens || job.hasBusyThread) return undefined;
 
   if (job.wantsOnlyInput && !hasWork) {
-    // With nothing on the screen, a poll with a timeout may be a pause, and a side thread may be swallowing keys.
-    return since.woken < STILL_MS.settling ? undefined : doubt(job.isSideThread || (job.timed && cue === "none"));
+    // With nothing on the screen, a side thread may only be swallowing keys, and a poll with a timeout may be a pause.
+    const unwokenMs = job.isSideThread && cue === "none" ? STILL_MS.patience : STILL_MS.settling;
+    return Math.min(since.woken, since.activity) < unwokenMs
+      ? undefined
+      : doubt(job.isSideThread || (job.timed && cue === "none"));
   }
   if (cue !== "hint" || modes?.canonical !== false) return undefined;
   const workMs = Math.max(job.hasChild ? STILL_MS.patience : 0, timerMs < SOON_MS ? timerMs + STILL_MS.guess : 0);

@@ -3,6 +3,7 @@ import type { Terminal } from "../../pty/terminal.ts";
 import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
+import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
 import { type Evidence, type Facts, isRelay, judge } from "./verdict.ts";
 
@@ -41,6 +42,8 @@ interface BeforeInput {
   wakes: boolean;
   /** The program was asking, or had only been typed edits since. */
   wasAsking: boolean;
+  /** The question at which the line began. */
+  question: string | undefined;
 }
 
 export class Watcher {
@@ -83,6 +86,9 @@ export class Watcher {
     }
     // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
     if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
+    if (foreground?.job.wait === "handed over" && !(await this.#isTakenOver(foreground))) {
+      foreground = { ...foreground, job: { wait: "none" } };
+    }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.foreground = foreground;
     return foreground;
@@ -91,9 +97,10 @@ export class Watcher {
   /** Types, after a `look`. Until the program has run again, what the kernel says of it predates this input. */
   type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
     const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
+    const question = this.#isEdit() ? this.#before?.question : findQuestion(this.#terminal.screen.frame())?.text;
     this.#terminal.write(data);
     const { inputCount } = this.#terminal;
-    this.#before = { inputCount, foreground: this.foreground, keys: data.toString(), wakes, wasAsking };
+    this.#before = { inputCount, foreground: this.foreground, keys: data.toString(), wakes, wasAsking, question };
   }
 
   /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */
@@ -109,7 +116,7 @@ export class Watcher {
     if (!foreground) return undefined;
     const facts = await this.#gather(foreground);
     const evidence = judge(facts);
-    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, program: foreground.process.name });
+    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, terminal: this.#terminal.process.pid });
     if (!evidence || inputCount !== this.#terminal.inputCount) return undefined;
     this.#askedAt = inputCount;
     return { evidence, foreground };
@@ -155,6 +162,7 @@ export class Watcher {
       input: {
         isAnswered: !before || terminal.lastOutputAt > terminal.lastInputAt,
         isEdit: this.#isEdit(),
+        question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before && (earlier?.timeoutMs ?? Number.MAX_SAFE_INTEGER),
       },
@@ -169,6 +177,12 @@ export class Watcher {
     if (this.#relays.includes(process.group)) return true;
     await this.#terminal.screen.settled();
     return !this.#terminal.screen.isAlternate && (await this.#modesOf(device))?.rawOutput === true;
+  }
+
+  /** Most jobs that wait for a server only want its reply. One that has been given the terminal changes its modes. */
+  async #isTakenOver({ device }: Foreground): Promise<boolean> {
+    const modes = this.#terminal.quietMs < EXPECTED_QUIET_MS ? undefined : await this.#modesOf(device);
+    return modes !== undefined && !(modes.canonical && modes.echo);
   }
 
   async #freshlyWaiting(): Promise<Foreground | undefined> {
