@@ -6,6 +6,9 @@ const CURSOR_MOVE = /\x1b\[[\d;]*[A-DGH]/;
 /** Mode switches and queries, which take effect whatever is shown. */
 const MODES_AND_QUERIES = /\x1b(?:\[\?[\d;]*[hl]|[=>]|\[[<=>?][\d;]*[umc]|\[\d*[cn]|\[\d* q)/g;
 
+/** Shells put the line that they run into the window's title. */
+const TITLE = /\x1b\][012];[^\x07\x1b]*(?:\x07|\x1b\\)/g;
+
 /** Holds back the echo of the short line that starts a handed-over command, and shows the command in its place. */
 export class Disguise {
   readonly #typed: string;
@@ -39,7 +42,7 @@ export class Disguise {
     // What follows the last line end is no longer the editor's, and may be a question.
     const end = echo.lastIndexOf("\n") + 1 || echo.length;
     const modes = echo.slice(0, end).match(MODES_AND_QUERIES)?.join("") ?? "";
-    return Buffer.from(`${this.#shown}\r\n${modes}${echo.slice(end)}`, "latin1");
+    return Buffer.from(`${this.#shown}\r\n${modes}${echo.slice(end).replace(TITLE, "")}`, "latin1");
   }
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Probe } from "../../src/runtime/processes/probe.ts";
-import { readThreadWait } from "../../src/runtime/processes/syscalls.ts";
+import { readSystemCall } from "../../src/runtime/processes/syscalls.ts";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { places, python } from "../support/places.ts";
@@ -255,7 +255,7 @@ test.each([
     readText: async (path) => (path.endsWith("syscall") ? line : "tfd:       17 events:       19 data: 11\n"),
     readMemory: async (_pid, address) => Buffer.from(memory[address]),
   };
-  expect(await readThreadWait(system, 1, 1)).toMatchObject(wait);
+  expect(await readSystemCall(system, 1, 1)).toMatchObject(wait);
 });
 
 test.each([
@@ -270,5 +270,5 @@ test.each([
     readText: async (path) => (path.endsWith("syscall") ? calls.shift() : files[path.split("/").at(-1)]),
     descriptors: async () => ["/dev/pts/0"],
   };
-  expect(await new Probe(system, 9, "/dev/pts/0").look()).toMatchObject({ wait });
+  expect(await new Probe(system, 9, "/dev/pts/0").look()).toMatchObject({ job: { wait } });
 });

@@ -32,6 +32,7 @@ const SPINNER = /\s[|/\\\-◐◓◑◒\u2800-\u28ff]\s*$/;
 
 /** Prompt libraries put one of these signs before the question that is open. `? for help` is not one. */
 const OPEN_QUESTION = /^\s{0,3}[?◆]\s+(?!for |to )\S/;
+const CLOSED_QUESTION = /^\s*[◇✔✓√]/;
 const EMPTY_CHOICE = /[○◯◻☐⬡]\s+\S|[[(] [\])]\s+\S/;
 const KEY_HELP =
   /[↑↓].{0,3}[↑↓]|arrow.keys|(?:enter|return|space|⏎|↵)>?(?: to)? (?:select|submit|confirm|toggle|choose)/i;
@@ -157,8 +158,8 @@ function isLabel(text: string): boolean {
 /** A question that ends its line, with nothing below it but the cursor's line and a few lines of status. */
 function asksAbove({ lines, cursorLine }: Frame): boolean {
   const near = lines.slice(Math.max(0, cursorLine - STATUS_LINES), cursorLine);
-  const above = near.findLast((line) => /^\s*[\p{L}\p{N}]/u.test(line) || ENDS_ASKING.test(line));
-  return [above, lines[cursorLine]].some((line) => ENDS_ASKING.test(line ?? ""));
+  const above = near.findLast((line) => /^\s*[\p{L}\p{N}│]/u.test(line) || ENDS_ASKING.test(line));
+  return [above, lines[cursorLine]].some((line = "") => ENDS_ASKING.test(line) && !CLOSED_QUESTION.test(line));
 }
 
 function offersChoices(frame: Frame): boolean {
