@@ -6,6 +6,8 @@ const layers = [
   ["agent"],
   ["client"],
   ["sessions"],
+  ["steps"],
+  ["shell"],
   ["files", "policy", "pictures", "log"],
   ["runtime"],
   ["pty"],

@@ -65,7 +65,7 @@ __tagent_prompt() {
   fi
   # A line editor that has taken readline's place defines its own `bind`.
   if [[ -o emacs || -o vi ]] && ! builtin declare -F bind >/dev/null; then __tagent_bind && editor=keys; fi
-  __tagent_mark prompt "bash;$$;$editor;${1-}"
+  __tagent_mark prompt "$$;$editor;${1-}"
   return "$status"
 }
 

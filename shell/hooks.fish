@@ -38,7 +38,7 @@ function __tagent_install
         set -q __tagent_reported; or __tagent_mark done "$code;$PWD"
         set -e __tagent_reported
         __tagent_bind
-        __tagent_mark prompt "fish;$fish_pid;keys;"
+        __tagent_mark prompt "$fish_pid;keys;"
     end
 end
 

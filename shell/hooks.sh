@@ -64,7 +64,7 @@ __tagent_done() {
     __tagent_mark "$((__tagent_count - 2))" unread
   fi
   __tagent_mark "$((__tagent_count - 1))" 'done' "$1;$PWD"
-  __tagent_mark "$__tagent_count" prompt "sh;$$;none;"
+  __tagent_mark "$__tagent_count" prompt "$$;none;"
   \return "$1"
 }
 

@@ -51,7 +51,7 @@ __tagent_prompt() {
   emulate -L zsh
   local editor=none
   [[ -o zle ]] && __tagent_bind 2>/dev/null && editor=keys
-  __tagent_mark prompt "zsh;$$;$editor;"
+  __tagent_mark prompt "$$;$editor;"
   __tagent_announced=1
   __tagent_sign_eol
 }

@@ -1,10 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { KIB } from "../protocol/limits.ts";
 import { partialMatchLength } from "./utf8.ts";
 
 /**
- * A mark is `ESC ] 7770 ; nonce ; count ; kind ; payload ; nonce BEL`. Only the session's shell knows the nonce. The
- * closing nonce lets a payload, such as a directory's name, hold any character. Marks of the shell count upward, so
- * one that comes again (a redrawn prompt, a replayed log) means nothing; tagent's own marks have the count 0.
+ * A mark is `ESC ] 7770 ; nonce ; count ; kind ; payload ; nonce BEL`. Each terminal has a random nonce, and each of its
+ * shells a longer one that begins with that. The closing nonce lets a payload, such as a directory's name, hold any
+ * character. A shell's marks count upward. tagent's own bear the terminal's nonce and the count 0.
  */
 export interface Mark {
   kind: MarkKind;
@@ -18,7 +19,7 @@ const SHELL_KINDS = [
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
   "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.
-  "prompt", // Those hooks are over. Payload: `dialect;pid;keys|none;`, then `early` if it cannot wait for them.
+  "prompt", // Those hooks are over. Payload: `pid;keys|none;`, then `early` if it cannot wait for them.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
 ] as const;
@@ -28,15 +29,22 @@ const OWN_KINDS = [
 ] as const;
 export type MarkKind = (typeof SHELL_KINDS | typeof OWN_KINDS)[number];
 
+const START = "\x1b]7770;";
 /** Several times the longest path. What has not ended by then is output. */
 const MAX_MARK_BYTES = 32 * KIB;
 
 /** The text before and after the payload of one of tagent's own marks. */
 export function markFrame(nonce: string, kind: (typeof OWN_KINDS)[number]): [string, string] {
-  return [`\x1b]7770;${nonce};0;${kind};`, `;${nonce}\x07`];
+  return [`${START}${nonce};0;${kind};`, `;${nonce}\x07`];
+}
+
+export function shellNonce(terminalNonce: string): string {
+  return terminalNonce + randomBytes(8).toString("hex");
 }
 
 export interface MarkListener {
+  /** Whether a mark with this nonce and count is a shell's, and new. */
+  admit(nonce: string, count: number): boolean;
   data(chunk: Buffer): void;
   mark(mark: Mark): void;
 }
@@ -44,20 +52,14 @@ export interface MarkListener {
 /** Takes the marks out of a terminal's output, however it is split into chunks. */
 export class MarkScanner {
   readonly #opening: Buffer;
-  readonly #closing: Buffer;
+  readonly #nonce: string;
   readonly #listener: MarkListener;
   #held: Buffer | undefined;
-  #count = 0;
 
   constructor(nonce: string, listener: MarkListener) {
-    this.#opening = Buffer.from(`\x1b]7770;${nonce};`);
-    this.#closing = Buffer.from(`;${nonce}\x07`);
+    this.#opening = Buffer.from(START + nonce);
+    this.#nonce = nonce;
     this.#listener = listener;
-  }
-
-  /** The count of the shell's latest mark. */
-  get count(): number {
-    return this.#count;
   }
 
   push(chunk: Buffer): void {
@@ -67,14 +69,16 @@ export class MarkScanner {
       this.#emit(rest.subarray(0, start));
       rest = rest.subarray(start);
       const window = rest.subarray(0, MAX_MARK_BYTES);
-      const end = window.indexOf(this.#closing, this.#opening.length);
+      const nonceEnd = window.indexOf(";", this.#opening.length);
+      const closing = `;${window.toString("latin1", START.length, nonceEnd)}\x07`;
+      const end = nonceEnd < 0 ? -1 : window.indexOf(closing, nonceEnd, "latin1");
       const next = window.indexOf(this.#opening, 1);
       if (next >= 0 && (end < 0 || next < end)) {
         // An interrupt made the terminal throw away the rest of this mark.
         rest = rest.subarray(next);
       } else if (end >= 0) {
-        this.#accept(rest.toString("utf8", this.#opening.length, end));
-        rest = rest.subarray(end + this.#closing.length);
+        this.#accept(rest.toString("utf8", START.length, end));
+        rest = rest.subarray(end + closing.length);
       } else if (rest.length < MAX_MARK_BYTES) {
         this.#held = rest;
         return;
@@ -108,11 +112,10 @@ export class MarkScanner {
   }
 
   #accept(body: string): void {
-    const [, count, name, payload = ""] = /^(\d+);(\w+);(.*)$/s.exec(body) ?? [];
-    const kinds: readonly MarkKind[] = count === "0" ? OWN_KINDS : Number(count) > this.#count ? SHELL_KINDS : [];
-    const kind = kinds.find((known) => known === name);
-    if (!kind) return;
-    this.#count = Math.max(this.#count, Number(count));
+    const [, nonce = "", count, name, payload = ""] = /^(\w+);(\d+);(\w+);(.*)$/s.exec(body) ?? [];
+    const isOwn = nonce === this.#nonce && count === "0";
+    const kind = (isOwn ? OWN_KINDS : SHELL_KINDS).find((known) => known === name);
+    if (!kind || !(isOwn || this.#listener.admit(nonce, Number(count)))) return;
     this.#listener.mark({ kind, payload: payload.replaceAll("\r\n", "\n") });
   }
 }

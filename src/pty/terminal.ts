@@ -20,6 +20,8 @@ const MAX_REPLY_BYTES = 4096;
 export interface TerminalListener {
   /** Output as everyone may see it: without marks or secrets, and cut between characters. */
   output(data: Buffer): void;
+  /** Whether a mark with this nonce and count is a shell's, and new. Without it, only tagent's own marks count. */
+  admit?(nonce: string, count: number): boolean;
   mark(mark: Mark): void;
   exit(code: number): void;
 }
@@ -42,6 +44,7 @@ export class Terminal {
   readonly #scanner: MarkScanner;
   readonly #redactor = new Redactor();
   readonly #aligner = new Utf8Aligner();
+  #markCount = 0;
   #disguise: Disguise | undefined;
   #disguiseTimer: NodeJS.Timeout | undefined;
   #redactionTimer: NodeJS.Timeout | undefined;
@@ -49,7 +52,11 @@ export class Terminal {
   constructor(launch: Launch, size: Size, nonce: string, listener: TerminalListener) {
     this.nonce = nonce;
     this.#listener = listener;
-    this.#scanner = new MarkScanner(nonce, { data: (data) => this.#onData(data), mark: (mark) => this.#onMark(mark) });
+    this.#scanner = new MarkScanner(nonce, {
+      admit: (signer, count) => listener.admit?.(signer, count) ?? false,
+      data: (data) => this.#onData(data),
+      mark: (mark) => this.#onMark(mark),
+    });
     this.process = new PtyProcess(launch, size, {
       data: (chunk) => this.#scanner.push(chunk),
       exit: (code) => this.#onExit(code),
@@ -63,8 +70,9 @@ export class Terminal {
     });
   }
 
+  /** How many marks the shells have written. While it stays the same, so does all that they have said. */
   get markCount(): number {
-    return this.#scanner.count;
+    return this.#markCount;
   }
 
   get quietMs(): number {
@@ -127,6 +135,7 @@ export class Terminal {
   }
 
   #onMark(mark: Mark): void {
+    if (mark.kind !== "sync") this.#markCount++;
     if (mark.kind === "run" || mark.kind === "done" || mark.kind === "prompt") this.endDisguise();
     this.#flushRedactor();
     if (mark.kind === "run" || mark.kind === "typed" || mark.kind === "done") this.screen.noteCommand();

@@ -3,8 +3,8 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Input, Reply } from "../protocol/operations.ts";
 import { joinRows } from "../pty/screen/screen.ts";
+import { checkLineLength } from "../steps/keyboard/line-editors.ts";
 import type { Session } from "./session.ts";
-import { checkLineLength } from "./steps/line-editors.ts";
 
 // The operations that act or look at once, without waiting for the program as a step does.
 
@@ -18,7 +18,6 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   await refuseCutLines(session, command);
   session.write(`${command}\r`, command);
   session.terminal.unread.take();
-  if (!session.hooks) session.replCommand = command.slice(0, LIMITS.recordedCommandLength);
   return { ok, submitted: true };
 }
 
@@ -32,7 +31,7 @@ export async function write(session: Session, input: string): Promise<Reply<"pty
 export async function read(session: Session, waitMs: number, signal?: AbortSignal): Promise<Reply<"pty/read">> {
   const { terminal } = session;
   await terminal.bell.until(() => !terminal.unread.isEmpty || terminal.exitCode !== undefined, waitMs, signal);
-  await refreshActivity(session);
+  await session.refreshActivity();
   const { text, dropped } = terminal.unread.take();
   const state = { ...session.activity, exit_code: terminal.exitCode ?? null };
   return { ok, output: text, bytes: text.length, ...state, dropped_bytes: dropped || undefined };
@@ -40,17 +39,17 @@ export async function read(session: Session, waitMs: number, signal?: AbortSigna
 
 export async function screen(session: Session, options: Input<"pty/screen">): Promise<Reply<"pty/screen">> {
   const { screen } = session.terminal;
-  await refreshActivity(session);
+  await session.refreshActivity();
   await screen.settled();
   const rows = screen.rows({ scrollback: options.scrollback, marked: options.marks });
   const visible = rows.slice(-screen.size.rows);
+  const before = session.briefing.swapScreen(visible);
   // A row does not change by being asked for with marks one time and without the next.
   const comparable = (text = ""): string => (options.marks ? text : text.replace(/[«»]/g, ""));
-  const differs = (text: string, row: number): boolean => comparable(text) !== comparable(session.lastScreen[row]);
+  const differs = (text: string, row: number): boolean => comparable(text) !== comparable(before[row]);
   const changed = options.diff
     ? visible.flatMap((text, row) => (differs(text, row) ? [{ row, text }] : []))
     : undefined;
-  session.lastScreen = visible;
   return {
     ok,
     screen: changed ? changed.map(({ row, text }) => `${row}: ${text}`).join("\n") : joinRows(rows),
@@ -75,16 +74,9 @@ export async function signal(session: Session, name: string): Promise<Reply<"pty
   return { ok };
 }
 
-/** A REPL has no marks. What `exec` typed into one has ended when it wants input again. */
-export async function refreshActivity(session: Session): Promise<void> {
-  const { replCommand } = session;
-  if (replCommand === undefined || !(await session.watcher.isReading())) return;
-  if (session.replCommand === replCommand) session.replCommand = undefined;
-}
-
 async function refuseCutLines(session: Session, text: string): Promise<void> {
   const long = text.split(/[\r\n]/).find((line) => Buffer.byteLength(line) > LIMITS.canonicalLineBytes);
   if (long === undefined) return;
-  await session.awaitReading(MODE_CHANGE_MS, () => false);
+  await session.watcher.awaitReading(MODE_CHANGE_MS, () => false);
   if ((await session.tty.modes())?.canonical) checkLineLength(long);
 }

@@ -1,12 +1,16 @@
 import { randomBytes } from "node:crypto";
+import { basename } from "node:path";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
 import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
 import { type StartedTerminal, startTerminal } from "../runtime/start-terminal.ts";
 import { Tty } from "../runtime/tty.ts";
-import { Commands } from "./commands.ts";
-import { Hooks } from "./hooks.ts";
+import { Commands } from "../shell/commands.ts";
+import { dialectOf, isInteractiveShell } from "../shell/dialects.ts";
+import { hookAtStart } from "../shell/hooks.ts";
+import { ShellStack } from "../shell/stack.ts";
+import { awaitPrompt } from "../steps/standing.ts";
 import { Session } from "./session.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 
@@ -19,8 +23,8 @@ export interface LaunchOptions {
   env?: Environment;
   /** Keep the user's pagers. */
   pager?: boolean;
-  /** Shown before the program's first output. */
-  notice?: string;
+  /** The session goes on from one of an earlier server. This is shown before the program's first output. */
+  restoredNotice?: string;
 }
 
 /** Marks a session's processes. It follows from the record, so a later server can find them too. */
@@ -39,24 +43,23 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     argv: [record.shell, ...record.args],
     env: { ...terminalEnvironment(options), [FAMILY_VARIABLE]: tag },
   };
-  const hooks = Hooks.for(plain.argv, runtime.system, scratch, nonce);
-  const program = (await hooks?.inject(plain, runtime.env)) ?? plain;
+  const dialect = isInteractiveShell(plain.argv) ? dialectOf(record.shell) : undefined;
+  const shells =
+    dialect &&
+    new ShellStack(runtime.system, nonce, {
+      dialect,
+      name: basename(record.shell),
+      directory: scratch,
+      cwd: record.cwd,
+    });
+  const program = shells ? await hookAtStart(runtime.system, shells.top, plain, runtime.env) : plain;
   const last = log.lastSeq > 0 ? await history.find() : undefined;
 
   let session: Session | undefined;
-  const commands = new Commands({
-    log,
-    history,
-    size: () => terminal.screen.size,
-    cwd: record.cwd,
-    isShell: hooks !== undefined,
-    last,
-  });
+  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, shells, last });
   const onMark = (mark: Mark): void => {
     if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
-    const before = commands.shell;
-    commands.mark(mark);
-    if (commands.shell?.pid !== before?.pid) session?.noteHooked();
+    else commands.mark(mark);
   };
   const onExit = (code: number): void => {
     commands.finish(code);
@@ -67,18 +70,27 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const request = { ...program, cwd: record.cwd, size, scratch, nonce };
   const { terminal, relayed, locate }: StartedTerminal = await startTerminal(runtime, request, {
     output: (data) => commands.output(data),
+    admit: (signer, count) => shells?.admit(signer, count) ?? false,
     mark: onMark,
     exit: onExit,
   });
   log.append({ type: "resize", ...size });
-  if (options.notice) terminal.show(options.notice);
-  if (!hooks) commands.open("program", plain.argv.join(" "));
+  if (options.restoredNotice) terminal.show(options.restoredNotice);
+  if (!shells) commands.open("program", plain.argv.join(" "));
 
   const { pid, device } = await locate();
   const tty = new Tty(runtime.system, pid, device, tag);
-  session = new Session({ ...stored, runtime, terminal, tty, commands, hooks, relayed });
+  session = new Session({
+    ...stored,
+    runtime,
+    terminal,
+    tty,
+    commands,
+    shells,
+    relayed,
+    isRestored: options.restoredNotice !== undefined,
+  });
   if (terminal.exitCode !== undefined) tty.family.leaderEnded();
-  session.noteHooked();
   return session;
 }
 
@@ -88,13 +100,13 @@ export function terminalEnvironment({ env, pager }: LaunchOptions): Environment 
 
 /** Waits until the program is ready for input or has ended, but not long. */
 export async function awaitReady(session: Session): Promise<void> {
-  const { terminal, commands, watcher, hooks } = session;
+  const { terminal, watcher, shells, briefing } = session;
   const deadline = performance.now() + READY_TIMEOUT_MS;
-  const settled = (): boolean => commands.shell !== undefined || terminal.exitCode !== undefined;
-  while (performance.now() < deadline && !(await terminal.bell.until(settled, hooks ? 40 : watcher.pauseMs))) {
+  const settled = (): boolean => shells?.isHooked === true || terminal.exitCode !== undefined;
+  while (performance.now() < deadline && !(await terminal.bell.until(settled, shells ? 40 : watcher.pauseMs))) {
     if (!(await watcher.verdict())) continue;
-    if (!hooks) session.greetedAt = terminal.lastOutputAt;
+    if (!shells) briefing.noteGreeting(terminal.lastOutputAt);
     break;
   }
-  await session.awaitPrompt(deadline - performance.now());
+  await awaitPrompt(session, deadline - performance.now());
 }

@@ -1,5 +1,5 @@
 import type { Environment, Runtime } from "../runtime/runtime.ts";
-import { isInteractiveShell } from "./hooks.ts";
+import { isInteractiveShell } from "../shell/dialects.ts";
 import { launch } from "./launch.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
@@ -19,9 +19,7 @@ export async function relaunch(store: Store, old: SessionRecord, runtime: Runtim
   try {
     await closeInterrupted(stored);
     stored.log.append({ type: "restored" });
-    const session = await launch(stored, runtime, { env, pager: old.pager, notice: NOTICE });
-    session.hasFreshShell = true;
-    return session;
+    return await launch(stored, runtime, { env, pager: old.pager, restoredNotice: NOTICE });
   } catch (error) {
     stored.log.close();
     throw error;

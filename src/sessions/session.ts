@@ -2,19 +2,20 @@ import { basename } from "node:path";
 import type { EventLog } from "../log/event-log.ts";
 import type { History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
-import type { Foreground } from "../runtime/processes/probe.ts";
-import { readProcess } from "../runtime/processes/table.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Tty } from "../runtime/tty.ts";
-import type { Commands } from "./commands.ts";
+import type { Commands } from "../shell/commands.ts";
+import type { ShellStack } from "../shell/stack.ts";
+import { Briefing } from "../steps/briefing.ts";
+import type { StepSession } from "../steps/step-session.ts";
+import { Watcher } from "../steps/verdict/watcher.ts";
 import { Control } from "./control.ts";
-import { dialectOf, type Hooks } from "./hooks.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
-import { Watcher } from "./waiting/watcher.ts";
 
 /** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
 const MIN_TURN_WAIT_MS = 5000;
@@ -25,13 +26,15 @@ export interface SessionParts extends StoredSession {
   tty: Tty;
   commands: Commands;
   /** Undefined if the program is no shell that can be hooked. */
-  hooks: Hooks | undefined;
+  shells: ShellStack | undefined;
   /** The terminal's child only relays to the real one. */
   relayed: boolean;
+  /** It goes on from a session of an earlier server. */
+  isRestored: boolean;
 }
 
 /** A terminal in a runtime, with its commands and its log. */
-export class Session implements StoredSession {
+export class Session implements StoredSession, StepSession {
   readonly record: SessionRecord;
   readonly log: EventLog;
   readonly history: History;
@@ -39,29 +42,16 @@ export class Session implements StoredSession {
   readonly terminal: Terminal;
   readonly tty: Tty;
   readonly commands: Commands;
-  readonly hooks: Hooks | undefined;
+  readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
+  readonly briefing: Briefing;
   readonly control = new Control();
-  /** The terminal's input count when the prompt's line was last known to be empty. */
-  cleanInputCount = 0;
-  /** When a REPL printed its first prompt, until a step has typed. */
-  greetedAt: number | undefined;
-  /** What `exec` last typed into a REPL, until that reads again. */
-  replCommand: string | undefined;
-  /** The name of the program that has taken the first one's place through `exec`. */
-  replacedBy: string | undefined;
-  /** For a session that exists to run one command: that command. */
-  ownCommand: string | undefined;
-  /** The line of the question that a step last typed at, counted as a frame's `top` is. */
-  answeredLine = -1;
-  /** The rows that `screen` last returned. */
-  lastScreen: readonly string[] = [];
-  /** It was restored after a restart, and no step has said so yet. */
-  hasFreshShell = false;
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
-  #hookedImage: Promise<string | undefined> | undefined;
+  #ownCommand: string | undefined;
+  /** What `exec` last typed into a REPL, until that reads again. */
+  #replCommand: string | undefined;
 
   constructor(parts: SessionParts) {
     this.record = parts.record;
@@ -71,7 +61,8 @@ export class Session implements StoredSession {
     this.terminal = parts.terminal;
     this.tty = parts.tty;
     this.commands = parts.commands;
-    this.hooks = parts.hooks;
+    this.shells = parts.shells;
+    this.briefing = new Briefing(parts.isRestored, parts.isRestored ? parts.commands.last : undefined);
     this.#relayed = parts.relayed;
     this.watcher = new Watcher(parts.terminal, parts.tty);
   }
@@ -81,16 +72,16 @@ export class Session implements StoredSession {
   }
 
   get programName(): string {
-    return this.replacedBy ?? basename(this.record.shell);
+    return basename(this.record.shell);
   }
 
   get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {
     const exited = this.terminal.exitCode !== undefined;
     const command = exited
       ? undefined
-      : this.hooks
+      : this.shells
         ? this.commands.active?.text
-        : (this.ownCommand ?? this.replCommand);
+        : (this.#ownCommand ?? this.#replCommand);
     return { app_active: command !== undefined, active_command: command, exited };
   }
 
@@ -110,14 +101,8 @@ export class Session implements StoredSession {
       name,
       container: runtime.container,
       image: runtime.image,
-      recovery: this.hasFreshShell ? "fresh_shell" : undefined,
+      recovery: this.briefing.hasFreshShell ? "fresh_shell" : undefined,
     };
-  }
-
-  takeFreshShellNotice(): true | undefined {
-    const notice = this.hasFreshShell || undefined;
-    this.hasFreshShell = false;
-    return notice;
   }
 
   requireAlive(): void {
@@ -131,17 +116,15 @@ export class Session implements StoredSession {
     this.control.admit(person);
     this.terminal.write(input);
     this.commands.input(input.toString(), command);
-    if (!person) this.commands.noteRawInput();
+    if (!person && this.commands.active) this.briefing.noteRawCommand();
+    if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);
   }
 
   /** Signals the foreground job. That outdates earlier evidence just as input does. */
   async signal(name: NodeJS.Signals): Promise<void> {
     // A startup file may have put the shell behind a wrapper, on a terminal of its own.
-    const { shell } = this.commands;
-    await this.tty.signal(
-      name,
-      shell && shell.pid !== this.tty.leader && (await this.isShellAlive()) ? shell.pid : undefined,
-    );
+    const { pid } = this.shells?.top ?? {};
+    await this.tty.signal(name, pid !== this.tty.leader && (await this.shells?.isAlive()) ? pid : undefined);
     this.terminal.noteInput();
   }
 
@@ -176,64 +159,15 @@ export class Session implements StoredSession {
     }
   }
 
-  /** Waits until the program has taken all input and reads again, and says whether it does. */
-  async awaitReading(timeoutMs: number, giveUp: () => boolean, signal?: AbortSignal): Promise<boolean> {
-    const { terminal, watcher } = this;
-    const deadline = performance.now() + timeoutMs;
-    const over = (): boolean => giveUp() || terminal.exitCode !== undefined;
-    for (let pause = 1; !over(); pause = Math.min(pause * 2, watcher.pauseMs)) {
-      if (await watcher.isReading()) return true;
-      if (performance.now() >= deadline) break;
-      await terminal.bell.until(over, pause, signal);
-    }
-    return false;
+  /** For a session that exists to run one command. */
+  noteOwnCommand(command: string): void {
+    this.#ownCommand = command.slice(0, LIMITS.recordedCommandLength);
   }
 
-  /** Waits until a shell whose prompt hooks are over has drawn its prompt, and reads there. */
-  async awaitPrompt(timeoutMs: number, signal?: AbortSignal): Promise<void> {
-    const { commands, terminal, watcher } = this;
-    const isSettled = (): boolean =>
-      commands.isPromptDrawn ||
-      commands.interlude !== undefined ||
-      !commands.shell ||
-      (commands.active !== undefined && !commands.active.mayBeAnswer);
-    // bash and zsh say so, usually within a millisecond. Only then is it worth asking the kernel.
-    if (commands.shell?.dialect === "bash" || commands.shell?.dialect === "zsh")
-      await terminal.bell.until(isSettled, 10, signal);
-    const { markCount } = terminal;
-    const reads = await this.awaitReading(timeoutMs, isSettled, signal);
-    if (reads && !isSettled() && markCount === terminal.markCount && this.isShell(watcher.foreground))
-      commands.notePrompt();
-  }
-
-  /** Whether it is the hooked shell itself that is in the foreground. */
-  isShell(foreground: Foreground | undefined): boolean {
-    return (
-      foreground !== undefined && (foreground.process.pid === this.commands.shell?.pid || this.isShell(foreground.far))
-    );
-  }
-
-  /** Another shell has announced its prompt: notes which program it is that has the hooks. */
-  noteHooked(): void {
-    const { shell } = this.commands;
-    if (!shell || !this.hooks) return;
-    this.hooks.dialect = shell.dialect;
-    this.#hookedImage = readProcess(this.tty.system, shell.pid).then((process) => process?.image);
-  }
-
-  /** False once the hooked shell has ended, or has replaced itself through `exec`. */
-  async isShellAlive(): Promise<boolean> {
-    const { shell } = this.commands;
-    const process = shell && (await readProcess(this.tty.system, shell.pid));
-    if (!process) return false;
-    const image = await this.#hookedImage;
-    return image === undefined ? dialectOf(process.name) === shell.dialect : image === process.image;
-  }
-
-  /** The directory of the foreground job. */
-  async workingDirectory({ process }: Foreground): Promise<string | undefined> {
-    const { system, leader } = this.tty;
-    if (!system.machine) return undefined;
-    return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
+  /** A REPL has no marks. What `exec` typed into one has ended when it wants input again. */
+  async refreshActivity(): Promise<void> {
+    const command = this.#replCommand;
+    if (command === undefined || !(await this.watcher.isReading())) return;
+    if (this.#replCommand === command) this.#replCommand = undefined;
   }
 }

@@ -83,7 +83,7 @@ export class TerminalJob {
       await runtime.system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
       const session = await registry.start({ ...place, shell: "/bin/sh", args }, { runtime, awaitReady: false });
-      session.ownCommand = command.slice(0, LIMITS.recordedCommandLength);
+      session.noteOwnCommand(command);
       await onStart?.(session.tty.leader);
       return new TerminalJob(registry, session, scratch, onOutput);
     } catch (error) {

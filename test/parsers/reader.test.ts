@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { OutputReader, plainText } from "../../src/pty/reader/output-reader.ts";
 import { Utf8Aligner } from "../../src/pty/utf8.ts";
-import { Budget } from "../../src/sessions/steps/budget.ts";
+import { Budget } from "../../src/steps/text/budget.ts";
 import { ROOT } from "../support/tagent.ts";
 import { cuts, FUZZ, split, terminalOutput } from "./splitting.ts";
 
@@ -195,7 +195,7 @@ test("a large budget of short lines finds the error, and says exactly which line
 });
 
 test("the largest budget takes a flood of the shortest lines in a small heap", () => {
-  const script = `const budget = new (await import("${ROOT}/dist/sessions/steps/budget.js")).Budget(2 ** 26);
+  const script = `const budget = new (await import("${ROOT}/dist/steps/text/budget.js")).Budget(2 ** 26);
     for (let number = 1; number <= 5e6; number++) budget.add("y\\n", number);
     console.log(budget.finish().output.length);`;
   const flags = ["--max-old-space-size=64", "--input-type=module", "--eval", script];

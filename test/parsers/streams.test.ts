@@ -4,15 +4,21 @@ import { MarkScanner } from "../../src/pty/marks.ts";
 import { Redactor } from "../../src/pty/redactor.ts";
 import { RingBuffer } from "../../src/pty/ring.ts";
 import { Utf8Aligner } from "../../src/pty/utf8.ts";
+import { ShellStack } from "../../src/shell/stack.ts";
 import { cuts, FUZZ, split, terminalOutput } from "./splitting.ts";
 
-const mark = (count: number, payload: string, nonce = "n0nce") =>
+const mark = (count: number, payload: string, nonce = "n0nce1") =>
   `\x1b]7770;${nonce};${count};done;${payload};${nonce}\x07`;
 
 /** The output, with each accepted mark written as ⟦payload⟧. */
 function scan(chunks: Buffer[]) {
   const parts: Buffer[] = [];
+  const shells = new ShellStack(undefined, "n0nce", {});
+  // The stack chooses its shell's nonce. The tests write a fixed one in its place.
+  const admit = shells.admit.bind(shells);
+  shells.admit = (nonce, count) => admit(nonce === "n0nce1" ? shells.top.nonce : nonce, count);
   const scanner = new MarkScanner("n0nce", {
+    admit: (nonce, count) => shells.admit(nonce, count),
     data: (data) => parts.push(data),
     mark: ({ payload }) => parts.push(Buffer.from(`⟦${payload}⟧`)),
   });
@@ -36,7 +42,7 @@ test("marks are found in their place however the bytes are split", () => {
 
 test("forged, replayed and broken marks mean nothing, however they are split", () => {
   const forged = mark(9, "forged", "guess");
-  const stream = `${mark(2, "real")}${forged}${mark(2, "again")}${mark(0, "own")}${mark(3, "cut").slice(0, 20)}${mark(4, "next")}end`;
+  const stream = `${mark(2, "real")}${forged}${mark(2, "again")}${mark(0, "own")}${mark(3, "cut").slice(0, 20)}${mark(8, "other", "n0nce2")}${mark(4, "next")}end`;
   fc.assert(
     fc.property(cuts, (sizes) => scan(split(Buffer.from(stream), sizes)) === `⟦real⟧${forged}⟦next⟧end`),
     FUZZ,

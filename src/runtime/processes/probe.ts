@@ -5,7 +5,7 @@ import { inferWait } from "./wchan.ts";
 
 // The kernel knows what each thread is blocked on. The probe finds the foreground process group of a terminal, reads
 // the system call of each of its threads, and reports the one that would read the terminal, with what else is going on
-// in the job. It only gathers facts: whether they amount to a question is decided in `sessions/waiting/verdict.ts`.
+// in the job. It only gathers facts: whether they amount to a question is decided in `steps/verdict/verdict.ts`.
 
 /** Bounds on one look. Of a larger job the newest processes are looked at, and finding no reader proves nothing. */
 const MAX = { processes: 256, threads: 1024, relays: 4 };

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { SessionInfo } from "../../protocol/operations.ts";
 import type { SessionOverview } from "../../protocol/page.ts";
-import type { Command } from "../commands.ts";
+import type { Command } from "../../shell/commands.ts";
 import type { Session } from "../session.ts";
 
 /** One container that answers slowly must not hold up the list. Its answer is used the next time. */

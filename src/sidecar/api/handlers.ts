@@ -2,9 +2,10 @@ import { StateDirectory } from "../../client/state.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
+import { checkCommandText } from "../../sessions/job.ts";
 import { readOutput } from "../../sessions/output.ts";
-import * as steps from "../../sessions/steps/verbs.ts";
 import { packageVersion } from "../../settings/package.ts";
+import * as steps from "../../steps/verbs.ts";
 import type { Services } from "../services.ts";
 import type { Handlers } from "./call.ts";
 
@@ -17,7 +18,10 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       const { id, pid, rows, cols, shell } = (await registry.start(input, options)).info;
       return { ok, id, pid, rows, cols, shell };
     },
-    "pty/run": (input, { signal }) => steps.run(registry.get(input.id), input, signal),
+    "pty/run": (input, { signal }) => {
+      checkCommandText(input.command);
+      return steps.run(registry.get(input.id), input, signal);
+    },
     "pty/send": (input, { signal }) => steps.send(registry.get(input.id), input, signal),
     "pty/press": (input, { signal }) => steps.press(registry.get(input.id), input, signal),
     "pty/click": (input, { signal }) => steps.click(registry.get(input.id), input, signal),
@@ -50,7 +54,7 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       return { ok };
     },
     "pty/list": async () => {
-      await Promise.all(registry.list().map(immediate.refreshActivity));
+      await Promise.all(registry.list().map((session) => session.refreshActivity()));
       return { ok, sessions: await registry.describe() };
     },
     "stream/ticket": async ({ id: idOrName }) => {

@@ -1,5 +1,5 @@
 import { shellQuote } from "../../pty/shell-quote.ts";
-import { dialectOf } from "../../sessions/hooks.ts";
+import { dialectOf } from "../../shell/dialects.ts";
 import type { PolicyRequest } from "../policy.ts";
 import type { Services } from "../services.ts";
 import type { Handlers } from "./call.ts";
@@ -11,8 +11,8 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
 
   /** What is typed to a running program is its input, which is no business of the policy. */
   const enforceAtPrompt = async (id: string, text: string, request: PolicyRequest): Promise<void> => {
-    const { hooks, commands } = registry.get(id);
-    if (hooks && !commands.active && text.trim() !== "") await policy.enforce(asTyped(text), request);
+    const { shells, commands } = registry.get(id);
+    if (shells && !commands.active && text.trim() !== "") await policy.enforce(asTyped(text), request);
   };
 
   return {
@@ -34,7 +34,7 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
     },
     "pty/exec": async (input, options) => {
       // A shell keeps `exec`'s text as type-ahead, so a command that is still running is no excuse.
-      if (registry.get(input.id).hooks && input.command.trim() !== "") {
+      if (registry.get(input.id).shells && input.command.trim() !== "") {
         await policy.enforce(asTyped(input.command), { source: "pty/exec", signal: options.signal });
       }
       return handlers["pty/exec"](input, options);

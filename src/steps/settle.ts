@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { StepReply } from "../../protocol/operations.ts";
-import type { Turn } from "../commands.ts";
-import { checkHandOver } from "./hand-over.ts";
-import { askWatcher } from "./standing.ts";
+import type { StepReply } from "../protocol/operations.ts";
+import type { Turn } from "../shell/commands.ts";
+import { askWatcher, awaitPrompt } from "./standing.ts";
+import { checkStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";
 
 /** A reply waits this long for the next prompt, so that a `screen` right after it shows one. */
@@ -32,7 +32,7 @@ export async function settle(step: Step): Promise<Outcome> {
   for (;;) {
     step.subject ??= commands.active;
     const outcome = await wait.next();
-    if (outcome?.state === "done") await session.awaitPrompt(PROMPT_WAIT_MS, step.signal);
+    if (outcome?.state === "done") await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
     // A shell may report its last command and then end instead of prompting.
     if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return outcome;
   }
@@ -64,7 +64,7 @@ class Wait {
     const [hasEnded, turn] = [this.#hasEnded(), this.#turn()];
     await step.catchUp();
     if (exitCode !== undefined) return { state: "exited", evidence: "exit" };
-    await checkHandOver(step);
+    await checkStarted(step);
     if (hasEnded && !turn && isForEnd) return DONE;
     if (!isUnchanged()) return undefined;
 
@@ -100,7 +100,7 @@ class Wait {
     const { subject, hasTyped, session } = this.#step;
     const { commands } = session;
     if (subject) return subject.ended === true;
-    return commands.shell !== undefined && !commands.active && !(hasTyped && commands.hasTyped);
+    return session.shells?.isHooked === true && !commands.active && !(hasTyped && commands.line.hasTyped);
   }
 
   /** The step's command, or the startup files or prompt hooks that run in its stead. */

@@ -1,8 +1,8 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { dialectOf } from "../hooks.ts";
-import type { Session } from "../session.ts";
-import { showsMenu } from "../waiting/cues.ts";
+import { dialectOf } from "../../shell/dialects.ts";
+import type { StepSession } from "../step-session.ts";
+import { showsMenu } from "../verdict/cues.ts";
 import { mayTakeOneKey } from "./single-keys.ts";
 
 // What the kernel's line editor and those of programs would do to text, and how to get it past them unchanged.
@@ -22,7 +22,7 @@ export function checkLineLength(line: string): void {
  * Typed, a line end would submit and a tab complete, and editors redraw a wrapped line for each character. Some also
  * take any fast typing for a paste that includes its Enter, unless they are told where the paste ends.
  */
-export async function isBetterPasted({ terminal: { screen }, watcher }: Session, text: string): Promise<boolean> {
+export async function isBetterPasted({ terminal: { screen }, watcher }: StepSession, text: string): Promise<boolean> {
   const program = watcher.foreground?.process.name ?? "";
   if (!screen.modes.bracketedPaste || text.includes(PASTE.end) || MISREADS_PASTES.test(program)) return false;
   if (/[\t\r\n]/.test(text)) return true;
@@ -36,17 +36,17 @@ export async function isBetterPasted({ terminal: { screen }, watcher }: Session,
 }
 
 /** To readline a tab means "complete", unless Ctrl-V comes first. */
-export async function protectTabs(session: Session, line: string): Promise<string> {
+export async function protectTabs(session: StepSession, line: string): Promise<string> {
   return line.includes("\t") && (await readerHasLoaded(session, "readline")) ? line.replaceAll("\t", "\x16\t") : line;
 }
 
 /** Python 3.13's REPL completes at a tab even in a paste, and has no key that quotes one. */
-export async function refuseLostTabs(session: Session, text: string): Promise<void> {
+export async function refuseLostTabs(session: StepSession, text: string): Promise<void> {
   if (!/\S *\t/.test(text) || !(await readerHasLoaded(session, "python3\\.13"))) return;
   const message = "Python 3.13's REPL would drop a tab that is not indentation, so nothing was typed";
   throw new TagentError("invalid_argument", message, "Write \\t in strings, or start it with PYTHON_BASIC_REPL=1.");
 }
 
-async function readerHasLoaded({ watcher, tty }: Session, pattern: string): Promise<boolean> {
+async function readerHasLoaded({ watcher, tty }: StepSession, pattern: string): Promise<boolean> {
   return watcher.foreground !== undefined && tty.hasLoaded(watcher.foreground.process.pid, pattern);
 }

@@ -1,11 +1,11 @@
-import type { CommandRecord } from "../../log/history.ts";
-import { TagentError } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { Input } from "../../protocol/operations.ts";
-import type { Command } from "../commands.ts";
-import type { Session } from "../session.ts";
-import { Reading } from "./reading.ts";
-import { Until } from "./until.ts";
+import type { CommandRecord } from "../log/history.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Input } from "../protocol/operations.ts";
+import type { Command } from "../shell/commands.ts";
+import type { StepSession } from "./step-session.ts";
+import { Reading } from "./text/reading.ts";
+import { Until } from "./text/until.ts";
 
 export type StepOptions = Omit<Input<"pty/wait">, "id">;
 
@@ -14,7 +14,7 @@ export type StepOptions = Omit<Input<"pty/wait">, "id">;
  * finds the moment that needs a decision, and `report` describes that moment.
  */
 export class Step {
-  readonly session: Session;
+  readonly session: StepSession;
   readonly options: StepOptions;
   readonly signal: AbortSignal | undefined;
   readonly startedAt = performance.now();
@@ -30,7 +30,7 @@ export class Step {
   rowsBeforeTyping: readonly string[] | undefined;
   reading: Reading | undefined;
 
-  constructor(session: Session, options: StepOptions, signal?: AbortSignal) {
+  constructor(session: StepSession, options: StepOptions, signal?: AbortSignal) {
     if (options.until !== undefined && options.expect !== undefined) {
       throw new TagentError("invalid_argument", "A step takes either until or expect", "Join the patterns with |.");
     }

@@ -1,10 +1,10 @@
 import { Pattern } from "../../patterns/pattern.ts";
 import { TagentError } from "../../protocol/errors.ts";
-import { findQuestion } from "../waiting/cues.ts";
-import { STILL_MS } from "../waiting/verdict.ts";
-import { describeScreen } from "./describe-screen.ts";
-import { askWatcher } from "./standing.ts";
-import type { Step } from "./step.ts";
+import { describeScreen } from "../describe-screen.ts";
+import { askWatcher } from "../standing.ts";
+import type { Step } from "../step.ts";
+import { findQuestion } from "../verdict/cues.ts";
+import { STILL_MS } from "../verdict/verdict.ts";
 
 /** Longer than any program that does want input takes to be found waiting. */
 const PATIENCE_MS = STILL_MS.patience + 1000;
@@ -14,8 +14,8 @@ const MAX_QUOTED_LENGTH = 400;
 export async function requirePrompt(step: Step, source: string): Promise<void> {
   const pattern = new Pattern(source);
   const { session, signal } = step;
-  const { commands, terminal, watcher } = session;
-  const turn = commands.told?.turn ?? commands.active ?? commands.interlude;
+  const { commands, terminal, watcher, briefing } = session;
+  const turn = briefing.told?.turn ?? commands.active ?? commands.interlude;
   const deadline = performance.now() + Math.min(PATIENCE_MS, Math.max(step.timeLeftMs, STILL_MS.guess));
   const isOver = (): boolean => !turn || turn.ended === true || terminal.exitCode !== undefined;
   let isWaiting = false;
@@ -34,7 +34,7 @@ export async function requirePrompt(step: Step, source: string): Promise<void> {
     );
   const { screen, prompt } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
   // The questions that have been answered are still on the screen, and so is the command line.
-  const answered = session.answeredLine - frame.top;
+  const answered = briefing.answeredLine - frame.top;
   const menu = frame.isAlternate
     ? screen
     : frame.lines.slice(answered < (question?.line ?? 0) ? Math.max(0, answered + 1) : 0).join("\n");

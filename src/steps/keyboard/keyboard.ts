@@ -3,17 +3,18 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { caretNotation } from "../../pty/disguise.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import type { Turn } from "../commands.ts";
-import type { Session } from "../session.ts";
-import { findQuestion, hasSelection, showsMenu } from "../waiting/cues.ts";
-import type { Typed } from "./echo.ts";
+import type { Command, Turn } from "../../shell/commands.ts";
+import { discardUnreadInput } from "../../shell/hand-over.ts";
+import { awaitStanding } from "../standing.ts";
+import type { Step } from "../step.ts";
+import type { StepSession } from "../step-session.ts";
+import type { Typed } from "../text/echo.ts";
+import { transcriptOf } from "../text/reading.ts";
+import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
-import { transcriptOf } from "./reading.ts";
 import { requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
-import { awaitStanding } from "./standing.ts";
-import type { Step } from "./step.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
 const TAKE_MS = { paste: 10_000, reading: 2000, busy: 20 };
@@ -27,6 +28,9 @@ const REACTION_MS = { near: 60, far: 600 };
 /** Goes with an Enter once the text's echo, if there is one, is on the screen. The same text after it is output. */
 const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
 
+/** The commands whose unread input will be thrown away when they end. */
+const guardedCommands = new WeakSet<Command>();
+
 export interface SendOptions {
   enter: boolean;
   enterDelayMs: number;
@@ -35,7 +39,7 @@ export interface SendOptions {
 
 /** Types one step's input as a careful person would: each piece once the program has taken the one before. */
 export class Keyboard {
-  readonly #session: Session;
+  readonly #session: StepSession;
   readonly #step: Step;
   readonly #ifPrompt: string | undefined;
   /** What the input is meant for. Undefined at the shell's prompt. */
@@ -99,30 +103,31 @@ export class Keyboard {
 
   async #prepare(patienceMs: number): Promise<void> {
     const session = this.#session;
-    const { watcher, commands, terminal, hooks } = session;
+    const { watcher, commands, terminal, shells, briefing, tty } = session;
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
     // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
-    const { told, active } = commands;
-    const isFree = hooks && !active && !told?.turn.ended && this.#ifPrompt === undefined;
+    const { told } = briefing;
+    const { active } = commands;
+    const isFree = !active && !told?.turn.ended && this.#ifPrompt === undefined;
     const standing = isFree
       ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
       : undefined;
     this.#target = told?.turn ?? active ?? commands.active ?? (standing === "hooks" ? undefined : commands.interlude);
     this.#step.subject = told ? told.command : (active ?? commands.active);
-    const guarded = this.#isGone() ? undefined : commands.active;
-    if (guarded && !guarded.isGuarded) {
-      guarded.isGuarded = true;
+    const guarded = shells && !this.#isGone() ? commands.active : undefined;
+    if (guarded && shells && !guardedCommands.has(guarded)) {
+      guardedCommands.add(guarded);
       // On a full disk, typing must still work.
-      await hooks?.discardUnreadInput().catch(() => {});
+      await discardUnreadInput(tty.system, shells.top).catch(() => {});
     }
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
     // The command may have ended before its guard was in place. Then its mark is on the way, and this fetches it.
-    if (guarded && hooks && !this.#wasReading) await watcher.drain.isDrained(false);
+    if (guarded && !this.#wasReading) await watcher.drain.isDrained(false);
     await terminal.screen.settled();
     session.requireAlive();
     const frame = terminal.screen.frame();
-    session.answeredLine = frame.top + (findQuestion(frame)?.line ?? -1);
+    briefing.noteAnswer(frame.top + (findQuestion(frame)?.line ?? -1));
   }
 
   async #paste(lines: readonly string[], options: SendOptions): Promise<void> {
@@ -213,8 +218,7 @@ export class Keyboard {
     if (keys.length === 0) return;
     this.#step.rowsBeforeTyping ??= terminal.screen.rows();
     // The answer to a hook's question is no command line.
-    if (this.#target && this.#target === commands.interlude && !commands.active) commands.hasOpenLine = false;
-    else commands.input(keys.toString());
+    if (!this.#target || this.#target !== commands.interlude || commands.active) commands.input(keys.toString());
     watcher.type(keys, { wakes: this.#wakes(keys) });
     this.#step.subject ??= commands.active;
   }
@@ -235,7 +239,7 @@ export class Keyboard {
 
   async #awaitTaken(): Promise<void> {
     const patience = this.#wasReading ? TAKE_MS.reading : TAKE_MS.busy;
-    this.#wasReading = await this.#session.awaitReading(patience, () => this.#isGone() || this.#isAtWork());
+    this.#wasReading = await this.#session.watcher.awaitReading(patience, () => this.#isGone() || this.#isAtWork());
   }
 
   /** The Enter marks where a paste's echo ends, and a line editor may work long and silently before it draws one. */
@@ -244,7 +248,7 @@ export class Keyboard {
     const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
     const patience = this.#wasReading ? longest : TAKE_MS.busy;
     const giveUp = (): boolean => this.#isGone() || (terminal.lastOutputAt > terminal.lastInputAt && this.#isAtWork());
-    this.#wasReading = await this.#session.awaitReading(patience, giveUp);
+    this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp);
   }
 
   /** The program has taken the input and is doing something long with it. */
@@ -256,7 +260,7 @@ export class Keyboard {
   async #readsAgain(line: string, { secret }: SendOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
-    this.#wasReading = await session.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
+    this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
     const { interlude } = session.commands;
     if (!this.#wasReading || this.#isGone() || (interlude && interlude !== this.#target && !session.commands.active))
       return false;

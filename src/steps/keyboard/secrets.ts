@@ -1,8 +1,8 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import type { Session } from "../session.ts";
-import { mayAskForSecret } from "../waiting/cues.ts";
+import type { StepSession } from "../step-session.ts";
+import { mayAskForSecret } from "../verdict/cues.ts";
 
 /**
  * Throws unless the secret would stay hidden.
@@ -10,7 +10,7 @@ import { mayAskForSecret } from "../waiting/cues.ts";
  * In raw mode the program decides what to echo: a REPL shows everything, and the same modes hide a password behind ssh.
  * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
  */
-export function requireHidden({ terminal, commands }: Session, secret: string, modes: LineModes): void {
+export function requireHidden({ terminal, commands }: StepSession, secret: string, modes: LineModes): void {
   const asked = mayAskForSecret(terminal.screen.frame());
   const hidden = !modes.echo && (modes.canonical || (asked && Buffer.byteLength(secret) >= MIN_REDACTED_BYTES));
   if (!(commands.active ?? commands.interlude) || !hidden) {

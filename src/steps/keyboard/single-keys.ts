@@ -1,5 +1,5 @@
 import type { Frame } from "../../pty/screen/frame.ts";
-import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt, isSameQuestion } from "../waiting/cues.ts";
+import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt, isSameQuestion } from "../verdict/cues.ts";
 
 // Many questions take a single key and need no Enter. Whatever is typed after that key would answer the next question:
 // the "es" of "yes", or the Enter. Nothing tells such a question from one that wants a line, except how the program

@@ -52,6 +52,7 @@ export class Watcher {
   #before: BeforeInput | undefined;
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
+  #foreground: Foreground | undefined;
   #computingAt = 0;
   /** The cursor's line, and when it was first seen there. */
   #line = { number: -1, since: 0 };
@@ -61,13 +62,16 @@ export class Watcher {
   /** The relays through which the latest look went. */
   #relays: number[] = [];
   readonly drain: Drain;
-  /** The latest look. */
-  foreground: Foreground | undefined;
 
   constructor(terminal: Terminal, tty: Tty) {
     this.#terminal = terminal;
     this.#tty = tty;
     this.drain = new Drain(terminal, tty);
+  }
+
+  /** The latest look. */
+  get foreground(): Foreground | undefined {
+    return this.#foreground;
   }
 
   /** When to look next: soon after activity, rarely during a long silence. */
@@ -90,7 +94,7 @@ export class Watcher {
       foreground = { ...foreground, job: { wait: "none" } };
     }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
-    this.foreground = foreground;
+    this.#foreground = foreground;
     return foreground;
   }
 
@@ -107,6 +111,19 @@ export class Watcher {
   async isReading(): Promise<boolean> {
     const wait = (await this.#freshlyWaiting())?.job.wait;
     return wait === "read" || wait === "poll" || (wait !== undefined && this.#terminal.quietMs >= EXPECTED_QUIET_MS);
+  }
+
+  /** Waits until the program has taken all input and reads again, and says whether it does. */
+  async awaitReading(timeoutMs: number, giveUp: () => boolean, signal?: AbortSignal): Promise<boolean> {
+    const terminal = this.#terminal;
+    const deadline = performance.now() + timeoutMs;
+    const isOver = (): boolean => giveUp() || terminal.exitCode !== undefined;
+    for (let pause = 1; !isOver(); pause = Math.min(pause * 2, this.pauseMs)) {
+      if (await this.isReading()) return true;
+      if (performance.now() >= deadline) break;
+      await terminal.bell.until(isOver, pause, signal);
+    }
+    return false;
   }
 
   /** Defined if the program wants input. All its output is then on the screen. */

@@ -1,39 +1,37 @@
-import { TagentError } from "../../protocol/errors.ts";
-import type { Input, StepReply } from "../../protocol/operations.ts";
-import { encodeClick, encodeKey } from "../../pty/keys.ts";
-import type { Screen } from "../../pty/screen/screen.ts";
-import { checkCommandText } from "../job.ts";
-import type { Session } from "../session.ts";
-import { handOver } from "./hand-over.ts";
-import { Keyboard } from "./keyboard.ts";
-import { Reading } from "./reading.ts";
+import { TagentError } from "../protocol/errors.ts";
+import type { Input, StepReply } from "../protocol/operations.ts";
+import { encodeClick, encodeKey } from "../pty/keys.ts";
+import type { Screen } from "../pty/screen/screen.ts";
+import { Keyboard } from "./keyboard/keyboard.ts";
 import { report } from "./report.ts";
 import { settle } from "./settle.ts";
+import { startCommand } from "./start-command.ts";
 import { Step, type StepOptions } from "./step.ts";
+import type { StepSession } from "./step-session.ts";
+import { Reading } from "./text/reading.ts";
 
-export function run(session: Session, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
-  checkCommandText(input.command);
+export function run(session: StepSession, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
   return act(session, input, signal, async (step) => {
-    step.subject = await handOver(step, input.command);
+    step.subject = await startCommand(step, input.command);
     if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
   });
 }
 
-export function send(session: Session, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
+export function send(session: StepSession, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
   return act(session, input, signal, (step) =>
     new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }),
   );
 }
 
-export function press(session: Session, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
+export function press(session: StepSession, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
   // One unknown name, and none is sent.
   for (const encode of keys) encode();
   return act(session, input, signal, (step) => new Keyboard(step, input.if_prompt).press(keys));
 }
 
-export function click(session: Session, input: Input<"pty/click">, signal?: AbortSignal): Promise<StepReply> {
+export function click(session: StepSession, input: Input<"pty/click">, signal?: AbortSignal): Promise<StepReply> {
   const { screen } = session.terminal;
   const encode = (): Buffer => {
     const { col, row } = locate(screen, input);
@@ -42,7 +40,7 @@ export function click(session: Session, input: Input<"pty/click">, signal?: Abor
   return act(session, input, signal, (step) => new Keyboard(step).press([encode]));
 }
 
-export function wait(session: Session, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
+export function wait(session: StepSession, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
   if (input.exit && input.idle_ms !== undefined) {
     throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
   }
@@ -51,7 +49,7 @@ export function wait(session: Session, input: Input<"pty/wait">, signal?: AbortS
 
 /** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
 async function act(
-  session: Session,
+  session: StepSession,
   options: StepOptions,
   signal: AbortSignal | undefined,
   type: (step: Step) => Promise<void>,
@@ -70,10 +68,9 @@ async function finish(step: Step): Promise<StepReply> {
 }
 
 /** What a REPL printed before its first prompt is no answer to the first input. */
-async function skipGreeting(session: Session): Promise<void> {
-  const { greetedAt } = session;
+async function skipGreeting(session: StepSession): Promise<void> {
+  const greetedAt = session.briefing.takeGreeting();
   const record = session.commands.active?.record;
-  session.greetedAt = undefined;
   if (!record || greetedAt !== session.terminal.lastOutputAt) return;
   const reading = new Reading(session, record, 1);
   await reading.catchUp();

@@ -1,4 +1,6 @@
-import type { StepReply } from "../../protocol/operations.ts";
+import type { StepReply } from "../protocol/operations.ts";
+import type { Foreground } from "../runtime/processes/probe.ts";
+import type { Tty } from "../runtime/tty.ts";
 import { describeScreen } from "./describe-screen.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
@@ -6,11 +8,11 @@ import type { Step } from "./step.ts";
 /** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
 export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
-  const { terminal, watcher, commands } = session;
+  const { terminal, watcher, commands, briefing, shells } = session;
   const foreground = state === "input" ? watcher.foreground : state === "running" ? await watcher.look() : undefined;
   const [modes, cwd] = await Promise.all([
     state === "input" ? watcher.modes() : undefined,
-    foreground && session.workingDirectory(foreground),
+    foreground && workingDirectory(session.tty, foreground),
   ]);
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
@@ -18,7 +20,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   await terminal.screen.settled();
   step.signal?.throwIfAborted();
 
-  commands.noteReply(subject, turn);
+  briefing.noteReply(subject, turn);
   const record = subject?.record;
   // What a prompt hook asks is no part of the command's output.
   const isOwn = record !== undefined && (record.last_seq === undefined || state !== "input");
@@ -35,7 +37,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     command_id: record?.id ?? null,
     duration_ms: durationOf(step),
     cwd: cwd ?? commands.cwd,
-    program: foreground?.process.name ?? session.programName,
+    program: foreground?.process.name ?? shells?.top.name ?? session.programName,
     exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? record?.exit_code : null) ?? null,
     output,
     omitted_lines: omittedLines,
@@ -44,9 +46,15 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     matched: step.until?.matched,
     unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
     previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
-    fresh_shell: session.takeFreshShellNotice(),
+    fresh_shell: briefing.takeFreshShellNotice(),
     evidence,
   };
+}
+
+/** The directory of the foreground job. */
+async function workingDirectory({ system, leader }: Tty, { process }: Foreground): Promise<string | undefined> {
+  if (!system.machine) return undefined;
+  return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
 }
 
 /** Of the shell command so far; in a REPL, of the step. */

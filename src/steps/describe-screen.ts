@@ -1,8 +1,8 @@
-import type { StepReply } from "../../protocol/operations.ts";
-import { joinRows, type Screen } from "../../pty/screen/screen.ts";
-import type { LineModes } from "../../runtime/tty.ts";
-import { asksForPassword, showsMenu } from "../waiting/cues.ts";
-import type { Transcript } from "./transcript.ts";
+import type { StepReply } from "../protocol/operations.ts";
+import { joinRows, type Screen } from "../pty/screen/screen.ts";
+import type { LineModes } from "../runtime/tty.ts";
+import type { Transcript } from "./text/transcript.ts";
+import { asksForPassword, showsMenu } from "./verdict/cues.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 

@@ -1,0 +1,240 @@
+import type { EventLog } from "../log/event-log.ts";
+import type { CommandRecord, History } from "../log/history.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Size } from "../protocol/terminal.ts";
+import type { Mark } from "../pty/marks.ts";
+import { PromptLine } from "./prompt-line.ts";
+import type { ShellStack } from "./stack.ts";
+
+// Follows a session's marks, input and output, to know who has the keyboard and which output belongs to which command.
+// A shell goes round one cycle, and a mark ends each part of it:
+//
+//   at the prompt ──typed, run──▶ a command ──end, done──▶ the user's prompt hooks ──prompt, ready──▶ at the prompt
+//
+// It starts in the third part, with its startup files. Any mark can be lost, to an interrupt or to a command that
+// overwrites the hooks, so each also stands in for the ones before it.
+
+/** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
+export interface Turn {
+  ended?: boolean;
+}
+
+/** One command of a shell, or the whole run of a program that is no shell. */
+export interface Command extends Turn {
+  readonly source: "run" | "typed" | "program";
+  text: string;
+  /** False while `text` is only a guess from the keys; the shell's echo then names the command. */
+  readonly named: boolean;
+  readonly createdAt: number;
+  /** Set once it has begun. An empty line never begins, and neither does a `run` that the shell does not take. */
+  record?: CommandRecord;
+  /** The shell has said that it has accepted the line; and that it is running the command. */
+  accepted?: boolean;
+  confirmed?: boolean;
+  /** It was typed while prompt hooks ran, so it may be the answer to one of them and no command at all. */
+  mayBeAnswer?: boolean;
+  /** It left input unread, which has been thrown away. */
+  leftInputUnread?: boolean;
+}
+
+interface CommandsParts {
+  log: EventLog;
+  history: History;
+  size: () => Size;
+  cwd: string;
+  /** Undefined if the session's program is no shell that can be hooked. */
+  shells: ShellStack | undefined;
+  /** The last command under an earlier server. */
+  last?: CommandRecord;
+}
+
+export class Commands {
+  readonly line = new PromptLine();
+  readonly #parts: CommandsParts;
+  #active: Command | undefined;
+  #last: Command | undefined;
+  #interlude: Turn | undefined;
+  #hasOpenLine = false;
+  #endStatus: number | undefined;
+
+  constructor(parts: CommandsParts) {
+    const { last: record } = parts;
+    this.#parts = parts;
+    this.#interlude = parts.shells && {};
+    this.#last = record && { source: "run", text: record.command, named: true, createdAt: 0, record, ended: true };
+  }
+
+  /** The shell's directory after its last command. */
+  get cwd(): string {
+    return this.#parts.shells?.top.cwd ?? this.#parts.cwd;
+  }
+
+  get active(): Command | undefined {
+    return this.#active;
+  }
+
+  /** The last one that began, perhaps under an earlier server. */
+  get last(): Command | undefined {
+    return this.#last;
+  }
+
+  /** Defined while the shell runs its startup files or its prompt hooks, either of which may ask a question. */
+  get interlude(): Turn | undefined {
+    return this.#interlude;
+  }
+
+  /** The latest input, wherever it went, did not end its line. */
+  get hasOpenLine(): boolean {
+    return this.#hasOpenLine;
+  }
+
+  /** A command is about to be handed over, or a program that is no shell takes the session. */
+  open(source: "run" | "program", text: string): Command {
+    const command = this.#create(source, text, true);
+    if (source === "program") this.#begin(command);
+    this.#hasOpenLine = false;
+    return command;
+  }
+
+  /** Input was typed. At the prompt, Enter starts a command, whose `name` the caller may know. */
+  input(text: string, name?: string): void {
+    this.#hasOpenLine = !/[\r\n\x03]$/.test(text);
+    if (!this.#parts.shells?.isHooked || this.#active) return;
+    const [keys = ""] = text.split(/[\r\n]/, 1);
+    const named = name !== undefined && !this.line.hasTyped;
+    this.line.type(keys);
+    if (keys !== text) this.#create("typed", named ? name : keys, named).mayBeAnswer = this.#interlude !== undefined;
+  }
+
+  output(data: Buffer): void {
+    const active = this.#active;
+    const { log } = this.#parts;
+    // Not every shell says when a typed line starts to run, but each first ends the line's echo.
+    const echoEnd = active?.source === "typed" && !active.record && !active.mayBeAnswer ? data.indexOf(0x0a) + 1 : 0;
+    const first = echoEnd > 0 ? data.subarray(0, echoEnd) : data;
+    log.append({ type: "output", data: first });
+    if (!active?.record) this.line.echo(first);
+    if (!active || echoEnd === 0) return;
+    this.#begin(active);
+    if (echoEnd < data.length) log.append({ type: "output", data: data.subarray(echoEnd) });
+  }
+
+  mark(mark: Mark): void {
+    const active = this.#active;
+    const { shells, log } = this.#parts;
+    const wasHooked = shells?.isHooked;
+    const status = /^\d+/.test(mark.payload) ? Number.parseInt(mark.payload, 10) : undefined;
+    shells?.note(mark);
+    switch (mark.kind) {
+      case "typed":
+        if (active?.source === "run") active.accepted = true;
+        else this.#confirm(active ?? this.#create("typed", "", false));
+        break;
+      case "more":
+        (active ?? this.#create("typed", "", false)).mayBeAnswer = false;
+        break;
+      case "run":
+        if (active?.source === "run") this.#confirm(active);
+        break;
+      case "end":
+        if (active?.record) active.record.last_seq ??= log.lastSeq;
+        if (active?.record) this.#endStatus ??= status;
+        break;
+      case "unread":
+        if (active) active.leftInputUnread = true;
+        break;
+      case "done":
+        this.finish(this.#endStatus ?? status ?? null);
+        this.#interlude ??= {};
+        break;
+      case "prompt":
+        if (active?.confirmed || (active && !wasHooked)) this.finish(this.#endStatus ?? null);
+        if (shells?.top.isPromptUnmarked) this.#interlude ??= {};
+        else this.#endInterlude();
+        break;
+      case "ready":
+        if (active?.confirmed) this.finish(this.#endStatus ?? status ?? null);
+        this.#endInterlude();
+        if (!this.#active) this.line.forget();
+        if (!this.#active) this.line.noteDrawn();
+        break;
+      case "cleared":
+        this.line.noteCleared();
+        break;
+    }
+  }
+
+  /** The shell has been seen reading at its prompt, with all earlier input taken. */
+  notePrompt(): void {
+    if (this.#active) this.finish(this.#endStatus ?? null);
+    this.#endInterlude();
+    this.line.noteDrawn();
+  }
+
+  /** Another shell has taken over, and is about to be hooked. */
+  noteNewShell(): void {
+    this.finish(null);
+    this.#interlude ??= {};
+  }
+
+  /** Ends the active command, if there is one. */
+  finish(exitCode: number | null): void {
+    const active = this.#active;
+    const { log, history } = this.#parts;
+    this.#active = this.#endStatus = undefined;
+    this.line.reset();
+    if (active) active.ended = true;
+    if (!active?.record) return;
+    const { record } = active;
+    record.last_seq ??= log.lastSeq;
+    record.exit_code = exitCode;
+    record.duration_ms = Date.now() - record.started_at;
+    log.append({ type: "done", id: record.id, exit_code: exitCode });
+    history.record(record);
+  }
+
+  #endInterlude(): void {
+    if (this.#interlude) this.#interlude.ended = true;
+    this.#interlude = undefined;
+  }
+
+  #create(source: Command["source"], text: string, named: boolean): Command {
+    this.#active = { source, text: shorten(text), named, createdAt: performance.now() };
+    this.line.noteLeft();
+    return this.#active;
+  }
+
+  #confirm(command: Command): void {
+    if (command.confirmed) return;
+    command.confirmed = true;
+    command.mayBeAnswer = false;
+    this.#endInterlude();
+    // What came since the first line end was still the line editor's.
+    if (command.record) command.record.after_seq = this.#parts.log.lastSeq;
+    this.#begin(command);
+  }
+
+  #begin(command: Command): void {
+    const { log, history, size } = this.#parts;
+    if (command.record) return;
+    if (!command.named) command.text = shorten(this.line.text(size()));
+    if (command.source === "typed" && !command.confirmed && command.text.trim() === "") return;
+    const id = (this.#last?.record?.id ?? 0) + 1;
+    command.record = {
+      id,
+      command: command.text,
+      cwd: this.cwd,
+      exit_code: null,
+      started_at: Date.now(),
+      duration_ms: null,
+      size: size(),
+      after_seq: log.append({ type: "command", id, command: command.text }),
+    };
+    this.#last = command;
+    history.record(command.record);
+  }
+}
+
+function shorten(text: string): string {
+  return text.length > LIMITS.recordedCommandLength ? `${text.slice(0, LIMITS.recordedCommandLength)}…` : text;
+}

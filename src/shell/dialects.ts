@@ -1,0 +1,47 @@
+import { basename } from "node:path";
+import { shellQuote } from "../pty/shell-quote.ts";
+
+/** A family of shells that share one file of hooks, `shell/hooks.<dialect>`. */
+export type Dialect = "bash" | "zsh" | "fish" | "sh";
+
+interface Syntax {
+  /**
+   * The line that runs the command that has been handed over. The leading space keeps it out of most histories, and the
+   * backslashes keep aliases and spelling correction out.
+   */
+  trigger: string;
+  assign(name: string, value: string): string;
+  load(path: string): string;
+}
+
+const POSIX = {
+  assign: (name: string, value: string): string => `${name}=${shellQuote(value)}`,
+  load: (path: string): string => `\\. ${shellQuote(path)}`,
+};
+
+export const SYNTAX: Record<Dialect, Syntax> = {
+  bash: { ...POSIX, trigger: String.raw` \builtin eval "$__tagent"&&\:` },
+  zsh: { ...POSIX, trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:` },
+  sh: { ...POSIX, trigger: String.raw` \eval "$__tagent";__tagent_pass&&\:` },
+  fish: {
+    trigger: " __tagent_run;eval $__tagent_command",
+    assign: (name, value) => `set -g ${name} ${fishQuote(value)}`,
+    load: (path) => `source ${fishQuote(path)}`,
+  },
+};
+
+/** With any other argument, a shell may be running a script, and is treated as an ordinary program. */
+const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
+
+export function dialectOf(program: string): Dialect | undefined {
+  const name = /^(bash|zsh|fish|dash|ash|sh)(?:-?[\d.]+|-static)?$/.exec(basename(program))?.[1];
+  return name === "bash" || name === "zsh" || name === "fish" ? name : name ? "sh" : undefined;
+}
+
+export function isInteractiveShell([program = "", ...args]: readonly string[]): boolean {
+  return dialectOf(program) !== undefined && args.every((argument) => INTERACTIVE_ARGUMENT.test(argument));
+}
+
+function fishQuote(text: string): string {
+  return `'${text.replace(/[\\']/g, "\\$&")}'`;
+}

@@ -1,0 +1,78 @@
+import { readFileSync } from "node:fs";
+import type { Environment } from "../runtime/runtime.ts";
+import type { System } from "../runtime/system.ts";
+import { packagePath } from "../settings/package.ts";
+import { SYNTAX } from "./dialects.ts";
+import type { HookedShell } from "./stack.ts";
+
+// Gets the hooks of the package's `shell/` folder into a shell, without touching any file of the user's. A copy of the
+// hooks, with this shell's nonce in front, goes into a private directory, and each shell has some way of being told to
+// load it. Where that displaces the user's startup file, the hooks load that themselves.
+
+/** Which of the user's startup files the hooks should load. */
+type Startup = "rc" | "login" | "none";
+
+export interface Invocation {
+  argv: readonly string[];
+  env: Environment;
+}
+
+/** Writes the hooks, and says how to start the shell so that it loads them. `inherited` is what it would get. */
+export async function hookAtStart(
+  system: System,
+  shell: HookedShell,
+  { argv: [program = "", ...args], env }: Invocation,
+  inherited: Environment,
+): Promise<Invocation> {
+  const has = (pattern: RegExp): boolean => args.some((argument) => pattern.test(argument));
+  const { ZDOTDIR, ENV } = { ...inherited, ...env };
+  switch (shell.dialect) {
+    case "bash": {
+      const login = has(/^-i*l|--login/);
+      const startup = has(login ? /--noprofile/ : /--norc/) ? "none" : login ? "login" : "rc";
+      return { argv: [program, "--rcfile", await write(system, shell, "hooks", startup)], env };
+    }
+    case "zsh":
+      await write(system, shell, ".zshenv", has(/^-f|--no-rcs/) ? "none" : "rc", { zdotdir: ZDOTDIR });
+      return {
+        argv: [program, ...args.filter((argument) => !/^-f|--no-rcs/.test(argument))],
+        env: { ...env, ZDOTDIR: shell.directory },
+      };
+    case "fish": {
+      const load = SYNTAX.fish.load(await write(system, shell, "hooks", "rc"));
+      return { argv: [program, ...args, "--init-command", load], env };
+    }
+    case "sh":
+      return {
+        argv: [program, ...args],
+        env: { ...env, ENV: await write(system, shell, "hooks", "rc", { env: ENV }) },
+      };
+  }
+}
+
+/** Writes the hooks for a shell that is already at its prompt, and returns the line that loads them. */
+export async function hookLate(system: System, shell: HookedShell): Promise<string> {
+  return ` ${SYNTAX[shell.dialect].load(await write(system, shell, "late-hooks", "none"))}`;
+}
+
+/** Whether a process is the one that `hookAtStart` described, or a fork of it. An `exec` replaces both of these. */
+export async function wasStartedWithHooks(system: System, { directory }: HookedShell, pid: number): Promise<boolean> {
+  const [argv, env] = await Promise.all(["cmdline", "environ"].map((file) => system.readText(`/proc/${pid}/${file}`)));
+  return argv?.includes(directory) || ["ZDOTDIR=", "ENV="].some((name) => env?.includes(name + directory));
+}
+
+async function write(
+  system: System,
+  { dialect, nonce, directory }: HookedShell,
+  name: string,
+  startup: Startup,
+  more: Record<string, string | undefined> = {},
+): Promise<string> {
+  const file = `${directory}/${name}`;
+  const { assign, trigger } = SYNTAX[dialect];
+  const prelude = Object.entries({ nonce, count: "0", directory, file, trigger, startup, ...more }).map(
+    ([key, value]) => (value === undefined ? "" : `${assign(`__tagent_${key}`, value)}\n`),
+  );
+  await system.writeFile(file, prelude.join("") + readFileSync(packagePath(`shell/hooks.${dialect}`), "utf8"));
+  return file;
+}

@@ -1,0 +1,90 @@
+import type { CommandRecord } from "../log/history.ts";
+import type { Command, Turn } from "../shell/commands.ts";
+
+/** What a reply said was active, and the command that the reply was about. */
+export interface Told {
+  turn: Turn;
+  command: Command | undefined;
+}
+
+/**
+ * What a session's callers have been told. They act on their last reply, and the terminal moves on without them. The
+ * difference is how a step knows that input is meant for a command that has ended, or that an end has gone unseen.
+ */
+export class Briefing {
+  #told: Told | undefined;
+  readonly #reported = new WeakSet<Command>();
+  #answeredLine = -1;
+  #greetedAt: number | undefined;
+  #screen: readonly string[] = [];
+  #hasFreshShell: boolean;
+
+  /** `inherited` is the last command under an earlier server, if the session has been restored. */
+  constructor(isRestored: boolean, inherited: Command | undefined) {
+    this.#hasFreshShell = isRestored;
+    if (inherited) this.#reported.add(inherited);
+  }
+
+  /** What the caller believes to have the keyboard. It may have ended since. */
+  get told(): Told | undefined {
+    const { turn, command } = this.#told ?? {};
+    // Of two steps at once, the one that says `running` may reply after the one that says `done`.
+    return command && turn === command && this.#reported.has(command) ? undefined : this.#told;
+  }
+
+  /** The line of the question that a step last typed at, counted as a frame's `top` is. */
+  get answeredLine(): number {
+    return this.#answeredLine;
+  }
+
+  /** The session was restored after a restart, and no step has said so yet. */
+  get hasFreshShell(): boolean {
+    return this.#hasFreshShell;
+  }
+
+  /** A step replies about `command`. `turn` is what it says is still active. */
+  noteReply(command: Command | undefined, turn: Turn | undefined): void {
+    this.#told = turn && { turn, command };
+    if (command && !turn) this.#reported.add(command);
+  }
+
+  noteAnswer(line: number): void {
+    this.#answeredLine = line;
+  }
+
+  /** A caller has started a command without a step, so it no longer believes one that has ended to be active. */
+  noteRawCommand(): void {
+    if (this.#told?.turn.ended) this.#told = undefined;
+  }
+
+  /** A REPL has printed its greeting and first prompt, with its last output at this time. */
+  noteGreeting(at: number): void {
+    this.#greetedAt = at;
+  }
+
+  takeGreeting(): number | undefined {
+    const at = this.#greetedAt;
+    this.#greetedAt = undefined;
+    return at;
+  }
+
+  takeFreshShellNotice(): true | undefined {
+    const notice = this.#hasFreshShell || undefined;
+    this.#hasFreshShell = false;
+    return notice;
+  }
+
+  /** The command whose end no step has reported, if there is one. It counts as reported from here on. */
+  takeUnreported(last: Command | undefined): CommandRecord | undefined {
+    const command = [this.#told?.command, last].find((each) => each?.record && each.ended && !this.#reported.has(each));
+    this.noteReply(command, undefined);
+    return command?.record;
+  }
+
+  /** Notes the rows that `screen` returns, and gives the ones that it returned before. */
+  swapScreen(rows: readonly string[]): readonly string[] {
+    const before = this.#screen;
+    this.#screen = rows;
+    return before;
+  }
+}

@@ -1,0 +1,152 @@
+import type { Foreground } from "../runtime/processes/probe.ts";
+import { type Dialect, dialectOf, isInteractiveShell } from "../shell/dialects.ts";
+import { hookLate, wasStartedWithHooks } from "../shell/hooks.ts";
+import type { ShellStack } from "../shell/stack.ts";
+import { PASTE } from "./keyboard/line-editors.ts";
+import type { StepSession } from "./step-session.ts";
+import type { Verdict } from "./verdict/watcher.ts";
+
+// Before anything is typed to a shell, it has to be certain that the shell is what reads. Its startup files or prompt
+// hooks may be running or asking a question. They may also have started another shell, with or without `exec` and
+// perhaps behind a terminal wrapper: that one has no hooks, and gets them here.
+
+/** bash and zsh mark their prompt, usually within a millisecond. Only after this long is it worth asking the kernel. */
+const MARK_MS = 10;
+/** How long a prompt gets to be drawn before the other possibilities are looked at again. */
+const PROMPT_MS = 50;
+/** A shell that has replaced the hooked one gets this long to show its prompt. */
+const NEW_SHELL_MS = 1000;
+/** For a shell whose line editor does not announce itself by turning pastes on. */
+const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
+
+/**
+ * - `prompt`: the hooked shell reads at its prompt.
+ * - `command`: one of its commands is active.
+ * - `repl`: the session's program is no shell, or such a program has taken the shell's place.
+ * - `question`, `hooks`: the startup files or prompt hooks are waiting for input, or are still running.
+ */
+export type Standing = "prompt" | "command" | "repl" | "question" | "hooks";
+
+export interface Patience {
+  /** How long to wait in all, and how long for a question to go away by itself, as one with a timeout does. */
+  totalMs: number;
+  questionMs: number;
+}
+
+export async function awaitStanding(session: StepSession, patience: Patience, signal?: AbortSignal): Promise<Standing> {
+  const { commands, terminal, shells } = session;
+  if (!shells) return "repl";
+  const started = performance.now();
+  for (;;) {
+    session.requireAlive();
+    await awaitPrompt(session, PROMPT_MS, signal);
+    const { markCount } = terminal;
+    const { active } = commands;
+    if (commands.line.isDrawn && !active) return "prompt";
+    const isAlive = await shells.isAlive();
+    const isCommand = active !== undefined && !active.mayBeAnswer;
+    if (isCommand && isAlive && !shells.top.isPromptUnmarked && active === commands.active) return "command";
+
+    const question = await askWatcher(session);
+    if (markCount !== terminal.markCount || active !== commands.active || commands.line.isDrawn) continue;
+    const successor = question && !isAlive ? await takeOver(session, shells, question.foreground) : undefined;
+    if (successor === "repl") return "repl";
+    if (successor === "shell") continue;
+    const waitedMs = performance.now() - started;
+    if (isCommand && (question || isAlive || waitedMs >= NEW_SHELL_MS)) return "command";
+    if (question && waitedMs >= patience.questionMs) return "question";
+    if (waitedMs >= patience.totalMs) return isCommand ? "command" : "hooks";
+    await terminal.bell.until(() => markCount !== terminal.markCount, session.watcher.pauseMs, signal);
+  }
+}
+
+/** Waits until a shell whose prompt hooks are over has drawn its prompt, and reads there. */
+export async function awaitPrompt(session: StepSession, timeoutMs: number, signal?: AbortSignal): Promise<void> {
+  const { commands, terminal, watcher, shells } = session;
+  const isSettled = (): boolean =>
+    commands.line.isDrawn || !!commands.interlude || (!!commands.active && !commands.active.mayBeAnswer);
+  if (!shells?.isHooked) return;
+  if (shells.top.dialect === "bash" || shells.top.dialect === "zsh")
+    await terminal.bell.until(isSettled, MARK_MS, signal);
+  const { markCount } = terminal;
+  if (!(await watcher.awaitReading(timeoutMs, isSettled, signal)) || isSettled()) return;
+  if (markCount === terminal.markCount && isHookedShell(session, watcher.foreground)) commands.notePrompt();
+}
+
+/** The watcher's verdict, unless what waits is only the hooked shell's own prompt. */
+export async function askWatcher(session: StepSession): Promise<Verdict | undefined> {
+  const { commands, terminal, watcher } = session;
+  const { markCount } = terminal;
+  const verdict = await watcher.verdict();
+  const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
+  if (markCount !== terminal.markCount) return undefined;
+  if (isPrompt) commands.notePrompt();
+  return isPrompt ? undefined : verdict;
+}
+
+/** Whether it is the hooked shell itself that is in the foreground, not a program or a subshell. */
+export function isHookedShell(session: StepSession, foreground: Foreground | undefined): boolean {
+  return !!foreground && (foreground.process.pid === session.shells?.top.pid || isHookedShell(session, foreground.far));
+}
+
+/** The hooked shell waits. That may be its prompt, or its built-in `read` in a command or a prompt hook. */
+async function isOwnPrompt({ commands, watcher, shells }: StepSession): Promise<boolean> {
+  const { active, interlude, line } = commands;
+  if (!shells?.top.isPromptUnmarked) return !interlude && (active ? active.mayBeAnswer === true : !line.hasTyped);
+  // With no mark to go by, the modes tell: only a line editor turns off both line mode and echo.
+  const modes = shells.top.handOver === "key" ? await watcher.modes() : undefined;
+  if (modes?.canonical || modes?.echo) return false;
+  return Boolean(active ? active.confirmed || active.mayBeAnswer : !line.hasTyped || interlude);
+}
+
+/** Something waits for input, and it is not the hooked shell. Hooks it if it is a shell at its prompt. */
+async function takeOver(
+  session: StepSession,
+  shells: ShellStack,
+  { process }: Foreground,
+): Promise<"shell" | "repl" | undefined> {
+  const { commands, terminal, tty, watcher } = session;
+  // A shell that has been told to load the hooks once, and has not, would not do so a second time.
+  if (!shells.isHooked && (shells.top.isLate || (await isFirstShell(session, shells, process)))) return undefined;
+  const dialect = dialectOf(process.name);
+  if (dialect) {
+    if (commands.hasOpenLine || !(await showsShellPrompt(session, process.pid))) return undefined;
+    await hook(session, shells, dialect, process.name);
+    return "shell";
+  }
+  // A multiplexer that a startup file has started has shells inside, although they cannot be hooked.
+  const isMultiplexer = !shells.isHooked && terminal.screen.isAlternate && (await watcher.isAtRelay());
+  if (process.pid !== (shells.top.pid ?? tty.leader) && !isMultiplexer) return undefined;
+  if (!commands.active) commands.open("program", process.name);
+  return "repl";
+}
+
+/** Whether it is the session's first shell, or a subshell of it. Then one of its startup files is asking. */
+async function isFirstShell(
+  { tty }: StepSession,
+  { top }: ShellStack,
+  process: Foreground["process"],
+): Promise<boolean> {
+  if (tty.system.machine) return wasStartedWithHooks(tty.system, top, process.pid);
+  return process.pid === tty.leader && dialectOf(process.name) === top.dialect;
+}
+
+/** A new shell's own startup files may be asking something, and a script's interpreter is a shell too. */
+async function showsShellPrompt({ terminal, tty }: StepSession, pid: number): Promise<boolean> {
+  const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
+  if (takesPastes || isAlternate) return !isAlternate;
+  const argv = (await tty.system.readText(`/proc/${pid}/cmdline`))?.replace(/^-|\0$/g, "").split("\0");
+  const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
+  return SHELL_PROMPT.test(beforeCursor) && (!argv || setsStartupFile === true || isInteractiveShell(argv));
+}
+
+async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, name: string): Promise<void> {
+  const { commands, terminal, tty, briefing } = session;
+  // The `exec` that led here has no exit code, and its end is no news.
+  if (commands.active) briefing.noteReply(commands.active, undefined);
+  const line = await hookLate(tty.system, shells.push(dialect, name));
+  commands.noteNewShell();
+  // A paste gets past whatever the user has bound to the line's characters.
+  const keys = terminal.screen.modes.bracketedPaste ? PASTE.start + line + PASTE.end : line;
+  terminal.writeDisguised(`${keys}\n`, line, "");
+}

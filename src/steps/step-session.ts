@@ -1,0 +1,28 @@
+import type { EventLog } from "../log/event-log.ts";
+import type { Terminal } from "../pty/terminal.ts";
+import type { Tty } from "../runtime/tty.ts";
+import type { Commands } from "../shell/commands.ts";
+import type { ShellStack } from "../shell/stack.ts";
+import type { Briefing } from "./briefing.ts";
+import type { Watcher } from "./verdict/watcher.ts";
+
+/** A session, as far as steps need to know it. */
+export interface StepSession {
+  readonly id: string;
+  /** The name of the program that the session was started with. */
+  readonly programName: string;
+  readonly terminal: Terminal;
+  readonly tty: Tty;
+  readonly log: EventLog;
+  readonly commands: Commands;
+  /** Undefined if the program is no shell that can be hooked. */
+  readonly shells: ShellStack | undefined;
+  readonly watcher: Watcher;
+  readonly briefing: Briefing;
+  /** Throws if the session has exited. */
+  requireAlive(): void;
+  /** Runs `type` while no other step types, unless a person has control. */
+  exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
+  /** Signals the foreground job. */
+  signal(name: NodeJS.Signals): Promise<void>;
+}
