@@ -64,6 +64,8 @@ __tagent_bind() {
   for map in main emacs viins vicmd; do
     bindkey -M $map '^^1' __tagent_run_key '^^2' __tagent_clear_key
   done
+  # After an operator such as `d`, a widget is taken for a motion, and one that empties the line crashes zsh.
+  bindkey -M viopp '^^1' vi-cmd-mode '^^2' vi-cmd-mode
   return 0
 }
 

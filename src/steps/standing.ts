@@ -110,7 +110,7 @@ async function takeOver(
   if (!shells.isHooked && (shells.top.isLate || (await isFirstShell(session, shells, process)))) return undefined;
   const dialect = dialectOf(process.name);
   if (dialect) {
-    if (commands.hasOpenLine || !(await showsShellPrompt(session, process.pid))) return undefined;
+    if (commands.hasOpenLine || !(await showsShellPrompt(session, dialect, process.pid))) return undefined;
     await hook(session, shells, dialect, process.name);
     return "shell";
   }
@@ -132,9 +132,14 @@ async function isFirstShell(
 }
 
 /** A new shell's own startup files may be asking something, and a script's interpreter is a shell too. */
-async function showsShellPrompt({ terminal, tty }: StepSession, pid: number): Promise<boolean> {
+async function showsShellPrompt(
+  { terminal, tty, watcher }: StepSession,
+  dialect: Dialect,
+  pid: number,
+): Promise<boolean> {
   const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
   if (takesPastes || isAlternate) return !isAlternate;
+  if (dialect !== "sh" && (await watcher.modes())?.echo) return false;
   const argv = (await tty.system.readText(`/proc/${pid}/cmdline`))?.replace(/^-|\0$/g, "").split("\0");
   const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
   return SHELL_PROMPT.test(beforeCursor) && (!argv || setsStartupFile === true || isInteractiveShell(argv));
