@@ -54,7 +54,7 @@ __tagent_done() {
 
 # Runs after the user's own prompt hooks, which may have rewritten the prompts. $1 is `early` if they are still to come.
 __tagent_prompt() {
-  local status=$? editor=none mark='\e]7770;${__tagent_nonce-};$((++__tagent_count));KIND;$?;${__tagent_nonce-}\a'
+  local status=$? mark='\e]7770;${__tagent_nonce-};$((++__tagent_count));KIND;$?;${__tagent_nonce-}\a'
   __tagent_reported=
   if builtin shopt -q promptvars; then
     [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}${mark/KIND/typed}"
@@ -64,25 +64,30 @@ __tagent_prompt() {
     builtin export -n PS0 PS1 PS2
   fi
   # A line editor that has taken readline's place defines its own `bind`.
-  if [[ -o emacs || -o vi ]] && ! builtin declare -F bind >/dev/null; then __tagent_bind && editor=keys; fi
-  __tagent_mark prompt "$$;$editor;${1-}"
+  # Once off, readline stays off for a handed-over `set -o vi`, although the option says otherwise.
+  if [[ ! -o emacs && ! -o vi ]] || builtin declare -F bind >/dev/null; then __tagent_editor=none; fi
+  [[ -n $__tagent_editor ]] || __tagent_bind
+  __tagent_mark prompt "$$;$__tagent_editor;${1-}"
   return "$status"
 }
 
 # Ctrl+^ 1 replaces the line with the trigger and runs it. Ctrl+^ 2 empties the line and says so. They work in every
 # keymap and call readline's functions through keys of their own, so none of the user's bindings is involved.
 __tagent_bind() {
-  [[ -z $__tagent_bound ]] || return 0
   local map trigger=${__tagent_trigger//\\/\\\\} insert
+  trigger=${trigger//\"/\\\"}
+  # As a paste, which bash has from 4.4 on, the trigger's own characters fire no binding either.
+  ((__tagent_version < 404)) || trigger="\\C-^7$trigger\\e[201~"
   for map in emacs vi-insert vi-command; do
     [[ $map == vi-command ]] && insert='\C-^6' || insert=
     builtin bind -m "$map" '"\C-^3": kill-whole-line'
     builtin bind -m "$map" '"\C-^4": accept-line'
+    builtin bind -m "$map" '"\C-^7": bracketed-paste-begin'
     builtin bind -m "$map" -x '"\C-^5": { __tagent_mark cleared; } 2>/dev/null'
-    builtin bind -m "$map" "\"\\C-^1\": \"$insert\\C-^3${trigger//\"/\\\"}\\C-^4\""
+    builtin bind -m "$map" "\"\\C-^1\": \"$insert\\C-^3$trigger\\C-^4\""
     builtin bind -m "$map" "\"\\C-^2\": \"$insert\\C-^3\\C-^5\""
   done
-  builtin bind -m vi-command '"\C-^6": vi-insertion-mode' && __tagent_bound=1
+  builtin bind -m vi-command '"\C-^6": vi-insertion-mode' && __tagent_editor=keys
 }
 
 # Puts one hook before the user's and one after. It runs again after each handed-over command, which may have changed
@@ -93,7 +98,7 @@ __tagent_install() {
     return 0
   fi
   [[ $PROMPT_COMMAND == *__tagent_done* ]] || PROMPT_COMMAND=$__tagent_first$'\n'$PROMPT_COMMAND
-  if [[ -z $__tagent_runs_arrays ]]; then
+  if ((__tagent_version < 501)); then
     [[ $PROMPT_COMMAND == *__tagent_prompt* ]] || PROMPT_COMMAND+=$'\n'$__tagent_last
   elif [[ ${PROMPT_COMMAND[*]: -1} != "$__tagent_last" ]]; then
     PROMPT_COMMAND=("${PROMPT_COMMAND[@]/"$__tagent_last"/:}" "$__tagent_last")
@@ -108,11 +113,10 @@ __tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_comma
 __tagent+=' { __tagent_end && \:; } 2>/dev/null'
 __tagent_first='{ __tagent_done && \:; } 2>/dev/null'
 __tagent_last='{ __tagent_prompt && \:; } 2>/dev/null'
-__tagent_reported= __tagent_bound= __tagent_runs_arrays=
+__tagent_reported= __tagent_editor= __tagent_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 
 # bash 5.1 runs every element of an array. One far from the first survives both `PROMPT_COMMAND=…` and `readonly`.
-if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-  __tagent_runs_arrays=1
+if ((__tagent_version >= 501)); then
   __tagent_last='{ __tagent_done && \:; __tagent_prompt && \:; } 2>/dev/null'
   builtin printf -v 'PROMPT_COMMAND[999]' %s "$__tagent_last" 2>/dev/null
 fi

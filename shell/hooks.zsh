@@ -143,7 +143,7 @@ __tagent_first_prompt() {
 
 # What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
 # backslashes keep aliases out.
-__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval \-- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
 __tagent_status=0 __tagent_announced= __tagent_eol=
 
 # A startup file may overwrite the array, and a static build may lack the module: either way suffices.

@@ -33,7 +33,7 @@ export class Disguise {
   release(): Buffer {
     const echo = Buffer.concat(this.#held).toString("latin1");
     const at = echo.indexOf(this.#typed.trimStart());
-    if (at >= 0 && !CURSOR_MOVE.test(echo)) {
+    if (at >= 0 && at === echo.lastIndexOf(this.#typed.trimStart()) && !CURSOR_MOVE.test(echo)) {
       const before = echo.slice(0, at).replace(/(?: \x08)? $/, "");
       return Buffer.from(before + this.#shown + echo.slice(at + this.#typed.trimStart().length), "latin1");
     }

@@ -171,6 +171,11 @@ export class Commands {
     this.line.noteDrawn();
   }
 
+  /** Something asks although the hooks are over: a command in the prompt's own text. */
+  noteQuestion(): void {
+    if (!this.#active && !this.line.isDrawn) this.#interlude ??= {};
+  }
+
   /** Another shell has taken over, and is about to be hooked. */
   noteNewShell(): void {
     this.finish(null);

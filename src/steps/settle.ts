@@ -32,7 +32,12 @@ export async function settle(step: Step): Promise<Outcome> {
   for (;;) {
     step.subject ??= commands.active;
     const outcome = await wait.next();
-    if (outcome?.state === "done") await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
+    if (outcome?.state === "done" && !commands.interlude) {
+      await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
+      // What keeps the prompt from being drawn may be a question.
+      const isHeldUp = !commands.line.isDrawn && !commands.active && step.timeLeftMs > 0;
+      if (isHeldUp && (await askWatcher(session)) && commands.interlude) continue;
+    }
     // A shell may report its last command and then end instead of prompting.
     if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return outcome;
   }

@@ -81,6 +81,7 @@ export async function askWatcher(session: StepSession): Promise<Verdict | undefi
   const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
   if (markCount !== terminal.markCount) return undefined;
   if (isPrompt) commands.notePrompt();
+  else if (verdict && session.shells && !isHookedShell(session, verdict.foreground)) commands.noteQuestion();
   return isPrompt ? undefined : verdict;
 }
 

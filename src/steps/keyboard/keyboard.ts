@@ -158,7 +158,7 @@ export class Keyboard {
       if (canonical || keys === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
       const typed = isLast ? line : piece;
-      if (reader !== undefined && (await this.#isAnswered(reader, typed, isQuestion ? before : undefined))) {
+      if (reader !== undefined && (await this.#isAnswered(reader, typed, before))) {
         this.#step.unsent += [...line.slice(typed.length)].length;
         return;
       }
@@ -171,22 +171,26 @@ export class Keyboard {
   }
 
   /** Whether `typed` was the whole answer, so that any further key would go to the next question. */
-  async #isAnswered(reader: number, typed: string, question: Frame | undefined): Promise<boolean> {
+  async #isAnswered(reader: number, typed: string, before: Frame): Promise<boolean> {
     const { watcher, terminal } = this.#session;
+    if (!this.#target || this.#isGone()) return this.#isGone();
     const isOneKey = [...typed].length === 1;
+    const isQuestion = mayTakeOneKey(before);
+    if (!isOneKey && !isQuestion) return false;
     const hasReacted = (): boolean => terminal.lastOutputAt > terminal.lastInputAt || this.#isGone();
-    if (question && !hasReacted()) {
+    if (isQuestion && !hasReacted()) {
       await terminal.bell.until(hasReacted, (await watcher.isAtRelay()) ? REACTION_MS.far : REACTION_MS.near);
       await this.#awaitTaken();
     }
-    if (this.#isGone()) return true;
-    if (!this.#target || !(question || isOneKey)) return false;
-    if (this.#wasReading && watcher.foreground?.process.pid !== reader) return true;
+    // A line editor comes back for the next key at once. A program that stays away has set to work on this one.
+    if (isOneKey && !this.#wasReading) {
+      this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone());
+      if (!this.#wasReading) return true;
+    }
+    if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader)) return true;
     if (isOneKey && (await watcher.modes())?.canonical) return true;
     await terminal.screen.settled();
-    if (question && hasMovedOn(question, terminal.screen.frame(), typed)) return true;
-    // It has set to work on the key without echoing it.
-    return isOneKey && !this.#wasReading && !hasReacted();
+    return hasMovedOn(before, terminal.screen.frame(), typed);
   }
 
   /**

@@ -1,5 +1,13 @@
 import type { Frame } from "../../pty/screen/frame.ts";
-import { asks, asksForPassword, findCue, findQuestion, isCommandPrompt, isSameQuestion } from "../verdict/cues.ts";
+import {
+  asks,
+  asksForPassword,
+  findCue,
+  findQuestion,
+  isCommandPrompt,
+  isSameQuestion,
+  offersKeys,
+} from "../verdict/cues.ts";
 
 // Many questions take a single key and need no Enter. Whatever is typed after that key would answer the next question:
 // the "es" of "yes", or the Enter. Nothing tells such a question from one that wants a line, except how the program
@@ -15,10 +23,13 @@ export function mayTakeOneKey(frame: Frame): boolean {
 
 /** Whether the question of `before` is no longer the open one, now that `typed` has been typed at it. */
 export function hasMovedOn(before: Frame, after: Frame, typed: string): boolean {
-  if (before.isAlternate || after.isAlternate) return before.isAlternate !== after.isAlternate;
+  if (before.isAlternate !== after.isAlternate) return true;
+  // In an editor every key changes the screen, so only a question that has gone counts.
+  if (before.isAlternate)
+    return before.lines.some((line) => offersKeys(line) && !after.lines.some((now) => now.startsWith(line)));
   const [old, open] = [findQuestion(before), findQuestion(after)];
   const lastKey = [...typed].at(-1) ?? "";
-  if (!old) return false;
+  if (!old) return open !== undefined && !after.beforeCursor.endsWith(lastKey) && !MASK.test(after.beforeCursor);
   const isSameLine = open !== undefined && before.top + old.line === after.top + open.line;
   const isSameWording = isSameQuestion(old.text, open?.text);
   const showsKey = (text: string): boolean => text.endsWith(lastKey) || MASK.test(text);

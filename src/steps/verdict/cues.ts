@@ -68,6 +68,11 @@ export function asks(text: string): boolean {
   return ASKS.test(text.trimEnd());
 }
 
+/** Whether a line asks, and names the keys that answer. */
+export function offersKeys(line: string): boolean {
+  return /\?.*(?:[[(]\w+[/|]\w|[[(]\w[\])]\w|\by(?:es)?\b.*\bno?\b)|press (?:a|any) key/i.test(line);
+}
+
 /** The prompt of a shell, a REPL, a debugger or a pager. */
 export function isCommandPrompt({ beforeCursor }: Frame): boolean {
   return PROMPT_ENDING.test(beforeCursor) && !PROGRESS.test(beforeCursor);

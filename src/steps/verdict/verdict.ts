@@ -163,6 +163,9 @@ function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
   if (cue === "fullscreen") return doubt(isDrawing);
   if (cue === "prompt") return doubt(hasWork && !input.isAnswered);
   if (cue === "question" && (!sockets.listens || frame.takesPastes || frame.beforeCursor.trim() !== "")) {
+    // In line mode, `Status: ` may as well be waiting for its value. A timer that is due soon will tell.
+    if (modes?.canonical && hasWork && since.activity < STILL_MS.guess + (timerMs < SOON_MS ? timerMs : 0))
+      return undefined;
     return doubt(hasWork || job.isSideThread || (modes?.canonical && timerMs < Number.POSITIVE_INFINITY));
   }
   if (sockets.listens || job.hasBusyThread) return undefined;
