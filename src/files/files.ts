@@ -12,7 +12,7 @@ import { type GlobMatch, type GlobQuery, glob } from "./search/glob.ts";
 import { type GrepMatch, type GrepQuery, grep } from "./search/grep.ts";
 import { type Results, take } from "./search/results.ts";
 import type { FileInfo } from "./status.ts";
-import { Decoder, type Encoding } from "./text/encoding.ts";
+import { Decoder } from "./text/encoding.ts";
 import { checkRange, type LineRange, selectLines } from "./text/lines.ts";
 import { encodeLike } from "./text/overwrite.ts";
 import { type Replacement, replaceIn } from "./text/replace.ts";
@@ -35,7 +35,8 @@ export interface Text {
   content: string;
   /** Of the whole file. */
   totalLines: number;
-  encoding: Encoding;
+  /** In lower case, such as `utf-8` or `windows-1252`. */
+  encoding: string;
 }
 
 /**

@@ -21,11 +21,19 @@ export function readConfigText(path: string): string | undefined {
   }
   const [first, second] = bytes;
   const encoding = first === 0xff || second === 0 ? "utf-16le" : first === 0xfe || first === 0 ? "utf-16be" : "utf-8";
-  const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
-  const bad = text.indexOf("\ufffd");
-  if (bad < 0) return text;
-  const line = text.slice(0, bad).split("\n").length;
-  throw new TagentError("invalid_settings", `${path}, line ${line}: the text is not UTF-8`, "Save the file as UTF-8.");
+  // A guess at an older encoding could turn a key or a path into another one, so only Unicode is taken.
+  const decoder = new TextDecoder(encoding, { fatal: true });
+  let text = "";
+  try {
+    // Line by line, so that the error can name the line.
+    for (const line of bytes.toString("latin1").split(/(?<=[\r\n])/)) {
+      text += decoder.decode(Buffer.from(line, "latin1"), { stream: true });
+    }
+    return (text + decoder.decode()).replace(/\r\n?/g, "\n");
+  } catch {
+    const message = `${path}, line ${text.split(/\r\n?|\n/).length}: the text is not UTF-8`;
+    throw new TagentError("invalid_settings", message, "Save the file as UTF-8.");
+  }
 }
 
 export async function readToml(path: string): Promise<ConfigTable | undefined> {

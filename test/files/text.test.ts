@@ -32,14 +32,49 @@ describe("reading", () => {
     expect(await replaceIn(chunks(bytes), "f", [{ target: "café", replacement: "thé" }])).toEqual(saved("thé"));
   });
 
+  const CODE = "const total = items.reduce((sum, item) => sum + item.price, 0);\n".repeat(2000);
+
   it.each([
+    ["windows-1254", "Günaydın, çalışma dosyası İstanbul'da\n"],
     ["windows-1251", "Привет, мир"],
     ["windows-1250", "Zażółć gęślą jaźń, była"],
     ["shift_jis", "こんにちは"],
     ["gbk", "你好世界"],
-    ["utf-32le", "\uFEFFhello"],
-  ])("refuses %s", async (encoding, text) => {
-    await expect(read([iconv.encode(text, encoding)])).rejects.toMatchObject({ kind: "unsupported_encoding" });
+    ["windows-1252", "jäääär"],
+    ["windows-1252", "naïve"],
+    ["windows-1252", "£5"],
+    ["windows-1252", "chaîne de caractères"],
+    ["windows-1252", "\x1b[31mcafé\x1b[0m"],
+    ["utf-8", "\x1b[31mred\x1b[0m"],
+    ["utf-8", "BMI,âge"],
+    ["utf-8", "a \uFFFD stays"],
+  ])("reads %s: %j, alone and amid code", async (encoding, text) => {
+    for (const whole of [text, `${CODE}${text}\n${CODE}`]) {
+      const bytes = iconv.encode(whole, encoding);
+      const parts = Array.from({ length: 1 + bytes.length / 4096 }, (_, at) =>
+        bytes.subarray(4096 * at).subarray(0, 4096),
+      );
+      expect((await read(parts)).content).toBe(whole);
+    }
+  });
+
+  it.each(["utf-32le", "utf-32be"])("reads %s", async (encoding) => {
+    expect((await read([iconv.encode("\uFEFFhello", encoding)])).content).toBe("hello");
+  });
+
+  it("reads a character that lies across the end of the ASCII that was passed on", async () => {
+    for (let length = 8188; length < 8194; length++) {
+      const text = `${"x".repeat(length)}€${"y".repeat(8190)}`;
+      expect((await read([text, "z"])).content).toBe(`${text}z`);
+    }
+  });
+
+  it("reads and edits UTF-8 that is cut off, and keeps its last bytes", async () => {
+    const cutOff = (word) => Buffer.from(`${word} 5 €`).subarray(0, -1);
+    const replace = (target, replacement) => replaceIn(chunks(cutOff("café")), "f", [{ target, replacement }]);
+    expect((await read([cutOff("café")])).content).toBe("café 5 \uFFFD");
+    expect(await replace("café", "thé")).toEqual(cutOff("thé"));
+    await expect(replace("\uFFFD", "€")).rejects.toMatchObject({ kind: "unsupported_encoding" });
   });
 
   it("tells a stray NUL from a binary file", async () => {
@@ -78,6 +113,47 @@ describe("replacing", () => {
       expect(await replaced(whole, { target, replacement: target, allowMultiple: true })).toBe(whole);
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it("keeps every byte outside the match, whatever the encoding and however the file is damaged", async () => {
+    const words = textOf("café ", "ışık ", "мир ", "日本語", "€", "\uFFFD", "😀", "plain ", "\r\n", "\n", "\x1b[m");
+    const encodings = [
+      "utf-8",
+      "utf-16le",
+      "utf-16be",
+      "windows-1252",
+      "windows-1254",
+      "windows-1251",
+      "shift_jis",
+      "gbk",
+    ];
+    const file = fc.record({
+      encoding: fc.constantFrom(...encodings),
+      bom: fc.constantFrom("", "\uFEFF"),
+      start: words,
+      end: words,
+      junk: fc.oneof(fc.constant([]), fc.array(fc.integer({ min: 0x80, max: 0xff }), { maxLength: 4 })),
+      isJunkFirst: fc.boolean(),
+      lost: fc.nat(3),
+    });
+    let written = 0;
+    const property = fc.asyncProperty(file, async ({ encoding, bom, start, end, junk, isJunkFirst, lost }) => {
+      const saved = (word) => {
+        const parts = [iconv.encode(bom + start, encoding), iconv.encode(`  ${word}    ${end}`, encoding)];
+        const bytes = Buffer.concat(parts.toSpliced(isJunkFirst ? 1 : 2, 0, Buffer.from(junk)));
+        return bytes.subarray(0, bytes.length - lost);
+      };
+      const result = await replaceIn(chunks(saved("OLD")), "f", [{ target: "OLD", replacement: "NEWER" }]).catch(
+        (error) => expect(error.kind).toBeOneOf(["binary", "unsupported_encoding", "target_not_found"]),
+      );
+      if (!Buffer.isBuffer(result)) return;
+      written++;
+      expect(result).toEqual(saved("NEWER"));
+    });
+    const numRuns = Number(process.env.FUZZ_RUNS ?? 1000);
+    await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns });
+    // Refusing every edit would damage nothing either.
+    expect(written).toBeGreaterThan(numRuns / 2);
   });
 
   it("overwrites as UTF-8 what Windows-1252 cannot hold", async () => {

@@ -1,6 +1,6 @@
 import { MIB } from "../../protocol/limits.ts";
 import { FileError } from "../file-error.ts";
-import { BOM, Decoder, encode } from "./encoding.ts";
+import { BOM, canEncode, Decoder, encode } from "./encoding.ts";
 
 /** How much of the old text is looked at. */
 const SAMPLE_LENGTH = 1 * MIB;
@@ -22,7 +22,8 @@ export async function encodeLike(old: AsyncIterable<Buffer>, path: string, text:
     throw error;
   }
   const ended = text.includes("\r") ? text : text.replaceAll("\n", commonestLineEnd(sample));
-  return encode(decoder.bom && ended.startsWith(BOM) ? ended.slice(1) : ended, decoder) ?? Buffer.from(ended);
+  if (!canEncode(ended, decoder)) return Buffer.from(ended);
+  return encode(decoder.bom && ended.startsWith(BOM) ? ended.slice(1) : ended, decoder);
 }
 
 function commonestLineEnd(text: string): string {

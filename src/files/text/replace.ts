@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
 import { checkLimit, FileError } from "../file-error.ts";
-import { Decoder, encode } from "./encoding.ts";
+import { canEncode, Decoder, encode } from "./encoding.ts";
 import { checkRange, type LineRange, withLineFeeds } from "./lines.ts";
 
 export interface Replacement extends LineRange {
@@ -23,18 +23,44 @@ export async function replaceIn(
   signal?: AbortSignal,
 ): Promise<Buffer> {
   const decoder = new Decoder(path);
-  let text = "";
-  for await (const part of decoder.decode(bytes)) {
-    text += part;
-    checkLimit(`The length of ${path}`, text.length, LIMITS.fileTextBytes);
+  const original: Buffer[] = [];
+  async function* kept(): AsyncGenerator<Buffer> {
+    for await (const chunk of bytes) {
+      original.push(chunk);
+      yield chunk;
+    }
   }
+  let oldText = "";
+  for await (const part of decoder.decode(kept())) {
+    oldText += part;
+    checkLimit(`The length of ${path}`, oldText.length, LIMITS.fileTextBytes);
+  }
+  let text = oldText;
   for (const replacement of replacements) {
     text = apply(text, replacement);
     await nextTurn(undefined, { signal });
   }
-  const encoded = encode(text, decoder);
-  if (encoded) return encoded;
-  throw new FileError("unsupported_encoding", `${path} is Windows-1252 text, which lacks a character of the new text`);
+  const refusal = (reason: string): FileError =>
+    new FileError("unsupported_encoding", `${path} is ${decoder.encoding.replace(/^w/, "W")} text, ${reason}`);
+  if (!replacements.every(({ replacement }) => canEncode(replacement, decoder))) {
+    throw refusal("which lacks a character of the new text");
+  }
+  const edited = withOriginalTail(Buffer.concat(original), encode(oldText, decoder), encode(text, decoder));
+  if (edited) return edited;
+  throw refusal("with invalid bytes before the end of the change");
+}
+
+/**
+ * Decoding loses invalid bytes, such as a last character that was cut off, so `before` may differ from `original`. From
+ * the first difference on, the original bytes are kept. Undefined if the edit reaches into that part.
+ */
+function withOriginalTail(original: Buffer, before: Buffer, after: Buffer): Buffer | undefined {
+  if (original.equals(before)) return after;
+  let same = 0;
+  while (same < before.length && before[same] === original[same]) same++;
+  const cut = after.length - (before.length - same);
+  if (cut < 0 || !after.subarray(cut).equals(before.subarray(same))) return undefined;
+  return Buffer.concat([after.subarray(0, cut), original.subarray(same)]);
 }
 
 function apply(text: string, item: Replacement): string {

@@ -86,13 +86,12 @@ function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Operation {
       const type = await mediaType(path);
       const maySendRaw = binaryMimePrefixes.some((prefix) => type.startsWith(prefix));
       const unlessBinary = (error: unknown): undefined => {
-        const kind = error instanceof FileError && error.kind;
-        if (kind !== "binary" && !(kind === "unsupported_encoding" && maySendRaw)) throw error;
+        if (!(error instanceof FileError && error.kind === "binary")) throw error;
       };
       const range = { startLine: query.start_line, endLine: query.end_line };
       const text = DOCUMENT.test(path) ? undefined : await files.readText(path, range, signal).catch(unlessBinary);
-      // Nearly any bytes pass for Windows-1252.
-      if (text && !(maySendRaw && text.encoding === "windows-1252")) {
+      // Nearly any bytes pass for text in one of the older encodings.
+      if (text && (!maySendRaw || text.encoding.startsWith("utf-"))) {
         return { path, total_lines: text.totalLines, content: text.content };
       }
       if (maySendRaw) return sendFile(files, path, reply, signal);
