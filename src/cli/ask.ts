@@ -34,7 +34,7 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
   const { env, cwd } = local;
   const settings = withFlags(local.settings, flags);
   const agent = new ChatAgent({
-    endpoint: resolveProjectEndpoint(settings.llm, env, readDotEnv(cwd)),
+    endpoint: resolveProjectEndpoint(settings.llm, env, await readDotEnv(cwd)),
     directory: new StateDirectory(settings.home).conversationsPath,
     maxRounds: flags.maxRounds ?? settings.agent.maxRounds,
     onWarning: (message) => context.err(`${message}\n`),

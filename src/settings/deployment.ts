@@ -45,7 +45,7 @@ export async function loadDeployment(
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new TagentError("invalid_argument", `--cwd: ${cwd} is not a directory`, "Create it, or name another.");
   }
-  const env = { ...readDotEnv(caller.cwd), ...caller.env };
+  const env = { ...(await readDotEnv(caller.cwd)), ...caller.env };
   refuseEgressFilter(env);
   const own = await loadSettings(env, caller.cwd);
   if (env.DOCKER_SOCKET_PATH) env.DOCKER_HOST ||= `unix://${env.DOCKER_SOCKET_PATH}`;
