@@ -43,7 +43,7 @@ module.exports = {
       to: { path: "^src/sidecar/compat/[^/]+/", pathNot: "^src/sidecar/compat/$1/" },
     },
     { name: "docker-stays-in-runtime", from: { pathNot: "^src/runtime/" }, to: { path: "^src/runtime/docker/" } },
-    onlyImporter("one-pty-importer", "^src/pty/process\\.ts$", "@homebridge/node-pty-prebuilt-multiarch"),
+    onlyImporter("one-pty-importer", "^src/pty/binding\\.ts$", "@homebridge/node-pty-prebuilt-multiarch"),
     onlyImporter("one-xterm-importer", "^src/pty/screen/", "@xterm/headless"),
     onlyImporter("one-docker-importer", "^src/runtime/docker/", "dockerode"),
   ].map((rule) => ({ severity: "error", ...rule })),

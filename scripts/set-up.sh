@@ -28,8 +28,6 @@ if needs_install; then
   echo "tagent: installing dependencies (first use)"
   # As a step of `npm install --global`, npm would otherwise install globally, and leave out the compiler.
   npm ci --global=false --prefix . --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error
-  # The binding ships built for Linux. Elsewhere, its install script fetches or compiles it.
-  [[ $OSTYPE == linux* ]] || npm rebuild --global=false --prefix . @homebridge/node-pty-prebuilt-multiarch
 fi
 if needs_build; then
   echo "tagent: building"

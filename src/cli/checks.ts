@@ -1,7 +1,7 @@
 import type { Caller } from "../client/caller.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
-import { loadBinding } from "../pty/process.ts";
+import { loadBinding } from "../pty/binding.ts";
 import { findExecutable } from "../runtime/local/local-runtime.ts";
 import { Runtimes } from "../runtime/runtimes.ts";
 

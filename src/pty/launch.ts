@@ -22,7 +22,8 @@ export const openTerminals = new Set<number>();
 
 /**
  * The binding opens terminals without close-on-exec, so every child would inherit every session's terminal and could
- * read it, type into it and keep it from hanging up. This step closes them before the real program starts.
+ * read it, type into it and keep it from hanging up. This step closes them before the real program starts. The binding
+ * tries the same for its own children, but on Linux it stops at the first unused descriptor above 15.
  */
 export function withoutInheritedDescriptors(argv: readonly string[]): string[] {
   return [...SHELL, "-c", CLOSE_THEN_EXEC, "tagent", ...argv];

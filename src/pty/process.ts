@@ -1,76 +1,27 @@
 import { readSync, writeSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
 import { ReadStream } from "node:tty";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Batcher } from "./batcher.ts";
+import { type Binding, loadBinding } from "./binding.ts";
+import type { ChannelListener, PtyChannel } from "./channel.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
-const PACKAGE = "@homebridge/node-pty-prebuilt-multiarch";
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
 const RETRY_MS = { first: 1, last: 50 };
 /** More than the kernel buffers. It ends the last drain even if a surviving background job keeps writing. */
 const FINAL_DRAIN_BYTES = 1 * MIB;
 const READ_BYTES = 64 * KIB;
 
-/**
- * The package's native half. Its JavaScript half is not used: that loses the last output at exit, spins in a large
- * write and keeps using a descriptor after closing it. The version is pinned, since this interface is not public.
- */
-interface Binding {
-  fork(
-    file: string,
-    args: readonly string[],
-    env: string[],
-    cwd: string,
-    cols: number,
-    rows: number,
-    uid: number,
-    gid: number,
-    utf8: boolean,
-    spawnHelper: string,
-    onExit: (code: number, signal: number) => void,
-  ): { fd: number; pid: number; pty: string };
-  resize(fd: number, cols: number, rows: number): void;
-}
-
-let loaded: { binding: Binding; spawnHelper: string } | undefined;
-
-/** Loads the native binding, or throws an error that says how to repair it. */
-export function loadBinding(): NonNullable<typeof loaded> {
-  try {
-    const require = createRequire(import.meta.url);
-    loaded ??= {
-      binding: (require(PACKAGE) as { native: Binding }).native,
-      spawnHelper: join(dirname(require.resolve(PACKAGE)), "../build/Release/spawn-helper"),
-    };
-    return loaded;
-  } catch (error) {
-    const platform = `${process.platform}-${process.arch}, Node ${process.version} (ABI ${process.versions.modules})`;
-    throw new TagentError(
-      "spawn_failed",
-      `The native PTY binding does not load on ${platform}: ${messageOf(error).split("\n")[0]}`,
-      `Run \`npm rebuild ${PACKAGE}\` in tagent's directory, or install tagent again with this Node.`,
-    );
-  }
-}
-
-export interface ProcessListener {
-  data(chunk: Buffer): void;
-  /** Comes after the last `data`. A signal is reported as 128 + its number. */
-  exit(code: number): void;
-}
-
 const scratch = Buffer.allocUnsafeSlow(READ_BYTES);
 
-/** A child on a pseudo-terminal. */
-export class PtyProcess {
+/** A child of this process, forked onto a new pseudo-terminal. */
+export class PtyProcess implements PtyChannel {
   readonly pid: number;
   /** The path of the child's side of the terminal. */
   readonly device: string;
-  readonly #listener: ProcessListener;
+  readonly #listener: ChannelListener;
   readonly #batcher = new Batcher((chunk) => this.#listener.data(chunk));
   readonly #socket: ReadStream;
   /** Unset on close: the number may then belong to another session. */
@@ -80,7 +31,7 @@ export class PtyProcess {
   #retry: NodeJS.Timeout | undefined;
   #exited = false;
 
-  constructor(launch: Launch, size: Size, listener: ProcessListener) {
+  constructor(launch: Launch, size: Size, listener: ChannelListener) {
     const { binding, spawnHelper } = loadBinding();
     const [file = "", ...args] = withoutInheritedDescriptors(launch.argv);
     const env = Object.entries(launch.env).map(([name, value]) => `${name}=${value}`);
@@ -110,7 +61,6 @@ export class PtyProcess {
     return this.#pendingBytes > 0;
   }
 
-  /** Queues input and returns at once; the child takes it at its own pace. */
   write(data: Buffer): void {
     if (this.#fd === undefined || data.length === 0) return;
     if (this.#pendingBytes + data.length > LIMITS.pendingInputBytes) {
@@ -130,7 +80,7 @@ export class PtyProcess {
   }
 
   resize({ cols, rows }: Size): void {
-    if (this.#fd !== undefined && !this.#socket.destroyed) loadBinding().binding.resize(this.#fd, cols, rows);
+    if (this.#fd !== undefined && !this.#socket.destroyed) loadBinding().binding.resize(this.#fd, cols, rows, 0, 0);
   }
 
   pause(): void {

@@ -3,7 +3,7 @@ import websocket from "@fastify/websocket";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { loadBinding } from "../pty/process.ts";
+import { loadBinding } from "../pty/binding.ts";
 import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
 import { createServices, type ServicesOptions } from "./create-services.ts";
 import { FAMILIES, type Routes } from "./families.ts";

@@ -1,0 +1,27 @@
+import type { Size } from "../protocol/terminal.ts";
+
+/** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
+export interface PtyChannel {
+  /** The process at the other end: the program, or a relay to it such as `docker exec`. */
+  readonly pid: number;
+  /** Whether some of the input has not reached the terminal yet. */
+  readonly hasPendingInput: boolean;
+  /** Queues input and returns at once. Throws `limit_reached` if too much is queued. Does nothing after the exit. */
+  write(data: Buffer): void;
+  discardPendingInput(): void;
+  resize(size: Size): void;
+  /** Stops taking output, so that the program blocks once the terminal is full. The exit is still reported. */
+  pause(): void;
+  resume(): void;
+  /** Signals `pid`, if it still runs. */
+  kill(signal: NodeJS.Signals): void;
+}
+
+export interface ChannelListener {
+  data(chunk: Buffer): void;
+  /** Comes once, after the last `data`. A signal is reported as 128 + its number. */
+  exit(code: number): void;
+}
+
+/** Opens a channel. It must return before it calls the listener. */
+export type OpenChannel<Channel extends PtyChannel = PtyChannel> = (listener: ChannelListener) => Channel;
