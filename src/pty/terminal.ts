@@ -1,10 +1,9 @@
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "./bell.ts";
+import type { OpenChannel, PtyChannel } from "./channel.ts";
 import { Disguise } from "./disguise.ts";
-import type { Launch } from "./launch.ts";
 import { type Mark, MarkScanner } from "./marks.ts";
-import { PtyProcess } from "./process.ts";
 import { Redactor } from "./redactor.ts";
 import { RingBuffer } from "./ring.ts";
 import { Screen } from "./screen/screen.ts";
@@ -27,8 +26,8 @@ export interface TerminalListener {
 }
 
 /** A program on a PTY, with its screen and its unread output. */
-export class Terminal {
-  readonly process: PtyProcess;
+export class Terminal<Channel extends PtyChannel = PtyChannel> {
+  readonly process: Channel;
   readonly screen: Screen;
   readonly unread = new RingBuffer(LIMITS.readBufferBytes);
   /** Rings on output, on marks and on exit. */
@@ -49,7 +48,7 @@ export class Terminal {
   #disguiseTimer: NodeJS.Timeout | undefined;
   #redactionTimer: NodeJS.Timeout | undefined;
 
-  constructor(launch: Launch, size: Size, nonce: string, listener: TerminalListener) {
+  constructor(open: OpenChannel<Channel>, size: Size, nonce: string, listener: TerminalListener) {
     this.nonce = nonce;
     this.#listener = listener;
     this.#scanner = new MarkScanner(nonce, {
@@ -57,7 +56,7 @@ export class Terminal {
       data: (data) => this.#onData(data),
       mark: (mark) => this.#onMark(mark),
     });
-    this.process = new PtyProcess(launch, size, {
+    this.process = open({
       data: (chunk) => this.#scanner.push(chunk),
       exit: (code) => this.#onExit(code),
     });

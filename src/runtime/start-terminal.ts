@@ -1,5 +1,7 @@
 import { TagentError } from "../protocol/errors.ts";
+import type { OpenChannel } from "../pty/channel.ts";
 import { markFrame } from "../pty/marks.ts";
+import { PtyProcess } from "../pty/process.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { Terminal, type TerminalListener } from "../pty/terminal.ts";
 import type { Runtime, TerminalRequest } from "./runtime.ts";
@@ -23,7 +25,8 @@ export async function startTerminal(
   const plan = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
   const { relayed } = plan;
   let announced: string | undefined;
-  const terminal = new Terminal(plan, request.size, nonce, {
+  const fork: OpenChannel<PtyProcess> = (channelListener) => new PtyProcess(plan, request.size, channelListener);
+  const terminal = new Terminal(fork, request.size, nonce, {
     ...listener,
     mark: (mark) => {
       if (mark.kind === "launched") announced ??= mark.payload;
