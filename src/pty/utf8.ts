@@ -1,6 +1,9 @@
 const NOTHING: Buffer = Buffer.alloc(0);
 
-/** Cuts a byte stream only between characters, so that each piece can be decoded alone. */
+/**
+ * Cuts a byte stream only between characters, so that each piece can be decoded alone. `StringDecoder` cuts the same way,
+ * but gives strings: output would be converted twice, and bytes that are not UTF-8 would be lost.
+ */
 export class Utf8Aligner {
   #held = NOTHING;
 

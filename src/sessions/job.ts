@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
@@ -157,7 +158,7 @@ class Capture {
   }
 
   text(): string {
-    return new Utf8Aligner().push(Buffer.concat(this.#kept)).toString();
+    return new StringDecoder().write(Buffer.concat(this.#kept));
   }
 
   #keep(data: Buffer): void {

@@ -1,5 +1,5 @@
+import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../protocol/limits.ts";
-import { Utf8Aligner } from "../../pty/utf8.ts";
 import { gitIdentity } from "../../runtime/git-identity.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { HtmlConverter } from "../html.ts";
@@ -57,7 +57,7 @@ export async function runCommand(
   });
   if (stoppedBy === "timeout") report("stderr", `The command was killed after ${timeoutMs / 1000} s\n`);
   if (stoppedBy === "cancellation") report("stderr", "The command was killed, as its session or server is ending\n");
-  const text = new Utf8Aligner().push(Buffer.concat(merged)).toString();
+  const text = new StringDecoder().write(Buffer.concat(merged));
   return {
     text,
     html: new HtmlConverter().push(text),
