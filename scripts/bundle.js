@@ -41,7 +41,11 @@ export async function bundleEntries() {
     build({
       ...COMMON,
       entryPoints: { sidecar: "src/cli/sidecar-main.ts" },
-      plugins: [only(/^(ansi_up|commander|fastify|get-east-asian-width|pino|unbash|zod|@fastify\/.*|@xterm\/.*)$/)],
+      plugins: [
+        only(
+          /^(ansi_up|commander|content-disposition|fastify|get-east-asian-width|lru-cache|p-queue|pino|unbash|zod|@fastify\/.*|@xterm\/.*)$/,
+        ),
+      ],
     }),
   ]);
 }

@@ -8,6 +8,7 @@ import { z } from "zod";
 import type { ConversationSummary } from "../protocol/chat.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS } from "../protocol/limits.ts";
+import { SerialQueue } from "../protocol/serial-queue.ts";
 import { type Message, messageSchema } from "./messages.ts";
 import { trim } from "./trim.ts";
 
@@ -37,7 +38,7 @@ export class ConversationStore {
   readonly #directory: string;
   readonly #warn: (message: string) => void;
   #lastTime = 0;
-  #lastCreation: Promise<unknown> = Promise.resolve();
+  readonly #creations = new SerialQueue();
 
   constructor(directory: string, warn: (message: string) => void) {
     this.#directory = directory;
@@ -77,7 +78,7 @@ export class ConversationStore {
 
   /** One at a time, or several could take the last place. */
   create(name: string): Promise<Conversation> {
-    const creation = this.#lastCreation.then(async () => {
+    return this.#creations.run(async () => {
       if ((await this.#files()).length >= LIMITS.conversations) {
         const message = `There are already ${LIMITS.conversations} conversations`;
         throw new TagentError("limit_reached", message, "Delete some, or continue one of them.");
@@ -87,8 +88,6 @@ export class ConversationStore {
       const now = this.#now();
       return this.save({ name, title: "", created_at: now, updated_at: now, messages: [] });
     });
-    this.#lastCreation = creation.catch(() => {});
-    return creation;
   }
 
   /** Returns the conversation as it was stored. */

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { addAbortListener } from "node:events";
 import { dirname } from "node:path/posix";
+import { SerialQueue } from "../protocol/serial-queue.ts";
 import type { Place } from "./locate.ts";
 import { type Bytes, type Call, runScript } from "./script.ts";
 import { CHOOSE_STAT } from "./status.ts";
@@ -75,27 +75,17 @@ export async function save(
   }
 }
 
-/** The end of each file's queue. It is shared by every `Files`, since several users may reach one file. */
-const queues = new Map<string, Promise<unknown>>();
+/** Each file's queue. They are shared by every `Files`, since several users may reach one file. */
+const queues = new Map<string, SerialQueue>();
 
 /** Runs `change` after the changes to the same file that this process began earlier. */
 export async function exclusively<T>({ runtime, signal }: Call, place: Place, change: () => Promise<T>): Promise<T> {
   const key = `${runtime.record.container ?? "host"} ${place.sharedInode ?? place.real}`;
-  const earlier = queues.get(key) ?? Promise.resolve();
-  const result = waitFor(earlier, signal).then(change);
-  const end: Promise<unknown> = Promise.allSettled([earlier, result]).then(
-    () => queues.get(key) === end && queues.delete(key),
-  );
-  queues.set(key, end);
-  return result;
-}
-
-function waitFor(turn: Promise<unknown>, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const listener = signal && addAbortListener(signal, () => reject(signal.reason));
-    void turn.then(() => {
-      listener?.[Symbol.dispose]();
-      resolve();
-    });
-  });
+  const queue = queues.get(key) ?? new SerialQueue();
+  queues.set(key, queue);
+  try {
+    return await queue.run(change, signal);
+  } finally {
+    if (queues.get(key)?.length === 0) queues.delete(key);
+  }
 }

@@ -2,8 +2,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import { SerialQueue } from "../protocol/serial-queue.ts";
 import type { PictureFormat, Size } from "../protocol/terminal.ts";
-import { Bell } from "../pty/bell.ts";
 import type { Screen } from "../pty/screen/screen.ts";
 import { packagePath } from "../settings/package.ts";
 import type { Order } from "./draw-main.ts";
@@ -23,9 +23,7 @@ export interface Picture {
   data: Buffer;
 }
 
-const turns = new Bell();
-let waiting = 0;
-let isDrawing = false;
+const turns = new SerialQueue();
 
 /** A picture of the screen. They are drawn one at a time, and only the one being drawn holds a copy of the cells. */
 export async function takeScreenshot(
@@ -34,8 +32,11 @@ export async function takeScreenshot(
   signal?: AbortSignal,
 ): Promise<Picture> {
   await screen.settled();
-  await takeTurn(signal);
-  try {
+  if (turns.waiting >= LIMITS.screenshotQueue) {
+    const message = `${turns.waiting} screenshots are already waiting`;
+    throw new TagentError("limit_reached", message, "Try again in a moment.");
+  }
+  return turns.run(async () => {
     const scale = askedScale ?? defaultScale(screen.size, format);
     const size = pictureSize(screen.size);
     const [width, height] = [size.width * scale, size.height * scale];
@@ -45,28 +46,12 @@ export async function takeScreenshot(
     }
     const data = await drawApart({ grid: screen.grid(), format, scale }, signal);
     return { format, media_type: MEDIA_TYPES[format], width, height, data };
-  } finally {
-    isDrawing = false;
-    turns.ring();
-  }
+  }, signal);
 }
 
 function defaultScale(screen: Size, format: PictureFormat): number {
   const { width, height } = pictureSize(screen);
   return format === "png" && 2 * Math.max(width, height) <= DOUBLED_SIDE ? 2 : 1;
-}
-
-async function takeTurn(signal?: AbortSignal): Promise<void> {
-  if (waiting >= LIMITS.screenshotQueue) {
-    throw new TagentError("limit_reached", `${waiting} screenshots are already waiting`, "Try again in a moment.");
-  }
-  waiting++;
-  try {
-    while (isDrawing) await turns.next(Number.POSITIVE_INFINITY, signal);
-    isDrawing = true;
-  } finally {
-    waiting--;
-  }
 }
 
 /** A process, not a thread: the rasteriser is native code, whose crash or whose memory must not become the server's. */

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
+import { SerialQueue } from "../protocol/serial-queue.ts";
 import { packagePath } from "../settings/package.ts";
 import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
 
@@ -13,8 +14,8 @@ export interface Question {
 /** A thread cannot load TypeScript. */
 const WORKER_FILE = packagePath("dist/policy/worker.js");
 
-/** The first is at work. One thread at a time keeps the memory limit a limit for the whole process. */
-const turns: (() => void)[] = [];
+/** One thread at a time keeps the memory limit a limit for the whole process. */
+const turns = new SerialQueue();
 
 export async function decideOffThread(question: Question, signal?: AbortSignal): Promise<Verdict> {
   signal?.throwIfAborted();
@@ -22,22 +23,7 @@ export async function decideOffThread(question: Question, signal?: AbortSignal):
     const message = `${LIMITS.policyQueue} long commands are already waiting for the command policy`;
     throw new TagentError("limit_reached", message, "Try again in a moment.");
   }
-  let start = (): void => {};
-  try {
-    await new Promise<void>((resolve, reject) => {
-      const abort = (): void => reject(signal?.reason);
-      signal?.addEventListener("abort", abort, { once: true });
-      start = (): void => {
-        signal?.removeEventListener("abort", abort);
-        resolve();
-      };
-      if (turns.push(start) === 1) start();
-    });
-    return await askWorker(question, signal);
-  } finally {
-    turns.splice(turns.indexOf(start), 1);
-    turns[0]?.();
-  }
+  return turns.run(() => askWorker(question, signal), signal);
 }
 
 async function askWorker(question: Question, signal?: AbortSignal): Promise<Verdict> {

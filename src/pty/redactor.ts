@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { partialMatchLength } from "./utf8.ts";
 
 /** Replacing anything shorter would shred ordinary output. */
@@ -7,8 +8,7 @@ const REPLACEMENT = Buffer.from("[secret]");
 
 /** Blanks out secrets that a program prints back, however they are split into chunks. */
 export class Redactor {
-  /** Oldest first. */
-  readonly #secrets = new Set<string>();
+  readonly #secrets = new LRUCache<string, true>({ max: MAX_SECRETS });
   /** Their lines, longest first. A program may print each by itself. */
   #lines: Buffer[] = [];
   #held: Buffer = Buffer.alloc(0);
@@ -18,10 +18,8 @@ export class Redactor {
   }
 
   add(secret: string): void {
-    this.#secrets.delete(secret);
-    this.#secrets.add(secret);
-    for (const oldest of [...this.#secrets].slice(0, -MAX_SECRETS)) this.#secrets.delete(oldest);
-    this.#lines = [...new Set([...this.#secrets].flatMap((text) => text.split(/[\r\n]+/)))]
+    this.#secrets.set(secret, true);
+    this.#lines = [...new Set([...this.#secrets.keys()].flatMap((text) => text.split(/[\r\n]+/)))]
       .map((line) => Buffer.from(line))
       .filter((line) => line.length >= MIN_REDACTED_BYTES)
       .sort((one, other) => other.length - one.length);

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
+import { SerialQueue } from "../../protocol/serial-queue.ts";
 import { lease } from "../leases.ts";
 import type { Runtime } from "../runtime.ts";
 import { Account } from "./account.ts";
@@ -59,7 +60,7 @@ export class Accounts {
   readonly #asRoot = process.getuid?.() === 0 ? [] : ["sudo", "-n"];
   readonly #accounts = new Map<string, Promise<Runtime>>();
   /** Two at once would choose the same number. */
-  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #changes = new SerialQueue();
 
   private constructor(host: Runtime, prefix: string) {
     this.#host = host;
@@ -75,9 +76,9 @@ export class Accounts {
   get(id: string): Promise<Runtime> {
     const known = this.#accounts.get(id);
     if (known) return known;
-    const account = this.#lastChange.then(() => this.#ensure(id));
+    const account = this.#changes.run(() => this.#ensure(id));
     this.#accounts.set(id, account);
-    this.#lastChange = account.catch(() => this.#accounts.delete(id));
+    account.catch(() => this.#accounts.delete(id));
     return account;
   }
 

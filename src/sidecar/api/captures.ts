@@ -3,6 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { PICTURE_FORMATS } from "../../protocol/terminal.ts";
 import { recording } from "../../sessions/recording.ts";
+import { attachment } from "../attachment.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
@@ -40,5 +41,5 @@ export function captureRoutes(app: FastifyInstance, services: Services): void {
 }
 
 function download(name: string, type: string): Record<string, string> {
-  return { "content-type": type, "content-disposition": `attachment; filename="${name}"`, "cache-control": "no-store" };
+  return { "content-type": type, "content-disposition": attachment(name), "cache-control": "no-store" };
 }

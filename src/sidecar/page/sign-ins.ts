@@ -1,9 +1,12 @@
+// package.json pins this package, because its later versions depend on a `cookie` that asks for Node 22.
+
 import { randomBytes } from "node:crypto";
+import { fastifyCookie } from "@fastify/cookie";
 import type { FastifyRequest } from "fastify";
+import { LRUCache } from "lru-cache";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PROOF_HEADER } from "../../protocol/page.ts";
 import { isSameSecret } from "../access.ts";
-import { RecentMap } from "../recent-map.ts";
 import { createSigner } from "../signer.ts";
 
 const VERSION = "1";
@@ -18,7 +21,7 @@ const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
 export class SignIns {
   readonly #signer: (text: string) => string;
   /** When each unused link expires. */
-  readonly #links = new RecentMap<string, number>(LIMITS.signInLinks);
+  readonly #links = new LRUCache<string, number>({ max: LIMITS.signInLinks });
 
   constructor(key: string) {
     this.#signer = createSigner(key, `tagent sign-in ${VERSION}`);
@@ -63,9 +66,10 @@ export class SignIns {
 
   /** What the request's cookie says, if that is signed and current, and the request comes from the origin it names. */
   #claimOf(request: FastifyRequest): string | undefined {
-    const { cookie = "", origin, "sec-fetch-site": site = "same-origin" } = request.headers;
-    const pattern = new RegExp(`(?:^|; *)${cookieName(request)}=(${VERSION}\\.(\\d+)\\.([\\w-]+))\\.([\\w-]+)`);
-    const [, claim = "", expires, home = "", signature = ""] = pattern.exec(cookie) ?? [];
+    const { cookie: cookies = "", origin, "sec-fetch-site": site = "same-origin" } = request.headers;
+    const pattern = new RegExp(`^(${VERSION}\\.(\\d+)\\.([\\w-]+))\\.([\\w-]+)`);
+    const [, claim = "", expires, home = "", signature = ""] =
+      pattern.exec(fastifyCookie.parse(cookies)[cookieName(request)] ?? "") ?? [];
     const isHome =
       site === "same-origin" && (origin === undefined || origin === Buffer.from(home, "base64url").toString());
     return isHome && Date.now() < Number(expires) && isSameSecret(signature, this.#sign("cookie", claim))
@@ -84,8 +88,9 @@ function cookieName({ host }: FastifyRequest): string {
 }
 
 function cookieHeader(request: FastifyRequest, value: string, lifetimeMs: number): string {
-  const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
-  return `${cookieName(request)}=${value}; Max-Age=${lifetimeMs / 1000}; Path=/; HttpOnly; SameSite=Strict${secure}`;
+  const secure = request.headers.origin?.startsWith("https:");
+  const options = { maxAge: lifetimeMs / 1000, path: "/", httpOnly: true, sameSite: "strict", secure } as const;
+  return fastifyCookie.serialize(cookieName(request), value, options);
 }
 
 function proofOf({ headers }: FastifyRequest): string {

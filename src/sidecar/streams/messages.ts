@@ -1,10 +1,10 @@
+import { LRUCache } from "lru-cache";
 import type { EventLog } from "../../log/event-log.ts";
 import type { Gap, LogEntry } from "../../log/events.ts";
 import type { History } from "../../log/history.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { HtmlConverter } from "../../sessions/html.ts";
 import type { Channel } from "../../sessions/job.ts";
-import { RecentMap } from "../recent-map.ts";
 
 type Piece = Omit<Extract<LogEntry, { type: "job_output" }>, "type" | "time">;
 
@@ -25,7 +25,7 @@ export interface MessageSource {
 /** Turns a log's entries, given in order, into messages. */
 export class MessageWriter {
   /** Styles carry over within one output of one job, or within a terminal. */
-  readonly #converters = new RecentMap<string, HtmlConverter>(LIMITS.styledOutputs);
+  readonly #converters = new LRUCache<string, HtmlConverter>({ max: LIMITS.styledOutputs });
   #terminalCommand = "";
 
   /** For the entries after number `after`. */

@@ -25,10 +25,3 @@ export async function sendFile(
   });
   return stream;
 }
-
-/** A header holds only ASCII; browsers prefer the second form of the name. */
-export function attachment(name: string): string {
-  const plain = name.replace(/[^ -~]|["\\]/gu, "_");
-  const encoded = Buffer.from(name).toString("hex").toUpperCase().replace(/../g, "%$&");
-  return `attachment; filename="${plain}"${plain === name ? "" : `; filename*=UTF-8''${encoded}`}`;
-}

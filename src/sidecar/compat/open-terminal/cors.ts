@@ -1,7 +1,12 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { Refusal } from "./errors.ts";
 
-/** Which other origins' pages may call. They still need the key: no cookie counts on these routes. */
+/**
+ * Which other origins' pages may call. They still need the key: no cookie counts on these routes.
+ *
+ * @fastify/cors does not fit. It answers `OPTIONS` for every path of the server, and it cannot wait for the body, which
+ * tells whether a `POST /execute` is Open Terminal's.
+ */
 export class Cors {
   readonly #origins: readonly string[];
 

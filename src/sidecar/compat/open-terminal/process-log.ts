@@ -1,6 +1,7 @@
 import { appendFile, mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { SerialQueue } from "../../../protocol/serial-queue.ts";
 
 const LOG_NAME = /^\d{8}-\d{6}-[\da-f]{6}\.jsonl$/;
 
@@ -12,7 +13,7 @@ export class ProcessLog {
   #bytes = 0;
   #wasRotated = false;
   #hasFailed = false;
-  #writing: Promise<void> = Promise.resolve();
+  readonly #writes = new SerialQueue();
 
   constructor(path: string, maxBytes: number, onFailure: (error: unknown) => void) {
     this.path = path;
@@ -33,13 +34,14 @@ export class ProcessLog {
   }
 
   #append(entries: () => object[]): Promise<void> {
-    this.#writing = this.#writing
-      .then(() => (this.#hasFailed ? undefined : this.#write(lines(entries()))))
-      .catch((error: unknown) => {
+    return this.#writes.run(async () => {
+      try {
+        if (!this.#hasFailed) await this.#write(lines(entries()));
+      } catch (error) {
         this.#hasFailed = true;
         this.#onFailure(error);
-      });
-    return this.#writing;
+      }
+    });
   }
 
   async #write(text: Buffer): Promise<void> {

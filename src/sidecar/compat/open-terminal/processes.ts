@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Environment } from "../../../runtime/runtime.ts";
 import { TerminalJob } from "../../../sessions/terminal-job.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import { RecentMap } from "../../recent-map.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 import { ProcessLog, removeOldLogs } from "./process-log.ts";
@@ -29,7 +29,13 @@ export class Processes {
   readonly #settings: OpenTerminalSettings;
   readonly #processes = new Map<string, Process>();
   /** When each ended one is forgotten. Those that run are sessions, which have a limit of their own. */
-  readonly #expiries = new RecentMap<string, NodeJS.Timeout>(LIMITS.endedCommands, (id) => this.forget(id));
+  readonly #expiries = new LRUCache<string, NodeJS.Timeout>({
+    max: LIMITS.endedCommands,
+    dispose: (timer, id) => {
+      clearTimeout(timer);
+      this.#processes.delete(id);
+    },
+  });
   #sweptAt = 0;
 
   constructor(services: Services, settings: OpenTerminalSettings) {
@@ -83,7 +89,6 @@ export class Processes {
   }
 
   forget(id: string): void {
-    clearTimeout(this.#expiries.get(id));
     this.#expiries.delete(id);
     this.#processes.delete(id);
   }

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path/posix";
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { LRUCache } from "lru-cache";
 import { Files } from "../../../files/files.ts";
 import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -8,7 +9,6 @@ import { type Accounts, GUESSED_NAMES, HOMES } from "../../../runtime/local/acco
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { Places } from "../../places.ts";
-import { RecentMap } from "../../recent-map.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 
@@ -39,7 +39,11 @@ export class Users {
   readonly #settings: OpenTerminalSettings;
   readonly #places: Places;
   readonly #accounts: Accounts | undefined;
-  readonly #directories = new RecentMap<string, { directory: string; usedAt: number }>(LIMITS.sessionDirectories);
+  readonly #directories = new LRUCache<string, { directory: string; usedAt: number }>({
+    // With `max`, room for every entry would be allocated at the start.
+    maxSize: LIMITS.sessionDirectories,
+    sizeCalculation: () => 1,
+  });
 
   private constructor(settings: OpenTerminalSettings, places: Places, accounts?: Accounts) {
     this.#settings = settings;
