@@ -24,12 +24,22 @@ until ln -s $$ .set-up.lock 2>/dev/null; do
 done
 trap 'rm -f .set-up.lock' EXIT
 
+# As a step of `npm install --global`, npm would otherwise install globally, and leave out the compiler.
+npm_flags=(--global=false --prefix . --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error)
 if needs_install; then
   echo "tagent: installing dependencies (first use)"
-  # As a step of `npm install --global`, npm would otherwise install globally, and leave out the compiler.
-  npm ci --global=false --prefix . --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error
+  npm ci "${npm_flags[@]}"
 fi
 if needs_build; then
+  # Each compiler has its program in an optional dependency, which --omit=optional leaves out.
+  if ! { node_modules/.bin/tsc --version && node_modules/.bin/esbuild --version; } &>/dev/null; then
+    echo "tagent: installing the compilers"
+    read -ra programs < <(node -p '
+      const platform = `${process.platform}-${process.arch}`;
+      const version = (name) => require(`./node_modules/${name}/package.json`).version;
+      `@typescript/typescript-${platform}@${version("typescript")} @esbuild/${platform}@${version("esbuild")}`')
+    npm install "${npm_flags[@]}" --no-save --omit=optional "${programs[@]}"
+  fi
   echo "tagent: building"
   node scripts/build.js
 fi

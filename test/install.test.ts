@@ -51,6 +51,15 @@ describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-u
     expect(await expectToWork(join(clone, "bin/tagent"), npmEnv)).toBe("");
   });
 
+  test("a clone builds and works without the optional dependencies", { timeout: INSTALL_MS }, async () => {
+    const lean = join(user.home, "lean");
+    await sh(user.home, "git", "clone", "--quiet", clone, lean);
+    await sh(lean, "npm", "ci", "--omit=optional");
+    expect(await expectToWork(join(lean, "bin/tagent"), npmEnv)).toBe("");
+    expect(existsSync(join(lean, "node_modules/@napi-rs/canvas"))).toBe(false);
+    expect(existsSync(join(lean, "dist/web/FiraCode-VF.woff2"))).toBe(true);
+  });
+
   test.each(["tarball", "git URL"])(
     "an installation from a %s works outside the checkout",
     { timeout: INSTALL_MS },

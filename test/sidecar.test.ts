@@ -103,6 +103,26 @@ describe("starting", () => {
     });
   });
 
+  test("without the optional packages, only screenshots fail, and doctor names the packages", async () => {
+    const user = newUser({ env: { DOCKER_HOST: "unix:///no/such/docker.sock" } });
+    const optional = Object.keys(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).optionalDependencies);
+    const { entry } = install(
+      user,
+      optional.map((name) => name.split("/")[0]),
+    );
+    const tagent = (...args: string[]) => user.tagent(args, { entry });
+    const id = (await tagent("pty", "start", "--shell", "bash")).stdout.trim();
+    expect(await tagent("pty", "run", id, "echo $((6 * 7))")).toMatchObject({ status: 0, stdout: "42\n" });
+    const refusal = await tagent("pty", "screenshot", id, "--output", "a.png");
+    expect(refusal).toMatchObject({ status: 1, stderr: expect.stringContaining("--include=optional") });
+    const doctor = await tagent("doctor");
+    expect(doctor).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/warn {2}Pictures.*\n.*--include=optional/),
+    });
+    for (const name of optional) for (const text of [refusal.stderr, doctor.stdout]) expect(text).toContain(name);
+  });
+
   test("another build replaces an idle sidecar, but never one with sessions", async () => {
     const user = newUser();
     const { root, entry } = install(user);

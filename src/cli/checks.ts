@@ -1,4 +1,5 @@
 import type { Caller } from "../client/caller.ts";
+import { checkPicturePackages } from "../pictures/packages.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
 import { loadBinding } from "../pty/binding.ts";
@@ -18,7 +19,8 @@ export interface Check {
 }
 
 export async function runChecks(caller: Caller): Promise<Check[]> {
-  return [checkNode(), checkBinding(), checkShells(caller), ...(await checkDocker(caller)), await checkRedis(caller)];
+  const local = [checkNode(), checkBinding(), checkShells(caller)];
+  return [...local, ...(await checkDocker(caller)), await checkRedis(caller), checkPictures()];
 }
 
 function checkNode(): Check {
@@ -49,6 +51,15 @@ function checkShells({ env }: Caller): Check {
     detail: `$SHELL (${env.SHELL}) is missing`,
     remedy: `Set it to one of: ${found.join(", ")}.`,
   };
+}
+
+function checkPictures(): Check {
+  try {
+    checkPicturePackages("png");
+    return { name: "Pictures", status: "ok", detail: "the fonts and the canvas for screenshots are installed" };
+  } catch (error) {
+    return failed("Pictures", "warn", error);
+  }
 }
 
 async function checkDocker(caller: Caller): Promise<Check[]> {

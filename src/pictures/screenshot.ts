@@ -8,6 +8,7 @@ import type { Screen } from "../pty/screen/screen.ts";
 import { packagePath } from "../settings/package.ts";
 import type { Order } from "./draw-main.ts";
 import { pictureSize } from "./metrics.ts";
+import { checkPicturePackages } from "./packages.ts";
 
 /** Unless asked otherwise, a PNG is drawn at double size as long as its sides stay within this many pixels. */
 const DOUBLED_SIDE = 4096;
@@ -31,6 +32,7 @@ export async function takeScreenshot(
   { format = "png", scale: askedScale }: { format?: PictureFormat; scale?: number },
   signal?: AbortSignal,
 ): Promise<Picture> {
+  checkPicturePackages(format);
   await screen.settled();
   if (turns.waiting >= LIMITS.screenshotQueue) {
     const message = `${turns.waiting} screenshots are already waiting`;

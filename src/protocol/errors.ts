@@ -36,6 +36,7 @@ const STATUS_OF_CODE = {
   engine_unavailable: 503,
   server_unavailable: 503,
   model_not_configured: 503,
+  not_installed: 503,
 } as const;
 
 export type ErrorCode = keyof typeof STATUS_OF_CODE;
