@@ -82,6 +82,13 @@ describe("reading", () => {
     await expect(read(["\0asm\x01\0\0\0"])).rejects.toMatchObject({ kind: "binary" });
   });
 
+  it("takes no binary file for text, even if its bytes are valid UTF-8 or UTF-16", async () => {
+    const numbers = Uint16Array.from({ length: 60 }, (_, index) => (index % 8 === 0 ? 0 : 64 + index));
+    for (const bytes of [Buffer.from("é\0\x01 compiled code"), Buffer.from(numbers.buffer)]) {
+      await expect(read([bytes])).rejects.toMatchObject({ kind: "binary" });
+    }
+  });
+
   it("counts lines", async () => {
     expect(await read([""])).toEqual({ content: "", totalLines: 0 });
     expect(await read(["a\rb\r\nc\n"], { endLine: 2 })).toEqual({ content: "a\nb\n", totalLines: 3 });

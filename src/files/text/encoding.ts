@@ -38,23 +38,28 @@ export class Decoder implements TextFormat {
   /** The bytes after `end` only help to tell the encoding. */
   async #decodeUpTo(bytes: Buffer, end: number): Promise<string> {
     const part = bytes.subarray(0, end);
-    const mayHaveSignature = this.#isAtStart && (!isAscii(part.subarray(0, 1)) || isFullOfNuls(part));
+    if (this.#codec) return this.#codec.write(part);
+    // Such a start may be a byte order mark, UTF-16 or a binary format, which show only in the bytes as they are.
+    const isOddStart =
+      this.#isAtStart && ((part[0] ?? 0) > 0x7f || looksBinary(part.toString("latin1", 0, SAMPLE_BYTES)));
     this.#isAtStart = false;
-    if (!this.#codec) {
-      if (!mayHaveSignature && isAscii(part)) return part.toString("latin1");
-      const format = await detectFormat(mayHaveSignature ? bytes : tellingLines(bytes));
-      if (!format) throw new FileError("binary", `${this.#path} is a binary file`);
+    if (!isOddStart && isAscii(part)) return part.toString("latin1");
+    const format = await detectFormat(isOddStart ? bytes : tellingLines(bytes));
+    if (format) {
       Object.assign(this, format);
       this.#codec = iconv.getDecoder(format.encoding as iconv.Encoding, { stripBOM: format.bom });
+      const text = this.#codec.write(part);
+      // jschardet finds an encoding for some binary files, such as UTF-16 for a small PNG.
+      if (!isOddStart || format.bom || !looksBinary(text.slice(0, SAMPLE_BYTES))) return text;
     }
-    return this.#codec.write(part);
+    throw new FileError("binary", `${this.#path} is a binary file`);
   }
 }
 
-/** UTF-16 and binary files are. A stray NUL, as a crash leaves in a log, does not count. */
-function isFullOfNuls(bytes: Buffer): boolean {
-  const head = bytes.subarray(0, SAMPLE_BYTES);
-  return head.includes(0) && head.filter((byte) => byte === 0).length > Math.ceil(head.length / 100);
+/** A stray NUL, as a crash leaves in a log, does not make text binary. */
+function looksBinary(head: string): boolean {
+  const nuls = head.split("\0").length - 1;
+  return nuls > Math.ceil(head.length / 100) || (nuls > 0 && /[\x01-\x06\x0e-\x19\x1c-\x1f]/.test(head));
 }
 
 export function canEncode(text: string, { encoding }: TextFormat): boolean {
