@@ -3,7 +3,7 @@
 # was such input.
 PATH=/usr/bin:/bin:$PATH
 rm -f "$0"
-exec </dev/tty
+exec <"${TAGENT_TTY:-/dev/tty}"
 modes=$(stty -g) || exit
 stty -icanon min 0 time 0
 unread=$(wc -c)

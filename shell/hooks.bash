@@ -4,6 +4,7 @@
 #   __tagent_file                   this file, which holds the nonce and so must not stay on disk
 #   __tagent_trigger                the line that runs a handed-over command
 #   __tagent_startup                which of the user's files to load: rc, login or none
+# TAGENT_TTY names the terminal where there is no /dev/tty, as under gVisor.
 
 # In a shell that is hooked late, the user's aliases and `set -a` are already in force.
 __tagent_restore=:
@@ -16,7 +17,7 @@ builtin command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' \
-    "$__tagent_nonce" "$((++__tagent_count))" "$1" "${2-}" "$__tagent_nonce" >/dev/tty
+    "$__tagent_nonce" "$((++__tagent_count))" "$1" "${2-}" "$__tagent_nonce" >"${TAGENT_TTY:-/dev/tty}"
 }
 
 __tagent_discard() {

@@ -2,10 +2,11 @@
 # for bash.
 
 command rm -f -- $__tagent_file
+set -g __tagent_tty $TAGENT_TTY /dev/tty
 
 function __tagent_mark
     set -g __tagent_count (math $__tagent_count + 1)
-    builtin printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >/dev/tty
+    builtin printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >$__tagent_tty[1]
 end
 
 # Passes $status on to the command, which is evaluated at top level so that `set` is global.

@@ -21,7 +21,7 @@ __tagent_unexported __tagent_hide_nonce
 
 # The caller counts, since the prompt's marks are written from a subshell.
 __tagent_mark() {
-  \command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$1" "$2" "${3-}" "$__tagent_nonce" >/dev/tty
+  \command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$1" "$2" "${3-}" "$__tagent_nonce" >"${TAGENT_TTY:-/dev/tty}"
 }
 
 # The hooks pass $? on to the next command.

@@ -8,7 +8,7 @@ builtin typeset -g +x __tagent_nonce
 command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
-  builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >/dev/tty
+  builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >"${TAGENT_TTY:-/dev/tty}"
 }
 
 # The hooks pass $? on to the next command.

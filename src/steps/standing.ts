@@ -85,9 +85,11 @@ export async function askWatcher(session: StepSession): Promise<Verdict | undefi
   return isPrompt ? undefined : verdict;
 }
 
-/** Whether it is the hooked shell itself that is in the foreground, not a program or a subshell. */
+/** Whether it is the hooked shell itself that is in the foreground. Where the kernel names no foreground, it may be. */
 export function isHookedShell(session: StepSession, foreground: Foreground | undefined): boolean {
-  return !!foreground && (foreground.process.pid === session.shells?.top.pid || isHookedShell(session, foreground.far));
+  if (!foreground) return false;
+  const { pid, foreground: group } = foreground.process;
+  return pid === session.shells?.top.pid || group <= 0 || isHookedShell(session, foreground.far);
 }
 
 /** The hooked shell waits. That may be its prompt, or its built-in `read` in a command or a prompt hook. */

@@ -104,7 +104,8 @@ export class Probe {
 
   /** Looks at the terminal that `member` is on, and at up to `depth` further ones behind it. */
   async #lookAt(member: ProcessInfo, device: Device, relatives: ProcessInfo[], depth: number): Promise<Foreground> {
-    const job = relatives.filter((info) => info.group === member.foreground);
+    // gVisor names no foreground group.
+    const job = relatives.filter((info) => member.foreground <= 0 || info.group === member.foreground);
     const first = job.find((info) => info.pid === member.foreground) ?? job[0] ?? member;
     if (!this.#system.machine) return { process: first, device: device.path, job: { wait: "unknown" } };
     const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
@@ -158,9 +159,10 @@ export class Probe {
       // Which of the threads reads is not known, so with several it may be a side thread.
       const facts = describe(process);
       const turns = await Promise.all(hidden.map((thread) => this.#turns(thread)));
-      if (!(await this.#system.hasBlockedReader(device.path))) return { process, job: facts };
+      // gVisor, which has no scheduler counts, also fails a read of zero bytes whether or not someone else is reading.
+      if (!turns.every(Boolean) || !(await this.#system.hasBlockedReader(device.path))) return { process, job: facts };
       const read = { ...facts, wait: "read", wantsOnlyInput: true, isSideThread: facts.isThreaded } as const;
-      return { process, fingerprint: turns.every(Boolean) ? turns.join() : undefined, job: read };
+      return { process, fingerprint: turns.join(), job: read };
     }
     if (!isComplete) return { job: { wait: "unknown", isComputing } };
     return { job: { wait: client && !isComputing ? "handed over" : "none", isComputing } };
