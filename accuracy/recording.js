@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { ROOT } from "../bench/rig.js";
+import { FAULTS } from "./judge.js";
 
 const LOGGER = join(import.meta.dirname, "log-facts.cjs");
 
@@ -24,15 +25,15 @@ export class Recording {
   save(runs, path) {
     const judgements = readFileSync(this.#log, "utf8").trim().split("\n").map(JSON.parse);
     rmSync(dirname(this.#log), { recursive: true });
-    const cases = runs.flatMap(({ name, results = [] }) =>
+    const cases = runs.flatMap(({ name, place, results = [] }) =>
       results.flatMap((result, index) => {
         const { pid, asked, callMs } = result;
         const own = judgements.filter(({ terminal, at }) => terminal === pid && at >= asked && at <= asked + callMs);
         const chosen = choose(result, own);
-        return chosen ? [{ from: `${name} ${index + 1}`, ...chosen }] : [];
+        return chosen ? [{ from: `${name} ${index + 1} (${place})`, ...chosen }] : [];
       }),
     );
-    const rounded = (_, value) => (typeof value === "number" ? Math.round(value) : value);
+    const rounded = (_, value) => (typeof value === "number" ? Math.floor(value) : value);
     writeFileSync(path, cases.map((each) => `${JSON.stringify(each, rounded)}\n`).join(""));
   }
 }
@@ -46,8 +47,10 @@ function choose({ truth, fault, reply }, judgements) {
     const last = judgements.at(-1);
     return last && { wantsInput: true, evidence: last.evidence, facts: last.facts };
   }
-  if (reply?.state === "input")
-    return fault && judgements.length > 0 && { wantsInput: false, facts: judgements.at(-1).facts };
+  if (reply?.state === "input") {
+    const last = judgements.at(-1);
+    return fault === FAULTS.input && last && { wantsInput: false, evidence: last.evidence, facts: last.facts };
+  }
   const afterInput = judgements.filter(({ facts, evidence }) => !facts.input.isEdit && !evidence);
   const [quietest] = afterInput.toSorted((one, other) => other.facts.since.activity - one.facts.since.activity);
   return quietest?.facts.since.activity > 100 && { wantsInput: false, facts: quietest.facts };

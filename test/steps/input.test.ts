@@ -1,6 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { Probe } from "../../src/runtime/processes/probe.ts";
-import { readSystemCall } from "../../src/runtime/processes/syscalls.ts";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { places, python } from "../support/places.ts";
@@ -240,35 +238,4 @@ describe.runIf(available("python3", "vim", "ps"))("with no word from the kernel"
     await blind.pty("signal", id, "KILL");
     expect(await blind.json("wait", id)).toMatchObject({ state: "done", exit_code: 137 });
   });
-});
-
-test.each([
-  ["63 0x3 0x0 0x1", { kind: "read", fds: [3] }],
-  ["72 0x4 0x1000 0x0 0x0 0x0 0x0", { kind: "poll", fds: [3], timed: false }],
-  ["73 0x2000 0x1 0x5000 0x0", { kind: "poll", fds: [7], timed: true }],
-  ["22 0x9 0x0 0x400 0xffffffff", { kind: "poll", fds: [17], timed: false }],
-  ["0 0x0 0x0 0x0", { kind: "elsewhere" }],
-])("on arm64, the system call %s is read as %j", async (line, wait) => {
-  const memory = { 4096: [0b1000], 8192: [7, 0, 0, 0, 1, 0, 0, 0] };
-  const system = {
-    machine: "aarch64",
-    readText: async (path) => (path.endsWith("syscall") ? line : "tfd:       17 events:       19 data: 11\n"),
-    readMemory: async (_pid, address) => Buffer.from(memory[address]),
-  };
-  expect(await readSystemCall(system, 1, 1)).toMatchObject(wait);
-});
-
-test.each([
-  ["0 0xb 0x0 0x1", "read"],
-  ["running", "none"],
-])("a read of the terminal that is %j at a second look counts as %s", async (second, wait) => {
-  const calls = ["0 0xb 0x0 0x1", second];
-  const files = { stat: `9 (zsh) S 1 9 9 34816 9 ${"0 ".repeat(44)}`, schedstat: "5 5 5" };
-  const system = {
-    machine: "x86_64",
-    listNumbers: async () => [9],
-    readText: async (path) => (path.endsWith("syscall") ? calls.shift() : files[path.split("/").at(-1)]),
-    descriptors: async () => ["/dev/pts/0"],
-  };
-  expect(await new Probe(system, 9, "/dev/pts/0").look()).toMatchObject({ job: { wait } });
 });

@@ -121,10 +121,12 @@ function fieldLabel(frame: Frame): string {
 }
 
 /** Whether one item of a list at the bottom of the frame is singled out, by a highlight or a pointer. */
-export function hasSelection({ lines, highlighted, cursorLine }: Frame): boolean {
+export function hasSelection({ lines, highlighted, cursorLine, beforeCursor }: Frame): boolean {
+  // Above a prompt, a pointer is ordinary output, such as a debugger's current line.
+  const isPointedAt = (line: string): boolean => beforeCursor.trim() === "" && POINTER.test(line);
   const labelColumn = (line = ""): number => line.search(/[\p{L}\p{N}]/u);
   return lines.some((line, index) => {
-    if (!highlighted.includes(index) && !POINTER.test(line)) return false;
+    if (!highlighted.includes(index) && !isPointedAt(line)) return false;
     const isListed = [lines[index - 1], lines[index + 1]].some((other) => labelColumn(other) === labelColumn(line));
     const gaps = lines.slice(index, cursorLine).filter((between) => between === "").length;
     return isListed && gaps <= (lines[cursorLine] ? 0 : 1);
