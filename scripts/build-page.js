@@ -18,8 +18,9 @@ export async function buildPage() {
     metafile: true,
   });
   const inputs = Object.keys(metafile.inputs);
-  const stray = inputs.find((path) => !/^src\/(web|protocol)\/|node_modules\//.test(path));
-  if (stray) throw new Error(`The page may import only from src/web and src/protocol, not ${stray}`);
+  const stray = inputs.find((path) => !/^src\/(web\/|protocol\/|runtime\/kinds\.ts$)|node_modules\//.test(path));
+  if (stray)
+    throw new Error(`The page may import only from src/web, src/protocol and src/runtime/kinds.ts, not ${stray}`);
   const packages = inputs.flatMap((path) => /node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
   writeFileSync("dist/web/licenses.txt", [...new Set(packages)].sort().map(licenceOf).join("\n\n"));
 }

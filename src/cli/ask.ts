@@ -13,7 +13,6 @@ import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
 import { embed } from "../sidecar/embedded.ts";
-import { Places } from "../sidecar/places.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -74,8 +73,8 @@ function withFlags(settings: Settings, { docker, image, timeout }: AskFlags): Se
 
 async function inWorkspace<Result>(caller: Caller, work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
   const { services, close } = await embed({ ...caller, settings: { ...caller.settings, redisUrl: undefined } });
-  const places = new Places("ask", services, { hostEnv: withoutOwnKeys(caller.env) });
-  const workspace = new Workspace(services, places, "ask");
+  const pool = services.places.pool("ask", { defaults: { callerEnv: withoutOwnKeys(caller.env) } });
+  const workspace = new Workspace(services, pool, "ask");
   try {
     return await work(workspace);
   } finally {

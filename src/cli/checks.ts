@@ -1,9 +1,10 @@
 import type { Caller } from "../client/caller.ts";
+import { Places } from "../places/places.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
 import { loadBinding } from "../pty/process.ts";
+import { isConfined } from "../runtime/kinds.ts";
 import { findExecutable } from "../runtime/local/local-runtime.ts";
-import { Runtimes } from "../runtime/runtimes.ts";
 
 const OLDEST_NODE = { major: 20, minor: 20 };
 const SHELLS = ["bash", "zsh", "fish", "dash", "sh"];
@@ -52,10 +53,10 @@ function checkShells({ env }: Caller): Check {
 }
 
 async function checkDocker(caller: Caller): Promise<Check[]> {
-  const runtimes = new Runtimes(caller.settings, caller);
-  const image = runtimes.defaultImage;
+  const docker = await new Places(caller).provider("docker");
+  const image = docker.defaultImage;
   try {
-    const { host, hasImage } = await runtimes.describeEngine();
+    const { host, hasImage } = await docker.check();
     const get = image === DEFAULT_IMAGE ? "tagent image build" : `docker pull ${image}`;
     const missing = {
       status: "warn",
@@ -68,7 +69,7 @@ async function checkDocker(caller: Caller): Promise<Check[]> {
     ];
   } catch (error) {
     return [
-      failed("Docker", caller.settings.runtime === "docker" ? "fail" : "warn", error),
+      failed("Docker", isConfined(caller.settings.runtime) ? "fail" : "warn", error),
       { name: "Image", status: "warn", detail: `${image} cannot be checked without an engine` },
     ];
   }

@@ -8,6 +8,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
 import type { ContainerSettings } from "../protocol/operations.ts";
+import { isConfined } from "../runtime/kinds.ts";
 import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
 import { createMcpServer, type ToolSet } from "../sidecar/mcp/server.ts";
 import { terminalSet } from "../sidecar/mcp/terminal-set.ts";
@@ -68,7 +69,7 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
   return {
     call,
     start: (request, options) => call("pty/start", asCaller({ ...request, ...container }, caller), options),
-    isConfined: async () => (caller.settings.runtime ?? (await call("server/status", {})).runtime) === "docker",
+    isConfined: async () => isConfined(caller.settings.runtime ?? (await call("server/status", {})).runtime),
   };
 }
 
@@ -81,8 +82,8 @@ function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, netw
   const headers = { "x-session-id": randomUUID() };
   // Before every call, since another server may have taken the last one's place.
   const prepare = async (connection: Connection): Promise<void> => {
-    if ((await connection.call("server/status", {})).runtime === "docker") return;
-    if (settings.runtime === "docker") {
+    if (isConfined((await connection.call("server/status", {})).runtime)) return;
+    if (isConfined(settings.runtime)) {
       throw new TagentError("forbidden", "Containers were chosen, but the server runs these tools on its host", hint);
     }
     if (sidecar.isRemote) return;

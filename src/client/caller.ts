@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Input } from "../protocol/operations.ts";
+import { isConfined, kindFor } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -15,8 +16,8 @@ export interface Caller {
  */
 export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Caller): Input<"pty/start"> {
   if (request.join !== undefined) return request;
-  const runtime = request.runtime ?? (request.image === undefined ? settings.runtime : "docker");
-  const image = request.image ?? (runtime === "docker" ? settings.image : undefined);
+  const runtime = kindFor(request, settings.runtime);
+  const image = request.image ?? (isConfined(runtime) ? settings.image : undefined);
   if (settings.url !== undefined) return { ...request, runtime, image };
   const mounts = request.mounts?.map((mount) =>
     /^\.|\//.test(mount.source) ? { ...mount, source: resolve(cwd, mount.source) } : mount,

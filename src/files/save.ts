@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { dirname } from "node:path/posix";
+import { machineOf } from "../runtime/kinds.ts";
 import type { Place } from "./locate.ts";
 import { type Bytes, type Call, runScript } from "./script.ts";
 import { CHOOSE_STAT } from "./status.ts";
@@ -80,7 +81,7 @@ const queues = new Map<string, Promise<unknown>>();
 
 /** Runs `change` after the changes to the same file that this process began earlier. */
 export async function exclusively<T>({ runtime, signal }: Call, place: Place, change: () => Promise<T>): Promise<T> {
-  const key = `${runtime.record.container ?? "host"} ${place.sharedInode ?? place.real}`;
+  const key = `${machineOf(runtime.record)} ${place.sharedInode ?? place.real}`;
   const earlier = queues.get(key) ?? Promise.resolve();
   const result = waitFor(earlier, signal).then(change);
   const end: Promise<unknown> = Promise.allSettled([earlier, result]).then(

@@ -3,6 +3,7 @@ import { connect } from "node:net";
 import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { MIB } from "../protocol/limits.ts";
+import { providerOf, runsConfined } from "./kinds.ts";
 import type { Family } from "./processes/family.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
 import type { Runtime } from "./runtime.ts";
@@ -26,6 +27,8 @@ has busybox && exec busybox nc "$1" "$2"
 has socat && case $1 in *:*) exec socat - "TCP:[$1]:$2" ;; *) exec socat - "TCP:$1:$2" ;; esac
 echo 'The image has none of bash, nc and socat' >&2; exit 127`;
 
+type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
+
 export interface Listener {
   port: number;
   /** Where it answers, seen from inside the runtime. */
@@ -36,22 +39,25 @@ export interface Listener {
 
 /**
  * The TCP ports on which a runtime's own programs listen, in order. The server's account has other programs too, so
- * there only its descendants and the members of `families` count. It takes Linux's `/proc` to find any.
+ * there only its descendants and what was started on its `terminals` count. It takes Linux's `/proc` to find any.
  */
-export async function listListeners(runtime: Runtime, families: readonly Family[]): Promise<Listener[]> {
+export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<Listener[]> {
   const child = await runtime.spawn({ argv: ["/bin/sh", "-c", SURVEY], cwd: "/", env: { LC_ALL: "C" } });
   child.stdin.end();
   child.stderr.resume();
   const survey = await text(child.stdout);
-  const { container, account } = runtime.record;
-  const started = container || account ? undefined : await startedHere(runtime, families);
+  const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;
   const holders = socketHolders(survey, started);
   const rows = survey.matchAll(/^ *\d+: (\w+):(\w+) \S+ 0A \S+ \S+ \S+ +(\d+) +\d+ (\d+)/gm);
   const found = new Map<number, Omit<Listener, "process">>();
   for (const [, hex = "", hexPort = "", uid, inode = ""] of rows) {
     const [port, pid] = [Number.parseInt(hexPort, 16), holders.get(inode)];
     const address = reachableAddress(hex, /^ipv6$/m.test(survey));
-    const isOwn = container ? address !== ENGINE_RESOLVER : account ? survey.startsWith(`uid ${uid}\n`) : pid;
+    const isOwn = runsConfined(runtime.record)
+      ? address !== ENGINE_RESOLVER
+      : started
+        ? pid
+        : survey.startsWith(`uid ${uid}\n`);
     if (isOwn && !found.has(port)) found.set(port, { port, address, pid });
   }
   return Promise.all(
@@ -66,7 +72,7 @@ export async function listListeners(runtime: Runtime, families: readonly Family[
 
 /** A connection from inside the runtime, so that a container needs no network but its loopback. */
 export async function connectTo(runtime: Runtime, { address, port }: Listener, timeoutMs: number): Promise<Duplex> {
-  if (!runtime.record.container) {
+  if (runtime.record.kind === "local") {
     const socket = connect({ host: address, port, timeout: timeoutMs });
     socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));
     await once(socket, "connect");
@@ -78,7 +84,12 @@ export async function connectTo(runtime: Runtime, { address, port }: Listener, t
   return connection.once("close", () => void bridge.kill().catch(() => {}));
 }
 
-async function startedHere({ system }: Runtime, families: readonly Family[]): Promise<Set<number>> {
+function isOwnAccount({ record }: Runtime): boolean {
+  return providerOf(record) === "local";
+}
+
+async function startedHere({ system }: Runtime, terminals: readonly PlacedTerminal[]): Promise<Set<number>> {
+  const families = terminals.flatMap(({ runtime, tty }) => (isOwnAccount(runtime) ? tty.family : []));
   const all = await listProcesses(system);
   const pids = new Set([process.pid, ...(await Promise.all(families.map((family) => family.census()))).flat()]);
   for (const pid of pids) for (const child of all) if (child.parent === pid) pids.add(child.pid);

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from "node:stream";
-import type { RuntimeKind, Size } from "../protocol/terminal.ts";
+import type { Size } from "../protocol/terminal.ts";
 import type { Launch } from "../pty/launch.ts";
+import type { RuntimeRecord } from "./kinds.ts";
 import type { System } from "./system.ts";
 
 export type Environment = Readonly<Record<string, string>>;
@@ -37,16 +38,6 @@ export interface TerminalRequest extends Program {
 export interface TerminalLaunch extends Launch {
   /** True if the child is only a relay, and the real program announces its pid and terminal from inside. */
   relayed: boolean;
-}
-
-/** What is needed to find a runtime again after a restart. */
-export interface RuntimeRecord {
-  kind: RuntimeKind;
-  container?: string;
-  image?: string;
-  engine?: string;
-  /** The account of this host, if it is not the server's own. */
-  account?: string;
 }
 
 /** Where things run: this host, perhaps as another account, or a container. */

@@ -1,20 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import { type Hold, share } from "../places/place.ts";
+import type { Places } from "../places/places.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import type { Input, SessionInfo } from "../protocol/operations.ts";
+import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import { isShared, lease } from "../runtime/leases.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import type { Runtimes } from "../runtime/runtimes.ts";
+import { runsConfined } from "../runtime/kinds.ts";
 import type { Settings } from "../settings/settings.ts";
-import { chooseRuntime } from "./choose-runtime.ts";
+import { choosePlace } from "./choose-place.ts";
 import { awaitReady, launch } from "./launch.ts";
+import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
 import { keepVariables, relaunch, variablesDirectory } from "./relaunch.ts";
-import type { Reporter } from "./reporter.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
-import { describeSurvivor, type Share, Survivors, unusable } from "./survivors.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
 /** A sweep visits every stored session, so many stops in a row share one. */
@@ -26,8 +26,8 @@ const RECOVERY_WAIT_MS = 4000;
 export type StartRequest = Input<"pty/start">;
 
 export interface StartOptions {
-  /** A runtime that the caller has already, instead of one that the request describes. The session ends with the server. */
-  runtime?: Runtime;
+  /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
+  place?: Hold;
   /** False returns as soon as the program has been started. */
   awaitReady?: boolean;
   progress?: (text: string) => void;
@@ -41,25 +41,26 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Called once sessions have been stopped and no more follow. */
   afterStops: (() => void) | undefined;
   readonly #settings: Settings;
-  readonly #runtimes: Runtimes;
+  readonly #places: Places;
   readonly #log: Reporter;
-  readonly #sessions = new Map<string, { session: Session; release: () => Promise<void> }>();
+  readonly #sessions = new Map<string, { session: Session; hold: Hold }>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
-  readonly #survivors: Survivors;
-  #recovery: Promise<unknown> | undefined;
+  readonly #recovery: Recovery;
+  #recovered: Promise<unknown> | undefined;
   #sweepTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
 
-  constructor(settings: Settings, runtimes: Runtimes, log: Reporter) {
+  constructor(settings: Settings, places: Places, log: Reporter) {
     super();
     this.store = new Store(settings);
     this.#settings = settings;
-    this.#runtimes = runtimes;
+    this.#places = places;
     this.#log = log;
-    this.#survivors = new Survivors(this.store, runtimes, {
-      revive: (record, share) => this.#revive(record, share),
+    this.#recovery = new Recovery(this.store, places, {
+      revive: (record, hold) => this.#revive(record, hold),
       lost: (stored) => this.emit("session", stored),
+      failed: (id, error) => log.warn({ id, error: String(error) }, "not restored"),
     });
     const { idleTimeoutMs } = settings;
     if (idleTimeoutMs > 0) setInterval(() => this.#reapIdle(), Math.min(idleTimeoutMs / 4, 60_000)).unref();
@@ -67,28 +68,21 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
   async begin(): Promise<void> {
-    this.#survivors.load();
     this.#scheduleSweep(SWEEP.afterStopMs);
-    const all = this.#survivors.recoverAll((id, error) => this.#log.warn({ id, error: String(error) }, "not restored"));
-    this.#recovery = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
+    const all = this.#recovery.begin();
+    this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
   }
 
   /** Waits until the session, if an earlier server left it, is restored or known to be lost. */
-  async recover(idOrName: string): Promise<void> {
-    const survivor = this.#survivors.find(idOrName);
-    if (survivor) await this.#survivors.recover(survivor);
-  }
-
-  /** The records of all sessions that have not been stopped. */
-  records(): SessionRecord[] {
-    return [...this.list().map(({ record }) => record), ...this.#survivors.records()];
+  recover(idOrName: string): Promise<void> {
+    return this.#recovery.recover(idOrName);
   }
 
   /** The live sessions and those without a terminal, oldest first. */
   async describe(): Promise<SessionInfo[]> {
-    await this.#recovery;
-    const waiting = this.#survivors.records().filter(({ id }) => !this.#sessions.has(id));
+    await this.#recovered;
+    const waiting = this.#recovery.records().filter(({ id }) => !this.#sessions.has(id));
     const all = [...this.list().map(({ info }) => info), ...waiting.map(describeSurvivor)];
     return all.sort((one, other) => one.started_at - other.started_at);
   }
@@ -108,7 +102,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   get(idOrName: string): Session {
     const session = this.find(idOrName);
-    const survivor = session ? undefined : this.#survivors.find(idOrName);
+    const survivor = session ? undefined : this.#recovery.find(idOrName);
     if (survivor) throw unusable(survivor);
     return session ?? notFound(idOrName);
   }
@@ -137,14 +131,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     await (entry
-      ? this.#track(session.id, undefined, this.#end(session, entry.release))
+      ? this.#track(session.id, undefined, this.#end(session, entry.hold))
       : this.#changing.get(session.id)?.done);
   }
 
   /** Stops a session, also one that is lost or waits for its engine. */
   async discard(idOrName: string): Promise<void> {
-    const survivor = this.find(idOrName) ? undefined : this.#survivors.find(idOrName);
-    await (survivor ? this.#survivors.forget(survivor) : this.stop(this.get(idOrName)));
+    const survivor = this.find(idOrName) ? undefined : this.#recovery.find(idOrName);
+    await (survivor ? this.#recovery.forget(survivor) : this.stop(this.get(idOrName)));
   }
 
   /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
@@ -157,7 +151,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       await Promise.allSettled([...ends, ...[...this.#changing.values()].map(({ done }) => done)]);
     }
     if (ending === "stop")
-      await Promise.allSettled(this.#survivors.records().map((record) => this.#survivors.forget(record)));
+      await Promise.allSettled(this.#recovery.records().map((record) => this.#recovery.forget(record)));
   }
 
   #requireOpen(): void {
@@ -166,7 +160,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   #admit(name: string | undefined): void {
     this.#requireOpen();
-    const holders = [...this.#changing.values(), ...this.#survivors.records().filter(({ lost }) => !lost)];
+    const holders = [...this.#changing.values(), ...this.#recovery.records().filter(({ lost }) => !lost)];
     if (name !== undefined && (this.find(name) || holders.some((other) => other.name === name))) {
       throw new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
     }
@@ -189,14 +183,9 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   async #open(id: string, request: StartRequest, options: StartOptions): Promise<Session> {
     const joined = request.join === undefined ? undefined : this.get(request.join);
-    const circumstances = {
-      id,
-      joined: joined?.runtime,
-      defaultKind: this.#settings.runtime,
-      progress: options.progress,
-    };
-    const runtime = options.runtime ?? (await chooseRuntime(this.#runtimes, request, circumstances));
-    const release = lease(runtime);
+    const circumstances = { id, joined: joined && this.#sessions.get(joined.id)?.hold, progress: options.progress };
+    const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);
+    const { runtime } = hold;
     let stored: StoredSession | undefined;
     try {
       const { name: shell, cwd } = await runtime.resolve(request.shell, request);
@@ -213,30 +202,30 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
         runtime: runtime.record,
         variables: request.env && Object.keys(request.env),
         pager: request.pager,
-        transient: options.runtime ? true : joined?.record.transient,
+        transient: options.place ? true : joined?.record.transient,
       });
       if (joined && request.env) await keepVariables(stored.record, runtime, request.env);
       const session = await launch(stored, runtime, request);
-      this.#add(session, release);
+      this.#add(session, hold);
       this.#log.info({ id, shell, ...runtime.record }, "session started");
       return session;
     } catch (error) {
       stored?.log.close();
       await Promise.allSettled([runtime.system.removeDirectory(runtime.scratchDirectory(id)), this.store.remove(id)]);
-      await release().catch(() => {});
+      await hold.release().catch(() => {});
       throw error;
     }
   }
 
-  #add(session: Session, release: Share["release"]): void {
-    this.#sessions.set(session.id, { session, release });
+  #add(session: Session, hold: Hold): void {
+    this.#sessions.set(session.id, { session, hold });
     this.emit("session", session);
   }
 
-  async #revive(record: SessionRecord, { runtime, release }: Share): Promise<void> {
+  async #revive(record: SessionRecord, hold: Hold): Promise<void> {
     this.#requireOpen();
-    const session = await this.#track(record.id, record.name, relaunch(this.store, record, runtime));
-    this.#add(session, release);
+    const session = await this.#track(record.id, record.name, relaunch(this.store, record, hold.runtime));
+    this.#add(session, hold);
     this.#log.info({ id: record.id }, "session restored");
     await awaitReady(session);
   }
@@ -250,13 +239,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     session.terminal.process.kill("SIGKILL");
   }
 
-  async #end(session: Session, release: () => Promise<void>): Promise<void> {
+  async #end(session: Session, { place, release }: Hold): Promise<void> {
     const { runtime, terminal, tty, record } = session;
+    const confined = runsConfined(runtime.record);
     // A container that is about to go takes its processes and files with it.
-    if (!runtime.record.container || isShared(runtime)) {
+    if (!confined || place.claims > 1) {
       await tty.family.hangUp();
       await runtime.system.removeDirectory(runtime.scratchDirectory(record.id));
-      if (runtime.record.container) await runtime.system.removeDirectory(variablesDirectory(record.id));
+      if (confined) await runtime.system.removeDirectory(variablesDirectory(record.id));
     }
     try {
       await release();
@@ -284,9 +274,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const sweep = (): void => {
       this.#scheduleSweep(SWEEP.everyMs);
       this.afterStops?.();
+      const pending = new Set(this.#recovery.records().flatMap(({ id, lost }) => (lost ? [] : id)));
       this.store
-        .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || this.#survivors.isPending(id))
-        .then(() => this.#survivors.prune())
+        .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || pending.has(id))
+        .then(() => this.#recovery.prune())
         .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
     };
     this.#sweepTimer = setTimeout(sweep, ms).unref();

@@ -4,7 +4,7 @@ import { EventLog } from "../log/event-log.ts";
 import { History } from "../log/history.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { RuntimeRecord } from "../runtime/runtime.ts";
+import type { RuntimeRecord } from "../runtime/kinds.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -83,6 +83,11 @@ export class Store {
   records(): SessionRecord[] {
     const records = namesIn(this.#root).flatMap((id) => this.#readRecord(id) ?? []);
     return records.sort((one, other) => one.started_at - other.started_at);
+  }
+
+  /** Those that a server left behind, or that the running one has. */
+  unstopped(): SessionRecord[] {
+    return this.records().filter(({ stopped_at }) => stopped_at === undefined);
   }
 
   async remove(id: string): Promise<void> {

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { EventLog } from "../log/event-log.ts";
+import type { Hold } from "../places/place.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
-import type { Program, Runtime } from "../runtime/runtime.ts";
+import type { Program } from "../runtime/runtime.ts";
 import { checkCommandText, MAX_ARGUMENT_BYTES } from "./job.ts";
 import type { Registry } from "./registry.ts";
 import type { Session } from "./session.ts";
@@ -73,8 +74,9 @@ export class TerminalJob {
     this.ended.then(() => this.#retire()).catch(() => {});
   }
 
-  static async start(registry: Registry, runtime: Runtime, request: TerminalJobRequest): Promise<TerminalJob> {
+  static async start(registry: Registry, hold: Hold, request: TerminalJobRequest): Promise<TerminalJob> {
     const { command, onStart, onOutput, ...place } = request;
+    const { runtime } = hold;
     checkCommandText(command);
     const scratch = runtime.scratchDirectory(randomUUID());
     try {
@@ -82,7 +84,7 @@ export class TerminalJob {
       if (isLong) await runtime.system.writeFile(`${scratch}/command`, command);
       await runtime.system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
-      const session = await registry.start({ ...place, shell: "/bin/sh", args }, { runtime, awaitReady: false });
+      const session = await registry.start({ ...place, shell: "/bin/sh", args }, { place: hold, awaitReady: false });
       session.ownCommand = command.slice(0, LIMITS.recordedCommandLength);
       await onStart?.(session.tty.leader);
       return new TerminalJob(registry, session, scratch, onOutput);

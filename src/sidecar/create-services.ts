@@ -1,4 +1,5 @@
-import { Runtimes } from "../runtime/runtimes.ts";
+import { Places } from "../places/places.ts";
+import { isConfined } from "../runtime/kinds.ts";
 import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
@@ -12,7 +13,6 @@ import { Policy } from "./policy.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
-import { containerSweeper } from "./sweeper.ts";
 
 export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "env" | "log"> {
   access: AccessRules;
@@ -21,10 +21,10 @@ export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "en
 
 /** All of a server but its routes. */
 export function createServices({ settings, cwd, env, log, access, deployment }: ServicesOptions): Services {
-  const runtimes = new Runtimes(settings, { cwd, env });
-  const registry = new Registry(settings, runtimes, log);
+  const places = new Places({ settings, cwd, env }, log);
+  const registry = new Registry(settings, places, log);
   const lifecycle = new Lifecycle(log);
-  const executeSessions = new ExecuteSessions(settings, runtimes, log);
+  const executeSessions = new ExecuteSessions(settings, places, log);
   // An operator started this one, so no newer client may replace it.
   if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
   const services = {
@@ -33,10 +33,10 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
     cwd,
     env,
     log,
-    access: new Access(access, settings.runtime === "docker" || deployment?.openTerminal.multiUser === true),
+    access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,
     policy: new Policy(settings.policy, log),
-    runtimes,
+    places,
     registry,
     executeSessions,
     tickets: new Tickets(access.key),
@@ -47,7 +47,7 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   services.cluster = cluster;
   services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
   if (cluster) lifecycle.add(cluster);
-  lifecycle.add(containerSweeper(services));
+  lifecycle.add(places);
   lifecycle.add({
     begin: () => registry.begin(),
     isIdle: () => registry.isIdle,

@@ -4,7 +4,7 @@ import { pino } from "pino";
 import type { Caller } from "../client/caller.ts";
 import { isAlive, thisProcess } from "../client/owner.ts";
 import { StateDirectory } from "../client/state.ts";
-import { Runtimes } from "../runtime/runtimes.ts";
+import { Places } from "../places/places.ts";
 import { namesIn } from "../settings/record-file.ts";
 import { createServices } from "./create-services.ts";
 import type { Services } from "./services.ts";
@@ -49,6 +49,6 @@ export async function embed(caller: Caller): Promise<Embedded> {
 }
 
 async function discard(home: string, { settings, ...caller }: Caller): Promise<void> {
-  await new Runtimes({ ...settings, home }, caller).sweep();
+  await new Places({ ...caller, settings: { ...settings, home } }).end("stop");
   await rm(home, { recursive: true, force: true });
 }

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
+import type { Places } from "../places/places.ts";
 import type { Call } from "../protocol/operations.ts";
-import type { Runtimes } from "../runtime/runtimes.ts";
 import type { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
@@ -16,7 +16,7 @@ export interface Services {
   settings: Settings;
   /** Only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
   deployment: Deployment | undefined;
-  /** The server's own directory and environment, keys included. Children get theirs from `runtimes`. */
+  /** The server's own directory and environment, keys included. Children get theirs from `places`. */
   cwd: string;
   env: NodeJS.ProcessEnv;
   log: Logger;
@@ -24,7 +24,7 @@ export interface Services {
   lifecycle: Lifecycle;
   /** `call` applies it already. Whatever runs a command in another way asks it first. */
   policy: Policy;
-  runtimes: Runtimes;
+  places: Places;
   registry: Registry;
   executeSessions: ExecuteSessions;
   tickets: Tickets;

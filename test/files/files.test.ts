@@ -7,18 +7,19 @@ import { buffer, text } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 // Compiled, because a regex runs in a worker thread.
 import { Files } from "../../dist/files/files.js";
+import { Places } from "../../dist/places/places.js";
 import type { Runtime } from "../../dist/runtime/runtime.js";
-import { Runtimes } from "../../dist/runtime/runtimes.js";
 import { dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 
 const scratch = realpathSync(mkdtempSync(`${tmpdir()}/tagent-files-`));
 const env = { ...process.env, DOCKER_HOST: dockerHost };
-const runtimes = new Runtimes({ home: scratch, build: {} }, { cwd: scratch, env });
-const container = (image, user) => runtimes.container({ image, user, session: "files" });
+const { provider } = new Places({ settings: { home: scratch, build: {} }, cwd: scratch, env });
+const host = await (await provider("local")).create({ key: "files" });
+const container = async (image, user) => (await provider("docker")).create({ image, user, key: "files" });
 afterAll(() => rmSync(scratch, { recursive: true }));
 
-const places = [{ name: "the host", open: () => runtimes.local(), base: scratch, root: process.getuid() === 0 }];
+const places = [{ name: "the host", open: () => host, base: scratch, root: process.getuid() === 0 }];
 if (available("docker")) {
   places.push(
     { name: "GNU tools, as a user", open: () => container(IMAGES.tools, "guest"), base: "/tmp", root: false },
@@ -264,7 +265,7 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
 
 it("reads a range of a file that is too large to read whole", async () => {
   writeFileSync(`${scratch}/large`, `${"x".repeat(999)}\n`.repeat(40_000));
-  const files = new Files(runtimes.local());
+  const files = new Files(host);
   await fails(files.readText("large"), "too_large");
   expect(await files.readText("large", { startLine: 40_000 })).toMatchObject({
     totalLines: 40_000,

@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { Files } from "../../src/files/files.ts";
+import { Places } from "../../src/places/places.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
-import { Runtimes } from "../../src/runtime/runtimes.ts";
 import { sharedUser } from "../support/tagent.ts";
 import { lower } from "./fixture.ts";
 
 const user = sharedUser();
-const files = new Files(new Runtimes({ home: user.state, build: {} }, { cwd: user.home, env: user.env }).local());
+const places = new Places({ settings: { home: user.state, build: {} }, cwd: user.home, env: user.env });
+const files = new Files((await places.create("local", { key: "files" })).runtime);
 const isOver = (promise, limit) =>
   expect(promise).rejects.toMatchObject({ code: "too_large", message: expect.stringMatching(`limit of ${limit}$`) });
 const isInvalid = (promise, words) =>

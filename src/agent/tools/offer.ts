@@ -1,5 +1,6 @@
 import type { Client } from "../../client/client.ts";
 import { toTagentError } from "../../protocol/errors.ts";
+import { isConfined } from "../../runtime/kinds.ts";
 import type { Tool } from "../tool.ts";
 import { TERMINAL_TOOLS } from "./terminal-tools.ts";
 import { Terminals } from "./terminals.ts";
@@ -29,7 +30,7 @@ export function terminalTools(client: Client): Tool[] {
         const { id, pid, rows, cols, shell } = await (await client.start({ ...request, ...options })).info();
         return { ok: true, id, pid, rows, cols, shell };
       },
-      isConfined: async () => (await client.status()).runtime === "docker",
+      isConfined: async () => isConfined((await client.status()).runtime),
     }),
   );
 }

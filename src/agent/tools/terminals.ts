@@ -1,5 +1,6 @@
 import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
 import type { Call, CallOptions, Input, Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
+import { runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
 
 const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
@@ -35,7 +36,7 @@ export class Terminals {
 
   async list(): Promise<SessionInfo[]> {
     const [{ sessions }, confined] = await Promise.all([this.call("pty/list", {}), this.#host.isConfined()]);
-    return confined ? sessions.filter(({ container }) => container !== undefined) : sessions;
+    return confined ? sessions.filter(runsConfined) : sessions;
   }
 
   /** `input`, if its session may be used. A checked name becomes an id, since names can change hands. */

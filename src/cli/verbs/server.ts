@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { Settings } from "../../settings/settings.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 
 /** `pty server start`, `stop` and `status`. */
@@ -20,7 +21,7 @@ export function serverVerbs(pty: Command, context: Context): void {
     async (flags: JsonFlag) => {
       const { sidecar, settings } = await context.local();
       const found = await sidecar.find();
-      if (!found && !sidecar.isRemote && (await import("../../sessions/leftovers.ts")).hasLeftovers(settings)) {
+      if (!found && !sidecar.isRemote && (await hasLeftovers(settings))) {
         await sidecar.call("server/stop", {});
       }
       await found?.connection.call("server/stop", {});
@@ -50,4 +51,13 @@ export function serverVerbs(pty: Command, context: Context): void {
       );
     },
   );
+}
+
+/** Whether a server that is down has left containers or sessions, which only another can end. */
+async function hasLeftovers(settings: Settings): Promise<boolean> {
+  const [{ Ledger }, { Store }] = await Promise.all([
+    import("../../places/ledger.ts"),
+    import("../../sessions/store.ts"),
+  ]);
+  return new Ledger(settings.home).sites.length > 0 || new Store(settings).unstopped().length > 0;
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { TagentError } from "../../protocol/errors.ts";
+import { isConfined } from "../../runtime/kinds.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 
 export function attachVerb(pty: Command, context: Context): void {
@@ -27,7 +28,7 @@ export function uiVerb(program: Command, context: Context): void {
       const { sidecar, env, settings } = await context.local();
       // The page's sessions and its chat agent run where the server says, so it must share the caller's choice.
       const { connection } = await sidecar.start();
-      if (settings.runtime === "docker" && (await connection.call("server/status", {})).runtime !== "docker") {
+      if (isConfined(settings.runtime) && !isConfined((await connection.call("server/status", {})).runtime)) {
         const hint = "Restart it with this setting after `tagent pty server stop`, or unset TAGENT_RUNTIME.";
         throw new TagentError(
           "invalid_settings",

@@ -1,12 +1,10 @@
 import type Docker from "dockerode";
 import { MIB } from "../../protocol/limits.ts";
-import type { ContainerSettings } from "../../protocol/operations.ts";
 import { gitIdentity } from "../git-identity.ts";
-import type { Environment } from "../runtime.ts";
+import type { Owner, PlaceRequest } from "../provider.ts";
 
 /** Holds the identity of the state directory that owns the container. No other container is ever touched. */
 export const OWNER_LABEL = "tagent.owner";
-/** Tells the containers that this process made, or is making, from those of an earlier one. */
 export const RUN_LABEL = "tagent.run";
 const SESSION_LABEL = "tagent.session";
 
@@ -16,15 +14,10 @@ const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETG
 /** Waits on a standard input that never closes. It outlives a `pkill sh` or `kill -1` in a session. */
 const IDLE = ["/bin/sh", "-c", "trap '' HUP INT TERM; read -r _"];
 
-export interface ContainerRequest extends ContainerSettings {
-  image: string;
-  owner: string;
-  run: string;
-  session: string;
-  env?: Environment;
-}
+export type ContainerRequest = PlaceRequest & { image: string; owner: Owner };
 
 export function containerSpec(request: ContainerRequest): Docker.ContainerCreateOptions {
+  const { owner, pool, key } = request;
   const memory = request.memory ?? DEFAULTS.memory;
   return {
     Image: request.image,
@@ -33,7 +26,7 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     OpenStdin: true,
     User: request.user,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),
-    Labels: { [OWNER_LABEL]: request.owner, [RUN_LABEL]: request.run, [SESSION_LABEL]: request.session },
+    Labels: { [OWNER_LABEL]: owner.id, [RUN_LABEL]: owner.run, [SESSION_LABEL]: pool ? `${pool}:${key}` : key },
     Healthcheck: { Test: ["NONE"] },
     HostConfig: {
       Init: true,

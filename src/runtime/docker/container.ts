@@ -3,18 +3,11 @@ import { resolve } from "node:path/posix";
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
+import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../relay.ts";
-import type {
-  Environment,
-  PipedProcess,
-  Program,
-  Runtime,
-  RuntimeRecord,
-  TerminalLaunch,
-  TerminalRequest,
-} from "../runtime.ts";
-import { ShellSystem } from "../shell-system.ts";
+import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../remote/relay.ts";
+import { ShellSystem } from "../remote/shell-system.ts";
+import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
@@ -135,13 +128,8 @@ export class Container implements Runtime {
   }
 }
 
-export interface Owned {
-  id: string;
-  run: string | undefined;
-}
-
 /** All of `owner`'s containers on an engine, running or not. */
-export async function listContainers(engine: Engine, owner: string): Promise<Owned[]> {
+export async function listContainers(engine: Engine, owner: string): Promise<{ id: string; run?: string }[]> {
   const found = await engine.api
     .listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } })
     .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import Docker from "dockerode";
+import type Docker from "dockerode";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { findExecutable } from "../local/local-runtime.ts";
@@ -28,14 +28,14 @@ export class Engine {
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
 
-  private constructor(path: string, env: Environment, endpoint: Endpoint) {
+  private constructor(path: string, env: Environment, endpoint: Endpoint, api: Docker) {
     const { DOCKER_CONTEXT: _context, ...rest } = env;
     const tls: Environment = endpoint.certificates ? { DOCKER_CERT_PATH: endpoint.certificates } : {};
     const verify: Environment = endpoint.certificates && !env.DOCKER_HOST ? { DOCKER_TLS_VERIFY: "1" } : {};
     this.host = endpoint.host;
     this.certificates = endpoint.certificates;
     this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
-    this.api = new Docker(connectionOptions(endpoint, env));
+    this.api = api;
   }
 
   /** The engine that `docker` would use in this environment. It has answered a ping. */
@@ -49,11 +49,13 @@ export class Engine {
         "Install Docker, then try again.",
       );
     }
+    // Loaded only now, so that a server which merely describes its containers starts as fast as any other.
+    const { default: Client } = await import("dockerode");
     let host = env.DOCKER_HOST ?? "the current Docker context";
     try {
       const endpoint = env.DOCKER_HOST ? endpointOfVariables(env.DOCKER_HOST, env) : await endpointOfContext(path, env);
       host = endpoint.host;
-      const engine = new Engine(path, env, endpoint);
+      const engine = new Engine(path, env, endpoint, new Client(connectionOptions(endpoint, env)));
       await promisify(engine.api.modem.dial.bind(engine.api.modem))({
         path: "/_ping",
         method: "GET",

@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
+import type { Places } from "../../places/places.ts";
+import type { Pool } from "../../places/pool.ts";
 import { messageOf, serverStopping, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { RuntimeRecord } from "../../runtime/runtime.ts";
-import type { Runtimes } from "../../runtime/runtimes.ts";
+import type { Reporter } from "../../protocol/reporter.ts";
+import type { RuntimeRecord } from "../../runtime/kinds.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { ContainerPool } from "../container-pool.ts";
 import { checkCommandText } from "../job.ts";
-import type { Reporter } from "../reporter.ts";
 import { type ExecuteRecord, ExecuteSession } from "./execute-session.ts";
 import { type ExecuteRequest, type ExecuteResult, reporterFor, runCommand } from "./run.ts";
 
@@ -26,27 +26,24 @@ const NOTICES = {
 export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }> {
   readonly #root: string;
   readonly #settings: Settings;
-  readonly #runtimes: Runtimes;
   readonly #log: Reporter;
-  readonly #pool: ContainerPool;
+  readonly #pool: Pool;
   readonly #sessions = new Map<string, ExecuteSession>();
   #running = 0;
   #isClosed = false;
 
-  constructor(settings: Settings, runtimes: Runtimes, log: Reporter) {
+  constructor(settings: Settings, places: Places, log: Reporter) {
     super();
     this.#root = join(settings.home, "execute");
     this.#settings = settings;
-    this.#runtimes = runtimes;
     this.#log = log;
-    this.#pool = new ContainerPool("execute", settings, runtimes, log);
+    this.#pool = places.pool("execute", { kind: settings.runtime ?? "docker" });
     for (const record of ExecuteSession.records(this.#root)) this.#sessions.set(record.id, this.#sessionOf(record));
   }
 
   /** Takes over what an earlier run left, and starts to forget sessions that nobody uses. */
   async begin(): Promise<void> {
     setInterval(() => this.#sweep(), SWEEP_MS).unref();
-    await this.#pool.begin();
   }
 
   isIdle(): boolean {
@@ -111,7 +108,6 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosed = true;
     await Promise.all(this.list().map((session) => (ending === "stop" ? this.remove(session) : session.close())));
-    await this.#pool.end(ending);
   }
 
   async #run(session: ExecuteSession, request: ExecuteRequest): Promise<ExecuteResult> {
@@ -119,7 +115,6 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
       throw new TagentError("limit_reached", `${LIMITS.executeJobs} commands are running`, "Wait for some to end.");
     }
     const job = { ...request, timeoutMs: request.timeoutMs ?? this.#settings.executeTimeoutMs };
-    if (this.#settings.runtime === "local") return runCommand(session, this.#runtimes.local(), job);
     const identity = { git_name: request.user.id, git_email: request.user.email };
     const { runtime, origin, release } = await this.#pool.hold(session.id, identity);
     try {
@@ -130,7 +125,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
       }
       return { ...(await runCommand(session, runtime, job)), ...(notice && { notice }) };
     } finally {
-      release();
+      await release();
     }
   }
 

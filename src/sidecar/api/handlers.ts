@@ -11,7 +11,7 @@ import type { Handlers } from "./call.ts";
 const ok = true;
 
 export function createHandlers(services: Omit<Services, "call">): Handlers {
-  const { registry, runtimes, lifecycle } = services;
+  const { registry, places, lifecycle } = services;
   return {
     "pty/start": async (input, options) => {
       const { id, pid, rows, cols, shell } = (await registry.start(input, options)).info;
@@ -59,7 +59,8 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       return { ok, id, ...services.tickets.issue(id) };
     },
     "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, options) => {
-      await lifecycle.whileBusy(() => runtimes.buildImage({ tag, ...build }, caller_env, options));
+      const docker = await places.provider("docker");
+      await lifecycle.whileBusy(() => docker.buildImage({ tag, ...build }, caller_env, options));
       return { ok, tag };
     },
     "server/status": async () => ({
@@ -69,7 +70,7 @@ export function createHandlers(services: Omit<Services, "call">): Handlers {
       sessions: registry.list().length,
       log: new StateDirectory(services.settings.home).logPath,
       version: packageVersion(),
-      runtime: services.settings.runtime ?? "local",
+      runtime: places.defaultKind,
     }),
     "server/stop": async ({ if_idle }) => {
       if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };

@@ -1,9 +1,9 @@
 import { ChatAgent, DEFAULT_CONVERSATION, type SendOptions } from "../../agent/chat-agent.ts";
 import { type Endpoint, resolveEndpoint } from "../../agent/endpoint.ts";
 import { StateDirectory } from "../../client/state.ts";
+import type { Pool } from "../../places/pool.ts";
 import type { AgentEvent, AgentReply, MessageRequest } from "../../protocol/chat.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 import { Approvals } from "./approvals.ts";
 import { Workspace } from "./workspace.ts";
@@ -16,17 +16,17 @@ export class Chat {
   readonly agent: ChatAgent;
   readonly approvals = new Approvals();
   readonly #services: Services;
-  readonly #places: Places;
+  readonly #pool: Pool;
   readonly #workspaces = new Map<string, Workspace>();
   /** The messages that run or wait. */
   readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
   /** The latest deletion under way of each conversation. They never reject. */
   readonly #deletions = new Map<string, Promise<unknown>>();
 
-  constructor(services: Services, places: Places) {
+  constructor(services: Services, pool: Pool) {
     const { settings, log } = services;
     this.#services = services;
-    this.#places = places;
+    this.#pool = pool;
     this.agent = new ChatAgent({
       endpoint: endpointOf(services),
       directory: new StateDirectory(settings.home).conversationsPath,
@@ -85,7 +85,7 @@ export class Chat {
   }
 
   #workspaceOf(key: string): Workspace {
-    return this.#workspaces.get(key) ?? new Workspace(this.#services, this.#places, key);
+    return this.#workspaces.get(key) ?? new Workspace(this.#services, this.#pool, key);
   }
 }
 

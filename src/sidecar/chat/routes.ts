@@ -12,7 +12,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { validate } from "../api/call.ts";
 import type { RouteDescription } from "../api/route-description.ts";
 import { callerGone, requestError, writeLine } from "../http.ts";
-import { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 import type { Chat } from "./chat.ts";
 
@@ -46,11 +45,11 @@ export const CHAT_ROUTES: readonly RouteDescription[] = [
 
 /** NervShell's three routes, and the native ones for conversations and approvals. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
-  const places = new Places("chat", services);
+  const pool = services.places.pool("chat");
   let loaded: Chat | undefined;
   const chat = async (): Promise<Chat> => {
     const { Chat } = await import("./chat.ts");
-    loaded ??= new Chat(services, places);
+    loaded ??= new Chat(services, pool);
     return loaded;
   };
   services.lifecycle.add({ isIdle: () => loaded?.isIdle ?? true, end: async () => loaded?.cancelAll() });

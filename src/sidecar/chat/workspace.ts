@@ -2,12 +2,13 @@ import type { Tool, ToolContext } from "../../agent/tool.ts";
 import { executeCommandTool } from "../../agent/tools/execute-command.ts";
 import { offerTerminals } from "../../agent/tools/offer.ts";
 import { Terminals } from "../../agent/tools/terminals.ts";
+import type { Hold } from "../../places/place.ts";
+import type { Pool } from "../../places/pool.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
 import { LONGEST_TIMER_MS } from "../../pty/bell.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import { runsConfined } from "../../runtime/kinds.ts";
 import { type JobResult, runJob } from "../../sessions/job.ts";
 import type { StartOptions } from "../../sessions/registry.ts";
-import type { Places } from "../places.ts";
 import type { Services } from "../services.ts";
 
 /** Where one conversation works: this host, or a container that its commands and terminals share. */
@@ -15,15 +16,15 @@ export class Workspace {
   readonly tools: readonly Tool[];
   readonly isConfined: boolean;
   readonly #services: Services;
-  readonly #places: Places;
+  readonly #pool: Pool;
   readonly #key: string;
   readonly #terminals: Terminals;
   readonly #jobs = new Set<Promise<unknown>>();
 
-  constructor(services: Services, places: Places, key: string) {
-    this.isConfined = places.isConfined;
+  constructor(services: Services, pool: Pool, key: string) {
+    this.isConfined = pool.confined;
     this.#services = services;
-    this.#places = places;
+    this.#pool = pool;
     this.#key = key;
     this.#terminals = new Terminals({
       call: services.call,
@@ -45,14 +46,14 @@ export class Workspace {
   async remove(): Promise<void> {
     await this.settled();
     await this.#terminals.stopAll();
-    await this.#places.remove(this.#key);
+    await this.#pool.remove(this.#key);
   }
 
   async #execute(command: string, { signal, onOutput }: ToolContext): Promise<JobResult> {
     const { settings, policy } = this.#services;
     const { timeoutMs, outputBytes: maxOutputBytes } = settings.agent;
     await policy.enforce(command, { source: "executeCommand", signal });
-    return this.#inRuntime({ signal, progress: onOutput }, (runtime) => {
+    return this.#inRuntime({ signal, progress: onOutput }, ({ runtime }) => {
       const job = runJob(runtime, {
         command,
         shell: "/bin/sh",
@@ -71,7 +72,7 @@ export class Workspace {
     const start = (chosen: StartOptions): Promise<Reply<"pty/start">> =>
       this.#services.call("pty/start", request, chosen);
     const reply = await (request.image === undefined
-      ? this.#inRuntime(options, (runtime) => start({ ...options, runtime }))
+      ? this.#inRuntime(options, (place) => start({ ...options, place }))
       : start(options));
     this.#stopWhenIdle(reply.id);
     return reply;
@@ -82,22 +83,19 @@ export class Workspace {
     const { registry, settings } = this.#services;
     const { idleMs } = settings.containers;
     const session = registry.find(id);
-    if (idleMs === 0 || !session?.runtime.record.container) return;
+    if (idleMs === 0 || !session || !runsConfined(session.runtime.record)) return;
     const leftMs = idleMs - session.terminal.quietMs;
     if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
     else this.#terminals.stop(id).catch(() => {});
   }
 
-  async #inRuntime<Result>(
-    { signal, progress }: CallOptions,
-    work: (runtime: Runtime) => Promise<Result>,
-  ): Promise<Result> {
-    const { runtime, release } = await this.#places.hold(this.#key, { progress });
+  async #inRuntime<Result>({ signal, progress }: CallOptions, work: (hold: Hold) => Promise<Result>): Promise<Result> {
+    const hold = await this.#pool.hold(this.#key, { progress });
     try {
       signal?.throwIfAborted();
-      return await work(runtime);
+      return await work(hold);
     } finally {
-      release();
+      await hold.release();
     }
   }
 }

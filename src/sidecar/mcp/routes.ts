@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { Connection } from "../../client/connection.ts";
 import { TOOL_SETS } from "../../protocol/mcp.ts";
+import { isConfined } from "../../runtime/kinds.ts";
 import { validate } from "../api/call.ts";
 import { requestError } from "../http.ts";
 import type { Services } from "../services.ts";
@@ -48,6 +49,6 @@ async function chooseTools(request: FastifyRequest, services: Services): Promise
   return terminalSet({
     call,
     start: (input, options) => call("pty/start", input, options),
-    isConfined: async () => settings.runtime === "docker",
+    isConfined: async () => isConfined(settings.runtime),
   });
 }

@@ -4,10 +4,10 @@ import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promi
 import type { FastifyRequest } from "fastify";
 import type { Gap } from "../../log/events.ts";
 import { TagentError } from "../../protocol/errors.ts";
+import type { Reporter } from "../../protocol/reporter.ts";
 import type { ExecuteSession } from "../../sessions/execute/execute-session.ts";
 import type { ExecuteSessions } from "../../sessions/execute/execute-sessions.ts";
 import type { Registry } from "../../sessions/registry.ts";
-import type { Reporter } from "../../sessions/reporter.ts";
 import type { StoredSession } from "../../sessions/store.ts";
 import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
@@ -123,10 +123,13 @@ export class Cluster implements Tenant {
     this.#mirror.add({
       id,
       log,
-      listing: () => {
-        const container = executeSessions.containerOf(session)?.container;
-        return this.#listing({ kind: "execute", started_at: record.started_at, user: session.record.user, container });
-      },
+      listing: () =>
+        this.#listing({
+          kind: "execute",
+          started_at: record.started_at,
+          user: session.record.user,
+          container: executeSessions.containerOf(session)?.container,
+        }),
       hasEnded: () => executeSessions.find(id) !== session,
     });
   }

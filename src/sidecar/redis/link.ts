@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Redis } from "ioredis";
+import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
-import type { Reporter } from "../../sessions/reporter.ts";
 
 /** A Redis that is silent for this long counts as gone. */
 const SILENCE_MS = 3000;

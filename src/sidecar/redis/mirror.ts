@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
-import type { Reporter } from "../../sessions/reporter.ts";
 import { type MessageSource, MessageWriter } from "../streams/messages.ts";
 import { type Listing, SessionKeys } from "./keys.ts";
 import type { Link } from "./link.ts";

@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
 import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
-import type { Reporter } from "../../sessions/reporter.ts";
 import type { Message } from "../streams/messages.ts";
 import { changeChannel, SessionKeys } from "./keys.ts";
 import { Link } from "./link.ts";

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { LIMITS } from "../../protocol/limits.ts";
 import { DEFAULT_IMAGE, RUNTIME_KINDS, type RuntimeKind } from "../../protocol/terminal.ts";
+import { isConfined } from "../../runtime/kinds.ts";
 import { call } from "../api.ts";
 import { Dialog, Failure } from "../elements.tsx";
 import { useAction } from "../hooks.ts";
@@ -32,7 +33,7 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
             <option value="docker">A new Docker container</option>
           </select>
         </label>
-        {runtime === "docker" && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}
+        {isConfined(runtime) && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}
         <Failure error={action.error} />
         <div class="actions">
           <button type="button" onClick={onClose}>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { SessionOverview } from "../../protocol/page.ts";
+import { runsConfined } from "../../runtime/kinds.ts";
 
 const LABELS = { idle: "Idle", running: "Running", input: "Needs input", exited: "Exited" };
 
@@ -24,6 +25,8 @@ export function titleOf({ name, id }: SessionOverview): string {
 }
 
 /** The program and where it runs. */
-export function placeOf({ shell, container, image }: SessionOverview): string {
-  return [shell.split("/").at(-1), container ? "docker" : "local", image].filter(Boolean).join(" · ");
+export function placeOf(session: SessionOverview): string {
+  return [session.shell.split("/").at(-1), runsConfined(session) ? "docker" : "local", session.image]
+    .filter(Boolean)
+    .join(" · ");
 }

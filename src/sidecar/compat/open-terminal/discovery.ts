@@ -1,9 +1,7 @@
-import { machine, release, type } from "node:os";
 import { KIB } from "../../../protocol/limits.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { runJob } from "../../../sessions/job.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import type { Services } from "../../services.ts";
 import { type Operation, operation } from "./operation.ts";
 
 /** Prints `name=value` lines. */
@@ -21,14 +19,6 @@ with the shell {{shell}}. Python: {{python_version}}. Your home directory is {{h
 
 Use the tools to run commands and to read, search and change files, rather than guessing or asking the user to. \
 Give run_command a \`wait\` to get its result in one call. When the user should see a file, use display_file.`;
-
-/** What a model is told before anyone has said who calls. */
-export function describeMachine({ settings, runtimes }: Services): string {
-  const host = `${type()} ${release()} (${machine()})`;
-  const place =
-    settings.runtime === "docker" ? `in a Linux container of the image ${runtimes.defaultImage}` : `on ${host}`;
-  return `Commands run ${place}, under /bin/sh.`;
-}
 
 export function discovery({ hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Operation[] {
   const system = operation({

@@ -25,7 +25,7 @@ export function listPorts(registry: Registry): Operation {
     method: "GET",
     url: "/ports",
     run: async ({ caller }) => {
-      const found = await listeners((await caller.workspace()).runtime, registry);
+      const found = await listListeners((await caller.workspace()).runtime, registry.list());
       return { ports: found.map(({ port, pid = null, process = null }) => ({ port, pid, process })) };
     },
   });
@@ -42,7 +42,9 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
       throw new Refusal(422, "Port must be between 1 and 65535");
     }
     const { runtime } = await users.callerOf(request, reply).workspace();
-    const listener = (await listeners(runtime, registry)).find((candidate) => candidate.port === Number(port));
+    const listener = (await listListeners(runtime, registry.list())).find(
+      (candidate) => candidate.port === Number(port),
+    );
     if (!listener) throw new Refusal(404, "Port not found");
     return forward(request, reply, { runtime, listener, signal }).catch((error: unknown) => {
       if (errnoOf(error)?.endsWith("TIMEOUT")) throw new Refusal(504, `Timeout connecting to localhost:${port}`);
@@ -52,14 +54,6 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
   };
   const method = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
   for (const url of ["/proxy/:port", "/proxy/:port/*"]) app.route({ method, url, config: { open: true }, handler });
-}
-
-function listeners(runtime: Runtime, registry: Registry): Promise<Listener[]> {
-  const onHost = registry.list().filter(({ runtime: { record } }) => !record.container && !record.account);
-  return listListeners(
-    runtime,
-    onHost.map(({ tty }) => tty.family),
-  );
 }
 
 async function forward(

@@ -46,13 +46,13 @@ export class Processes {
   ): Promise<Process> {
     const { command, env } = request;
     await this.#services.policy.enforce(command, { source: "run_command", signal });
-    const { runtime, absolute, files } = await caller.workspace();
+    const { place, absolute, files } = await caller.workspace();
     const cwd = absolute(request.cwd ?? ".");
     const id = newId();
     const directory = join(this.#settings.logDirectory, "processes");
     const warn = (err: unknown): void => this.#services.log.warn({ err, directory }, "the logs of commands failed");
     const log = new ProcessLog(join(directory, `${id}.jsonl`), this.#settings.logBytes, warn);
-    const job = await TerminalJob.start(this.#services.registry, runtime, {
+    const job = await TerminalJob.start(this.#services.registry, place, {
       command,
       cwd,
       env: { TERM: this.#settings.term, ...env },

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Cors } from "./cors.ts";
-import { describeMachine, discovery } from "./discovery.ts";
+import { discovery } from "./discovery.ts";
 import { Refusal, sendError } from "./errors.ts";
 import { filePane } from "./file-pane.ts";
 import { fileTools } from "./file-tools.ts";
@@ -54,7 +54,8 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const users = await Users.open(services, settings);
   const processes = new Processes(services, settings);
   const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
-  const execute = runCommand(processes, settings, describeMachine(services));
+  const provider = await services.places.provider(services.places.defaultKind);
+  const execute = runCommand(processes, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
   const operations = [
     ...discovery(settings),
     ...fileTools(settings),

@@ -69,12 +69,12 @@ export class Terminals {
     }
     this.#starting.add(caller);
     try {
-      const { runtime, files, home, cwd: remembered } = await caller.workspace();
+      const { place, files, home, cwd: remembered } = await caller.workspace();
       // The directory may have been deleted since the file pane showed it.
       const cwd = remembered !== home && (await files.stat(remembered, signal)) ? remembered : home;
       // A person sits at this one, so pagers stay.
       const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
-      const session = await registry.start(request, { runtime, signal, awaitReady: false });
+      const session = await registry.start(request, { place, signal, awaitReady: false });
       this.#owners.set(session, caller.user);
       const { terminal } = session;
       terminal.bell

@@ -2,12 +2,14 @@ import { createHash } from "node:crypto";
 import { resolve } from "node:path/posix";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { Files } from "../../../files/files.ts";
+import type { Hold } from "../../../places/place.ts";
+import type { Pool } from "../../../places/pool.ts";
 import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { type Accounts, GUESSED_NAMES, HOMES } from "../../../runtime/local/accounts.ts";
+import { GUESSED_NAMES, HOMES } from "../../../runtime/account/homes.ts";
+import { isConfined } from "../../../runtime/kinds.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import { Places } from "../../places.ts";
 import { RecentMap } from "../../recent-map.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
@@ -24,6 +26,7 @@ export interface Caller {
 
 /** Where one request acts. */
 export interface Workspace {
+  place: Hold;
   runtime: Runtime;
   files: Files;
   home: string;
@@ -37,31 +40,31 @@ export interface Workspace {
 /** Gives each `X-User-Id` its place: a container, an account, or the server's own. */
 export class Users {
   readonly #settings: OpenTerminalSettings;
-  readonly #places: Places;
-  readonly #accounts: Accounts | undefined;
+  readonly #pool: Pool;
+  readonly #hasAccounts: boolean;
   readonly #directories = new RecentMap<string, { directory: string; usedAt: number }>(LIMITS.sessionDirectories);
 
-  private constructor(settings: OpenTerminalSettings, places: Places, accounts?: Accounts) {
+  private constructor(settings: OpenTerminalSettings, pool: Pool, hasAccounts: boolean) {
     this.#settings = settings;
-    this.#places = places;
-    this.#accounts = accounts;
+    this.#pool = pool;
+    this.#hasAccounts = hasAccounts;
   }
 
-  static async open(services: Services, settings: OpenTerminalSettings): Promise<Users> {
-    const { runtimes, access } = services;
-    // A container holds all of its user's files, so it does not expire.
-    const places = new Places("open-terminal", services, { idleMs: 0 });
-    if (places.isConfined) return new Users(settings, places);
-    if (settings.multiUser && access.rules.noAuth) {
+  static async open({ places, access }: Services, settings: OpenTerminalSettings): Promise<Users> {
+    const hasAccounts = settings.multiUser && !isConfined(places.defaultKind);
+    if (hasAccounts && access.rules.noAuth) {
       const message = "multi_user is refused with --no-auth: any user's program could call as another user";
       throw new TagentError("invalid_settings", message, "Use a key.");
     }
-    const accounts = settings.multiUser ? await runtimes.accounts(settings.userPrefix) : undefined;
-    return new Users(settings, places, accounts);
+    const kind = hasAccounts ? "account" : places.defaultKind;
+    if (hasAccounts) await (await places.provider(kind)).check();
+    // A container holds all of its user's files, so it does not expire.
+    const pool = places.pool("open-terminal", { kind, idleMs: 0, defaults: { accountPrefix: settings.userPrefix } });
+    return new Users(settings, pool, hasAccounts);
   }
 
   get areApart(): boolean {
-    return this.#places.isConfined || this.#accounts !== undefined;
+    return this.#pool.confined || this.#hasAccounts;
   }
 
   callerOf(request: FastifyRequest, reply: FastifyReply): Caller {
@@ -71,26 +74,29 @@ export class Users {
     }
     const session = request.headers["x-session-id"];
     const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
-    if (user === EVERYONE && this.#accounts) {
+    if (user === EVERYONE && this.#hasAccounts) {
       throw new Refusal(403, "This server has several users, so a request needs an X-User-Id header");
     }
-    return { user, workspace: async () => this.#workspace(await this.#runtime(user, reply), key) };
+    return { user, workspace: async () => this.#workspace(await this.#hold(user, reply), key) };
   }
 
-  async #runtime(user: string, reply: FastifyReply): Promise<Runtime> {
-    if (this.#accounts) return this.#accounts.get(user);
-    const { runtime, release } = await this.#places.hold(user);
+  /** The user's place, until the reply is over. */
+  async #hold(user: string, reply: FastifyReply): Promise<Hold> {
+    const hold = await this.#pool.hold(user);
+    const release = (): void => void hold.release().catch(() => {});
     if (reply.raw.closed) release();
     else reply.raw.once("close", release);
-    return runtime;
+    return hold;
   }
 
-  #workspace(runtime: Runtime, key: string | undefined): Workspace {
+  #workspace(place: Hold, key: string | undefined): Workspace {
+    const { runtime } = place;
     const home = runtime.cwd;
-    const isAccount = runtime.record.account !== undefined;
+    const isAccount = this.#hasAccounts;
     const hidden = (path: string): boolean => path.startsWith(`${HOMES}/`) && !`${path}/`.startsWith(`${home}/`);
     const cwd = (key && this.#recall(key)) || home;
     return {
+      place,
       runtime,
       home,
       cwd,

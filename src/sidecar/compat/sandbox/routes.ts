@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyInstance, FastifyReply } from "fastify";
+import { isConfined } from "../../../runtime/kinds.ts";
 import { SANDBOX_DEFAULTS } from "../../../settings/sandbox.ts";
 import { callerGone, requestError } from "../../http.ts";
 import type { Services } from "../../services.ts";
@@ -29,7 +30,7 @@ export async function sandboxRoutes(app: FastifyInstance, services: Services): P
   const { maxTimeout, unknown, workingDirectory } = sandbox.settings;
   for (const setting of unknown) services.log.warn({ setting }, "unknown sandbox setting");
   // A server that nobody set up for this API leaves no directory and starts no container until it is called.
-  if (workingDirectory !== SANDBOX_DEFAULTS.workingDirectory && services.settings.runtime !== "docker") {
+  if (workingDirectory !== SANDBOX_DEFAULTS.workingDirectory && !isConfined(services.settings.runtime)) {
     await sandbox.workingDirectory(new AbortController().signal);
   }
 

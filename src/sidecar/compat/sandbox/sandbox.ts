@@ -1,12 +1,12 @@
 import { resolve } from "node:path/posix";
 import type { Logger } from "pino";
+import type { Pool } from "../../../places/pool.ts";
 import { DEFAULT_BLOCKED, type Verdict } from "../../../policy/rules.ts";
 import { messageOf, TagentError, toTagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { type JobRequest, type JobResult, runJob } from "../../../sessions/job.ts";
 import { SANDBOX_DEFAULTS, type SandboxSettings } from "../../../settings/sandbox.ts";
-import { Places } from "../../places.ts";
 import type { Services } from "../../services.ts";
 import { allowedDirectory, DirectoryRefused, ensureDirectory } from "./directories.ts";
 import type { ExecuteRequest } from "./requests.ts";
@@ -32,7 +32,7 @@ export class Sandbox {
   readonly settings: SandboxSettings;
   readonly #services: Services;
   readonly #log: Logger;
-  readonly #places: Places;
+  readonly #pool: Pool;
   readonly #calls = new Map<Promise<unknown>, AbortController>();
   #home: string | undefined;
   #chosen: string | undefined;
@@ -41,7 +41,7 @@ export class Sandbox {
     this.settings = services.deployment?.sandbox ?? SANDBOX_DEFAULTS;
     this.#services = services;
     this.#log = services.log.child({ source: "sandbox" }, this.settings.logging ? {} : { level: "silent" });
-    this.#places = new Places("sandbox", services);
+    this.#pool = services.places.pool("sandbox");
     services.lifecycle.add({
       isIdle: () => this.#calls.size === 0 && this.#chosen === undefined,
       end: async () => {
@@ -143,7 +143,7 @@ export class Sandbox {
   }
 
   async #findHome(runtime: Runtime, signal: AbortSignal): Promise<string> {
-    if (this.#services.deployment?.flags.cwd && runtime.record.kind === "local") return runtime.cwd;
+    if (this.#services.deployment?.flags.cwd && !this.#pool.confined) return runtime.cwd;
     const directory = resolve(runtime.cwd, this.settings.workingDirectory);
     try {
       await ensureDirectory(runtime, directory, signal);
@@ -171,7 +171,7 @@ export class Sandbox {
     const controller = new AbortController();
     const signal = AbortSignal.any([caller, controller.signal]);
     // The API has no users or sessions, so all its callers share one container.
-    const call = this.#places.hold("shared").then(({ runtime, release }) => work(runtime, signal).finally(release));
+    const call = this.#pool.hold("shared").then(({ runtime, release }) => work(runtime, signal).finally(release));
     this.#calls.set(call, controller);
     return call.finally(() => this.#calls.delete(call));
   }

@@ -1,10 +1,10 @@
 import { resolve } from "node:path/posix";
 import type { Readable } from "node:stream";
-import { TagentError } from "../protocol/errors.ts";
-import { shellQuote as quote } from "../pty/shell-quote.ts";
-import type { Program, Runtime, TerminalRequest } from "./runtime.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import type { Program, Runtime, TerminalRequest } from "../runtime.ts";
+import { missingDirectory, missingProgram } from "../start-errors.ts";
 import { resolveInside, type ShellSystem } from "./shell-system.ts";
-import { missingDirectory, missingProgram } from "./start-errors.ts";
 
 // Starting programs where this process reaches only through a go-between, such as `docker exec` or `sudo`.
 

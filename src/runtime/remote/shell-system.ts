@@ -1,8 +1,8 @@
 import { dirname } from "node:path/posix";
-import { TagentError } from "../protocol/errors.ts";
-import { shellQuote as quote } from "../pty/shell-quote.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import type { System } from "../system.ts";
 import { ShellChannel, type ShellPipes, type ShellReply } from "./shell-channel.ts";
-import type { System } from "./system.ts";
 
 /** Built-ins where possible: a look at the foreground job reads dozens of files, and a fork costs a millisecond. */
 const PRELUDE = `export LC_ALL=C; umask 077; trap '' HUP INT TERM

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
-import { lease } from "../leases.ts";
+import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import { describeHost } from "../local/provider.ts";
+import type { PlaceRequest, Provider } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { Account } from "./account.ts";
+import { GUESSED_NAMES, HOMES } from "./homes.ts";
 
-export const HOMES = "/home";
-/** Models guess these names for any home, so they stand for the caller's own. */
-export const GUESSED_NAMES = ["user", "usr"];
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 const CHECK = `
@@ -52,49 +52,60 @@ ids=$(entry "$name" 3,4)
 chmod 2770 "$home"
 echo "$name \${ids#*:}"`;
 
-/** A Linux account and a home for each caller's id, made on first use. */
-export class Accounts {
+/** A Linux account and a home for each key, made on first use. Accounts are never removed. */
+export class AccountProvider implements Provider {
+  readonly confined = isConfined("account");
   readonly #host: Runtime;
-  readonly #prefix: string;
-  readonly #asRoot = process.getuid?.() === 0 ? [] : ["sudo", "-n"];
-  readonly #accounts = new Map<string, Promise<Runtime>>();
+  readonly #uid: number | undefined;
+  readonly #asRoot: readonly string[];
   /** Two at once would choose the same number. */
   #lastChange: Promise<unknown> = Promise.resolve();
 
-  private constructor(host: Runtime, prefix: string) {
+  /** `uid` is the user as whom programs start on `host`. */
+  constructor(host: Runtime, uid: number | undefined) {
     this.#host = host;
-    this.#prefix = prefix;
+    this.#uid = uid;
+    this.#asRoot = uid === 0 ? [] : ["sudo", "-n"];
   }
 
-  static async open(host: Runtime, prefix: string): Promise<Accounts> {
-    const accounts = new Accounts(host, prefix);
-    await accounts.#runAsRoot("Cannot give users accounts", CHECK, []);
-    return accounts;
-  }
-
-  get(id: string): Promise<Runtime> {
-    const known = this.#accounts.get(id);
-    if (known) return known;
-    const account = this.#lastChange.then(() => this.#ensure(id));
-    this.#accounts.set(id, account);
-    this.#lastChange = account.catch(() => this.#accounts.delete(id));
+  create({ key, accountPrefix = "" }: PlaceRequest): Promise<Runtime> {
+    const account = this.#lastChange.then(() => this.#ensure(key, accountPrefix));
+    this.#lastChange = account.catch(() => {});
     return account;
   }
 
-  async #ensure(id: string): Promise<Runtime> {
+  async attach({ account = "" }: RuntimeRecord): Promise<Runtime | undefined> {
+    const group = await this.#runAsRoot("Cannot look for the account", 'getent passwd "$1" | cut -d: -f4', [account]);
+    return group === "" ? undefined : this.#open(account, group);
+  }
+
+  async sweep(): Promise<number> {
+    return 0;
+  }
+
+  describe(): string {
+    return describeHost();
+  }
+
+  async check(): Promise<void> {
+    await this.#runAsRoot("Cannot give users accounts", CHECK, []);
+  }
+
+  async #ensure(id: string, prefix: string): Promise<Runtime> {
     const digest = createHash("sha256").update(id).digest("hex");
     const letters = id.toLowerCase().replace(/[^a-z\d]/g, "");
     const stem = letters.length < 4 ? digest.slice(0, 8) : letters.slice(0, 8);
-    const short = (this.#prefix + stem).replace(/^\d/, "u$&");
+    const short = (prefix + stem).replace(/^\d/, "u$&");
     // Open Terminal gave the short name to every id that begins alike. Its home passes only to one that can be told.
     const adopts = stem === id || letters.length < 4 || UUID.test(id) ? short : "";
     const names = [short, `${short}-${digest.slice(0, 10)}`].filter((name) => !GUESSED_NAMES.includes(name));
-    const args = [`v1 ${digest}`, adopts, String(process.getuid?.()), ...names];
-    const [name = "", group] = (await this.#runAsRoot("Cannot make the user's account", ENSURE, args)).split(" ");
-    const account = new Account(this.#host, this.#asRoot, { name, group: Number(group), home: `${HOMES}/${name}` });
-    // Held for as long as the server runs, so that no session takes itself for the last one.
-    lease(account);
-    return account;
+    const args = [`v1 ${digest}`, adopts, String(this.#uid), ...names];
+    const [name = "", group = ""] = (await this.#runAsRoot("Cannot make the user's account", ENSURE, args)).split(" ");
+    return this.#open(name, group);
+  }
+
+  #open(name: string, group: string): Runtime {
+    return new Account(this.#host, this.#asRoot, { name, group: Number(group), home: `${HOMES}/${name}` });
   }
 
   async #runAsRoot(failure: string, script: string, args: readonly string[]): Promise<string> {

@@ -1,18 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
 import { PassThrough } from "node:stream";
+import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../relay.ts";
-import type {
-  Environment,
-  PipedProcess,
-  Program,
-  Runtime,
-  RuntimeRecord,
-  TerminalLaunch,
-  TerminalRequest,
-} from "../runtime.ts";
-import { ShellSystem } from "../shell-system.ts";
+import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../remote/relay.ts";
+import { ShellSystem } from "../remote/shell-system.ts";
+import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
-import { MIB } from "../protocol/limits.ts";
+import { MIB } from "../../protocol/limits.ts";
 
 /** A shell that takes longer over one small request is stuck, or its machine is frozen. */
 const REPLY_TIMEOUT_MS = 20_000;

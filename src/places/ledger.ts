@@ -1,0 +1,97 @@
+import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { ProviderKind, RuntimeRecord } from "../runtime/kinds.ts";
+import type { Owner, Site } from "../runtime/provider.ts";
+import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
+
+const VERSION = 1;
+
+interface OwnerRecord {
+  owner: string;
+  engines: string[];
+  certificates?: Record<string, string | undefined>;
+  /** A site that has no entry is a Docker engine. */
+  kinds?: Record<string, ProviderKind>;
+}
+
+interface KeyRecord {
+  key: string;
+  runtime: RuntimeRecord;
+}
+
+/**
+ * What a state directory has on disk about its places. `owner.json` holds the label that they bear and the sites that
+ * may have some. `containers/<pool>/<hash>.json` says which place belongs to one key of a pool.
+ */
+export class Ledger implements Owner {
+  readonly run = randomUUID();
+  /** The sites at which this process has made places. */
+  readonly usedHosts = new Set<string>();
+  readonly #ownerPath: string;
+  readonly #pools: string;
+  #loaded: OwnerRecord | undefined;
+
+  constructor(home: string) {
+    this.#ownerPath = join(home, "owner.json");
+    this.#pools = join(home, "containers");
+  }
+
+  get id(): string {
+    return this.#record.owner;
+  }
+
+  get sites(): Site[] {
+    const { engines, certificates, kinds } = this.#record;
+    return engines.map((host) => ({ kind: kinds?.[host] ?? "docker", host, certificates: certificates?.[host] }));
+  }
+
+  addSite(site: Site): void {
+    this.usedHosts.add(site.host);
+    if (this.sites.some(({ host, certificates }) => host === site.host && certificates === site.certificates)) return;
+    this.#saveSites([...this.sites.filter(({ host }) => host !== site.host), site]);
+  }
+
+  removeSite(site: Site): void {
+    this.#saveSites(this.sites.filter(({ host }) => host !== site.host));
+  }
+
+  /** The keys of one pool, or of all, whether or not this server has opened them. */
+  keys(pool?: string): KeyRecord[] {
+    if (pool === undefined) return namesIn(this.#pools).flatMap((name) => this.keys(name));
+    const names = namesIn(join(this.#pools, pool)).filter((name) => name.endsWith(".json"));
+    return names.flatMap((name) => readRecord<KeyRecord>(join(this.#pools, pool, name), VERSION) ?? []);
+  }
+
+  saveKey(pool: string, record: KeyRecord): void {
+    writeRecord(this.#pathOf(pool, record.key), VERSION, record);
+  }
+
+  removeKey(pool: string, key: string): void {
+    rmSync(this.#pathOf(pool, key), { force: true });
+  }
+
+  removeAllKeys(): void {
+    rmSync(this.#pools, { recursive: true, force: true });
+  }
+
+  get #record(): OwnerRecord {
+    this.#loaded ??= readRecord(this.#ownerPath, VERSION) ?? { owner: randomBytes(8).toString("hex"), engines: [] };
+    return this.#loaded;
+  }
+
+  #saveSites(sites: Site[]): void {
+    const record = {
+      owner: this.id,
+      engines: sites.map(({ host }) => host),
+      certificates: Object.fromEntries(sites.map(({ host, certificates }) => [host, certificates])),
+      kinds: Object.fromEntries(sites.map(({ host, kind }) => [host, kind])),
+    };
+    writeRecord(this.#ownerPath, VERSION, record);
+    this.#loaded = record;
+  }
+
+  #pathOf(pool: string, key: string): string {
+    return join(this.#pools, pool, `${createHash("sha256").update(key).digest("hex")}.json`);
+  }
+}

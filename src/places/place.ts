@@ -1,0 +1,118 @@
+// Sessions, jobs and pools may all need the same container, and none of them knows about the others. So each takes a
+// claim on it, and the container is removed when the last claim is released. That is the only way in which a running
+// server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
+// so its files.
+
+import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import type { Providers } from "../runtime/providers.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+
+export interface Claim {
+  readonly place: Place;
+  /** It may be called twice. It throws if the place should have been removed and was not. */
+  release(): Promise<void>;
+}
+
+/** A claim on a place that is open. */
+export interface Hold extends Claim {
+  readonly runtime: Runtime;
+  /** Told to the first holder of a confined place. A `restored` one has its files, and none of its processes. */
+  readonly origin?: "created" | "restored";
+}
+
+/** Another hold on the same place, to be released separately. */
+export function share({ place, runtime }: Hold): Hold {
+  return { ...place.claim(), runtime };
+}
+
+/** One place, which need not be open or even made yet. */
+export class Place {
+  /** Undefined until it has been made. */
+  record: RuntimeRecord | undefined;
+  /** Called after each release that leaves other claims. */
+  onRelease: (() => void) | undefined;
+  readonly #providers: Providers;
+  #claims = 0;
+  #runtime: Runtime | undefined;
+  #origin: Hold["origin"];
+  #opening: Promise<Runtime | undefined> | undefined;
+
+  constructor(providers: Providers, record?: RuntimeRecord) {
+    this.#providers = providers;
+    this.record = record;
+  }
+
+  get claims(): number {
+    return this.#claims;
+  }
+
+  claim(): Claim {
+    let isHeld = true;
+    this.#claims++;
+    const release = async (): Promise<void> => {
+      if (!isHeld) return;
+      isHeld = false;
+      if (--this.#claims > 0) this.onRelease?.();
+      else await this.#remove();
+    };
+    return { place: this, release };
+  }
+
+  /** Opens the place and holds it. If it is new or gone, `create` makes it. */
+  async hold(create: () => Promise<Runtime>): Promise<Hold> {
+    const claim = this.claim();
+    try {
+      let runtime: Runtime | undefined;
+      // An attempt that was already under way may have had no `create`.
+      while (!runtime) runtime = await this.open(create);
+      const origin = runsConfined(runtime.record) ? this.#origin : undefined;
+      this.#origin = undefined;
+      return { ...claim, runtime, origin };
+    } catch (error) {
+      await claim.release();
+      throw error;
+    }
+  }
+
+  /** Undefined if the place is gone. Callers that come at the same time share one attempt. */
+  open(create?: () => Promise<Runtime>): Promise<Runtime | undefined> {
+    this.#opening ??= this.#open(create).finally(() => {
+      this.#opening = undefined;
+    });
+    return this.#opening;
+  }
+
+  /** Waits for the attempt that is under way. */
+  async settled(): Promise<void> {
+    await this.#opening?.catch(() => {});
+  }
+
+  async #open(create: (() => Promise<Runtime>) | undefined): Promise<Runtime | undefined> {
+    if (this.#runtime && (!create || (await answers(this.#runtime)))) return this.#runtime;
+    const restored = this.record && (await (await this.#providers(providerOf(this.record))).attach(this.record));
+    const runtime = restored ?? (await create?.());
+    if (!runtime) return undefined;
+    this.#runtime = runtime;
+    this.record = runtime.record;
+    this.#origin = restored ? "restored" : "created";
+    return runtime;
+  }
+
+  async #remove(): Promise<void> {
+    await this.settled();
+    if (this.#runtime) return this.#runtime.destroy();
+    const { record } = this;
+    if (!record?.engine) return;
+    const provider = await this.#providers(providerOf(record));
+    await provider.sweep(record.engine, (found) => machineOf(found.record) !== machineOf(record));
+  }
+}
+
+/** Someone may have stopped or removed a container from outside. */
+async function answers(runtime: Runtime): Promise<boolean> {
+  if (!runsConfined(runtime.record)) return true;
+  return runtime.resolve("/bin/sh", { cwd: "/" }).then(
+    () => true,
+    () => false,
+  );
+}

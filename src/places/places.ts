@@ -1,0 +1,87 @@
+// A container holds someone's work, so it must outlive a crash of the server, and yet none may be left behind for good.
+// `Places` is where every place comes from, so it knows which are still needed: those that this run made, those that a
+// stored session claims, and those that a pool has on record. A starting server sweeps away the rest of its own. A site
+// that cannot be reached is left as it is, and stays in the ledger for the next sweep.
+
+import type { Reporter } from "../protocol/reporter.ts";
+import type { RuntimeKind } from "../protocol/terminal.ts";
+import { machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import type { FoundPlace, PlaceRequest, Site } from "../runtime/provider.ts";
+import { lazyProviders, type Providers } from "../runtime/providers.ts";
+import { withoutServerKeys } from "../settings/environment.ts";
+import type { Settings } from "../settings/settings.ts";
+import { Ledger } from "./ledger.ts";
+import { type Claim, type Hold, Place } from "./place.ts";
+import { Pool, type PoolOptions } from "./pool.ts";
+
+export class Places {
+  readonly provider: Providers;
+  /** The kind that the operator chose, or else this host. */
+  readonly defaultKind: RuntimeKind;
+  readonly #limits: Settings["containers"];
+  readonly #ledger: Ledger;
+  readonly #log: Reporter | undefined;
+  readonly #pools: Pool[] = [];
+  /** The confined places that sessions of an earlier run had, by their machine. */
+  readonly #inherited = new Map<string, Place>();
+
+  constructor({ settings, cwd, env }: { settings: Settings; cwd: string; env: NodeJS.ProcessEnv }, log?: Reporter) {
+    this.#ledger = new Ledger(settings.home);
+    this.provider = lazyProviders({ settings, cwd, env: withoutServerKeys(env), owner: this.#ledger });
+    this.defaultKind = settings.runtime ?? "local";
+    this.#limits = settings.containers;
+    this.#log = log;
+  }
+
+  /** A new place, which goes with its last holder. */
+  create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
+    return new Place(this.provider).hold(async () => (await this.provider(kind)).create(request));
+  }
+
+  /** Claims a place that `create` made in an earlier run, without reaching it. */
+  reclaim(record: RuntimeRecord): Claim {
+    const place = this.#inherited.get(machineOf(record)) ?? new Place(this.provider, record);
+    if (runsConfined(record)) this.#inherited.set(machineOf(record), place);
+    return place.claim();
+  }
+
+  /** `name` tells this pool's records from those of others. */
+  pool(name: string, options?: Partial<PoolOptions>): Pool {
+    const parts = { providers: this.provider, ledger: this.#ledger, log: this.#log };
+    const pool = new Pool(name, { ...this.#limits, kind: this.defaultKind, ...options }, parts);
+    this.#pools.push(pool);
+    return pool;
+  }
+
+  /** Whoever reclaims must do so in this turn of the event loop, before any site has answered. */
+  async begin(): Promise<void> {
+    const { run, usedHosts } = this.#ledger;
+    const pooled = new Set(this.#ledger.keys().map(({ runtime }) => machineOf(runtime)));
+    const isWanted = (found: FoundPlace): boolean =>
+      found.run === run || pooled.has(machineOf(found.record)) || this.#inherited.has(machineOf(found.record));
+    const swept = this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
+    await Promise.all([swept, ...this.#pools.map((pool) => pool.begin())]);
+  }
+
+  isIdle(): boolean {
+    return this.#pools.every((pool) => pool.isIdle);
+  }
+
+  /** A `stop` removes every place of this state directory. A `shutdown` leaves them for the next run. */
+  async end(ending: "stop" | "shutdown"): Promise<void> {
+    await Promise.allSettled(this.#pools.map((pool) => pool.end(ending)));
+    if (ending !== "stop") return;
+    this.#ledger.removeAllKeys();
+    await this.#sweep(() => false);
+  }
+
+  async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {
+    const sweeps = this.#ledger.sites.map(async (site) => {
+      const left = await (await this.provider(site.kind)).sweep(site.host, isWanted);
+      if (left === 0 && !isInUse?.(site)) this.#ledger.removeSite(site);
+    });
+    // One engine that is gone must not cut the others short.
+    await Promise.allSettled(sweeps);
+    await Promise.all(sweeps);
+  }
+}

@@ -1,0 +1,80 @@
+import type { CallOptions } from "../../protocol/operations.ts";
+import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
+import { withoutVariables } from "../../settings/environment.ts";
+import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import type { Environment, Runtime } from "../runtime.ts";
+import { Container, listContainers, removeContainer } from "./container.ts";
+import { Engine } from "./engine.ts";
+import { buildImage, ensureImage, hasImage } from "./image.ts";
+
+const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
+
+/** Containers on any Docker engine that the server or a caller names. */
+export class DockerProvider implements Provider {
+  readonly confined = isConfined("docker");
+  readonly defaultImage: string;
+  readonly #context: ProviderContext;
+
+  constructor(context: ProviderContext) {
+    this.defaultImage = context.settings.image ?? DEFAULT_IMAGE;
+    this.#context = context;
+  }
+
+  /** The image is built or pulled if it is missing. */
+  async create({ callerEnv, progress, image = this.defaultImage, ...request }: PlaceRequest): Promise<Runtime> {
+    const { settings, owner } = this.#context;
+    const engine = await this.#engine(callerEnv);
+    await ensureImage(engine, { ...settings.build, tag: image }, progress ?? (() => {}));
+    owner.addSite({ kind: "docker", host: engine.host, certificates: engine.certificates });
+    return Container.create(engine, { ...request, image, owner });
+  }
+
+  async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
+    if (!container || !engine) return undefined;
+    return Container.adopt(await this.#recordedEngine(engine), container, this.#context.owner.id);
+  }
+
+  async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
+    const engine = await this.#recordedEngine(host);
+    const owned = await listContainers(engine, this.#context.owner.id);
+    const unwanted = owned.filter(({ id, run }) => !isWanted({ record: { kind: "docker", container: id }, run }));
+    await Promise.all(unwanted.map(({ id }) => removeContainer(engine, id)));
+    return owned.length - unwanted.length;
+  }
+
+  describe(): string {
+    return `in a Linux container of the image ${this.defaultImage}`;
+  }
+
+  async check(): Promise<{ host: string; hasImage: boolean }> {
+    const engine = await this.#engine();
+    return { host: engine.host, hasImage: await hasImage(engine, this.defaultImage) };
+  }
+
+  async buildImage(
+    build: ImageBuild,
+    callerEnv: Environment | undefined,
+    { progress = () => {}, signal }: CallOptions,
+  ): Promise<void> {
+    const { args, network } = this.#context.settings.build;
+    const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
+    await buildImage(await this.#engine(callerEnv), merged, progress, signal);
+  }
+
+  #recordedEngine(host: string): Promise<Engine> {
+    const certificates = this.#context.owner.sites.find((site) => site.host === host)?.certificates;
+    return this.#engine({
+      DOCKER_HOST: host,
+      ...(certificates && { DOCKER_CERT_PATH: certificates, DOCKER_TLS_VERIFY: "1" }),
+    });
+  }
+
+  #engine(callerEnv?: Environment): Promise<Engine> {
+    const { env } = this.#context;
+    const callerChooses = callerEnv?.DOCKER_HOST || callerEnv?.DOCKER_CONTEXT;
+    return Engine.connect(
+      callerChooses ? { ...withoutVariables(env, ENGINE_CHOICE), ...callerEnv } : { ...callerEnv, ...env },
+    );
+  }
+}

@@ -1,0 +1,48 @@
+// What can be said about a kind of place without loading its provider. Code outside `runtime/` asks these questions
+// instead of comparing names, because `=== "docker"` would take any new kind for this host.
+// The web page imports this file too, so it may import nothing but types.
+
+import type { RuntimeKind } from "../protocol/terminal.ts";
+
+/** Callers cannot choose an account by name. It is what each user gets on a server that keeps users apart. */
+export type ProviderKind = RuntimeKind | "account";
+
+/** What is needed to find a place again after a restart. */
+export interface RuntimeRecord {
+  kind: RuntimeKind;
+  /** Every confined place has one, and no other does. */
+  container?: string;
+  image?: string;
+  engine?: string;
+  /** The account of this host, if it is not the server's own. */
+  account?: string;
+}
+
+const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, docker: true };
+
+/** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
+export function isConfined(kind: ProviderKind | undefined): boolean {
+  return CONFINED[kind ?? "local"];
+}
+
+/** The same question about one place, given its record or the description of a session in it. */
+export function runsConfined({ container }: { container?: string }): boolean {
+  return container !== undefined;
+}
+
+/** The kind that a request asks for. To name an image is to ask for a confined place. */
+export function kindFor<Fallback extends RuntimeKind | undefined>(
+  { runtime, image }: { runtime?: RuntimeKind; image?: string },
+  fallback: Fallback,
+): RuntimeKind | Fallback {
+  return runtime ?? (image === undefined || isConfined(fallback) ? fallback : "docker");
+}
+
+export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
+  return account === undefined ? kind : "account";
+}
+
+/** Equal for places that see the same files and processes. */
+export function machineOf({ container }: RuntimeRecord): string {
+  return container ?? "host";
+}

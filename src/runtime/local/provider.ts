@@ -1,0 +1,40 @@
+import { machine, release, type } from "node:os";
+import { join } from "node:path";
+import { isConfined } from "../kinds.ts";
+import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import type { Runtime } from "../runtime.ts";
+import { LocalRuntime } from "./local-runtime.ts";
+
+/** This host. It is always there, so nothing is made and nothing is left behind. */
+export class LocalProvider implements Provider {
+  readonly confined = isConfined("local");
+  readonly #context: ProviderContext;
+
+  constructor(context: ProviderContext) {
+    this.#context = context;
+  }
+
+  async create({ callerEnv, callerCwd }: Partial<PlaceRequest>): Promise<Runtime> {
+    const { settings, cwd, env } = this.#context;
+    const scratch = join(settings.home, "shells");
+    return new LocalRuntime({ cwd: callerCwd ?? cwd, env: callerEnv ?? env, scratch, probe: settings.probe });
+  }
+
+  attach(): Promise<Runtime> {
+    return this.create({});
+  }
+
+  async sweep(): Promise<number> {
+    return 0;
+  }
+
+  describe(): string {
+    return describeHost();
+  }
+
+  async check(): Promise<void> {}
+}
+
+export function describeHost(): string {
+  return `on ${type()} ${release()} (${machine()})`;
+}

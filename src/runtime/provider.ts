@@ -1,0 +1,71 @@
+import type { ContainerSettings } from "../protocol/operations.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { ProviderKind, RuntimeRecord } from "./kinds.ts";
+import type { Environment, Runtime } from "./runtime.ts";
+
+/** One kind of place. A provider only carries things out: `Places` decides when a place is made, kept and removed. */
+export interface Provider {
+  /** See `isConfined`. */
+  readonly confined: boolean;
+  /** Never falls back to another kind: a place that cannot be had is an error. */
+  create(request: PlaceRequest): Promise<Runtime>;
+  /**
+   * Opens a place of an earlier run again. A confined one comes back with its files and none of its processes.
+   * Undefined means that it is certainly gone or another owner's. If it cannot be reached, this throws.
+   */
+  attach(record: RuntimeRecord): Promise<Runtime | undefined>;
+  /** Removes the owner's places at one site, except those that `isWanted` picks. Returns how many are left. */
+  sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
+  /** Where commands run, in words that complete "Commands run". It reaches nothing, so it cannot fail. */
+  describe(): string;
+  /** Throws, with the remedy, if no place could be made now. */
+  check(): Promise<unknown>;
+}
+
+/** Each provider takes the fields that mean something to it. */
+export interface PlaceRequest extends ContainerSettings {
+  /** Whom it is for: a session's id, or a key of `pool`. */
+  key: string;
+  pool?: string;
+  image?: string;
+  /** Set for everything that runs in a confined place. */
+  env?: Environment;
+  /** On this host, programs get these instead of the server's own. Otherwise the environment may only name an engine. */
+  callerEnv?: Environment;
+  callerCwd?: string;
+  /** What an account's name begins with. */
+  accountPrefix?: string;
+  progress?: (text: string) => void;
+}
+
+/** Somewhere that places can be left behind, such as one Docker engine. */
+export interface Site {
+  kind: ProviderKind;
+  host: string;
+  /** The directory of its TLS certificates. A later server may have another environment. */
+  certificates?: string;
+}
+
+export interface FoundPlace {
+  record: RuntimeRecord;
+  /** The `Owner.run` that made it. */
+  run: string | undefined;
+}
+
+/** The state directory for which places are made. A provider labels them with it, and never touches another's. */
+export interface Owner {
+  readonly id: string;
+  /** Tells the places that this process made, or is still making, from those of an earlier one. */
+  readonly run: string;
+  readonly sites: readonly Site[];
+  /** Comes before a place is made there, so that no crash can leave one that nobody looks for. */
+  addSite(site: Site): void;
+}
+
+export interface ProviderContext {
+  settings: Settings;
+  /** The server's own directory, and its environment without its keys. */
+  cwd: string;
+  env: Environment;
+  owner: Owner;
+}

@@ -1,0 +1,150 @@
+// A server that ends without stopping its sessions leaves them to the next one. A session in a confined place goes on
+// there with a fresh shell. Any other is lost, and only its log remains. While a place cannot be reached, nobody knows
+// which of the two it is, so the session keeps its claim and is tried again whenever it is used.
+
+import type { Claim, Hold } from "../places/place.ts";
+import type { Places } from "../places/places.ts";
+import { TagentError } from "../protocol/errors.ts";
+import type { SessionInfo } from "../protocol/operations.ts";
+import { runsConfined } from "../runtime/kinds.ts";
+import { Family } from "../runtime/processes/family.ts";
+import { familyTag } from "./launch.ts";
+import { closeInterrupted } from "./relaunch.ts";
+import type { SessionRecord, Store, StoredSession } from "./store.ts";
+
+/** No process has this pid, so a family with it as its leader is known by its tag alone. */
+const NO_LEADER = -1;
+
+interface RecoveryListener {
+  /** The session's place is back. Once this has resolved, the hold is the listener's. */
+  revive(record: SessionRecord, hold: Hold): Promise<void>;
+  lost(stored: StoredSession): void;
+  failed(id: string, error: unknown): void;
+}
+
+interface Survivor extends Claim {
+  record: SessionRecord;
+  attempt?: Promise<void>;
+}
+
+/** The sessions that an earlier server did not stop, until each is revived or forgotten. */
+export class Recovery {
+  readonly #store: Store;
+  readonly #places: Places;
+  readonly #listener: RecoveryListener;
+  readonly #survivors = new Map<string, Survivor>();
+
+  constructor(store: Store, places: Places, listener: RecoveryListener) {
+    this.#store = store;
+    this.#places = places;
+    this.#listener = listener;
+  }
+
+  /** Claims all their places at once. Then it tries one session at a time, first those that need no engine. */
+  async begin(): Promise<void> {
+    for (const record of this.#store.unstopped()) {
+      if (record.transient) this.forget(record).catch(() => {});
+      else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime) });
+    }
+    const order = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
+    for (const { id } of this.records().sort((one, other) => order(one) - order(other))) {
+      await this.recover(id).catch((error: unknown) => this.#listener.failed(id, error));
+    }
+  }
+
+  records(): SessionRecord[] {
+    return [...this.#survivors.values()].map(({ record }) => record);
+  }
+
+  find(idOrName: string): SessionRecord | undefined {
+    return this.#survivors.get(idOrName)?.record ?? this.records().findLast(({ name }) => name === idOrName);
+  }
+
+  /** Revives the session, with all that share its place, or finds it lost. */
+  async recover(idOrName: string): Promise<void> {
+    const place = this.#survivors.get(this.find(idOrName)?.id ?? "")?.place;
+    for (const survivor of this.#survivors.values()) {
+      if (survivor.place !== place || survivor.record.lost) continue;
+      survivor.attempt ??= this.#attempt(survivor).finally(() => {
+        survivor.attempt = undefined;
+      });
+      await survivor.attempt;
+    }
+  }
+
+  /** Stops a session that has no terminal. */
+  async forget(record: SessionRecord): Promise<void> {
+    this.#store.markStopped(record);
+    await this.#drop(record, { kill: true });
+  }
+
+  /** Lets go of the lost sessions whose logs have passed retention. */
+  async prune(): Promise<void> {
+    const expired = this.records().filter(({ id, lost }) => lost && !this.#store.has(id));
+    for (const record of expired) await this.#drop(record, { kill: false });
+  }
+
+  async #attempt(survivor: Survivor): Promise<void> {
+    const { record, place, release } = survivor;
+    const runtime = runsConfined(record.runtime) ? await place.open() : undefined;
+    if (!this.#survivors.has(record.id)) return;
+    if (runtime) {
+      await this.#listener.revive(record, { place, release, runtime });
+      this.#survivors.delete(record.id);
+      return;
+    }
+    const stored = this.#store.open({ ...record, lost: true });
+    await closeInterrupted(stored);
+    stored.log.append({ type: "lost" });
+    stored.log.close();
+    survivor.record = stored.record;
+    this.#listener.lost(stored);
+  }
+
+  async #drop(record: SessionRecord, { kill }: { kill: boolean }): Promise<void> {
+    // The engine may be down, so nobody waits for this. What it cannot remove is left to a later sweep.
+    this.#survivors
+      .get(record.id)
+      ?.release()
+      .catch(() => {});
+    this.#survivors.delete(record.id);
+    if (runsConfined(record.runtime)) return;
+    // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.
+    const { place, release } = this.#places.reclaim(record.runtime);
+    try {
+      const runtime = await place.open();
+      if (runtime && kill) await new Family(runtime.system, NO_LEADER, familyTag(record)).kill();
+      await runtime?.system.removeDirectory(runtime.scratchDirectory(record.id));
+    } finally {
+      await release();
+    }
+  }
+}
+
+export function describeSurvivor(record: SessionRecord): SessionInfo {
+  const { id, name, shell, cwd, rows, cols, started_at, runtime, lost } = record;
+  return {
+    id,
+    pid: 0,
+    shell,
+    cwd,
+    rows,
+    cols,
+    started_at,
+    last_activity: started_at,
+    app_active: false,
+    exited: lost === true,
+    exit_code: null,
+    name,
+    container: runtime.container,
+    image: runtime.image,
+    recovery: lost ? "lost" : "pending",
+  };
+}
+
+/** Why a survivor cannot be typed into. */
+export function unusable({ id, lost }: SessionRecord): TagentError {
+  if (!lost) return new TagentError("busy", `Session ${id} has not been restored yet`, "Try again in a moment.");
+  const hint = "`output` still works, and `stop` forgets it; `start` another.";
+  return new TagentError("session_lost", `Session ${id} was lost when its server ended`, hint);
+}
