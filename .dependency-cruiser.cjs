@@ -5,6 +5,7 @@ const layers = [
   ["web"],
   ["agent"],
   ["client"],
+  ["jobs"],
   ["sessions"],
   ["places"],
   ["files", "policy", "pictures", "log"],

@@ -2,8 +2,8 @@
 // `tagent/services`: terminal-agent's `execute` as a function of this process. Importing it starts nothing.
 
 import { z } from "zod";
+import type { ExecuteResult } from "./jobs/execute/output.ts";
 import { LIMITS } from "./protocol/limits.ts";
-import type { ExecuteResult } from "./sessions/execute/run.ts";
 import { validate } from "./sidecar/api/call.ts";
 import { executeBody } from "./sidecar/compat/session-execute/execute.ts";
 import type { Embedded } from "./sidecar/embedded.ts";
@@ -53,8 +53,7 @@ let core: Promise<Embedded> | undefined;
 /** Runs a command in its session's container, and resolves when it has ended, with any exit code. */
 export async function execute(args: ExecuteArguments): Promise<ExecuteResult & { sessionId: string }> {
   const { sessionId, userId = "tagent", user = { id: userId }, ...job } = validate(parameters, args);
-  const { executeSessions, policy } = (await open()).services;
-  await policy.enforce(job.command, { source: "execute" });
+  const { executeSessions } = (await open()).services;
   const session = executeSessions.open(sessionId || undefined);
   return { ...(await executeSessions.execute(session, { ...job, user })), sessionId: session.id };
 }

@@ -28,6 +28,8 @@ export type StartRequest = Input<"pty/start">;
 export interface StartOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
+  /** The user for whom an API keeps it. Such a session is stopped when its program exits. */
+  owner?: string;
   /** False returns as soon as the program has been started. */
   awaitReady?: boolean;
   progress?: (text: string) => void;
@@ -46,6 +48,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #sessions = new Map<string, { session: Session; hold: Hold }>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
+  /** The owners of the sessions that have one, from the moment at which each begins to start. */
+  readonly #owners = new Map<string, string>();
   readonly #recovery: Recovery;
   #recovered: Promise<unknown> | undefined;
   #sweepTimer: NodeJS.Timeout | undefined;
@@ -87,7 +91,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return all.sort((one, other) => one.started_at - other.started_at);
   }
 
-  get isIdle(): boolean {
+  isIdle(): boolean {
     return this.#sessions.size + this.#changing.size === 0;
   }
 
@@ -107,6 +111,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session ?? notFound(idOrName);
   }
 
+  ownerOf(id: string): string | undefined {
+    return this.#owners.get(id);
+  }
+
+  countOwnedBy(owner: string): number {
+    return [...this.#owners.values()].filter((other) => other === owner).length;
+  }
+
   /** A live session, or a stopped one that is still within retention. */
   findStored(idOrName: string): StoredSession | undefined {
     return this.find(idOrName) ?? this.store.find(idOrName);
@@ -119,7 +131,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   async start(request: StartRequest, options: StartOptions = {}): Promise<Session> {
     this.#admit(request.name);
     const id = this.#newId();
-    const session = await this.#track(id, request.name, this.#open(id, request, options));
+    if (options.owner !== undefined) this.#owners.set(id, options.owner);
+    const session = await this.#track(id, request.name, this.#open(id, request, options)).catch((error: unknown) => {
+      this.#owners.delete(id);
+      throw error;
+    });
+    if (options.owner !== undefined) this.#stopAtExit(session).catch(() => {});
     if (options.awaitReady !== false) await awaitReady(session);
     if (options.signal?.aborted) await this.stop(session);
     options.signal?.throwIfAborted();
@@ -130,6 +147,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   async stop(session: Session): Promise<void> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
+    this.#owners.delete(session.id);
     await (entry
       ? this.#track(session.id, undefined, this.#end(session, entry.hold))
       : this.#changing.get(session.id)?.done);
@@ -144,7 +162,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosing = true;
-    while (!this.isIdle) {
+    while (!this.isIdle()) {
       const ends = this.list().map((session) =>
         ending === "stop" || session.record.transient ? this.stop(session) : this.#suspend(session),
       );
@@ -211,7 +229,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       return session;
     } catch (error) {
       stored?.log.close();
-      await Promise.allSettled([runtime.system.removeDirectory(runtime.scratchDirectory(id)), this.store.remove(id)]);
+      await Promise.allSettled([
+        runtime.system.removeDirectory(runtime.scratchDirectory(id)),
+        this.store.remove("terminal", id),
+      ]);
       await hold.release().catch(() => {});
       throw error;
     }
@@ -261,6 +282,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       this.#scheduleSweep(SWEEP.afterStopMs);
     }
     this.#log.info({ id: record.id }, "session stopped");
+  }
+
+  async #stopAtExit(session: Session): Promise<void> {
+    await session.terminal.bell.until(() => session.terminal.exitCode !== undefined, Number.POSITIVE_INFINITY);
+    await this.stop(session);
   }
 
   #reapIdle(): void {

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
@@ -30,6 +31,24 @@ export interface SessionRecord extends Size {
   stopped_at?: number;
 }
 
+/** A session of `/execute`. It has no terminal, only the output of its jobs. */
+export interface ExecuteRecord {
+  id: string;
+  started_at: number;
+  /** The first user who ran a command in it. */
+  user?: string;
+  /** It has had a container, so a new one means that files are gone. */
+  had_container?: boolean;
+}
+
+interface RecordOfKind {
+  terminal: SessionRecord;
+  execute: ExecuteRecord;
+}
+type SessionKind = keyof RecordOfKind;
+
+const FOLDERS: Record<SessionKind, string> = { terminal: "sessions", execute: "execute" };
+
 /** What remains readable of a session, also after it has been stopped. */
 export interface StoredSession {
   readonly record: SessionRecord;
@@ -37,29 +56,45 @@ export interface StoredSession {
   readonly history: History;
 }
 
-/** The sessions on disk, a directory for each. */
+/** The sessions on disk, of both kinds. Each has a directory with its record and its event log. */
 export class Store {
-  readonly #root: string;
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
-    this.#root = join(settings.home, "sessions");
     this.#settings = settings;
   }
 
-  /** Opens a session for writing, going on from what it has on disk. */
-  open(record: SessionRecord): StoredSession {
-    this.save(record);
-    return this.#load(record);
+  save<Kind extends SessionKind>(kind: Kind, record: RecordOfKind[Kind]): void {
+    writeRecord(join(this.#directory(kind, record.id), RECORD_FILE), VERSION, record);
   }
 
-  save(record: SessionRecord): void {
-    writeRecord(join(this.#root, record.id, RECORD_FILE), VERSION, record);
+  /** Oldest first. */
+  records<Kind extends SessionKind>(kind: Kind): RecordOfKind[Kind][] {
+    const root = join(this.#settings.home, FOLDERS[kind]);
+    return namesIn(root)
+      .flatMap((name) => readRecord<RecordOfKind[Kind]>(join(root, name, RECORD_FILE), VERSION) ?? [])
+      .sort((one, other) => one.started_at - other.started_at);
+  }
+
+  /** Goes on from what the session has on disk. */
+  openLog(kind: SessionKind, id: string): EventLog {
+    const most = kind === "execute" ? LIMITS.executeLogBytes : Number.POSITIVE_INFINITY;
+    return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most));
+  }
+
+  async remove(kind: SessionKind, id: string): Promise<void> {
+    await rm(this.#directory(kind, id), { recursive: true, force: true });
+  }
+
+  /** Opens a terminal session for writing. */
+  open(record: SessionRecord): StoredSession {
+    this.save("terminal", record);
+    return this.#load(record);
   }
 
   markStopped(record: SessionRecord): void {
     try {
-      this.save({ ...record, stopped_at: Date.now() });
+      this.save("terminal", { ...record, stopped_at: Date.now() });
     } catch {
       // Stopping must work on a full disk: it is how room is made.
     }
@@ -69,39 +104,30 @@ export class Store {
     return this.#readRecord(id) !== undefined;
   }
 
-  /** A session of the past, for reading: by id, or the latest with this name. */
+  /** A terminal session of the past, for reading: by id, or the latest with this name. */
   find(idOrName: string): StoredSession | undefined {
     const record =
       (/^[0-9a-f]+$/.test(idOrName) ? this.#readRecord(idOrName) : undefined) ??
-      this.records().findLast(({ name }) => name === idOrName);
+      this.records("terminal").findLast(({ name }) => name === idOrName);
     const stored = record && this.#load(record);
     stored?.log.close();
     return stored;
   }
 
-  /** Oldest first. */
-  records(): SessionRecord[] {
-    const records = namesIn(this.#root).flatMap((id) => this.#readRecord(id) ?? []);
-    return records.sort((one, other) => one.started_at - other.started_at);
-  }
-
-  /** Those that a server left behind, or that the running one has. */
+  /** The terminal sessions that a server left behind, or that the running one has. */
   unstopped(): SessionRecord[] {
-    return this.records().filter(({ stopped_at }) => stopped_at === undefined);
+    return this.records("terminal").filter(({ stopped_at }) => stopped_at === undefined);
   }
 
-  async remove(id: string): Promise<void> {
-    await rm(join(this.#root, id), { recursive: true, force: true });
-  }
-
-  /** Removes the oldest of the sessions that are not in use, until the rest are within the retention limits. */
+  /** Removes the oldest of the terminal sessions that are not in use, until the rest are within the retention limits. */
   async sweep(inUse: (id: string) => boolean): Promise<void> {
     const { ms, bytes } = this.#settings.retention;
+    const root = join(this.#settings.home, FOLDERS.terminal);
     const past: { id: string; bytes: number; changed: number }[] = [];
-    for (const id of await readdir(this.#root).catch(() => [])) {
+    for (const id of await readdir(root).catch(() => [])) {
       if (inUse(id)) continue;
-      const names = await readdir(join(this.#root, id)).catch(() => []);
-      const found = await Promise.all(names.map((name) => stat(join(this.#root, id, name)).catch(() => undefined)));
+      const names = await readdir(join(root, id)).catch(() => []);
+      const found = await Promise.all(names.map((name) => stat(join(root, id, name)).catch(() => undefined)));
       const files = found.filter((file) => file !== undefined);
       past.push({
         id,
@@ -113,16 +139,22 @@ export class Store {
     for (const [index, session] of past.sort((one, other) => other.changed - one.changed).entries()) {
       total += session.bytes;
       const expired = index >= LIMITS.stoppedSessions || total > bytes || Date.now() - session.changed > ms;
-      if (expired && !inUse(session.id)) await this.remove(session.id);
+      if (expired && !inUse(session.id)) await this.remove("terminal", session.id);
     }
   }
 
+  #directory(kind: SessionKind, id: string): string {
+    // The library takes any text as the id of an `/execute` session.
+    const name = kind === "execute" ? createHash("sha256").update(id).digest("hex").slice(0, 32) : id;
+    return join(this.#settings.home, FOLDERS[kind], name);
+  }
+
   #load(record: SessionRecord): StoredSession {
-    const directory = join(this.#root, record.id);
-    return { record, log: new EventLog(directory, this.#settings.logBytes), history: new History(directory) };
+    const history = new History(this.#directory("terminal", record.id));
+    return { record, log: this.openLog("terminal", record.id), history };
   }
 
   #readRecord(id: string): SessionRecord | undefined {
-    return readRecord(join(this.#root, id, RECORD_FILE), VERSION);
+    return readRecord(join(this.#directory("terminal", id), RECORD_FILE), VERSION);
   }
 }

@@ -1,6 +1,8 @@
+import { ExecuteSessions } from "../jobs/execute/sessions.ts";
+import { Jobs } from "../jobs/jobs.ts";
 import { Places } from "../places/places.ts";
+import { Policy } from "../policy/gate.ts";
 import { isConfined } from "../runtime/kinds.ts";
-import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
@@ -9,7 +11,6 @@ import { createHandlers } from "./api/handlers.ts";
 import { withPolicy } from "./api/policing.ts";
 import { withRecovery } from "./api/recovering.ts";
 import { Lifecycle } from "./lifecycle.ts";
-import { Policy } from "./policy.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
@@ -24,9 +25,11 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   const places = new Places({ settings, cwd, env }, log);
   const registry = new Registry(settings, places, log);
   const lifecycle = new Lifecycle(log);
-  const executeSessions = new ExecuteSessions(settings, places, log);
+  const policy = new Policy(settings.policy, log);
+  const jobs = new Jobs(policy, registry);
+  const executeSessions = new ExecuteSessions(settings, { store: registry.store, jobs, places }, log);
   // An operator started this one, so no newer client may replace it.
-  if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
+  if (deployment) lifecycle.add({ isIdle: () => false });
   const services = {
     settings,
     deployment,
@@ -35,7 +38,8 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
     log,
     access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,
-    policy: new Policy(settings.policy, log),
+    policy,
+    jobs,
     places,
     registry,
     executeSessions,
@@ -47,13 +51,8 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   services.cluster = cluster;
   services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
   if (cluster) lifecycle.add(cluster);
-  lifecycle.add(places);
-  lifecycle.add({
-    begin: () => registry.begin(),
-    isIdle: () => registry.isIdle,
-    end: (ending) => registry.end(ending),
-  });
-  lifecycle.add(executeSessions);
+  // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
+  for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
   return Object.assign(services, {
     call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
   });

@@ -7,9 +7,9 @@ export type Ending = "stop" | "shutdown";
 export interface Tenant {
   /** The state directory is now this server's: take over what an earlier one left. Requests do not wait for it. */
   begin?(): Promise<void>;
-  /** Nothing would be lost if the server were replaced now. */
-  isIdle(): boolean;
-  end(ending: Ending): Promise<void>;
+  /** Nothing would be lost if the server were replaced now. Without this, nothing ever would. */
+  isIdle?(): boolean;
+  end?(ending: Ending): Promise<void>;
 }
 
 /** Ends the server's work in order, once. */
@@ -31,7 +31,7 @@ export class Lifecycle {
   }
 
   get isIdle(): boolean {
-    return this.#errands === 0 && this.#tenants.every((tenant) => tenant.isIdle());
+    return this.#errands === 0 && this.#tenants.every((tenant) => tenant.isIdle?.() ?? true);
   }
 
   /** Tenants end in the reverse of the order in which they were added. */
@@ -64,7 +64,7 @@ export class Lifecycle {
   async #endTenants(ending: Ending): Promise<void> {
     this.#log.info({ ending }, "server ending");
     for (const tenant of this.#tenants) {
-      await tenant.end(ending).catch((err: unknown) => this.#log.error({ err }, "something did not end cleanly"));
+      await tenant.end?.(ending).catch((err: unknown) => this.#log.error({ err }, "something did not end cleanly"));
     }
   }
 }

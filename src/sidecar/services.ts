@@ -1,13 +1,14 @@
 import type { Logger } from "pino";
+import type { ExecuteSessions } from "../jobs/execute/sessions.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import type { Places } from "../places/places.ts";
+import type { Policy } from "../policy/gate.ts";
 import type { Call } from "../protocol/operations.ts";
-import type { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
 import type { Lifecycle } from "./lifecycle.ts";
-import type { Policy } from "./policy.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";
 
@@ -22,10 +23,11 @@ export interface Services {
   log: Logger;
   access: Access;
   lifecycle: Lifecycle;
-  /** `call` applies it already. Whatever runs a command in another way asks it first. */
+  /** `call` and `jobs` apply it already. */
   policy: Policy;
   places: Places;
   registry: Registry;
+  jobs: Jobs;
   executeSessions: ExecuteSessions;
   tickets: Tickets;
   /** Only with a Redis. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JobResult } from "../../sessions/job.ts";
+import type { JobResult } from "../../jobs/job.ts";
 import type { ToolResult } from "../messages.ts";
 import { defineTool, type Tool, type ToolContext } from "../tool.ts";
 

@@ -1,8 +1,8 @@
+import { checkCommandText } from "../../protocol/command-text.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
 import { encodeClick, encodeKey } from "../../pty/keys.ts";
 import type { Screen } from "../../pty/screen/screen.ts";
-import { checkCommandText } from "../job.ts";
 import type { Session } from "../session.ts";
 import { handOver } from "./hand-over.ts";
 import { Keyboard } from "./keyboard.ts";

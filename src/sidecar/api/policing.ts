@@ -1,6 +1,6 @@
+import type { PolicyRequest } from "../../policy/gate.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
 import { dialectOf } from "../../sessions/hooks.ts";
-import type { PolicyRequest } from "../policy.ts";
 import type { Services } from "../services.ts";
 import type { Handlers } from "./call.ts";
 
@@ -12,7 +12,7 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
   /** What is typed to a running program is its input, which is no business of the policy. */
   const enforceAtPrompt = async (id: string, text: string, request: PolicyRequest): Promise<void> => {
     const { hooks, commands } = registry.get(id);
-    if (hooks && !commands.active && text.trim() !== "") await policy.enforce(asTyped(text), request);
+    if (hooks && !commands.active && text.trim() !== "") await policy.enforce([asTyped(text)], request);
   };
 
   return {
@@ -21,21 +21,19 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
       const { shell, args = [] } = input;
       if (args.length > 0 || (shell !== undefined && !dialectOf(shell))) {
         const command = [shell ?? "sh", ...args].map(shellQuote).join(" ");
-        await policy.enforce(command, { source: "pty/start", signal: options.signal });
+        await policy.enforce([command], { source: "pty/start", signal: options.signal });
       }
       return handlers["pty/start"](input, options);
     },
     "pty/run": async (input, options) => {
       // A hooked shell is handed the text as it is. Into any other program it is typed.
-      for (const command of new Set([input.command, asTyped(input.command)])) {
-        await policy.enforce(command, { source: "pty/run", signal: options.signal });
-      }
+      await policy.enforce([input.command, asTyped(input.command)], { source: "pty/run", signal: options.signal });
       return handlers["pty/run"](input, options);
     },
     "pty/exec": async (input, options) => {
       // A shell keeps `exec`'s text as type-ahead, so a command that is still running is no excuse.
       if (registry.get(input.id).hooks && input.command.trim() !== "") {
-        await policy.enforce(asTyped(input.command), { source: "pty/exec", signal: options.signal });
+        await policy.enforce([asTyped(input.command)], { source: "pty/exec", signal: options.signal });
       }
       return handlers["pty/exec"](input, options);
     },

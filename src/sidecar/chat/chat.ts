@@ -81,7 +81,6 @@ export class Chat {
     for (const cancel of this.#messages.keys()) cancel.abort();
     await Promise.allSettled([...this.#messages.values()].map(({ reply }) => reply));
     await Promise.all(this.#deletions.values());
-    await Promise.allSettled([...this.#workspaces.values()].map((workspace) => workspace.settled()));
   }
 
   #workspaceOf(key: string): Workspace {

@@ -2,14 +2,15 @@ import type { Tool, ToolContext } from "../../agent/tool.ts";
 import { executeCommandTool } from "../../agent/tools/execute-command.ts";
 import { offerTerminals } from "../../agent/tools/offer.ts";
 import { Terminals } from "../../agent/tools/terminals.ts";
-import type { Hold } from "../../places/place.ts";
+import type { JobResult } from "../../jobs/job.ts";
 import type { Pool } from "../../places/pool.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
 import { LONGEST_TIMER_MS } from "../../pty/bell.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
-import { type JobResult, runJob } from "../../sessions/job.ts";
 import type { StartOptions } from "../../sessions/registry.ts";
 import type { Services } from "../services.ts";
+
+const SOURCE = "executeCommand";
 
 /** Where one conversation works: this host, or a container that its commands and terminals share. */
 export class Workspace {
@@ -19,7 +20,6 @@ export class Workspace {
   readonly #pool: Pool;
   readonly #key: string;
   readonly #terminals: Terminals;
-  readonly #jobs = new Set<Promise<unknown>>();
 
   constructor(services: Services, pool: Pool, key: string) {
     this.isConfined = pool.confined;
@@ -37,45 +37,40 @@ export class Workspace {
     ];
   }
 
-  /** The agent does not wait for a cancelled command to be killed. This does. */
-  async settled(): Promise<void> {
-    await Promise.allSettled(this.#jobs);
-  }
-
   /** Ends its terminals and removes its container. */
   async remove(): Promise<void> {
-    await this.settled();
+    await this.#services.jobs.kill(SOURCE, this.#key);
     await this.#terminals.stopAll();
     await this.#pool.remove(this.#key);
   }
 
-  async #execute(command: string, { signal, onOutput }: ToolContext): Promise<JobResult> {
-    const { settings, policy } = this.#services;
-    const { timeoutMs, outputBytes: maxOutputBytes } = settings.agent;
-    await policy.enforce(command, { source: "executeCommand", signal });
-    return this.#inRuntime({ signal, progress: onOutput }, ({ runtime }) => {
-      const job = runJob(runtime, {
-        command,
-        shell: "/bin/sh",
-        timeoutMs,
-        maxOutputBytes,
-        killOnOverflow: true,
-        signal,
-        onOutput: (_channel, text) => onOutput(text),
-      });
-      this.#jobs.add(job);
-      return job.finally(() => this.#jobs.delete(job));
+  #execute(command: string, { signal, onOutput }: ToolContext): Promise<JobResult> {
+    const { timeoutMs, outputBytes: maxOutputBytes } = this.#services.settings.agent;
+    return this.#services.jobs.run({
+      source: SOURCE,
+      owner: this.#key,
+      command,
+      place: () => this.#pool.hold(this.#key, { progress: onOutput }),
+      timeoutMs,
+      maxOutputBytes,
+      killOnOverflow: true,
+      signal,
+      onOutput: (_channel, text) => onOutput(text),
     });
   }
 
   async #start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
-    const start = (chosen: StartOptions): Promise<Reply<"pty/start">> =>
-      this.#services.call("pty/start", request, chosen);
-    const reply = await (request.image === undefined
-      ? this.#inRuntime(options, (place) => start({ ...options, place }))
-      : start(options));
-    this.#stopWhenIdle(reply.id);
-    return reply;
+    const { signal, progress } = options;
+    const place = request.image === undefined ? await this.#pool.hold(this.#key, { progress }) : undefined;
+    try {
+      signal?.throwIfAborted();
+      const chosen: StartOptions = { ...options, place };
+      const reply = await this.#services.call("pty/start", request, chosen);
+      this.#stopWhenIdle(reply.id);
+      return reply;
+    } finally {
+      await place?.release();
+    }
   }
 
   /** A conversation never says that it is over, and a terminal keeps its container from expiring. */
@@ -87,15 +82,5 @@ export class Workspace {
     const leftMs = idleMs - session.terminal.quietMs;
     if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
     else this.#terminals.stop(id).catch(() => {});
-  }
-
-  async #inRuntime<Result>({ signal, progress }: CallOptions, work: (hold: Hold) => Promise<Result>): Promise<Result> {
-    const hold = await this.#pool.hold(this.#key, { progress });
-    try {
-      signal?.throwIfAborted();
-      return await work(hold);
-    } finally {
-      await hold.release();
-    }
   }
 }

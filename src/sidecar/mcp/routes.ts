@@ -15,7 +15,7 @@ const SERVER_ERROR = -32000;
 /** MCP over streamable HTTP. */
 export function mcpRoutes(app: FastifyInstance, services: Services): void {
   let clients: Promise<McpClients> | undefined;
-  services.lifecycle.add({ isIdle: () => true, end: async () => (await clients)?.closeAll() });
+  services.lifecycle.add({ end: async () => (await clients)?.closeAll() });
 
   app.setErrorHandler((error, _request, reply) => {
     const { status, code, message, hint } = requestError(error, reply);

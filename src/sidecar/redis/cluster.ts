@@ -2,11 +2,10 @@ import { randomBytes } from "node:crypto";
 import { networkInterfaces } from "node:os";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
+import type { ExecuteSession, ExecuteSessions } from "../../jobs/execute/sessions.ts";
 import type { Gap } from "../../log/events.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
-import type { ExecuteSession } from "../../sessions/execute/execute-session.ts";
-import type { ExecuteSessions } from "../../sessions/execute/execute-sessions.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { StoredSession } from "../../sessions/store.ts";
 import type { Deployment } from "../../settings/deployment.ts";
@@ -66,10 +65,6 @@ export class Cluster implements Tenant {
       if (executeSessions.find(session.id)) this.#mirrorExecute(session);
       await nextTurn();
     }
-  }
-
-  isIdle(): boolean {
-    return true;
   }
 
   async end(): Promise<void> {

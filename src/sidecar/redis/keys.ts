@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
+import type { Channel } from "../../jobs/capture.ts";
 import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Channel } from "../../sessions/job.ts";
 import type { Message } from "../streams/messages.ts";
 
 const VERSION = "1";

@@ -1,9 +1,9 @@
+import type { Channel } from "../../jobs/capture.ts";
 import type { EventLog } from "../../log/event-log.ts";
 import type { Gap, LogEntry } from "../../log/events.ts";
 import type { History } from "../../log/history.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { HtmlConverter } from "../../sessions/html.ts";
-import type { Channel } from "../../sessions/job.ts";
 import { RecentMap } from "../recent-map.ts";
 
 type Piece = Omit<Extract<LogEntry, { type: "job_output" }>, "type" | "time">;

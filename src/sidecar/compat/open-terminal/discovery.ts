@@ -1,6 +1,6 @@
+import type { Jobs } from "../../../jobs/jobs.ts";
+import { type Hold, share } from "../../../places/place.ts";
 import { KIB } from "../../../protocol/limits.ts";
-import type { Runtime } from "../../../runtime/runtime.ts";
-import { runJob } from "../../../sessions/job.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { type Operation, operation } from "./operation.ts";
 
@@ -20,12 +20,12 @@ with the shell {{shell}}. Python: {{python_version}}. Your home directory is {{h
 Use the tools to run commands and to read, search and change files, rather than guessing or asking the user to. \
 Give run_command a \`wait\` to get its result in one call. When the user should see a file, use display_file.`;
 
-export function discovery({ hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Operation[] {
+export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Operation[] {
   const system = operation({
     method: "GET",
     url: "/system",
     run: async ({ caller, signal }) => {
-      const facts = await survey((await caller.workspace()).runtime, signal);
+      const facts = await survey(jobs, (await caller.workspace()).place, signal);
       const expand = (match: string, name: string): string => facts.get(name) ?? match;
       const prompt = (systemPrompt ?? DEFAULT_PROMPT).replace(/\{\{\s*(\w+)\s*\}\}/g, expand);
       return { prompt: info && !systemPrompt ? `${prompt}\n\n${info}` : prompt };
@@ -44,8 +44,16 @@ export function discovery({ hasSystemPrompt, systemPrompt, info }: OpenTerminalS
   return [...(hasSystemPrompt ? [system] : []), ...(info ? [getInfo] : [])];
 }
 
-async function survey(runtime: Runtime, signal: AbortSignal): Promise<Map<string, string>> {
-  const job = { command: SURVEY, shell: "/bin/sh", cwd: "/", timeoutMs: SURVEY_MS, maxOutputBytes: 4 * KIB, signal };
-  const lines = [...(await runJob(runtime, job)).stdout.matchAll(/^(\w+)=(.*)$/gm)];
-  return new Map(lines.map(([, name = "", value]) => [name, value || "none"])).set("home", runtime.cwd);
+async function survey(jobs: Jobs, hold: Hold, signal: AbortSignal): Promise<Map<string, string>> {
+  const limits = { timeoutMs: SURVEY_MS, maxOutputBytes: 4 * KIB, signal };
+  const { stdout } = await jobs.run({
+    source: "system",
+    policy: "own script",
+    command: SURVEY,
+    cwd: "/",
+    place: () => share(hold),
+    ...limits,
+  });
+  const lines = [...stdout.matchAll(/^(\w+)=(.*)$/gm)];
+  return new Map(lines.map(([, name = "", value]) => [name, value || "none"])).set("home", hold.runtime.cwd);
 }

@@ -1,11 +1,18 @@
 import { z } from "zod";
+import type { SessionProcess } from "../../../jobs/in-session.ts";
+import type { Jobs, KeptJob } from "../../../jobs/jobs.ts";
+import { share } from "../../../places/place.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
+import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 import { unescapeInput } from "./escapes.ts";
 import { components } from "./openapi.ts";
 import { type Operation, operation } from "./operation.ts";
-import { exitCodeOf, type Process, type Processes } from "./processes.ts";
+import { logPath, newProcessId, oldLogRemover, ProcessLog } from "./process-log.ts";
+import { TERMINAL_SIZE } from "./terminal-socket.ts";
+import type { Caller, Workspace } from "./users.ts";
 
+const SOURCE = "run_command";
 const MAX_WAIT_SECONDS = 300;
 const params = { process_id: "The `id` that run_command returned." };
 
@@ -34,7 +41,10 @@ const inputRequest = z
   .register(components, { id: "InputRequest" });
 
 /** `machine` tells the model where commands run. */
-export function runCommand(processes: Processes, settings: OpenTerminalSettings, machine: string): Operation {
+export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettings, machine: string): Operation {
+  const warn = (err: unknown): void =>
+    log.warn({ err, directory: settings.logDirectory }, "the logs of commands failed");
+  const removeOldLogs = oldLogRemover(settings);
   const description =
     "Run a shell command on a terminal. Give `wait` to get its output and exit code in this call. While its status is " +
     "`running`, follow it with get_process_status, answer it with send_process_input, or end it with kill_process.";
@@ -48,12 +58,45 @@ export function runCommand(processes: Processes, settings: OpenTerminalSettings,
     },
     query: z.object({ wait, tail }),
     body: execRequest,
-    run: async ({ query, body, caller, signal }) =>
-      report(await processes.start(caller, body, signal), query, settings, signal),
+    run: async ({ query, body, caller, signal }) => {
+      const id = newProcessId();
+      const file = new ProcessLog(logPath(settings, id), settings.logBytes, warn);
+      let workspace: Workspace | undefined;
+      const cwd = (): string | undefined => workspace?.absolute(body.cwd ?? ".");
+      const job = await jobs
+        .start({
+          id,
+          source: SOURCE,
+          owner: caller.user,
+          command: body.command,
+          env: { TERM: settings.term, ...body.env },
+          size: TERMINAL_SIZE,
+          signal,
+          place: async () => {
+            workspace = await caller.workspace();
+            return share(workspace.place);
+          },
+          prepare: async () => ({ cwd: cwd() }),
+          onStart: ({ pid }) => file.start(body.command, pid),
+          onOutput: (_channel, text) => file.output(text),
+          onEnd: (process) => file.end(exitCodeOf(process)),
+        })
+        .catch(async (error: unknown) => {
+          if (!workspace || (await workspace.files.stat(cwd() ?? "."))?.type === "directory") throw error;
+          throw new Refusal(400, `Working directory not found: ${cwd()}`);
+        });
+      removeOldLogs(() => jobs.list(SOURCE)).catch(warn);
+      return report(job, query, settings, signal);
+    },
   });
 }
 
-export function processTools(processes: Processes, settings: OpenTerminalSettings): Operation[] {
+export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operation[] {
+  const find = ({ user }: Caller, id: string | undefined): KeptJob => {
+    const job = jobs.listKept(SOURCE, user).find((candidate) => candidate.id === id);
+    if (!job) throw new Refusal(404, "Process not found");
+    return job;
+  };
   const list = operation({
     method: "GET",
     url: "/execute",
@@ -62,7 +105,7 @@ export function processTools(processes: Processes, settings: OpenTerminalSetting
       summary: "List commands",
       description: "List the commands that are running or ended in the last five minutes, with their ids and status.",
     },
-    run: async ({ caller }) => processes.list(caller).map(summarize),
+    run: async ({ caller }) => jobs.listKept(SOURCE, caller.user).map((job) => summarize(job, settings)),
   });
   const status = operation({
     method: "GET",
@@ -74,8 +117,7 @@ export function processTools(processes: Processes, settings: OpenTerminalSetting
       params,
     },
     query: z.object({ wait, offset: z.int().min(0).default(0).describe("Skip this many output entries."), tail }),
-    run: async ({ query, params, caller, signal }) =>
-      report(processes.get(caller, params.process_id), query, settings, signal),
+    run: async ({ query, params, caller, signal }) => report(find(caller, params.process_id), query, settings, signal),
   });
   const input = operation({
     method: "POST",
@@ -89,8 +131,8 @@ export function processTools(processes: Processes, settings: OpenTerminalSetting
     },
     body: inputRequest,
     run: async ({ body, params, caller }) => {
-      const { job } = processes.get(caller, params.process_id);
-      if (!job.write(Buffer.from(unescapeInput(body.input)))) throw new Refusal(400, "Process has already exited");
+      const { process } = find(caller, params.process_id);
+      if (!process.write(Buffer.from(unescapeInput(body.input)))) throw new Refusal(400, "Process has already exited");
       return { status: "ok" };
     },
   });
@@ -105,31 +147,35 @@ export function processTools(processes: Processes, settings: OpenTerminalSetting
     },
     query: z.object({ force: z.boolean().default(false).describe("Send SIGKILL at once.") }),
     run: async ({ query, params, caller }) => {
-      const process = processes.get(caller, params.process_id);
-      await process.job.kill(query.force);
-      processes.forget(process.id);
+      const job = find(caller, params.process_id);
+      await job.kill(!query.force);
+      jobs.forget(job);
       return { status: "killed" };
     },
   });
   return [list, status, input, kill];
 }
 
-function summarize({ id, command, job, log }: Process): object {
-  const status = !job.ending ? "running" : job.wasKilled ? "killed" : "done";
-  return { id, command, status, exit_code: exitCodeOf(job), log_path: log.path };
+function summarize({ id, command, isOver, process }: KeptJob, settings: OpenTerminalSettings): object {
+  const status = !isOver ? "running" : process.wasKilled ? "killed" : "done";
+  return { id, command, status, exit_code: isOver ? exitCodeOf(process) : null, log_path: logPath(settings, id) };
+}
+
+/** As Python reports it: minus the signal's number. */
+function exitCodeOf({ exit }: SessionProcess): number | null {
+  return exit ? (exit.bySignal ? 128 - exit.code : exit.code) : null;
 }
 
 async function report(
-  process: Process,
+  job: KeptJob,
   { wait, offset = 0, tail }: { wait?: number; offset?: number; tail?: number },
   settings: OpenTerminalSettings,
   signal: AbortSignal,
 ): Promise<object> {
-  await process.job.wait(wait === undefined ? settings.waitMs : wait * 1000, signal);
-  if (process.job.ending) await process.logged;
+  await job.waitFor("end", wait === undefined ? settings.waitMs : wait * 1000, signal);
   // Taken before the output, so that `done` never comes with some of that missing.
-  const summary = summarize(process);
-  const { pieces, total } = await process.job.read(offset, tail, signal);
+  const summary = summarize(job, settings);
+  const { pieces, total } = await job.process.read(offset, tail, signal);
   const output = pieces.map((data) => ({ type: "output", data }));
   return { ...summary, output, truncated: pieces.length < total - offset, next_offset: total };
 }

@@ -10,7 +10,6 @@ import { describeTools } from "./openapi.ts";
 import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { Processes } from "./processes.ts";
 import { Terminals } from "./terminals.ts";
 import { Users } from "./users.ts";
 import { NOT_JSON } from "./validation.ts";
@@ -52,16 +51,15 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const settings = services.deployment?.openTerminal ?? defaultOpenTerminal(services.settings.home);
   for (const warning of settings.warnings) services.log.warn(warning);
   const users = await Users.open(services, settings);
-  const processes = new Processes(services, settings);
   const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
   const provider = await services.places.provider(services.places.defaultKind);
-  const execute = runCommand(processes, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
+  const execute = runCommand(services, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
   const operations = [
-    ...discovery(settings),
+    ...discovery(services.jobs, settings),
     ...fileTools(settings),
     ...filePane(settings),
     execute,
-    ...processTools(processes, settings),
+    ...processTools(services.jobs, settings),
     listPorts(services.registry),
     ...(terminals?.operations ?? []),
   ];

@@ -5,8 +5,8 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import type { Session } from "../../../sessions/session.ts";
 import type { Services } from "../../services.ts";
 import { whenGone } from "../../when-gone.ts";
-import { TERMINAL_SIZE } from "./processes.ts";
 
+export const TERMINAL_SIZE = { rows: 24, cols: 80 };
 const AUTH_MS = 10_000;
 const CLOSE = { ended: 1000, unauthorized: 4001, notFound: 4004 };
 /** The socket pauses while this many frames wait. */

@@ -4,8 +4,7 @@ import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 import { type Handler, handlerOf, type Operation, operation } from "./operation.ts";
-import { TERMINAL_SIZE } from "./processes.ts";
-import { serveSocket } from "./terminal-socket.ts";
+import { serveSocket, TERMINAL_SIZE } from "./terminal-socket.ts";
 import type { Caller, Users } from "./users.ts";
 
 /** The sessions that `/api/terminals` started. It sees and ends no others. */
@@ -13,9 +12,6 @@ export class Terminals {
   readonly #services: Services;
   readonly #settings: OpenTerminalSettings;
   readonly #users: Users;
-  readonly #owners = new WeakMap<Session, string>();
-  /** Terminals that are starting count against their user's limit too. */
-  readonly #starting = new Set<Caller>();
 
   constructor(services: Services, settings: OpenTerminalSettings, users: Users) {
     this.#services = services;
@@ -63,32 +59,20 @@ export class Terminals {
   async #start(caller: Caller, signal: AbortSignal): Promise<Session> {
     const { maxTerminals, term } = this.#settings;
     const { registry } = this.#services;
-    const starting = [...this.#starting].filter(({ user }) => user === caller.user);
-    if (this.#list(caller).length + starting.length >= maxTerminals) {
+    const { place, files, home, cwd: remembered } = await caller.workspace();
+    // The directory may have been deleted since the file pane showed it.
+    const cwd = remembered !== home && (await files.stat(remembered, signal)) ? remembered : home;
+    if (registry.countOwnedBy(caller.user) >= maxTerminals) {
       throw new Refusal(429, `Maximum number of terminal sessions (${maxTerminals}) reached`, "error");
     }
-    this.#starting.add(caller);
-    try {
-      const { place, files, home, cwd: remembered } = await caller.workspace();
-      // The directory may have been deleted since the file pane showed it.
-      const cwd = remembered !== home && (await files.stat(remembered, signal)) ? remembered : home;
-      // A person sits at this one, so pagers stay.
-      const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
-      const session = await registry.start(request, { place, signal, awaitReady: false });
-      this.#owners.set(session, caller.user);
-      const { terminal } = session;
-      terminal.bell
-        .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
-        .then(() => registry.stop(session))
-        .catch(() => {});
-      return session;
-    } finally {
-      this.#starting.delete(caller);
-    }
+    // A person sits at this one, so pagers stay.
+    const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
+    return registry.start(request, { place, signal, owner: caller.user, awaitReady: false });
   }
 
   #list({ user }: Caller): Session[] {
-    return this.#services.registry.list().filter((session) => this.#owners.get(session) === user);
+    const { registry } = this.#services;
+    return registry.list().filter(({ id }) => registry.ownerOf(id) === user);
   }
 
   #get(caller: Caller, id: string | undefined): Session {
@@ -100,7 +84,7 @@ export class Terminals {
   /** On an upgrade, Open WebUI names the user in the query. */
   #attachable({ params, query, headers }: FastifyRequest): Session | undefined {
     const session = this.#services.registry.find((params as { id: string }).id);
-    const owner = session && this.#owners.get(session);
+    const owner = session && this.#services.registry.ownerOf(session.id);
     const named = this.#users.areApart ? [headers["x-user-id"], (query as { user_id?: string }).user_id] : [];
     return owner !== undefined && named.every((user) => user === undefined || user === owner) ? session : undefined;
   }

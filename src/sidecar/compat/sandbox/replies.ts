@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { FastifyReply } from "fastify";
+import type { Channel } from "../../../jobs/capture.ts";
 import { LIMITS, MIB } from "../../../protocol/limits.ts";
-import type { Channel } from "../../../sessions/job.ts";
 import type { Outcome } from "./sandbox.ts";
 
 const BLOCKED = "Command blocked for security reasons";

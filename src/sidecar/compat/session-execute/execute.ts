@@ -35,7 +35,6 @@ export async function executeInSession(
     access.requireOperator(request);
     const { sessionId, userId, user: named, ...job } = validate(executeBody, request.body);
     const user = named ?? (userId === undefined ? undefined : { id: userId });
-    await policy.enforce(job.command, { source: "execute" });
     if (access.rules.noAuth && sessionId === undefined && !user) {
       const known = executeSessions.list().find(({ id }) => id.startsWith(IMPLICIT.idPrefix));
       const session = known ?? executeSessions.open(IMPLICIT.idPrefix + randomUUID());
@@ -44,7 +43,11 @@ export async function executeInSession(
     }
     if (sessionId === undefined) throw invalidSession();
     const session = executeSessions.find(sessionId);
-    if (!session) return await passToOwner(reply, services, sessionId, "/api/execute");
+    if (!session) {
+      // No job starts here, but this server's policy also holds for what it passes on.
+      await policy.enforce([job.command], { source: "execute" });
+      return await passToOwner(reply, services, sessionId, "/api/execute");
+    }
     if (!user) throw new TagentError("invalid_argument", "The body names no user", 'Add "user": {"id", "email"}.');
     return reply.send(await executeSessions.execute(session, { ...job, user }));
   } catch (error) {

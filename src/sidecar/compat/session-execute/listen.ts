@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import type { Channel } from "../../../jobs/capture.ts";
 import type { Gap } from "../../../log/events.ts";
-import type { Channel } from "../../../sessions/job.ts";
 import { validate } from "../../api/call.ts";
 import type { Services } from "../../services.ts";
 import { type Message, type MessageSource, MessageWriter } from "../../streams/messages.ts";

@@ -1,20 +1,41 @@
 import { randomBytes } from "node:crypto";
 import { PassThrough } from "node:stream";
+import { KIB } from "../protocol/limits.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
-import { terminalEnvironment } from "./launch.ts";
+import { terminalEnvironment } from "../sessions/launch.ts";
 
+/** Linux refuses a single argument of 128 KiB. */
+export const MAX_ARGUMENT_BYTES = 100 * KIB;
 /** In these modes a read of the terminal returns nothing at once, as one of a closed input does. */
 const LAUNCH = 'stty -icanon min 0 time 0 2>/dev/null; eval "set --; $(cat "$1")"';
 
-/** Runs shell text on a terminal that nobody types on, in the shape of a piped process. All output is `stdout`. */
+export interface ShellCommand extends Omit<Program, "argv"> {
+  command: string;
+  /** Runs it with `-c`. */
+  shell: string;
+}
+
+/** What a job needs of its process, however that was started. */
+export interface JobProcess extends Pick<PipedProcess, "stdout" | "stderr" | "exited"> {
+  /** Kills it and all that it started. Only a process in a session heeds `gently`. */
+  kill(gently: boolean): Promise<void>;
+}
+
+export async function spawnOnPipes(runtime: Runtime, { command, shell, cwd, env }: ShellCommand): Promise<JobProcess> {
+  const long = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
+  const child = await runtime.spawn({ argv: [shell, "-c", long ? 'eval "$(cat)"' : command], cwd, env });
+  child.stdin.end(long ? command : undefined);
+  return child;
+}
+
 export async function spawnOnTerminal(
   runtime: Runtime,
-  { shell, command, ...program }: Omit<Program, "argv"> & { shell: string; command: string },
-): Promise<PipedProcess> {
+  { shell, command, ...program }: ShellCommand,
+): Promise<JobProcess> {
   const tag = randomBytes(12).toString("hex");
   const nonce = randomBytes(12).toString("hex");
   const scratch = runtime.scratchDirectory(tag);
@@ -47,5 +68,5 @@ export async function spawnOnTerminal(
     await family.kill();
     terminal.process.kill("SIGKILL");
   };
-  return { stdin: new PassThrough(), stdout, stderr: new PassThrough().end(), exited, closed: exited, kill };
+  return { stdout, stderr: new PassThrough().end(), exited, kill };
 }

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import type { EventLog } from "../log/event-log.ts";
 import type { Hold } from "../places/place.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
-import { Bell } from "../pty/bell.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
-import type { Program } from "../runtime/runtime.ts";
-import { checkCommandText, MAX_ARGUMENT_BYTES } from "./job.ts";
-import type { Registry } from "./registry.ts";
-import type { Session } from "./session.ts";
+import type { Registry } from "../sessions/registry.ts";
+import type { Session } from "../sessions/session.ts";
+import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
 const DAEMON_CHECK_MS = 30_000;
@@ -38,64 +38,50 @@ while [ -z "$over" ] && held; do sleep 0.25 || sleep 1; done
 exit $code
 `;
 
-export interface TerminalJobRequest extends Omit<Program, "argv">, Size {
-  command: string;
-  onStart?(pid: number): Promise<void>;
-  /** Gets the output as it happens. The command does not wait for it, but its `ending` does. */
-  onOutput?(pieces: readonly string[]): Promise<void>;
-}
-
-export interface Ending {
-  /** 128 + the signal's number if `bySignal`. */
-  code: number;
-  bySignal: boolean;
-}
-
-/** One command on a terminal of its own, which callers come back to. Its output is counted in pieces, one a read. */
-export class TerminalJob {
-  /** Resolves with `ending`. */
-  readonly ended: Promise<Ending>;
-  ending: Ending | undefined;
+/** A job's process in a session of its own, which can be watched and typed on. Its output is counted in pieces. */
+export class SessionProcess implements JobProcess {
+  readonly pid: number;
+  /** Has one chunk for each piece. */
+  readonly stdout: Readable;
+  readonly stderr = Readable.from([]);
+  readonly exited: Promise<number>;
+  /** Set at its end. `code` is 128 + the signal's number if `bySignal`. */
+  exit: { code: number; bySignal: boolean } | undefined;
   wasKilled = false;
   readonly #registry: Registry;
   readonly #log: EventLog;
-  readonly #bell = new Bell();
   /** Let go once nothing runs in it: a screen is large. */
   #session: Session | undefined;
   #lastSeq = 0;
   /** The few events that are no output. They are all that parts a piece's number from its event's. */
   readonly #otherSeqs: number[] = [];
 
-  private constructor(registry: Registry, session: Session, scratch: string, onOutput: TerminalJobRequest["onOutput"]) {
+  private constructor(registry: Registry, session: Session, scratch: string) {
+    this.pid = session.tty.leader;
     this.#registry = registry;
     this.#session = session;
     this.#log = session.log;
-    this.ended = this.#follow(session, scratch, onOutput);
-    this.ended.then(() => this.#retire()).catch(() => {});
+    this.stdout = Readable.from(this.#follow());
+    this.exited = this.#awaitExit(session, scratch);
+    this.exited.then(() => this.#retire()).catch(() => {});
   }
 
-  static async start(registry: Registry, hold: Hold, request: TerminalJobRequest): Promise<TerminalJob> {
-    const { command, onStart, onOutput, ...place } = request;
-    const { runtime } = hold;
-    checkCommandText(command);
-    const scratch = runtime.scratchDirectory(randomUUID());
+  static async start(registry: Registry, place: Hold, request: ShellCommand & Size): Promise<SessionProcess> {
+    const { command, ...program } = request;
+    const { system } = place.runtime;
+    const scratch = place.runtime.scratchDirectory(randomUUID());
     try {
       const isLong = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
-      if (isLong) await runtime.system.writeFile(`${scratch}/command`, command);
-      await runtime.system.writeFile(`${scratch}/lead`, LEADER);
+      if (isLong) await system.writeFile(`${scratch}/command`, command);
+      await system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
-      const session = await registry.start({ ...place, shell: "/bin/sh", args }, { place: hold, awaitReady: false });
+      const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, awaitReady: false });
       session.ownCommand = command.slice(0, LIMITS.recordedCommandLength);
-      await onStart?.(session.tty.leader);
-      return new TerminalJob(registry, session, scratch, onOutput);
+      return new SessionProcess(registry, session, scratch);
     } catch (error) {
-      await runtime.system.removeDirectory(scratch);
+      await system.removeDirectory(scratch);
       throw error;
     }
-  }
-
-  async wait(ms: number, signal?: AbortSignal): Promise<void> {
-    await this.#bell.until(() => this.ending !== undefined, ms, signal);
   }
 
   /** The pieces from number `first` on: the newest `most` of them, as far as the log has them and one reply holds them. */
@@ -129,29 +115,31 @@ export class TerminalJob {
     return true;
   }
 
-  /** Ends the command and all that it started. Without `force`, they get a moment to clean up. */
-  async kill(force: boolean): Promise<void> {
+  async kill(gently: boolean): Promise<void> {
     const session = this.#session;
     if (!session) return;
     this.wasKilled ||= session.terminal.exitCode === undefined;
-    await (force ? session.tty.family.kill() : session.tty.family.terminate());
+    await (gently ? session.tty.family.terminate() : session.tty.family.kill());
     await this.#registry.stop(session);
-    await this.ended;
+    await this.exited;
   }
 
-  async #follow(session: Session, scratch: string, onOutput: TerminalJobRequest["onOutput"]): Promise<Ending> {
+  async *#follow(): AsyncGenerator<Buffer> {
     for await (const entries of this.#log.read(0)) {
       for (const { type, seq } of entries) if (type !== "output" && type !== "gap") this.#otherSeqs.push(seq);
       this.#lastSeq = entries.at(-1)?.seq ?? this.#lastSeq;
-      await onOutput?.(entries.flatMap((entry) => (entry.type === "output" ? entry.data.toString() : [])));
+      for (const entry of entries) if (entry.type === "output") yield entry.data;
     }
-    const { system } = session.runtime;
-    const code = session.terminal.exitCode ?? 137;
+  }
+
+  /** The end counts only once all output has been read, so that a slow reader loses none. */
+  async #awaitExit({ runtime: { system }, terminal }: Session, scratch: string): Promise<number> {
+    await finished(this.stdout).catch(() => {});
+    const code = terminal.exitCode ?? 137;
     const bySignal = code > 128 && (this.wasKilled || Boolean(await system.readText(`${scratch}/signalled`)));
     await system.removeDirectory(scratch);
-    this.ending = { code, bySignal };
-    this.#bell.ring();
-    return this.ending;
+    this.exit = { code, bySignal };
+    return code;
   }
 
   /** Stopping a session ends its daemons, so it stays for as long as they do. */

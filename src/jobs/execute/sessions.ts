@@ -1,0 +1,212 @@
+import { randomBytes } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { EventLog } from "../../log/event-log.ts";
+import type { Places } from "../../places/places.ts";
+import type { Pool } from "../../places/pool.ts";
+import { messageOf, serverStopping, TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Reporter } from "../../protocol/reporter.ts";
+import { gitIdentity } from "../../runtime/git-identity.ts";
+import type { RuntimeRecord } from "../../runtime/kinds.ts";
+import type { ExecuteRecord, Store } from "../../sessions/store.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { Jobs } from "../jobs.ts";
+import { ExecuteOutput, type ExecuteResult } from "./output.ts";
+
+const SOURCE = "execute";
+const SWEEP_MS = 3_600_000;
+const NOTICES = {
+  restored:
+    "The session's container was restarted: its files are kept, its processes are gone, and the shell is fresh.",
+  created: "The session's container had expired or was removed: this is a new one, without the earlier files.",
+};
+
+interface ExecuteRequest {
+  command: string;
+  /** Becomes git's `user.name` and `user.email`. */
+  user: { id: string; email?: string };
+  /** Run on a terminal: in colour, with everything on `stdout`. */
+  tty?: boolean;
+  /** 0 for none. Default: the setting `execute_timeout`. */
+  timeoutMs?: number;
+}
+
+export class ExecuteSession {
+  record: ExecuteRecord;
+  usedAt = Date.now();
+  readonly #store: Store;
+  #log: EventLog | undefined;
+
+  constructor(store: Store, record: ExecuteRecord) {
+    this.#store = store;
+    this.record = record;
+  }
+
+  get id(): string {
+    return this.record.id;
+  }
+
+  /** Opened on first use, since that reads its last segment. */
+  get log(): EventLog {
+    this.#log ??= this.#store.openLog("execute", this.id);
+    return this.#log;
+  }
+
+  save(change: Partial<ExecuteRecord> = {}): void {
+    this.#store.save("execute", { ...this.record, ...change });
+    this.record = { ...this.record, ...change };
+  }
+
+  /** Throws if the session is another user's. */
+  checkUser(user: string): void {
+    if ((this.record.user ?? user) === user) return;
+    throw new TagentError("forbidden", "The session belongs to another user", "Start a session of your own.");
+  }
+
+  /** Ends the streams. */
+  close(): void {
+    this.#log?.close();
+  }
+}
+
+/** Sessions that run commands as jobs, each in a container of its own unless the operator chose another runtime. */
+export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }> {
+  readonly #settings: Settings;
+  readonly #store: Store;
+  readonly #jobs: Jobs;
+  readonly #pool: Pool;
+  readonly #log: Reporter;
+  readonly #sessions = new Map<string, ExecuteSession>();
+  #isClosed = false;
+
+  constructor(
+    settings: Settings,
+    { store, jobs, places }: { store: Store; jobs: Jobs; places: Places },
+    log: Reporter,
+  ) {
+    super();
+    this.#settings = settings;
+    this.#store = store;
+    this.#jobs = jobs;
+    this.#pool = places.pool("execute", { kind: settings.runtime ?? "docker" });
+    this.#log = log;
+    for (const record of store.records("execute")) this.#sessions.set(record.id, new ExecuteSession(store, record));
+  }
+
+  /** Starts to forget the sessions that nobody uses. */
+  async begin(): Promise<void> {
+    setInterval(() => this.#sweep(), SWEEP_MS).unref();
+  }
+
+  list(): ExecuteSession[] {
+    return [...this.#sessions.values()];
+  }
+
+  find(id: string): ExecuteSession | undefined {
+    return this.#sessions.get(id);
+  }
+
+  containerOf(session: ExecuteSession): RuntimeRecord | undefined {
+    return this.#pool.recordOf(session.id);
+  }
+
+  /** The session with this id, registered now if need be. No container is made yet. */
+  open(id: string = randomBytes(16).toString("hex")): ExecuteSession {
+    const known = this.#sessions.get(id);
+    if (known) return known;
+    if (this.#isClosed) throw serverStopping();
+    if (this.#sessions.size >= LIMITS.executeSessions) this.#makeRoom();
+    const session = new ExecuteSession(this.#store, { id, started_at: Date.now() });
+    session.save();
+    this.#sessions.set(id, session);
+    this.emit("changed", session);
+    return session;
+  }
+
+  /** Resolves when the command has ended, with any exit code. If it cannot be run, that is also said on `stderr`. */
+  async execute(session: ExecuteSession, request: ExecuteRequest): Promise<ExecuteResult> {
+    if (this.#isClosed) throw serverStopping();
+    const { command, user, tty, timeoutMs = this.#settings.executeTimeoutMs } = request;
+    const identity = { git_name: user.id, git_email: user.email };
+    const output = new ExecuteOutput(session.log, command);
+    let isAccepted = false;
+    let notice: string | undefined;
+    try {
+      const result = await this.#jobs.run({
+        source: SOURCE,
+        owner: session.id,
+        limit: LIMITS.executeJobs,
+        command,
+        tty,
+        timeoutMs,
+        env: gitIdentity(identity),
+        maxOutputBytes: LIMITS.executeOutputBytes,
+        onAccept: () => {
+          session.checkUser(user.id);
+          if (session.record.user === undefined) session.save({ user: user.id });
+          isAccepted = true;
+        },
+        place: () => this.#pool.hold(session.id, identity),
+        prepare: async ({ runtime, origin }) => {
+          if (origin && session.record.had_container) notice = NOTICES[origin];
+          if (origin === "created") {
+            session.save({ had_container: true });
+            this.emit("changed", session);
+          }
+          return { shell: (await runtime.resolve(undefined, { env: { SHELL: "bash" } })).name };
+        },
+        onOutput: (channel, text) => output.take(channel, text),
+      });
+      return { ...output.finish(result, timeoutMs), ...(notice && { notice }) };
+    } catch (error) {
+      if (isAccepted) output.report(messageOf(error));
+      throw error;
+    } finally {
+      if (this.#jobs.list(SOURCE, session.id).length === 0) session.log.rest();
+      if (isAccepted) session.usedAt = Date.now();
+    }
+  }
+
+  /** Kills the session's jobs, and removes its container and its log. */
+  async remove(session: ExecuteSession): Promise<void> {
+    if (!this.#sessions.delete(session.id)) return;
+    await this.#close(session);
+    await Promise.all([this.#pool.remove(session.id), this.#store.remove("execute", session.id)]);
+  }
+
+  /** Kills the jobs. A `shutdown` keeps the sessions and their containers for the next run. */
+  async end(ending: "stop" | "shutdown"): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all(this.list().map((session) => (ending === "stop" ? this.remove(session) : this.#close(session))));
+  }
+
+  async #close(session: ExecuteSession): Promise<void> {
+    await this.#jobs.kill(SOURCE, session.id);
+    // Each `execute` that was cut short now tells the listeners so.
+    await nextTurn();
+    session.close();
+  }
+
+  /** Those that hold nothing but their log, the longest unused first. */
+  #unused(): ExecuteSession[] {
+    const busy = new Set(this.#jobs.list(SOURCE).map(({ owner }) => owner));
+    const unused = this.list().filter((session) => !busy.has(session.id) && !this.containerOf(session));
+    return unused.sort((one, other) => one.usedAt - other.usedAt);
+  }
+
+  #makeRoom(): void {
+    const [oldest] = this.#unused();
+    if (!oldest) throw new TagentError("limit_reached", `${LIMITS.executeSessions} sessions are in use`, "End some.");
+    this.#discard(oldest);
+  }
+
+  #sweep(): void {
+    const oldest = Date.now() - this.#settings.retention.ms;
+    for (const session of this.#unused()) if (session.usedAt < oldest) this.#discard(session);
+  }
+
+  #discard(session: ExecuteSession): void {
+    this.remove(session).catch((error: unknown) => this.#log.warn({ error: String(error) }, "session not removed"));
+  }
+}

@@ -1,0 +1,153 @@
+// A job is one command with a deadline. Every API that runs commands uses this one life: the policy accepts it, its
+// place is held, it is started, and it ends by itself or is killed with all that it started. Only the way in which
+// its process is started differs: on pipes, on a terminal that nobody types on, or in a session that people can watch.
+
+import { randomUUID } from "node:crypto";
+import { addAbortListener } from "node:events";
+import type { Hold } from "../places/place.ts";
+import type { PolicyRules } from "../policy/rules.ts";
+import { Bell } from "../pty/bell.ts";
+import { Capture, type OutputOptions } from "./capture.ts";
+import type { JobProcess, ShellCommand } from "./process.ts";
+
+export interface JobRequest<Process extends JobProcess = JobProcess>
+  extends OutputOptions,
+    Omit<ShellCommand, "shell"> {
+  id?: string;
+  /** The API or tool that asks. The log names it, and `limit` counts its jobs. */
+  source: string;
+  /** Whose it is within that API: a user, a session or a conversation. */
+  owner?: string;
+  limit?: number;
+  /** More for the policy: the API's own rules, and what the caller wrote if `command` is not that. */
+  policy?: { rules: PolicyRules; original: string } | "own script";
+  /** Holds the place. The job releases it. */
+  place(): Hold | Promise<Hold>;
+  /** Chooses what depends on the place. The shell is `/bin/sh` unless it says otherwise. */
+  prepare?(hold: Hold, signal: AbortSignal): Promise<Partial<ShellCommand>>;
+  /** Default: none. */
+  timeoutMs?: number;
+  /** Whether more than `maxOutputBytes` ends the job. Otherwise it runs on, and `onOutput` still gets it all. */
+  killOnOverflow?: boolean;
+  /** Aborting kills the job. */
+  signal?: AbortSignal;
+  /** The policy has let it through. */
+  onAccept?(): void;
+  /** These two come before the first output and after the last, and the job waits for them. */
+  onStart?(process: Process): Promise<void>;
+  onEnd?(process: Process): Promise<void>;
+}
+
+export interface JobResult {
+  /** Null if the job was killed for `stoppedBy`. */
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+  /** An output was longer than `maxOutputBytes`. */
+  truncated: boolean;
+  stoppedBy?: "timeout" | "cancellation" | "overflow";
+}
+
+/** The two steps that the table of jobs takes for a job. */
+interface JobSteps<Process> {
+  admit(signal: AbortSignal): Promise<void>;
+  launch(hold: Hold, command: ShellCommand): Promise<Process>;
+}
+
+export class Job<Process extends JobProcess = JobProcess> {
+  readonly id: string;
+  readonly source: string;
+  readonly owner: string | undefined;
+  readonly command: string;
+  /** Resolves with any exit code. It rejects only if the command could not be started. */
+  readonly ended: Promise<JobResult>;
+  /** Set once the command has been started. */
+  process: Process | undefined;
+  isOver = false;
+  readonly #bell = new Bell();
+  readonly #cancel = new AbortController();
+  #gently = false;
+
+  constructor(request: JobRequest<Process>, steps: JobSteps<Process>) {
+    this.id = request.id ?? randomUUID();
+    this.source = request.source;
+    this.owner = request.owner;
+    this.command = request.command;
+    if (request.signal?.aborted) this.#cancel.abort();
+    const listener = request.signal && addAbortListener(request.signal, () => this.#cancel.abort());
+    this.ended = this.#live(request, steps).finally(() => {
+      listener?.[Symbol.dispose]();
+      this.isOver = true;
+      this.#bell.ring();
+    });
+  }
+
+  /** Waits for at most `ms` until the job has started, or until it is over. */
+  async waitFor(moment: "start" | "end", ms: number, signal?: AbortSignal): Promise<void> {
+    await this.#bell.until(() => this.isOver || (moment === "start" && this.process !== undefined), ms, signal);
+  }
+
+  /** Ends the command and all that it started, and waits for that. `gently` gives them a moment to clean up. */
+  async kill(gently = false): Promise<void> {
+    this.#gently = gently;
+    this.#cancel.abort();
+    const result = await this.ended.catch(() => undefined);
+    // A command that ended by itself may have left daemons.
+    if (!result?.stoppedBy) await this.process?.kill(gently);
+  }
+
+  async #live(request: JobRequest<Process>, { admit, launch }: JobSteps<Process>): Promise<JobResult> {
+    const { command, cwd, env } = request;
+    const { signal } = this.#cancel;
+    let hold: Hold | undefined;
+    try {
+      await admit(signal);
+      hold = await request.place();
+      const chosen = await request.prepare?.(hold, signal);
+      signal.throwIfAborted();
+      const process = await launch(hold, { command, shell: "/bin/sh", cwd, env, ...chosen });
+      await request.onStart?.(process);
+      this.process = process;
+      this.#bell.ring();
+      const result = await this.#supervise(process, request);
+      await request.onEnd?.(process);
+      return result;
+    } catch (error) {
+      if (!signal.aborted || this.process) throw error;
+      return { exitCode: null, stdout: "", stderr: "", truncated: false, stoppedBy: "cancellation" };
+    } finally {
+      // A place that could not be removed is left to the next sweep.
+      await hold?.release().catch(() => {});
+    }
+  }
+
+  async #supervise(process: Process, request: JobRequest<Process>): Promise<JobResult> {
+    const bell = new Bell();
+    const over = new AbortController();
+    const stdout = new Capture("stdout", process.stdout, request, bell, over.signal);
+    const stderr = new Capture("stderr", process.stderr, request, bell, over.signal);
+    const truncated = (): boolean => stdout.overflowed || stderr.overflowed;
+    let exitCode: number | null = null;
+    void process.exited.then((code) => {
+      exitCode = code;
+      bell.ring();
+    });
+    const overflowed = (): boolean => request.killOnOverflow === true && truncated();
+    const deadline = performance.now() + (request.timeoutMs || Number.POSITIVE_INFINITY);
+    const until = (condition: () => boolean): Promise<JobResult["stoppedBy"]> =>
+      bell.until(condition, deadline - performance.now(), this.#cancel.signal).then(
+        (inTime) => (inTime ? undefined : "timeout"),
+        () => "cancellation",
+      );
+    let stoppedBy = await until(() => exitCode !== null || overflowed());
+    if (stoppedBy || overflowed()) await process.kill(this.#gently);
+    const finished = Promise.all([stdout.finish(), stderr.finish()]).then(() => bell.ring());
+    // A listener that has stalled gets no more time than the command itself.
+    await until(() => stdout.finished && stderr.finished);
+    over.abort();
+    await finished;
+    if (overflowed()) stoppedBy ??= "overflow";
+    const outputs = { stdout: stdout.text(), stderr: stderr.text(), truncated: truncated() };
+    return { exitCode: stoppedBy ? null : exitCode, ...outputs, stoppedBy };
+  }
+}

@@ -1,0 +1,112 @@
+import type { Hold } from "../places/place.ts";
+import type { Policy } from "../policy/gate.ts";
+import { checkCommandText } from "../protocol/command-text.ts";
+import { serverStopping, TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Size } from "../protocol/terminal.ts";
+import type { Registry } from "../sessions/registry.ts";
+import { SessionProcess } from "./in-session.ts";
+import { Job, type JobRequest, type JobResult } from "./job.ts";
+import { type JobProcess, type ShellCommand, spawnOnPipes, spawnOnTerminal } from "./process.ts";
+
+/** A job that its caller comes back to. */
+export type KeptJob = Job<SessionProcess> & { process: SessionProcess };
+
+/** The table of all jobs, and the one way to start one. So the policy sees each, and the server's end kills each. */
+export class Jobs {
+  readonly #policy: Policy;
+  readonly #registry: Registry;
+  readonly #table = new Set<Job>();
+  /** The kept jobs that have ended, in that order, each with the timer that forgets it. */
+  readonly #expiries = new Map<Job, NodeJS.Timeout>();
+
+  constructor(policy: Policy, registry: Registry) {
+    this.#policy = policy;
+    this.#registry = registry;
+  }
+
+  /** Runs a command with its input closed: on pipes, or with `tty` on a terminal, where all output is `stdout`. */
+  run(request: JobRequest & { tty?: boolean }): Promise<JobResult> {
+    const job = this.#add(request, ({ runtime }, command) =>
+      (request.tty ? spawnOnTerminal : spawnOnPipes)(runtime, command),
+    );
+    return job.ended.finally(() => this.forget(job));
+  }
+
+  /** Starts a command in a session of its own. It outlives `signal`, and stays listed for a while after its end. */
+  async start({ signal, size, ...request }: JobRequest<SessionProcess> & { size: Size }): Promise<KeptJob> {
+    const launch = (hold: Hold, command: ShellCommand): Promise<SessionProcess> =>
+      SessionProcess.start(this.#registry, hold, { ...command, ...size });
+    const job = this.#add(request, launch, signal);
+    void Promise.allSettled([job.ended]).then(() => (isKept(job) ? this.#forgetLater(job) : this.forget(job)));
+    await job.waitFor("start", Number.POSITIVE_INFINITY);
+    if (isKept(job)) return job;
+    await job.ended;
+    throw serverStopping();
+  }
+
+  /** Oldest first. With no `owner`, those of all owners. */
+  list(source: string, owner?: string): Job[] {
+    return [...this.#table].filter((job) => job.source === source && (owner === undefined || job.owner === owner));
+  }
+
+  listKept(source: string, owner?: string): KeptJob[] {
+    return this.list(source, owner).filter(isKept);
+  }
+
+  async kill(source: string, owner?: string): Promise<void> {
+    await Promise.allSettled(this.list(source, owner).map((job) => job.kill()));
+  }
+
+  forget(job: Job): void {
+    clearTimeout(this.#expiries.get(job));
+    this.#expiries.delete(job);
+    this.#table.delete(job);
+  }
+
+  /** A kept job counts after its end too, since its caller may yet come for the result. */
+  isIdle(): boolean {
+    return this.#table.size === 0;
+  }
+
+  async end(): Promise<void> {
+    await Promise.allSettled([...this.#table].map((job) => job.kill()));
+  }
+
+  /** `checkSignal` cuts short the policy's check, and nothing else. */
+  #add<Process extends JobProcess>(
+    request: JobRequest<Process>,
+    launch: (hold: Hold, command: ShellCommand) => Promise<Process>,
+    checkSignal?: AbortSignal,
+  ): Job<Process> {
+    const { source, command, policy, limit } = request;
+    const isFull = limit !== undefined && this.list(source).length >= limit;
+    const admit = async (signal: AbortSignal): Promise<void> => {
+      if (policy !== "own script") {
+        const check = { source, signal: checkSignal ?? signal, rules: policy?.rules };
+        await this.#policy.enforce([policy?.original ?? command, command], check);
+      }
+      checkCommandText(command);
+      request.onAccept?.();
+      if (isFull) throw tooManyJobs(limit);
+    };
+    const job = new Job(request, { admit, launch });
+    this.#table.add(job);
+    return job;
+  }
+
+  #forgetLater(job: Job): void {
+    if (!this.#table.has(job)) return;
+    this.#expiries.set(job, setTimeout(() => this.forget(job), LIMITS.endedCommandMs).unref());
+    const [oldest] = this.#expiries.keys();
+    if (oldest && this.#expiries.size > LIMITS.endedCommands) this.forget(oldest);
+  }
+}
+
+export function tooManyJobs(limit: number): TagentError {
+  return new TagentError("limit_reached", `${limit} commands are running`, "Wait for some to end.");
+}
+
+function isKept(job: Job): job is KeptJob {
+  return job.process instanceof SessionProcess;
+}

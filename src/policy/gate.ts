@@ -1,0 +1,59 @@
+import { TagentError } from "../protocol/errors.ts";
+import type { Reporter } from "../protocol/reporter.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { PolicyRules, Verdict } from "./policy.ts";
+import type { Refusal } from "./rules.ts";
+import { DEFAULT_BLOCKED } from "./rules.ts";
+
+export interface PolicyRequest {
+  /** Who asks, for the log: an operation, a tool or a route. */
+  source: string;
+  signal?: AbortSignal;
+  /** The text may be a password, so that a refusal must not quote it. */
+  secret?: boolean;
+  /** An API's own rules. They hold even while the policy is off. */
+  rules?: PolicyRules;
+}
+
+export class CommandRefused extends TagentError {
+  readonly refusal: Refusal;
+
+  constructor(refusal: Refusal) {
+    const hint = "Nothing was run. Change the command, or ask the operator about the server's `policy` settings.";
+    super("command_refused", `Refused by the command policy (${refusal.rule}): ${refusal.reason}`, hint);
+    this.refusal = refusal;
+  }
+}
+
+/** The server's command policy. Every refusal is logged here, with its rule. */
+export class Policy {
+  /** Undefined while the policy is off. */
+  readonly #rules: PolicyRules | undefined;
+  readonly #log: Reporter;
+
+  constructor({ enabled, allow, block }: Settings["policy"], log: Reporter) {
+    this.#rules = enabled ? { allowed: allow, blocked: [...DEFAULT_BLOCKED, ...block] } : undefined;
+    this.#log = log;
+  }
+
+  /** Throws `command_refused` if a rule applies to any of the forms that a command may take. */
+  async enforce(forms: readonly string[], request: PolicyRequest): Promise<void> {
+    const verdict = await this.judge(forms, request);
+    if (!verdict.safe) throw new CommandRefused(verdict);
+  }
+
+  async judge(forms: readonly string[], { source, signal, secret, rules: own }: PolicyRequest): Promise<Verdict> {
+    for (const command of new Set(forms)) {
+      for (const rules of [own, this.#rules]) {
+        if (!rules) continue;
+        const { checkCommand } = await import("./policy.ts");
+        const verdict = await checkCommand(command, rules, signal);
+        if (verdict.safe) continue;
+        const reason = secret ? "The secret text would have run as a command." : verdict.reason;
+        this.#log.warn({ source, rule: verdict.rule, reason }, "command refused");
+        return { ...verdict, reason };
+      }
+    }
+    return { safe: true };
+  }
+}
