@@ -7,7 +7,7 @@ import { complete } from "./model.ts";
 import { definitionsOf } from "./tool.ts";
 import { answerCall, type CallScope } from "./tool-call.ts";
 
-export interface Turn extends CallScope {
+export interface AgentTurn extends CallScope {
   endpoint: Endpoint;
   maxRounds: number;
   /** What the model is shown of the conversation now. */
@@ -16,7 +16,7 @@ export interface Turn extends CallScope {
 }
 
 /** Asks the model and runs its calls, in order, until it calls nothing or the rounds are used up. */
-export async function runTurn(turn: Turn, content: string): Promise<AgentReply> {
+export async function runTurn(turn: AgentTurn, content: string): Promise<AgentReply> {
   const functions = definitionsOf(turn.tools);
   const reports = new Reports();
   const reply = (stop: AgentReply["stop"], text: string): AgentReply => ({

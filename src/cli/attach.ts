@@ -10,7 +10,7 @@ import type { Local } from "./context.ts";
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 const INTERRUPT_KEY = "\x03";
 
-export interface Ending {
+export interface AttachResult {
   exited: boolean;
   exit_code: number | null;
   /** For `attach` itself to exit with. */
@@ -18,13 +18,13 @@ export interface Ending {
 }
 
 /** Shows a session on the caller's terminal until they leave or it ends. */
-export async function attach(id: string, readOnly: boolean, local: Local): Promise<Ending> {
+export async function attach(id: string, readOnly: boolean, local: Local): Promise<AttachResult> {
   if (!local.stdin.isTTY || !local.stdout.isTTY) {
     const hint = "In a script, `follow` streams the output and `send` types.";
     throw new TagentError("invalid_argument", "attach needs a terminal for its input and output", hint);
   }
   const left = new AbortController();
-  const leave = (status: number): void => left.abort({ exited: false, exit_code: null, status } satisfies Ending);
+  const leave = (status: number): void => left.abort({ exited: false, exit_code: null, status } satisfies AttachResult);
   const socket = await local.sidecar.use((connection) => openViewerSocket(connection, id, left.signal));
   const terminal = new BorrowedTerminal(local, readOnly);
   const onSignal = (name: NodeJS.Signals): void => leave(128 + constants.signals[name]);
@@ -38,7 +38,7 @@ export async function attach(id: string, readOnly: boolean, local: Local): Promi
   try {
     return await show(socket, terminal, readOnly, onKeys);
   } catch (error) {
-    if (left.signal.aborted) return left.signal.reason as Ending;
+    if (left.signal.aborted) return left.signal.reason as AttachResult;
     throw error;
   } finally {
     terminal.restore();
@@ -52,7 +52,7 @@ async function show(
   terminal: BorrowedTerminal,
   readOnly: boolean,
   onKeys: (keys: Buffer) => void,
-): Promise<Ending> {
+): Promise<AttachResult> {
   if (!readOnly) socket.send({ type: "take" });
   for await (const message of socket.messages) {
     if (message.type === "exit") return { exited: true, exit_code: message.exit_code, status: 0 };

@@ -11,7 +11,7 @@ const HARMLESS = /^pty\/(output|history|list)$/;
 /** bash is slower than Node at relaying more than this. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
 
-export interface Outcome {
+export interface ProgramResult {
   status: number;
   stdout: string;
   stderr: string;
@@ -60,7 +60,7 @@ export function decodeRequest(body: Buffer): { env: Record<string, string>; args
 }
 
 /** With no outcome, the launcher turns to the Node entry. The texts are escaped for `printf %b`. */
-export function encodeReply(outcome: Outcome | undefined): string {
+export function encodeReply(outcome: ProgramResult | undefined): string {
   if (!outcome) return "declined\n";
   // bash uses the bytes 1 and 127 for its own quoting, and some versions lose them in `read`.
   const escapeOne = (character: string): string => `\\0${character.charCodeAt(0).toString(8).padStart(3, "0")}`;
@@ -76,7 +76,7 @@ async function runHere(
   args: readonly string[],
   call: Call,
   signal: AbortSignal,
-): Promise<Outcome | undefined> {
+): Promise<ProgramResult | undefined> {
   let [stdout, stderr, hasActed, wantsProcess] = ["", "", false, false];
   const context: Context = {
     call: (name, input) => {

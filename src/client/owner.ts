@@ -4,18 +4,18 @@ const PF_EXITING = 4;
 const SIGKILL_BIT = 256;
 
 /** Names a process for good: a pid alone may be handed out again. */
-export interface Owner {
+export interface ProcessIdentity {
   pid: number;
   /** The kernel's start time; empty where there is no `/proc`. */
   started: string;
 }
 
-export function thisProcess(): Owner {
+export function thisProcess(): ProcessIdentity {
   return { pid: process.pid, started: startTimeOf(process.pid) };
 }
 
 /** Whether that very process runs, as a user whom this one may signal. */
-export function isAlive({ pid, started }: Owner): boolean {
+export function isAlive({ pid, started }: ProcessIdentity): boolean {
   try {
     return pid > 0 && process.kill(pid, 0) && startTimeOf(pid) === started;
   } catch {

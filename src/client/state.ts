@@ -1,14 +1,14 @@
 import { chmodSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
-import { isAlive, type Owner, readIfPresent, thisProcess } from "./owner.ts";
+import { isAlive, type ProcessIdentity, readIfPresent, thisProcess } from "./owner.ts";
 
 const VERSION = 1;
 /** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
 const LOCK_LIFETIME_MS = 15_000;
 
 /** How to reach a state directory's sidecar. `bin/tagent` reads this too, and counts on the order of its keys. */
-export interface SidecarRecord extends Owner {
+export interface SidecarRecord extends ProcessIdentity {
   url: string;
   build: string;
 }
@@ -120,7 +120,7 @@ function tryLink(existing: string, path: string): boolean {
 }
 
 /** The content of a file whose owner is alive. */
-function readOwned<Content extends Owner>(path: string): Content | undefined {
+function readOwned<Content extends ProcessIdentity>(path: string): Content | undefined {
   try {
     const content = JSON.parse(readFileSync(path, "utf8")) as Content;
     return isAlive(content) ? content : undefined;

@@ -5,11 +5,11 @@ import { ZipFile } from "yazl";
 import { LIMITS } from "../protocol/limits.ts";
 import { readFiles } from "./contents.ts";
 import { checkLimit } from "./file-error.ts";
-import type { Call } from "./script.ts";
+import type { ScriptScope } from "./script.ts";
 import type { Entry } from "./walk.ts";
 
 /** Zips files under their `relative` names. The stream fails rather than end with a file's content missing. */
-export function zip({ runtime, signal }: Call, files: (call: Call) => AsyncIterable<Entry>): Readable {
+export function zip({ runtime, signal }: ScriptScope, files: (call: ScriptScope) => AsyncIterable<Entry>): Readable {
   const archive = new ZipFile();
   const output = archive.outputStream as PassThrough;
   const closed = new AbortController();
@@ -22,7 +22,11 @@ export function zip({ runtime, signal }: Call, files: (call: Call) => AsyncItera
   return output;
 }
 
-async function addAll(call: Call, archive: ZipFile, files: (call: Call) => AsyncIterable<Entry>): Promise<void> {
+async function addAll(
+  call: ScriptScope,
+  archive: ZipFile,
+  files: (call: ScriptScope) => AsyncIterable<Entry>,
+): Promise<void> {
   const names = new Set<string>();
   for await (const [file, bytes] of readFiles(call, files, "fail")) {
     const name = memberName(file.relative, names);

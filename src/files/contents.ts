@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { MIB } from "../protocol/limits.ts";
 import { FileError } from "./file-error.ts";
-import { type Call, streamScript } from "./script.ts";
+import { type ScriptScope, streamScript } from "./script.ts";
 import type { Entry } from "./walk.ts";
 
 /** A larger file gets a process of its own, which can be stopped halfway. Piping this much costs as much as a spawn. */
@@ -25,7 +25,7 @@ fi
 code=$?
 [ $code = 0 ] || { [ $code -le 123 ] && [ "$2" = skip ]; }`;
 
-export function readFile(call: Call, path: string): AsyncGenerator<Buffer> {
+export function readFile(call: ScriptScope, path: string): AsyncGenerator<Buffer> {
   return streamScript(call, READ_ONE, [path]);
 }
 
@@ -34,8 +34,8 @@ export function readFile(call: Call, path: string): AsyncGenerator<Buffer> {
  * file is taken. One that cannot be read comes out empty; with `fail`, the iteration then ends in its error.
  */
 export async function* readFiles<File extends Entry>(
-  { runtime, signal }: Call,
-  files: (call: Call) => AsyncIterable<File>,
+  { runtime, signal }: ScriptScope,
+  files: (call: ScriptScope) => AsyncIterable<File>,
   unreadable: "skip" | "fail",
 ): AsyncGenerator<[File, AsyncIterable<Buffer>]> {
   const stop = new AbortController();

@@ -5,9 +5,9 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { zip } from "./archive.ts";
 import { readFile } from "./contents.ts";
 import { checkLimit, FileError } from "./file-error.ts";
-import { existing, type Found, locate, notAFile, type Place, readable } from "./locate.ts";
+import { existing, type Found, type Located, locate, notAFile, readable } from "./locate.ts";
 import { exclusively, save } from "./save.ts";
-import { type Call, runScript } from "./script.ts";
+import { runScript, type ScriptScope } from "./script.ts";
 import { type GlobMatch, type GlobQuery, glob } from "./search/glob.ts";
 import { type GrepMatch, type GrepQuery, grep } from "./search/grep.ts";
 import { type Results, take } from "./search/results.ts";
@@ -163,18 +163,18 @@ export class Files {
     return take(glob(this.#walk(this.#call(signal), root, true), query), query.maxResults);
   }
 
-  #call(signal?: AbortSignal): Call {
+  #call(signal?: AbortSignal): ScriptScope {
     return { runtime: this.#runtime, signal };
   }
 
-  async #locate(path: string, signal?: AbortSignal): Promise<Place> {
+  async #locate(path: string, signal?: AbortSignal): Promise<Located> {
     const place = await locate(this.#call(signal), path);
     this.#refuseHidden(place, [place.path, place.entry, place.real]);
     return place;
   }
 
   /** What may be deleted or moved away: not the root, and nothing that would take a hidden path with it. */
-  async #removable(path: string, signal?: AbortSignal): Promise<Place> {
+  async #removable(path: string, signal?: AbortSignal): Promise<Located> {
     if (path === "") throw new FileError("invalid", "The path is empty");
     const call = this.#call(signal);
     const place = await locate(call, path);
@@ -189,25 +189,25 @@ export class Files {
     return place;
   }
 
-  #refuseHidden(place: Place, paths: readonly (string | undefined)[]): void {
+  #refuseHidden(place: Located, paths: readonly (string | undefined)[]): void {
     if (paths.some((path) => path && this.#hidden?.(path))) {
       throw new FileError("hidden", `Access denied: ${place.path}`);
     }
   }
 
-  async *#walk(call: Call, root: Found, deep: boolean): AsyncGenerator<Entry> {
+  async *#walk(call: ScriptScope, root: Found, deep: boolean): AsyncGenerator<Entry> {
     const hidden = this.#hidden;
     for await (const entry of walk(call, root.real, { deep, resolveLinks: hidden !== undefined })) {
       if (!hidden || (entry.real && !hidden(entry.real) && !hidden(join(root.real, entry.relative)))) yield entry;
     }
   }
 
-  async *#regularFiles(call: Call, root: Found): AsyncGenerator<Entry> {
+  async *#regularFiles(call: ScriptScope, root: Found): AsyncGenerator<Entry> {
     if (root.info.type === "file") yield { ...root.info, relative: "", location: Buffer.from(root.real) };
     else for await (const entry of this.#walk(call, root, true)) if (entry.type === "file") yield entry;
   }
 
-  async *#members(call: Call, roots: readonly Found[]): AsyncGenerator<Entry> {
+  async *#members(call: ScriptScope, roots: readonly Found[]): AsyncGenerator<Entry> {
     for (const root of roots) {
       for await (const file of this.#regularFiles(call, root)) {
         yield { ...file, relative: join(basename(root.path), file.relative) };
@@ -216,11 +216,11 @@ export class Files {
   }
 }
 
-function realOf(place: Place): string {
+function realOf(place: Located): string {
   if (place.real) return place.real;
   throw new FileError("system", `The symbolic links of ${place.path} loop or lead nowhere`);
 }
 
-function isDirectory(place: Place): boolean {
+function isDirectory(place: Located): boolean {
   return !place.isLink && place.info?.type === "directory";
 }

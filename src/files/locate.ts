@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from "node:path/posix";
 import { LIMITS } from "../protocol/limits.ts";
 import { FileError, systemError } from "./file-error.ts";
-import { type Call, runScript } from "./script.ts";
+import { runScript, type ScriptScope } from "./script.ts";
 import { CHOOSE_STAT, type FileInfo, parseStatus } from "./status.ts";
 
 /**
@@ -35,7 +35,7 @@ printf '\\0'
 stat -L "$flag" "$format" "$1" 2>&1 || [ $? = 1 ]`;
 
 /** What is at a path. */
-export interface Place {
+export interface Located {
   /** Absolute, and normalised as text. */
   path: string;
   /** With every link followed. Undefined if the links lead nowhere. */
@@ -51,7 +51,7 @@ export interface Place {
   blocked: boolean;
 }
 
-export async function locate(call: Call, given: string): Promise<Place> {
+export async function locate(call: ScriptScope, given: string): Promise<Located> {
   const path = resolve(call.runtime.cwd, given);
   if (path.includes("\0")) throw new FileError("invalid", "A path cannot hold a NUL character");
   if (Buffer.byteLength(path) > LIMITS.pathBytes) {
@@ -72,19 +72,19 @@ export async function locate(call: Call, given: string): Promise<Place> {
   };
 }
 
-export interface Found extends Place {
+export interface Found extends Located {
   real: string;
   info: FileInfo;
 }
 
-export function existing(place: Place): Found {
+export function existing(place: Located): Found {
   const { real, info } = place;
   if (real && info) return { ...place, real, info };
   throw place.blocked ? denied(place) : new FileError("not_found", `No such file or directory: ${place.path}`);
 }
 
 /** Pipes and devices stop here, before anything could wait on them. */
-export function readable(place: Place, type?: "file" | "directory"): Found {
+export function readable(place: Located, type?: "file" | "directory"): Found {
   const found = existing(place);
   if (type === "directory" && found.info.type !== type) {
     throw new FileError("not_a_directory", `Not a directory: ${place.path}`);
@@ -94,13 +94,13 @@ export function readable(place: Place, type?: "file" | "directory"): Found {
   return found;
 }
 
-export function notAFile({ path, info }: Place): FileError {
+export function notAFile({ path, info }: Located): FileError {
   return new FileError(
     "not_a_file",
     `${info?.type === "directory" ? "Is a directory" : "Not a regular file"}: ${path}`,
   );
 }
 
-function denied({ path }: Place): FileError {
+function denied({ path }: Located): FileError {
   return new FileError("permission_denied", `Permission denied: ${path}`);
 }

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import { dirname } from "node:path/posix";
 import { machineOf } from "../runtime/kinds.ts";
-import type { Place } from "./locate.ts";
-import { type Bytes, type Call, runScript } from "./script.ts";
+import type { Located } from "./locate.ts";
+import { type Bytes, runScript, type ScriptScope } from "./script.ts";
 import { CHOOSE_STAT } from "./status.ts";
 
 /** Takes the file, its directory and the draft's name. A file may be writable in a directory that is not. */
@@ -49,7 +49,7 @@ rm -f "$draft"`;
  * because a script cannot tell the end of its input from a sender that died. Returns the size.
  */
 export async function save(
-  call: Call,
+  call: ScriptScope,
   real: string,
   content: Bytes,
   inTurn = (commit: () => Promise<unknown>): Promise<unknown> => commit(),
@@ -80,7 +80,11 @@ export async function save(
 const queues = new Map<string, Promise<unknown>>();
 
 /** Runs `change` after the changes to the same file that this process began earlier. */
-export async function exclusively<T>({ runtime, signal }: Call, place: Place, change: () => Promise<T>): Promise<T> {
+export async function exclusively<T>(
+  { runtime, signal }: ScriptScope,
+  place: Located,
+  change: () => Promise<T>,
+): Promise<T> {
   const key = `${machineOf(runtime.record)} ${place.sharedInode ?? place.real}`;
   const earlier = queues.get(key) ?? Promise.resolve();
   const result = waitFor(earlier, signal).then(change);

@@ -12,7 +12,7 @@ const ENVIRONMENT = { LC_ALL: "C" };
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** Where one call runs, and what ends it early. */
-export interface Call {
+export interface ScriptScope {
   runtime: Runtime;
   signal?: AbortSignal;
 }
@@ -22,7 +22,7 @@ export interface Call {
  * The script is killed if the reader stops, the signal fires or the input fails.
  */
 export async function* streamScript(
-  { runtime, signal }: Call,
+  { runtime, signal }: ScriptScope,
   script: string,
   args: readonly string[],
   input: Bytes = [],
@@ -61,6 +61,6 @@ export async function* streamScript(
 }
 
 /** For scripts that print little. */
-export function runScript(call: Call, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
+export function runScript(call: ScriptScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
   return buffer(streamScript(call, script, args, input));
 }

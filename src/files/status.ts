@@ -10,7 +10,7 @@ export interface FileInfo {
   mode: number;
 }
 
-export interface Status {
+export interface FileStatus {
   info: FileInfo;
   /** Device and inode, if the file has more than one name. */
   sharedInode?: string;
@@ -30,7 +30,7 @@ fi`;
 
 const TYPES: Record<number, FileInfo["type"]> = { [constants.S_IFREG]: "file", [constants.S_IFDIR]: "directory" };
 
-export function parseStatus(record: string): Status {
+export function parseStatus(record: string): FileStatus {
   const bar = record.indexOf("|");
   const fields = record.slice(0, bar);
   const [hexMode = "", size, links, inode, seconds] = fields.split(" ");

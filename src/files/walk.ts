@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path/posix";
 import { DEFINE_RESOLVE } from "./locate.ts";
-import { type Call, streamScript } from "./script.ts";
+import { type ScriptScope, streamScript } from "./script.ts";
 import { CHOOSE_STAT, type FileInfo, parseStatus, STATUS_END } from "./status.ts";
 
 /**
@@ -50,7 +50,7 @@ export interface WalkedEntry extends Entry {
  * Links to directories are not entered, and broken links are left out. `root` is a real path.
  */
 export async function* walk(
-  call: Call,
+  call: ScriptScope,
   root: string,
   { deep, resolveLinks }: { deep: boolean; resolveLinks: boolean },
 ): AsyncGenerator<WalkedEntry> {

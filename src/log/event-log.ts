@@ -5,7 +5,7 @@ import { KIB, MIB } from "../protocol/limits.ts";
 import { Bell } from "../pty/bell.ts";
 import { namesIn } from "../settings/record-file.ts";
 import type { LogEntry, LoggedEvent, SessionEvent } from "./events.ts";
-import { type Position, Segment } from "./segment.ts";
+import { type ReadPosition, Segment } from "./segment.ts";
 
 /** The cap is kept by dropping a whole segment, so a segment is a small part of it. */
 const SEGMENT = { maxBytes: 8 * MIB, perLog: 16 };
@@ -82,7 +82,7 @@ export class EventLog {
   /** Reads the events after number `after`. */
   cursor(after: number): LogCursor {
     let next = after + 1;
-    let place: { segment: Segment; position: Position } | undefined;
+    let place: { segment: Segment; position: ReadPosition } | undefined;
     const read = (): LogEntry[] => {
       const firstRecent = this.#recent[0]?.seq ?? this.lastSeq + 1;
       if (next >= firstRecent) return this.#recent.slice(next - firstRecent);

@@ -11,7 +11,7 @@ const KIND = { output: 0, json: 1 };
 const BLOCK_BYTES = 256 * KIB;
 
 /** Where reading goes on: the next frame's offset, and its number. */
-export interface Position {
+export interface ReadPosition {
   offset: number;
   seq: number;
 }
@@ -30,7 +30,7 @@ export class Segment {
     this.bytes = bytes;
   }
 
-  get start(): Position {
+  get start(): ReadPosition {
     return { offset: SIGNATURE.length, seq: this.firstSeq };
   }
 
@@ -50,7 +50,7 @@ export class Segment {
   }
 
   /** Reads a block's worth of events numbered `from` or later, and moves `position` past them. None at the end. */
-  read(position: Position, from: number): LoggedEvent[] {
+  read(position: ReadPosition, from: number): LoggedEvent[] {
     let fd = this.#fd;
     try {
       fd ??= openSync(this.#path, "r");
@@ -79,7 +79,7 @@ export class Segment {
     }
   }
 
-  #readFrames(fd: number, position: Position, from: number): LoggedEvent[] {
+  #readFrames(fd: number, position: ReadPosition, from: number): LoggedEvent[] {
     const events: LoggedEvent[] = [];
     for (let wanted = BLOCK_BYTES; events.length === 0; ) {
       const block = readAt(fd, position.offset, Math.min(wanted, Math.max(0, this.bytes - position.offset)));

@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { packagePath } from "../settings/package.ts";
-import type { Matches, Request } from "./worker.ts";
+import type { Matches, MatchRequest } from "./worker.ts";
 
 /** A thread costs 20 ms to start and about 10 MB to keep. */
 const SPARE = { count: 2, keepMs: 30_000 };
@@ -43,7 +43,7 @@ export class Pattern {
     const timer = setTimeout(abort, LIMITS.patternMs);
     signal?.addEventListener("abort", abort);
     try {
-      worker.postMessage({ regex: this.#regex, texts } satisfies Request);
+      worker.postMessage({ regex: this.#regex, texts } satisfies MatchRequest);
       const [matches] = await once(worker, "message", { signal: stop.signal });
       keepAsSpare(worker);
       return matches as Matches;

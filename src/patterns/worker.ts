@@ -1,6 +1,6 @@
 import { parentPort } from "node:worker_threads";
 
-export interface Request {
+export interface MatchRequest {
   regex: RegExp;
   texts: readonly string[];
 }
@@ -8,7 +8,7 @@ export interface Request {
 /** For each text that matches, its index and what matched. */
 export type Matches = [index: number, matched: string][];
 
-parentPort?.on("message", ({ regex, texts }: Request) => {
+parentPort?.on("message", ({ regex, texts }: MatchRequest) => {
   const matches: Matches = [];
   texts.forEach((text, index) => {
     const match = regex.exec(text);

@@ -1,8 +1,8 @@
-import { type Call, textOf } from "./call.ts";
+import { type ProgramCall, textOf } from "./call.ts";
 import { readScript } from "./read-script.ts";
-import { quote, type Refusal, refuse } from "./rules.ts";
+import { type Objection, quote, refuse } from "./rules.ts";
 
-export function checkAllowList(command: string, allowed: readonly string[]): Refusal | undefined {
+export function checkAllowList(command: string, allowed: readonly string[]): Objection | undefined {
   if (allowed.length === 0) return undefined;
   // A guess at a variable's value may refuse a command, but must never admit one.
   const script = readScript(command, { guesses: false });
@@ -17,6 +17,6 @@ export function checkAllowList(command: string, allowed: readonly string[]): Ref
 }
 
 /** Names count as written, because `./ls` may be any program. */
-function begins({ words }: Call, entry: readonly string[]): boolean {
+function begins({ words }: ProgramCall, entry: readonly string[]): boolean {
   return entry.every((text, index) => words[index]?.computed === false && words[index].text.toLowerCase() === text);
 }

@@ -1,14 +1,14 @@
-import { type Call, normalise, type Place, textOf } from "./call.ts";
+import { normalise, type ProgramCall, type Surroundings, textOf } from "./call.ts";
 import { usageOf } from "./options.ts";
 import { type ReadScript, readScript } from "./read-script.ts";
-import { quote, type Refusal, refuse } from "./rules.ts";
+import { type Objection, quote, refuse } from "./rules.ts";
 
-type Test = (call: Call) => boolean;
+type Test = (call: ProgramCall) => boolean;
 
 /** Programs that come in one variant for each file system, as `mkfs.ext4` does. */
 const FAMILIES = new Set(["mkfs", "fsck", "mount"]);
 
-export function checkBlockList(script: ReadScript, blocked: readonly string[]): Refusal | undefined {
+export function checkBlockList(script: ReadScript, blocked: readonly string[]): Objection | undefined {
   for (const entry of blocked) {
     const found = findEntry(script, entry.trim());
     if (found) return refuse("block-list", `${quote(found)} matches ${quote(entry)} on the block list.`);
@@ -25,7 +25,7 @@ function findEntry(script: ReadScript, entry: string): string | undefined {
   return found.length === 1 && found[0]?.program ? textOf(found[0].words) : found[0] && script.text;
 }
 
-function findStages({ calls }: ReadScript, stages: readonly Call[]): Call | undefined {
+function findStages({ calls }: ReadScript, stages: readonly ProgramCall[]): ProgramCall | undefined {
   const tests = stages.map(testFor);
   if (tests.length === 1) return calls.find((call) => tests[0]?.(call));
   return byPipeline(calls).find((pipeline) => {
@@ -36,8 +36,8 @@ function findStages({ calls }: ReadScript, stages: readonly Call[]): Call | unde
 }
 
 /** A call outside any pipeline is a group of its own. */
-function byPipeline(calls: readonly Call[]): Call[][] {
-  const groups = new Map<object, Call[]>();
+function byPipeline(calls: readonly ProgramCall[]): ProgramCall[][] {
+  const groups = new Map<object, ProgramCall[]>();
   for (const call of calls) {
     const key = call.place.pipeline ?? call;
     const group = groups.get(key) ?? [];
@@ -47,7 +47,7 @@ function byPipeline(calls: readonly Call[]): Call[][] {
   return [...groups.values()];
 }
 
-function testFor(pattern: Call): Test {
+function testFor(pattern: ProgramCall): Test {
   const matchesWords = wordTestFor(pattern);
   return (call) =>
     matchesWords(call) &&
@@ -57,7 +57,7 @@ function testFor(pattern: Call): Test {
     );
 }
 
-function wordTestFor(pattern: Call): Test {
+function wordTestFor(pattern: ProgramCall): Test {
   const [first, second] = pattern.words.map(({ text }) => normalise(text));
   if (first === undefined) return () => pattern.redirects.length > 0;
   const wanted = usageOf(pattern);
@@ -76,7 +76,7 @@ function wordTestFor(pattern: Call): Test {
   };
 }
 
-function mentions({ words, redirects }: Call, text: string): boolean {
+function mentions({ words, redirects }: ProgramCall, text: string): boolean {
   return words.some((word) => normalise(word.text) === text) || redirects.some(({ path }) => path === text);
 }
 
@@ -84,7 +84,7 @@ function isProgram(program: string, wanted: string): boolean {
   return program === wanted || (FAMILIES.has(wanted) && program.startsWith(`${wanted}.`));
 }
 
-function standsAlike(place: Place, wanted: Place): boolean {
+function standsAlike(place: Surroundings, wanted: Surroundings): boolean {
   return (
     wanted.wrappers.every((wrapper) => place.wrappers.includes(wrapper)) &&
     wanted.loops.every(({ kind }) => place.loops.some((loop) => loop.kind === kind)) &&

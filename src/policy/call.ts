@@ -17,7 +17,7 @@ export interface Loop {
 }
 
 /** Where a call stands in its script. Pipelines, functions and loops are told apart by identity. */
-export interface Place {
+export interface Surroundings {
   /** The programs that start it, such as `sudo`, outermost first. */
   wrappers: readonly string[];
   loops: readonly Loop[];
@@ -28,13 +28,13 @@ export interface Place {
 }
 
 /** One program that a script would start. `sudo ls` makes two calls, and `> file` one without words. */
-export interface Call {
+export interface ProgramCall {
   /** As given by `programOf`; empty if there are no words. */
   program: string;
   /** The name, then the arguments. */
   words: readonly Argument[];
   redirects: readonly Redirect[];
-  place: Place;
+  place: Surroundings;
   /** It starts another command, which has a call of its own. */
   wraps: boolean;
 }

@@ -1,6 +1,6 @@
-import { type Call, textOf } from "./call.ts";
+import { type ProgramCall, textOf } from "./call.ts";
 import { usageOf } from "./options.ts";
-import { quote, type Refusal, refuse } from "./rules.ts";
+import { type Objection, quote, refuse } from "./rules.ts";
 
 const SYSTEM_DIRECTORY =
   /^\/(bin|boot|dev|etc|home|lib(32|64)?|opt|proc|root|sbin|srv|sys|usr(\/(s?bin|lib(64)?|local|share))?|var(\/lib)?)?$/;
@@ -10,7 +10,7 @@ const HARMLESS_DEVICE = /^\/dev\/(null|zero|full|stdin|stdout|stderr|tty|fd\/[^/
 const LOOP_EXITS = new Set(["break", "exit", "return"]);
 
 /** The patterns that are refused whatever the lists say. */
-export function checkDangers(calls: readonly Call[]): Refusal | undefined {
+export function checkDangers(calls: readonly ProgramCall[]): Objection | undefined {
   let chained = false;
   for (const call of calls) {
     const refusal = checkRemoval(call, chained) ?? checkDevices(call);
@@ -20,7 +20,7 @@ export function checkDangers(calls: readonly Call[]): Refusal | undefined {
   return checkForkBomb(calls) ?? checkEndlessLoop(calls);
 }
 
-function checkRemoval(call: Call, chained: boolean): Refusal | undefined {
+function checkRemoval(call: ProgramCall, chained: boolean): Objection | undefined {
   if (call.program !== "rm") return undefined;
   const command = quote(textOf(call.words));
   const { options, operands } = usageOf(call);
@@ -37,7 +37,7 @@ function checkRemoval(call: Call, chained: boolean): Refusal | undefined {
   return undefined;
 }
 
-function checkDevices(call: Call): Refusal | undefined {
+function checkDevices(call: ProgramCall): Objection | undefined {
   const device = writtenPaths(call).find((path) => path.startsWith("/dev/") && !HARMLESS_DEVICE.test(path));
   if (device) return refuse("device-write", `The command writes to the device ${quote(device)}.`);
   if (call.redirects.some(({ writes, path }) => !writes && path === "/dev/random")) {
@@ -46,7 +46,7 @@ function checkDevices(call: Call): Refusal | undefined {
   return undefined;
 }
 
-function writtenPaths(call: Call): string[] {
+function writtenPaths(call: ProgramCall): string[] {
   const paths = call.redirects.filter(({ writes }) => writes).map(({ path }) => path);
   if (call.program === "tee") return paths.concat(usageOf(call).operands);
   if (call.program !== "dd") return paths;
@@ -54,7 +54,7 @@ function writtenPaths(call: Call): string[] {
 }
 
 /** Plain recursion is fine. A bomb starts two copies of itself that run at once. */
-function checkForkBomb(calls: readonly Call[]): Refusal | undefined {
+function checkForkBomb(calls: readonly ProgramCall[]): Objection | undefined {
   const forking = new Set<object>();
   for (const { words, place } of calls) {
     const { definition } = place;
@@ -69,7 +69,7 @@ function checkForkBomb(calls: readonly Call[]): Refusal | undefined {
   return undefined;
 }
 
-function checkEndlessLoop(calls: readonly Call[]): Refusal | undefined {
+function checkEndlessLoop(calls: readonly ProgramCall[]): Objection | undefined {
   const exits = calls.filter(({ program }) => LOOP_EXITS.has(program));
   const ending = new Set(exits.flatMap(({ place }) => place.loops));
   const endless = calls.some(({ place }) =>

@@ -2,10 +2,10 @@ import { checkAllowList } from "./allow-list.ts";
 import { checkBlockList } from "./block-list.ts";
 import { checkDangers } from "./dangers.ts";
 import { readScript } from "./read-script.ts";
-import { type PolicyRules, refuse, tooComplex, type Verdict } from "./rules.ts";
+import { type PolicyRules, type Ruling, refuse, tooComplex } from "./rules.ts";
 
 /** The whole decision, synchronous and with no limit on its time. */
-export function decide(command: string, rules: PolicyRules): Verdict {
+export function decide(command: string, rules: PolicyRules): Ruling {
   if (command.trim() === "") return refuse("blank", "The command is blank.");
   try {
     const script = readScript(command);

@@ -1,8 +1,8 @@
 import { TagentError } from "../protocol/errors.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { PolicyRules, Verdict } from "./policy.ts";
-import type { Refusal } from "./rules.ts";
+import type { PolicyRules, Ruling } from "./policy.ts";
+import type { Objection } from "./rules.ts";
 import { DEFAULT_BLOCKED } from "./rules.ts";
 
 export interface PolicyRequest {
@@ -16,12 +16,12 @@ export interface PolicyRequest {
 }
 
 export class CommandRefused extends TagentError {
-  readonly refusal: Refusal;
+  readonly objection: Objection;
 
-  constructor(refusal: Refusal) {
+  constructor(objection: Objection) {
     const hint = "Nothing was run. Change the command, or ask the operator about the server's `policy` settings.";
-    super("command_refused", `Refused by the command policy (${refusal.rule}): ${refusal.reason}`, hint);
-    this.refusal = refusal;
+    super("command_refused", `Refused by the command policy (${objection.rule}): ${objection.reason}`, hint);
+    this.objection = objection;
   }
 }
 
@@ -38,20 +38,20 @@ export class Policy {
 
   /** Throws `command_refused` if a rule applies to any of the forms that a command may take. */
   async enforce(forms: readonly string[], request: PolicyRequest): Promise<void> {
-    const verdict = await this.judge(forms, request);
-    if (!verdict.safe) throw new CommandRefused(verdict);
+    const ruling = await this.judge(forms, request);
+    if (!ruling.safe) throw new CommandRefused(ruling);
   }
 
-  async judge(forms: readonly string[], { source, signal, secret, rules: own }: PolicyRequest): Promise<Verdict> {
+  async judge(forms: readonly string[], { source, signal, secret, rules: own }: PolicyRequest): Promise<Ruling> {
     for (const command of new Set(forms)) {
       for (const rules of [own, this.#rules]) {
         if (!rules) continue;
         const { checkCommand } = await import("./policy.ts");
-        const verdict = await checkCommand(command, rules, signal);
-        if (verdict.safe) continue;
-        const reason = secret ? "The secret text would have run as a command." : verdict.reason;
-        this.#log.warn({ source, rule: verdict.rule, reason }, "command refused");
-        return { ...verdict, reason };
+        const ruling = await checkCommand(command, rules, signal);
+        if (ruling.safe) continue;
+        const reason = secret ? "The secret text would have run as a command." : ruling.reason;
+        this.#log.warn({ source, rule: ruling.rule, reason }, "command refused");
+        return { ...ruling, reason };
       }
     }
     return { safe: true };

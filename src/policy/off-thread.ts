@@ -3,9 +3,9 @@ import { Worker } from "node:worker_threads";
 import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import { packagePath } from "../settings/package.ts";
-import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
+import { type PolicyRules, type Ruling, tooComplex } from "./rules.ts";
 
-export interface Question {
+export interface PolicyQuery {
   command: string;
   rules: PolicyRules;
 }
@@ -16,7 +16,7 @@ const WORKER_FILE = packagePath("dist/policy/worker.js");
 /** The first is at work. One thread at a time keeps the memory limit a limit for the whole process. */
 const turns: (() => void)[] = [];
 
-export async function decideOffThread(question: Question, signal?: AbortSignal): Promise<Verdict> {
+export async function decideOffThread(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {
   signal?.throwIfAborted();
   if (turns.length >= LIMITS.policyQueue) {
     const message = `${LIMITS.policyQueue} long commands are already waiting for the command policy`;
@@ -40,17 +40,17 @@ export async function decideOffThread(question: Question, signal?: AbortSignal):
   }
 }
 
-async function askWorker(question: Question, signal?: AbortSignal): Promise<Verdict> {
+async function askWorker(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {
   const resourceLimits = { maxOldGenerationSizeMb: LIMITS.policyHeapBytes / MIB };
   const worker = new Worker(WORKER_FILE, { workerData: question, resourceLimits, execArgv: [] });
   // An error that arrives after the wait has ended must not go unhandled.
   worker.on("error", () => {});
   const deadline = AbortSignal.timeout(LIMITS.policyMs);
   try {
-    const [verdict] = await once(worker, "message", {
+    const [ruling] = await once(worker, "message", {
       signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
     });
-    return verdict;
+    return ruling;
   } catch (error) {
     signal?.throwIfAborted();
     if (deadline.aborted) return tooComplex(`reading it took over ${LIMITS.policyMs / 1000} seconds`);

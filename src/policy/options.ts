@@ -1,4 +1,4 @@
-import { type Call, normalise } from "./call.ts";
+import { normalise, type ProgramCall } from "./call.ts";
 
 /** A call's arguments in a form where order and spelling no longer count. */
 export interface Usage {
@@ -13,7 +13,7 @@ const SHORTENED = ["--recursive", "--force", "--all", "--delete", "--yes"];
 /** Their options are whole words after one dash. */
 const WORD_OPTION_PROGRAMS = new Set(["find", "go", "java", "openssl", "terraform"]);
 
-export function usageOf({ program, words }: Call): Usage {
+export function usageOf({ program, words }: ProgramCall): Usage {
   const usage: Usage = { options: new Set(), operands: [], subcommands: [] };
   let optionsEnded = false;
   let afterOption = false;

@@ -3,9 +3,9 @@ import { errnoOf } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import { decide } from "./decide.ts";
 import { decideOffThread } from "./off-thread.ts";
-import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
+import { type PolicyRules, type Ruling, tooComplex } from "./rules.ts";
 
-export { DEFAULT_BLOCKED, type PolicyRules, type Verdict } from "./rules.ts";
+export { DEFAULT_BLOCKED, type PolicyRules, type Ruling } from "./rules.ts";
 
 /** Everyday commands take about a millisecond, far less than starting a thread. */
 const INLINE_LENGTH = 16 * KIB;
@@ -17,17 +17,17 @@ const interruptible = new Script("work()");
 const slot = createContext({ work: undefined });
 
 /**
- * Decides whether a bash command may run, and runs nothing. Every text gets a verdict: the promise is rejected only
+ * Decides whether a bash command may run, and runs nothing. Every text gets a ruling: the promise is rejected only
  * when `signal` aborts, when too many long commands are waiting, or when a thread cannot be started.
  */
-export async function checkCommand(command: string, rules: PolicyRules, signal?: AbortSignal): Promise<Verdict> {
+export async function checkCommand(command: string, rules: PolicyRules, signal?: AbortSignal): Promise<Ruling> {
   if (Buffer.byteLength(command) > LIMITS.textBytes) return tooComplex(`it is over ${LIMITS.textBytes / MIB} MiB`);
-  const verdict = command.length <= INLINE_LENGTH ? decideInline(command, rules) : undefined;
-  return verdict ?? decideOffThread({ command, rules: { allowed: rules.allowed, blocked: rules.blocked } }, signal);
+  const ruling = command.length <= INLINE_LENGTH ? decideInline(command, rules) : undefined;
+  return ruling ?? decideOffThread({ command, rules: { allowed: rules.allowed, blocked: rules.blocked } }, signal);
 }
 
-function decideInline(command: string, rules: PolicyRules): Verdict | undefined {
-  slot.work = (): Verdict => decide(command, rules);
+function decideInline(command: string, rules: PolicyRules): Ruling | undefined {
+  slot.work = (): Ruling => decide(command, rules);
   try {
     return interruptible.runInContext(slot, { timeout: INLINE_MS });
   } catch (error) {

@@ -11,27 +11,27 @@ import {
 import { LIMITS } from "../protocol/limits.ts";
 import {
   type Argument,
-  type Call,
   type Loop,
   normalise,
-  type Place,
+  type ProgramCall,
   programOf,
   type Redirect,
+  type Surroundings,
   textOf,
 } from "./call.ts";
 import { Expansion } from "./expansion.ts";
-import { type Input, type Launch, launchesOf } from "./wrappers.ts";
+import { launchesOf, type StandardInput, type Wrapped } from "./wrappers.ts";
 
 export interface ReadScript {
   text: string;
   /** Every program that it could start, on any branch, in the order written. */
-  calls: Call[];
+  calls: ProgramCall[];
   syntaxError?: string;
 }
 
-interface Scope extends Place {
+interface Scope extends Surroundings {
   depth: number;
-  input: Input;
+  input: StandardInput;
 }
 
 const KEYWORDS = /^(?:\s*(?:if|then|elif|else|while|until|do|!|\w+=\S*)\s)+/;
@@ -180,7 +180,7 @@ class Reader {
     for (const launch of launches) this.#launch(launch, { ...scope, wrappers: [...scope.wrappers, program] });
   }
 
-  #launch(launch: Launch, scope: Scope): void {
+  #launch(launch: Wrapped, scope: Scope): void {
     if ("words" in launch) {
       this.#call(launch.words, [], deeper(scope));
       return;

@@ -16,13 +16,13 @@ export type RuleName =
   | "endless-loop"
   | "too-complex";
 
-export interface Refusal {
+export interface Objection {
   safe: false;
   rule: RuleName;
   reason: string;
 }
 
-export type Verdict = { safe: true } | Refusal;
+export type Ruling = { safe: true } | Objection;
 
 export const DEFAULT_BLOCKED: readonly string[] = Object.freeze([
   "rm -rf /",
@@ -36,11 +36,11 @@ export const DEFAULT_BLOCKED: readonly string[] = Object.freeze([
 
 const QUOTED_LENGTH = 120;
 
-export function refuse(rule: RuleName, reason: string): Refusal {
+export function refuse(rule: RuleName, reason: string): Objection {
   return { safe: false, rule, reason };
 }
 
-export function tooComplex(cause: string): Refusal {
+export function tooComplex(cause: string): Objection {
   return refuse("too-complex", `The command could not be checked: ${cause}. Split it into simpler commands.`);
 }
 

@@ -1,6 +1,6 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { decide } from "./decide.ts";
-import type { Question } from "./off-thread.ts";
+import type { PolicyQuery } from "./off-thread.ts";
 
-const { command, rules }: Question = workerData;
+const { command, rules }: PolicyQuery = workerData;
 parentPort?.postMessage(decide(command, rules));

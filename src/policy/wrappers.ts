@@ -1,10 +1,10 @@
 import { type Argument, textOf } from "./call.ts";
 
 /** What a program goes on to run: another program, or shell text with its positional parameters. */
-export type Launch = { words: readonly Argument[] } | { script: string; parameters?: readonly Argument[] };
+export type Wrapped = { words: readonly Argument[] } | { script: string; parameters?: readonly Argument[] };
 
 /** The text on a call's standard input, if the script tells. */
-export type Input = () => string | undefined;
+export type StandardInput = () => string | undefined;
 
 interface Syntax {
   /** The short options that take a value. */
@@ -76,7 +76,7 @@ const STANDARD_INPUT = /^(-$|\/dev\/stdin$|\/dev\/fd\/0$|<\()/;
 const FIND_ACTIONS = new Set(["-exec", "-execdir", "-ok", "-okdir"]);
 const POWER_VERBS = new Set(["reboot", "poweroff", "halt"]);
 
-export function launchesOf(program: string, args: readonly Argument[], input: Input): Launch[] {
+export function launchesOf(program: string, args: readonly Argument[], input: StandardInput): Wrapped[] {
   const syntax = WRAPPERS.get(program);
   if (syntax) return wrapperLaunches(program, syntax, args, input);
   if (SHELLS.has(program)) return shellLaunches(args, input);
@@ -102,11 +102,11 @@ export function launchesOf(program: string, args: readonly Argument[], input: In
   }
 }
 
-function scripts(script: string | undefined): Launch[] {
+function scripts(script: string | undefined): Wrapped[] {
   return script ? [{ script }] : [];
 }
 
-function wrapperLaunches(program: string, syntax: Syntax, args: readonly Argument[], input: Input): Launch[] {
+function wrapperLaunches(program: string, syntax: Syntax, args: readonly Argument[], input: StandardInput): Wrapped[] {
   const { options, words } = splitOptions(args, syntax);
   if (syntax.inert?.some((name) => options.has(name))) return [];
   const script = syntax.script?.map((name) => options.get(name)).find(Boolean);
@@ -145,7 +145,7 @@ function splitOptions(args: readonly Argument[], syntax: Syntax): { options: Map
   return { options, words: args.slice(index) };
 }
 
-function shellLaunches(args: readonly Argument[], input: Input): Launch[] {
+function shellLaunches(args: readonly Argument[], input: StandardInput): Wrapped[] {
   let letters = "";
   let index = 0;
   for (; /^[-+]/.test(args[index]?.text ?? ""); index++) {
@@ -162,7 +162,7 @@ function shellLaunches(args: readonly Argument[], input: Input): Launch[] {
   return !first || letters.includes("s") || STANDARD_INPUT.test(first.text) ? scripts(input()) : [];
 }
 
-function xargsLaunches(words: readonly Argument[], placeholder: string | undefined, input: string): Launch[] {
+function xargsLaunches(words: readonly Argument[], placeholder: string | undefined, input: string): Wrapped[] {
   const items = input.match(placeholder ? /\S.*/g : /\S+/g);
   if (!items) return [{ words }];
   if (!placeholder) return [{ words: [...words, ...items.map((text) => ({ text, computed: true }))] }];
@@ -173,7 +173,7 @@ function xargsLaunches(words: readonly Argument[], placeholder: string | undefin
   }));
 }
 
-function findLaunches(args: readonly Argument[]): Launch[] {
+function findLaunches(args: readonly Argument[]): Wrapped[] {
   const launches: { words: Argument[] }[] = [];
   let words: Argument[] | undefined;
   for (const word of args) {

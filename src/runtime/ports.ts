@@ -29,7 +29,7 @@ echo 'The image has none of bash, nc and socat' >&2; exit 127`;
 
 type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
 
-export interface Listener {
+export interface OpenPort {
   port: number;
   /** Where it answers, seen from inside the runtime. */
   address: string;
@@ -41,7 +41,7 @@ export interface Listener {
  * The TCP ports on which a runtime's own programs listen, in order. The server's account has other programs too, so
  * there only its descendants and what was started on its `terminals` count. It takes Linux's `/proc` to find any.
  */
-export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<Listener[]> {
+export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<OpenPort[]> {
   const child = await runtime.spawn({ argv: ["/bin/sh", "-c", SURVEY], cwd: "/", env: { LC_ALL: "C" } });
   child.stdin.end();
   child.stderr.resume();
@@ -49,7 +49,7 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
   const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;
   const holders = socketHolders(survey, started);
   const rows = survey.matchAll(/^ *\d+: (\w+):(\w+) \S+ 0A \S+ \S+ \S+ +(\d+) +\d+ (\d+)/gm);
-  const found = new Map<number, Omit<Listener, "process">>();
+  const found = new Map<number, Omit<OpenPort, "process">>();
   for (const [, hex = "", hexPort = "", uid, inode = ""] of rows) {
     const [port, pid] = [Number.parseInt(hexPort, 16), holders.get(inode)];
     const address = reachableAddress(hex, /^ipv6$/m.test(survey));
@@ -71,7 +71,7 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
 }
 
 /** A connection from inside the runtime, so that a container needs no network but its loopback. */
-export async function connectTo(runtime: Runtime, { address, port }: Listener, timeoutMs: number): Promise<Duplex> {
+export async function connectTo(runtime: Runtime, { address, port }: OpenPort, timeoutMs: number): Promise<Duplex> {
   if (runtime.record.kind === "local") {
     const socket = connect({ host: address, port, timeout: timeoutMs });
     socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));

@@ -25,7 +25,7 @@ const RECOVERY_WAIT_MS = 4000;
 
 export type StartRequest = Input<"pty/start">;
 
-export interface StartOptions {
+export interface SessionOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
   /** The user for whom an API keeps it. Such a session is stopped when its program exits. */
@@ -128,7 +128,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return this.findStored(idOrName) ?? notFound(idOrName);
   }
 
-  async start(request: StartRequest, options: StartOptions = {}): Promise<Session> {
+  async start(request: StartRequest, options: SessionOptions = {}): Promise<Session> {
     this.#admit(request.name);
     const id = this.#newId();
     if (options.owner !== undefined) this.#owners.set(id, options.owner);
@@ -199,7 +199,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return done;
   }
 
-  async #open(id: string, request: StartRequest, options: StartOptions): Promise<Session> {
+  async #open(id: string, request: StartRequest, options: SessionOptions): Promise<Session> {
     const joined = request.join === undefined ? undefined : this.get(request.join);
     const circumstances = { id, joined: joined && this.#sessions.get(joined.id)?.hold, progress: options.progress };
     const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);

@@ -3,7 +3,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { readConfigText } from "./config-file.ts";
 
 /** One value of a .NET configuration section. */
-export interface Entry {
+export interface DotnetValue {
   /** The keys below the section, as written. An array's are its indices. */
   keys: string[];
   /** Undefined for an empty array or object. */
@@ -16,7 +16,7 @@ const JSON_HINT =
   'Use JSON with straight "double quotes" and \\\\ for a backslash. Comments and trailing commas are fine.';
 
 /** The values of `section` in a file such as appsettings.json. Undefined if there is no such file. */
-export async function sectionOfFile(path: string, section: string): Promise<Entry[] | undefined> {
+export async function sectionOfFile(path: string, section: string): Promise<DotnetValue[] | undefined> {
   const text = readConfigText(path);
   if (text === undefined) return undefined;
   const { parseTree, printParseErrorCode } = await import("jsonc-parser");
@@ -34,7 +34,7 @@ export async function sectionOfFile(path: string, section: string): Promise<Entr
   if (root && root.type !== "object") {
     throw new TagentError("invalid_settings", `${place(root.offset)}: the settings must be one { object }`, JSON_HINT);
   }
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, DotnetValue>();
   for (const { keys, node } of root ? leaves(root, []) : []) {
     if (keys[0]?.toLowerCase() !== section.toLowerCase() || node.type === "null") continue;
     const name = `${place(node.offset)}: ${keys.join(":")}`;
@@ -46,7 +46,7 @@ export async function sectionOfFile(path: string, section: string): Promise<Entr
 }
 
 /** The values of variables such as `Section__Key__0`. */
-export function sectionOfEnvironment(env: NodeJS.ProcessEnv, section: string): Entry[] {
+export function sectionOfEnvironment(env: NodeJS.ProcessEnv, section: string): DotnetValue[] {
   return Object.entries(env).flatMap(([name, raw]) => {
     const [first, ...keys] = name.split(/__|:/);
     return first?.toLowerCase() === section.toLowerCase() && keys.length > 0 ? [{ keys, raw, name }] : [];

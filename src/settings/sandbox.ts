@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { TagentError } from "../protocol/errors.ts";
-import { type Entry, sectionOfEnvironment, sectionOfFile } from "./dotnet.ts";
+import { type DotnetValue, sectionOfEnvironment, sectionOfFile } from "./dotnet.ts";
 import { FORMS, type Form, readSetting } from "./settings.ts";
 
 const SECTION = "SandboxTerminal";
@@ -70,7 +70,7 @@ export async function loadSandboxSettings(
   };
 }
 
-async function readFiles(config: string | undefined, env: NodeJS.ProcessEnv, cwd: string): Promise<Entry[]> {
+async function readFiles(config: string | undefined, env: NodeJS.ProcessEnv, cwd: string): Promise<DotnetValue[]> {
   if (config?.toLowerCase().endsWith(".json")) {
     const path = resolve(cwd, config);
     const entries = await sectionOfFile(path, SECTION);
@@ -88,10 +88,10 @@ async function readFiles(config: string | undefined, env: NodeJS.ProcessEnv, cwd
 }
 
 class Section {
-  readonly #entries: readonly Entry[];
-  readonly #read = new Set<Entry>();
+  readonly #entries: readonly DotnetValue[];
+  readonly #read = new Set<DotnetValue>();
 
-  constructor(entries: readonly Entry[]) {
+  constructor(entries: readonly DotnetValue[]) {
     this.#entries = entries;
     const scalar = entries.find(({ keys, raw }) => keys.length === 0 && raw !== undefined);
     if (scalar) throw misshapen(scalar, "an { object }");
@@ -132,17 +132,17 @@ class Section {
     return this.#entries.filter((entry) => entry.keys.length > 0 && !this.#read.has(entry)).map(({ name }) => name);
   }
 
-  #under(key: string): Entry[] {
+  #under(key: string): DotnetValue[] {
     const entries = this.#entries.filter((entry) => isUnder(entry, key));
     for (const entry of entries) this.#read.add(entry);
     return entries;
   }
 }
 
-function isUnder({ keys }: Entry, key: string): boolean {
+function isUnder({ keys }: DotnetValue, key: string): boolean {
   return keys[0]?.toLowerCase() === key.toLowerCase();
 }
 
-function misshapen({ name }: Entry, expected: string): TagentError {
+function misshapen({ name }: DotnetValue, expected: string): TagentError {
   return new TagentError("invalid_settings", `${name} has the wrong shape`, `The setting must be ${expected}.`);
 }

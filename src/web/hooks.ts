@@ -34,15 +34,15 @@ export function useLoaded<Value>(
   return state;
 }
 
-export interface Action {
+export interface ActionState {
   run(work: () => Promise<unknown>): void;
   isBusy: boolean;
   error: unknown;
 }
 
 /** The state of what a button does. */
-export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, "run">>({ isBusy: false, error: undefined });
+export function useAction(): ActionState {
+  const [state, setState] = useState<Omit<ActionState, "run">>({ isBusy: false, error: undefined });
   const run = (work: () => Promise<unknown>): void => {
     setState({ isBusy: true, error: undefined });
     work().then(

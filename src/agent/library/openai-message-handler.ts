@@ -4,7 +4,7 @@ import type { ToolMessage } from "../messages.ts";
 import { Action } from "./action.ts";
 import type { ActionHandler } from "./main-handler.ts";
 
-interface Call {
+interface FunctionCall {
   id: string;
   function?: { name: string; arguments: string };
 }
@@ -19,7 +19,7 @@ export class OpenAIMessageHandler {
 
   /** Runs every call in order, and resolves to one `tool` message for each. A failure becomes that call's result. */
   async handleMessage(
-    message: { tool_calls?: readonly Call[] | null | undefined },
+    message: { tool_calls?: readonly FunctionCall[] | null | undefined },
     { signal = new AbortController().signal }: { signal?: AbortSignal } = {},
   ): Promise<ToolMessage[]> {
     const results: ToolMessage[] = [];
@@ -29,7 +29,7 @@ export class OpenAIMessageHandler {
     return results;
   }
 
-  async #answer(call: Call, signal: AbortSignal): Promise<string> {
+  async #answer(call: FunctionCall, signal: AbortSignal): Promise<string> {
     if (!call.function) return "Only function calls are supported.";
     try {
       const action = Action.createFrom(call.function);

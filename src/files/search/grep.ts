@@ -3,7 +3,7 @@ import { Pattern } from "../../patterns/pattern.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
 import { readFiles } from "../contents.ts";
 import { FileError } from "../file-error.ts";
-import type { Call } from "../script.ts";
+import type { ScriptScope } from "../script.ts";
 import { Decoder } from "../text/encoding.ts";
 import { splitLines } from "../text/lines.ts";
 import type { Entry } from "../walk.ts";
@@ -35,14 +35,14 @@ export interface GrepMatch {
 
 /** Searches each file that a read would show as text, and passes over the others. */
 export async function* grep(
-  call: Call,
+  call: ScriptScope,
   root: string,
-  files: (call: Call) => AsyncIterable<Entry>,
+  files: (call: ScriptScope) => AsyncIterable<Entry>,
   { query, regex = true, caseInsensitive, include = [], matchPerLine = true }: GrepQuery,
 ): AsyncGenerator<GrepMatch> {
   const pattern = new Pattern(regex ? fromPython(query) : escaped(query), { ignoreCase: caseInsensitive });
   const included = wildcard(include.length > 0 ? include : ["*"]);
-  async function* chosen(inner: Call): AsyncGenerator<Entry> {
+  async function* chosen(inner: ScriptScope): AsyncGenerator<Entry> {
     for await (const file of files(inner)) if (included(basename(join(root, file.relative)))) yield file;
   }
   let lastFile: string | undefined;

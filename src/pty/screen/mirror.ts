@@ -13,7 +13,7 @@ export const ENTER_MIRROR = "\x1b[?1049h\x1b[?7l";
 /** Undoes all that a mirror can have done to a terminal. */
 export const LEAVE_MIRROR = `\x1b[m${switchModes([])}\x1b[?7h\x1b[?25h\x1b[?1049l`;
 
-export interface Frame extends Size {
+export interface Viewport extends Size {
   /** Shown on the last row, if the screen leaves that free. */
   status: string;
   /** Whether the terminal should encode input as the program has asked. */
@@ -39,7 +39,7 @@ export class Mirror {
   }
 
   /** What turns the last picture into the present one. A smaller terminal gets the part with the cursor in it. */
-  paint(frame: Frame): string {
+  paint(frame: Viewport): string {
     const { active } = this.#emulator.buffer;
     const cursorX = Math.min(active.cursorX, this.size.cols - 1);
     const top = Math.max(0, active.cursorY + 1 - frame.rows);

@@ -13,10 +13,10 @@ const SNAPSHOT = { everyMs: 400, attempts: 5 };
 /** How many events back the start of a sequence is sought, when a snapshot falls inside one. */
 const LOOK_BACK_EVENTS = 16;
 
-export type Frame = Extract<ToViewer, { type: "screen" | "output" }>;
+export type ViewerUpdate = Extract<ToViewer, { type: "screen" | "output" }>;
 
 /** A session's screen, then what changes it, until the session ends. Nothing is read or kept until it is asked for. */
-export async function* framesOf(session: Session, signal: AbortSignal): AsyncGenerator<Frame> {
+export async function* framesOf(session: Session, signal: AbortSignal): AsyncGenerator<ViewerUpdate> {
   for (;;) {
     const { frame, seq } = await snapshot(session);
     const nextSnapshotAt = performance.now() + SNAPSHOT.everyMs;
@@ -27,7 +27,10 @@ export async function* framesOf(session: Session, signal: AbortSignal): AsyncGen
 }
 
 /** The screen, and the last event that it shows. While output never pauses, that cannot be told. */
-async function snapshot({ terminal: { screen }, log }: Session): Promise<{ frame: Frame; seq: number | undefined }> {
+async function snapshot({
+  terminal: { screen },
+  log,
+}: Session): Promise<{ frame: ViewerUpdate; seq: number | undefined }> {
   let seq: number | undefined;
   for (let attempt = 0; attempt < SNAPSHOT.attempts && seq !== log.lastSeq; attempt++) {
     seq = log.lastSeq;
@@ -41,7 +44,7 @@ async function* outputAfter(
   { log }: Session,
   shown: number,
   signal: AbortSignal,
-): AsyncGenerator<Frame, "ended" | "outdated"> {
+): AsyncGenerator<ViewerUpdate, "ended" | "outdated"> {
   const filter = new DrawingFilter();
   let data = "";
   let bytes = 0;

@@ -7,7 +7,7 @@ import type { Pool } from "../../places/pool.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
 import { LONGEST_TIMER_MS } from "../../pty/bell.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
-import type { StartOptions } from "../../sessions/registry.ts";
+import type { SessionOptions } from "../../sessions/registry.ts";
 import type { Services } from "../services.ts";
 
 const SOURCE = "executeCommand";
@@ -64,7 +64,7 @@ export class Workspace {
     const place = request.image === undefined ? await this.#pool.hold(this.#key, { progress }) : undefined;
     try {
       signal?.throwIfAborted();
-      const chosen: StartOptions = { ...options, place };
+      const chosen: SessionOptions = { ...options, place };
       const reply = await this.#services.call("pty/start", request, chosen);
       this.#stopWhenIdle(reply.id);
       return reply;

@@ -12,11 +12,11 @@ import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { isSameSecret } from "../access.ts";
 import type { Lifecycle, Tenant } from "../lifecycle.ts";
-import type { Message } from "../streams/messages.ts";
+import type { StreamMessage } from "../streams/messages.ts";
 import { PEER_HEADER } from "./forward.ts";
-import { type Listing, SessionKeys, type SharedSession } from "./keys.ts";
+import { SessionKeys, type SessionListing, type SharedSession } from "./keys.ts";
 import { Link } from "./link.ts";
-import { Mirror } from "./mirror.ts";
+import { RedisPublisher } from "./publisher.ts";
 import { Replay } from "./replay.ts";
 
 /** No request waits longer than this for Redis if it can do without. */
@@ -44,7 +44,7 @@ export class Cluster implements Tenant {
   readonly #redisUrl: string;
   readonly #server: Member;
   readonly #link: Link;
-  readonly #mirror: Mirror;
+  readonly #publisher: RedisPublisher;
   readonly #token = randomBytes(32).toString("base64url");
   #replay: Replay | undefined;
   #url = "";
@@ -53,7 +53,7 @@ export class Cluster implements Tenant {
     this.#redisUrl = redisUrl;
     this.#server = server;
     this.#link = new Link(redisUrl, server.log);
-    this.#mirror = new Mirror(this.#link, server.log);
+    this.#publisher = new RedisPublisher(this.#link, server.log);
   }
 
   async begin(): Promise<void> {
@@ -68,19 +68,19 @@ export class Cluster implements Tenant {
   }
 
   async end(): Promise<void> {
-    await this.#mirror.close();
+    await this.#publisher.close();
     await Promise.all([this.#link.close(), this.#replay?.close()]);
   }
 
   async isHealthy(): Promise<boolean> {
     const ping = this.#link.current().then((redis) => redis?.ping());
     const answer = await Promise.race([ping.catch(() => undefined), delay(PATIENCE_MS)]);
-    return answer !== undefined && !this.#mirror.isRefused;
+    return answer !== undefined && !this.#publisher.isRefused;
   }
 
   /** Comes before a new session's id is handed out, since the caller's next request may reach another server. */
   async announce(id: string): Promise<void> {
-    await Promise.race([this.#mirror.announce(id), delay(PATIENCE_MS)]);
+    await Promise.race([this.#publisher.announce(id), delay(PATIENCE_MS)]);
   }
 
   /** A session that this server does not have. A request that has been passed on once finds none. */
@@ -93,7 +93,7 @@ export class Cluster implements Tenant {
     throw new TagentError("server_unavailable", message, "Check the id, or try again when Redis is back.");
   }
 
-  read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(Message | Gap)[]> {
+  read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(StreamMessage | Gap)[]> {
     this.#replay ??= new Replay(this.#link, this.#redisUrl, this.#server.log);
     return this.#replay.read(id, after, signal);
   }
@@ -103,7 +103,7 @@ export class Cluster implements Tenant {
   }
 
   #mirrorTerminal({ record: { id, started_at, runtime }, log, history }: StoredSession): void {
-    this.#mirror.add({
+    this.#publisher.add({
       id,
       log,
       history,
@@ -115,7 +115,7 @@ export class Cluster implements Tenant {
   #mirrorExecute(session: ExecuteSession): void {
     const { executeSessions } = this.#server;
     const { id, log, record } = session;
-    this.#mirror.add({
+    this.#publisher.add({
       id,
       log,
       listing: () =>
@@ -129,7 +129,7 @@ export class Cluster implements Tenant {
     });
   }
 
-  #listing(session: Omit<Listing, "url" | "token">): Listing {
+  #listing(session: Omit<SessionListing, "url" | "token">): SessionListing {
     return { ...session, url: this.#url, token: this.#token };
   }
 }

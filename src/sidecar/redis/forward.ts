@@ -2,14 +2,14 @@ import { pipeline } from "node:stream/promises";
 import type { FastifyReply } from "fastify";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { callerGone } from "../http.ts";
-import type { Listing } from "./keys.ts";
+import type { SessionListing } from "./keys.ts";
 
 /** Carries the owner's token. The caller's own credentials never travel to an address that Redis named. */
 export const PEER_HEADER = "tagent-peer";
 const PASSED_BACK = /^(content-type|cache-control|x-accel-buffering|tagent-.*)$/;
 
 /** Passes a request on to `path` on the server that owns its session, and streams the answer back. */
-export async function forward(reply: FastifyReply, owner: Listing, path: string): Promise<FastifyReply> {
+export async function forward(reply: FastifyReply, owner: SessionListing, path: string): Promise<FastifyReply> {
   const { method, body } = reply.request;
   const { request } = await import("undici");
   const response = await request(owner.url + path, {
@@ -32,7 +32,7 @@ export async function forward(reply: FastifyReply, owner: Listing, path: string)
   return reply;
 }
 
-function unreachable({ url }: Listing, reason: string): TagentError {
+function unreachable({ url }: SessionListing, reason: string): TagentError {
   const message = `The session's server at ${url} does not answer: ${reason}`;
   return new TagentError(
     "server_unavailable",

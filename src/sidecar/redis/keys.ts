@@ -2,13 +2,13 @@ import type { Redis } from "ioredis";
 import type { Channel } from "../../jobs/capture.ts";
 import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Message } from "../streams/messages.ts";
+import type { StreamMessage } from "../streams/messages.ts";
 
 const VERSION = "1";
 const MESSAGES_PER_READ = 16;
 
 /** What the other servers are told of a session. */
-export interface Listing {
+export interface SessionListing {
   kind: "terminal" | "execute";
   started_at: number;
   /** Its server's address, and the token that lets another server pass a call on to it. */
@@ -18,7 +18,7 @@ export interface Listing {
   container?: string;
 }
 
-export interface SharedSession extends Listing {
+export interface SharedSession extends SessionListing {
   /** The last event of its log that Redis has seen. */
   seq: number;
   ended: boolean;
@@ -93,7 +93,7 @@ export class SessionKeys {
   }
 
   /** Returns the last event that Redis has seen, or undefined if it did not know the session. */
-  async register(listing: Listing, lastSeq: number, ended: boolean): Promise<number | undefined> {
+  async register(listing: SessionListing, lastSeq: number, ended: boolean): Promise<number | undefined> {
     const seq = (await this.#run(REGISTER, [
       JSON.stringify(listing),
       listing.started_at,
@@ -104,7 +104,10 @@ export class SessionKeys {
   }
 
   /** Stores the events from `after` to `last`, and publishes those past `published`. False if Redis stands elsewhere. */
-  async append(items: (Message | Gap)[], range: { after: number; last: number; published: number }): Promise<boolean> {
+  async append(
+    items: (StreamMessage | Gap)[],
+    range: { after: number; last: number; published: number },
+  ): Promise<boolean> {
     const dropped = items.findLast(({ type }) => type === "gap")?.seq ?? 0;
     const fields = items.flatMap((item) => (item.type === "gap" ? [] : [item.seq, item.channel, item.data]));
     return (await this.#run(APPEND, [range.after, range.last, range.published, dropped, ...fields])) === 1;
@@ -113,14 +116,14 @@ export class SessionKeys {
   async describe(): Promise<SharedSession | undefined> {
     const { version, listing, seq, ended } = await this.#redis.hgetall(`terminal:${this.#id}:state`);
     if (version !== VERSION || !listing) return undefined;
-    return { ...(JSON.parse(listing) as Listing), seq: Number(seq), ended: ended === "1" };
+    return { ...(JSON.parse(listing) as SessionListing), seq: Number(seq), ended: ended === "1" };
   }
 
   /** The next few messages of both channels. */
-  async read(after: number): Promise<{ items: (Message | Gap)[]; ended: boolean }> {
+  async read(after: number): Promise<{ items: (StreamMessage | Gap)[]; ended: boolean }> {
     type Entry = [id: string, fields: ["channel", Channel, "data", string]];
     const [dropped, ended, entries] = (await this.#run(READ, [after])) as [string, string, Entry[]];
-    const items: (Message | Gap)[] = entries.map(([id, [, channel, , data]]) => {
+    const items: (StreamMessage | Gap)[] = entries.map(([id, [, channel, , data]]) => {
       return { type: "message", seq: Number.parseInt(id, 10), channel, data };
     });
     if (Number(dropped) > after) items.unshift({ type: "gap", seq: Number(dropped), missed: Number(dropped) - after });

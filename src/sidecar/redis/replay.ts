@@ -3,7 +3,7 @@ import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
-import type { Message } from "../streams/messages.ts";
+import type { StreamMessage } from "../streams/messages.ts";
 import { changeChannel, SessionKeys } from "./keys.ts";
 import { Link } from "./link.ts";
 
@@ -38,7 +38,7 @@ export class Replay {
   }
 
   /** The messages after number `after`, until the session ends. It waits out a Redis that is away. */
-  async *read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(Message | Gap)[]> {
+  async *read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(StreamMessage | Gap)[]> {
     const channel = changeChannel(id);
     const watch = this.#watches.get(channel) ?? new Watch();
     this.#watches.set(channel, watch);

@@ -9,7 +9,7 @@ import { RecentMap } from "../recent-map.ts";
 type Piece = Omit<Extract<LogEntry, { type: "job_output" }>, "type" | "time">;
 
 /** A piece of output as the listen routes and Redis carry it. `data` is JSON. */
-export interface Message {
+export interface StreamMessage {
   type: "message";
   seq: number;
   channel: Channel;
@@ -38,8 +38,8 @@ export class MessageWriter {
     return writer;
   }
 
-  write(entries: readonly LogEntry[], only?: Channel): (Message | Gap)[] {
-    return entries.flatMap((entry): (Message | Gap)[] => {
+  write(entries: readonly LogEntry[], only?: Channel): (StreamMessage | Gap)[] {
+    return entries.flatMap((entry): (StreamMessage | Gap)[] => {
       if (entry.type === "gap") return [entry];
       if (entry.type === "command") this.#terminalCommand = entry.command;
       if (entry.type === "done") this.#terminalCommand = "";
@@ -50,7 +50,7 @@ export class MessageWriter {
     });
   }
 
-  #message({ seq, job, channel, command, text }: Piece): Message {
+  #message({ seq, job, channel, command, text }: Piece): StreamMessage {
     const html = this.#converterOf(`${job}:${channel}`).push(text);
     const error = channel === "stderr" ? text : undefined;
     return {

@@ -5,7 +5,7 @@ import { fetchJson } from "../api.ts";
 import { Icon } from "../elements.tsx";
 import { useLoaded } from "../hooks.ts";
 import { linkTo } from "../route.ts";
-import { Conversation } from "./conversation.tsx";
+import { ConversationView } from "./conversation.tsx";
 
 const LIST_EVERY_MS = 2000;
 const DEFAULT_CONVERSATION = "default";
@@ -47,7 +47,7 @@ export function ChatPage({ name }: { name: string | undefined }): JSX.Element {
         </ul>
       </aside>
       <main>
-        <Conversation
+        <ConversationView
           key={open}
           name={open}
           summary={conversations.find((conversation) => conversation.name === open)}

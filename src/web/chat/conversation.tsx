@@ -6,7 +6,7 @@ import { ConfirmButton, Empty, Failure, Icon } from "../elements.tsx";
 import { useAction, useLoaded } from "../hooks.ts";
 import { linkTo } from "../route.ts";
 import { Composer } from "./composer.tsx";
-import { Entry } from "./entry.tsx";
+import { TranscriptEntry } from "./entry.tsx";
 import { type Item, itemsOf, type StoredMessage } from "./transcript.ts";
 import { forgetTurn, sendMessage, useTurn } from "./turns.ts";
 
@@ -21,7 +21,7 @@ interface Props {
   onChange(): void;
 }
 
-export function Conversation({ name, summary, onChange }: Props): JSX.Element {
+export function ConversationView({ name, summary, onChange }: Props): JSX.Element {
   const action = useAction();
   const turn = useTurn(name);
   const isWorking = turn?.items !== undefined;
@@ -94,7 +94,7 @@ export function Conversation({ name, summary, onChange }: Props): JSX.Element {
             <p>It runs commands and drives terminals, and you see each one as it happens.</p>
           </Empty>
         )}
-        {items.map((item, key) => h(Entry, { key, item }))}
+        {items.map((item, key) => h(TranscriptEntry, { key, item }))}
         {isWorking && !items.some((item) => item.kind === "call" && item.state === "asking") && (
           <p class="muted working">Working…</p>
         )}

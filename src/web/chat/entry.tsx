@@ -12,12 +12,12 @@ const LABELS = { running: "Running", asking: "Needs approval", passed: "Done", f
 const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 const COLOUR_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
 
-export function Entry({ item }: { item: Item }): JSX.Element {
-  if (item.kind === "call") return <Call call={item} />;
+export function TranscriptEntry({ item }: { item: Item }): JSX.Element {
+  if (item.kind === "call") return <CallEntry call={item} />;
   return item.kind === "user" ? <p class="said whole">{item.text}</p> : <Markdown text={item.text} />;
 }
 
-function Call({ call }: { call: CallItem }): JSX.Element {
+function CallEntry({ call }: { call: CallItem }): JSX.Element {
   const action = useAction();
   const [answered, setAnswered] = useState<string>();
   const state = call.state === "asking" && answered === call.id ? "running" : call.state;

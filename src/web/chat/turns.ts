@@ -7,7 +7,7 @@ import { type Item, withEvent } from "./transcript.ts";
 const ROUND_LIMIT = "The agent has used all its rounds for this message. Ask it to go on.";
 
 /** The last message that this page sent to a conversation. */
-export interface Turn {
+export interface SentMessage {
   /** While the agent works: the whole conversation. After that, the server's history has it. */
   items?: Item[];
   cancel: AbortController;
@@ -16,10 +16,10 @@ export interface Turn {
 }
 
 /** Outside any view, since ending a request cancels its message, and a person may look at a terminal meanwhile. */
-const turns = new Map<string, Turn>();
+const turns = new Map<string, SentMessage>();
 const changes = new EventTarget();
 
-export function useTurn(conversation: string): Turn | undefined {
+export function useTurn(conversation: string): SentMessage | undefined {
   const [, redraw] = useReducer((count: number, _event: Event) => count + 1, 0);
   useEffect(() => {
     changes.addEventListener("change", redraw);
@@ -35,7 +35,7 @@ export function forgetTurn(conversation: string): void {
 
 /** Never rejects: a failure becomes the turn's `error`. */
 export async function sendMessage(message: MessageRequest & { conversation: string }, before: Item[]): Promise<void> {
-  const turn: Turn = { cancel: new AbortController() };
+  const turn: SentMessage = { cancel: new AbortController() };
   const show = (items: Item[] | undefined): void => {
     turn.items = items;
     changes.dispatchEvent(new Event("change"));

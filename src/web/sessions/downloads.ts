@@ -4,7 +4,7 @@ import { request } from "../api.ts";
 const KEEP_MS = 60_000;
 
 /** Saves what a route gives for a session. A plain link would not carry the page's proof. */
-export async function download(route: "screenshot" | "record", id: string, fileName: string): Promise<void> {
+export async function saveCapture(route: "screenshot" | "record", id: string, fileName: string): Promise<void> {
   const response = await request(`/v1/pty/${route}?${new URLSearchParams({ id })}`, { method: "GET" });
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download: fileName }).click();

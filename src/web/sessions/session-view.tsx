@@ -6,7 +6,7 @@ import { useAction } from "../hooks.ts";
 import { linkTo } from "../route.ts";
 import { LiveTerminal } from "../terminal/live-terminal.tsx";
 import { CommandList } from "./command-list.tsx";
-import { download } from "./downloads.ts";
+import { saveCapture } from "./downloads.ts";
 import { placeOf, StateBadge, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
@@ -44,14 +44,14 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
           <button
             type="button"
             disabled={action.isBusy || !hasScreen}
-            onClick={() => action.run(() => download("screenshot", id, `${title}.png`))}
+            onClick={() => action.run(() => saveCapture("screenshot", id, `${title}.png`))}
           >
             <Icon name="download" /> Screenshot
           </button>
           <button
             type="button"
             disabled={action.isBusy}
-            onClick={() => action.run(() => download("record", id, `${title}.cast`))}
+            onClick={() => action.run(() => saveCapture("record", id, `${title}.cast`))}
           >
             <Icon name="download" /> Recording
           </button>

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Failure } from "../elements.tsx";
-import { CONNECTING, RemoteScreen, type Status } from "./remote-screen.ts";
+import { CONNECTING, RemoteScreen, type ScreenStatus } from "./remote-screen.ts";
 
 const EXTRA_KEYS = { Esc: "\x1b", Tab: "\t", "^C": "\x03", "←": "\x1b[D", "↓": "\x1b[B", "↑": "\x1b[A", "→": "\x1b[C" };
 
@@ -51,7 +51,7 @@ export function LiveTerminal({ id, needsInput }: { id: string; needsInput: boole
   );
 }
 
-function describe({ connection, controller }: Status, needsInput: boolean): string {
+function describe({ connection, controller }: ScreenStatus, needsInput: boolean): string {
   if (connection === "connecting") return "Connecting…";
   if (connection === "lost") return "The connection was lost. Reconnecting…";
   if (connection === "ended") return "The session has ended.";

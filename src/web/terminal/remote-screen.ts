@@ -21,13 +21,13 @@ const THEME: ITheme = {
   brightBlue: "#79b8ff", brightMagenta: "#dcbdfb", brightCyan: "#76e3ea", brightWhite: "#ffffff",
 };
 
-export interface Status {
+export interface ScreenStatus {
   connection: "connecting" | "live" | "lost" | "ended";
   controller: Controller;
   error?: TagentError;
 }
 
-export const CONNECTING: Status = { connection: "connecting", controller: "nobody" };
+export const CONNECTING: ScreenStatus = { connection: "connecting", controller: "nobody" };
 
 /** A terminal that shows a session at the session's own size, and reconnects until that has ended. */
 export class RemoteScreen {
@@ -41,13 +41,13 @@ export class RemoteScreen {
   });
   readonly #id: string;
   readonly #frame: HTMLElement;
-  readonly #onStatus: (status: Status) => void;
+  readonly #onStatus: (status: ScreenStatus) => void;
   readonly #observer = new ResizeObserver(() => requestAnimationFrame(() => this.#fitText()));
   #status = CONNECTING;
   #socket: WebSocket | undefined;
   #retry: { timer?: number; ms: number } = { ms: RETRY_MS.first };
 
-  constructor(id: string, frame: HTMLElement, onStatus: (status: Status) => void) {
+  constructor(id: string, frame: HTMLElement, onStatus: (status: ScreenStatus) => void) {
     this.#id = id;
     this.#frame = frame;
     this.#onStatus = onStatus;
@@ -126,7 +126,7 @@ export class RemoteScreen {
     this.#terminal.write(data, () => this.send({ type: "drawn" }));
   }
 
-  #update(change: Partial<Status>): void {
+  #update(change: Partial<ScreenStatus>): void {
     this.#status = { ...this.#status, ...change };
     this.#terminal.options.disableStdin = this.#status.controller !== "you";
     this.#onStatus(this.#status);

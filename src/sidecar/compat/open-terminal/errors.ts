@@ -25,7 +25,7 @@ export function reword(error: unknown, failures: Failures = {}): unknown {
   return new Refusal(status, detail ?? (needsRemedy ? `${error.message}. ${error.hint}` : error.message));
 }
 
-export function sendError(error: unknown, reply: FastifyReply): FastifyReply {
+export function sendRefusal(error: unknown, reply: FastifyReply): FastifyReply {
   const refusal = error instanceof Refusal ? error : toRefusal(error, reply);
   // The route may have described a file before it failed.
   reply.removeHeader("content-disposition").removeHeader("content-type");

@@ -2,7 +2,7 @@ const ESCAPE = /\\([0-7]{1,3}|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|U0
 const LETTERS: Record<string, string> = { n: "\n", r: "\r", t: "\t", a: "\x07", b: "\b", f: "\f", v: "\v" };
 
 /** Python's escapes, which is how models write keys. Any other backslash stays as typed. */
-export function unescapeInput(input: string): string {
+export function unescapePython(input: string): string {
   return input.replace(ESCAPE, (_match, body: string) => {
     if (/^\d/.test(body)) return String.fromCodePoint(Number.parseInt(body, 8));
     return body.length > 1 ? String.fromCodePoint(Number.parseInt(body.slice(1), 16)) : (LETTERS[body] ?? body);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { packageVersion } from "../../../settings/package.ts";
-import type { Operation, Tool } from "./operation.ts";
+import type { Operation, ToolDescription } from "./operation.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -36,7 +36,7 @@ export function describeTools(operations: readonly Operation[]): object {
   };
 }
 
-function describe({ query, body }: Operation, { id, summary, description, params = {} }: Tool): object {
+function describe({ query, body }: Operation, { id, summary, description, params = {} }: ToolDescription): object {
   const { properties = {}, required = [] }: JsonSchema = query ? z.toJSONSchema(query, CONVERSION) : {};
   const inPath = Object.entries(params).map(([name, text]) =>
     parameter(name, "path", true, { type: "string", description: text }),

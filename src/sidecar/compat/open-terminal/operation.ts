@@ -2,21 +2,21 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
 import { callerGone } from "../../http.ts";
 import { type Failures, reword } from "./errors.ts";
-import type { Caller, Users } from "./users.ts";
-import { validate } from "./validation.ts";
+import type { Users, Visitor } from "./users.ts";
+import { validateAsFastApi } from "./validation.ts";
 
-interface Call<Query, Body> {
+interface RouteArguments<Query, Body> {
   query: Query;
   body: Body;
   params: Record<string, string | undefined>;
-  caller: Caller;
+  caller: Visitor;
   signal: AbortSignal;
   request: FastifyRequest;
   reply: FastifyReply;
 }
 
 /** What a model is told. An operation that has this is in `/openapi.json`, and so a tool. */
-export interface Tool {
+export interface ToolDescription {
   id: string;
   summary: string;
   description: string;
@@ -27,11 +27,11 @@ export interface Tool {
 export interface Operation<Query extends z.ZodObject = z.ZodObject, Body extends z.ZodObject = z.ZodObject> {
   method: "GET" | "POST" | "DELETE";
   url: string;
-  tool?: Tool;
+  tool?: ToolDescription;
   query?: Query;
   body?: Body;
   failures?: Failures;
-  run(call: Call<z.output<Query>, z.output<Body>>): Promise<unknown>;
+  run(call: RouteArguments<z.output<Query>, z.output<Body>>): Promise<unknown>;
 }
 
 /** Declares a route once: its validation, its handler's types and its description all come from this. */
@@ -46,8 +46,8 @@ export type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<
 export function handlerOf({ query, body, failures, run }: Operation, users: Users): Handler {
   return async (request, reply) => {
     const call = {
-      query: query ? validate(query, request.query, "query") : {},
-      body: body ? validate(body, request.body, "body") : {},
+      query: query ? validateAsFastApi(query, request.query, "query") : {},
+      body: body ? validateAsFastApi(body, request.body, "body") : {},
       params: request.params as Record<string, string>,
       caller: users.callerOf(request, reply),
     };

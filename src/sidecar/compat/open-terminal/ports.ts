@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { connectTo, type Listener, listListeners } from "../../../runtime/ports.ts";
+import { connectTo, listListeners, type OpenPort } from "../../../runtime/ports.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { Registry } from "../../../sessions/registry.ts";
 import { callerGone } from "../../http.ts";
@@ -59,7 +59,7 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
 async function forward(
   request: FastifyRequest,
   reply: FastifyReply,
-  { runtime, listener, signal }: { runtime: Runtime; listener: Listener; signal: AbortSignal },
+  { runtime, listener, signal }: { runtime: Runtime; listener: OpenPort; signal: AbortSignal },
 ): Promise<unknown> {
   const { Client } = await import("undici");
   const client = new Client(`http://localhost:${listener.port}`, {

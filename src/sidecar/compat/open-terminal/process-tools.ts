@@ -5,12 +5,12 @@ import { share } from "../../../places/place.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
-import { unescapeInput } from "./escapes.ts";
+import { unescapePython } from "./escapes.ts";
 import { components } from "./openapi.ts";
 import { type Operation, operation } from "./operation.ts";
 import { logPath, newProcessId, oldLogRemover, ProcessLog } from "./process-log.ts";
 import { TERMINAL_SIZE } from "./terminal-socket.ts";
-import type { Caller, Workspace } from "./users.ts";
+import type { UserPlace, Visitor } from "./users.ts";
 
 const SOURCE = "run_command";
 const MAX_WAIT_SECONDS = 300;
@@ -61,7 +61,7 @@ export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettin
     run: async ({ query, body, caller, signal }) => {
       const id = newProcessId();
       const file = new ProcessLog(logPath(settings, id), settings.logBytes, warn);
-      let workspace: Workspace | undefined;
+      let workspace: UserPlace | undefined;
       const cwd = (): string | undefined => workspace?.absolute(body.cwd ?? ".");
       const job = await jobs
         .start({
@@ -92,7 +92,7 @@ export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettin
 }
 
 export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operation[] {
-  const find = ({ user }: Caller, id: string | undefined): KeptJob => {
+  const find = ({ user }: Visitor, id: string | undefined): KeptJob => {
     const job = jobs.listKept(SOURCE, user).find((candidate) => candidate.id === id);
     if (!job) throw new Refusal(404, "Process not found");
     return job;
@@ -132,7 +132,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
     body: inputRequest,
     run: async ({ body, params, caller }) => {
       const { process } = find(caller, params.process_id);
-      if (!process.write(Buffer.from(unescapeInput(body.input)))) throw new Refusal(400, "Process has already exited");
+      if (!process.write(Buffer.from(unescapePython(body.input)))) throw new Refusal(400, "Process has already exited");
       return { status: "ok" };
     },
   });

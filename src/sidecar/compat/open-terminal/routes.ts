@@ -3,14 +3,14 @@ import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Cors } from "./cors.ts";
 import { discovery } from "./discovery.ts";
-import { Refusal, sendError } from "./errors.ts";
+import { Refusal, sendRefusal } from "./errors.ts";
 import { filePane } from "./file-pane.ts";
 import { fileTools } from "./file-tools.ts";
 import { describeTools } from "./openapi.ts";
 import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { Terminals } from "./terminals.ts";
+import { TerminalRoutes } from "./terminals.ts";
 import { Users } from "./users.ts";
 import { NOT_JSON } from "./validation.ts";
 
@@ -51,7 +51,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const settings = services.deployment?.openTerminal ?? defaultOpenTerminal(services.settings.home);
   for (const warning of settings.warnings) services.log.warn(warning);
   const users = await Users.open(services, settings);
-  const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
+  const terminals = settings.hasTerminals ? new TerminalRoutes(services, settings, users) : undefined;
   const provider = await services.places.provider(services.places.defaultKind);
   const execute = runCommand(services, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
   const operations = [
@@ -71,7 +71,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     if (request.routeOptions.url !== execute.url || !sharer.takes(request)) cors.label(request, reply);
   });
   readBodies(app);
-  app.setErrorHandler((error, _request, reply) => sendError(error, reply));
+  app.setErrorHandler((error, _request, reply) => sendRefusal(error, reply));
   for (const operation of operations) {
     const handler = handlerOf(operation, users);
     const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);

@@ -5,10 +5,10 @@ import type { Services } from "../../services.ts";
 import { Refusal } from "./errors.ts";
 import { type Handler, handlerOf, type Operation, operation } from "./operation.ts";
 import { serveSocket, TERMINAL_SIZE } from "./terminal-socket.ts";
-import type { Caller, Users } from "./users.ts";
+import type { Users, Visitor } from "./users.ts";
 
 /** The sessions that `/api/terminals` started. It sees and ends no others. */
-export class Terminals {
+export class TerminalRoutes {
   readonly #services: Services;
   readonly #settings: OpenTerminalSettings;
   readonly #users: Users;
@@ -56,7 +56,7 @@ export class Terminals {
     });
   }
 
-  async #start(caller: Caller, signal: AbortSignal): Promise<Session> {
+  async #start(caller: Visitor, signal: AbortSignal): Promise<Session> {
     const { maxTerminals, term } = this.#settings;
     const { registry } = this.#services;
     const { place, files, home, cwd: remembered } = await caller.workspace();
@@ -70,12 +70,12 @@ export class Terminals {
     return registry.start(request, { place, signal, owner: caller.user, awaitReady: false });
   }
 
-  #list({ user }: Caller): Session[] {
+  #list({ user }: Visitor): Session[] {
     const { registry } = this.#services;
     return registry.list().filter(({ id }) => registry.ownerOf(id) === user);
   }
 
-  #get(caller: Caller, id: string | undefined): Session {
+  #get(caller: Visitor, id: string | undefined): Session {
     const session = this.#list(caller).find((candidate) => candidate.id === id);
     if (!session) throw new Refusal(404, "Session not found", "error");
     return session;

@@ -18,14 +18,14 @@ import { Refusal } from "./errors.ts";
 const EVERYONE = "";
 const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`);
 
-export interface Caller {
+export interface Visitor {
   user: string;
   /** Makes the user's account or container if need be. */
-  workspace(): Promise<Workspace>;
+  workspace(): Promise<UserPlace>;
 }
 
 /** Where one request acts. */
-export interface Workspace {
+export interface UserPlace {
   place: Hold;
   runtime: Runtime;
   files: Files;
@@ -67,7 +67,7 @@ export class Users {
     return this.#pool.confined || this.#hasAccounts;
   }
 
-  callerOf(request: FastifyRequest, reply: FastifyReply): Caller {
+  callerOf(request: FastifyRequest, reply: FastifyReply): Visitor {
     const user = this.areApart ? String(request.headers["x-user-id"] ?? EVERYONE) : EVERYONE;
     if (user.length > LIMITS.userIdLength) {
       throw new Refusal(400, `X-User-Id may have at most ${LIMITS.userIdLength} characters`);
@@ -89,7 +89,7 @@ export class Users {
     return hold;
   }
 
-  #workspace(place: Hold, key: string | undefined): Workspace {
+  #workspace(place: Hold, key: string | undefined): UserPlace {
     const { runtime } = place;
     const home = runtime.cwd;
     const isAccount = this.#hasAccounts;

@@ -16,7 +16,11 @@ const TYPE_NAMES: Record<string, string> = {
 };
 
 /** Reads one part of a request as leniently as FastAPI does, and refuses in its words. */
-export function validate<Schema extends z.ZodType>(schema: Schema, given: unknown, part: Part): z.output<Schema> {
+export function validateAsFastApi<Schema extends z.ZodType>(
+  schema: Schema,
+  given: unknown,
+  part: Part,
+): z.output<Schema> {
   if (given === NOT_JSON) {
     throw new Refusal(422, [{ type: "json_invalid", loc: [part], msg: "JSON decode error", input: {} }]);
   }

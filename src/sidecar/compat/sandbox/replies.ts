@@ -2,14 +2,14 @@ import { once } from "node:events";
 import type { FastifyReply } from "fastify";
 import type { Channel } from "../../../jobs/capture.ts";
 import { LIMITS, MIB } from "../../../protocol/limits.ts";
-import type { Outcome } from "./sandbox.ts";
+import type { SandboxOutcome } from "./sandbox.ts";
 
 const BLOCKED = "Command blocked for security reasons";
 const CANCELLED = "Command execution was cancelled";
 const TRUNCATED = `[Output was cut at ${LIMITS.sandboxOutputBytes / MIB} MiB. /execute/stream gives all of it.]`;
 
 /** The body of `/execute`. */
-export function executeReply(outcome: Outcome, executionTimeMs: number): object {
+export function executeReply(outcome: SandboxOutcome, executionTimeMs: number): object {
   const reply = (exitCode: number, standardOutput: string, standardError: string): object => ({
     exitCode,
     standardOutput,
@@ -65,13 +65,13 @@ export class LineStream {
     if (!raw.write(this.#channels[channel].push(text))) await once(raw, "drain", { signal }).catch(() => {});
   }
 
-  end(outcome: Outcome): void {
+  end(outcome: SandboxOutcome): void {
     this.open();
     this.#reply.raw.end(this.#channels.stdout.flush() + this.#channels.stderr.flush() + lastLine(outcome));
   }
 }
 
-function lastLine(outcome: Outcome): string {
+function lastLine(outcome: SandboxOutcome): string {
   if (outcome.kind === "failed") return `Error: ${outcome.reason.replace(/[\r\n]+/g, " ")}\n`;
   const lines = { refused: `Error: ${BLOCKED}`, timeout: "Error: Command timed out", cancellation: CANCELLED };
   return outcome.kind === "ended" ? "" : `${lines[outcome.kind]}\n`;

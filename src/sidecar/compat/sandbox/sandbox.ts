@@ -5,7 +5,7 @@ import { tooManyJobs } from "../../../jobs/jobs.ts";
 import type { Hold } from "../../../places/place.ts";
 import type { Pool } from "../../../places/pool.ts";
 import { CommandRefused } from "../../../policy/gate.ts";
-import { DEFAULT_BLOCKED, type PolicyRules, type Verdict } from "../../../policy/rules.ts";
+import { DEFAULT_BLOCKED, type PolicyRules, type Ruling } from "../../../policy/rules.ts";
 import { messageOf, TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
@@ -20,12 +20,12 @@ const KEY = "shared";
 const PROBE_MS = 5000;
 const LOGGED_LENGTH = 1000;
 
-export type Outcome =
+export type SandboxOutcome =
   | { kind: "ended" | "timeout" | "cancellation"; result: JobResult; seconds: number }
   | { kind: "refused"; rule: string; reason: string }
   | { kind: "failed"; reason: string };
 
-export interface Listener extends Pick<JobRequest, "onOutput"> {
+export interface SandboxListener extends Pick<JobRequest, "onOutput"> {
   signal: AbortSignal;
   /** The request can no longer be turned down. */
   onStart?(): void;
@@ -52,7 +52,7 @@ export class Sandbox {
   }
 
   /** Both forms are judged, as for a job. Sanitising can also make an operator: it turns `\|` into `\\|`. */
-  check(command: string, signal: AbortSignal): Promise<Verdict> {
+  check(command: string, signal: AbortSignal): Promise<Ruling> {
     return this.#services.policy.judge([command, this.#sanitized(command)], {
       source: SOURCE,
       signal,
@@ -61,7 +61,7 @@ export class Sandbox {
   }
 
   /** Throws only if the request is turned down: for its directory, or because too many are running. */
-  async execute(request: ExecuteRequest, { signal, onStart, onOutput }: Listener): Promise<Outcome> {
+  async execute(request: ExecuteRequest, { signal, onStart, onOutput }: SandboxListener): Promise<SandboxOutcome> {
     const command = request.command.slice(0, LOGGED_LENGTH);
     const seconds = Math.min(request.timeout ?? this.settings.defaultTimeout, this.settings.maxTimeout);
     try {
@@ -85,7 +85,7 @@ export class Sandbox {
       this.#log.info({ command, outcome: kind, exitCode: result.exitCode ?? undefined }, "command ended");
       return { kind, result, seconds };
     } catch (error) {
-      if (error instanceof CommandRefused) return { kind: "refused", ...error.refusal };
+      if (error instanceof CommandRefused) return { kind: "refused", ...error.objection };
       this.#log.warn({ command, reason: messageOf(error) }, "command failed");
       if (error instanceof DirectoryRefused || (error instanceof TagentError && error.status === 429)) throw error;
       return { kind: "failed", reason: messageOf(error) };

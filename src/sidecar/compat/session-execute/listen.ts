@@ -4,7 +4,7 @@ import type { Channel } from "../../../jobs/capture.ts";
 import type { Gap } from "../../../log/events.ts";
 import { validate } from "../../api/call.ts";
 import type { Services } from "../../services.ts";
-import { type Message, type MessageSource, MessageWriter } from "../../streams/messages.ts";
+import { type MessageSource, MessageWriter, type StreamMessage } from "../../streams/messages.ts";
 import { extentOf, requestedPosition, type ServerSentEvent, sendEvents } from "../../streams/sse.ts";
 import { invalidSession } from "./errors.ts";
 
@@ -41,7 +41,7 @@ export async function listen(request: FastifyRequest, reply: FastifyReply, servi
   });
 }
 
-function eventsOf(items: readonly (Message | Gap)[], channel: Channel): ServerSentEvent[] {
+function eventsOf(items: readonly (StreamMessage | Gap)[], channel: Channel): ServerSentEvent[] {
   return items.flatMap((item) => {
     if (item.type === "gap") return [{ id: item.seq, name: "gap", data: JSON.stringify(item) }];
     return item.channel === channel ? [{ id: item.seq, data: item.data }] : [];

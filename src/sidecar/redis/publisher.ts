@@ -4,7 +4,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
 import { type MessageSource, MessageWriter } from "../streams/messages.ts";
-import { type Listing, SessionKeys } from "./keys.ts";
+import { SessionKeys, type SessionListing } from "./keys.ts";
 import type { Link } from "./link.ts";
 
 /** Bounds the memory that a Redis which does not answer can tie up. */
@@ -14,7 +14,7 @@ const FLUSH_MS = 2000;
 
 export interface Mirrored extends MessageSource {
   id: string;
-  listing(): Listing;
+  listing(): SessionListing;
   /** Asked once its log has closed. It has not if the next server will go on with it. */
   hasEnded(): boolean;
 }
@@ -29,7 +29,7 @@ interface Copy {
 }
 
 /** Copies sessions' logs into Redis. It is just another reader of each log, so no terminal ever waits for it. */
-export class Mirror {
+export class RedisPublisher {
   readonly #link: Link;
   readonly #log: Reporter;
   readonly #copies = new Map<string, Copy>();
