@@ -1,31 +1,21 @@
-import type { AccountProvider } from "./account/provider.ts";
 import type { DockerProvider } from "./docker/provider.ts";
 import type { ProviderKind } from "./kinds.ts";
 import type { Provider, ProviderContext } from "./provider.ts";
 
-interface ProviderOfKind {
-  local: Provider;
-  account: AccountProvider;
-  docker: DockerProvider;
-}
+const LOADERS = {
+  local: async (context): Promise<Provider> => new (await import("./local/provider.ts")).LocalProvider(context),
+  account: async (context): Promise<Provider> => (await import("./account/provider.ts")).onThisHost(context),
+  docker: async (context): Promise<DockerProvider> =>
+    new (await import("./docker/provider.ts")).DockerProvider(context),
+} satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;
 
-const LOADERS: { [Kind in ProviderKind]: (context: ProviderContext) => Promise<ProviderOfKind[Kind]> } = {
-  local: async (context) => new (await import("./local/provider.ts")).LocalProvider(context),
-  account: async (context) => {
-    const host = await (await LOADERS.local(context)).create({ key: "accounts" });
-    return new (await import("./account/provider.ts")).AccountProvider(host, process.getuid?.());
-  },
-  docker: async (context) => new (await import("./docker/provider.ts")).DockerProvider(context),
-};
-
-export type Providers = <Kind extends ProviderKind>(kind: Kind) => Promise<ProviderOfKind[Kind]>;
+export type Providers = <Kind extends ProviderKind>(kind: Kind) => ReturnType<(typeof LOADERS)[Kind]>;
 
 /** Each provider's code is loaded on first use, so that nobody pays for a kind of place that they do not use. */
 export function lazyProviders(context: ProviderContext): Providers {
-  const loaded: { [Kind in ProviderKind]?: Promise<ProviderOfKind[Kind]> } = {};
-  return (kind) => {
-    const provider = loaded[kind] ?? LOADERS[kind](context);
-    Object.assign(loaded, { [kind]: provider });
-    return provider;
-  };
+  const loaded: Partial<Record<ProviderKind, Promise<Provider>>> = {};
+  return ((kind) => {
+    loaded[kind] ??= LOADERS[kind](context);
+    return loaded[kind];
+  }) as Providers;
 }

@@ -1,11 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { resolve } from "node:path/posix";
 import { PassThrough } from "node:stream";
+import type { Launch } from "../../pty/launch.ts";
 import type { RuntimeRecord } from "../kinds.ts";
-import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../remote/relay.ts";
-import { ShellSystem } from "../remote/shell-system.ts";
-import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
+import type { ShellPipes } from "../remote/shell-channel.ts";
+import type { Environment, Runtime } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;
@@ -19,18 +17,18 @@ export interface AccountDetails {
 }
 
 /** This host, as another account. Files, signals and `/proc` all go through that account, so the kernel decides. */
-export class Account implements Runtime {
+export class Account extends RelayedRuntime {
   readonly record: RuntimeRecord;
   readonly cwd: string;
   readonly env: Environment;
-  readonly system: ShellSystem;
+  protected readonly where: string;
   readonly #host: Runtime;
   readonly #asRoot: readonly string[];
   readonly #details: AccountDetails;
-  readonly #place: string;
 
   /** `asRoot` is what to put before a command so that root runs it. */
   constructor(host: Runtime, asRoot: readonly string[], details: AccountDetails) {
+    super();
     const { name, home } = details;
     const inherited = Object.entries(host.env).filter(([variable]) => INHERITED.test(variable));
     this.record = { kind: "local", account: name };
@@ -39,41 +37,26 @@ export class Account implements Runtime {
     this.#host = host;
     this.#asRoot = asRoot;
     this.#details = details;
-    this.#place = `as ${name}`;
-    this.system = new ShellSystem(async () => {
-      const { stdin, stdout, stderr } = await host.spawn({ argv: [...asRoot, ...this.#become(), "/bin/sh"], cwd: "/" });
-      stderr.resume();
-      return { stdin, stdout, close: () => void stdin.end() };
-    });
+    this.where = `as ${name}`;
   }
 
-  resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
-    return resolveProgram(this, name, program, this.#place);
+  protected async openShell(): Promise<ShellPipes> {
+    const shell = await this.onPipes(["/bin/sh"], {});
+    shell.stderr.resume();
+    return shell;
   }
 
-  scratchDirectory(id: string): string {
-    return SCRATCH + id;
-  }
-
-  async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
-    const launch = await writeLaunchScript(this, request);
-    const argv = [...this.#asRoot, "/bin/sh", "-c", GIVE_TERMINAL, this.#details.name, ...this.#become(), ...launch];
-    // sudo may put a terminal of its own in between.
-    return { argv, cwd: "/", env: this.#host.env, relayed: true };
-  }
-
-  async spawn(program: Program): Promise<PipedProcess> {
-    const tag = randomUUID();
-    const cwd = resolve(this.cwd, program.cwd ?? ".");
-    const become = this.#become({ ...program.env, [FAMILY_VARIABLE]: tag });
-    const argv = [...this.#asRoot, ...become, ...announcingPid(program.argv, cwd)];
-    const child = await this.#host.spawn({ argv, cwd: "/" });
+  protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    const child = await this.#host.spawn({ argv: [...this.#asRoot, ...this.#become(env), ...argv], cwd: "/" });
     // Node throws away the output of a child that ends while nobody is reading.
     const stdout = child.stdout.pipe(new PassThrough()).on("close", () => child.stdout.destroy());
-    const pid = await announcedPid(stdout, { ...program, cwd }, this.#place);
-    const family = new Family(this.system, pid, tag);
-    void child.exited.then(() => family.leaderEnded());
-    return { ...child, stdout, kill: () => family.kill() };
+    return { ...child, stdout, close: () => void child.stdin.end() };
+  }
+
+  /** sudo may put a terminal of its own in between. */
+  protected onTerminal(argv: string[]): Launch {
+    const giveTerminal = [...this.#asRoot, "/bin/sh", "-c", GIVE_TERMINAL, this.#details.name];
+    return { argv: [...giveTerminal, ...this.#become(), ...argv], cwd: "/", env: this.#host.env };
   }
 
   /** The account and its files stay. */

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
 import { isConfined, type RuntimeRecord } from "../kinds.ts";
-import { describeHost } from "../local/provider.ts";
-import type { PlaceRequest, Provider } from "../provider.ts";
+import { describeHost, LocalProvider } from "../local/provider.ts";
+import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { Account } from "./account.ts";
 import { GUESSED_NAMES, HOMES } from "./homes.ts";
@@ -51,6 +51,10 @@ ids=$(entry "$name" 3,4)
 [ "$(stat -c %u:%g "$home")" = "$ids" ] || chown -hR "$ids" "$home"
 chmod 2770 "$home"
 echo "$name \${ids#*:}"`;
+
+export async function onThisHost(context: ProviderContext): Promise<Provider> {
+  return new AccountProvider(await new LocalProvider(context).attach(), process.getuid?.());
+}
 
 /** A Linux account and a home for each key, made on first use. Accounts are never removed. */
 export class AccountProvider implements Provider {

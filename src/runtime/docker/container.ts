@@ -1,46 +1,37 @@
-import { randomUUID } from "node:crypto";
-import { resolve } from "node:path/posix";
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
+import type { Launch } from "../../pty/launch.ts";
 import type { RuntimeRecord } from "../kinds.ts";
-import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import { announcedPid, announcingPid, resolveProgram, SCRATCH, writeLaunchScript } from "../remote/relay.ts";
-import { ShellSystem } from "../remote/shell-system.ts";
-import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
+import type { ShellPipes } from "../remote/shell-channel.ts";
+import type { Environment } from "../runtime.ts";
 import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 
 const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
-const PLACE = "in the container";
 /** The client holds back any prefix of these keys, Ctrl-P by default. No keyboard or UTF-8 text produces this one. */
 const DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-@";
 
 /** A container of tagent's own. */
-export class Container implements Runtime {
+export class Container extends RelayedRuntime {
   readonly record: RuntimeRecord;
   readonly cwd: string;
   readonly env: Environment;
-  readonly system: ShellSystem;
+  protected readonly where = "in the container";
   readonly #engine: Engine;
   readonly #container: Docker.Container;
   readonly #execs = new Set<Exec>();
   #isDestroyed = false;
 
   private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo) {
+    super();
     this.#engine = engine;
     this.#container = engine.api.getContainer(Id);
     this.record = { kind: "docker", container: Id, image: Config.Image, engine: engine.host };
     this.cwd = Config.WorkingDir || "/";
     this.env = Object.fromEntries((Config.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2)));
-    this.system = new ShellSystem(async () => {
-      const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
-      shell.stderr.resume();
-      // An idle container must not keep a library's user from ending. A request's own timer waits for its reply.
-      shell.unref();
-      return shell;
-    });
   }
 
   static async create(engine: Engine, request: ContainerRequest): Promise<Container> {
@@ -72,38 +63,26 @@ export class Container implements Runtime {
     }
   }
 
-  async resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
-    return resolveProgram(this, name, program, PLACE);
+  protected async openShell(): Promise<ShellPipes> {
+    const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
+    shell.stderr.resume();
+    // An idle container must not keep a library's user from ending. A request's own timer waits for its reply.
+    shell.unref();
+    return shell;
   }
 
-  scratchDirectory(id: string): string {
-    return SCRATCH + id;
-  }
-
-  async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
-    const launch = await writeLaunchScript(this, request);
-    const { path, env: clientEnv } = this.#engine.client;
-    const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
-    return { argv: [path, ...exec, ...launch], cwd: "/", env: clientEnv, relayed: true };
-  }
-
-  async spawn(program: Program): Promise<PipedProcess> {
-    const tag = randomUUID();
-    const cwd = resolve(this.cwd, program.cwd ?? ".");
-    const exec = await this.#exec({
-      Cmd: announcingPid(program.argv, cwd),
-      Env: Object.entries({ ...program.env, [FAMILY_VARIABLE]: tag }).map(([name, value]) => `${name}=${value}`),
-      WorkingDir: "/",
-    });
-    const pid = await announcedPid(exec.stdout, { ...program, cwd }, PLACE).catch((error: unknown) => {
-      exec.close();
-      throw error;
-    });
-    const family = new Family(this.system, pid, tag);
-    const exited = exec.exitCode().finally(() => family.leaderEnded());
-    const { stdin, stdout, stderr } = exec;
+  protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
+    const exec = await this.#exec({ Cmd: argv, Env: variables, WorkingDir: "/" });
+    const exited = exec.exitCode();
     // The engine itself cuts the outputs off soon after the program has ended.
-    return { stdin, stdout, stderr, exited, closed: exited, kill: () => family.kill() };
+    return { ...exec, exited, closed: exited };
+  }
+
+  protected onTerminal(argv: string[]): Launch {
+    const { path, env } = this.#engine.client;
+    const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
+    return { argv: [path, ...exec, ...argv], cwd: "/", env };
   }
 
   async destroy(): Promise<void> {

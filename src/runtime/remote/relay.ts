@@ -1,68 +1,98 @@
+// Some places are reached only through a go-between, such as `docker exec` or `sudo`. It tells neither the pid nor the
+// terminal of what it starts, and its command line is public. So every program is started through a few lines of `sh`
+// that announce those facts from the far side, and everything else is asked of one long-lived shell there. A provider
+// only has to say how its go-between runs a command: on pipes, and on a terminal.
+
+import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
 import type { Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
+import type { Launch } from "../../pty/launch.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
-import type { Program, Runtime, TerminalRequest } from "../runtime.ts";
+import type { RuntimeRecord } from "../kinds.ts";
+import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
+import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
-import { resolveInside, type ShellSystem } from "./shell-system.ts";
-
-// Starting programs where this process reaches only through a go-between, such as `docker exec` or `sudo`.
+import type { ShellPipes } from "./shell-channel.ts";
+import { ShellSystem } from "./shell-system.ts";
 
 /** Writable for any user in any image, and out of the way of `rm -rf /tmp/*`. */
-export const SCRATCH = "/dev/shm/.tagent-";
+const SCRATCH = "/dev/shm/.tagent-";
+/** Enters the directory `$1`, tells its pid, and then becomes the program. */
+const ANNOUNCE = 'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $$; exec "$@"';
 
-export async function resolveProgram(
-  runtime: { cwd: string; system: ShellSystem },
-  name: string | undefined,
-  program: Omit<Program, "argv">,
-  place: string,
-): Promise<{ name: string; cwd: string }> {
-  const cwd = resolve(runtime.cwd, program.cwd ?? ".");
-  const found = await resolveInside(runtime.system, name, { cwd, env: program.env ?? {} });
-  if (found === "no directory") throw missingDirectory(cwd, place);
-  if (found === "no program") throw missingProgram(name ?? "sh", place);
-  return found;
-}
+/** A command that the go-between runs. `close` drops the link to it. */
+export type RelayedProcess = Omit<PipedProcess, "kill"> & ShellPipes;
 
-/**
- * Returns what to run on the far side. The details travel in a file: on the go-between's command line, every user of
- * this host could read them.
- */
-export async function writeLaunchScript(runtime: Runtime, request: TerminalRequest): Promise<string[]> {
-  const { argv, cwd, env, size, scratch, announcement } = request;
-  const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
-  const script = [
-    `rm -f "$0"`,
-    `stty rows ${size.rows} cols ${size.cols}; stty iutf8 2>/dev/null`,
-    `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$(tty)" ${quote(announcement[1])}`,
-    `cd ${quote(resolve(runtime.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
-  ];
-  await runtime.system.writeFile(`${scratch}/launch`, `${script.join("\n")}\n`);
-  return ["/bin/sh", `${scratch}/launch`];
-}
+export abstract class RelayedRuntime implements Runtime {
+  abstract readonly record: RuntimeRecord;
+  abstract readonly cwd: string;
+  abstract readonly env: Environment;
+  readonly system = new ShellSystem(() => this.openShell());
+  /** Ends an error's message, as "in the container" does. */
+  protected abstract readonly where: string;
 
-/** Tells its pid, which the go-between does not, and then becomes the program. */
-export function announcingPid(argv: readonly string[], cwd: string): string[] {
-  return [
-    "/bin/sh",
-    "-c",
-    'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $$; exec "$@"',
-    "sh",
-    cwd,
-    ...argv,
-  ];
-}
+  /** Both start `argv` in the root directory of the far side. */
+  protected abstract onPipes(argv: string[], env: Environment): Promise<RelayedProcess>;
+  protected abstract onTerminal(argv: string[]): Launch;
+  protected abstract openShell(): Promise<ShellPipes>;
+  abstract destroy(): Promise<void>;
 
-export async function announcedPid(
-  stdout: Readable,
-  program: Program & { cwd: string },
-  place: string,
-): Promise<number> {
-  const announced = await readLine(stdout);
-  if (Number(announced) > 1) return Number(announced);
-  if (announced === "0") throw missingDirectory(program.cwd, place);
-  const hint = "The command may be too long, or there may be no memory or processes left.";
-  throw new TagentError("spawn_failed", `Failed to start ${program.argv[0]} ${place}: ${announced}`, hint);
+  async resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
+    const { SHELL, PATH } = program.env ?? {};
+    const cwd = resolve(this.cwd, program.cwd ?? ".");
+    const shell = SHELL === undefined ? '"$SHELL"' : quote(SHELL);
+    const { status, output } = await this.system.run(`(
+      cd ${quote(cwd)} || exit 3
+      ${PATH === undefined ? "" : `PATH=${quote(PATH)}`}
+      for name in ${name === undefined ? `${shell} bash sh` : quote(name)}; do
+        case $name in
+          "") continue ;;
+          */*) [ -f "$name" ] && [ -x "$name" ] || continue ;;
+          *) command -v "$name" >/dev/null || continue ;;
+        esac
+        printf '%s\\n%s' "$name" "$PWD"; exit 0
+      done; exit 4)`);
+    if (status !== 0) throw status === 3 ? missingDirectory(cwd, this.where) : missingProgram(name ?? "sh", this.where);
+    const [found = "", ...directory] = output.split("\n");
+    return { name: found, cwd: directory.join("\n") };
+  }
+
+  scratchDirectory(id: string): string {
+    return SCRATCH + id;
+  }
+
+  /** The details travel in a file: on the go-between's command line, every user of this host could read them. */
+  async terminal({ argv, cwd, env, size, scratch, announcement }: TerminalRequest): Promise<TerminalLaunch> {
+    const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
+    const script = [
+      `rm -f "$0"`,
+      `stty rows ${size.rows} cols ${size.cols}; stty iutf8 2>/dev/null`,
+      `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$(tty)" ${quote(announcement[1])}`,
+      `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
+    ];
+    await this.system.writeFile(`${scratch}/launch`, `${script.join("\n")}\n`);
+    return { ...this.onTerminal(["/bin/sh", `${scratch}/launch`]), relayed: true };
+  }
+
+  async spawn({ argv, env, ...program }: Program): Promise<PipedProcess> {
+    const tag = randomUUID();
+    const cwd = resolve(this.cwd, program.cwd ?? ".");
+    const child = await this.onPipes(["/bin/sh", "-c", ANNOUNCE, "sh", cwd, ...argv], {
+      ...env,
+      [FAMILY_VARIABLE]: tag,
+    });
+    const announced = await readLine(child.stdout);
+    if (!(Number(announced) > 1)) {
+      child.close();
+      if (announced === "0") throw missingDirectory(cwd, this.where);
+      const hint = "The command may be too long, or there may be no memory or processes left.";
+      throw new TagentError("spawn_failed", `Failed to start ${argv[0]} ${this.where}: ${announced}`, hint);
+    }
+    const family = new Family(this.system, Number(announced), tag);
+    void child.exited.then(() => family.leaderEnded());
+    return { ...child, kill: () => family.kill() };
+  }
 }
 
 /** Takes the first line off a stream and leaves the rest unread. */

@@ -121,26 +121,3 @@ export class ShellSystem implements System {
     return channel;
   }
 }
-
-/** `Runtime.resolve` for such a machine: the program's name and directory, or which of them is missing. */
-export async function resolveInside(
-  system: ShellSystem,
-  name: string | undefined,
-  { cwd, env }: { cwd: string; env: Readonly<Record<string, string>> },
-): Promise<{ name: string; cwd: string } | "no directory" | "no program"> {
-  const shell = env.SHELL === undefined ? '"$SHELL"' : quote(env.SHELL);
-  const { status, output } = await system.run(`(
-    cd ${quote(cwd)} || exit 3
-    ${env.PATH === undefined ? "" : `PATH=${quote(env.PATH)}`}
-    for name in ${name === undefined ? `${shell} bash sh` : quote(name)}; do
-      case $name in
-        "") continue ;;
-        */*) [ -f "$name" ] && [ -x "$name" ] || continue ;;
-        *) command -v "$name" >/dev/null || continue ;;
-      esac
-      printf '%s\\n%s' "$name" "$PWD"; exit 0
-    done; exit 4)`);
-  if (status !== 0) return status === 3 ? "no directory" : "no program";
-  const [found = "", ...directory] = output.split("\n");
-  return { name: found, cwd: directory.join("\n") };
-}
