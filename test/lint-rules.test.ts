@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { newUser, ROOT } from "../support/tagent.ts";
+import { newUser, ROOT } from "./support/tagent.ts";
 
 const REFUSED = [
   'settings.runtime === "docker"',
