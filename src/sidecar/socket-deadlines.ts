@@ -1,6 +1,8 @@
 import type { WebSocket } from "@fastify/websocket";
 import { LIMITS } from "../protocol/limits.ts";
 
+const GREETING_MS = 10_000;
+
 /** Aborts when the socket closes, or stops answering: a peer whose network has gone never closes it. */
 export function whenGone(socket: WebSocket): AbortSignal {
   const gone = new AbortController();
@@ -18,4 +20,10 @@ export function whenGone(socket: WebSocket): AbortSignal {
     gone.abort();
   });
   return gone.signal;
+}
+
+/** The first frame of a peer that has not shown a key yet. If none comes in time, `giveUp` must end `frames`. */
+export function awaitGreeting<Data>(frames: AsyncIterator<Data>, giveUp: () => void): Promise<IteratorResult<Data>> {
+  const timer = setTimeout(giveUp, GREETING_MS);
+  return frames.next().finally(() => clearTimeout(timer));
 }

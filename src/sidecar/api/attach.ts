@@ -5,7 +5,7 @@ import { type FromViewer, type ToViewer, VIEWER_PATH } from "../../protocol/view
 import { Viewer } from "../../sessions/viewing/viewer.ts";
 import { noteFailure } from "../failures.ts";
 import type { Services } from "../services.ts";
-import { whenGone } from "../when-gone.ts";
+import { whenGone } from "../socket-deadlines.ts";
 import { validate } from "./call.ts";
 
 const query = z.object({ id: z.string().min(1) });

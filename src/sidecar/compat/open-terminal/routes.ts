@@ -10,7 +10,7 @@ import { describeTools } from "./openapi.ts";
 import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { TerminalRoutes } from "./terminals.ts";
+import { addSocketRoute, terminalOperations } from "./terminals.ts";
 import { Users } from "./users.ts";
 import { NOT_JSON } from "./validation.ts";
 
@@ -51,7 +51,6 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const settings = services.deployment?.openTerminal ?? defaultOpenTerminal(services.settings.home);
   for (const warning of settings.warnings) services.log.warn(warning);
   const users = await Users.open(services, settings);
-  const terminals = settings.hasTerminals ? new TerminalRoutes(services, settings, users) : undefined;
   const provider = await services.places.provider(services.places.defaultKind);
   const execute = runCommand(services, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
   const operations = [
@@ -61,7 +60,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     execute,
     ...processTools(services.jobs, settings),
     listPorts(services.registry),
-    ...(terminals?.operations ?? []),
+    ...(settings.hasTerminals ? terminalOperations(services, settings) : []),
   ];
 
   const answerTheRest = watchRoutes(app);
@@ -78,7 +77,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     const { method, url } = operation;
     app.route({ method, url, config: { keepsUsersApart: true }, handler: operation === execute ? shared : handler });
   }
-  terminals?.addSocketRoute(app);
+  if (settings.hasTerminals) addSocketRoute(app, services, users);
   void app.register(async (scope) => proxyRoutes(scope, services.registry, users));
   const features = { terminal: settings.hasTerminals, notebooks: false, system: settings.hasSystemPrompt };
   app.get("/health", KEYLESS, async () => ({ status: "ok" }));

@@ -4,10 +4,9 @@ import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Session } from "../../../sessions/session.ts";
 import type { Services } from "../../services.ts";
-import { whenGone } from "../../when-gone.ts";
+import { awaitGreeting, whenGone } from "../../socket-deadlines.ts";
 
 export const TERMINAL_SIZE = { rows: 24, cols: 80 };
-const AUTH_MS = 10_000;
 const CLOSE = { ended: 1000, unauthorized: 4001, notFound: 4004 };
 /** The socket pauses while this many frames wait. */
 const QUEUED_FRAMES = 16;
@@ -33,8 +32,7 @@ export async function serveSocket(
     socket.resume();
     socket.close(code, reason);
   };
-  const timer = setTimeout(() => refuse(CLOSE.unauthorized, "Auth timeout or invalid payload"), AUTH_MS);
-  const first = await frames.next().finally(() => clearTimeout(timer));
+  const first = await awaitGreeting(frames, () => refuse(CLOSE.unauthorized, "Auth timeout or invalid payload"));
   const hello = first.done ? undefined : parse(first.value);
   if (!hello) return refuse(CLOSE.unauthorized, "Auth timeout or invalid payload");
   const hasKey = access.rules.noAuth || (typeof hello.token === "string" && access.isKey(hello.token));
