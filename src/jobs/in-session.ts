@@ -76,7 +76,7 @@ export class SessionProcess implements JobProcess {
       await system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
       const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, awaitReady: false });
-      session.ownCommand = command.slice(0, LIMITS.recordedCommandLength);
+      session.noteOwnCommand(command);
       return new SessionProcess(registry, session, scratch);
     } catch (error) {
       await system.removeDirectory(scratch);
