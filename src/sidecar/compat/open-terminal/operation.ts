@@ -1,8 +1,9 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
+import { LIMITS } from "../../../protocol/limits.ts";
 import { callerGone } from "../../http.ts";
-import { type Failures, reword } from "./errors.ts";
-import type { Users, Visitor } from "./users.ts";
+import type { Users, Visitor } from "../../users.ts";
+import { type Failures, Refusal, reword } from "./errors.ts";
 import { validateAsFastApi } from "./validation.ts";
 
 interface RouteArguments<Query, Body> {
@@ -49,10 +50,22 @@ export function handlerOf({ query, body, failures, run }: Operation, users: User
       query: query ? validateAsFastApi(query, request.query, "query") : {},
       body: body ? validateAsFastApi(body, request.body, "body") : {},
       params: request.params as Record<string, string>,
-      caller: users.callerOf(request, reply),
+      caller: visitorOf(request, reply, users),
     };
     return run({ ...call, signal: callerGone(reply), request, reply }).catch((error: unknown) => {
       throw reword(error, failures);
     });
   };
+}
+
+/** Where users are not told apart, or the request names none, the user is "" and stands for everyone. */
+export function visitorOf({ headers }: FastifyRequest, reply: FastifyReply, users: Users): Visitor {
+  const user = users.areApart ? String(headers["x-user-id"] ?? "") : "";
+  if (user.length > LIMITS.userIdLength) {
+    throw new Refusal(400, `X-User-Id may have at most ${LIMITS.userIdLength} characters`);
+  }
+  if (user === "" && users.hasAccounts) {
+    throw new Refusal(403, "This server has several users, so a request needs an X-User-Id header");
+  }
+  return users.visitor(user, headers["x-session-id"]?.toString(), reply);
 }

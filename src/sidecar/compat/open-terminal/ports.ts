@@ -7,10 +7,10 @@ import { connectTo, listListeners, type OpenPort } from "../../../runtime/ports.
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { Registry } from "../../../sessions/registry.ts";
 import { callerGone } from "../../http.ts";
+import type { Users } from "../../users.ts";
 import { SANDBOX } from "./content.ts";
 import { Refusal } from "./errors.ts";
-import { type Operation, operation } from "./operation.ts";
-import type { Users } from "./users.ts";
+import { type Operation, operation, visitorOf } from "./operation.ts";
 
 const CONNECT_MS = 5000;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
@@ -41,7 +41,7 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
     if (!/^\d+$/.test(port) || Number(port) < 1 || Number(port) > 65535) {
       throw new Refusal(422, "Port must be between 1 and 65535");
     }
-    const { runtime } = await users.callerOf(request, reply).workspace();
+    const { runtime } = await visitorOf(request, reply, users).workspace();
     const listener = (await listListeners(runtime, registry.list())).find(
       (candidate) => candidate.port === Number(port),
     );

@@ -4,13 +4,13 @@ import type { Jobs, KeptJob } from "../../../jobs/jobs.ts";
 import { share } from "../../../places/place.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
+import type { UserPlace, Visitor } from "../../users.ts";
 import { Refusal } from "./errors.ts";
 import { unescapePython } from "./escapes.ts";
 import { components } from "./openapi.ts";
 import { type Operation, operation } from "./operation.ts";
 import { logPath, newProcessId, oldLogRemover, ProcessLog } from "./process-log.ts";
 import { TERMINAL_SIZE } from "./terminal-socket.ts";
-import type { UserPlace, Visitor } from "./users.ts";
 
 const SOURCE = "run_command";
 const MAX_WAIT_SECONDS = 300;

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
+import { Users } from "../../users.ts";
 import { Cors } from "./cors.ts";
 import { discovery } from "./discovery.ts";
 import { Refusal, sendRefusal } from "./errors.ts";
@@ -11,7 +12,6 @@ import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
 import { addSocketRoute, terminalOperations } from "./terminals.ts";
-import { Users } from "./users.ts";
 import { NOT_JSON } from "./validation.ts";
 
 declare module "fastify" {

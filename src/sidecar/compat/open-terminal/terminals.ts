@@ -3,10 +3,10 @@ import type { Registry } from "../../../sessions/registry.ts";
 import type { Session } from "../../../sessions/session.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
+import type { Users, Visitor } from "../../users.ts";
 import { Refusal } from "./errors.ts";
 import { handlerOf, type Operation } from "./operation.ts";
 import { serveSocket, TERMINAL_SIZE } from "./terminal-socket.ts";
-import type { Users, Visitor } from "./users.ts";
 
 /** These see and end only the sessions that `/api/terminals` started. */
 export function terminalOperations({ registry }: Services, { maxTerminals, term }: OpenTerminalSettings): Operation[] {

@@ -1,21 +1,18 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path/posix";
-import type { FastifyReply, FastifyRequest } from "fastify";
-import { Files } from "../../../files/files.ts";
-import type { Hold } from "../../../places/place.ts";
-import type { Pool } from "../../../places/pool.ts";
-import { TagentError } from "../../../protocol/errors.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
-import { GUESSED_NAMES, HOMES } from "../../../runtime/account/homes.ts";
-import { isConfined } from "../../../runtime/kinds.ts";
-import type { Runtime } from "../../../runtime/runtime.ts";
-import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import { RecentMap } from "../../recent-map.ts";
-import type { Services } from "../../services.ts";
-import { Refusal } from "./errors.ts";
+import type { FastifyReply } from "fastify";
+import { Files } from "../files/files.ts";
+import type { Hold } from "../places/place.ts";
+import type { Pool } from "../places/pool.ts";
+import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { GUESSED_NAMES, HOMES } from "../runtime/account/homes.ts";
+import { isConfined } from "../runtime/kinds.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { OpenTerminalSettings } from "../settings/open-terminal.ts";
+import { RecentMap } from "./recent-map.ts";
+import type { Services } from "./services.ts";
 
-/** Who calls, where users are not told apart or the request names none. */
-const EVERYONE = "";
 const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`);
 
 export interface Visitor {
@@ -39,15 +36,15 @@ export interface UserPlace {
 
 /** Gives each `X-User-Id` its place: a container, an account, or the server's own. */
 export class Users {
+  readonly hasAccounts: boolean;
   readonly #settings: OpenTerminalSettings;
   readonly #pool: Pool;
-  readonly #hasAccounts: boolean;
   readonly #directories = new RecentMap<string, { directory: string; usedAt: number }>(LIMITS.sessionDirectories);
 
   private constructor(settings: OpenTerminalSettings, pool: Pool, hasAccounts: boolean) {
     this.#settings = settings;
     this.#pool = pool;
-    this.#hasAccounts = hasAccounts;
+    this.hasAccounts = hasAccounts;
   }
 
   static async open({ places, access }: Services, settings: OpenTerminalSettings): Promise<Users> {
@@ -64,19 +61,12 @@ export class Users {
   }
 
   get areApart(): boolean {
-    return this.#pool.confined || this.#hasAccounts;
+    return this.#pool.confined || this.hasAccounts;
   }
 
-  callerOf(request: FastifyRequest, reply: FastifyReply): Visitor {
-    const user = this.areApart ? String(request.headers["x-user-id"] ?? EVERYONE) : EVERYONE;
-    if (user.length > LIMITS.userIdLength) {
-      throw new Refusal(400, `X-User-Id may have at most ${LIMITS.userIdLength} characters`);
-    }
-    const session = request.headers["x-session-id"];
+  /** `session` names a chat, which has a directory of its own. */
+  visitor(user: string, session: string | undefined, reply: FastifyReply): Visitor {
     const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
-    if (user === EVERYONE && this.#hasAccounts) {
-      throw new Refusal(403, "This server has several users, so a request needs an X-User-Id header");
-    }
     return { user, workspace: async () => this.#workspace(await this.#hold(user, reply), key) };
   }
 
@@ -92,7 +82,6 @@ export class Users {
   #workspace(place: Hold, key: string | undefined): UserPlace {
     const { runtime } = place;
     const home = runtime.cwd;
-    const isAccount = this.#hasAccounts;
     const hidden = (path: string): boolean => path.startsWith(`${HOMES}/`) && !`${path}/`.startsWith(`${home}/`);
     const cwd = (key && this.#recall(key)) || home;
     return {
@@ -100,8 +89,8 @@ export class Users {
       runtime,
       home,
       cwd,
-      files: new Files(runtime, isAccount ? { hidden } : {}),
-      absolute: (path) => (isAccount ? resolve(cwd, path).replace(GUESSED_HOME, home) : resolve(cwd, path)),
+      files: new Files(runtime, this.hasAccounts ? { hidden } : {}),
+      absolute: (path) => (this.hasAccounts ? resolve(cwd, path).replace(GUESSED_HOME, home) : resolve(cwd, path)),
       remember: (directory) => void (key && this.#remember(key, directory)),
     };
   }
