@@ -49,7 +49,7 @@ module.exports = {
       from: { pathNot: "^src/(runtime|places)/" },
       to: { path: "^src/runtime/(providers|[^/]+/provider)\\.ts$" },
     },
-    onlyImporter("one-pty-importer", "^src/pty/process\\.ts$", "@homebridge/node-pty-prebuilt-multiarch"),
+    onlyImporter("one-pty-importer", "^src/pty/binding\\.ts$", "@homebridge/node-pty-prebuilt-multiarch"),
     onlyImporter("one-xterm-importer", "^src/pty/screen/", "@xterm/headless"),
     onlyImporter("one-docker-importer", "^src/runtime/docker/", "dockerode"),
   ].map((rule) => ({ severity: "error", ...rule })),

@@ -8,7 +8,7 @@ builtin typeset -g +x __tagent_nonce
 command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
-  builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >/dev/tty
+  builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >"${TAGENT_TTY:-/dev/tty}"
 }
 
 # The hooks pass $? on to the next command.
@@ -64,6 +64,8 @@ __tagent_bind() {
   for map in main emacs viins vicmd; do
     bindkey -M $map '^^1' __tagent_run_key '^^2' __tagent_clear_key
   done
+  # After an operator such as `d`, a widget is taken for a motion, and one that empties the line crashes zsh.
+  bindkey -M viopp '^^1' vi-cmd-mode '^^2' vi-cmd-mode
   return 0
 }
 
@@ -141,7 +143,7 @@ __tagent_first_prompt() {
 
 # What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
 # backslashes keep aliases out.
-__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval \-- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
 __tagent_status=0 __tagent_announced= __tagent_eol=
 
 # A startup file may overwrite the array, and a static build may lack the module: either way suffices.

@@ -1,8 +1,9 @@
 import type { Caller } from "../client/caller.ts";
+import { checkPicturePackages } from "../pictures/packages.ts";
 import { Places } from "../places/places.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
-import { loadBinding } from "../pty/process.ts";
+import { loadBinding } from "../pty/binding.ts";
 import { isConfined } from "../runtime/kinds.ts";
 import { findExecutable } from "../runtime/local/local-runtime.ts";
 
@@ -19,7 +20,8 @@ export interface Check {
 }
 
 export async function runChecks(caller: Caller): Promise<Check[]> {
-  return [checkNode(), checkBinding(), checkShells(caller), ...(await checkDocker(caller)), await checkRedis(caller)];
+  const local = [checkNode(), checkBinding(), checkShells(caller)];
+  return [...local, ...(await checkDocker(caller)), await checkRedis(caller), checkPictures()];
 }
 
 function checkNode(): Check {
@@ -50,6 +52,15 @@ function checkShells({ env }: Caller): Check {
     detail: `$SHELL (${env.SHELL}) is missing`,
     remedy: `Set it to one of: ${found.join(", ")}.`,
   };
+}
+
+function checkPictures(): Check {
+  try {
+    checkPicturePackages("png");
+    return { name: "Pictures", status: "ok", detail: "the fonts and the canvas for screenshots are installed" };
+  } catch (error) {
+    return failed("Pictures", "warn", error);
+  }
 }
 
 async function checkDocker(caller: Caller): Promise<Check[]> {

@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { KIB, MIB } from "../protocol/limits.ts";
 import type { Bell } from "../pty/bell.ts";
@@ -61,7 +62,7 @@ export class Capture {
   }
 
   text(): string {
-    return new Utf8Aligner().push(Buffer.concat(this.#kept)).toString();
+    return new StringDecoder().write(Buffer.concat(this.#kept));
   }
 
   #keep(data: Buffer): void {

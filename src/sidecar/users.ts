@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path/posix";
 import type { FastifyReply } from "fastify";
+import { LRUCache } from "lru-cache";
 import { Files } from "../files/files.ts";
 import type { Hold } from "../places/place.ts";
 import type { Pool } from "../places/pool.ts";
@@ -10,7 +11,6 @@ import { GUESSED_NAMES, HOMES } from "../runtime/account/homes.ts";
 import { isConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { OpenTerminalSettings } from "../settings/open-terminal.ts";
-import { RecentMap } from "./recent-map.ts";
 import type { Services } from "./services.ts";
 
 const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`);
@@ -39,7 +39,11 @@ export class Users {
   readonly hasAccounts: boolean;
   readonly #settings: OpenTerminalSettings;
   readonly #pool: Pool;
-  readonly #directories = new RecentMap<string, { directory: string; usedAt: number }>(LIMITS.sessionDirectories);
+  readonly #directories = new LRUCache<string, { directory: string; usedAt: number }>({
+    // With `max`, room for every entry would be allocated at the start.
+    maxSize: LIMITS.sessionDirectories,
+    sizeCalculation: () => 1,
+  });
 
   private constructor(settings: OpenTerminalSettings, pool: Pool, hasAccounts: boolean) {
     this.#settings = settings;

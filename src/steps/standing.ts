@@ -81,12 +81,15 @@ export async function askWatcher(session: StepSession): Promise<Verdict | undefi
   const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
   if (markCount !== terminal.markCount) return undefined;
   if (isPrompt) commands.notePrompt();
+  else if (verdict && session.shells && !isHookedShell(session, verdict.foreground)) commands.noteQuestion();
   return isPrompt ? undefined : verdict;
 }
 
-/** Whether it is the hooked shell itself that is in the foreground, not a program or a subshell. */
+/** Whether it is the hooked shell itself that is in the foreground. Where the kernel names no foreground, it may be. */
 export function isHookedShell(session: StepSession, foreground: Foreground | undefined): boolean {
-  return !!foreground && (foreground.process.pid === session.shells?.top.pid || isHookedShell(session, foreground.far));
+  if (!foreground) return false;
+  const { pid, foreground: group } = foreground.process;
+  return pid === session.shells?.top.pid || group <= 0 || isHookedShell(session, foreground.far);
 }
 
 /** The hooked shell waits. That may be its prompt, or its built-in `read` in a command or a prompt hook. */
@@ -110,7 +113,7 @@ async function takeOver(
   if (!shells.isHooked && (shells.top.isLate || (await isFirstShell(session, shells, process)))) return undefined;
   const dialect = dialectOf(process.name);
   if (dialect) {
-    if (commands.hasOpenLine || !(await showsShellPrompt(session, process.pid))) return undefined;
+    if (commands.hasOpenLine || !(await showsShellPrompt(session, dialect, process.pid))) return undefined;
     await hook(session, shells, dialect, process.name);
     return "shell";
   }
@@ -132,9 +135,14 @@ async function isFirstShell(
 }
 
 /** A new shell's own startup files may be asking something, and a script's interpreter is a shell too. */
-async function showsShellPrompt({ terminal, tty }: StepSession, pid: number): Promise<boolean> {
+async function showsShellPrompt(
+  { terminal, tty, watcher }: StepSession,
+  dialect: Dialect,
+  pid: number,
+): Promise<boolean> {
   const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
   if (takesPastes || isAlternate) return !isAlternate;
+  if (dialect !== "sh" && (await watcher.modes())?.echo) return false;
   const argv = (await tty.system.readText(`/proc/${pid}/cmdline`))?.replace(/^-|\0$/g, "").split("\0");
   const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
   return SHELL_PROMPT.test(beforeCursor) && (!argv || setsStartupFile === true || isInteractiveShell(argv));

@@ -1,6 +1,6 @@
+import { StringDecoder } from "node:string_decoder";
 import type { EventLog } from "../../log/event-log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { Utf8Aligner } from "../../pty/utf8.ts";
 import { HtmlConverter } from "../../sessions/html.ts";
 import type { Channel } from "../capture.ts";
 import type { JobResult } from "../job.ts";
@@ -48,7 +48,7 @@ export class ExecuteOutput {
   finish({ stdout, stderr, exitCode, stoppedBy }: JobResult, timeoutMs: number): ExecuteResult {
     if (stoppedBy === "timeout") this.report(`The command was killed after ${timeoutMs / 1000} s\n`);
     if (stoppedBy === "cancellation") this.report("The command was killed, as its session or server is ending\n");
-    const text = new Utf8Aligner().push(Buffer.concat(this.#merged)).toString();
+    const text = new StringDecoder().write(Buffer.concat(this.#merged));
     return {
       text,
       html: new HtmlConverter().push(text),

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
+import { SerialQueue } from "../../protocol/serial-queue.ts";
 import { isConfined, type RuntimeRecord } from "../kinds.ts";
 import { describeHost, LocalProvider } from "../local/provider.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
@@ -63,7 +64,7 @@ export class AccountProvider implements Provider {
   readonly #uid: number | undefined;
   readonly #asRoot: readonly string[];
   /** Two at once would choose the same number. */
-  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #changes = new SerialQueue();
 
   /** `uid` is the user as whom programs start on `host`. */
   constructor(host: Runtime, uid: number | undefined) {
@@ -73,9 +74,7 @@ export class AccountProvider implements Provider {
   }
 
   create({ key, accountPrefix = "" }: PlaceRequest): Promise<Runtime> {
-    const account = this.#lastChange.then(() => this.#ensure(key, accountPrefix));
-    this.#lastChange = account.catch(() => {});
-    return account;
+    return this.#changes.run(() => this.#ensure(key, accountPrefix));
   }
 
   async attach({ account = "" }: RuntimeRecord): Promise<Runtime | undefined> {

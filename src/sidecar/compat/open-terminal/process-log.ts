@@ -3,6 +3,7 @@ import { appendFile, mkdir, readdir, readFile, rm, stat } from "node:fs/promises
 import { dirname, join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { KIB } from "../../../protocol/limits.ts";
+import { SerialQueue } from "../../../protocol/serial-queue.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 
 const LOG_NAME = /^\d{8}-\d{6}-[\da-f]{6}\.jsonl$/;
@@ -29,7 +30,7 @@ export class ProcessLog {
   #bytes = 0;
   #wasRotated = false;
   #hasFailed = false;
-  #writing: Promise<void> = Promise.resolve();
+  readonly #writes = new SerialQueue();
 
   constructor(path: string, maxBytes: number, onFailure: (error: unknown) => void) {
     this.path = path;
@@ -47,23 +48,23 @@ export class ProcessLog {
   }
 
   async end(exitCode: number | null): Promise<void> {
-    await this.#writing;
+    // A write that is under way may yet rotate the log.
+    await this.#writes.run(async () => {});
     await this.#append({ type: "end", exit_code: exitCode, log_rotated: this.#wasRotated });
   }
 
   #append(entry: object): Promise<void> {
     this.#waiting += line(entry);
-    this.#writing = this.#writing
-      .then(() => {
-        const text = Buffer.from(this.#waiting);
-        this.#waiting = "";
-        return this.#hasFailed || text.length === 0 ? undefined : this.#write(text);
-      })
-      .catch((error: unknown) => {
+    return this.#writes.run(async () => {
+      const text = Buffer.from(this.#waiting);
+      this.#waiting = "";
+      try {
+        if (!this.#hasFailed && text.length > 0) await this.#write(text);
+      } catch (error) {
         this.#hasFailed = true;
         this.#onFailure(error);
-      });
-    return this.#writing;
+      }
+    });
   }
 
   async #write(text: Buffer): Promise<void> {
