@@ -4,9 +4,9 @@ import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import { SerialQueue } from "../protocol/serial-queue.ts";
 import { packagePath } from "../settings/package.ts";
-import { type PolicyRules, tooComplex, type Verdict } from "./rules.ts";
+import { type PolicyRules, type Ruling, tooComplex } from "./rules.ts";
 
-export interface Question {
+export interface PolicyQuery {
   command: string;
   rules: PolicyRules;
 }
@@ -17,7 +17,7 @@ const WORKER_FILE = packagePath("dist/policy/worker.js");
 /** One thread at a time keeps the memory limit a limit for the whole process. */
 const turns = new SerialQueue();
 
-export async function decideOffThread(question: Question, signal?: AbortSignal): Promise<Verdict> {
+export async function decideOffThread(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {
   signal?.throwIfAborted();
   if (turns.length >= LIMITS.policyQueue) {
     const message = `${LIMITS.policyQueue} long commands are already waiting for the command policy`;
@@ -26,17 +26,17 @@ export async function decideOffThread(question: Question, signal?: AbortSignal):
   return turns.run(() => askWorker(question, signal), signal);
 }
 
-async function askWorker(question: Question, signal?: AbortSignal): Promise<Verdict> {
+async function askWorker(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {
   const resourceLimits = { maxOldGenerationSizeMb: LIMITS.policyHeapBytes / MIB };
   const worker = new Worker(WORKER_FILE, { workerData: question, resourceLimits, execArgv: [] });
   // An error that arrives after the wait has ended must not go unhandled.
   worker.on("error", () => {});
   const deadline = AbortSignal.timeout(LIMITS.policyMs);
   try {
-    const [verdict] = await once(worker, "message", {
+    const [ruling] = await once(worker, "message", {
       signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
     });
-    return verdict;
+    return ruling;
   } catch (error) {
     signal?.throwIfAborted();
     if (deadline.aborted) return tooComplex(`reading it took over ${LIMITS.policyMs / 1000} seconds`);

@@ -1,5 +1,8 @@
-import { Runtimes } from "../runtime/runtimes.ts";
-import { ExecuteSessions } from "../sessions/execute/execute-sessions.ts";
+import { ExecuteSessions } from "../jobs/execute/sessions.ts";
+import { Jobs } from "../jobs/jobs.ts";
+import { Places } from "../places/places.ts";
+import { Policy } from "../policy/gate.ts";
+import { isConfined } from "../runtime/kinds.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
@@ -8,11 +11,9 @@ import { createHandlers } from "./api/handlers.ts";
 import { withPolicy } from "./api/policing.ts";
 import { withRecovery } from "./api/recovering.ts";
 import { Lifecycle } from "./lifecycle.ts";
-import { Policy } from "./policy.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
-import { containerSweeper } from "./sweeper.ts";
 
 export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "env" | "log"> {
   access: AccessRules;
@@ -21,22 +22,25 @@ export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "en
 
 /** All of a server but its routes. */
 export function createServices({ settings, cwd, env, log, access, deployment }: ServicesOptions): Services {
-  const runtimes = new Runtimes(settings, { cwd, env });
-  const registry = new Registry(settings, runtimes, log);
+  const places = new Places({ settings, cwd, env }, log);
+  const registry = new Registry(settings, places, log);
   const lifecycle = new Lifecycle(log);
-  const executeSessions = new ExecuteSessions(settings, runtimes, log);
+  const policy = new Policy(settings.policy, log);
+  const jobs = new Jobs(policy, registry);
+  const executeSessions = new ExecuteSessions(settings, { store: registry.store, jobs, places }, log);
   // An operator started this one, so no newer client may replace it.
-  if (deployment) lifecycle.add({ isIdle: () => false, end: async () => {} });
+  if (deployment) lifecycle.add({ isIdle: () => false });
   const services = {
     settings,
     deployment,
     cwd,
     env,
     log,
-    access: new Access(access, settings.runtime === "docker" || deployment?.openTerminal.multiUser === true),
+    access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,
-    policy: new Policy(settings.policy, log),
-    runtimes,
+    policy,
+    jobs,
+    places,
     registry,
     executeSessions,
     tickets: new Tickets(access.key),
@@ -47,13 +51,8 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   services.cluster = cluster;
   services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
   if (cluster) lifecycle.add(cluster);
-  lifecycle.add(containerSweeper(services));
-  lifecycle.add({
-    begin: () => registry.begin(),
-    isIdle: () => registry.isIdle,
-    end: (ending) => registry.end(ending),
-  });
-  lifecycle.add(executeSessions);
+  // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
+  for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
   return Object.assign(services, {
     call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
   });

@@ -3,14 +3,14 @@ import type { Socket } from "node:net";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { connectTo, type Listener, listListeners } from "../../../runtime/ports.ts";
+import { connectTo, listListeners, type OpenPort } from "../../../runtime/ports.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { Registry } from "../../../sessions/registry.ts";
 import { callerGone } from "../../http.ts";
+import type { Users } from "../../users.ts";
 import { SANDBOX } from "./content.ts";
 import { Refusal } from "./errors.ts";
-import { type Operation, operation } from "./operation.ts";
-import type { Users } from "./users.ts";
+import { type Operation, operation, visitorOf } from "./operation.ts";
 
 const CONNECT_MS = 5000;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
@@ -25,7 +25,7 @@ export function listPorts(registry: Registry): Operation {
     method: "GET",
     url: "/ports",
     run: async ({ caller }) => {
-      const found = await listeners((await caller.workspace()).runtime, registry);
+      const found = await listListeners((await caller.workspace()).runtime, registry.list());
       return { ports: found.map(({ port, pid = null, process = null }) => ({ port, pid, process })) };
     },
   });
@@ -41,8 +41,10 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
     if (!/^\d+$/.test(port) || Number(port) < 1 || Number(port) > 65535) {
       throw new Refusal(422, "Port must be between 1 and 65535");
     }
-    const { runtime } = await users.callerOf(request, reply).workspace();
-    const listener = (await listeners(runtime, registry)).find((candidate) => candidate.port === Number(port));
+    const { runtime } = await visitorOf(request, reply, users).workspace();
+    const listener = (await listListeners(runtime, registry.list())).find(
+      (candidate) => candidate.port === Number(port),
+    );
     if (!listener) throw new Refusal(404, "Port not found");
     return forward(request, reply, { runtime, listener, signal }).catch((error: unknown) => {
       if (errnoOf(error)?.endsWith("TIMEOUT")) throw new Refusal(504, `Timeout connecting to localhost:${port}`);
@@ -54,18 +56,10 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
   for (const url of ["/proxy/:port", "/proxy/:port/*"]) app.route({ method, url, config: { open: true }, handler });
 }
 
-function listeners(runtime: Runtime, registry: Registry): Promise<Listener[]> {
-  const onHost = registry.list().filter(({ runtime: { record } }) => !record.container && !record.account);
-  return listListeners(
-    runtime,
-    onHost.map(({ tty }) => tty.family),
-  );
-}
-
 async function forward(
   request: FastifyRequest,
   reply: FastifyReply,
-  { runtime, listener, signal }: { runtime: Runtime; listener: Listener; signal: AbortSignal },
+  { runtime, listener, signal }: { runtime: Runtime; listener: OpenPort; signal: AbortSignal },
 ): Promise<unknown> {
   const { Client } = await import("undici");
   const client = new Client(`http://localhost:${listener.port}`, {

@@ -1,18 +1,17 @@
 import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
 import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
+import { Users } from "../../users.ts";
 import { Cors } from "./cors.ts";
-import { describeMachine, discovery } from "./discovery.ts";
-import { Refusal, sendError } from "./errors.ts";
+import { discovery } from "./discovery.ts";
+import { Refusal, sendRefusal } from "./errors.ts";
 import { filePane } from "./file-pane.ts";
 import { fileTools } from "./file-tools.ts";
 import { describeTools } from "./openapi.ts";
 import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { Processes } from "./processes.ts";
-import { Terminals } from "./terminals.ts";
-import { Users } from "./users.ts";
+import { addSocketRoute, terminalOperations } from "./terminals.ts";
 import { NOT_JSON } from "./validation.ts";
 
 declare module "fastify" {
@@ -52,17 +51,16 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const settings = services.deployment?.openTerminal ?? defaultOpenTerminal(services.settings.home);
   for (const warning of settings.warnings) services.log.warn(warning);
   const users = await Users.open(services, settings);
-  const processes = new Processes(services, settings);
-  const terminals = settings.hasTerminals ? new Terminals(services, settings, users) : undefined;
-  const execute = runCommand(processes, settings, describeMachine(services));
+  const provider = await services.places.provider(services.places.defaultKind);
+  const execute = runCommand(services, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
   const operations = [
-    ...discovery(settings),
+    ...discovery(services.jobs, settings),
     ...fileTools(settings),
     ...filePane(settings),
     execute,
-    ...processTools(processes, settings),
+    ...processTools(services.jobs, settings),
     listPorts(services.registry),
-    ...(terminals?.operations ?? []),
+    ...(settings.hasTerminals ? terminalOperations(services, settings) : []),
   ];
 
   const answerTheRest = watchRoutes(app);
@@ -72,14 +70,14 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     if (request.routeOptions.url !== execute.url || !sharer.takes(request)) cors.label(request, reply);
   });
   readBodies(app);
-  app.setErrorHandler((error, _request, reply) => sendError(error, reply));
+  app.setErrorHandler((error, _request, reply) => sendRefusal(error, reply));
   for (const operation of operations) {
     const handler = handlerOf(operation, users);
     const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);
     const { method, url } = operation;
     app.route({ method, url, config: { keepsUsersApart: true }, handler: operation === execute ? shared : handler });
   }
-  terminals?.addSocketRoute(app);
+  if (settings.hasTerminals) addSocketRoute(app, services, users);
   void app.register(async (scope) => proxyRoutes(scope, services.registry, users));
   const features = { terminal: settings.hasTerminals, notebooks: false, system: settings.hasSystemPrompt };
   app.get("/health", KEYLESS, async () => ({ status: "ok" }));

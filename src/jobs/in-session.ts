@@ -1,0 +1,155 @@
+import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { setTimeout as delay } from "node:timers/promises";
+import type { EventLog } from "../log/event-log.ts";
+import type { Hold } from "../places/place.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Size } from "../protocol/terminal.ts";
+import { shellQuote } from "../pty/shell-quote.ts";
+import type { Registry } from "../sessions/registry.ts";
+import type { Session } from "../sessions/session.ts";
+import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
+
+/** How often to look whether the daemons that a command left have gone. */
+const DAEMON_CHECK_MS = 30_000;
+
+/**
+ * Leads the terminal in the command's place, since a leader's exit hangs up on everything in its group. With job control
+ * the command has a group of its own, so `server &` lives on. The leader stays while anything still writes to the
+ * terminal. Its own stderr is where a shell remarks on a death by signal, which an exit code cannot tell from `exit 137`.
+ */
+const LEADER = `set -m
+exec 3>&2 2>"\${0%/*}/signalled"
+trap 'over=1; echo >&2' INT TERM
+trap '' TSTP
+over=
+(exec /bin/sh -c "$1" 2>&3 3>&-)
+code=$?
+exec 2>/dev/null
+set +m
+held() {
+  for fd in /proc/[0-9]*/fd/[12]; do
+    case $fd in /proc/$$/*) ;; *) [ "$fd" -ef /proc/$$/fd/0 ] && return ;; esac
+  done
+  return 1
+}
+while [ -z "$over" ] && held; do sleep 0.25 || sleep 1; done
+exit $code
+`;
+
+/** A job's process in a session of its own, which can be watched and typed on. Its output is counted in pieces. */
+export class SessionProcess implements JobProcess {
+  readonly pid: number;
+  /** Has one chunk for each piece. */
+  readonly stdout: Readable;
+  readonly stderr = Readable.from([]);
+  readonly exited: Promise<number>;
+  /** Set at its end. `code` is 128 + the signal's number if `bySignal`. */
+  exit: { code: number; bySignal: boolean } | undefined;
+  wasKilled = false;
+  readonly #registry: Registry;
+  readonly #log: EventLog;
+  /** Let go once nothing runs in it: a screen is large. */
+  #session: Session | undefined;
+  #lastSeq = 0;
+  /** The few events that are no output. They are all that parts a piece's number from its event's. */
+  readonly #otherSeqs: number[] = [];
+
+  private constructor(registry: Registry, session: Session, scratch: string) {
+    this.pid = session.tty.leader;
+    this.#registry = registry;
+    this.#session = session;
+    this.#log = session.log;
+    this.stdout = Readable.from(this.#follow());
+    this.exited = this.#awaitExit(session, scratch);
+    this.exited.then(() => this.#retire()).catch(() => {});
+  }
+
+  static async start(registry: Registry, place: Hold, request: ShellCommand & Size): Promise<SessionProcess> {
+    const { command, ...program } = request;
+    const { system } = place.runtime;
+    const scratch = place.runtime.scratchDirectory(randomUUID());
+    try {
+      const isLong = Buffer.byteLength(command) > MAX_ARGUMENT_BYTES;
+      if (isLong) await system.writeFile(`${scratch}/command`, command);
+      await system.writeFile(`${scratch}/lead`, LEADER);
+      const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
+      const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, awaitReady: false });
+      session.noteOwnCommand(command);
+      return new SessionProcess(registry, session, scratch);
+    } catch (error) {
+      await system.removeDirectory(scratch);
+      throw error;
+    }
+  }
+
+  /** The pieces from number `first` on: the newest `most` of them, as far as the log has them and one reply holds them. */
+  async read(
+    first: number,
+    most = Number.POSITIVE_INFINITY,
+    signal?: AbortSignal,
+  ): Promise<{ pieces: string[]; total: number }> {
+    const total = this.#lastSeq - this.#otherSeqs.length;
+    let after = Math.max(first, total - Math.min(most, LIMITS.commandEntries));
+    for (const seq of this.#otherSeqs) if (seq <= after) after++;
+    const pieces: string[] = [];
+    let [bytes, dropped] = [0, 0];
+    for await (const entries of this.#log.read(after, this.#lastSeq, signal)) {
+      for (const entry of entries) {
+        if (entry.type !== "output") continue;
+        pieces.push(entry.data.toString());
+        for (bytes += entry.data.length; bytes > LIMITS.outputPageBytes && dropped < pieces.length; dropped++) {
+          bytes -= Buffer.byteLength(pieces[dropped] ?? "");
+          pieces[dropped] = "";
+        }
+      }
+    }
+    return { pieces: pieces.slice(dropped), total };
+  }
+
+  /** Says whether the command was still there to take it. */
+  write(input: Buffer): boolean {
+    if (!this.#session || this.#session.terminal.exitCode !== undefined) return false;
+    this.#session.write(input);
+    return true;
+  }
+
+  async kill(gently: boolean): Promise<void> {
+    const session = this.#session;
+    if (!session) return;
+    this.wasKilled ||= session.terminal.exitCode === undefined;
+    await (gently ? session.tty.family.terminate() : session.tty.family.kill());
+    await this.#registry.stop(session);
+    await this.exited;
+  }
+
+  async *#follow(): AsyncGenerator<Buffer> {
+    for await (const entries of this.#log.read(0)) {
+      for (const { type, seq } of entries) if (type !== "output" && type !== "gap") this.#otherSeqs.push(seq);
+      this.#lastSeq = entries.at(-1)?.seq ?? this.#lastSeq;
+      for (const entry of entries) if (entry.type === "output") yield entry.data;
+    }
+  }
+
+  /** The end counts only once all output has been read, so that a slow reader loses none. */
+  async #awaitExit({ runtime: { system }, terminal }: Session, scratch: string): Promise<number> {
+    await finished(this.stdout).catch(() => {});
+    const code = terminal.exitCode ?? 137;
+    const bySignal = code > 128 && (this.wasKilled || Boolean(await system.readText(`${scratch}/signalled`)));
+    await system.removeDirectory(scratch);
+    this.exit = { code, bySignal };
+    return code;
+  }
+
+  /** Stopping a session ends its daemons, so it stays for as long as they do. */
+  async #retire(): Promise<void> {
+    const session = this.#session;
+    if (!session) return;
+    while (this.#registry.find(session.id) && (await session.tty.family.census()).length > 0) {
+      await delay(DAEMON_CHECK_MS, undefined, { ref: false });
+    }
+    this.#session = undefined;
+    await this.#registry.stop(session);
+  }
+}

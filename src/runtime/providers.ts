@@ -1,0 +1,21 @@
+import type { DockerProvider } from "./docker/provider.ts";
+import type { ProviderKind } from "./kinds.ts";
+import type { Provider, ProviderContext } from "./provider.ts";
+
+const LOADERS = {
+  local: async (context): Promise<Provider> => new (await import("./local/provider.ts")).LocalProvider(context),
+  account: async (context): Promise<Provider> => (await import("./account/provider.ts")).onThisHost(context),
+  docker: async (context): Promise<DockerProvider> =>
+    new (await import("./docker/provider.ts")).DockerProvider(context),
+} satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;
+
+export type Providers = <Kind extends ProviderKind>(kind: Kind) => ReturnType<(typeof LOADERS)[Kind]>;
+
+/** Each provider's code is loaded on first use, so that nobody pays for a kind of place that they do not use. */
+export function lazyProviders(context: ProviderContext): Providers {
+  const loaded: Partial<Record<ProviderKind, Promise<Provider>>> = {};
+  return ((kind) => {
+    loaded[kind] ??= LOADERS[kind](context);
+    return loaded[kind];
+  }) as Providers;
+}
