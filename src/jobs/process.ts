@@ -66,7 +66,7 @@ export async function spawnOnTerminal(
     });
   const kill = async (): Promise<void> => {
     await family.kill();
-    terminal.process.kill("SIGKILL");
+    terminal.channel.kill("SIGKILL");
   };
   return { stdout, stderr: new PassThrough().end(), exited, kill };
 }

@@ -27,7 +27,7 @@ export interface TerminalListener {
 
 /** A program on a PTY, with its screen and its unread output. */
 export class Terminal<Channel extends PtyChannel = PtyChannel> {
-  readonly process: Channel;
+  readonly channel: Channel;
   readonly screen: Screen;
   readonly unread = new RingBuffer(LIMITS.readBufferBytes);
   /** Rings on output, on marks and on exit. */
@@ -56,16 +56,16 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
       data: (data) => this.#onData(data),
       mark: (mark) => this.#onMark(mark),
     });
-    this.process = open({
+    this.channel = open({
       data: (chunk) => this.#scanner.push(chunk),
       exit: (code) => this.#onExit(code),
     });
     this.screen = new Screen(size, {
       reply: (text) => {
-        if (!this.process.hasPendingInput && text.length <= MAX_REPLY_BYTES) this.write(text);
+        if (!this.channel.hasPendingInput && text.length <= MAX_REPLY_BYTES) this.write(text);
       },
-      pause: () => this.process.pause(),
-      resume: () => this.process.resume(),
+      pause: () => this.channel.pause(),
+      resume: () => this.channel.resume(),
     });
   }
 
@@ -79,7 +79,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   }
 
   write(data: string | Buffer): void {
-    this.process.write(typeof data === "string" ? Buffer.from(data) : data);
+    this.channel.write(typeof data === "string" ? Buffer.from(data) : data);
     if (data.includes("\r") || data.includes("\n")) this.screen.noteAnswer();
     this.noteInput();
   }
@@ -120,7 +120,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     // Output that was written for the old size is drawn at the old size.
     await this.screen.settled();
     this.screen.resize(size);
-    this.process.resize(size);
+    this.channel.resize(size);
   }
 
   #onData(data: Buffer): void {

@@ -36,7 +36,7 @@ export async function startTerminal(
   const locate: StartedTerminal["locate"] = async () => {
     const isSettled = (): boolean => announced !== undefined || terminal.exitCode !== undefined;
     if (relayed) await terminal.bell.until(isSettled, RELAY_TIMEOUT_MS);
-    const [pid, device] = relayed ? (announced?.split(";") ?? []) : [terminal.process.pid, terminal.process.device];
+    const [pid, device] = relayed ? (announced?.split(";") ?? []) : [terminal.channel.pid, terminal.channel.device];
     if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
     return { pid: Number(pid), device: String(device) };
   };
@@ -45,7 +45,7 @@ export async function startTerminal(
 
 async function relayFailure(terminal: Terminal): Promise<TagentError> {
   await terminal.screen.settled();
-  terminal.process.kill("SIGKILL");
+  terminal.channel.kill("SIGKILL");
   const reason = joinRows(terminal.screen.rows()) || "the container did not answer";
   return new TagentError("spawn_failed", `Failed to spawn PTY: ${reason}`, "`tagent doctor` checks the engine.");
 }

@@ -69,7 +69,7 @@ export async function signal(session: Session, name: string): Promise<Reply<"pty
     throw new TagentError("unsupported_signal", `Unsupported signal: ${upper}`, "`kill -l` lists the signals.");
   session.requireAlive();
   // As with Ctrl-C, input that is still queued was meant for the job that is being stopped.
-  if (/INT|TERM|KILL|QUIT|HUP/.test(found)) session.terminal.process.discardPendingInput();
+  if (/INT|TERM|KILL|QUIT|HUP/.test(found)) session.terminal.channel.discardPendingInput();
   await session.signal(found);
   return { ok };
 }

@@ -257,7 +257,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     session.commands.finish(null);
     session.log.close();
     await session.tty.family.hangUp();
-    session.terminal.process.kill("SIGKILL");
+    session.terminal.channel.kill("SIGKILL");
   }
 
   async #end(session: Session, { place, release }: Hold): Promise<void> {
@@ -275,7 +275,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       this.#log.warn({ id: record.id, error: String(error) }, "the session's container was left behind");
       throw error;
     } finally {
-      terminal.process.kill("SIGKILL");
+      terminal.channel.kill("SIGKILL");
       await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
       session.log.close();
       this.store.markStopped(record);

@@ -87,10 +87,10 @@ export class Session implements StoredSession, StepSession {
 
   get info(): SessionInfo {
     const { id, shell, cwd, started_at, name, runtime } = this.record;
-    const { process, screen, quietMs, exitCode } = this.terminal;
+    const { channel, screen, quietMs, exitCode } = this.terminal;
     return {
       id,
-      pid: process.pid,
+      pid: channel.pid,
       shell,
       cwd,
       ...screen.size,

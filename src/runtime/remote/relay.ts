@@ -68,7 +68,9 @@ export abstract class RelayedRuntime implements Runtime {
     const script = [
       `rm -f "$0"`,
       `stty rows ${size.rows} cols ${size.cols}; stty iutf8 2>/dev/null`,
-      `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$(tty)" ${quote(announcement[1])}`,
+      // Under gVisor the terminal has no name, and /dev/tty does not open.
+      "device=$(tty) || { device=/proc/$$/fd/0; export TAGENT_TTY=$device; }",
+      `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$device" ${quote(announcement[1])}`,
       `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
     ];
     await this.system.writeFile(`${scratch}/launch`, `${script.join("\n")}\n`);

@@ -258,7 +258,7 @@ export class Keyboard {
   /** The program has taken the input and is doing something long with it. */
   #isAtWork(): boolean {
     const { watcher, terminal } = this.#session;
-    return watcher.foreground?.job.wait === "none" && !terminal.process.hasPendingInput && terminal.quietMs > 100;
+    return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > 100;
   }
 
   async #readsAgain(line: string, { secret }: SendOptions): Promise<boolean> {

@@ -133,7 +133,7 @@ export class Watcher {
     if (!foreground) return undefined;
     const facts = await this.#gather(foreground);
     const evidence = judge(facts);
-    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, terminal: this.#terminal.process.pid });
+    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, terminal: this.#terminal.channel.pid });
     if (!evidence || inputCount !== this.#terminal.inputCount) return undefined;
     this.#askedAt = inputCount;
     return { evidence, foreground };
@@ -206,7 +206,7 @@ export class Watcher {
     const terminal = this.#terminal;
     const { inputCount } = terminal;
     const inputAge = performance.now() - terminal.lastInputAt;
-    const foreground = terminal.process.hasPendingInput ? undefined : await this.look();
+    const foreground = terminal.channel.hasPendingInput ? undefined : await this.look();
     if (!foreground || foreground.job.wait === "none" || this.#isStale(foreground, inputCount, inputAge)) {
       this.#waiting = undefined;
       return undefined;
