@@ -154,7 +154,7 @@ export class Probe {
     }
 
     const hidden = threads.filter(({ wait }) => wait.kind === "unknown");
-    const { process } = hidden.at(-1) ?? {};
+    const { process } = hidden.toSorted((one, other) => other.process.pid - one.process.pid)[0] ?? {};
     if (process) {
       // Which of the threads reads is not known, so with several it may be a side thread.
       const facts = describe(process);

@@ -1,18 +1,18 @@
 import type { System } from "../system.ts";
 
-type Call = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "futex" | "restart";
+type SystemCall = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "futex" | "restart";
 
 // biome-ignore format: a table
-const X86_64: Record<number, Call> = {
+const X86_64: Record<number, SystemCall> = {
   0: "read", 19: "read", 275: "read", 45: "read", 47: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll",
   232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 202: "futex", 219: "restart",
 } as const;
 // biome-ignore format: a table
-const ARM64: Record<number, Call> = {
+const ARM64: Record<number, SystemCall> = {
   63: "read", 65: "read", 76: "read", 207: "read", 212: "read", 72: "select", 73: "ppoll",
   22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 98: "futex", 128: "restart",
 } as const;
-const CALLS_OF_MACHINE: Record<string, Record<number, Call>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
+const CALLS_OF_MACHINE: Record<string, Record<number, SystemCall>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
 
 /** A server may watch far more descriptors, but the terminal is among the first that it opened. */
 const MAX_WATCHED = 256;

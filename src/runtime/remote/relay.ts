@@ -66,10 +66,12 @@ export abstract class RelayedRuntime implements Runtime {
   async terminal({ argv, cwd, env, size, scratch, announcement }: TerminalRequest): Promise<TerminalLaunch> {
     const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
     const script = [
+      // Under gVisor the terminal has no name, and /dev/tty does not open. It is then reached through a descriptor of
+      // this script, which stays as the program's parent: the program's own descriptors may come to be files.
+      `device=$(tty) || device=$TAGENT_TTY`,
+      `[ -n "$device" ] || { trap : INT QUIT; TAGENT_TTY=/proc/$$/fd/0 /bin/sh "$0"; exit; }`,
       `rm -f "$0"`,
       `stty rows ${size.rows} cols ${size.cols}; stty iutf8 2>/dev/null`,
-      // Under gVisor the terminal has no name, and /dev/tty does not open.
-      "device=$(tty) || { device=/proc/$$/fd/0; export TAGENT_TTY=$device; }",
       `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$device" ${quote(announcement[1])}`,
       `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
     ];

@@ -31,7 +31,7 @@ const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
 /** The commands whose unread input will be thrown away when they end. */
 const guardedCommands = new WeakSet<Command>();
 
-export interface SendOptions {
+export interface TypingOptions {
   enter: boolean;
   enterDelayMs: number;
   secret: boolean;
@@ -53,7 +53,7 @@ export class Keyboard {
     this.#ifPrompt = ifPrompt;
   }
 
-  async send(text: string, options: SendOptions): Promise<void> {
+  async send(text: string, options: TypingOptions): Promise<void> {
     await this.#prepare(this.#step.timeLeftMs);
     const lines = text.split(/\r\n|\r|\n/);
     if (this.#isGone()) {
@@ -130,7 +130,7 @@ export class Keyboard {
     briefing.noteAnswer(frame.top + (findQuestion(frame)?.line ?? -1));
   }
 
-  async #paste(lines: readonly string[], options: SendOptions): Promise<void> {
+  async #paste(lines: readonly string[], options: TypingOptions): Promise<void> {
     const text = lines.join("\r");
     await refuseLostTabs(this.#session, text);
     const before = this.#session.terminal.screen.frame();
@@ -142,7 +142,7 @@ export class Keyboard {
     await this.#enter(options, NO_MORE_ECHO);
   }
 
-  async #typeLine(line: string, options: SendOptions): Promise<void> {
+  async #typeLine(line: string, options: TypingOptions): Promise<void> {
     const { canonical, echo } = this.#modes;
     const before = this.#session.terminal.screen.frame();
     const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
@@ -209,7 +209,7 @@ export class Keyboard {
     return true;
   }
 
-  async #enter({ enterDelayMs }: SendOptions, echo?: Typed): Promise<void> {
+  async #enter({ enterDelayMs }: TypingOptions, echo?: Typed): Promise<void> {
     if (enterDelayMs > 0) await delay(enterDelayMs, undefined, { signal: this.#step.signal });
     // A program that reads single keys may have ended on the text alone. Its Enter must not go to the shell.
     if (!this.#isGone()) this.#type("\r", echo);
@@ -261,7 +261,7 @@ export class Keyboard {
     return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > 100;
   }
 
-  async #readsAgain(line: string, { secret }: SendOptions): Promise<boolean> {
+  async #readsAgain(line: string, { secret }: TypingOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
     this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);

@@ -120,7 +120,9 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   if (facts.job.wait === "handed over" && looksBusy(frame)) return false;
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
   if (!modes) return false;
-  return modes.canonical ? !modes.echo : cue === "hint" && !relay;
+  // Line mode without echo is a password prompt. A program that has switched to raw mode means to read keys.
+  if (modes.canonical) return !modes.echo;
+  return !relay && (cue === "hint" || frame.isAlternate || since.activity >= STILL_MS.patience);
 }
 
 function stillnessNeeded({ job, input }: Facts): number {
