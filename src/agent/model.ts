@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { OpenAI } from "openai";
 import { z } from "zod";
+import { attempt } from "../protocol/attempt.ts";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import { cancellation } from "./cancellation.ts";
@@ -94,13 +95,10 @@ function fetchFrom({ apiKey }: Endpoint): typeof fetch {
 /** Some servers refuse a history with broken arguments, so one bad call would end the conversation for good. */
 function withReadableArguments(message: Message): Message {
   if (message.role !== "assistant" || !message.tool_calls) return message;
+  // The call's result tells the model what was wrong.
   const readable = (call: ToolCall): ToolCall => {
-    try {
-      if (Object.keys(parseArguments(call.function.arguments)).length > 0) return call;
-    } catch {
-      // The call's result tells the model what was wrong.
-    }
-    return { ...call, function: { ...call.function, arguments: "{}" } };
+    const args = attempt(() => parseArguments(call.function.arguments)) ?? {};
+    return Object.keys(args).length > 0 ? call : { ...call, function: { ...call.function, arguments: "{}" } };
   };
   return { ...message, tool_calls: message.tool_calls.map(readable) };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseObject } from "../protocol/attempt.ts";
 import type { Message, ToolMessage } from "./messages.ts";
 
 /** One round's results get this much of the budget, so that one long output does not push out all that went before. */
@@ -50,20 +51,12 @@ function shortenResults(round: readonly Message[], budget: number): Message[] {
 function shortenResult(message: ToolMessage, budget: number): ToolMessage {
   const size = sizeOf([message.content]);
   if (size <= budget) return message;
-  const result = parseResult(message.content);
+  const result = resultWithOutput.safeParse(parseObject(message.content)).data;
   // Cutting inside `output` keeps the result valid JSON.
   const content = result
     ? JSON.stringify({ ...result, output: withoutMiddle(result.output, budget / size) })
     : withoutMiddle(message.content, budget / size);
   return content.length < message.content.length ? { ...message, content } : message;
-}
-
-function parseResult(content: string): { output: string } | undefined {
-  try {
-    return resultWithOutput.parse(JSON.parse(content));
-  } catch {
-    return undefined;
-  }
 }
 
 function withoutMiddle(text: string, keptShare: number): string {

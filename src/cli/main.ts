@@ -2,6 +2,7 @@
 import { fstatSync } from "node:fs";
 import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { errnoOf } from "../protocol/errors.ts";
 import { loadSettings } from "../settings/settings.ts";
 import type { Context, Local } from "./context.ts";
@@ -11,7 +12,8 @@ const SIGPIPE_STATUS = 141;
 
 async function loadLocal(): Promise<Local> {
   const { env } = process;
-  const cwd = currentDirectory();
+  // The directory may have been deleted, which only `start` minds.
+  const cwd = attempt(() => process.cwd()) ?? env.PWD ?? "/";
   const settings = await loadSettings(env, cwd);
   return {
     env,
@@ -24,14 +26,6 @@ async function loadLocal(): Promise<Local> {
       return process.stdin;
     },
   };
-}
-
-function currentDirectory(): string {
-  try {
-    return process.cwd();
-  } catch {
-    return process.env.PWD ?? "/"; // It has been deleted, which only `start` minds.
-  }
 }
 
 function outputsAreOne(): boolean {

@@ -1,5 +1,6 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
+import { parseObject } from "../protocol/attempt.ts";
 import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
@@ -97,7 +98,7 @@ export class Connection {
     } catch (error) {
       throw this.#failure(error, true, signal);
     }
-    const reply = parseReply(text);
+    const reply = parseObject<{ ok: true } | ErrorReply>(text);
     if (reply?.ok === true) return reply;
     if (reply?.ok === false) throw new TagentError(reply.code, reply.error, reply.hint);
     const message = `${this.url} answered with HTTP ${response.statusCode}, and not as tagent does`;
@@ -118,12 +119,4 @@ export class Connection {
 export function lostServer(server: string, reason: string): TagentError {
   const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
   return new TagentError("server_unavailable", `Lost ${server}: ${reason}`, hint);
-}
-
-function parseReply(text: string): { ok: true } | ErrorReply | undefined {
-  try {
-    return JSON.parse(text) as { ok: true } | ErrorReply;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { attempt } from "../protocol/attempt.ts";
+import { readIfPresent } from "../settings/record-file.ts";
 
 const PF_EXITING = 4;
 const SIGKILL_BIT = 256;
@@ -16,11 +17,7 @@ export function thisProcess(): ProcessIdentity {
 
 /** Whether that very process runs, as a user whom this one may signal. */
 export function isAlive({ pid, started }: ProcessIdentity): boolean {
-  try {
-    return pid > 0 && process.kill(pid, 0) && startTimeOf(pid) === started;
-  } catch {
-    return false;
-  }
+  return pid > 0 && attempt(() => process.kill(pid, 0)) === true && startTimeOf(pid) === started;
 }
 
 function startTimeOf(pid: number): string {
@@ -33,12 +30,4 @@ function startTimeOf(pid: number): string {
 function isEnding(stat: string[]): boolean {
   const [state, flags, pendingSignals] = [stat[0], Number(stat[6]), Number(stat[28])];
   return state === "Z" || (flags & PF_EXITING) !== 0 || (pendingSignals & SIGKILL_BIT) !== 0;
-}
-
-export function readIfPresent(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { json } from "node:stream/consumers";
+import { succeeds } from "../protocol/attempt.ts";
 import { PAGE_ROUTES } from "../protocol/page.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Connection } from "./connection.ts";
@@ -21,8 +22,5 @@ export async function openBrowser(url: string, env: NodeJS.ProcessEnv): Promise<
   if (!program) return false;
   const child = spawn(program, [url], { env: withoutOwnKeys(env), stdio: "ignore", detached: true });
   child.unref();
-  return once(child, "spawn").then(
-    () => true,
-    () => false,
-  );
+  return succeeds(once(child, "spawn"));
 }

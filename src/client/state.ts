@@ -1,7 +1,9 @@
-import { chmodSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
-import { isAlive, type ProcessIdentity, readIfPresent, thisProcess } from "./owner.ts";
+import { readIfPresent } from "../settings/record-file.ts";
+import { isAlive, type ProcessIdentity, thisProcess } from "./owner.ts";
 
 const VERSION = 1;
 /** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
@@ -121,10 +123,6 @@ function tryLink(existing: string, path: string): boolean {
 
 /** The content of a file whose owner is alive. */
 function readOwned<Content extends ProcessIdentity>(path: string): Content | undefined {
-  try {
-    const content = JSON.parse(readFileSync(path, "utf8")) as Content;
-    return isAlive(content) ? content : undefined;
-  } catch {
-    return undefined;
-  }
+  const content = parseObject<Content>(readIfPresent(path));
+  return content && isAlive(content) ? content : undefined;
 }

@@ -5,6 +5,7 @@ import { errnoOf } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { CommandInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
+import { parseRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
 
@@ -56,21 +57,12 @@ export class History {
   async *#read(): AsyncGenerator<CommandRecord> {
     try {
       for await (const line of createInterface({ input: createReadStream(this.#path) })) {
-        const command = parse(line);
+        const command = parseRecord<CommandRecord>(line, VERSION);
         if (command) yield command;
       }
     } catch (error) {
       if (errnoOf(error) !== "ENOENT") throw error;
     }
     if (this.#latest) yield this.#latest;
-  }
-}
-
-function parse(line: string): CommandRecord | undefined {
-  try {
-    const { version, ...command } = JSON.parse(line) as CommandRecord & { version: number };
-    return version === VERSION ? command : undefined;
-  } catch {
-    return undefined;
   }
 }

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, rmSync, writevSync } from "node:fs";
 import { join } from "node:path";
+import { attempt } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { LoggedEvent, SessionEvent } from "./events.ts";
@@ -51,12 +52,8 @@ export class Segment {
 
   /** Reads a block's worth of events numbered `from` or later, and moves `position` past them. None at the end. */
   read(position: ReadPosition, from: number): LoggedEvent[] {
-    let fd = this.#fd;
-    try {
-      fd ??= openSync(this.#path, "r");
-    } catch {
-      return [];
-    }
+    const fd = this.#fd ?? attempt(() => openSync(this.#path, "r"));
+    if (fd === undefined) return [];
     try {
       if (position.seq === this.firstSeq) this.#checkSignature(fd);
       return this.#readFrames(fd, position, from);
@@ -72,11 +69,8 @@ export class Segment {
 
   remove(): void {
     this.close();
-    try {
-      rmSync(this.#path, { force: true });
-    } catch {
-      // The retention sweep takes it with the directory.
-    }
+    // If this fails, the retention sweep takes the file with its directory.
+    attempt(() => rmSync(this.#path, { force: true }));
   }
 
   #readFrames(fd: number, position: ReadPosition, from: number): LoggedEvent[] {

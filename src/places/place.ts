@@ -3,6 +3,7 @@
 // server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
 // so its files.
 
+import { succeeds } from "../protocol/attempt.ts";
 import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -110,9 +111,5 @@ export class Place {
 
 /** Someone may have stopped or removed a container from outside. */
 async function answers(runtime: Runtime): Promise<boolean> {
-  if (!runsConfined(runtime.record)) return true;
-  return runtime.resolve("/bin/sh", { cwd: "/" }).then(
-    () => true,
-    () => false,
-  );
+  return !runsConfined(runtime.record) || succeeds(runtime.resolve("/bin/sh", { cwd: "/" }));
 }

@@ -1,5 +1,6 @@
 import { readSync, writeSync } from "node:fs";
 import { ReadStream } from "node:tty";
+import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
@@ -92,11 +93,8 @@ export class PtyProcess implements PtyChannel {
   }
 
   kill(signal: NodeJS.Signals): void {
-    try {
-      if (!this.#exited) process.kill(this.pid, signal);
-    } catch {
-      // It has just ended, or has become another user's.
-    }
+    // It fails if the process has just ended, or has become another user's.
+    if (!this.#exited) attempt(() => process.kill(this.pid, signal));
   }
 
   #deliver(length: number): boolean {
@@ -134,8 +132,9 @@ export class PtyProcess implements PtyChannel {
 
   #drainAndClose(): void {
     for (let drained = 0; this.#fd !== undefined && !this.#socket.destroyed && drained < FINAL_DRAIN_BYTES; ) {
-      const length = readAvailable(this.#fd);
-      if (length === 0) break;
+      const fd = this.#fd;
+      const length = attempt(() => readSync(fd, scratch));
+      if (!length) break; // EAGAIN or EIO: nothing is left.
       drained += length;
       this.#deliver(length);
     }
@@ -147,13 +146,5 @@ export class PtyProcess implements PtyChannel {
     this.#fd = undefined;
     this.discardPendingInput();
     this.#socket.destroy();
-  }
-}
-
-function readAvailable(fd: number): number {
-  try {
-    return readSync(fd, scratch);
-  } catch {
-    return 0; // EAGAIN or EIO: nothing is left.
   }
 }

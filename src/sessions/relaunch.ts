@@ -1,4 +1,5 @@
 import type { Environment, Runtime } from "../runtime/runtime.ts";
+import { parseRecord } from "../settings/record-file.ts";
 import { isInteractiveShell } from "../shell/dialects.ts";
 import { launch } from "./launch.ts";
 import type { Session } from "./session.ts";
@@ -47,13 +48,10 @@ export function variablesDirectory(id: string): string {
 }
 
 async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
-  const known: Record<string, unknown> = { ...runtime.env };
-  try {
-    const kept = JSON.parse((await runtime.system.readText(`${variablesDirectory(id)}/variables`)) ?? "{}");
-    if (kept.version === VARIABLES_VERSION) Object.assign(known, kept.variables);
-  } catch {
-    // The file is within the session's reach.
-  }
+  const text = await runtime.system.readText(`${variablesDirectory(id)}/variables`);
+  // The file is within the session's reach, so it may hold anything.
+  const kept = parseRecord<{ variables?: object }>(text, VARIABLES_VERSION);
+  const known: Record<string, unknown> = { ...runtime.env, ...kept?.variables };
   return Object.fromEntries(
     variables.flatMap((name) => (typeof known[name] === "string" ? [[name, known[name]]] : [])),
   );

@@ -3,6 +3,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
 import { History } from "../log/history.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/kinds.ts";
@@ -93,11 +94,8 @@ export class Store {
   }
 
   markStopped(record: SessionRecord): void {
-    try {
-      this.save("terminal", { ...record, stopped_at: Date.now() });
-    } catch {
-      // Stopping must work on a full disk: it is how room is made.
-    }
+    // Stopping must work on a full disk: it is how room is made.
+    attempt(() => this.save("terminal", { ...record, stopped_at: Date.now() }));
   }
 
   has(id: string): boolean {

@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { attempt, parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 
 /** Writes a private JSON file of the state directory, whole or not at all. */
@@ -16,12 +17,17 @@ export function writeRecord(path: string, version: number, record: object): void
 
 /** Undefined if the file is missing, damaged or of another version. */
 export function readRecord<Content>(path: string, version: number): Content | undefined {
-  try {
-    const { version: found, ...record } = JSON.parse(readFileSync(path, "utf8")) as { version: number };
-    return found === version ? (record as Content) : undefined;
-  } catch {
-    return undefined;
-  }
+  return parseRecord(readIfPresent(path), version);
+}
+
+/** The same for a record's text. */
+export function parseRecord<Content>(text: string | undefined, version: number): Content | undefined {
+  const { version: found, ...record } = parseObject<{ version?: number }>(text) ?? {};
+  return found === version ? (record as Content) : undefined;
+}
+
+export function readIfPresent(path: string): string | undefined {
+  return attempt(() => readFileSync(path, "utf8"));
 }
 
 /** The names in a directory that need not exist yet. */

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { parseObject } from "../protocol/attempt.ts";
 import { BYTE_SIZE_FORMS, parseByteSize } from "../protocol/byte-size.ts";
 import { DURATION_FORMS, parseDuration } from "../protocol/duration.ts";
 import { TagentError } from "../protocol/errors.ts";
@@ -62,11 +63,8 @@ const parseArray = (items: unknown[]): string[] | undefined =>
 
 function parseList(text: string): string[] | undefined {
   if (!/^\[\s*["'\]]/.test(text)) return parseArray(text.split(/[,\n]/));
-  try {
-    return parseArray(JSON.parse(text) as unknown[]);
-  } catch {
-    return undefined;
-  }
+  const items = parseObject<unknown[]>(text);
+  return items && parseArray(items);
 }
 
 export const FORMS = {

@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { attempt } from "../protocol/attempt.ts";
 
 export type View = "sessions" | "chat" | "sign-in";
 
@@ -21,13 +22,6 @@ export function useRoute(): Route {
     return () => removeEventListener("hashchange", update);
   }, []);
   const [, view, item] = hash.split("/");
-  return { view: view === "chat" || view === "sign-in" ? view : "sessions", item: item ? decode(item) : undefined };
-}
-
-function decode(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
+  const decoded = item ? (attempt(() => decodeURIComponent(item)) ?? item) : undefined;
+  return { view: view === "chat" || view === "sign-in" ? view : "sessions", item: decoded };
 }

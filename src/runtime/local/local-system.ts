@@ -4,6 +4,7 @@ import { machine } from "node:os";
 import { dirname } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { attempt } from "../../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
 import type { System } from "../system.ts";
 
@@ -99,14 +100,6 @@ export class LocalSystem implements System {
 
   async removeDirectory(path: string): Promise<void> {
     attempt(() => fs.rmSync(path, { recursive: true, force: true }));
-  }
-}
-
-function attempt<Result>(action: () => Result): Result | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import { attempt } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { type FromViewer, type ToViewer, VIEWER_PATH } from "../../protocol/viewer.ts";
 import { Viewer } from "../../sessions/viewing/viewer.ts";
@@ -40,10 +41,7 @@ export function attachRoutes(app: FastifyInstance, { registry, log }: Services):
 }
 
 function parse(text: string): FromViewer {
-  try {
-    return validate(message, JSON.parse(text));
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new TagentError("invalid_argument", "A viewer's message is not JSON", "Send one JSON object a message.");
-  }
+  const sent: unknown = attempt(() => JSON.parse(text));
+  if (sent !== undefined) return validate(message, sent);
+  throw new TagentError("invalid_argument", "A viewer's message is not JSON", "Send one JSON object a message.");
 }

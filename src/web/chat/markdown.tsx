@@ -1,6 +1,7 @@
 import { Lexer, type MarkedToken, type Token } from "marked";
 import { type ComponentChild, Fragment, h, type JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { attempt } from "../../protocol/attempt.ts";
 import { KIB } from "../../protocol/limits.ts";
 
 /** Some texts take the lexer quadratic time, so a longer one is shown as it is. */
@@ -13,11 +14,8 @@ export function Markdown({ text }: { text: string }): JSX.Element {
 }
 
 function parse(text: string): ComponentChild {
-  try {
-    return text.length > MAX_PARSED_LENGTH ? undefined : draw(Lexer.lex(text));
-  } catch {
-    return undefined; // Nested deeper than the stack goes.
-  }
+  // The lexer throws on text that is nested deeper than the stack goes.
+  return text.length > MAX_PARSED_LENGTH ? undefined : attempt(() => draw(Lexer.lex(text)));
 }
 
 function draw(tokens: Token[]): ComponentChild {

@@ -1,3 +1,4 @@
+import { parseObject } from "../../protocol/attempt.ts";
 import type { AgentEvent } from "../../protocol/chat.ts";
 import { KIB } from "../../protocol/limits.ts";
 
@@ -28,11 +29,11 @@ export function itemsOf(history: readonly StoredMessage[]): Item[] {
   for (const { role, content, tool_calls: calls = [], tool_call_id: answered } of history) {
     if ((role === "user" || role === "assistant") && content.trim() !== "") items.push({ kind: role, text: content });
     for (const { id, function: called } of calls) {
-      const display = String(parseObject(called.arguments).command ?? called.arguments);
+      const display = String(parseObject<{ command?: unknown }>(called.arguments)?.command ?? called.arguments);
       items.push({ kind: "call", id, tool: called.name, display, state: "running", output: "" });
     }
     if (role !== "tool") continue;
-    const { success, output = content } = parseObject(content);
+    const { success, output = content } = parseObject<Record<string, unknown>>(content) ?? {};
     const call = items.findLast((item) => item.kind === "call" && item.id === answered);
     Object.assign(call ?? {}, { state: success ? "passed" : "failed", output: String(output) });
   }
@@ -51,12 +52,4 @@ export function withEvent(items: readonly Item[], event: AgentEvent): Item[] {
     if (event.type === "result") return { ...item, state: event.success ? "passed" : "failed", output: event.output };
     return { ...item, state: "running", output: (item.output + event.text).slice(-LIVE_OUTPUT_LENGTH) };
   });
-}
-
-function parseObject(text: string): Record<string, unknown> {
-  try {
-    return Object(JSON.parse(text));
-  } catch {
-    return {};
-  }
 }

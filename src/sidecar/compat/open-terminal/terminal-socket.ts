@@ -1,5 +1,6 @@
 import { on } from "node:events";
 import type { WebSocket } from "@fastify/websocket";
+import { parseObject } from "../../../protocol/attempt.ts";
 import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Session } from "../../../sessions/session.ts";
@@ -55,7 +56,7 @@ export async function serveSocket(
 async function sendOutput(session: Session, socket: WebSocket, signal: AbortSignal): Promise<void> {
   for await (const entries of session.log.read(0, undefined, signal)) {
     const output = Buffer.concat(entries.flatMap((entry) => (entry.type === "output" ? [entry.data] : [])));
-    if (output.length > 0) await new Promise((resolve) => socket.send(output, resolve));
+    if (output.length > 0) await send(socket, output);
   }
 }
 
@@ -63,7 +64,7 @@ async function take(frame: Frame, session: Session, socket: WebSocket): Promise<
   const [data, isBinary] = frame;
   if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) await type(data, session, socket);
   const message = parse(frame);
-  if (message?.type === "chat") await new Promise((resolve) => socket.send(data.toString(), resolve));
+  if (message?.type === "chat") await send(socket, data.toString());
   if (message?.type !== "resize") return;
   const { rows = TERMINAL_SIZE.rows, cols = TERMINAL_SIZE.cols } = message;
   // A hidden pane measures nothing.
@@ -75,12 +76,7 @@ async function take(frame: Frame, session: Session, socket: WebSocket): Promise<
 }
 
 function parse([data, isBinary]: Frame): Message | undefined {
-  try {
-    const value: unknown = isBinary ? undefined : JSON.parse(data.toString());
-    return typeof value === "object" && value !== null ? (value as Message) : undefined;
-  } catch {
-    return undefined;
-  }
+  return isBinary ? undefined : parseObject<Message>(data.toString());
 }
 
 /** A refusal is shown on the client's terminal: to close the socket would end the session under whoever has control. */
@@ -89,8 +85,11 @@ async function type(keys: Buffer, session: Session, socket: WebSocket): Promise<
     session.write(keys);
   } catch (error) {
     if (!(error instanceof TagentError) || error.code !== "controlled") throw error;
-    await new Promise((resolve) =>
-      socket.send(Buffer.from(`\r\n[${error.message}, so nothing was typed]\r\n`), resolve),
-    );
+    await send(socket, Buffer.from(`\r\n[${error.message}, so nothing was typed]\r\n`));
   }
+}
+
+/** Resolves when the data has left, or cannot. */
+function send(socket: WebSocket, data: Buffer | string): Promise<unknown> {
+  return new Promise((resolve) => socket.send(data, resolve));
 }

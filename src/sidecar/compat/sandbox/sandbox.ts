@@ -6,6 +6,7 @@ import type { Hold } from "../../../places/place.ts";
 import type { Pool } from "../../../places/pool.ts";
 import { CommandRefused } from "../../../policy/gate.ts";
 import { DEFAULT_BLOCKED, type PolicyRules, type Ruling } from "../../../policy/rules.ts";
+import { succeeds } from "../../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
@@ -163,9 +164,6 @@ export class Sandbox {
   }
 }
 
-function shellOf(runtime: Runtime): Promise<string> {
-  return runtime.resolve("/bin/bash", { cwd: "/" }).then(
-    ({ name }) => name,
-    () => "/bin/sh",
-  );
+async function shellOf(runtime: Runtime): Promise<string> {
+  return (await succeeds(runtime.resolve("/bin/bash", { cwd: "/" }))) ? "/bin/bash" : "/bin/sh";
 }

@@ -2,6 +2,7 @@ import { access, constants } from "node:fs/promises";
 import { freemem, totalmem } from "node:os";
 import { getHeapStatistics } from "node:v8";
 import type { FastifyReply } from "fastify";
+import { succeeds } from "../../../protocol/attempt.ts";
 import type { Services } from "../../services.ts";
 
 const MAX_MEMORY_SHARE = 0.8;
@@ -10,10 +11,7 @@ const MAX_MEMORY_SHARE = 0.8;
 export async function reportHealth(reply: FastifyReply, { settings, cluster }: Services): Promise<FastifyReply> {
   const heap = getHeapStatistics();
   const checks = Object.entries({
-    database: await access(settings.home, constants.W_OK).then(
-      () => true,
-      () => false,
-    ),
+    database: await succeeds(access(settings.home, constants.W_OK)),
     cache: (await cluster?.isHealthy()) ?? true,
     // Only Linux counts the cache that it would give up as free.
     systemMemory: process.platform !== "linux" || 1 - freemem() / totalmem() <= MAX_MEMORY_SHARE,
