@@ -8,8 +8,7 @@ import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
-import { withPolicy } from "./api/policing.ts";
-import { withRecovery } from "./api/recovering.ts";
+
 import { Lifecycle } from "./lifecycle.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
@@ -53,7 +52,5 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   if (cluster) lifecycle.add(cluster);
   // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
-  return Object.assign(services, {
-    call: createCall(withRecovery(withPolicy(createHandlers(services), services), registry), log),
-  });
+  return Object.assign(services, { call: createCall(createHandlers(services), services) });
 }

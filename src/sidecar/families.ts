@@ -3,7 +3,6 @@ import { archiveRoutes } from "./api/archive.ts";
 import { attachRoutes } from "./api/attach.ts";
 import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
-import { openApiRoutes } from "./api/openapi.ts";
 import { operationRoutes } from "./api/routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
 import { sharedExecuteRoutes } from "./compat/execute.ts";
@@ -22,7 +21,6 @@ export const FAMILIES: readonly Routes[] = [
   archiveRoutes,
   captureRoutes,
   eventRoutes,
-  openApiRoutes,
   attachRoutes,
   pageRoutes,
   sandboxRoutes,

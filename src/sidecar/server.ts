@@ -1,9 +1,10 @@
 import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
-import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
+import Fastify, { type FastifyBaseLogger, type FastifyInstance, type RouteOptions } from "fastify";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/binding.ts";
+import { openApiRoutes } from "./api/openapi.ts";
 import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
 import { createServices, type ServicesOptions } from "./create-services.ts";
 import { FAMILIES, type Routes } from "./families.ts";
@@ -77,6 +78,9 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
     );
     return reply.code(404).send(failure.toJSON());
   });
+  const routes: RouteOptions[] = [];
+  app.addHook("onRoute", (route) => void routes.push(route));
+  void app.register(async (scope) => openApiRoutes(scope, routes));
   for (const family of families) void app.register(async (scope) => family(scope, services));
   return app;
 }

@@ -5,34 +5,25 @@ import { packPath, unpackTo } from "../../sessions/copy.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
-import type { RouteDescription } from "./route-description.ts";
 
 const TAR = "application/x-tar";
 const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
 const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/), contents: z.literal("true").optional() });
 
-export const ARCHIVE_ROUTES: readonly RouteDescription[] = [
-  { method: "get", path: "/v1/pty/archive", summary: "Download a file or directory", query: place, sends: [TAR] },
-  {
-    method: "put",
-    path: "/v1/pty/archive",
-    summary: "Upload an archive whose one top entry is `name`",
-    query: upload,
-    body: TAR,
-  },
-];
+const DOWNLOAD = { summary: "Download a file or directory", query: place, sends: [TAR] };
+const UPLOAD = { summary: "Upload an archive whose one top entry is `name`", query: upload, body: TAR };
 
 /** Streams files out of and into a session's runtime, for `pty cp`. */
 export async function archiveRoutes(app: FastifyInstance, { registry }: Services): Promise<void> {
   app.addContentTypeParser(TAR, (_request, _body, done) => done(null));
 
-  app.get("/v1/pty/archive", async (request, reply) => {
+  app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
     const { id, path } = validate(place, request.query);
     const archive = await packPath(registry.get(id), path, callerGone(reply));
     return reply.type(TAR).send(Readable.from(archive));
   });
 
-  app.put("/v1/pty/archive", async (request) => {
+  app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request) => {
     const { id, ...target } = validate(upload, request.query);
     await unpackTo(registry.get(id), target, request.raw);
     return { ok: true };

@@ -1,4 +1,3 @@
-import type { Logger } from "pino";
 import { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
 import {
@@ -10,20 +9,34 @@ import {
   type Reply,
 } from "../../protocol/operations.ts";
 import { noteFailure } from "../failures.ts";
+import type { Services } from "../services.ts";
+import { COMMANDS_OF } from "./policing.ts";
 
 export type Handlers = { [Name in OperationName]: (input: Input<Name>, options: CallOptions) => Promise<Reply<Name>> };
 
-/** The one way into the native operations, for HTTP, MCP and the command line alike. */
-export function createCall(handlers: Handlers, log: Logger): Call {
-  return async (name, input, options = {}) => {
-    const valid = validate(OPERATIONS[name].input, input) as typeof input;
+/** These work on what is on disk, so they go ahead even if the session's engine is down. */
+const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
+
+/**
+ * The one way into the native operations, for HTTP, MCP and the command line alike. It validates the input, waits for a
+ * session of an earlier server to be restored, asks the command policy, and then runs the handler.
+ */
+export function createCall(handlers: Handlers, { registry, policy, settings, log }: Omit<Services, "call">): Call {
+  return async (name, given, options = {}) => {
+    const input = validate(OPERATIONS[name].input, given) as typeof given;
+    const { id, join, secret } = input as { id?: string; join?: string; secret?: boolean };
+    const { signal } = options;
     try {
-      return await handlers[name](valid, options);
+      if (name.startsWith("pty/")) {
+        const recovery = registry.recover(id ?? join ?? "");
+        await (NEED_NO_TERMINAL.includes(name) ? recovery.catch(() => {}) : recovery);
+      }
+      const commands = settings.policy.enabled && COMMANDS_OF[name]?.(input, registry);
+      if (commands) await policy.enforce(commands, { source: name, signal, secret });
+      return await handlers[name](input, options);
     } catch (error) {
       // A caller may cancel with any reason.
-      throw options.signal?.aborted && error === options.signal.reason
-        ? error
-        : noteFailure(error, log, { operation: name });
+      throw signal?.aborted && error === signal.reason ? error : noteFailure(error, log, { operation: name });
     }
   };
 }

@@ -1,13 +1,25 @@
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, RouteOptions } from "fastify";
 import { z } from "zod";
 import { EVENTS_PATH } from "../../protocol/event-stream.ts";
 import { terminalEvent } from "../../protocol/events.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { packageVersion } from "../../settings/package.ts";
-import { CHAT_ROUTES } from "../chat/routes.ts";
-import { ARCHIVE_ROUTES } from "./archive.ts";
-import { CAPTURE_ROUTES } from "./captures.ts";
-import type { RouteDescription } from "./route-description.ts";
+
+declare module "fastify" {
+  interface FastifyContextConfig {
+    /** Lists a native route that is no operation in `/v1/openapi.json`. */
+    openApi?: RouteDescription;
+  }
+}
+
+interface RouteDescription {
+  summary: string;
+  query?: z.ZodObject;
+  /** The schema of a JSON body, or the media type of any other. */
+  body?: z.ZodType | string;
+  /** The media types of its reply. Default: JSON. */
+  sends?: readonly string[];
+}
 
 const failure = z.object({
   ok: z.literal(false),
@@ -16,19 +28,18 @@ const failure = z.object({
   hint: z.string().describe("The remedy"),
 });
 const TEXT = { type: "string" };
-const OTHER_ROUTES: readonly RouteDescription[] = [...ARCHIVE_ROUTES, ...CAPTURE_ROUTES, ...CHAT_ROUTES];
 const FAILURE = { default: { $ref: "#/components/responses/Failure" } };
 
 /** Describes the native routes, from the schemas that validate them. */
-export function openApiRoutes(app: FastifyInstance): void {
+export function openApiRoutes(app: FastifyInstance, routes: readonly RouteOptions[]): void {
   let document: object | undefined;
   app.get("/v1/openapi.json", { config: { open: true } }, async () => {
-    document ??= describe();
+    document ??= describe(routes);
     return document;
   });
 }
 
-function describe(): object {
+function describe(routes: readonly RouteOptions[]): object {
   const paths = Object.entries(OPERATIONS).map(([name, { summary, input, reply }]) => {
     const post = {
       operationId: name.replaceAll("/", "_"),
@@ -42,7 +53,7 @@ function describe(): object {
     openapi: "3.1.0",
     info: { title: "tagent", version: packageVersion(), description: "Real terminals for AI agents and scripts" },
     security: [{ key: [] }],
-    paths: withOtherRoutes({ ...Object.fromEntries(paths), [EVENTS_PATH]: { get: describeEvents() } }),
+    paths: withOtherRoutes(routes, { ...Object.fromEntries(paths), [EVENTS_PATH]: { get: describeEvents() } }),
     components: {
       securitySchemes: {
         key: { type: "http", scheme: "bearer" },
@@ -53,9 +64,12 @@ function describe(): object {
   };
 }
 
-function withOtherRoutes(described: Record<string, object>): object {
+function withOtherRoutes(routes: readonly RouteOptions[], described: Record<string, object>): object {
   const paths = { ...described };
-  for (const { method, path, summary, query, body, sends = ["application/json"] } of OTHER_ROUTES) {
+  for (const { method: verb, url, config } of routes) {
+    if (!config?.openApi || verb === "HEAD") continue;
+    const { summary, query, body, sends = ["application/json"] } = config.openApi;
+    const [method, path] = [String(verb).toLowerCase(), url.replace(/:(\w+)/g, "{$1}")];
     const { properties = {}, required = [] } = query ? z.toJSONSchema(query, { io: "input" }) : {};
     const parameters = [
       ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({ name, in: "path", required: true, schema: TEXT })),

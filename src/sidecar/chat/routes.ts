@@ -10,7 +10,7 @@ import type {
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { validate } from "../api/call.ts";
-import type { RouteDescription } from "../api/route-description.ts";
+
 import { callerGone, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
 import type { Chat } from "./chat.ts";
@@ -31,17 +31,10 @@ const messageOptions = z.object({
   safeMode: z.literal(false, "is not supported; send `approval: true` instead").optional(),
 });
 
-export const CHAT_ROUTES: readonly RouteDescription[] = [
-  { method: "get", path: "/v1/chat/conversations", summary: "List the conversations, latest first" },
-  {
-    method: "delete",
-    path: "/v1/chat/conversations",
-    summary: "Remove a conversation with its terminals and its container",
-    query: oneConversation,
-  },
-  { method: "get", path: "/v1/chat/approvals", summary: "List the calls that wait for approval" },
-  { method: "post", path: "/v1/chat/approvals/{id}", summary: "Approve or deny a call", body: answer },
-];
+const CONVERSATIONS = { summary: "List the conversations, latest first" };
+const REMOVAL = { summary: "Remove a conversation with its terminals and its container", query: oneConversation };
+const APPROVALS = { summary: "List the calls that wait for approval" };
+const ANSWER = { summary: "Approve or deny a call", body: answer };
 
 /** NervShell's three routes, and the native ones for conversations and approvals. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
@@ -55,19 +48,19 @@ export function chatRoutes(app: FastifyInstance, services: Services): void {
   services.lifecycle.add({ isIdle: () => loaded?.isIdle ?? true, end: async () => loaded?.cancelAll() });
   void app.register(async (scope) => nervShellRoutes(scope, chat));
 
-  app.get("/v1/chat/conversations", async (): Promise<ConversationsReply> => {
+  app.get("/v1/chat/conversations", { config: { openApi: CONVERSATIONS } }, async (): Promise<ConversationsReply> => {
     return { ok: true, conversations: await (await chat()).agent.conversations() };
   });
-  app.delete("/v1/chat/conversations", async (request) => {
+  app.delete("/v1/chat/conversations", { config: { openApi: REMOVAL } }, async (request) => {
     const { conversation } = validate(oneConversation, request.query);
     return { ok: true, deleted: await (await chat()).delete(conversation) };
   });
-  app.get("/v1/chat/approvals", async (): Promise<ApprovalsReply> => {
+  app.get("/v1/chat/approvals", { config: { openApi: APPROVALS } }, async (): Promise<ApprovalsReply> => {
     return { ok: true, approvals: (await chat()).approvals.list() };
   });
-  app.post<{ Params: { id: string } }>("/v1/chat/approvals/:id", async (request) => {
+  app.post("/v1/chat/approvals/:id", { config: { openApi: ANSWER } }, async (request) => {
     const { approved } = validate(answer, request.body);
-    (await chat()).approvals.answer(request.params.id, approved);
+    (await chat()).approvals.answer((request.params as { id: string }).id, approved);
     return { ok: true };
   });
 }

@@ -1,4 +1,6 @@
 import { resolve } from "node:path/posix";
+import { FileError } from "../../../files/file-error.ts";
+import { Files } from "../../../files/files.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 
 const SYSTEM_DIRECTORIES = ["/etc", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/root", "/private/etc"];
@@ -10,7 +12,6 @@ export class DirectoryRefused extends Error {}
 export async function ensureDirectory(runtime: Runtime, path: string, signal: AbortSignal): Promise<void> {
   const enter = (): Promise<unknown> => runtime.resolve("/bin/sh", { cwd: path });
   await enter().catch(async () => {
-    const { Files } = await import("../../../files/files.ts");
     await new Files(runtime).mkdir(path, signal);
     await enter();
   });
@@ -33,10 +34,6 @@ export async function allowedDirectory(
   };
   const absolute = resolve(current, path);
   refuseSystem(absolute);
-  const [{ Files }, { FileError }] = await Promise.all([
-    import("../../../files/files.ts"),
-    import("../../../files/file-error.ts"),
-  ]);
   const real = await new Files(runtime).realPath(absolute, signal).catch((error: unknown) => {
     throw error instanceof FileError ? new DirectoryRefused(error.message) : error;
   });
