@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { shellQuote as quote } from "../pty/shell-quote.ts";
 
 interface Word {
   text: string;
@@ -33,7 +34,6 @@ export function placesOf(command: Command, path = command.name()): Place[] {
   return [...verbs.flatMap((verb) => placesOf(verb, `${path} ${verb.name()}`)), own];
 }
 
-const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 const fishQuote = (text: string): string => `'${text.replace(/['\\]/g, "\\$&")}'`;
 const sessions = (shell: string): string => `tagent completion ${shell} --sessions 2>/dev/null`;
 

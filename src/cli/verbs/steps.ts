@@ -1,13 +1,17 @@
 import type { Command } from "commander";
+import { attempt } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
+import { readAtMost } from "../../protocol/read-at-most.ts";
 import { cliMoves, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
 export const STEP_VERBS = ["run", "send", "press", "click", "wait"];
 export const STEP_STATUS = { input: 123, running: 124, error: 125 };
+
+type StepName = `pty/${"run" | "send" | "press" | "click" | "wait"}`;
 
 interface StepFlags extends JsonFlag {
   timeout?: number;
@@ -40,7 +44,7 @@ export function stepVerbs(pty: Command, context: Context): void {
     const command = await textOrStdin(context, words.join(" "));
     if (command === "")
       throw new TagentError("invalid_argument", "command is required", "`press Enter` sends an empty line.");
-    await report(context, flags, await context.call("pty/run", { ...common(id, flags), command }), STEP_STATUS.input);
+    await takeStep(context, "pty/run", { id, command }, flags);
   });
 
   step("send <id> <text>", "Type text and Enter to the foreground program; return when it wants more or has ended", [
@@ -67,11 +71,7 @@ export function stepVerbs(pty: Command, context: Context): void {
           );
         }
         const text = await textOrStdin(context, given);
-        await report(
-          context,
-          flags,
-          await context.call("pty/send", { ...common(id, flags), text, enter, enter_delay_ms, secret, if_prompt }),
-        );
+        await takeStep(context, "pty/send", { id, text, enter, enter_delay_ms, secret, if_prompt }, flags);
       },
     );
 
@@ -80,12 +80,8 @@ export function stepVerbs(pty: Command, context: Context): void {
     "tagent pty press $SID Ctrl+C",
   ])
     .option(...IF_PROMPT)
-    .action(async (id: string, keys: string[], flags: StepFlags) =>
-      report(
-        context,
-        flags,
-        await context.call("pty/press", { ...common(id, flags), keys, if_prompt: flags.ifPrompt }),
-      ),
+    .action((id: string, keys: string[], flags: StepFlags) =>
+      takeStep(context, "pty/press", { id, keys, if_prompt: flags.ifPrompt }, flags),
     );
 
   step("click <id>", "Click, if the program tracks the mouse", [
@@ -95,9 +91,8 @@ export function stepVerbs(pty: Command, context: Context): void {
     .argument("[col]", "counted from 0", integer(0))
     .argument("[row]", "counted from 0", integer(0))
     .option("--text <label>", "click where this text is")
-    .action(
-      async (id: string, col: number | undefined, row: number | undefined, flags: StepFlags & { text?: string }) =>
-        report(context, flags, await context.call("pty/click", { ...common(id, flags), text: flags.text, col, row })),
+    .action((id: string, col: number | undefined, row: number | undefined, flags: StepFlags & { text?: string }) =>
+      takeStep(context, "pty/click", { id, text: flags.text, col, row }, flags),
     );
 
   step("wait <id>", "Type nothing; return when the command has ended or wants input", [
@@ -106,22 +101,22 @@ export function stepVerbs(pty: Command, context: Context): void {
   ])
     .option("--idle <duration>", "wait for this much quiet instead", duration)
     .option("--exit", "wait for the session's end instead")
-    .action(async (id: string, flags: StepFlags & { idle?: number; exit?: boolean }) =>
-      report(
-        context,
-        flags,
-        await context.call("pty/wait", { ...common(id, flags), idle_ms: flags.idle, exit: flags.exit }),
-      ),
+    .action((id: string, flags: StepFlags & { idle?: number; exit?: boolean }) =>
+      takeStep(context, "pty/wait", { id, idle_ms: flags.idle, exit: flags.exit }, flags),
     );
 }
 
-function common(id: string, { timeout, until, expect, maxBytes }: StepFlags): Input<"pty/wait"> {
-  return { id, timeout_ms: timeout, until, expect, max_bytes: maxBytes };
-}
-
-async function report(context: Context, flags: StepFlags, reply: StepReply, statusOfInput = 0): Promise<void> {
-  const untilGiven = (flags.until ?? flags.expect) !== undefined;
-  context.exitCode = exitStatus(reply, untilGiven, statusOfInput);
+/** Carries out a step with the flags that all steps share, prints its reply and sets the exit status. */
+async function takeStep<Name extends StepName>(
+  context: Context,
+  name: Name,
+  input: Input<Name>,
+  flags: StepFlags,
+): Promise<void> {
+  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes } = flags;
+  const reply: StepReply = await context.call<StepName>(name, { ...input, timeout_ms, until, expect, max_bytes });
+  const untilGiven = (until ?? expect) !== undefined;
+  context.exitCode = exitStatus(reply, untilGiven, name === "pty/run" ? STEP_STATUS.input : 0);
   if (flags.json) return print(context, flags, reply);
   const text = stepText(reply);
   const line = statusLine(reply, cliMoves(reply.id), { untilGiven });
@@ -140,22 +135,11 @@ function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number
 /** `-` stands for standard input, less one final line end. */
 async function textOrStdin(context: Context, given: string): Promise<string> {
   if (given !== "-") return given;
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of (await context.local()).stdin as AsyncIterable<Buffer>) {
-    bytes += chunk.length;
-    if (bytes > LIMITS.textBytes + 2) {
-      throw new TagentError(
-        "too_large",
-        `The text may have at most ${LIMITS.textBytes / MIB} MiB`,
-        "Put it in a file.",
-      );
-    }
-    chunks.push(chunk);
+  const bytes = await readAtMost((await context.local()).stdin, LIMITS.textBytes + 2);
+  if (!bytes) {
+    throw new TagentError("too_large", `The text may have at most ${LIMITS.textBytes / MIB} MiB`, "Put it in a file.");
   }
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)).replace(/\r?\n$/, "");
-  } catch {
-    throw new TagentError("invalid_argument", "Standard input is not UTF-8 text", "Convert it, or copy it with `cp`.");
-  }
+  const text = attempt(() => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  if (text !== undefined) return text.replace(/\r?\n$/, "");
+  throw new TagentError("invalid_argument", "Standard input is not UTF-8 text", "Convert it, or copy it with `cp`.");
 }

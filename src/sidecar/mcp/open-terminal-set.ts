@@ -3,6 +3,7 @@ import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Connection, Request } from "../../client/connection.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
+import { readAtMost } from "../../protocol/read-at-most.ts";
 import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
 
 /** Runs `work` against the server whose routes the tools call. */
@@ -58,21 +59,10 @@ export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders
 
 /** A tool's result cannot be streamed, and a picture may be of any size. */
 async function answerOf(response: IncomingMessage): Promise<Answer> {
-  const chunks: Buffer[] = [];
-  let room: number = LIMITS.requestBytes;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    room -= chunk.length;
-    if (room < 0) {
-      const message = `A tool's result may have at most ${LIMITS.requestBytes / MIB} MiB`;
-      throw new TagentError("too_large", message, "Ask for a part of it, or make the file smaller.");
-    }
-    chunks.push(chunk);
-  }
-  return {
-    status: response.statusCode ?? 500,
-    type: response.headers["content-type"] ?? "",
-    body: Buffer.concat(chunks),
-  };
+  const body = await readAtMost(response, LIMITS.requestBytes);
+  if (body) return { status: response.statusCode ?? 500, type: response.headers["content-type"] ?? "", body };
+  const message = `A tool's result may have at most ${LIMITS.requestBytes / MIB} MiB`;
+  throw new TagentError("too_large", message, "Ask for a part of it, or make the file smaller.");
 }
 
 /** With each reference replaced by its schema, since a tool's schema stands alone. */
