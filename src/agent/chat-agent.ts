@@ -133,7 +133,7 @@ export class ChatAgent {
     const queue = this.#queues.get(name) ?? new TurnQueue();
     this.#queues.set(name, queue);
     try {
-      return await queue.run(signal ?? new AbortController().signal, work);
+      return await queue.run(signal, work);
     } finally {
       if (this.#queues.get(name)?.idle) this.#queues.delete(name);
     }

@@ -12,13 +12,13 @@ export class TurnQueue {
   }
 
   /** `signal` ends only the wait. Work that has begun keeps its place until it has tidied up. */
-  async run<Value>(signal: AbortSignal, work: () => Promise<Value>): Promise<Value> {
+  async run<Value>(signal: AbortSignal | undefined, work: () => Promise<Value>): Promise<Value> {
     if (this.#turns.length >= LIMITS.queuedChatMessages) {
       const message = `${LIMITS.queuedChatMessages} messages already wait in this conversation`;
       throw new TagentError("limit_reached", message, "Wait for their replies, or use another conversation.");
     }
     return this.#turns.run(work, signal).catch((error: unknown) => {
-      throw signal.aborted && error === signal.reason ? cancellation() : error;
+      throw signal?.aborted && error === signal.reason ? cancellation() : error;
     });
   }
 }

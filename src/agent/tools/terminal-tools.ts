@@ -51,8 +51,7 @@ function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, 
     description: `${OPERATIONS[name].summary}. ${advice}`,
     parameters: OPERATIONS[name].input as z.ZodType<Input<"pty/wait">>,
     readOnly: verb === "wait",
-    run: async (args, terminals, options) =>
-      stepResult(await terminals.call(name as "pty/wait", await terminals.admit(args), options), args),
+    run: async (args, terminals, options) => stepResult(await terminals.call(name as "pty/wait", args, options), args),
   });
 }
 
@@ -71,7 +70,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     }),
     async run({ id, ...args }, terminals, options) {
       if (id === undefined) return stepResult(await terminals.runInOwn(args, options), args);
-      return stepResult(await terminals.call("pty/run", await terminals.admit({ id, ...args }), options), args);
+      return stepResult(await terminals.call("pty/run", { id, ...args }, options), args);
     },
   }),
   stepTool("send", "For prompts and REPLs."),
@@ -84,7 +83,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     parameters: screen.input,
     readOnly: true,
     async run(args, terminals, options) {
-      const reply = await terminals.call("pty/screen", await terminals.admit(args), options);
+      const reply = await terminals.call("pty/screen", args, options);
       return { reply, text: reply.screen || (args.diff ? "[no change]" : "[the screen is blank]") };
     },
   }),
@@ -94,8 +93,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     parameters: output.input,
     readOnly: true,
     async run(args, terminals, options) {
-      const query = await terminals.admit({ max_bytes: OUTPUT_PAGE_BYTES, ...args });
-      const reply = await terminals.call("pty/output", query, options);
+      const reply = await terminals.call("pty/output", { max_bytes: OUTPUT_PAGE_BYTES, ...args }, options);
       return { reply, text: describeOutput(reply) };
     },
   }),
@@ -123,7 +121,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description: `${signal.summary} with INT (the default), TERM, KILL or another, if Ctrl+C does not end it.`,
     parameters: signal.input,
     async run(args, terminals, options) {
-      const reply = await terminals.call("pty/signal", await terminals.admit(args), options);
+      const reply = await terminals.call("pty/signal", args, options);
       return { reply, text: `[sent; see the effect with: terminal_wait(id=${JSON.stringify(args.id)})]` };
     },
   }),
@@ -131,10 +129,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     name: "terminal_stop",
     description: `${stop.summary}.`,
     parameters: stop.input,
-    run: async (args, terminals) => ({
-      reply: await terminals.stop((await terminals.admit(args)).id),
-      text: "[stopped]",
-    }),
+    run: async ({ id }, terminals) => ({ reply: await terminals.stop(await terminals.admit(id)), text: "[stopped]" }),
   }),
   tool({
     name: "terminal_list",

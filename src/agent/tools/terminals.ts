@@ -1,5 +1,13 @@
 import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
-import type { Call, CallOptions, Input, Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
+import type {
+  Call,
+  CallOptions,
+  Input,
+  OperationName,
+  Reply,
+  SessionInfo,
+  StepReply,
+} from "../../protocol/operations.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
 
@@ -16,7 +24,6 @@ export interface TerminalHost {
 
 /** The sessions as one model may use them. If the operator chose containers, those on the host do not exist for it. */
 export class Terminals {
-  readonly call: Call;
   readonly #host: TerminalHost;
   readonly #started = new Set<string>();
   readonly #ownRuns = new TurnQueue();
@@ -25,7 +32,6 @@ export class Terminals {
 
   constructor(host: TerminalHost) {
     this.#host = host;
-    this.call = host.call;
   }
 
   async start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
@@ -35,26 +41,35 @@ export class Terminals {
   }
 
   async list(): Promise<SessionInfo[]> {
-    const [{ sessions }, confined] = await Promise.all([this.call("pty/list", {}), this.#host.isConfined()]);
+    const [{ sessions }, confined] = await Promise.all([this.#host.call("pty/list", {}), this.#host.isConfined()]);
     return confined ? sessions.filter(runsConfined) : sessions;
   }
 
-  /** `input`, if its session may be used. A checked name becomes an id, since names can change hands. */
-  async admit<Request extends { id: string }>(input: Request): Promise<Request> {
-    if (this.#started.has(input.id) || !(await this.#host.isConfined())) return input;
-    const session = (await this.list()).find(({ id, name }) => input.id === id || input.id === name);
-    if (session) return { ...input, id: session.id };
+  /** Carries out an operation on a session, if that may be used. */
+  async call<Name extends OperationName>(
+    name: Name,
+    input: Input<Name> & { id: string },
+    options: CallOptions,
+  ): Promise<Reply<Name>> {
+    return this.#host.call(name, { ...input, id: await this.admit(input.id) }, options);
+  }
+
+  /** Throws unless the session may be used. A checked name becomes an id, since names can change hands. */
+  async admit(idOrName: string): Promise<string> {
+    if (this.#started.has(idOrName) || !(await this.#host.isConfined())) return idOrName;
+    const session = (await this.list()).find(({ id, name }) => idOrName === id || idOrName === name);
+    if (session) return session.id;
     const hint = "Only sessions in containers can be used here. `list` shows them.";
-    throw new TagentError("session_not_found", `Session not found: ${input.id}`, hint);
+    throw new TagentError("session_not_found", `Session not found: ${idOrName}`, hint);
   }
 
   /** Runs a command in the client's own session. Models send several at once, so they take turns. */
   runInOwn(input: Omit<Input<"pty/run">, "id">, options: CallOptions): Promise<StepReply> {
     const run = async (): Promise<StepReply> => {
       this.#own ??= (await this.start({}, options)).id;
-      return this.call("pty/run", { ...input, id: this.#own }, options);
+      return this.#host.call("pty/run", { ...input, id: this.#own }, options);
     };
-    return this.#ownRuns.run(options.signal ?? new AbortController().signal, async () => {
+    return this.#ownRuns.run(options.signal, async () => {
       const reused = this.#own;
       try {
         return await run();
@@ -69,12 +84,12 @@ export class Terminals {
   stop(id: string): Promise<Reply<"pty/stop">> {
     this.#started.delete(id);
     if (this.#own === id) this.#own = undefined;
-    return this.call("pty/stop", { id });
+    return this.#host.call("pty/stop", { id });
   }
 
   /** The client has gone. Nobody asked for its own session, so that goes too, unless a command still runs there. */
   async leave(): Promise<void> {
-    await this.#ownRuns.run(new AbortController().signal, async () => {
+    await this.#ownRuns.run(undefined, async () => {
       const own = this.#own && (await this.list()).find(({ id }) => id === this.#own);
       if (own && !own.app_active) await this.stop(own.id);
     });

@@ -29,7 +29,7 @@ function screenshotTool(terminals: Terminals): OfferedTool {
   return {
     definition: definitionOf({ name: "terminal_screenshot", description, parameters, readOnly: true }),
     async call(args, options) {
-      const request = await terminals.admit(validate(parameters, args));
+      const request = validate(parameters, args);
       const { data, media_type: mimeType } = await terminals.call("pty/screenshot", request, options);
       return { content: [{ type: "image", data, mimeType }] };
     },
