@@ -20,8 +20,17 @@ export interface Check {
 }
 
 export async function runChecks(caller: Caller): Promise<Check[]> {
-  const local = [checkNode(), checkBinding(), checkShells(caller)];
-  return [...local, ...(await checkDocker(caller)), await checkRedis(caller), checkPictures()];
+  const binding = passes("PTY", "fail", loadBinding, `the native binding loads (ABI ${process.versions.modules})`);
+  const installed = "the fonts and the canvas for screenshots are installed";
+  const pictures = passes("Pictures", "warn", () => checkPicturePackages("png"), installed);
+  return [
+    checkNode(),
+    binding,
+    checkShells(caller),
+    ...(await checkDocker(caller)),
+    await checkRedis(caller),
+    pictures,
+  ];
 }
 
 function checkNode(): Check {
@@ -30,15 +39,6 @@ function checkNode(): Check {
   if (major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor))
     return { ...check, status: "ok" };
   return { ...check, status: "fail", remedy: `Install Node ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later.` };
-}
-
-function checkBinding(): Check {
-  try {
-    loadBinding();
-    return { name: "PTY", status: "ok", detail: `the native binding loads (ABI ${process.versions.modules})` };
-  } catch (error) {
-    return failed("PTY", "fail", error);
-  }
 }
 
 function checkShells({ env }: Caller): Check {
@@ -52,15 +52,6 @@ function checkShells({ env }: Caller): Check {
     detail: `$SHELL (${env.SHELL}) is missing`,
     remedy: `Set it to one of: ${found.join(", ")}.`,
   };
-}
-
-function checkPictures(): Check {
-  try {
-    checkPicturePackages("png");
-    return { name: "Pictures", status: "ok", detail: "the fonts and the canvas for screenshots are installed" };
-  } catch (error) {
-    return failed("Pictures", "warn", error);
-  }
 }
 
 async function checkDocker(caller: Caller): Promise<Check[]> {
@@ -106,6 +97,16 @@ async function checkRedis({ settings: { redisUrl } }: Caller): Promise<Check> {
     return { name: "Redis", status: "fail", detail, remedy: "Start Redis, or correct TAGENT_REDIS_URL." };
   } finally {
     redis.disconnect();
+  }
+}
+
+/** The check of a `test` that throws, with the remedy, if something is missing. */
+function passes(name: string, otherwise: Check["status"], test: () => unknown, detail: string): Check {
+  try {
+    test();
+    return { name, status: "ok", detail };
+  } catch (error) {
+    return failed(name, otherwise, error);
   }
 }
 

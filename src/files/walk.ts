@@ -40,7 +40,6 @@ export interface Entry extends FileInfo {
 }
 
 export interface WalkedEntry extends Entry {
-  isLink: boolean;
   /** For a link, this is known only with `resolveLinks`. */
   real?: string;
 }
@@ -67,10 +66,9 @@ export async function* walk(
         target = resolve(relative);
         continue;
       }
-      const isLink = name.startsWith("././");
-      const real = isLink ? target : join(root, relative);
+      const real = name.startsWith("././") ? target : join(root, relative);
       target = undefined;
-      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), isLink, real };
+      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), real };
     }
   }
 }

@@ -2,6 +2,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import type { Reply } from "../protocol/operations.ts";
 import { SerialQueue } from "../protocol/serial-queue.ts";
 import type { PictureFormat, Size } from "../protocol/terminal.ts";
 import type { Screen } from "../pty/screen/screen.ts";
@@ -16,13 +17,7 @@ const MEDIA_TYPES = { png: "image/png", svg: "image/svg+xml" };
 const COMPLAINT_LENGTH = 1 * KIB;
 const SMALLER = "Use a smaller scale, or `resize` the terminal first.";
 
-export interface Picture {
-  format: PictureFormat;
-  media_type: string;
-  width: number;
-  height: number;
-  data: Buffer;
-}
+type Picture = Omit<Reply<"pty/screenshot">, "ok" | "data"> & { data: Buffer };
 
 const turns = new SerialQueue();
 

@@ -1,11 +1,9 @@
 import { TagentError } from "../protocol/errors.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { PolicyRules, Ruling } from "./policy.ts";
-import type { Objection } from "./rules.ts";
-import { DEFAULT_BLOCKED } from "./rules.ts";
+import { DEFAULT_BLOCKED, type Objection, type PolicyRules, type Ruling } from "./rules.ts";
 
-export interface PolicyRequest {
+interface PolicyRequest {
   /** Who asks, for the log: an operation, a tool or a route. */
   source: string;
   signal?: AbortSignal;

@@ -23,8 +23,6 @@ const SWEEP = { afterStopMs: 1000, everyMs: 3_600_000 };
 /** For this long after a restart, a list waits for the sessions that are being restored. */
 const RECOVERY_WAIT_MS = 4000;
 
-export type StartRequest = Input<"pty/start">;
-
 export interface SessionOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
@@ -128,7 +126,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return this.findStored(idOrName) ?? notFound(idOrName);
   }
 
-  async start(request: StartRequest, options: SessionOptions = {}): Promise<Session> {
+  async start(request: Input<"pty/start">, options: SessionOptions = {}): Promise<Session> {
     this.#admit(request.name);
     const id = this.#newId();
     if (options.owner !== undefined) this.#owners.set(id, options.owner);
@@ -199,7 +197,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return done;
   }
 
-  async #open(id: string, request: StartRequest, options: SessionOptions): Promise<Session> {
+  async #open(id: string, request: Input<"pty/start">, options: SessionOptions): Promise<Session> {
     const joined = request.join === undefined ? undefined : this.get(request.join);
     const circumstances = { id, joined: joined && this.#sessions.get(joined.id)?.hold, progress: options.progress };
     const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);

@@ -6,7 +6,7 @@ import type { RuntimeKind } from "../protocol/terminal.ts";
 import { readDotEnv } from "./dot-env.ts";
 import { loadOpenTerminal, type OpenTerminalSettings } from "./open-terminal.ts";
 import { loadSandboxSettings, type SandboxSettings } from "./sandbox.ts";
-import { FORMS, loadSettings, readSetting, type Settings } from "./settings.ts";
+import { FORMS, loadSettings, readVariable, type Settings } from "./settings.ts";
 
 export interface ServeFlags {
   host?: string;
@@ -53,8 +53,7 @@ export async function loadDeployment(
     ...own,
     runtime: flags.runtime ?? own.runtime,
     image: flags.image ?? own.image,
-    redisUrl:
-      flags.redisUrl ?? own.redisUrl ?? readSetting([{ name: "REDIS_URL", raw: env.REDIS_URL }], FORMS.redisUrl),
+    redisUrl: flags.redisUrl ?? own.redisUrl ?? readVariable(env, "REDIS_URL", FORMS.redisUrl),
   };
   const fallback = fallbackAddress(env);
   const openTerminal = await loadOpenTerminal(flags, env, caller.cwd);
@@ -66,19 +65,14 @@ export async function loadDeployment(
     env,
     openTerminal,
     host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || fallback.host),
-    port:
-      flags.port ??
-      own.listen.port ??
-      readSetting([{ name: "PORT", raw: env.PORT }], FORMS.port) ??
-      openTerminal.port ??
-      fallback.port,
+    port: flags.port ?? own.listen.port ?? readVariable(env, "PORT", FORMS.port) ?? openTerminal.port ?? fallback.port,
     key: flags.apiKey ?? own.apiKey ?? openTerminal.apiKey,
   };
 }
 
 /** An image changes these. Its own `PORT` would beat the settings files, and every web server in a session would take it. */
 function fallbackAddress(env: NodeJS.ProcessEnv): { host: string; port: number } {
-  const port = readSetting([{ name: "TAGENT_DEFAULT_PORT", raw: env.TAGENT_DEFAULT_PORT }], FORMS.port);
+  const port = readVariable(env, "TAGENT_DEFAULT_PORT", FORMS.port);
   return { host: env.TAGENT_DEFAULT_HOST || "127.0.0.1", port: port ?? 3000 };
 }
 

@@ -154,6 +154,11 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   return settings;
 }
 
+/** The value of one variable, if it is set. */
+export function readVariable<Value>(env: NodeJS.ProcessEnv, name: string, form: Form<Value>): Value | undefined {
+  return readSetting([{ name, raw: env[name] }], form);
+}
+
 /** The value of the first source that has one. A source's name is for the error if that is bad. */
 export function readSetting<Value>(
   sources: readonly { name: string; raw: unknown }[],

@@ -1,18 +1,12 @@
 import { z } from "zod";
 import type { JobResult } from "../../jobs/job.ts";
+import type { Settings } from "../../settings/settings.ts";
 import type { ToolResult } from "../messages.ts";
 import { defineTool, type Tool, type ToolContext } from "../tool.ts";
 
-export interface CommandLimits {
-  /** 0 for none. */
-  timeoutMs: number;
-  /** For each of the two outputs. */
-  outputBytes: number;
-}
-
 /** The tool for one command that needs no terminal. `run` carries it out within `limits`. */
 export function executeCommandTool(
-  limits: CommandLimits,
+  limits: Settings["agent"],
   run: (command: string, context: ToolContext) => Promise<JobResult>,
 ): Tool<{ command: string }> {
   return defineTool({
@@ -27,7 +21,7 @@ export function executeCommandTool(
   });
 }
 
-function resultOf(command: string, job: JobResult, limits: CommandLimits): ToolResult {
+function resultOf(command: string, job: JobResult, limits: Settings["agent"]): ToolResult {
   const { exitCode, stdout, stderr, stoppedBy } = job;
   if (exitCode === 0) return { success: true, output: stdout || stderr || "(no output)" };
   const parts = [

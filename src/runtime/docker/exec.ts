@@ -2,19 +2,16 @@ import type { Socket } from "node:net";
 import { type Duplex, PassThrough, type Readable, Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
+import type { ShellPipes } from "../remote/shell-channel.ts";
 
 const HEADER_BYTES = 8;
 const STDERR = 2;
 
-/** A process in a container, on pipes. */
-export interface Exec {
-  stdin: Writable;
-  stdout: Readable;
+/** A process in a container, on pipes. `close` drops the connection, and the process is not told. */
+export interface Exec extends ShellPipes {
   stderr: Readable;
   /** Waits for the outputs to close and the process to end. */
   exitCode(): Promise<number>;
-  /** Drops the connection. The process is not told. */
-  close(): void;
   /** Lets this program end while the connection is open. */
   unref(): void;
 }

@@ -32,14 +32,13 @@ export class ShellSystem implements System {
     for (let tries = 0; tries < 2; tries++) {
       this.#channel ??= this.#connect();
       const opening = this.#channel;
-      const reply = await opening
-        .then((channel) => channel.run(script))
-        .catch((error: unknown) => {
-          if (this.#channel === opening) this.#channel = undefined;
-          throw error;
-        });
-      if (reply) return reply;
-      if (this.#channel === opening) this.#channel = undefined;
+      let reply: ShellReply | undefined;
+      try {
+        reply = await (await opening).run(script);
+        if (reply) return reply;
+      } finally {
+        if (!reply && this.#channel === opening) this.#channel = undefined;
+      }
     }
     const hint = "It may have no /bin/sh, or be out of memory or processes. Stop the session and start another.";
     throw new TagentError("container_failed", "The container does not answer", hint);

@@ -1,3 +1,4 @@
+import { unlessCancelled } from "../../agent/cancellation.ts";
 import type { PendingCall } from "../../protocol/chat.ts";
 import { TagentError } from "../../protocol/errors.ts";
 
@@ -10,17 +11,11 @@ export class Approvals {
   }
 
   /** Resolves to the answer, or to false when the message is cancelled. */
-  ask(call: PendingCall, signal: AbortSignal): Promise<boolean> {
-    return new Promise((resolve) => {
-      const withdraw = (): void => settle(false);
-      const settle = (approved: boolean): void => {
-        this.#pending.delete(call.id);
-        signal.removeEventListener("abort", withdraw);
-        resolve(approved);
-      };
-      this.#pending.set(call.id, { call, settle });
-      signal.addEventListener("abort", withdraw);
-    });
+  async ask(call: PendingCall, signal: AbortSignal): Promise<boolean> {
+    const answer = (): Promise<boolean> => new Promise((settle) => this.#pending.set(call.id, { call, settle }));
+    const approved = await unlessCancelled(signal, answer).catch(() => false);
+    this.#pending.delete(call.id);
+    return approved;
   }
 
   answer(id: string, approved: boolean): void {

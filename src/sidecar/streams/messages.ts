@@ -25,7 +25,10 @@ export interface MessageSource {
 /** Turns a log's entries, given in order, into messages. */
 export class MessageWriter {
   /** Styles carry over within one output of one job, or within a terminal. */
-  readonly #converters = new LRUCache<string, HtmlConverter>({ max: LIMITS.styledOutputs });
+  readonly #converters = new LRUCache<string, HtmlConverter>({
+    max: LIMITS.styledOutputs,
+    memoMethod: () => new HtmlConverter(),
+  });
   #terminalCommand = "";
 
   /** For the entries after number `after`. */
@@ -51,7 +54,7 @@ export class MessageWriter {
   }
 
   #message({ seq, job, channel, command, text }: Piece): StreamMessage {
-    const html = this.#converterOf(`${job}:${channel}`).push(text);
+    const html = this.#converters.memo(`${job}:${channel}`).push(text);
     const error = channel === "stderr" ? text : undefined;
     return {
       type: "message",
@@ -59,11 +62,5 @@ export class MessageWriter {
       channel,
       data: JSON.stringify({ command, output: { text, html }, html, seq, error }),
     };
-  }
-
-  #converterOf(output: string): HtmlConverter {
-    const converter = this.#converters.get(output) ?? new HtmlConverter();
-    this.#converters.set(output, converter);
-    return converter;
   }
 }
