@@ -38,10 +38,9 @@ export function App(): JSX.Element | null {
 }
 
 function Dashboard({ route, onRefused }: { route: Route; onRefused(): void }): JSX.Element | null {
-  const [changes, setChanges] = useState(0);
-  const { value, error } = useLoaded(
+  const { value, error, reload } = useLoaded(
     (signal) => fetchJson<{ sessions: SessionOverview[] }>(PAGE_ROUTES.sessions, { signal }),
-    [changes],
+    [],
     LIST_EVERY_MS,
   );
   const isRefused = error instanceof TagentError && error.code === "unauthorized";
@@ -82,7 +81,7 @@ function Dashboard({ route, onRefused }: { route: Route; onRefused(): void }): J
       {route.view === "chat" ? (
         <ChatPage name={route.item} />
       ) : (
-        value && <SessionsPage sessions={value.sessions} id={route.item} onChange={() => setChanges((n) => n + 1)} />
+        value && <SessionsPage sessions={value.sessions} id={route.item} onChange={reload} />
       )}
     </>
   );

@@ -4,6 +4,8 @@ export interface Loaded<Value> {
   /** The last that was loaded. It stays while the next is on its way, and if that fails. */
   value?: Value;
   error?: unknown;
+  /** Loads it again now. */
+  reload(): void;
 }
 
 /** Loads a value whenever `inputs` change, and again `everyMs` after each time. */
@@ -12,7 +14,8 @@ export function useLoaded<Value>(
   inputs: readonly unknown[],
   everyMs?: number,
 ): Loaded<Value> {
-  const [state, setState] = useState<Loaded<Value>>({});
+  const [state, setState] = useState<Omit<Loaded<Value>, "reload">>({});
+  const [reloads, setReloads] = useState(0);
   useEffect(() => {
     const outdated = new AbortController();
     let timer: number | undefined;
@@ -30,8 +33,8 @@ export function useLoaded<Value>(
       outdated.abort();
       clearTimeout(timer);
     };
-  }, [...inputs, everyMs]);
-  return state;
+  }, [...inputs, everyMs, reloads]);
+  return { ...state, reload: () => setReloads((count) => count + 1) };
 }
 
 export interface ActionState {

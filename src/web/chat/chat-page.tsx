@@ -1,5 +1,4 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { ConversationsReply } from "../../protocol/chat.ts";
 import { fetchJson } from "../api.ts";
 import { Icon } from "../elements.tsx";
@@ -11,10 +10,9 @@ const LIST_EVERY_MS = 2000;
 const DEFAULT_CONVERSATION = "default";
 
 export function ChatPage({ name }: { name: string | undefined }): JSX.Element {
-  const [changes, setChanges] = useState(0);
-  const { value } = useLoaded(
+  const { value, reload } = useLoaded(
     (signal) => fetchJson<ConversationsReply>("/v1/chat/conversations", { method: "GET", signal }),
-    [changes],
+    [],
     LIST_EVERY_MS,
   );
   const open = name ?? DEFAULT_CONVERSATION;
@@ -51,7 +49,7 @@ export function ChatPage({ name }: { name: string | undefined }): JSX.Element {
           key={open}
           name={open}
           summary={conversations.find((conversation) => conversation.name === open)}
-          onChange={() => setChanges((count) => count + 1)}
+          onChange={reload}
         />
       </main>
     </div>

@@ -1,5 +1,5 @@
 import { h, type JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { ApprovalsReply, ConversationSummary } from "../../protocol/chat.ts";
 import { fetchJson, request } from "../api.ts";
 import { ConfirmButton, Empty, Failure, Icon } from "../elements.tsx";
@@ -25,12 +25,11 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
   const action = useAction();
   const turn = useTurn(name);
   const isWorking = turn?.items !== undefined;
-  const [changes, setChanges] = useState(0);
   const shown = useRef<Item[]>([]);
   const hasOpenCall = shown.current.some((item) => item.kind === "call" && /running|asking/.test(item.state));
   const stored = useLoaded(
     async (signal) => (isWorking ? undefined : loadItems(name, signal)),
-    [isWorking, changes, summary?.updated_at],
+    [isWorking, summary?.updated_at],
     hasOpenCall && !isWorking ? OPEN_CALL_EVERY_MS : undefined,
   );
   // Between a turn's end and the arrival of its history, what was shown stays.
@@ -47,7 +46,7 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
   };
 
   const refresh = (): void => {
-    setChanges((count) => count + 1);
+    stored.reload();
     onChange();
   };
   const send = (message: string, approval: boolean): void => {
