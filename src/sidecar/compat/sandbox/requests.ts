@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { LIMITS, MIB } from "../../../protocol/limits.ts";
 
 const PATH_LENGTH = 500;
@@ -21,79 +22,54 @@ export interface ExecuteRequest {
   timeout: number | undefined;
 }
 
+const command = text("Command").refine(
+  (value) => Buffer.byteLength(value) <= LIMITS.textBytes,
+  `Command length cannot exceed ${LIMITS.textBytes / MIB} MiB`,
+);
+
 export function executeRequest(body: unknown, maxTimeout: number): ExecuteRequest {
-  const fields = new Fields(body);
-  return fields.checked({
-    command: fields.command(),
-    workingDirectory: fields.path("WorkingDirectory", "Working directory path"),
-    timeout: fields.timeout(Math.max(TIMEOUT_SECONDS, maxTimeout)),
+  const { Command, WorkingDirectory, Timeout } = read(body, {
+    Command: command,
+    WorkingDirectory: path("WorkingDirectory", "Working directory path").optional(),
+    Timeout: seconds(Math.max(TIMEOUT_SECONDS, maxTimeout)).optional(),
   });
+  return { command: Command, workingDirectory: WorkingDirectory, timeout: Timeout };
 }
 
 export function commandRequest(body: unknown): string {
-  const fields = new Fields(body);
-  return fields.checked(fields.command());
+  return read(body, { Command: command }).Command;
 }
 
 export function pathRequest(body: unknown): string {
-  const fields = new Fields(body);
-  return fields.checked(fields.required("Path", fields.path("Path", "Path")));
+  return read(body, { Path: path("Path", "Path") }).Path;
 }
 
-/** Reads a body whose keys may be in any case, and gathers its faults. A null is as good as no value. */
-class Fields {
-  readonly #values: Map<string, unknown>;
-  readonly #errors: Record<string, string[]> = {};
+/** Keys may be in any case, and a null or a blank text is as good as no value. Each field reports its first fault. */
+function read<Shape extends z.ZodRawShape>(body: unknown, shape: Shape): z.output<z.ZodObject<Shape>> {
+  const entries = typeof body === "object" && body !== null ? Object.entries(body) : [];
+  const fields = Object.keys(shape).map((field) => {
+    const value: unknown = entries.findLast(([key]) => key.toLowerCase() === field.toLowerCase())?.[1];
+    const isBlank = field !== "Timeout" && typeof value === "string" && value.trim() === "";
+    return [field, value === null || isBlank ? undefined : value];
+  });
+  const result = z.object(shape).safeParse(Object.fromEntries(fields));
+  if (result.success) return result.data;
+  const errors: Record<string, string[]> = {};
+  for (const { path, message } of result.error.issues) errors[String(path[0])] ??= [message];
+  throw new ValidationError(errors);
+}
 
-  constructor(body: unknown) {
-    const entries = typeof body === "object" && body !== null ? Object.entries(body) : [];
-    this.#values = new Map(entries.map(([key, value]) => [key.toLowerCase(), value ?? undefined]));
-  }
+function text(field: string): z.ZodString {
+  return z
+    .string({ error: ({ input }) => `The ${field} field ${input === undefined ? "is required" : "must be a string"}.` })
+    .refine((value) => !value.includes("\0"), `The ${field} field cannot hold a NUL character.`);
+}
 
-  checked<Value>(value: Value): Value {
-    if (Object.keys(this.#errors).length > 0) throw new ValidationError(this.#errors);
-    return value;
-  }
+function path(field: string, label: string): z.ZodString {
+  return text(field).refine(({ length }) => length <= PATH_LENGTH, `${label} cannot exceed ${PATH_LENGTH} characters`);
+}
 
-  command(): string {
-    const command = this.required("Command", this.#text("Command"));
-    if (Buffer.byteLength(command) > LIMITS.textBytes) {
-      this.#fault("Command", `Command length cannot exceed ${LIMITS.textBytes / MIB} MiB`);
-    }
-    return command;
-  }
-
-  path(field: string, label: string): string | undefined {
-    const path = this.#text(field);
-    if (path && path.length > PATH_LENGTH) this.#fault(field, `${label} cannot exceed ${PATH_LENGTH} characters`);
-    return path;
-  }
-
-  timeout(most: number): number | undefined {
-    const value = this.#values.get("timeout");
-    if (value === undefined) return undefined;
-    const seconds = typeof value === "number" || typeof value === "string" ? Number(value) : Number.NaN;
-    if (!Number.isInteger(seconds) || seconds < 1 || seconds > most) {
-      this.#fault("Timeout", `Timeout must be between 1 and ${most} seconds`);
-    }
-    return seconds;
-  }
-
-  required(field: string, value: string | undefined): string {
-    if (value === undefined) this.#fault(field, `The ${field} field is required.`);
-    return value ?? "";
-  }
-
-  /** Undefined if blank. */
-  #text(field: string): string | undefined {
-    const value = this.#values.get(field.toLowerCase());
-    if (value !== undefined && typeof value !== "string") this.#fault(field, `The ${field} field must be a string.`);
-    if (typeof value !== "string" || value.trim() === "") return undefined;
-    if (value.includes("\0")) this.#fault(field, `The ${field} field cannot hold a NUL character.`);
-    return value;
-  }
-
-  #fault(field: string, message: string): void {
-    this.#errors[field] ??= [message];
-  }
+function seconds(most: number): z.ZodType<number> {
+  const fault = `Timeout must be between 1 and ${most} seconds`;
+  return z.union([z.number(), z.string()], fault).transform(Number).pipe(z.int(fault).min(1, fault).max(most, fault));
 }
