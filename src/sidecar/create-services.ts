@@ -14,7 +14,10 @@ import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
 
-export interface ServicesOptions extends Pick<Services, "settings" | "cwd" | "env" | "log"> {
+export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
+  /** The server's own directory and environment, keys included. */
+  cwd: string;
+  env: NodeJS.ProcessEnv;
   access: AccessRules;
   deployment?: Deployment;
 }
@@ -32,8 +35,6 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   const services = {
     settings,
     deployment,
-    cwd,
-    env,
     log,
     access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,

@@ -17,9 +17,6 @@ export interface Services {
   settings: Settings;
   /** Only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
   deployment: Deployment | undefined;
-  /** The server's own directory and environment, keys included. Children get theirs from `places`. */
-  cwd: string;
-  env: NodeJS.ProcessEnv;
   log: Logger;
   access: Access;
   lifecycle: Lifecycle;
