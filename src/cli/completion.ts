@@ -7,7 +7,7 @@ interface Word {
 }
 
 /** What may be typed after one verb. */
-interface Place {
+interface VerbLevel {
   /** Such as "tagent pty run". */
   path: string;
   /** Its own verbs, or the choices of its first argument. */
@@ -17,7 +17,7 @@ interface Place {
 }
 
 /** Every verb before its parent, so that the first whose path begins a command line is the right one. */
-export function placesOf(command: Command, path = command.name()): Place[] {
+export function levelsOf(command: Command, path = command.name()): VerbLevel[] {
   const help = command.createHelp();
   const [first] = command.registeredArguments;
   const verbs = help.visibleCommands(command).filter((verb) => command.commands.includes(verb));
@@ -31,30 +31,30 @@ export function placesOf(command: Command, path = command.name()): Place[] {
       [long, short].flatMap((text) => (text ? { text, description, takesValue, choices } : [])),
     );
   const own = { path, words, flags, takesSession: first?.name() === "id" };
-  return [...verbs.flatMap((verb) => placesOf(verb, `${path} ${verb.name()}`)), own];
+  return [...verbs.flatMap((verb) => levelsOf(verb, `${path} ${verb.name()}`)), own];
 }
 
 const fishQuote = (text: string): string => `'${text.replace(/['\\]/g, "\\$&")}'`;
 const sessions = (shell: string): string => `tagent completion ${shell} --sessions 2>/dev/null`;
 
-/** The arms of a `case` that describes the place at which `$line` is, in the syntax that bash and zsh share. */
-function arms(places: readonly Place[], show: (word: Word) => string): string {
+/** The arms of a `case` that describes the level at which `$line` is, in the syntax that bash and zsh share. */
+function arms(levels: readonly VerbLevel[], show: (word: Word) => string): string {
   const list = (words: readonly Word[]): string => `(${words.map((word) => quote(show(word))).join(" ")})`;
-  const arm = ({ path, words, flags, takesSession }: Place): string => {
+  const arm = ({ path, words, flags, takesSession }: VerbLevel): string => {
     const valued = flags.filter((flag) => flag.takesValue).map(({ text, choices }) => `${text}=${choices.join(",")}`);
     const fields = `place=${quote(`${path} `)} verbs=${list(words)} flags=${list(flags)} valued=' ${valued.join(" ")} '`;
     return `    ${quote(`${path} `)}*) ${fields}${takesSession ? " session=1" : ""} ;;`;
   };
-  return places.map(arm).join("\n");
+  return levels.map(arm).join("\n");
 }
 
-function bash(places: readonly Place[]): string {
+function bash(levels: readonly VerbLevel[]): string {
   return `_tagent() {
   local IFS=$' \\t\\n' line=tagent place verbs flags valued session= choices index
   local current=\${COMP_WORDS[COMP_CWORD]} previous=\${COMP_WORDS[COMP_CWORD-1]}
   for ((index = 1; index < COMP_CWORD; index++)); do line+=" \${COMP_WORDS[index]}"; done
   case "$line " in
-${arms(places, ({ text }) => text)}
+${arms(levels, ({ text }) => text)}
   esac
   if [[ $valued == *" $previous="* ]]; then
     choices=\${valued#*" $previous="} choices=\${choices%% *} choices=\${choices//,/ }
@@ -67,14 +67,14 @@ complete -o default -F _tagent tagent
 `;
 }
 
-function zsh(places: readonly Place[]): string {
+function zsh(levels: readonly VerbLevel[]): string {
   return `#compdef tagent
 _tagent() {
   local line="tagent \${words[2,CURRENT-1]}" previous=\${words[CURRENT-1]} place valued session choices
   local -a verbs flags
   line="\${line% } "
   case $line in
-${arms(places, ({ text, description }) => (description ? `${text}:${description}` : text))}
+${arms(levels, ({ text, description }) => (description ? `${text}:${description}` : text))}
   esac
   if [[ $valued == *" $previous="* ]]; then
     choices=\${\${valued#*" $previous="}%% *}
@@ -93,8 +93,8 @@ fi
 `;
 }
 
-function fish(places: readonly Place[]): string {
-  const rules = places.flatMap(({ path, words, flags, takesSession }) => {
+function fish(levels: readonly VerbLevel[]): string {
+  const rules = levels.flatMap(({ path, words, flags, takesSession }) => {
     const [directly, within] = ["__tagent_at", "__tagent_in"].map((test) => `complete -c tagent -n '${test} ${path}'`);
     return [
       ...words.map(({ text, description }) => `${directly} -f -a ${text} -d ${fishQuote(description)}`),

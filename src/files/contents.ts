@@ -25,8 +25,8 @@ fi
 code=$?
 [ $code = 0 ] || { [ $code -le 123 ] && [ "$2" = skip ]; }`;
 
-export function readFile(call: ScriptScope, path: string): AsyncGenerator<Buffer> {
-  return streamScript(call, READ_ONE, [path]);
+export function readFile(scope: ScriptScope, path: string): AsyncGenerator<Buffer> {
+  return streamScript(scope, READ_ONE, [path]);
 }
 
 /**
@@ -35,29 +35,29 @@ export function readFile(call: ScriptScope, path: string): AsyncGenerator<Buffer
  */
 export async function* readFiles<File extends Entry>(
   { runtime, signal }: ScriptScope,
-  files: (call: ScriptScope) => AsyncIterable<File>,
+  files: (scope: ScriptScope) => AsyncIterable<File>,
   unreadable: "skip" | "fail",
 ): AsyncGenerator<[File, AsyncIterable<Buffer>]> {
   const stop = new AbortController();
-  const call = { runtime, signal: AbortSignal.any(signal ? [signal, stop.signal] : [stop.signal]) };
+  const scope = { runtime, signal: AbortSignal.any(signal ? [signal, stop.signal] : [stop.signal]) };
   const separator = `SEPARATOR=${randomUUID()}`;
   /** Bounded by the pipes: `names` is read only as fast as the script takes it. */
   const requested: File[] = [];
   async function* names(): AsyncGenerator<Buffer> {
     const separatorName = Buffer.from(`${SEPARATOR_FILE}\0`);
-    for await (const file of files(call)) {
+    for await (const file of files(scope)) {
       requested.push(file);
       // The kernel's own files claim to be empty, and some of them never end.
       const piped = file.size > 0 && file.size <= SHARED_PIPE_BYTES;
       yield piped ? Buffer.concat([file.location, NUL, separatorName]) : separatorName;
     }
   }
-  const output = streamScript(call, READ_MANY, [separator, unreadable], names());
+  const output = streamScript(scope, READ_MANY, [separator, unreadable], names());
   try {
     for await (const content of split(output, Buffer.from(`${separator}\0`))) {
       const file = requested.shift();
       if (!file) throw new FileError("system", "The files changed while they were read");
-      yield [file, file.size > SHARED_PIPE_BYTES ? readFile(call, file.location.toString()) : whole(content)];
+      yield [file, file.size > SHARED_PIPE_BYTES ? readFile(scope, file.location.toString()) : whole(content)];
     }
   } finally {
     stop.abort();

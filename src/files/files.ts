@@ -54,8 +54,8 @@ export class Files {
 
   /** Follows links. Undefined if nothing is there. */
   async stat(path: string, signal?: AbortSignal): Promise<FileInfo | undefined> {
-    const place = await this.#locate(path, signal);
-    return place.blocked ? existing(place).info : place.info;
+    const located = await this.#locate(path, signal);
+    return located.blocked ? existing(located).info : located.info;
   }
 
   /** The path with every link followed. It need not exist. */
@@ -67,7 +67,7 @@ export class Files {
   async list(path: string, signal?: AbortSignal): Promise<DirectoryEntry[]> {
     const directory = readable(await this.#locate(path, signal), "directory");
     const entries: DirectoryEntry[] = [];
-    for await (const { relative, type, size, modified, mode } of this.#walk(this.#call(signal), directory, false)) {
+    for await (const { relative, type, size, modified, mode } of this.#walk(this.#scope(signal), directory, false)) {
       entries.push({ name: relative, type, size, modified, mode });
       checkLimit(`The number of entries in ${directory.path}`, entries.length, LIMITS.directoryEntries);
     }
@@ -77,14 +77,14 @@ export class Files {
   /** The file's bytes. Destroying the stream ends the read. */
   async read(path: string, signal?: AbortSignal): Promise<FileInfo & { stream: Readable }> {
     const { real, info } = readable(await this.#locate(path, signal), "file");
-    return { ...info, stream: Readable.from(readFile(this.#call(signal), real), { objectMode: false }) };
+    return { ...info, stream: Readable.from(readFile(this.#scope(signal), real), { objectMode: false }) };
   }
 
   async readText(path: string, range: LineRange = {}, signal?: AbortSignal): Promise<Text> {
     checkRange(range);
     const file = readable(await this.#locate(path, signal), "file");
     const decoder = new Decoder(file.path);
-    const lines = await selectLines(decoder.decode(readFile(this.#call(signal), file.real)), range);
+    const lines = await selectLines(decoder.decode(readFile(this.#scope(signal), file.real)), range);
     return { ...lines, encoding: decoder.encoding };
   }
 
@@ -95,37 +95,39 @@ export class Files {
   async write(path: string, content: string | AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<number> {
     // A stream may fail before its turn to be read comes; it keeps the error until then.
     if (content instanceof Readable) content.on("error", () => {});
-    const call = this.#call(signal);
-    const place = await this.#locate(path, signal);
-    if (place.info && place.info.type !== "file") throw notAFile(place);
-    const real = realOf(place);
-    if (typeof content !== "string") return save(call, real, content, (commit) => exclusively(call, place, commit));
-    return exclusively(call, place, async () => {
-      const bytes = place.info ? await encodeLike(readFile(call, real), place.path, content) : Buffer.from(content);
-      return save(call, real, [bytes]);
+    const scope = this.#scope(signal);
+    const located = await this.#locate(path, signal);
+    if (located.info && located.info.type !== "file") throw notAFile(located);
+    const real = realOf(located);
+    if (typeof content !== "string") return save(scope, real, content, (commit) => exclusively(scope, located, commit));
+    return exclusively(scope, located, async () => {
+      const bytes = located.info
+        ? await encodeLike(readFile(scope, real), located.path, content)
+        : Buffer.from(content);
+      return save(scope, real, [bytes]);
     });
   }
 
   /** Applies each replacement to the result of the one before, and writes only if all succeed. Returns the new size. */
   async replace(path: string, replacements: readonly Replacement[], signal?: AbortSignal): Promise<number> {
     checkLimit("The number of replacements", replacements.length, LIMITS.fileCallItems);
-    const call = this.#call(signal);
+    const scope = this.#scope(signal);
     const file = readable(await this.#locate(path, signal), "file");
-    return exclusively(call, file, async () =>
-      save(call, file.real, [await replaceIn(readFile(call, file.real), file.path, replacements, signal)]),
+    return exclusively(scope, file, async () =>
+      save(scope, file.real, [await replaceIn(readFile(scope, file.real), file.path, replacements, signal)]),
     );
   }
 
   /** Makes the parents too. The directory may exist. */
   async mkdir(path: string, signal?: AbortSignal): Promise<void> {
-    await runScript(this.#call(signal), 'mkdir -p "$1"', [realOf(await this.#locate(path, signal))]);
+    await runScript(this.#scope(signal), 'mkdir -p "$1"', [realOf(await this.#locate(path, signal))]);
   }
 
   /** Deletes a directory with all in it, and a link without its target. Tells which it was; a link is a `file`. */
   async delete(path: string, signal?: AbortSignal): Promise<"file" | "directory"> {
-    const place = await this.#removable(path, signal);
-    await runScript(this.#call(signal), 'rm -rf "$1"', [place.entry]);
-    return isDirectory(place) ? "directory" : "file";
+    const located = await this.#removable(path, signal);
+    await runScript(this.#scope(signal), 'rm -rf "$1"', [located.entry]);
+    return isDirectory(located) ? "directory" : "file";
   }
 
   /** Never overwrites. A link is moved itself. */
@@ -135,10 +137,10 @@ export class Files {
     if ((await this.stat(dirname(to.path), signal))?.type !== "directory") {
       throw new FileError("parent_not_found", `Destination parent directory not found: ${dirname(to.path)}`);
     }
-    await exclusively(this.#call(signal), to, async () => {
+    await exclusively(this.#scope(signal), to, async () => {
       const script = 'if [ -e "$2" ] || [ -L "$2" ]; then echo taken; else mv -f "$1" "$2"; fi';
       // Between file systems a move is a copy, which must not stop halfway.
-      const taken = await runScript(this.#call(), script, [from.entry, to.entry]);
+      const taken = await runScript(this.#scope(), script, [from.entry, to.entry]);
       if (taken.length > 0) throw new FileError("exists", `Destination already exists: ${to.path}`);
     });
   }
@@ -149,79 +151,79 @@ export class Files {
     checkLimit("The number of paths", paths.length, LIMITS.fileCallItems);
     const roots: Found[] = [];
     for (const path of new Set(paths)) roots.push(readable(await this.#locate(path, signal)));
-    return zip(this.#call(signal), (call) => this.#members(call, roots));
+    return zip(this.#scope(signal), (scope) => this.#members(scope, roots));
   }
 
   /** Searches a file, or a tree from the top down. */
   async grep(path: string, query: GrepQuery, signal?: AbortSignal): Promise<Results<GrepMatch>> {
     const root = readable(await this.#locate(path, signal));
-    const matches = grep(this.#call(signal), root.path, (call) => this.#regularFiles(call, root), query);
+    const matches = grep(this.#scope(signal), root.path, (scope) => this.#regularFiles(scope, root), query);
     return take(matches, query.maxResults);
   }
 
   async glob(path: string, query: GlobQuery, signal?: AbortSignal): Promise<Results<GlobMatch>> {
     const root = readable(await this.#locate(path, signal), "directory");
-    return take(glob(this.#walk(this.#call(signal), root, true), query), query.maxResults);
+    return take(glob(this.#walk(this.#scope(signal), root, true), query), query.maxResults);
   }
 
-  #call(signal?: AbortSignal): ScriptScope {
+  #scope(signal?: AbortSignal): ScriptScope {
     return { runtime: this.#runtime, signal };
   }
 
   async #locate(path: string, signal?: AbortSignal): Promise<Located> {
-    const place = await locate(this.#call(signal), path);
-    this.#refuseHidden(place, [place.path, place.entry, place.real]);
-    return place;
+    const located = await locate(this.#scope(signal), path);
+    this.#refuseHidden(located, [located.path, located.entry, located.real]);
+    return located;
   }
 
   /** What may be deleted or moved away: not the root, and nothing that would take a hidden path with it. */
   async #removable(path: string, signal?: AbortSignal): Promise<Located> {
     if (path === "") throw new FileError("invalid", "The path is empty");
-    const call = this.#call(signal);
-    const place = await locate(call, path);
-    this.#refuseHidden(place, [place.path, place.entry]);
-    if (!place.isLink) existing(place);
-    if (place.entry === "/") throw new FileError("invalid", "The root directory cannot be deleted or moved");
-    if (this.#hidden && isDirectory(place) && place.readable) {
-      for await (const { relative } of walk(call, place.entry, { deep: true, resolveLinks: false })) {
-        this.#refuseHidden(place, [join(place.entry, relative)]);
+    const scope = this.#scope(signal);
+    const located = await locate(scope, path);
+    this.#refuseHidden(located, [located.path, located.entry]);
+    if (!located.isLink) existing(located);
+    if (located.entry === "/") throw new FileError("invalid", "The root directory cannot be deleted or moved");
+    if (this.#hidden && isDirectory(located) && located.readable) {
+      for await (const { relative } of walk(scope, located.entry, { deep: true, resolveLinks: false })) {
+        this.#refuseHidden(located, [join(located.entry, relative)]);
       }
     }
-    return place;
+    return located;
   }
 
-  #refuseHidden(place: Located, paths: readonly (string | undefined)[]): void {
+  #refuseHidden(located: Located, paths: readonly (string | undefined)[]): void {
     if (paths.some((path) => path && this.#hidden?.(path))) {
-      throw new FileError("hidden", `Access denied: ${place.path}`);
+      throw new FileError("hidden", `Access denied: ${located.path}`);
     }
   }
 
-  async *#walk(call: ScriptScope, root: Found, deep: boolean): AsyncGenerator<Entry> {
+  async *#walk(scope: ScriptScope, root: Found, deep: boolean): AsyncGenerator<Entry> {
     const hidden = this.#hidden;
-    for await (const entry of walk(call, root.real, { deep, resolveLinks: hidden !== undefined })) {
+    for await (const entry of walk(scope, root.real, { deep, resolveLinks: hidden !== undefined })) {
       if (!hidden || (entry.real && !hidden(entry.real) && !hidden(join(root.real, entry.relative)))) yield entry;
     }
   }
 
-  async *#regularFiles(call: ScriptScope, root: Found): AsyncGenerator<Entry> {
+  async *#regularFiles(scope: ScriptScope, root: Found): AsyncGenerator<Entry> {
     if (root.info.type === "file") yield { ...root.info, relative: "", location: Buffer.from(root.real) };
-    else for await (const entry of this.#walk(call, root, true)) if (entry.type === "file") yield entry;
+    else for await (const entry of this.#walk(scope, root, true)) if (entry.type === "file") yield entry;
   }
 
-  async *#members(call: ScriptScope, roots: readonly Found[]): AsyncGenerator<Entry> {
+  async *#members(scope: ScriptScope, roots: readonly Found[]): AsyncGenerator<Entry> {
     for (const root of roots) {
-      for await (const file of this.#regularFiles(call, root)) {
+      for await (const file of this.#regularFiles(scope, root)) {
         yield { ...file, relative: join(basename(root.path), file.relative) };
       }
     }
   }
 }
 
-function realOf(place: Located): string {
-  if (place.real) return place.real;
-  throw new FileError("system", `The symbolic links of ${place.path} loop or lead nowhere`);
+function realOf(located: Located): string {
+  if (located.real) return located.real;
+  throw new FileError("system", `The symbolic links of ${located.path} loop or lead nowhere`);
 }
 
-function isDirectory(place: Located): boolean {
-  return !place.isLink && place.info?.type === "directory";
+function isDirectory(located: Located): boolean {
+  return !located.isLink && located.info?.type === "directory";
 }

@@ -51,13 +51,13 @@ export interface Located {
   blocked: boolean;
 }
 
-export async function locate(call: ScriptScope, given: string): Promise<Located> {
-  const path = resolve(call.runtime.cwd, given);
+export async function locate(scope: ScriptScope, given: string): Promise<Located> {
+  const path = resolve(scope.runtime.cwd, given);
   if (path.includes("\0")) throw new FileError("invalid", "A path cannot hold a NUL character");
   if (Buffer.byteLength(path) > LIMITS.pathBytes) {
     throw new FileError("invalid", `The path is longer than ${LIMITS.pathBytes} bytes`);
   }
-  const output = await runScript(call, LOCATE, [path, dirname(path)]);
+  const output = await runScript(scope, LOCATE, [path, dirname(path)]);
   const [real, parent, flags = "", status = ""] = output.toString().split("\0");
   const found = flags.includes("e") && /^[\da-f]+ /.test(status) ? parseStatus(status) : undefined;
   return {
@@ -77,20 +77,20 @@ export interface Found extends Located {
   info: FileInfo;
 }
 
-export function existing(place: Located): Found {
-  const { real, info } = place;
-  if (real && info) return { ...place, real, info };
-  throw place.blocked ? denied(place) : new FileError("not_found", `No such file or directory: ${place.path}`);
+export function existing(located: Located): Found {
+  const { real, info } = located;
+  if (real && info) return { ...located, real, info };
+  throw located.blocked ? denied(located) : new FileError("not_found", `No such file or directory: ${located.path}`);
 }
 
 /** Pipes and devices stop here, before anything could wait on them. */
-export function readable(place: Located, type?: "file" | "directory"): Found {
-  const found = existing(place);
+export function readable(located: Located, type?: "file" | "directory"): Found {
+  const found = existing(located);
   if (type === "directory" && found.info.type !== type) {
-    throw new FileError("not_a_directory", `Not a directory: ${place.path}`);
+    throw new FileError("not_a_directory", `Not a directory: ${located.path}`);
   }
-  if (found.info.type === "special" || (type && found.info.type !== type)) throw notAFile(place);
-  if (!found.readable) throw denied(place);
+  if (found.info.type === "special" || (type && found.info.type !== type)) throw notAFile(located);
+  if (!found.readable) throw denied(located);
   return found;
 }
 

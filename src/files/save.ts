@@ -49,13 +49,13 @@ rm -f "$draft"`;
  * because a script cannot tell the end of its input from a sender that died. Returns the size.
  */
 export async function save(
-  call: ScriptScope,
+  scope: ScriptScope,
   real: string,
   content: Bytes,
   inTurn = (commit: () => Promise<unknown>): Promise<unknown> => commit(),
 ): Promise<number> {
   const args = [real, dirname(real), `.tagent-${randomUUID()}`];
-  const uninterrupted = { runtime: call.runtime };
+  const uninterrupted = { runtime: scope.runtime };
   let size = 0;
   let committing = false;
   async function* counted(): AsyncGenerator<Uint8Array> {
@@ -65,7 +65,7 @@ export async function save(
     }
   }
   try {
-    await runScript(call, DRAFT, args, counted());
+    await runScript(scope, DRAFT, args, counted());
     await inTurn(() => {
       committing = true;
       return runScript(uninterrupted, COMMIT, [...args, String(size)]);
@@ -82,10 +82,10 @@ const queues = new Map<string, SerialQueue>();
 /** Runs `change` after the changes to the same file that this process began earlier. */
 export async function exclusively<T>(
   { runtime, signal }: ScriptScope,
-  place: Located,
+  located: Located,
   change: () => Promise<T>,
 ): Promise<T> {
-  const key = `${machineOf(runtime.record)} ${place.sharedInode ?? place.real}`;
+  const key = `${machineOf(runtime.record)} ${located.sharedInode ?? located.real}`;
   const queue = queues.get(key) ?? new SerialQueue();
   queues.set(key, queue);
   try {

@@ -61,6 +61,6 @@ export async function* streamScript(
 }
 
 /** For scripts that print little. */
-export function runScript(call: ScriptScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
-  return buffer(streamScript(call, script, args, input));
+export function runScript(scope: ScriptScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
+  return buffer(streamScript(scope, script, args, input));
 }

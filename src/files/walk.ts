@@ -49,14 +49,14 @@ export interface WalkedEntry extends Entry {
  * Links to directories are not entered, and broken links are left out. `root` is a real path.
  */
 export async function* walk(
-  call: ScriptScope,
+  scope: ScriptScope,
   root: string,
   { deep, resolveLinks }: { deep: boolean; resolveLinks: boolean },
 ): AsyncGenerator<WalkedEntry> {
   const prefix = Buffer.from(join(root, "/"));
   let unfinished = "";
   let target: string | undefined;
-  for await (const chunk of streamScript(call, WALK, [root, deep ? "yes" : "", resolveLinks ? "yes" : ""])) {
+  for await (const chunk of streamScript(scope, WALK, [root, deep ? "yes" : "", resolveLinks ? "yes" : ""])) {
     const records = (unfinished + chunk.toString("latin1")).split(STATUS_END);
     unfinished = records.pop() ?? "";
     for (const { name, info } of records.map(parseStatus)) {

@@ -18,7 +18,7 @@ const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`)
 export interface Visitor {
   user: string;
   /** Makes the user's account or container if need be. */
-  workspace(): Promise<UserPlace>;
+  enter(): Promise<UserPlace>;
 }
 
 /** Where one request acts. */
@@ -71,7 +71,7 @@ export class Users {
   /** `session` names a chat, which has a directory of its own. */
   visitor(user: string, session: string | undefined, reply: FastifyReply): Visitor {
     const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
-    return { user, workspace: async () => this.#workspace(await this.#hold(user, reply), key) };
+    return { user, enter: async () => this.#describe(await this.#hold(user, reply), key) };
   }
 
   /** The user's place, until the reply is over. */
@@ -83,7 +83,7 @@ export class Users {
     return hold;
   }
 
-  #workspace(place: Hold, key: string | undefined): UserPlace {
+  #describe(place: Hold, key: string | undefined): UserPlace {
     const { runtime } = place;
     const home = runtime.cwd;
     const hidden = (path: string): boolean => path.startsWith(`${HOMES}/`) && !`${path}/`.startsWith(`${home}/`);

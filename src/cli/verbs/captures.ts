@@ -10,11 +10,11 @@ import { integer } from "../flags.ts";
 
 const STDOUT = "-";
 
-interface OutputFlags extends JsonFlag {
+interface CaptureFlags extends JsonFlag {
   output: string;
 }
 
-interface ScreenshotFlags extends OutputFlags {
+interface ScreenshotFlags extends CaptureFlags {
   format?: PictureFormat;
   scale?: number;
 }
@@ -39,7 +39,7 @@ export function captureVerbs(pty: Command, context: Context): void {
     "tagent pty record $SID -o - | asciinema play -i 1 -",
   ])
     .requiredOption("-o, --output <file>", "the file, or - for stdout")
-    .action((id: string, flags: OutputFlags) => record(context, id, flags));
+    .action((id: string, flags: CaptureFlags) => record(context, id, flags));
 }
 
 async function screenshot(context: Context, id: string, flags: ScreenshotFlags): Promise<void> {
@@ -53,7 +53,7 @@ async function screenshot(context: Context, id: string, flags: ScreenshotFlags):
   await deliver(context, flags, [Buffer.from(data, "base64")], { format, width, height });
 }
 
-async function record(context: Context, id: string, flags: OutputFlags): Promise<void> {
+async function record(context: Context, id: string, flags: CaptureFlags): Promise<void> {
   const { sidecar } = await context.local();
   checkOutput(flags);
   const path = `/v1/pty/record?${new URLSearchParams({ id })}`;
@@ -79,7 +79,7 @@ function formatOf(file: string): PictureFormat {
   );
 }
 
-function checkOutput({ output, json }: OutputFlags): void {
+function checkOutput({ output, json }: CaptureFlags): void {
   if (output === "" || output.endsWith("/")) {
     throw new TagentError("invalid_argument", "--output needs a file's name", "Name a file, or - for stdout.");
   }
@@ -92,7 +92,7 @@ function checkOutput({ output, json }: OutputFlags): void {
   }
 }
 
-async function deliver(context: Context, flags: OutputFlags, content: Content, details: object = {}): Promise<void> {
+async function deliver(context: Context, flags: CaptureFlags, content: Content, details: object = {}): Promise<void> {
   const { cwd, stdout } = await context.local();
   if (flags.output === STDOUT) {
     for await (const chunk of content) await new Promise((written) => stdout.write(chunk, written));

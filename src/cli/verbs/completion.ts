@@ -17,8 +17,8 @@ export function completionVerb(program: Command, context: Context): void {
     .addHelpText("after", EXAMPLES)
     .action(async (shell: (typeof SHELLS)[number], flags: { sessions?: boolean }) => {
       if (flags.sessions) return context.out(await sessionWords(context));
-      const { placesOf, SCRIPTS } = await import("../completion.ts");
-      return context.out(SCRIPTS[shell](placesOf(program)));
+      const { levelsOf, SCRIPTS } = await import("../completion.ts");
+      return context.out(SCRIPTS[shell](levelsOf(program)));
     });
 }
 

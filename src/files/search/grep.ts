@@ -35,9 +35,9 @@ export interface GrepMatch {
 
 /** Searches each file that a read would show as text, and passes over the others. */
 export async function* grep(
-  call: ScriptScope,
+  scope: ScriptScope,
   root: string,
-  files: (call: ScriptScope) => AsyncIterable<Entry>,
+  files: (scope: ScriptScope) => AsyncIterable<Entry>,
   { query, regex = true, caseInsensitive, include = [], matchPerLine = true }: GrepQuery,
 ): AsyncGenerator<GrepMatch> {
   const pattern = new Pattern(regex ? fromPython(query) : escaped(query), { ignoreCase: caseInsensitive });
@@ -46,9 +46,9 @@ export async function* grep(
     for await (const file of files(inner)) if (included(basename(join(root, file.relative)))) yield file;
   }
   let lastFile: string | undefined;
-  for await (const batch of batches(readFiles(call, chosen, "skip"), root)) {
+  for await (const batch of batches(readFiles(scope, chosen, "skip"), root)) {
     const texts = batch.map(({ content }) => content);
-    for (const [index] of await pattern.match(texts, call.signal)) {
+    for (const [index] of await pattern.match(texts, scope.signal)) {
       const match = batch[index];
       if (!match || (!matchPerLine && match.file === lastFile)) continue;
       lastFile = match.file;

@@ -14,7 +14,7 @@ const ANSWER_TIMEOUT_MS = 15_000;
 const CLIENT_VARIABLES =
   /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY|TLS|API_VERSION))$/;
 
-interface Endpoint {
+interface EngineAddress {
   host: string;
   /** The directory of `ca.pem`, `cert.pem` and `key.pem`, if the engine speaks TLS. */
   certificates?: string;
@@ -28,7 +28,7 @@ export class Engine {
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
 
-  private constructor(path: string, env: Environment, endpoint: Endpoint, api: Docker) {
+  private constructor(path: string, env: Environment, endpoint: EngineAddress, api: Docker) {
     const { DOCKER_CONTEXT: _context, ...rest } = env;
     const tls: Environment = endpoint.certificates ? { DOCKER_CERT_PATH: endpoint.certificates } : {};
     const verify: Environment = endpoint.certificates && !env.DOCKER_HOST ? { DOCKER_TLS_VERIFY: "1" } : {};
@@ -53,7 +53,7 @@ export class Engine {
     const { default: Client } = await import("dockerode");
     let host = env.DOCKER_HOST ?? "the current Docker context";
     try {
-      const endpoint = env.DOCKER_HOST ? endpointOfVariables(env.DOCKER_HOST, env) : await endpointOfContext(path, env);
+      const endpoint = env.DOCKER_HOST ? addressOfVariables(env.DOCKER_HOST, env) : await addressOfContext(path, env);
       host = endpoint.host;
       const engine = new Engine(path, env, endpoint, new Client(connectionOptions(endpoint, env)));
       await promisify(engine.api.modem.dial.bind(engine.api.modem))({
@@ -96,12 +96,12 @@ function unreachable(host: string, error: unknown): TagentError {
   return new TagentError("engine_unavailable", `Cannot reach the Docker engine at ${host}: ${messageOf(error)}`, hint);
 }
 
-function endpointOfVariables(host: string, env: Environment): Endpoint {
+function addressOfVariables(host: string, env: Environment): EngineAddress {
   if (!env.DOCKER_TLS_VERIFY && !env.DOCKER_TLS) return { host };
   return { host, certificates: env.DOCKER_CERT_PATH ?? join(env.HOME ?? homedir(), ".docker") };
 }
 
-async function endpointOfContext(client: string, env: Environment): Promise<Endpoint> {
+async function addressOfContext(client: string, env: Environment): Promise<EngineAddress> {
   const [file = "", ...args] = withoutInheritedDescriptors([client, "context", "inspect"]);
   const { stdout } = await promisify(execFile)(file, args, { env, cwd: "/", timeout: ANSWER_TIMEOUT_MS }).catch(
     (error: { stderr?: string }) =>
@@ -115,7 +115,7 @@ async function endpointOfContext(client: string, env: Environment): Promise<Endp
 }
 
 /** Every field is given, as dockerode fills missing ones from this process's own `DOCKER_HOST`. */
-function connectionOptions({ host, certificates }: Endpoint, env: Environment): Docker.DockerOptions {
+function connectionOptions({ host, certificates }: EngineAddress, env: Environment): Docker.DockerOptions {
   const unset = {
     host: undefined,
     port: undefined,

@@ -16,11 +16,11 @@ interface ObjectSchema {
 
 /** As much of `/openapi.json` as is used here. */
 interface Document {
-  paths: Record<string, Record<string, Route>>;
+  paths: Record<string, Record<string, DescribedRoute>>;
   components: { schemas: Record<string, object> };
 }
 
-interface Route {
+interface DescribedRoute {
   operationId: string;
   description: string;
   parameters: { name: string; in: "path" | "query"; required: boolean; schema: object }[];
@@ -73,7 +73,7 @@ function pathsOf(text: string): Document["paths"] {
   return JSON.parse(JSON.stringify(paths, inline)) as Document["paths"];
 }
 
-function definitionOf({ operationId: name, description, parameters, requestBody }: Route): Tool {
+function definitionOf({ operationId: name, description, parameters, requestBody }: DescribedRoute): Tool {
   const body = requestBody?.content["application/json"].schema;
   const properties = {
     ...Object.fromEntries(parameters.map(({ name, schema }) => [name, schema])),
@@ -87,7 +87,7 @@ function definitionOf({ operationId: name, description, parameters, requestBody 
 }
 
 /** Only declared fields are passed on: others could make a `POST /execute` another API's. */
-function requestOf({ method, path }: Request, route: Route, args: Record<string, unknown>): Request {
+function requestOf({ method, path }: Request, route: DescribedRoute, args: Record<string, unknown>): Request {
   const query = new URLSearchParams();
   for (const { name } of route.parameters.filter((parameter) => parameter.in === "query")) {
     for (const value of [args[name] ?? []].flat()) query.append(name, String(value));

@@ -15,7 +15,7 @@ import type { Lifecycle, Tenant } from "../lifecycle.ts";
 import type { StreamMessage } from "../streams/messages.ts";
 import { PEER_HEADER } from "./forward.ts";
 import { SessionKeys, type SessionListing, type SharedSession } from "./keys.ts";
-import { Link } from "./link.ts";
+import { RedisLink } from "./link.ts";
 import { RedisPublisher } from "./publisher.ts";
 import { Replay } from "./replay.ts";
 
@@ -43,7 +43,7 @@ interface Member {
 export class Cluster implements Tenant {
   readonly #redisUrl: string;
   readonly #server: Member;
-  readonly #link: Link;
+  readonly #link: RedisLink;
   readonly #publisher: RedisPublisher;
   readonly #token = randomBytes(32).toString("base64url");
   #replay: Replay | undefined;
@@ -52,7 +52,7 @@ export class Cluster implements Tenant {
   constructor(redisUrl: string, server: Member) {
     this.#redisUrl = redisUrl;
     this.#server = server;
-    this.#link = new Link(redisUrl, server.log);
+    this.#link = new RedisLink(redisUrl, server.log);
     this.#publisher = new RedisPublisher(this.#link, server.log);
   }
 

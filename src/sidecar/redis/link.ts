@@ -8,7 +8,7 @@ const SILENCE_MS = 3000;
 const RECONNECT_MS = 500;
 
 /** One connection to Redis that renews itself. It never queues: while Redis is away, commands fail at once. */
-export class Link {
+export class RedisLink {
   /** Rings when the connection comes or goes. */
   readonly #bell = new Bell();
   readonly #opened: Promise<Redis>;

@@ -5,14 +5,14 @@ import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
 import { type MessageSource, MessageWriter } from "../streams/messages.ts";
 import { SessionKeys, type SessionListing } from "./keys.ts";
-import type { Link } from "./link.ts";
+import type { RedisLink } from "./link.ts";
 
 /** Bounds the memory that a Redis which does not answer can tie up. */
 const BATCHES_IN_FLIGHT = 4;
 const RETRY_MS = 1000;
 const FLUSH_MS = 2000;
 
-export interface Mirrored extends MessageSource {
+export interface PublishedSession extends MessageSource {
   id: string;
   listing(): SessionListing;
   /** Asked once its log has closed. It has not if the next server will go on with it. */
@@ -20,7 +20,7 @@ export interface Mirrored extends MessageSource {
 }
 
 interface Copy {
-  source: Mirrored;
+  source: PublishedSession;
   cancel: AbortController;
   /** Subscribers have had the events up to here. A Redis that comes back empty gets them again, but only to keep. */
   published: number;
@@ -30,7 +30,7 @@ interface Copy {
 
 /** Copies sessions' logs into Redis. It is just another reader of each log, so no terminal ever waits for it. */
 export class RedisPublisher {
-  readonly #link: Link;
+  readonly #link: RedisLink;
   readonly #log: Reporter;
   readonly #copies = new Map<string, Copy>();
   /** The sessions whose output Redis refuses, as it does when it is full. */
@@ -38,7 +38,7 @@ export class RedisPublisher {
   readonly #bell = new Bell();
   #inFlight = 0;
 
-  constructor(link: Link, log: Reporter) {
+  constructor(link: RedisLink, log: Reporter) {
     this.#link = link;
     this.#log = log;
     const keepAlive = (): void => {
@@ -52,7 +52,7 @@ export class RedisPublisher {
   }
 
   /** Starts to copy a log, or renews its listing if that is under way. */
-  add(source: Mirrored): void {
+  add(source: PublishedSession): void {
     const known = this.#copies.get(source.id);
     if (known?.source.log === source.log) {
       void this.announce(source.id);

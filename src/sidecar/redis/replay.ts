@@ -5,7 +5,7 @@ import type { Reporter } from "../../protocol/reporter.ts";
 import { Bell } from "../../pty/bell.ts";
 import type { StreamMessage } from "../streams/messages.ts";
 import { changeChannel, SessionKeys } from "./keys.ts";
-import { Link } from "./link.ts";
+import { RedisLink } from "./link.ts";
 
 const RETRY_MS = 500;
 
@@ -25,13 +25,13 @@ class Watch {
  * is slow for, so the messages themselves come from the numbered stream.
  */
 export class Replay {
-  readonly #commands: Link;
-  readonly #subscriber: Link;
+  readonly #commands: RedisLink;
+  readonly #subscriber: RedisLink;
   readonly #watches = new Map<string, Watch>();
 
-  constructor(commands: Link, url: string, log: Reporter) {
+  constructor(commands: RedisLink, url: string, log: Reporter) {
     this.#commands = commands;
-    this.#subscriber = new Link(url, log, (redis) => {
+    this.#subscriber = new RedisLink(url, log, (redis) => {
       redis.removeAllListeners("message").on("message", (channel: string) => this.#watches.get(channel)?.notify());
       for (const channel of this.#watches.keys()) this.#subscribe(redis, channel);
     });

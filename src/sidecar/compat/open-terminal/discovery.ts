@@ -24,8 +24,8 @@ export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: O
   const system = operation({
     method: "GET",
     url: "/system",
-    run: async ({ caller, signal }) => {
-      const facts = await survey(jobs, (await caller.workspace()).place, signal);
+    run: async ({ visitor, signal }) => {
+      const facts = await survey(jobs, (await visitor.enter()).place, signal);
       const expand = (match: string, name: string): string => facts.get(name) ?? match;
       const prompt = (systemPrompt ?? DEFAULT_PROMPT).replace(/\{\{\s*(\w+)\s*\}\}/g, expand);
       return { prompt: info && !systemPrompt ? `${prompt}\n\n${info}` : prompt };

@@ -16,8 +16,8 @@ export function filePane({ fileBrowserRoot }: OpenTerminalSettings): Operation[]
   const getDirectory = operation({
     method: "GET",
     url: "/files/cwd",
-    run: async ({ caller }) => {
-      const { cwd, home } = await caller.workspace();
+    run: async ({ visitor }) => {
+      const { cwd, home } = await visitor.enter();
       return { cwd, home, root: browserRoot(fileBrowserRoot, home) };
     },
   });
@@ -39,8 +39,8 @@ const setDirectory = operation({
   method: "POST",
   url: "/files/cwd",
   body: onePath,
-  run: async ({ body, caller, signal }) => {
-    const { files, absolute, remember } = await caller.workspace();
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute, remember } = await visitor.enter();
     const cwd = absolute(body.path);
     if ((await files.stat(cwd, signal))?.type !== "directory") throw new Refusal(404, "Directory not found");
     remember(cwd);
@@ -53,8 +53,8 @@ const view = operation({
   url: "/files/view",
   query: onePath,
   failures: NO_FILE,
-  run: async ({ query, caller, signal, reply }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query, visitor, signal, reply }) => {
+    const { files, absolute } = await visitor.enter();
     return sendFile(files, absolute(query.path), reply, signal);
   },
 });
@@ -71,8 +71,8 @@ const makeDirectory = operation({
   url: "/files/mkdir",
   body: onePath,
   failures: CHANGE_FAILED,
-  run: async ({ body, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(body.path);
     await files.mkdir(path, signal);
     return { path };
@@ -84,8 +84,8 @@ const remove = operation({
   url: "/files/delete",
   query: onePath,
   failures: { ...CHANGE_FAILED, not_found: [404, "Path not found"] },
-  run: async ({ query, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(named(query.path));
     return { path, type: await files.delete(path, signal) };
   },
@@ -101,8 +101,8 @@ const move = operation({
     parent_not_found: [400, "Destination parent directory not found"],
     exists: [409, "Destination already exists"],
   },
-  run: async ({ body, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const [source, destination] = [absolute(named(body.source)), absolute(body.destination)];
     await files.move(source, destination, signal);
     return { source, destination };
@@ -114,8 +114,8 @@ const upload = operation({
   url: "/files/upload",
   query: z.object({ directory: z.string() }),
   failures: { ...CHANGE_FAILED, permission_denied: [403] },
-  run: async ({ query, caller, signal, request }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query, visitor, signal, request }) => {
+    const { files, absolute } = await visitor.enter();
     const { name, content } = await uploadedFile(request.raw);
     const path = join(absolute(query.directory), name);
     try {
@@ -131,8 +131,8 @@ const archive = operation({
   method: "POST",
   url: "/files/archive",
   body: z.object({ paths: z.array(z.string()) }),
-  run: async ({ body, caller, signal, reply }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ body, visitor, signal, reply }) => {
+    const { files, absolute } = await visitor.enter();
     const paths = body.paths.map(absolute);
     const zip = await files.archive(paths, signal).catch(async (error: unknown) => {
       // The contract names a missing path as it was given.

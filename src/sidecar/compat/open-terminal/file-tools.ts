@@ -56,8 +56,8 @@ const listFiles = operation({
   },
   query: z.object({ directory: path("The directory").default(".") }),
   failures: noDirectory("Directory not found"),
-  run: async ({ query, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const dir = absolute(query.directory);
     return { dir, entries: (await files.list(dir, signal)).map((entry) => ({ name: entry.name, ...facts(entry) })) };
   },
@@ -80,8 +80,8 @@ function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Operation {
       end_line: line("The last line to return. Default: the file's last."),
     }),
     failures: NO_FILE,
-    run: async ({ query, caller, signal, reply }) => {
-      const { files, absolute } = await caller.workspace();
+    run: async ({ query, visitor, signal, reply }) => {
+      const { files, absolute } = await visitor.enter();
       const path = absolute(query.path);
       const type = await mediaType(path);
       const maySendRaw = binaryMimePrefixes.some((prefix) => type.startsWith(prefix));
@@ -111,8 +111,8 @@ const displayFile = operation({
     description: "Open a file in the user's viewer. It does not return the content: read_file does that.",
   },
   query: z.object({ path: path("The file") }),
-  run: async ({ query, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(query.path);
     return { path, exists: (await files.stat(path, signal))?.type === "file" };
   },
@@ -128,8 +128,8 @@ const writeFile = operation({
   },
   body: writeRequest,
   failures: CHANGE_FAILED,
-  run: async ({ body, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(body.path);
     return { path, size: await files.write(path, body.content, signal) };
   },
@@ -145,8 +145,8 @@ const replaceContent = operation({
   },
   body: replaceRequest,
   failures: { ...CHANGE_FAILED, ...NO_FILE },
-  run: async ({ body, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(body.path);
     const replacements = body.replacements.map(({ target, replacement, ...scope }) => ({
       target,
@@ -177,8 +177,8 @@ const grepSearch = operation({
     max_results: maxResults,
   }),
   failures: { not_found: [404, "Search path not found"] },
-  run: async ({ query: given, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query: given, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const { query, regex, include, case_insensitive: caseInsensitive, match_per_line: matchPerLine } = given;
     const path = absolute(given.path);
     const search = { query, regex, include, caseInsensitive, matchPerLine, maxResults: given.max_results };
@@ -203,8 +203,8 @@ const globSearch = operation({
     max_results: maxResults,
   }),
   failures: noDirectory("Search directory not found"),
-  run: async ({ query: { pattern, exclude, type, ...query }, caller, signal }) => {
-    const { files, absolute } = await caller.workspace();
+  run: async ({ query: { pattern, exclude, type, ...query }, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
     const path = absolute(query.path);
     const search = { pattern, exclude, type, maxResults: query.max_results };
     const { matches, truncated } = await files.glob(path, search, signal);

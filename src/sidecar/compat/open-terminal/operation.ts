@@ -10,7 +10,7 @@ interface RouteArguments<Query, Body> {
   query: Query;
   body: Body;
   params: Record<string, string | undefined>;
-  caller: Visitor;
+  visitor: Visitor;
   signal: AbortSignal;
   request: FastifyRequest;
   reply: FastifyReply;
@@ -50,7 +50,7 @@ export function handlerOf({ query, body, failures, run }: Operation, users: User
       query: query ? validateAsFastApi(query, request.query, "query") : {},
       body: body ? validateAsFastApi(body, request.body, "body") : {},
       params: request.params as Record<string, string>,
-      caller: visitorOf(request, reply, users),
+      visitor: visitorOf(request, reply, users),
     };
     return run({ ...call, signal: callerGone(reply), request, reply }).catch((error: unknown) => {
       throw reword(error, failures);

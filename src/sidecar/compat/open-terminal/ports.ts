@@ -24,8 +24,8 @@ export function listPorts(registry: Registry): Operation {
   return operation({
     method: "GET",
     url: "/ports",
-    run: async ({ caller }) => {
-      const found = await listListeners((await caller.workspace()).runtime, registry.list());
+    run: async ({ visitor }) => {
+      const found = await listListeners((await visitor.enter()).runtime, registry.list());
       return { ports: found.map(({ port, pid = null, process = null }) => ({ port, pid, process })) };
     },
   });
@@ -41,7 +41,7 @@ export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Use
     if (!/^\d+$/.test(port) || Number(port) < 1 || Number(port) > 65535) {
       throw new Refusal(422, "Port must be between 1 and 65535");
     }
-    const { runtime } = await visitorOf(request, reply, users).workspace();
+    const { runtime } = await visitorOf(request, reply, users).enter();
     const listener = (await listListeners(runtime, registry.list())).find(
       (candidate) => candidate.port === Number(port),
     );

@@ -58,23 +58,23 @@ export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettin
     },
     query: z.object({ wait, tail }),
     body: execRequest,
-    run: async ({ query, body, caller, signal }) => {
+    run: async ({ query, body, visitor, signal }) => {
       const id = newProcessId();
       const file = new ProcessLog(logPath(settings, id), settings.logBytes, warn);
-      let workspace: UserPlace | undefined;
-      const cwd = (): string | undefined => workspace?.absolute(body.cwd ?? ".");
+      let entered: UserPlace | undefined;
+      const cwd = (): string | undefined => entered?.absolute(body.cwd ?? ".");
       const job = await jobs
         .start({
           id,
           source: SOURCE,
-          owner: caller.user,
+          owner: visitor.user,
           command: body.command,
           env: { TERM: settings.term, ...body.env },
           size: TERMINAL_SIZE,
           signal,
           place: async () => {
-            workspace = await caller.workspace();
-            return share(workspace.place);
+            entered = await visitor.enter();
+            return share(entered.place);
           },
           prepare: async () => ({ cwd: cwd() }),
           onStart: ({ pid }) => file.start(body.command, pid),
@@ -82,7 +82,7 @@ export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettin
           onEnd: (process) => file.end(exitCodeOf(process)),
         })
         .catch(async (error: unknown) => {
-          if (!workspace || (await workspace.files.stat(cwd() ?? "."))?.type === "directory") throw error;
+          if (!entered || (await entered.files.stat(cwd() ?? "."))?.type === "directory") throw error;
           throw new Refusal(400, `Working directory not found: ${cwd()}`);
         });
       removeOldLogs(() => jobs.list(SOURCE)).catch(warn);
@@ -105,7 +105,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
       summary: "List commands",
       description: "List the commands that are running or ended in the last five minutes, with their ids and status.",
     },
-    run: async ({ caller }) => jobs.listKept(SOURCE, caller.user).map((job) => summarize(job, settings)),
+    run: async ({ visitor }) => jobs.listKept(SOURCE, visitor.user).map((job) => summarize(job, settings)),
   });
   const status = operation({
     method: "GET",
@@ -117,7 +117,8 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
       params,
     },
     query: z.object({ wait, offset: z.int().min(0).default(0).describe("Skip this many output entries."), tail }),
-    run: async ({ query, params, caller, signal }) => report(find(caller, params.process_id), query, settings, signal),
+    run: async ({ query, params, visitor, signal }) =>
+      report(find(visitor, params.process_id), query, settings, signal),
   });
   const input = operation({
     method: "POST",
@@ -130,8 +131,8 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
       params,
     },
     body: inputRequest,
-    run: async ({ body, params, caller }) => {
-      const { process } = find(caller, params.process_id);
+    run: async ({ body, params, visitor }) => {
+      const { process } = find(visitor, params.process_id);
       if (!process.write(Buffer.from(unescapePython(body.input)))) throw new Refusal(400, "Process has already exited");
       return { status: "ok" };
     },
@@ -146,8 +147,8 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
       params,
     },
     query: z.object({ force: z.boolean().default(false).describe("Send SIGKILL at once.") }),
-    run: async ({ query, params, caller }) => {
-      const job = find(caller, params.process_id);
+    run: async ({ query, params, visitor }) => {
+      const job = find(visitor, params.process_id);
       await job.kill(!query.force);
       jobs.forget(job);
       return { status: "killed" };

@@ -14,8 +14,8 @@ const QUEUED_FRAMES = 16;
 /** What follows the escape in a terminal's answer to a query. The session's own emulator has given it already. */
 const REPORT = /^\[(\??\d+;\d+R|[?>][\d;]*c|0n|\??[\d;]+\$y)$/;
 
-type Frame = [data: Buffer, isBinary: boolean];
-type Message = Record<string, unknown>;
+type SocketFrame = [data: Buffer, isBinary: boolean];
+type JsonFrame = Record<string, unknown>;
 
 /** Joins a socket to its terminal once its first frame has the key, and ends the terminal when it closes. */
 export async function serveSocket(
@@ -27,7 +27,7 @@ export async function serveSocket(
   const frames = on(socket, "message", {
     close: ["close"],
     highWaterMark: QUEUED_FRAMES,
-  }) as AsyncIterableIterator<Frame>;
+  }) as AsyncIterableIterator<SocketFrame>;
   const refuse = (code: number, reason: string): void => {
     void frames.return?.();
     socket.resume();
@@ -60,7 +60,7 @@ async function sendOutput(session: Session, socket: WebSocket, signal: AbortSign
   }
 }
 
-async function take(frame: Frame, session: Session, socket: WebSocket): Promise<void> {
+async function take(frame: SocketFrame, session: Session, socket: WebSocket): Promise<void> {
   const [data, isBinary] = frame;
   if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) await type(data, session, socket);
   const message = parse(frame);
@@ -75,8 +75,8 @@ async function take(frame: Frame, session: Session, socket: WebSocket): Promise<
   });
 }
 
-function parse([data, isBinary]: Frame): Message | undefined {
-  return isBinary ? undefined : parseObject<Message>(data.toString());
+function parse([data, isBinary]: SocketFrame): JsonFrame | undefined {
+  return isBinary ? undefined : parseObject<JsonFrame>(data.toString());
 }
 
 /** A refusal is shown on the client's terminal: to close the socket would end the session under whoever has control. */

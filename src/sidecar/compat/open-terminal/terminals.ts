@@ -11,24 +11,24 @@ import { serveSocket, TERMINAL_SIZE } from "./terminal-socket.ts";
 /** These see and end only the sessions that `/api/terminals` started. */
 export function terminalOperations({ registry }: Services, { maxTerminals, term }: OpenTerminalSettings): Operation[] {
   const url = "/api/terminals";
-  const start: Operation["run"] = async ({ caller, signal }) => {
-    const { place, files, home, cwd: remembered } = await caller.workspace();
+  const start: Operation["run"] = async ({ visitor, signal }) => {
+    const { place, files, home, cwd: remembered } = await visitor.enter();
     // The directory may have been deleted since the file pane showed it.
     const cwd = remembered !== home && (await files.stat(remembered, signal)) ? remembered : home;
-    if (registry.countOwnedBy(caller.user) >= maxTerminals) {
+    if (registry.countOwnedBy(visitor.user) >= maxTerminals) {
       throw new Refusal(429, `Maximum number of terminal sessions (${maxTerminals}) reached`, "error");
     }
     // A person sits at this one, so pagers stay.
     const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
-    return describe(await registry.start(request, { place, signal, owner: caller.user, awaitReady: false }));
+    return describe(await registry.start(request, { place, signal, owner: visitor.user, awaitReady: false }));
   };
-  const stop: Operation["run"] = async ({ caller, params }) => {
-    await registry.stop(find(registry, caller, params.id));
+  const stop: Operation["run"] = async ({ visitor, params }) => {
+    await registry.stop(find(registry, visitor, params.id));
     return { status: "deleted" };
   };
   return [
     { method: "POST", url, run: start },
-    { method: "GET", url, run: async ({ caller }) => list(registry, caller).map(describe) },
+    { method: "GET", url, run: async ({ visitor }) => list(registry, visitor).map(describe) },
     { method: "DELETE", url: `${url}/:id`, run: stop },
   ];
 }
@@ -37,7 +37,7 @@ export function terminalOperations({ registry }: Services, { maxTerminals, term 
 export function addSocketRoute(app: FastifyInstance, services: Services, users: Users): void {
   const { registry } = services;
   const url = "/api/terminals/:id";
-  const run: Operation["run"] = async ({ caller, params }) => describe(find(registry, caller, params.id));
+  const run: Operation["run"] = async ({ visitor, params }) => describe(find(registry, visitor, params.id));
   /** On an upgrade, Open WebUI names the user in the query. */
   const attachable = ({ params, query, headers }: FastifyRequest): Session | undefined => {
     const { id } = params as { id: string };
@@ -62,8 +62,8 @@ function list(registry: Registry, { user }: Visitor): Session[] {
   return registry.list().filter(({ id }) => registry.ownerOf(id) === user);
 }
 
-function find(registry: Registry, caller: Visitor, id: string | undefined): Session {
-  const session = list(registry, caller).find((candidate) => candidate.id === id);
+function find(registry: Registry, visitor: Visitor, id: string | undefined): Session {
+  const session = list(registry, visitor).find((candidate) => candidate.id === id);
   if (!session) throw new Refusal(404, "Session not found", "error");
   return session;
 }

@@ -15,7 +15,7 @@ export class ValidationError extends Error {
   }
 }
 
-export interface ExecuteRequest {
+export interface SandboxRequest {
   command: string;
   workingDirectory: string | undefined;
   /** In seconds. */
@@ -27,7 +27,7 @@ const command = text("Command").refine(
   `Command length cannot exceed ${LIMITS.textBytes / MIB} MiB`,
 );
 
-export function executeRequest(body: unknown, maxTimeout: number): ExecuteRequest {
+export function executeRequest(body: unknown, maxTimeout: number): SandboxRequest {
   const { Command, WorkingDirectory, Timeout } = read(body, {
     Command: command,
     WorkingDirectory: path("WorkingDirectory", "Working directory path").optional(),

@@ -13,7 +13,7 @@ import type { Runtime } from "../../../runtime/runtime.ts";
 import { SANDBOX_DEFAULTS, type SandboxSettings } from "../../../settings/sandbox.ts";
 import type { Services } from "../../services.ts";
 import { allowedDirectory, DirectoryRefused, ensureDirectory } from "./directories.ts";
-import type { ExecuteRequest } from "./requests.ts";
+import type { SandboxRequest } from "./requests.ts";
 
 const SOURCE = "sandbox";
 /** The API has no users or sessions, so all its callers share one container. */
@@ -62,7 +62,7 @@ export class Sandbox {
   }
 
   /** Throws only if the request is turned down: for its directory, or because too many are running. */
-  async execute(request: ExecuteRequest, { signal, onStart, onOutput }: SandboxListener): Promise<SandboxOutcome> {
+  async execute(request: SandboxRequest, { signal, onStart, onOutput }: SandboxListener): Promise<SandboxOutcome> {
     const command = request.command.slice(0, LOGGED_LENGTH);
     const seconds = Math.min(request.timeout ?? this.settings.defaultTimeout, this.settings.maxTimeout);
     try {
