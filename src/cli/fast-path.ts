@@ -1,3 +1,7 @@
+// The sidecar's end of the shortcut in `bin/tagent`. To save starting Node, the launcher posts its arguments here, and
+// the usual commander program runs in the sidecar with its output collected. Some command lines need the caller's own
+// process, for its stdin, files or environment. For those the reply is "declined", and the launcher starts Node. That
+// is safe only while nothing has been changed, so a verb must ask for `context.local()` before it acts.
 import { existsSync, statSync } from "node:fs";
 import { KIB } from "../protocol/limits.ts";
 import type { Call } from "../protocol/operations.ts";
@@ -17,7 +21,7 @@ export interface ProgramResult {
   stderr: string;
 }
 
-/** Runs the command lines that `bin/tagent` hands over. It is the other half of that script's `relay`. */
+/** The route that the launcher's `relay` function calls. */
 export function fastPath(runProgram: RunProgram): Routes {
   return (app, services) => {
     app.addContentTypeParser(CONTENT_TYPE, { parseAs: "buffer" }, (_request, body, done) => done(null, body));
@@ -37,7 +41,7 @@ export function fastPath(runProgram: RunProgram): Routes {
   };
 }
 
-/** What the settings depended on when they last led here. Reading them anew would cost more than most calls. */
+/** The variables and file times of the last caller that passed `leadsHere`. Loading settings costs more than most calls. */
 let known: string | undefined;
 
 /** Whether the caller's settings are sound and name this very sidecar. If not, the Node entry deals with them. */

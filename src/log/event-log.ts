@@ -1,3 +1,7 @@
+// Steps, streams, viewers and Redis all read a session's output, at different speeds. Pushing it to them would let the
+// slowest one stall the terminal or fill memory. So each event gets a number and is written to disk, and each reader
+// pulls from its own position. The log is a series of segment files, and the oldest is deleted when the size limit is
+// reached. A reader that was still there gets a `gap` entry, which says how many events it has missed.
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -16,10 +20,7 @@ const RETRY_WRITING_MS = 1000;
 /** Gives the next entries, or none if it has caught up. */
 export type LogCursor = () => LogEntry[];
 
-/**
- * A session's numbered events, in a capped log on disk. Each reader pulls at its own pace, so none can slow the
- * terminal or fill memory; one that falls behind the cap gets a gap. An event is on disk before any reader sees it.
- */
+/** One session's numbered events. */
 export class EventLog {
   readonly #directory: string;
   readonly #maxBytes: number;

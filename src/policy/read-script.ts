@@ -1,3 +1,7 @@
+// Lists the programs that a bash script could start, without running any of it. Matching the raw text would refuse
+// `echo reboot` and miss `sudo sh -c 'reboot'`. So the script is parsed, and every branch, loop, function and
+// substitution is visited. `expansion.ts` works out the words as far as the script itself tells, and `wrappers.ts`
+// finds the commands inside `sudo`, `xargs`, `sh -c` and the like, which are then read in the same way.
 import {
   type Command,
   forEachChild,

@@ -1,3 +1,7 @@
+// Runs a program on a pseudo-terminal of this host. Only the fork comes from node-pty (`binding.ts` says why), so
+// reading and writing are done here. Output must not be lost at the exit: the kernel may still hold some, so it is
+// drained before the exit is reported. Input must not block the event loop: a PTY takes only a few KiB at a time, so
+// the rest is queued and retried on a timer.
 import { readSync, writeSync } from "node:fs";
 import { ReadStream } from "node:tty";
 import { attempt } from "../protocol/attempt.ts";

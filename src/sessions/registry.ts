@@ -1,3 +1,7 @@
+// The table of terminal sessions. Starting or stopping one can take seconds, and other calls arrive meanwhile. So a
+// session is in one of three tables: `#sessions` while it is usable, `#changing` while it starts or stops, and
+// `Recovery` if an earlier server left it. The name check looks at all three, so that two starts cannot take one name.
+// Each session holds its place until it stops, and `Places` decides whether a container then goes.
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
@@ -35,7 +39,7 @@ export interface SessionOptions {
   signal?: AbortSignal;
 }
 
-/** The sessions, by id and by name. It emits each one that starts, is restored or is found lost. */
+/** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
   /** Called once sessions have been stopped and no more follow. */

@@ -1,3 +1,7 @@
+// Passes a program's output to the terminal emulator, which parses far more slowly than a program can print. Ordinary
+// output goes in at once, in small pieces, so that other sessions get their turn. Output that keeps coming without a
+// pause is a flood. It is collected first, so that `skip.ts` can leave out the lines that would only scroll away. If
+// the emulator still falls behind, the PTY is paused, and that back-pressure blocks the program until it catches up.
 import type { Terminal as Emulator } from "@xterm/headless";
 import { KIB, LIMITS, MIB } from "../../protocol/limits.ts";
 import { Bell } from "../bell.ts";
@@ -15,7 +19,6 @@ export interface FlowControl {
   resume(): void;
 }
 
-/** Gets output into the emulator: at once when there is little, and in a flood only what can still be seen. */
 export class Feed {
   readonly #emulator: Emulator;
   readonly #source: FlowControl;

@@ -1,3 +1,7 @@
+// In a flood, most lines scroll out of the emulator's scrollback before anyone can look, so parsing them is wasted
+// work. This cuts them out beforehand. Only plain lines are cut, since a cursor move or a mode switch has effects that
+// last. Colours last too, so the style sequences since the last reset are kept. The event log still gets every byte.
+
 /**
  * Anything that could have an effect beyond its own line, or on how later bytes are read: all controls but tab, line
  * feed and carriage return, and all sequences but styles and erase-in-line.
@@ -10,9 +14,8 @@ const LINE_END = "\r\n";
 const LEADING_LINES = 2;
 
 /**
- * Shortens the plain lines at the start of `bytes` by those that will scroll out of reach before anyone can see them.
- * The result leaves an emulator that holds `keptLines` just as the first `length` bytes would, provided that line feeds
- * scroll. Undefined if there is nothing to skip.
+ * Gives a shorter `equivalent` for the first `length` bytes. Both leave the same state in an emulator that holds
+ * `keptLines`, provided that no scrolling region is set. Undefined if there is nothing to skip.
  */
 export function skipScrolledLines(
   bytes: string,

@@ -39,7 +39,7 @@ interface Member {
   url: string;
 }
 
-/** This server's place among those behind one Redis: it mirrors its own sessions there, and finds the others'. */
+/** Joins the servers that share one Redis. It publishes this server's sessions there, and looks up the others'. */
 export class Cluster implements Tenant {
   readonly #redisUrl: string;
   readonly #server: Member;

@@ -27,7 +27,7 @@ export interface SharedSession extends SessionListing {
 const NAMES = "local state, stream, stdout, stderr, changed = unpack(KEYS)";
 const EXPIRE = `for _, key in ipairs({state, stream, stdout, stderr}) do redis.call('PEXPIRE', key, ${LIMITS.redisKeyMs}) end`;
 
-/** Keys of an earlier session with this id, or of a log that has lost its end, are no place to go on from. */
+/** Starts the keys afresh if they belong to an earlier session with this id, or hold more events than the log does. */
 const REGISTER = `${NAMES}
 local listing, began, logged, ended = unpack(ARGV)
 local seq = tonumber(redis.call('HGET', state, 'seq'))
@@ -41,7 +41,7 @@ ${EXPIRE}
 redis.call('PUBLISH', changed, '')
 return seq`;
 
-/** A batch counts only if it begins where Redis stands, so one that is sent twice is stored and published once. */
+/** Refuses a batch that does not follow Redis's last event, so one that is sent twice is stored and published once. */
 const APPEND = `${NAMES}
 local after, last, published, dropped = unpack(ARGV, 1, 4)
 if redis.call('HGET', state, 'seq') ~= after then return 0 end
@@ -103,7 +103,7 @@ export class SessionKeys {
     return seq < 0 ? undefined : seq;
   }
 
-  /** Stores the events from `after` to `last`, and publishes those past `published`. False if Redis stands elsewhere. */
+  /** Stores the events from `after` to `last`, and publishes those past `published`. False if out of sequence. */
   async append(
     items: (StreamMessage | Gap)[],
     range: { after: number; last: number; published: number },

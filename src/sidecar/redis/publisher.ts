@@ -1,3 +1,7 @@
+// Copies each session's event log into Redis, for subscribers and for other servers. Redis may be slow, full or away,
+// and a terminal must never wait for it. So the publisher is an ordinary reader of the log, and queues nothing itself.
+// Redis stores the number of the last event that it has, and accepts a batch only if that continues from there. After
+// any failure the publisher asks for the number and reads on from it, so no event is stored twice or out of order.
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -15,7 +19,7 @@ const FLUSH_MS = 2000;
 export interface PublishedSession extends MessageSource {
   id: string;
   listing(): SessionListing;
-  /** Asked once its log has closed. It has not if the next server will go on with it. */
+  /** Asked after its log has closed. False if the next server will continue the session. */
   hasEnded(): boolean;
 }
 
@@ -24,11 +28,11 @@ interface Copy {
   cancel: AbortController;
   /** Subscribers have had the events up to here. A Redis that comes back empty gets them again, but only to keep. */
   published: number;
-  /** Where an earlier server left the log. If Redis does not know better, that much has been published. */
+  /** The last event from an earlier server. If Redis has no record of the session, these count as published. */
   inherited: number | undefined;
 }
 
-/** Copies sessions' logs into Redis. It is just another reader of each log, so no terminal ever waits for it. */
+/** Keeps one copy going for each session. */
 export class RedisPublisher {
   readonly #link: RedisLink;
   readonly #log: Reporter;
@@ -97,7 +101,7 @@ export class RedisPublisher {
     this.#bell.ring();
   }
 
-  /** From where Redis stands to the log's end. False if Redis turns out to stand elsewhere. */
+  /** Copies from Redis's last event until the log closes. False if Redis refused a batch as out of sequence. */
   async #copy(copy: Copy, keys: SessionKeys, signal: AbortSignal): Promise<boolean> {
     const { source } = copy;
     let after = await this.#register(copy, keys, false);
