@@ -16,7 +16,8 @@ import type { ShellStack } from "./stack.ts";
 
 /** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
 export interface Turn {
-  ended?: boolean;
+  /** It reads no more. For a command that comes a moment before `ended`, since a prompt hook may run in between. */
+  isOver?: boolean;
 }
 
 /** One command of a shell, or the whole run of a program that is no shell. */
@@ -26,6 +27,8 @@ export interface Command extends Turn {
   /** False while `text` is only a guess from the keys; the shell's echo then names the command. */
   readonly named: boolean;
   readonly createdAt: number;
+  /** The shell is back, and the record is complete. */
+  ended?: boolean;
   /** Set once it has begun. An empty line never begins, and neither does a `run` that the shell does not take. */
   record?: CommandRecord;
   /** The shell has said that it has accepted the line; and that it is running the command. */
@@ -83,6 +86,11 @@ export class Commands {
     return this.#interlude;
   }
 
+  /** What has the keyboard. Undefined at the shell's prompt. */
+  get turn(): Turn | undefined {
+    return this.#active && !this.#active.isOver ? this.#active : this.#interlude;
+  }
+
   /** The latest input, wherever it went, did not end its line. */
   get hasOpenLine(): boolean {
     return this.#hasOpenLine;
@@ -137,8 +145,11 @@ export class Commands {
         if (active?.source === "run") this.#confirm(active);
         break;
       case "end":
-        if (active?.record) active.record.last_seq ??= log.lastSeq;
-        if (active?.record) this.#endStatus ??= status;
+        if (!active?.record) break;
+        active.record.last_seq ??= log.lastSeq;
+        active.isOver = true;
+        this.#endStatus ??= status;
+        this.#interlude ??= {};
         break;
       case "unread":
         if (active) active.leftInputUnread = true;
@@ -188,7 +199,7 @@ export class Commands {
     const { log, history } = this.#parts;
     this.#active = this.#endStatus = undefined;
     this.line.reset();
-    if (active) active.ended = true;
+    if (active) active.ended = active.isOver = true;
     if (!active?.record) return;
     const { record } = active;
     record.last_seq ??= log.lastSeq;
@@ -199,7 +210,7 @@ export class Commands {
   }
 
   #endInterlude(): void {
-    if (this.#interlude) this.#interlude.ended = true;
+    if (this.#interlude) this.#interlude.isOver = true;
     this.#interlude = undefined;
   }
 

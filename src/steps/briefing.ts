@@ -54,7 +54,7 @@ export class Briefing {
 
   /** A caller has started a command without a step, so it no longer believes one that has ended to be active. */
   noteRawCommand(): void {
-    if (this.#told?.turn.ended) this.#told = undefined;
+    if (this.#told?.turn.isOver) this.#told = undefined;
   }
 
   /** A REPL has printed its greeting and first prompt, with its last output at this time. */

@@ -23,7 +23,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   briefing.noteReply(subject, turn);
   const record = subject?.record;
   // What a prompt hook asks is no part of the command's output.
-  const isOwn = record !== undefined && (record.last_seq === undefined || state !== "input");
+  const isOwn = record !== undefined && (turn === subject || state !== "input");
   const view = describeScreen(terminal.screen, isOwn ? step.reading?.transcript : undefined, state, modes);
   const {
     output = "",

@@ -111,7 +111,7 @@ class Wait {
   /** The step's command, or the startup files or prompt hooks that run in its stead. */
   #turn(): Turn | undefined {
     const { subject, session } = this.#step;
-    return subject && !subject.ended ? subject : session.commands.interlude;
+    return subject && !subject.isOver ? subject : session.commands.interlude;
   }
 
   #isTimeToLook(): boolean {
@@ -121,7 +121,7 @@ class Wait {
     if (subject?.source === "run" && !subject.record && !subject.accepted) return false;
     const sinceLook = performance.now() - this.#lookedAt;
     const isFlooded = log.lastSeq - this.#lookedSeq > FLOOD.events;
-    const isInHooks = subject?.source === "run" && (!subject.record || subject.record.last_seq !== undefined);
+    const isInHooks = subject?.source === "run" && (!subject.record || subject.isOver);
     const isQuiet = terminal.quietMs >= (isInHooks ? QUICK_HOOKS_MS : isFlooded ? FLOOD.quietMs : 2);
     return sinceLook >= LOOK_DURING_OUTPUT_MS || (isQuiet && sinceLook >= watcher.pauseMs / 2);
   }

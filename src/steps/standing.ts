@@ -44,7 +44,7 @@ export async function awaitStanding(session: StepSession, patience: Patience, si
     const { active } = commands;
     if (commands.line.isDrawn && !active) return "prompt";
     const isAlive = await shells.isAlive();
-    const isCommand = active !== undefined && !active.mayBeAnswer;
+    const isCommand = active !== undefined && !active.mayBeAnswer && !active.isOver;
     if (isCommand && isAlive && !shells.top.isPromptUnmarked && active === commands.active) return "command";
 
     const question = await askWatcher(session);

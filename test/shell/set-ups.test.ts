@@ -201,8 +201,11 @@ describe.runIf(usable).each([
   });
 });
 
-test.runIf(usable)("an answer meant for a command does not go to the hook that asks after it", async () => {
-  const { run, send, screen } = await shellWith("bash", "PROMPT_COMMAND='[ -e ask ] && rm ask && read -p Load? reply'");
+test.runIf(usable).each([
+  ["bash", "PROMPT_COMMAND='[ -e ask ] && rm ask && read -p Load? reply'"],
+  ["zsh", "precmd() { [ -e ask ] && rm ask && read 'reply?Load?' }"],
+] as const)("in %s, an answer meant for a command does not go to the hook that asks after it", async (shell, hook) => {
+  const { run, send, screen } = await shellWith(shell, hook);
   const asked = await run(`sh -c 'trap "touch ask; exit" USR1; printf "$$? "; read a'`);
   process.kill(Number.parseInt(asked.prompt, 10), "SIGUSR1");
   await eventually(async () => expect((await screen()).screen).toContain("Load?"));

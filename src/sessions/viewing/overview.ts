@@ -50,6 +50,6 @@ async function promptOf(session: Session, command: Command): Promise<string | un
 async function askWatcher({ watcher, terminal: { screen } }: Session, command: Command): Promise<string | undefined> {
   const verdict = await watcher.verdict().catch(() => undefined);
   // Before the command has begun and after it has ended, what waits is the shell's own prompt.
-  if (!verdict || !command.record || command.record.last_seq !== undefined) return undefined;
+  if (!verdict || !command.record || command.isOver) return undefined;
   return screen.isAlternate ? "" : (screen.rows()[screen.cursor.y] ?? "").trim();
 }

@@ -15,9 +15,9 @@ export async function requirePrompt(step: Step, source: string): Promise<void> {
   const pattern = new Pattern(source);
   const { session, signal } = step;
   const { commands, terminal, watcher, briefing } = session;
-  const turn = briefing.told?.turn ?? commands.active ?? commands.interlude;
+  const turn = briefing.told?.turn ?? commands.turn;
   const deadline = performance.now() + Math.min(PATIENCE_MS, Math.max(step.timeLeftMs, STILL_MS.guess));
-  const isOver = (): boolean => !turn || turn.ended === true || terminal.exitCode !== undefined;
+  const isOver = (): boolean => !turn || turn.isOver === true || terminal.exitCode !== undefined;
   let isWaiting = false;
   while (!isWaiting && !isOver() && performance.now() < deadline) {
     isWaiting = (await askWatcher(session)) !== undefined;

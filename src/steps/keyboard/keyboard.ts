@@ -107,12 +107,12 @@ export class Keyboard {
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
     // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
     const { told } = briefing;
-    const { active } = commands;
-    const isFree = !active && !told?.turn.ended && this.#ifPrompt === undefined;
+    const active = commands.active?.isOver ? undefined : commands.active;
+    const isFree = !active && !told?.turn.isOver && this.#ifPrompt === undefined;
     const standing = isFree
       ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
       : undefined;
-    this.#target = told?.turn ?? active ?? commands.active ?? (standing === "hooks" ? undefined : commands.interlude);
+    this.#target = told?.turn ?? active ?? (standing === "hooks" ? undefined : commands.turn);
     this.#step.subject = told ? told.command : (active ?? commands.active);
     const guarded = shells && !this.#isGone() ? commands.active : undefined;
     if (guarded && shells && !guardedCommands.has(guarded)) {
@@ -238,7 +238,7 @@ export class Keyboard {
 
   /** What this step was typing to has ended. */
   #isGone(): boolean {
-    return this.#session.terminal.exitCode !== undefined || this.#target?.ended === true;
+    return this.#session.terminal.exitCode !== undefined || this.#target?.isOver === true;
   }
 
   async #awaitTaken(): Promise<void> {
@@ -265,9 +265,9 @@ export class Keyboard {
     const session = this.#session;
     const step = this.#step;
     this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
-    const { interlude } = session.commands;
-    if (!this.#wasReading || this.#isGone() || (interlude && interlude !== this.#target && !session.commands.active))
-      return false;
+    const { interlude, turn } = session.commands;
+    const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;
+    if (!this.#wasReading || this.#isGone() || isHookAsking) return false;
     const previous = this.#modes;
     // Asking costs a process, so it is done only where a change would matter.
     if (

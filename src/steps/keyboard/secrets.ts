@@ -13,7 +13,7 @@ import { mayAskForSecret } from "../verdict/cues.ts";
 export function requireHidden({ terminal, commands }: StepSession, secret: string, modes: LineModes): void {
   const asked = mayAskForSecret(terminal.screen.frame());
   const hidden = !modes.echo && (modes.canonical || (asked && Buffer.byteLength(secret) >= MIN_REDACTED_BYTES));
-  if (!(commands.active ?? commands.interlude) || !hidden) {
+  if (!commands.turn || !hidden) {
     const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";
     throw new TagentError("echo_on", "The terminal would show the secret, so it was not typed", hint);
   }
