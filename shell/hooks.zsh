@@ -135,8 +135,10 @@ __tagent_start() {
   __tagent_done
 }
 
-# Scheduled commands run after all the prompt hooks.
+# Scheduled commands run after all the prompt hooks. They also run while a startup file asks something with `vared`.
 __tagent_first_prompt() {
+  [[ $ZSH_EVAL_CONTEXT == *file* ]] && { sched +1 __tagent_first_prompt; return 0; }
+  [[ -z $__tagent_announced ]] || return 0
   __tagent_start
   __tagent_prompt
 }

@@ -7,6 +7,12 @@ export interface Told {
   command: Command | undefined;
 }
 
+/** The question that a step last typed at. Its line is counted as a frame's `top` is. */
+export interface Answered {
+  line: number;
+  text: string;
+}
+
 /**
  * What a session's callers have been told. They act on their last reply, and the terminal moves on without them. The
  * difference is how a step knows that input is meant for a command that has ended, or that an end has gone unseen.
@@ -14,7 +20,7 @@ export interface Told {
 export class Briefing {
   #told: Told | undefined;
   readonly #reported = new WeakSet<Command>();
-  #answeredLine = -1;
+  #answered: Answered = { line: -1, text: "" };
   #greetedAt: number | undefined;
   #screen: readonly string[] = [];
   #hasFreshShell: boolean;
@@ -32,9 +38,8 @@ export class Briefing {
     return command && turn === command && this.#reported.has(command) ? undefined : this.#told;
   }
 
-  /** The line of the question that a step last typed at, counted as a frame's `top` is. */
-  get answeredLine(): number {
-    return this.#answeredLine;
+  get answered(): Answered {
+    return this.#answered;
   }
 
   /** The session was restored after a restart, and no step has said so yet. */
@@ -48,8 +53,8 @@ export class Briefing {
     if (command && !turn) this.#reported.add(command);
   }
 
-  noteAnswer(line: number): void {
-    this.#answeredLine = line;
+  noteAnswer(question: Answered): void {
+    this.#answered = question;
   }
 
   /** A caller has started a command without a step, so it no longer believes one that has ended to be active. */

@@ -2,7 +2,7 @@ import type { StepReply } from "../protocol/operations.ts";
 import { joinRows, type Screen } from "../pty/screen/screen.ts";
 import type { LineModes } from "../runtime/tty.ts";
 import type { Transcript } from "./text/transcript.ts";
-import { asksForPassword, showsMenu } from "./verdict/cues.ts";
+import { asksForPassword, findQuestion, showsMenu } from "./verdict/cues.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 
@@ -20,9 +20,10 @@ export function describeScreen(
 
   const frame = screen.frame();
   const isMenu = modes?.canonical === false && showsMenu(frame);
-  const line = (
-    fullscreen || isMenu || !transcript ? (frame.lines[frame.cursorLine] ?? "") : transcript.cursorText
-  ).trimEnd();
+  const question = findQuestion(frame);
+  // A hidden cursor rests wherever the program stopped drawing.
+  const shown = isMenu && !fullscreen && question?.isSigned ? question.text : (frame.lines[frame.cursorLine] ?? "");
+  const line = fullscreen || isMenu || !transcript ? shown : transcript.cursorText.trimEnd();
   const { suggestion } = screen;
   const prompt = suggestion && line.endsWith(suggestion) ? line.slice(0, -suggestion.length).trimEnd() : line;
   const secret = modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));

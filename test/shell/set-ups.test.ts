@@ -167,6 +167,14 @@ describe.runIf(usable)("a shell that the startup files start is hooked", () => {
     expect((await run("echo $reply")).output).toBe("n\n");
   });
 
+  test("and the first shell's line editor is not its prompt while a startup file uses it", async () => {
+    const { run, send, wait } = await shellWith("zsh", "name=; vared -p 'Profile> ' name");
+    expect(await wait()).toMatchObject({ state: "input", prompt: "Profile>" });
+    expect(await run(SAMPLE)).toMatchObject({ code: "busy" });
+    await send("work");
+    expect((await run("echo $name")).output).toBe("work\n");
+  });
+
   test("and in a multiplexer, run types its text", async () => {
     const { run } = await shellWith("bash", '[ -n "$TMUX" ] || exec tmux -S ~/socket -f /dev/null');
     expect(await run("echo $((6 * 7))")).toMatchObject({ state: "input", screen: expect.stringMatching(/^42/m) });

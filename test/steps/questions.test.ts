@@ -94,6 +94,7 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
       [String.raw`\033[?25lPick\n  fig\n  kiwi\n  \033[36mlime\033[m\n`, selected("lime")],
       [String.raw`\033[?25hName: \0337\033[90mmy-app\033[m\0338`, { prompt: "Name:", secret: false }],
       [String.raw`Name (\033[2mmy-app\033[m) `, { prompt: "Name (my-app)" }],
+      [String.raw`\033[?25l◆ Pick one\n│ ● a\n│ ○ b\n└\n`, { prompt: "◆ Pick one" }],
       ["Passphrase for ada: ", { secret: true }],
       [String.raw`\033[?25l◆ Your password\n│ _\n└\n`, { secret: true }],
       [String.raw`◆ Change the password?\n│ ● Yes / ○ No\n└\n`, { secret: false }],

@@ -26,6 +26,11 @@ describe.each(places("python3"))("on the $place", ({ flags }) => {
 
   test.each([
     ["a prompt library", CONFIRMS, "b'n', b'y'"],
+    [
+      "a screen that is drawn again",
+      `k=; for q in Build Deploy; do printf '\\033[H\\033[J%s\\n' "$q?"; read -n1 -p 'Sure? [Y/n] ' a; k+=$a; done; echo "<$k>"`,
+      "<ny>",
+    ],
     ["read -n1", `read -n1 -p 'Build? ' a; read -n1 -p 'Deploy? ' b; echo "<$a$b>"`, "<ny>"],
     ["read -sn1", `read -sn1 -p 'Build? ' a; echo; read -sn1 -p 'Deploy? ' b; echo "<$a$b>"`, "<ny>"],
     [
@@ -38,7 +43,7 @@ describe.each(places("python3"))("on the $place", ({ flags }) => {
     for (const [answer, unsent] of [["n"], ["nope", 3]] as const) {
       await run(command);
       const reply = await send(answer);
-      expect([reply.state, reply.unsent, reply.screen ?? reply.prompt]).toEqual([
+      expect([reply.state, reply.unsent, reply.screen ?? reply.output + reply.prompt]).toEqual([
         "input",
         unsent,
         expect.stringContaining("Deploy?"),
@@ -94,6 +99,19 @@ print("\033[?1049h", end="", flush=True); threading.Thread(target=keys).start();
     expect(await send("quince")).toMatchObject({ state: "done", output: "quince\n" });
   });
 
+  test("a picker that searches on a timer gets its Enter after that", async () => {
+    const { run, send } = await open();
+    const picker = String.raw`let query = "", found = "prod", timer;
+const draw = () => process.stdout.write("\r\x1b[J? Target " + query + "\x1b7\n> " + found + "\n  test\x1b8");
+process.stdout.write("\n\n\x1b[2A"); draw();
+process.stdin.setRawMode(true).on("data", (keys) => {
+  if (keys[0] === 13) { console.log("\r\x1b[Jchose " + found); process.exit(); }
+  query += keys; draw(); clearTimeout(timer); timer = setTimeout(() => { found = query; draw(); }, 600);
+})`;
+    await run(`node -e '${picker}'`);
+    expect(await send("dev")).toMatchObject({ state: "done", output: expect.stringContaining("chose dev") });
+  });
+
   test.each([
     ["send", "touch leaked\ntouch leaked", 2],
     ["press", "Enter", 1],
@@ -139,6 +157,11 @@ print("\033[?1049h", end="", flush=True); threading.Thread(target=keys).start();
     expect(await send("yes", "--if-prompt", "(")).toMatchObject({ code: "invalid_argument" });
     await send("no", "--if-prompt", "(?i)^erase");
     expect(await send("yes", "--if-prompt", "Keep")).toMatchObject({ output: "<no yes>\n" });
+
+    await run("read -n1 -p 'Tidy up? '; read -p ' Erase all? '");
+    await send("n", "--if-prompt", "Tidy");
+    expect(await send("y", "--if-prompt", "Tidy")).toMatchObject(refused("Erase all?"));
+    await send("n", "--if-prompt", "Erase");
 
     await run(CONFIRMS);
     expect(await press("n", "--if-prompt", "Deploy")).toMatchObject(refused("Build?"));

@@ -1,5 +1,8 @@
 import { Pattern } from "../../patterns/pattern.ts";
 import { TagentError } from "../../protocol/errors.ts";
+import type { StepReply } from "../../protocol/operations.ts";
+import type { Frame } from "../../pty/screen/frame.ts";
+import type { Answered } from "../briefing.ts";
 import { describeScreen } from "../describe-screen.ts";
 import { askWatcher } from "../standing.ts";
 import type { Step } from "../step.ts";
@@ -32,15 +35,21 @@ export async function requirePrompt(step: Step, source: string): Promise<void> {
       `The command is not waiting for input. It shows ${quote(question?.text)}`,
       "`wait` returns when it does.",
     );
-  const { screen, prompt } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
-  // The questions that have been answered are still on the screen, and so is the command line.
-  const answered = briefing.answeredLine - frame.top;
-  const menu = frame.isAlternate
-    ? screen
-    : frame.lines.slice(answered < (question?.line ?? 0) ? Math.max(0, answered + 1) : 0).join("\n");
-  const shown = screen === undefined ? prompt || question?.text : menu;
+  const view = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
+  const shown = frame.isAlternate ? view.screen : openPart(frame, view, briefing.answered);
   if ((await pattern.match([shown ?? ""], signal)).length > 0 && !isOver()) return;
   throw unexpected(`The prompt does not match. It is ${quote(shown)}`, "Check that the answer fits this question.");
+}
+
+/** The questions that have been answered are still on the screen, and must not be what matches. */
+function openPart(frame: Frame, { screen, prompt }: Pick<StepReply, "screen" | "prompt">, answered: Answered): string {
+  const { line = 0, text = "" } = findQuestion(frame) ?? {};
+  const answeredLine = answered.line - frame.top;
+  if (screen !== undefined)
+    return frame.lines.slice(answeredLine < line ? Math.max(0, answeredLine + 1) : 0).join("\n");
+  // After a one-key or hidden answer, the next question may follow on the same line.
+  const rest = answeredLine === line && text.startsWith(answered.text) ? text.slice(answered.text.length) : "";
+  return /\p{L}.*[?:>\])]$/u.test(rest) ? rest : prompt || text;
 }
 
 function unexpected(message: string, hint: string): TagentError {

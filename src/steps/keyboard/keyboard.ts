@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
 import { caretNotation } from "../../pty/disguise.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
+import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/commands.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
@@ -11,6 +12,7 @@ import type { StepSession } from "../step-session.ts";
 import type { Typed } from "../text/echo.ts";
 import { transcriptOf } from "../text/reading.ts";
 import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
+import { hasTimerSoon } from "../verdict/verdict.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { requireHidden } from "./secrets.ts";
@@ -127,7 +129,8 @@ export class Keyboard {
     await terminal.screen.settled();
     session.requireAlive();
     const frame = terminal.screen.frame();
-    briefing.noteAnswer(frame.top + (findQuestion(frame)?.line ?? -1));
+    const question = findQuestion(frame);
+    if (question && !this.#isGone()) briefing.noteAnswer({ line: frame.top + question.line, text: question.text });
   }
 
   async #paste(lines: readonly string[], options: TypingOptions): Promise<void> {
@@ -151,14 +154,14 @@ export class Keyboard {
     let hasEchoed = false;
     for (const [index, piece] of pieces.entries()) {
       const isLast = index === pieces.length - 1;
-      const reader = this.#wasReading ? this.#session.watcher.foreground?.process.pid : undefined;
+      const reader = this.#wasReading ? this.#session.watcher.foreground : undefined;
       const keys = canonical ? piece : await protectTabs(this.#session, piece);
       const text = options.secret || (canonical && !echo) ? "" : echo ? caretNotation(piece) : piece;
       this.#type(keys, { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
       if (canonical || keys === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
       const typed = isLast ? line : piece;
-      if (reader !== undefined && (await this.#isAnswered(reader, typed, before))) {
+      if (reader !== undefined && (await this.#isAnswered(reader, before, typed, !isLast))) {
         this.#step.unsent += [...line.slice(typed.length)].length;
         return;
       }
@@ -171,7 +174,7 @@ export class Keyboard {
   }
 
   /** Whether `typed` was the whole answer, so that any further key would go to the next question. */
-  async #isAnswered(reader: number, typed: string, before: Frame): Promise<boolean> {
+  async #isAnswered(reader: Foreground, before: Frame, typed: string, hasMore: boolean): Promise<boolean> {
     const { watcher, terminal } = this.#session;
     if (!this.#target || this.#isGone()) return this.#isGone();
     const isOneKey = [...typed].length === 1;
@@ -187,10 +190,11 @@ export class Keyboard {
       this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone());
       if (!this.#wasReading) return true;
     }
-    if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader)) return true;
+    if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader.process.pid)) return true;
     if (isOneKey && (await watcher.modes())?.canonical) return true;
     await terminal.screen.settled();
-    return hasMovedOn(before, terminal.screen.frame(), typed);
+    const mayTick = hasTimerSoon(reader.job) || reader.job.hasBusyThread;
+    return hasMovedOn(before, terminal.screen.frame(), { typed, hasMore, hasReacted: hasReacted() && !mayTick });
   }
 
   /**
@@ -200,7 +204,9 @@ export class Keyboard {
   async #awaitInterface(before: Frame): Promise<boolean> {
     const { watcher, terminal } = this.#session;
     const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
-    if (!this.#target || !(isChat || before.isAlternate || hasSelection(before))) return false;
+    const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
+    const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
+    if (!this.#target || !(isChat || before.isAlternate || hasList || isSearching)) return false;
     const takenAt = performance.now();
     while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
       await terminal.bell.next(watcher.pauseMs);

@@ -4,9 +4,11 @@ import {
   asksForPassword,
   findCue,
   findQuestion,
+  hasSelection,
   isCommandPrompt,
   isSameQuestion,
   offersKeys,
+  showsMenu,
 } from "../verdict/cues.ts";
 
 // Many questions take a single key and need no Enter. Whatever is typed after that key would answer the next question:
@@ -21,29 +23,44 @@ export function mayTakeOneKey(frame: Frame): boolean {
   return !frame.takesPastes && !isCommandPrompt(frame) && !asksForPassword(frame) && findCue(frame) !== "none";
 }
 
-/** Whether the question of `before` is no longer the open one, now that `typed` has been typed at it. */
-export function hasMovedOn(before: Frame, after: Frame, typed: string): boolean {
+export interface Typing {
+  typed: string;
+  /** More of the answer is still to be typed. */
+  hasMore: boolean;
+  /** The program, which prints nothing by itself, has printed something since. */
+  hasReacted: boolean;
+}
+
+/** Whether the question of `before` is no longer the open one, now that something has been typed at it. */
+export function hasMovedOn(before: Frame, after: Frame, { typed, hasMore, hasReacted }: Typing): boolean {
   if (before.isAlternate !== after.isAlternate) return true;
-  // In an editor every key changes the screen, so only a question that has gone counts.
-  if (before.isAlternate)
-    return before.lines.some((line) => offersKeys(line) && !after.lines.some((now) => now.startsWith(line)));
-  const [old, open] = [findQuestion(before), findQuestion(after)];
   const lastKey = [...typed].at(-1) ?? "";
-  if (!old) return open !== undefined && !after.beforeCursor.endsWith(lastKey) && !MASK.test(after.beforeCursor);
-  const isSameLine = open !== undefined && before.top + old.line === after.top + open.line;
-  const isSameWording = isSameQuestion(old.text, open?.text);
   const showsKey = (text: string): boolean => text.endsWith(lastKey) || MASK.test(text);
-  const isEchoed = after.lines.some((line) => !before.lines.includes(line) && showsKey(line.replace(/[\s│┃_█]+$/, "")));
-  if (old.isSigned) {
-    if (open?.isSigned) return !isSameLine || !isSameWording;
-    return !isEchoed || after.lines.some((line) => isSameQuestion(old.text, line));
+  if (!after.isCursorHidden && showsKey(after.beforeCursor) && after.beforeCursor !== before.beforeCursor) return false;
+  // The next question may look just like this one. What gives it away is a reaction to the key that is not its echo.
+  const hasActed = hasReacted && typed === lastKey && (!hasMore || before.lines.slice(-2).some(offersKeys));
+  if (before.isAlternate) {
+    // In an editor every key changes the screen, so there has to have been a question.
+    const isGone = (line: string): boolean => !after.lines.some((now) => now.startsWith(line));
+    return before.lines.some((line) => offersKeys(line) && (hasActed || isGone(line)));
   }
-  if (after.isCursorHidden) return !isEchoed && typed === lastKey && (!isSameLine || !isSameWording);
-  if (showsKey(after.beforeCursor) && after.beforeCursor !== before.beforeCursor) return false;
-  const isSameRow = before.top + before.cursorLine === after.top + after.cursorLine;
-  if (!isSameRow) return true;
-  const added = after.beforeCursor.startsWith(before.beforeCursor)
-    ? after.beforeCursor.slice(before.beforeCursor.length)
-    : "";
-  return isSameWording ? /\p{L}/u.test(added.replace(typed, "")) && !typed.startsWith(added) : asks(open?.text ?? "");
+
+  const [old, open] = [findQuestion(before), findQuestion(after)];
+  if (!old) return open !== undefined;
+  const isSameWording = isSameQuestion(old.text, open?.text);
+  const isSame = isSameWording && before.top + old.line === after.top + (open?.line ?? 0);
+  // A program that hides the cursor draws the echo itself, with a cursor of its own and perhaps a border after it.
+  const newLines = after.lines.filter((line) => !before.lines.includes(line));
+  const isEchoed = newLines.some((line) => showsKey(line.replace(/[\s│┃_█]+$/, "")));
+  if (old.isSigned && open?.isSigned) return !isSame;
+  if (old.isSigned) return !isEchoed || after.lines.some((line) => isSameQuestion(old.text, line));
+  if (after.isCursorHidden) {
+    if (hasActed && offersKeys(old.text) && !showsKey(open?.text ?? "")) return true;
+    return !isEchoed && typed === lastKey && (!isSame || (hasActed && !hasSelection(before)));
+  }
+  if (before.top + before.cursorLine !== after.top + after.cursorLine || (hasActed && !showsMenu(before))) return true;
+  if (!isSameWording) return asks(open?.text ?? "");
+  // The next question follows on the same line.
+  const added = after.beforeCursor.slice(before.beforeCursor.length);
+  return /\p{L}/u.test(added.replace(typed, "")) && !typed.startsWith(added);
 }

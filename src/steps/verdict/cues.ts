@@ -32,13 +32,15 @@ const SPINNER = /\s[|/\\\-◐◓◑◒\u2800-\u28ff]\s*$/;
 
 /** Prompt libraries put one of these signs before the question that is open. `? for help` is not one. */
 const OPEN_QUESTION = /^\s{0,3}[?◆]\s+(?!for |to )\S/;
+const REJECTED_ANSWER = /^▲\s+\S/;
 const CLOSED_QUESTION = /^\s*[◇✔✓√]/;
 const EMPTY_CHOICE = /[○◯◻☐⬡]\s+\S|[[(] [\])]\s+\S/;
 const KEY_HELP =
   /[↑↓].{0,3}[↑↓]|arrow.keys|(?:enter|return|space|⏎|↵)>?(?: to)? (?:select|submit|confirm|toggle|choose)/i;
+const BOXED_FIELD = /^\s*[│┃║]\s*(?:[>❯›]\s.*|.*[?:](?:\s.*)?)[│┃║]$/;
 const KEY_OFFER = /\b(?:press|hit) \S{1,8} (?:to|for) /i;
 const POINTER = /^[\s│┃]*[❯›>▸▶➤→»]\s+(?=\S)/;
-const BORDER = /^[\s│┃└╰─]*$/;
+const BORDER = /^[\s\u2500-\u257f]*$/;
 
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
@@ -123,10 +125,11 @@ function fieldLabel(frame: Frame): string {
 /** Whether one item of a list at the bottom of the frame is singled out, by a highlight or a pointer. */
 export function hasSelection({ lines, highlighted, cursorLine, beforeCursor }: Frame): boolean {
   // Above a prompt, a pointer is ordinary output, such as a debugger's current line.
-  const isPointedAt = (line: string): boolean => beforeCursor.trim() === "" && POINTER.test(line);
+  const isPointedAt = (line: string, index: number): boolean =>
+    (beforeCursor.trim() === "" || index > cursorLine) && POINTER.test(line);
   const labelColumn = (line = ""): number => line.search(/[\p{L}\p{N}]/u);
   return lines.some((line, index) => {
-    if (!highlighted.includes(index) && !isPointedAt(line)) return false;
+    if (!highlighted.includes(index) && !isPointedAt(line, index)) return false;
     const isListed = [lines[index - 1], lines[index + 1]].some((other) => labelColumn(other) === labelColumn(line));
     const gaps = lines.slice(index, cursorLine).filter((between) => between === "").length;
     return isListed && gaps <= (lines[cursorLine] ? 0 : 1);
@@ -150,7 +153,7 @@ export function isSameQuestion(old: string | undefined, now: string | undefined)
 
 function wording(text: string): string {
   const question = text.split(/[?:›‣»…](?:\s|$)/).find((part) => /\p{L}/u.test(part)) ?? "";
-  return question.replace(/\P{L}/gu, "");
+  return question.replace(/[^\p{L}\p{N}]/gu, "");
 }
 
 function endsAtCursor({ lines, cursorLine, beforeCursor, isCursorHidden }: Frame): boolean {
@@ -170,13 +173,14 @@ function asksAbove({ lines, cursorLine }: Frame): boolean {
 }
 
 function offersChoices(frame: Frame): boolean {
-  const isChoice = (line: string): boolean => EMPTY_CHOICE.test(line) || KEY_HELP.test(line);
+  const isChoice = (line: string): boolean => EMPTY_CHOICE.test(line) || KEY_HELP.test(line) || BOXED_FIELD.test(line);
   return openQuestionLine(frame) >= 0 || (frame.isCursorHidden && lastLines(frame, 3).some(isChoice));
 }
 
 /** A question stays open for as long as all that follows it is indented or boxed, as its choices and help are. */
 function openQuestionLine({ lines }: Frame): number {
-  const line = lines.findLastIndex((text) => OPEN_QUESTION.test(text));
+  const isFramed = lines.findLast(Boolean)?.startsWith("└");
+  const line = lines.findLastIndex((text) => OPEN_QUESTION.test(text) || (isFramed && REJECTED_ANSWER.test(text)));
   const below = lines.slice(line + 1).filter(Boolean);
   const belongs = (text: string): boolean => /^[\s│┃└╰❯›>»▸→↑↓●○◉◯✔✓(]/.test(text) || KEY_HELP.test(text);
   return line >= 0 && below.filter((text) => !belongs(text)).length <= (below.some(belongs) ? 1 : 0) ? line : -1;

@@ -37,6 +37,8 @@ export interface Facts {
   job: JobFacts;
   /** The job runs a terminal of its own, and we cannot tell what it does with that one's input and output. */
   hostsTerminal: boolean;
+  /** The program on that terminal is not reading it. */
+  isHostedBusy?: boolean;
   /** `job` is the one at the far end of a relay on this machine. */
   isBehindRelay: boolean;
   sockets: Sockets;
@@ -99,6 +101,11 @@ export function isRelay({
   return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
 }
 
+/** Whether the job's event loop has a timer that is about to fire. A poll on the terminal alone only times out. */
+export function hasTimerSoon(job: JobFacts | undefined): boolean {
+  return job?.timed === true && !job.wantsOnlyInput && (job.timeoutMs ?? 0) < STILL_MS.patience;
+}
+
 function isReal(cue: Cue): boolean {
   return cue !== "none" && cue !== "hint";
 }
@@ -116,6 +123,7 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   // A line editor turns pastes on while it shows its prompt, and off when it runs the line.
   const isEditor = cue === "prompt" && frame.takesPastes;
   if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;
+  if (facts.isHostedBusy && !frame.isAlternate && cue !== "prompt") return false;
   // A multiplexer is always on the alternate screen, whatever runs inside it.
   if (facts.job.wait === "handed over" && looksBusy(frame)) return false;
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;

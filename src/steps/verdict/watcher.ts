@@ -38,6 +38,8 @@ export interface Verdict {
 interface BeforeInput {
   inputCount: number;
   foreground?: Foreground;
+  /** The job's timer when the line began. */
+  timeoutMs: number;
   keys: string;
   wakes: boolean;
   /** The program was asking, or had only been typed edits since. */
@@ -101,10 +103,22 @@ export class Watcher {
   /** Types, after a `look`. Until the program has run again, what the kernel says of it predates this input. */
   type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
     const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
-    const question = this.#isEdit() ? this.#before?.question : findQuestion(this.#terminal.screen.frame())?.text;
+    const earlier = this.#currentInput();
+    const { question, timeoutMs = Number.MAX_SAFE_INTEGER } =
+      earlier && !SUBMITS.test(earlier.keys)
+        ? earlier
+        : { question: findQuestion(this.#terminal.screen.frame())?.text, timeoutMs: this.foreground?.job.timeoutMs };
     this.#terminal.write(data);
     const { inputCount } = this.#terminal;
-    this.#before = { inputCount, foreground: this.foreground, keys: data.toString(), wakes, wasAsking, question };
+    this.#before = {
+      inputCount,
+      foreground: this.foreground,
+      keys: data.toString(),
+      wakes,
+      wasAsking,
+      question,
+      timeoutMs,
+    };
   }
 
   /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */
@@ -165,6 +179,7 @@ export class Watcher {
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
+      isHostedBusy: foreground.far?.job.wait === "none" || undefined,
       isBehindRelay: this.#relays.length > 0,
       sockets,
       modes,
@@ -181,7 +196,7 @@ export class Watcher {
         isEdit: this.#isEdit(),
         question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
-        earlierTimeoutMs: before && (earlier?.timeoutMs ?? Number.MAX_SAFE_INTEGER),
+        earlierTimeoutMs: before?.timeoutMs,
       },
     };
   }
