@@ -133,12 +133,15 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   return !relay && (cue === "hint" || frame.isAlternate || since.activity >= STILL_MS.patience);
 }
 
-function stillnessNeeded({ job, input }: Facts): number {
+function stillnessNeeded({ job, input, since }: Facts): number {
   if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
   // The input has set a timer that is about to fire, so the program is not done with it.
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
-  if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience)
-    return timeoutMs + STILL_MS.settling;
+  if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience) {
+    // The timeout counts from when the reader last woke. One that keeps being renewed is a tick, and is not waited for.
+    const wokenAfterMs = Math.max(0, since.activity - since.woken);
+    return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);
+  }
   return job.timed || job.hasBusyThread || drawsElsewhere(job) ? STILL_MS.settling : STILL_MS.poll;
 }
 
