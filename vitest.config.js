@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
 /** These build and install for minutes. Started last, they would leave the other workers idle. */
-const LONGEST = /(server-image|install)\.test\.ts$/;
+const LONGEST = /(server-image|install)\.packaging\.test\.ts$/;
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {
@@ -10,10 +10,22 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
+const named = (...suffixes) => suffixes.map((suffix) => `test/**/*.${suffix}.test.ts`);
+const project = (name, test) => ({ extends: true, test: { name, ...test } });
+const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
+
+// A file's suffix names its project. A file without one belongs to host, and `both` means host and container.
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    globalSetup: ["test/services/global-setup.ts"],
+    projects: [
+      project("unit", { include: named("unit") }),
+      project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
+      project("container", { include: named("container", "both"), ...withEngine }),
+      project("browser", { include: named("browser") }),
+      project("packaging", { include: named("packaging"), ...withEngine }),
+    ],
+    // A `both` file has no tests for a place that this machine lacks. `available` has then said so.
+    passWithNoTests: true,
     // Generous on purpose: these only tell a hang from a busy machine.
     testTimeout: 90_000,
     hookTimeout: 180_000,

@@ -4,8 +4,11 @@ import { runClient } from "./engine.ts";
 export { startEngine } from "./engine.ts";
 export { IMAGES } from "./images.ts";
 
+/** Whether the running project is one that asks for a Docker engine. */
+export const hasEngine = inject("docker") !== undefined;
+
 /** The `DOCKER_HOST` of the engine that holds `IMAGES`, if there is one. */
-export const dockerHost: string | undefined = inject("docker").host;
+export const dockerHost: string | undefined = inject("docker")?.host;
 
 /** Runs the `docker` client against that engine. Returns its stdout, and throws if it fails. */
 export function docker(...args: string[]): string {

@@ -1,4 +1,5 @@
-import { inject } from "vitest";
+import { expect, inject } from "vitest";
+import { hasEngine } from "./docker.ts";
 import { whyNoPrivateEngine } from "./engine.ts";
 import { canRun } from "./programs.ts";
 
@@ -9,6 +10,11 @@ import { canRun } from "./programs.ts";
  * PATH. What is missing is announced. With CI=true it throws instead, so that CI never passes by skipping.
  */
 export function available(...needs: string[]): boolean {
+  if (needs.includes("docker") && !hasEngine) {
+    // The container project runs this file too, and these tests with it.
+    if (expect.getState().testPath?.endsWith(".both.test.ts")) return false;
+    throw new Error("This project has no Docker engine. Move the test to a file named *.container.test.ts.");
+  }
   const reasons = needs.flatMap((need) => whyMissing(need) ?? []);
   if (reasons.length === 0) return true;
   const message = `tests that need ${needs.join(", ")}: ${reasons.join("; ")}`;
@@ -19,7 +25,7 @@ export function available(...needs: string[]): boolean {
 }
 
 function whyMissing(need: string): string | undefined {
-  if (need === "docker") return inject("docker").whyMissing;
+  if (need === "docker") return inject("docker")?.whyMissing;
   if (need === "dockerd") return whyNoPrivateEngine();
   return canRun(need) ? undefined : `${need} is not on PATH, or does not run`;
 }

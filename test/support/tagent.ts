@@ -28,7 +28,9 @@ export class User {
 
   constructor({ env, entry = ENTRIES.launcher }: RunOptions = {}) {
     const base = { PATH: process.env.PATH, HOME: this.home, LANG: "C.UTF-8", SHELL: "/bin/bash" };
-    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: dockerHost, ...env };
+    // Left unset, it would lead to the machine's own engine.
+    const engine = dockerHost ?? `unix://${this.home}/no-engine.sock`;
+    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: engine, ...env };
     this.#entry = entry;
     // Without one, zsh opens a questionnaire.
     this.writeFile(".zshrc", "");

@@ -1,0 +1,77 @@
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { beforeAll, describe, expect, test } from "vitest";
+import { available } from "../services/needs.ts";
+import { ROOT, sharedUser } from "../support/tagent.ts";
+
+const INSTALL_MS = 400_000;
+
+describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-up", () => {
+  // npm needs this machine's own settings and cache.
+  const npmEnv = { ...process.env, npm_config_prefer_offline: "true", npm_config_audit: "false" };
+  const user = sharedUser();
+  const clone = join(user.home, "clone");
+  const sh = async (cwd: string, ...[file, ...args]: string[]) =>
+    (await promisify(execFile)(file, args, { cwd, env: npmEnv })).stdout;
+
+  async function expectToWork(tagent: string, env = {}) {
+    const options = { entry: [tagent], env: { ...env, TAGENT_HOME: user.state } };
+    const started = await user.tagent(["pty", "start", "--shell", "bash"], options);
+    expect(started.stdout, started.stderr).toMatch(/^[0-9a-f]{8}\n$/);
+    const ran = await user.tagent(["pty", "run", started.stdout.trim(), "echo $((6 * 7))", "--until", "42"], options);
+    expect(ran).toMatchObject({ status: 0, stdout: expect.stringContaining("42") });
+    await user.pty("server", "stop");
+    return started.stderr;
+  }
+
+  beforeAll(async () => {
+    const files = (await sh(ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")).split("\0");
+    for (const file of files.filter((name) => name && existsSync(join(ROOT, name))))
+      cpSync(join(ROOT, file), join(clone, file));
+    await sh(clone, "git", "init", "--quiet");
+    await sh(clone, "git", "add", "--all");
+    await sh(
+      clone,
+      "git",
+      "-c",
+      "user.name=Test",
+      "-c",
+      "user.email=test@example.com",
+      "commit",
+      "--quiet",
+      "--message",
+      "Copy",
+    );
+  });
+
+  test("a fresh clone installs and builds on first use, and says so on stderr", { timeout: INSTALL_MS }, async () => {
+    expect(await expectToWork(join(clone, "bin/tagent"), npmEnv)).toMatch(/installing.*building/s);
+    expect(await expectToWork(join(clone, "bin/tagent"), npmEnv)).toBe("");
+  });
+
+  test("a clone builds and works without the optional dependencies", { timeout: INSTALL_MS }, async () => {
+    const lean = join(user.home, "lean");
+    await sh(user.home, "git", "clone", "--quiet", clone, lean);
+    await sh(lean, "npm", "ci", "--omit=optional");
+    expect(await expectToWork(join(lean, "bin/tagent"), npmEnv)).toBe("");
+    expect(existsSync(join(lean, "node_modules/@napi-rs/canvas"))).toBe(false);
+    expect(existsSync(join(lean, "dist/web/FiraCode-VF.woff2"))).toBe(true);
+  });
+
+  test.each(["tarball", "git URL"])(
+    "an installation from a %s works outside the checkout",
+    { timeout: INSTALL_MS },
+    async (from) => {
+      const prefix = join(user.home, from);
+      mkdirSync(prefix);
+      const source =
+        from === "tarball"
+          ? [join(clone, (await sh(clone, "npm", "pack", "--silent")).trim())]
+          : ["--install-links", `git+file://${clone}`];
+      await sh(prefix, "npm", "install", "--global", "--prefix", prefix, ...source);
+      await expectToWork(join(prefix, "bin/tagent"));
+    },
+  );
+});

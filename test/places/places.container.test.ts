@@ -1,0 +1,81 @@
+import { readFileSync, renameSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { share } from "../../src/places/place.ts";
+import { Places } from "../../src/places/places.ts";
+import { loadSettings } from "../../src/settings/settings.ts";
+import { dockerHost, IMAGES } from "../services/docker.ts";
+import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
+import { containersOf } from "../support/server.ts";
+import { newUser, type User } from "../support/tagent.ts";
+
+const confinedUser = () => newUser({ env: { TAGENT_RUNTIME: "docker", TAGENT_IMAGE: IMAGES.busybox } });
+
+/** What one run of a server has. */
+async function newRun({ env, home }: User) {
+  const places = new Places({ settings: await loadSettings(env, home), cwd: home, env });
+  onTestFinished(() => places.end("stop"));
+  return places;
+}
+
+describe.runIf(available("docker"))("a container", () => {
+  test("goes with its last claim, whether that is a pool's or not", async () => {
+    const user = confinedUser();
+    const pool = (await newRun(user)).pool("test");
+    const [first, second] = await Promise.all([pool.hold("key"), pool.hold("key")]);
+    expect([first.origin, second.origin]).toEqual(["created", undefined]);
+    const third = share(second);
+    await Promise.all([first.release(), first.release(), second.release(), pool.remove("key")]);
+    expect(containersOf(user)).toEqual([third.runtime.record.container]);
+    await third.release();
+    expect(containersOf(user)).toEqual([]);
+  });
+
+  test("of a pool expires only while nobody holds it", async () => {
+    const user = confinedUser();
+    const pool = (await newRun(user)).pool("test", { idleMs: 1 });
+    const [held, idle] = [await pool.hold("held"), await pool.hold("idle")];
+    await Promise.all([share(held).release(), idle.release()]);
+    await eventually(() => expect(containersOf(user)).toEqual([held.runtime.record.container]));
+    await held.release();
+    await eventually(() => expect(containersOf(user)).toEqual([]));
+  });
+
+  test("is swept by the next run unless it is claimed or pooled, also with the first release's records", async () => {
+    const user = confinedUser();
+    const earlier = await newRun(user);
+    const [claimed, pooled] = [await earlier.create("docker", { key: "a" }), await earlier.pool("test").hold("b")];
+    await earlier.create("docker", { key: "stray" });
+    await earlier.end("shutdown");
+    const { owner, engines } = JSON.parse(readFileSync(join(user.state, "owner.json"), "utf8"));
+    user.writeFile("state/owner.json", JSON.stringify({ version: 1, owner, engines, certificates: {} }));
+
+    const next = await newRun(user);
+    const claim = next.reclaim(claimed.runtime.record);
+    await next.begin();
+    expect(containersOf(user).sort()).toEqual([claimed, pooled].map(({ runtime }) => runtime.record.container).sort());
+    await claim.release();
+    expect(containersOf(user)).toEqual([pooled.runtime.record.container]);
+  });
+
+  test.runIf(dockerHost?.startsWith("unix://"))(
+    "that cannot be reached is neither forgotten nor replaced",
+    async () => {
+      const user = confinedUser();
+      const [socket, away] = [join(user.home, "engine.sock"), join(user.home, "away.sock")];
+      symlinkSync(dockerHost.slice("unix://".length), socket);
+      user.env.DOCKER_HOST = `unix://${socket}`;
+      const { record } = (await (await newRun(user)).pool("test").hold("key")).runtime;
+
+      renameSync(socket, away);
+      const next = await newRun(user);
+      const pool = next.pool("test");
+      for (const attempt of [() => next.begin(), () => pool.hold("key")]) {
+        await expect(attempt()).rejects.toMatchObject({ code: "engine_unavailable" });
+      }
+      renameSync(away, socket);
+      expect(await pool.hold("key")).toMatchObject({ origin: "restored", runtime: { record } });
+    },
+  );
+});

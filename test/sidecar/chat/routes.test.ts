@@ -1,0 +1,245 @@
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { answer, call, drop, fail, hold, say, startModel } from "../../services/model.ts";
+import { ENTRIES, newUser, sharedUser } from "../../support/tagent.ts";
+import { chatWith, execute } from "./fixture.ts";
+
+const model = await startModel();
+afterAll(() => model.stop());
+const env = { TAGENT_LLM_BASE_URL: model.url, TAGENT_LLM_API_KEY: "model-key", TAGENT_LLM_MODEL: "small" };
+const lastResult = (request) => JSON.parse(request.body.messages.at(-1).content).output;
+
+describe("the chat routes", () => {
+  const limits = { TAGENT_AGENT_COMMAND_TIMEOUT: "2s", TAGENT_AGENT_OUTPUT_SIZE: "1k", TAGENT_POLICY_BLOCK: "mkdir" };
+  const user = sharedUser({ env: { ...env, ...limits } });
+  const { json, message, stream } = chatWith(user);
+  beforeAll(async () => void (await user.serve()));
+
+  it("run parallel calls in order, report each, and keep and clear the history", async () => {
+    const commands = ["pwd; printenv TAGENT_LLM_API_KEY; true", "true", "echo out; echo err >&2; false", "exit 3"];
+    model.script(call(...commands.map((command) => ["executeCommand", { command }]), ["nothing", {}]), say("Done."));
+    const parts = [`OK\n${user.home}\n`, "OK\n(no output)", "FAILED\nerr\nout\n", "FAILED\nCommand failed: exit 3"];
+    const reports = parts.map((part) => `[Tool: executeCommand] ${part}`);
+    const response = [...reports, "[Tool: nothing] FAILED\nUnknown tool: nothing", "Done."].join("\n\n");
+    expect(await message()).toEqual({ status: 200, response });
+    expect((await json("/history")).history).toHaveLength(9);
+    expect(await json("/clear", { method: "POST" })).toEqual({ status: 200, message: "Conversation history cleared." });
+    expect((await json("/history")).history).toMatchObject([{ role: "system" }]);
+  });
+
+  it("hold a command to its time, its output and the policy", async () => {
+    const start = ["terminal_start", { shell: "mkdir", args: ["made"] }];
+    model.script(execute("sleep 60"), execute("yes"), execute("mkdir made"), call(start), answer({}));
+    const { response } = await message();
+    expect(response).toMatch(/timed out after 2 s.*over the limit of 1024 bytes.*command policy.*command policy/s);
+    expect(existsSync(join(user.home, "made"))).toBe(false);
+  });
+
+  it("describe their tools without the keywords that some providers refuse", async () => {
+    model.script(say("Done."));
+    await message();
+    expect(JSON.stringify(model.requests.at(-1).body.tools)).not.toMatch(/"(pattern|propertyNames)":/);
+  });
+
+  it("let the model answer a prompt", async () => {
+    model.script(
+      call(["terminal_run", { command: "read -rp 'Name: ' name; echo hello $name", id: null }]),
+      (response, request) => {
+        const [, id] = /asks "Name:".*terminal_send\(id="(\w+)"/.exec(lastResult(request)) ?? [];
+        return call(["terminal_send", { id, text: "Ada" }])(response, request);
+      },
+      say("Done."),
+    );
+    expect((await message()).response).toContain("[Tool: terminal_send] OK\nhello Ada\n");
+  });
+
+  it.each([undefined, "", "{", "null", "[]", '{"message":""}', '{"message":1}'])("refuse the body %j", async (body) => {
+    const error = "A 'message' string field is required in the request body.";
+    for (const type of ["application/json", "text/plain"]) {
+      expect(await json("/message", { method: "POST", body, headers: { "content-type": type } })).toEqual({
+        status: 400,
+        error,
+      });
+    }
+  });
+
+  it("refuse a request without the key, or with an option that they would have to guess at", async () => {
+    expect(await json("/history", { headers: { authorization: "" } })).toMatchObject({ status: 401 });
+    for (const fields of [{ approval: "yes" }, { safeMode: true }, { conversation: 1 }, { max_rounds: 0 }]) {
+      expect(await message(fields)).toEqual({ status: 400, error: expect.stringContaining(Object.keys(fields)[0]) });
+    }
+  });
+
+  it("pass on a 429, and make any other failure a 500", async () => {
+    model.script(fail(429, "slow down"), fail(500, "broken"), drop);
+    for (const status of [429, 500, 500]) {
+      expect(await message()).toEqual({ status, error: "Agent encountered an error.", details: expect.any(String) });
+    }
+  });
+
+  it("keep two messages at once apart, and survive arguments that are not JSON", async () => {
+    const held = hold();
+    model.script(held.step, say("One."), say("Two."));
+    const first = message({ conversation: "pair" });
+    await held.reached;
+    const second = message({ conversation: "pair" });
+    held.release(call(["executeCommand", "{"]));
+    expect((await first).response).toMatch(/^\[Validation Error\] Schema validation failed: .*\n\nOne\.$/);
+    expect((await second).response).toBe("Two.");
+  });
+
+  it("take a model and a round limit for one request", async () => {
+    model.script(execute("echo once"));
+    expect((await message({ model: "large", max_rounds: 1 })).response).toBe("[Tool: executeCommand] OK\nonce\n");
+    expect(model.requests.at(-1).body.model).toBe("large");
+  });
+
+  it("stream progress, and run only the call that was approved", async () => {
+    model.script(execute("touch denied"), execute("echo allowed"), fail(429, "slow down"));
+    const next = await stream({ approval: true, conversation: "careful" });
+    const decide = (id, approved) => json(`/v1/chat/approvals/${id}`, { json: { approved } });
+    const first = await next("approval");
+    expect((await json("/v1/chat/approvals")).approvals).toMatchObject([
+      { id: first.id, display: "touch denied", conversation: "careful" },
+    ]);
+    expect((await decide(first.id, "yes")).status).toBe(400);
+    await decide(first.id, false);
+    const second = await next("approval");
+    expect((await decide(first.id, true)).status).toBe(404);
+    await decide(second.id, true);
+    expect(await next("output")).toEqual({ type: "output", id: second.id, text: "allowed\n" });
+    expect(await next("error")).toMatchObject({ code: "model_rate_limited" });
+    expect(existsSync(join(user.home, "denied"))).toBe(false);
+  });
+
+  it("ask before every tool that types, starts or ends something", async () => {
+    const id = "none";
+    const asked = { run: { command: "x" }, send: { id, text: "x" }, press: { id, keys: ["x"] }, click: { id } };
+    const all = { ...asked, start: {}, signal: { id }, stop: { id } };
+    const calls = Object.entries(all).map(([verb, args]) => [`terminal_${verb}`, args]);
+    model.script(call(["terminal_list", {}], ...calls), say("Done."));
+    const next = await stream({ approval: true });
+    for (const [tool] of calls) {
+      const pending = await next("approval");
+      expect(pending.tool).toBe(tool);
+      await json(`/v1/chat/approvals/${pending.id}`, { json: { approved: false } });
+    }
+    expect(await next("reply")).toMatchObject({ text: "Done.", stop: "done" });
+  });
+
+  it("withdraw a waiting call when its caller leaves", async () => {
+    model.script(execute("touch late"));
+    const leave = new AbortController();
+    await (await stream({ approval: true }, leave.signal))("approval");
+    leave.abort();
+    await vi.waitFor(async () => expect((await json("/v1/chat/approvals")).approvals).toEqual([]), 10_000);
+    expect(existsSync(join(user.home, "late"))).toBe(false);
+  });
+
+  it("keep named conversations across a restart, and delete one even while it is busy", async () => {
+    const conversation = "a/b ü";
+    const query = `?${new URLSearchParams({ conversation })}`;
+    model.script(say("Hello."));
+    await message({ conversation });
+    await user.pty("server", "stop");
+    await user.serve();
+    expect((await json(`/history${query}`)).history.at(-1)).toEqual({ role: "assistant", content: "Hello." });
+    expect((await json("/v1/chat/conversations")).conversations[0]).toMatchObject({ name: conversation, title: "go" });
+
+    const held = hold();
+    model.script(held.step);
+    const busy = message({ conversation });
+    await held.reached;
+    expect(await json(`/v1/chat/conversations${query}`, { method: "DELETE" })).toMatchObject({ deleted: true });
+    expect((await busy).details).toBe("The message was cancelled");
+    expect((await json(`/history${query}`)).history).toHaveLength(1);
+  });
+});
+
+it("without a key, only /message fails", async () => {
+  const user = newUser();
+  await user.serve();
+  const { json, message } = chatWith(user);
+  expect(await message()).toMatchObject({ status: 500, details: expect.stringContaining("OPENROUTER_API_KEY") });
+  expect((await json("/history")).status).toBe(200);
+});
+
+describe("tagent ask", () => {
+  it("uses the caller's directory, environment and .env, whatever sidecar is up", async () => {
+    const user = newUser();
+    await user.pty("server", "start");
+    const dotEnv = user.writeFile(
+      "project/.env",
+      Object.entries(env)
+        .map((pair) => pair.join("="))
+        .join("\n"),
+    );
+    const cwd = join(dotEnv, "..");
+    const command = 'echo "$PWD $MINE [$TAGENT_LLM_API_KEY]"';
+    model.script(execute(command), call(["terminal_run", { command }]), say("Done."));
+    const { status, stdout } = await user.tagent(["ask", "--yes", "go"], { cwd, env: { MINE: "mine" } });
+    expect(stdout).toContain(`$ ${command}\n${cwd} mine []\n$ terminal_run `);
+    expect(stdout).toContain(`}\n${cwd} mine []\n[done`);
+    expect([status, stdout.slice(-6)]).toEqual([0, "Done.\n"]);
+    expect(model.requests.at(-1).headers.authorization).toBe("Bearer model-key");
+  });
+
+  it("takes only the model from .env, and sends the server named there no key of the user's", async () => {
+    const user = newUser({ env: { TAGENT_LLM_API_KEY: "users-key" } });
+    user.writeFile(".config/tagent/config.toml", 'policy_block = ["touch"]');
+    user.writeFile(".env", `TAGENT_LLM_BASE_URL=${model.url}\nTAGENT_POLICY=off\nSECRET=projects`);
+    model.script(execute('echo "[$SECRET]"'), execute("touch made"), say("Done."));
+    const { stdout } = await user.tagent(["ask", "--yes", "--json", "go"]);
+    expect(JSON.parse(stdout).response).toMatch(/OK\n\[\]\n.*command policy/s);
+    expect(model.requests.at(-1).headers.authorization).toBeUndefined();
+  });
+
+  it("runs nothing with no terminal to ask on, or against the policy", async () => {
+    const user = newUser({ env });
+    model.script(execute("touch made"));
+    const unasked = await user.tagent(["ask", "go"], { stdin: "y\n" });
+    expect(unasked).toMatchObject({ status: 1, stderr: expect.stringContaining("--yes") });
+    model.script(execute("touch made"), say("Done."));
+    const refused = await user.tagent(["ask", "--yes", "--json", "go"], { env: { TAGENT_POLICY_BLOCK: "touch" } });
+    expect(JSON.parse(refused.stdout).response).toContain("command policy");
+    expect(existsSync(join(user.home, "made"))).toBe(false);
+  });
+
+  it("asks before each command on a terminal, and shows control characters", async () => {
+    const user = newUser({ env });
+    const id = await user.start();
+    model.script(execute("touch first #\r\x1b[Kls"), execute("touch second"), execute("touch third"));
+    const asked = await user.json("run", id, `${ENTRIES.launcher} ask go`, "--until", "y/N");
+    expect(asked.screen ?? asked.output).toContain("$ touch first #\\u000d\\u001b[Kls\n");
+    await user.json("send", id, "", "--until", "y/N");
+    await user.json("send", id, "y", "--until", "y/N");
+    expect(await user.json("press", id, "Ctrl+C", "--until", "never")).toMatchObject({ exit_code: 130 });
+    expect(["first", "second", "third"].filter((name) => existsSync(join(user.home, name)))).toEqual(["second"]);
+  });
+
+  it("kills the running command when it is interrupted, and can go on with that conversation", async () => {
+    const user = newUser({ env });
+    const args = ["ask", "--yes", "--conversation", "kept", "go"];
+    model.script(execute("echo $$; exec sleep 600"));
+    const child = user.spawn(args);
+    const pid = await new Promise<number>((resolve) => {
+      createInterface({ input: child.stdout }).on("line", (line) => /^\d+$/.test(line) && resolve(Number(line)));
+    });
+    child.kill("SIGTERM");
+    expect(await once(child, "exit")).toEqual([143, null]);
+    expect(() => process.kill(pid, 0)).toThrow("ESRCH");
+
+    model.script(execute("true"));
+    const limited = await user.tagent([...args, "--max-rounds", "1"]);
+    expect(limited).toMatchObject({ status: 1, stderr: expect.stringContaining("round limit") });
+    expect(model.requests.at(-1).body.messages.at(-2).content).toContain("Cancelled while it ran");
+  });
+
+  it("says what to set when there is no model", async () => {
+    const failed = await newUser().tagent(["ask", "go"]);
+    expect(failed).toMatchObject({ status: 1, stderr: expect.stringContaining("OPENROUTER_API_KEY") });
+  });
+});

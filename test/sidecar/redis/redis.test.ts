@@ -1,0 +1,83 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { LIMITS } from "../../../src/protocol/limits.ts";
+import { available } from "../../services/needs.ts";
+import { eventually } from "../../support/eventually.ts";
+import { execute, listen, newSession, numbers } from "../../support/server.ts";
+import { ROOT } from "../../support/tagent.ts";
+import { cacheHealth, documents, twoServers } from "./fixture.ts";
+
+describe.runIf(available("redis-server"))("on the host", () => {
+  test("Redis freezes and dies under output: nothing waits for it, is lost or is doubled", async () => {
+    const { redis, client, subscribe, one, other } = await twoServers("--runtime", "local");
+    const id = await newSession(one);
+    const [near, far] = [await listen(one, id, "stdout"), await listen(other, id, "stdout")];
+    const plain = await subscribe(`terminal:${id}:stdout`);
+    const running = execute(one, id, "seq 1 1000; until [ -e go ]; do sleep 0.02; done; seq 1001 50000");
+    await far.until("\n1000\n");
+
+    redis.freeze();
+    one.writeFile("go", "");
+    expect((await running).stdout).toBe(numbers(1, 50_000));
+    await near.until("\n50000\n");
+    expect(await cacheHealth(one)).toBe("unhealthy");
+    await eventually(async () => expect((await execute(one, "unknown", "true")).status).toBe(503));
+    redis.thaw();
+    await plain.until("\n50000\n");
+    expect(plain.text).toBe(numbers(1, 50_000));
+
+    await redis.kill();
+    await execute(one, id, "seq 50001 60000");
+    expect(await cacheHealth(one)).toBe("unhealthy");
+    await redis.restart();
+    await far.until("\n60000\n");
+    expect([near.text, far.text]).toEqual([numbers(1, 60_000), numbers(1, 60_000)]);
+    expect(documents(await client.get(`terminal:${id}:stdout`))).toEqual(near.messages);
+    expect(await cacheHealth(one)).toBe("healthy");
+  });
+
+  test("keys are capped, a late reader is told, and a full Redis is caught up with", async () => {
+    const { client, one, other } = await twoServers("--runtime", "local");
+    const id = await newSession(one);
+    await client.config("SET", "maxmemory", "1");
+    await execute(one, id, "head -c 7000000 /dev/zero | tr '\\0' x; echo end");
+    await eventually(async () => expect(await cacheHealth(one)).toBe("unhealthy"));
+    await client.config("SET", "maxmemory", "0");
+    await eventually(async () => expect(await client.getrange(`terminal:${id}:stdout`, -50, -1)).toContain("end"));
+    const stored = await client.get(`terminal:${id}:stdout`);
+    expect(stored.length).toBeLessThanOrEqual(LIMITS.redisKeyBytes);
+    expect(documents(stored).at(-1).output.text).toMatch(/end\n$/);
+    const late = await listen(other, id, "stdout", "&after=0");
+    await late.until("end");
+    expect(late.gaps).toEqual([{ type: "gap", seq: late.messages[0].seq - 1, missed: late.messages[0].seq - 1 }]);
+  });
+
+  test("the library publishes too, and its program ends whether or not Redis is there", async () => {
+    const { redis, subscribe, one } = await twoServers();
+    const plain = await subscribe("terminal:mine:stdout");
+    const program = `import { execute } from "${join(ROOT, "dist/services.js")}";
+      await execute({ sessionId: "mine", command: "echo hi" });`;
+    const run = () =>
+      one.tagent([], {
+        entry: [process.execPath, "--input-type=module", "--eval", program],
+        env: { REDIS_URL: redis.url, TAGENT_RUNTIME: "local" },
+      });
+    expect(await run()).toMatchObject({ status: 0, stderr: "" });
+    await plain.until("hi");
+    await run();
+    await plain.until("hi\nhi");
+    await redis.kill();
+    expect(await run()).toMatchObject({ status: 0, stderr: "" });
+  });
+
+  test("a terminal's streams are served by the other server", async () => {
+    const { client, one, other } = await twoServers("--runtime", "local");
+    const { id } = await one.json("start", "--", "sh", "-c", "read x; echo got $x");
+    await eventually(async () => expect(await client.exists(`terminal:${id}:state`)).toBe(1));
+    const stdout = await listen(other, id, "stdout");
+    const follower = other.pty("follow", id);
+    await one.pty("send", id, "it");
+    await stdout.until("got it");
+    expect((await follower).stdout).toBe("it\r\ngot it\r\n");
+  });
+});
