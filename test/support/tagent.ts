@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -117,7 +117,8 @@ export class User {
   }
 
   async dispose() {
-    await this.pty("server", "stop");
+    // Without a state directory there is no server, and asking would start Node.
+    if (existsSync(this.state)) await this.pty("server", "stop");
     for (const child of this.#children) child.kill("SIGKILL");
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
