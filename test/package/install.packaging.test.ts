@@ -10,7 +10,14 @@ const INSTALL_MS = 400_000;
 
 describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-up", () => {
   // npm needs this machine's own settings and cache.
-  const npmEnv = { ...process.env, npm_config_prefer_offline: "true", npm_config_audit: "false" };
+  const npmEnv = {
+    ...process.env,
+    npm_config_prefer_offline: "true",
+    npm_config_audit: "false",
+    // An install must need no compiler. With one, each would also build two optional add-ons of dockerode's SSH client.
+    CC: "false",
+    CXX: "false",
+  };
   const user = sharedUser();
   const clone = join(user.home, "clone");
   const sh = async (cwd: string, ...[file, ...args]: string[]) =>
