@@ -18,7 +18,8 @@ const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
 export default defineConfig({
   test: {
     projects: [
-      project("unit", { include: named("unit") }),
+      // These files share no state, and loading the source anew for each would take longer than their tests.
+      project("unit", { include: named("unit"), isolate: false }),
       project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),
