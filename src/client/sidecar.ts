@@ -1,5 +1,6 @@
 import { TagentError } from "../protocol/errors.ts";
 import type { Call, Reply } from "../protocol/operations.ts";
+import { pausePoint } from "../protocol/pause-points.ts";
 import { withoutVariables } from "../settings/environment.ts";
 import { buildId } from "../settings/package.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -62,6 +63,7 @@ export class Sidecar {
       if (kept) return { connection: kept, started: false };
       // Whatever is still recorded takes no connections.
       if (recorded) this.state.withdraw(recorded.pid);
+      await pausePoint("before booting a sidecar");
       const { bootSidecar } = await import("./boot.ts");
       await bootSidecar(this.state, env).catch((error: unknown) => {
         // A sidecar whose record was deleted may have put it back meanwhile.

@@ -1,6 +1,7 @@
 import { chmodSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { pausePoint } from "../protocol/pause-points.ts";
 import { isAlive, type ProcessIdentity, readIfPresent, thisProcess } from "./owner.ts";
 
 const VERSION = 1;
@@ -102,6 +103,7 @@ export class StateDirectory {
 function removeIfStale(path: string, lifetimeMs: number): void {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found || (readOwned(path) && Date.now() - found.mtimeMs < lifetimeMs)) return;
+  void pausePoint("after finding a stale file");
   const ticket = `${path}.stale-${found.ino}-${Math.floor(Date.now() / LOCK_LIFETIME_MS)}`;
   if (!tryLink(path, ticket)) return;
   const linked = statSync(ticket);

@@ -79,7 +79,8 @@ describe.each(places("python3", "vim"))("a terminal on the $place", ({ place, fl
   });
 
   test("loses no output of programs that exit at once", async () => {
-    const count = place === "host" ? 200 : 20;
+    // process.test.ts forces this race on the host. In a container the engine takes part, and no test can hold that.
+    const count = place === "host" ? 4 : 20;
     const join = place === "host" ? [] : [{ join: await start("--shell", "cat") }];
     const call = async (name: string, json: object) => (await user.fetch(`/v1/pty/${name}`, { json })).json();
     await user.pty("list");

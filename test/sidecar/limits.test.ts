@@ -1,19 +1,17 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
-import { pino } from "pino";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { Connection } from "../../src/client/connection.ts";
 import { followEvents } from "../../src/client/events.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
 import { LINK_FRAGMENT, PAGE_ROUTES, PROOF_HEADER } from "../../src/protocol/page.ts";
-import { loadDeployment } from "../../src/settings/deployment.ts";
-import { startServer } from "../../src/sidecar/server.ts";
 import { call as callTools, say, startModel } from "../services/model.ts";
 import { available } from "../services/needs.ts";
 import { startRedis } from "../services/redis.ts";
 import { eventually } from "../support/eventually.ts";
+import { serveInProcess } from "../support/in-process.ts";
 import { fake, lower, replyOf } from "../support/limits.ts";
 import { execute, listen, newSession } from "../support/server.ts";
 import { newUser } from "../support/tagent.ts";
@@ -21,15 +19,8 @@ import { Client, printed, refused } from "./compat/open-terminal/client.ts";
 
 const HOUR = 3_600_000;
 
-/** A real server in this process, where lowered limits and a fake clock reach it. */
 async function serve(env = {}) {
-  const user = newUser({ env: { TAGENT_RUNTIME: "local", ...env } });
-  const deployment = await loadDeployment({ auth: true, port: 0 }, { env: user.env, cwd: user.home });
-  const access = { key: "limits-key", noAuth: false, loopbackOnly: false };
-  const log = pino({ level: "silent" });
-  const { services, closed } = await startServer({ ...deployment, deployment, access, log, routes: [] });
-  const stop = () => services.lifecycle.end("stop").then(() => closed);
-  onTestFinished(stop);
+  const { user, services } = await serveInProcess(env);
   return { user, services, api: new Client(user.server) };
 }
 

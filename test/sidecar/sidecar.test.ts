@@ -37,15 +37,6 @@ function install(user: User, lacking: string[] = []) {
 }
 
 describe("starting", () => {
-  test("twenty first calls at once give one sidecar, even past a stale lock", async () => {
-    const user = newUser();
-    user.writeFile("state/start.lock", '{"version":1,"pid":4194000,"started":"1"}');
-    const results = await Promise.all(Array.from({ length: 20 }, () => user.pty("start", "--shell", "cat")));
-    expect(results.map(({ stderr }) => stderr).join("")).toBe("");
-    expect(await user.json("list")).toHaveLength(20);
-    expect(logOf(user).filter(({ message }) => message === "server started")).toHaveLength(1);
-  });
-
   test("a killed sidecar and damaged state files heal", async () => {
     const user = newUser();
     await user.pty("list");

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
+import { pausePoint } from "../../protocol/pause-points.ts";
 import { caretNotation } from "../../pty/disguise.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { LineModes } from "../../runtime/tty.ts";
@@ -117,6 +118,7 @@ export class Keyboard {
     const guarded = shells && !this.#isGone() ? commands.active : undefined;
     if (guarded && shells && !guardedCommands.has(guarded)) {
       guardedCommands.add(guarded);
+      await pausePoint("before guarding unread input");
       // On a full disk, typing must still work.
       await discardUnreadInput(tty.system, shells.top).catch(() => {});
     }
