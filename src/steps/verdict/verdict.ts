@@ -139,7 +139,7 @@ function stillnessNeeded({ job, input, since }: Facts): number {
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
   if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience) {
     // The timeout counts from when the reader last woke. One that keeps being renewed is a tick, and is not waited for.
-    const wokenAfterMs = Math.max(0, since.activity - since.woken);
+    const wokenAfterMs = job.wantsOnlyInput ? 0 : Math.max(0, since.activity - since.woken);
     return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);
   }
   return job.timed || job.hasBusyThread || drawsElsewhere(job) ? STILL_MS.settling : STILL_MS.poll;
