@@ -91,14 +91,19 @@ __tagent_bind() {
   builtin bind -m vi-command '"\C-^6": vi-insertion-mode' && __tagent_editor=keys
 }
 
+# Assigning to a read-only variable would abandon the whole line. Shadowing one only fails.
+__tagent_can_install() {
+  local PROMPT_COMMAND
+}
+
 # Puts one hook before the user's and one after. It runs again after each handed-over command, which may have changed
 # PROMPT_COMMAND. In an array, the unsubscripted name is the first element.
 __tagent_install() {
-  if ! builtin printf -v PROMPT_COMMAND %s "${PROMPT_COMMAND-}"; then
+  if ! __tagent_can_install; then
     [[ ${PROMPT_COMMAND[*]-} == *__tagent_prompt* ]] || __tagent_prompt early || :
     return 0
   fi
-  [[ $PROMPT_COMMAND == *__tagent_done* ]] || PROMPT_COMMAND=$__tagent_first$'\n'$PROMPT_COMMAND
+  [[ ${PROMPT_COMMAND-} == *__tagent_done* ]] || PROMPT_COMMAND=$__tagent_first$'\n'${PROMPT_COMMAND-}
   if ((__tagent_version < 501)); then
     [[ $PROMPT_COMMAND == *__tagent_prompt* ]] || PROMPT_COMMAND+=$'\n'$__tagent_last
   elif [[ ${PROMPT_COMMAND[*]: -1} != "$__tagent_last" ]]; then

@@ -127,6 +127,7 @@ describe.runIf(usable)("a shell that the startup files start is hooked", () => {
   test.each([
     ["bash", once("exec bash")],
     ["bash", once("set -a; alias builtin=false local=false; exec bash")],
+    ["bash", `${once("exec bash")}; mine() { PS1='> '; }; readonly PROMPT_COMMAND=mine`],
     ["bash", once("bash")],
     ["bash", once("zsh")],
     ["bash", once("exec dash")],
