@@ -1,16 +1,20 @@
 import { execFileSync } from "node:child_process";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { PtyProcess } from "../../src/pty/process.ts";
+import { newUser } from "../support/tagent.ts";
 
 /** More than one read of a terminal returns, and little enough for the kernel to hold with nobody reading. */
 const BYTES = 6000;
+const PRINT = `printf %0${BYTES}d 0`;
+const awaitFile = (name: string) => `until [ -e ${name} ]; do sleep 0.01; done`;
 
-/** Starts a program that prints and exits at once. `received` is the number of bytes that came before its exit. */
-function printAndExit() {
+/** Runs a script on a terminal. `received` is the number of bytes that came before its exit. */
+function start(script: string, cwd: string) {
   let child: PtyProcess;
   const received = new Promise((resolve) => {
     let bytes = 0;
-    const launch = { argv: ["printf", `%0${BYTES}d`, "0"], env: { PATH: process.env.PATH }, cwd: "/" };
+    const launch = { argv: ["sh", "-c", script], env: { PATH: process.env.PATH }, cwd };
     const data = (chunk: Buffer) => {
       bytes += chunk.length;
     };
@@ -20,14 +24,19 @@ function printAndExit() {
 }
 
 test("no output is lost when a program exits while its terminal is paused", async () => {
-  const { child, received } = printAndExit();
+  const user = newUser();
+  const { child, received } = start(`${awaitFile("paused")}; ${PRINT}`, user.home);
+  // Reading starts a moment later, and would undo an earlier pause.
+  await nextTurn();
   child.pause();
+  user.writeFile("paused", "");
   expect(await received).toBe(BYTES);
 });
 
-test("no output is lost when a program has hung up before the first read", async () => {
-  const { child, received } = printAndExit();
-  // This holds the event loop until the program is gone.
-  execFileSync("sh", ["-c", `while kill -0 ${child.pid} 2>/dev/null; do sleep 0.01; done`], { timeout: 60_000 });
+test("no output is lost when a program hangs up before the first read", async () => {
+  const { home } = newUser();
+  const { received } = start(`${PRINT}; exec <&- >&- 2>&-; : >closed; exec sleep 600`, home);
+  // This holds the event loop. The program lives on until its terminal is closed, so its exit cannot come first.
+  execFileSync("sh", ["-c", awaitFile("closed")], { cwd: home, timeout: 60_000 });
   expect(await received).toBe(BYTES);
 });
