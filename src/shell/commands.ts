@@ -91,6 +91,12 @@ export class Commands {
     return this.#active && !this.#active.isOver ? this.#active : this.#interlude;
   }
 
+  /** Whether a command that the shell has started is certainly what would get input now. */
+  get isInCommand(): boolean {
+    const active = this.#active;
+    return active !== undefined && active.source !== "program" && !active.isOver && !active.mayBeAnswer;
+  }
+
   /** The latest input, wherever it went, did not end its line. */
   get hasOpenLine(): boolean {
     return this.#hasOpenLine;

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { StateDirectory } from "../../src/client/state.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
@@ -41,6 +41,13 @@ describe("a server with the policy on", () => {
     for (const name of ["exec", "run"]) {
       expect((await call(name, { id, command: "echo one\rtouch made" })).code).toBe("command_refused");
     }
+  });
+
+  it("still holds where a startup file has put another program in the shell's place", async () => {
+    const home = dirname(user.writeFile("other/.bashrc", "exec cat"));
+    const id = await user.start("--env", `HOME=${home}`);
+    expect(await user.json("send", id, "echo allowed")).toMatchObject({ output: "echo allowed\n" });
+    expect((await call("send", { id, text: "touch made" })).code).toBe("command_refused");
   });
 
   it("leaves a running program's input alone", async () => {

@@ -12,7 +12,7 @@ export function withPolicy(handlers: Handlers, services: Pick<Services, "policy"
   /** What is typed to a running program is its input, which is no business of the policy. */
   const enforceAtPrompt = async (id: string, text: string, request: PolicyRequest): Promise<void> => {
     const { shells, commands } = registry.get(id);
-    if (shells && !commands.active && text.trim() !== "") await policy.enforce([asTyped(text)], request);
+    if (shells && !commands.isInCommand && text.trim() !== "") await policy.enforce([asTyped(text)], request);
   };
 
   return {

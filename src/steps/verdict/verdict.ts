@@ -174,7 +174,7 @@ function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
   const hasWork = job.hasBusyThread || job.hasChild || timerMs < SOON_MS || sockets.connection === "awaited";
   const doubt = (isDoubtful: boolean | undefined): Evidence => (isDoubtful || job.isUncertain ? "quiet" : "kernel");
   if (cue === "fullscreen") return doubt(isDrawing);
-  if (cue === "prompt") return doubt(hasWork && !input.isAnswered);
+  if (cue === "prompt") return doubt(hasWork && (!input.isAnswered || modes?.canonical));
   if (cue === "question" && (!sockets.listens || frame.takesPastes || frame.beforeCursor.trim() !== "")) {
     // In line mode, `Status: ` may as well be waiting for its value. A timer that is due soon will tell.
     if (modes?.canonical && hasWork && since.activity < STILL_MS.guess + (timerMs < SOON_MS ? timerMs : 0))
