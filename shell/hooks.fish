@@ -1,5 +1,5 @@
-# tagent's hooks for fish 3.1 and later, loaded after the user's configuration. tagent puts the same lines in front as
-# for bash.
+# tagent's hooks for fish 3.1 and later, loaded after the user's configuration. tagent first sets the variables that are
+# listed at the top of hooks.bash.
 
 command rm -f -- $__tagent_file
 set -g __tagent_tty $TAGENT_TTY /dev/tty

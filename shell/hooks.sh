@@ -1,6 +1,6 @@
-# tagent's hooks for POSIX shells such as dash and BusyBox ash, loaded through ENV. tagent puts the same lines in front
-# as for bash, and __tagent_env if the user has an ENV. These shells cannot turn aliases off, so a backslash before each
-# command's name keeps them out.
+# tagent's hooks for POSIX shells such as dash and BusyBox ash, loaded through ENV. tagent first sets the variables that
+# are listed at the top of hooks.bash, and __tagent_env if the user has an ENV. These shells cannot turn aliases off, so
+# a backslash before each command's name keeps them out.
 
 # Runs a command with `set -a` off, which would export the nonce, or a command too long for any program's environment.
 __tagent_unexported() {

@@ -1,5 +1,6 @@
-# tagent's hooks for zsh, loaded as .zshenv. tagent puts the same lines in front as for bash, and __tagent_zdotdir if
-# the user has a ZDOTDIR. The functions are called under whatever options the user has set, `emulate sh` among them.
+# tagent's hooks for zsh, loaded as .zshenv. tagent first sets the variables that are listed at the top of hooks.bash,
+# and __tagent_zdotdir if the user has a ZDOTDIR. The functions are called under whatever options the user has set,
+# `emulate sh` among them.
 
 # In a shell that is hooked late, the user's aliases and `allexport` are already in force.
 [[ -o aliases ]] && __tagent_aliases=aliases || __tagent_aliases=no_aliases

@@ -19,7 +19,7 @@ const SHELL_KINDS = [
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
   "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.
-  "prompt", // Those hooks are over. Payload: `pid;keys|none;`, then `early` if it cannot wait for them.
+  "prompt", // The user's hooks are over. Payload: `123;keys;`, the pid and `keys` or `none`; plus `early` if they are not.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
 ] as const;

@@ -4,6 +4,16 @@ import { shellQuote } from "../pty/shell-quote.ts";
 /** A family of shells that share one file of hooks, `shell/hooks.<dialect>`. */
 export type Dialect = "bash" | "zsh" | "fish" | "sh";
 
+/** By the name of the executable, less a version or `-static`. */
+const PROGRAMS = new Map<string, Dialect>([
+  ["bash", "bash"],
+  ["zsh", "zsh"],
+  ["fish", "fish"],
+  ["dash", "sh"],
+  ["ash", "sh"],
+  ["sh", "sh"],
+]);
+
 interface Syntax {
   /**
    * The line that runs the command that has been handed over. The leading space keeps it out of most histories, and the
@@ -34,8 +44,7 @@ export const SYNTAX: Record<Dialect, Syntax> = {
 const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
 
 export function dialectOf(program: string): Dialect | undefined {
-  const name = /^(bash|zsh|fish|dash|ash|sh)(?:-?[\d.]+|-static)?$/.exec(basename(program))?.[1];
-  return name === "bash" || name === "zsh" || name === "fish" ? name : name ? "sh" : undefined;
+  return PROGRAMS.get(basename(program).replace(/(?:-?[\d.]+|-static)$/, ""));
 }
 
 export function isInteractiveShell([program = "", ...args]: readonly string[]): boolean {

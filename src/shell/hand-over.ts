@@ -9,7 +9,7 @@ import type { HookedShell } from "./stack.ts";
 //
 // Where the shell has a line editor, the hooks have bound a key that puts the trigger in place of the line and runs it.
 // tagent then types neither text nor Enter: no binding of the user's fires, the editor's mode does not matter, and a
-// key that goes astray runs nothing. Only a shell without such an editor is typed the trigger.
+// key that goes astray runs nothing. tagent types the trigger only where there is no such editor.
 
 /** The keys that the hooks bind: Ctrl+^ and a digit, which nothing else uses. */
 export const KEYS = { run: "\x1e1", clear: "\x1e2" };
