@@ -1,5 +1,6 @@
-# tagent's hooks for zsh, loaded as .zshenv. tagent puts the same lines in front as for bash, and __tagent_zdotdir if
-# the user has a ZDOTDIR. The functions are called under whatever options the user has set, `emulate sh` among them.
+# tagent's hooks for zsh, loaded as .zshenv. tagent first sets the variables that are listed at the top of hooks.bash,
+# and __tagent_zdotdir if the user has a ZDOTDIR. The functions are called under whatever options the user has set,
+# `emulate sh` among them.
 
 # In a shell that is hooked late, the user's aliases and `allexport` are already in force.
 [[ -o aliases ]] && __tagent_aliases=aliases || __tagent_aliases=no_aliases
@@ -135,8 +136,10 @@ __tagent_start() {
   __tagent_done
 }
 
-# Scheduled commands run after all the prompt hooks.
+# Scheduled commands run after all the prompt hooks. They also run while a startup file asks something with `vared`.
 __tagent_first_prompt() {
+  [[ $ZSH_EVAL_CONTEXT == *file* ]] && { sched +1 __tagent_first_prompt; return 0; }
+  [[ -z $__tagent_announced ]] || return 0
   __tagent_start
   __tagent_prompt
 }

@@ -2,6 +2,7 @@ import { chmodSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFile
 import { join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { pausePoint } from "../protocol/pause-points.ts";
 import { readIfPresent } from "../settings/record-file.ts";
 import { isAlive, type ProcessIdentity, thisProcess } from "./owner.ts";
 
@@ -104,6 +105,7 @@ export class StateDirectory {
 function removeIfStale(path: string, lifetimeMs: number): void {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found || (readOwned(path) && Date.now() - found.mtimeMs < lifetimeMs)) return;
+  void pausePoint("after finding a stale file");
   const ticket = `${path}.stale-${found.ino}-${Math.floor(Date.now() / LOCK_LIFETIME_MS)}`;
   if (!tryLink(path, ticket)) return;
   const linked = statSync(ticket);

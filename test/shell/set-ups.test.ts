@@ -127,6 +127,7 @@ describe.runIf(usable)("a shell that the startup files start is hooked", () => {
   test.each([
     ["bash", once("exec bash")],
     ["bash", once("set -a; alias builtin=false local=false; exec bash")],
+    ["bash", `${once("exec bash")}; mine() { PS1='> '; }; readonly PROMPT_COMMAND=mine`],
     ["bash", once("bash")],
     ["bash", once("zsh")],
     ["bash", once("exec dash")],
@@ -167,6 +168,14 @@ describe.runIf(usable)("a shell that the startup files start is hooked", () => {
     expect((await run("echo $reply")).output).toBe("n\n");
   });
 
+  test("and the first shell's line editor is not its prompt while a startup file uses it", async () => {
+    const { run, send, wait } = await shellWith("zsh", "name=; vared -p 'Profile> ' name");
+    expect(await wait()).toMatchObject({ state: "input", prompt: "Profile>" });
+    expect(await run(SAMPLE)).toMatchObject({ code: "busy" });
+    await send("work");
+    expect((await run("echo $name")).output).toBe("work\n");
+  });
+
   test("and in a multiplexer, run types its text", async () => {
     const { run } = await shellWith("bash", '[ -n "$TMUX" ] || exec tmux -S ~/socket -f /dev/null');
     expect(await run("echo $((6 * 7))")).toMatchObject({ state: "input", screen: expect.stringMatching(/^42/m) });
@@ -201,8 +210,11 @@ describe.runIf(usable).each([
   });
 });
 
-test.runIf(usable)("an answer meant for a command does not go to the hook that asks after it", async () => {
-  const { run, send, screen } = await shellWith("bash", "PROMPT_COMMAND='[ -e ask ] && rm ask && read -p Load? reply'");
+test.runIf(usable).each([
+  ["bash", "PROMPT_COMMAND='[ -e ask ] && rm ask && read -p Load? reply'"],
+  ["zsh", "precmd() { [ -e ask ] && rm ask && read 'reply?Load?' }"],
+] as const)("in %s, an answer meant for a command does not go to the hook that asks after it", async (shell, hook) => {
+  const { run, send, screen } = await shellWith(shell, hook);
   const asked = await run(`sh -c 'trap "touch ask; exit" USR1; printf "$$? "; read a'`);
   process.kill(Number.parseInt(asked.prompt, 10), "SIGUSR1");
   await eventually(async () => expect((await screen()).screen).toContain("Load?"));

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -28,7 +28,9 @@ export class User {
 
   constructor({ env, entry = ENTRIES.launcher }: RunOptions = {}) {
     const base = { PATH: process.env.PATH, HOME: this.home, LANG: "C.UTF-8", SHELL: "/bin/bash" };
-    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: dockerHost, ...env };
+    // Left unset, it would lead to the machine's own engine.
+    const engine = dockerHost ?? `unix://${this.home}/no-engine.sock`;
+    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: engine, ...env };
     this.#entry = entry;
     // Without one, zsh opens a questionnaire.
     this.writeFile(".zshrc", "");
@@ -115,7 +117,8 @@ export class User {
   }
 
   async dispose() {
-    await this.pty("server", "stop");
+    // Without a state directory there is no server, and asking would start Node.
+    if (existsSync(this.state)) await this.pty("server", "stop");
     for (const child of this.#children) child.kill("SIGKILL");
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }

@@ -21,7 +21,7 @@ export const COMMANDS_OF: { [Name in OperationName]?: (input: Input<Name>, regis
 /** What is typed to a running program is its input, which is no business of the policy. */
 function typedAtPrompt(registry: Registry, id: string, text: string): string[] {
   const { shells, commands } = registry.get(id);
-  return shells && !commands.active && text.trim() !== "" ? [asTyped(text)] : [];
+  return shells && !commands.isInCommand && text.trim() !== "" ? [asTyped(text)] : [];
 }
 
 /** On a terminal a carriage return is Enter, while in a script it is part of a word. */

@@ -1,7 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
+import { pausePoint } from "../../protocol/pause-points.ts";
 import { caretNotation } from "../../pty/disguise.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
+import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/commands.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
@@ -11,6 +13,7 @@ import type { StepSession } from "../step-session.ts";
 import type { Typed } from "../text/echo.ts";
 import { transcriptOf } from "../text/reading.ts";
 import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
+import { hasTimerSoon } from "../verdict/verdict.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { requireHidden } from "./secrets.ts";
@@ -107,16 +110,17 @@ export class Keyboard {
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
     // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
     const { told } = briefing;
-    const { active } = commands;
-    const isFree = !active && !told?.turn.ended && this.#ifPrompt === undefined;
+    const active = commands.active?.isOver ? undefined : commands.active;
+    const isFree = !active && !told?.turn.isOver && this.#ifPrompt === undefined;
     const standing = isFree
       ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
       : undefined;
-    this.#target = told?.turn ?? active ?? commands.active ?? (standing === "hooks" ? undefined : commands.interlude);
+    this.#target = told?.turn ?? active ?? (standing === "hooks" ? undefined : commands.turn);
     this.#step.subject = told ? told.command : (active ?? commands.active);
     const guarded = shells && !this.#isGone() ? commands.active : undefined;
     if (guarded && shells && !guardedCommands.has(guarded)) {
       guardedCommands.add(guarded);
+      await pausePoint("before guarding unread input");
       // On a full disk, typing must still work.
       await discardUnreadInput(tty.system, shells.top).catch(() => {});
     }
@@ -127,7 +131,8 @@ export class Keyboard {
     await terminal.screen.settled();
     session.requireAlive();
     const frame = terminal.screen.frame();
-    briefing.noteAnswer(frame.top + (findQuestion(frame)?.line ?? -1));
+    const question = findQuestion(frame);
+    if (question && !this.#isGone()) briefing.noteAnswer({ line: frame.top + question.line, text: question.text });
   }
 
   async #paste(lines: readonly string[], options: TypingOptions): Promise<void> {
@@ -151,14 +156,14 @@ export class Keyboard {
     let hasEchoed = false;
     for (const [index, piece] of pieces.entries()) {
       const isLast = index === pieces.length - 1;
-      const reader = this.#wasReading ? this.#session.watcher.foreground?.process.pid : undefined;
+      const reader = this.#wasReading ? this.#session.watcher.foreground : undefined;
       const keys = canonical ? piece : await protectTabs(this.#session, piece);
       const text = options.secret || (canonical && !echo) ? "" : echo ? caretNotation(piece) : piece;
       this.#type(keys, { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
       if (canonical || keys === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
       const typed = isLast ? line : piece;
-      if (reader !== undefined && (await this.#isAnswered(reader, typed, before))) {
+      if (reader !== undefined && (await this.#isAnswered(reader, before, typed, !isLast))) {
         this.#step.unsent += [...line.slice(typed.length)].length;
         return;
       }
@@ -171,7 +176,7 @@ export class Keyboard {
   }
 
   /** Whether `typed` was the whole answer, so that any further key would go to the next question. */
-  async #isAnswered(reader: number, typed: string, before: Frame): Promise<boolean> {
+  async #isAnswered(reader: Foreground, before: Frame, typed: string, hasMore: boolean): Promise<boolean> {
     const { watcher, terminal } = this.#session;
     if (!this.#target || this.#isGone()) return this.#isGone();
     const isOneKey = [...typed].length === 1;
@@ -187,10 +192,11 @@ export class Keyboard {
       this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone());
       if (!this.#wasReading) return true;
     }
-    if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader)) return true;
+    if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader.process.pid)) return true;
     if (isOneKey && (await watcher.modes())?.canonical) return true;
     await terminal.screen.settled();
-    return hasMovedOn(before, terminal.screen.frame(), typed);
+    const mayTick = hasTimerSoon(reader.job) || reader.job.hasBusyThread;
+    return hasMovedOn(before, terminal.screen.frame(), { typed, hasMore, hasReacted: hasReacted() && !mayTick });
   }
 
   /**
@@ -200,7 +206,9 @@ export class Keyboard {
   async #awaitInterface(before: Frame): Promise<boolean> {
     const { watcher, terminal } = this.#session;
     const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
-    if (!this.#target || !(isChat || before.isAlternate || hasSelection(before))) return false;
+    const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
+    const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
+    if (!this.#target || !(isChat || before.isAlternate || hasList || isSearching)) return false;
     const takenAt = performance.now();
     while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
       await terminal.bell.next(watcher.pauseMs);
@@ -238,7 +246,7 @@ export class Keyboard {
 
   /** What this step was typing to has ended. */
   #isGone(): boolean {
-    return this.#session.terminal.exitCode !== undefined || this.#target?.ended === true;
+    return this.#session.terminal.exitCode !== undefined || this.#target?.isOver === true;
   }
 
   async #awaitTaken(): Promise<void> {
@@ -265,9 +273,9 @@ export class Keyboard {
     const session = this.#session;
     const step = this.#step;
     this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
-    const { interlude } = session.commands;
-    if (!this.#wasReading || this.#isGone() || (interlude && interlude !== this.#target && !session.commands.active))
-      return false;
+    const { interlude, turn } = session.commands;
+    const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;
+    if (!this.#wasReading || this.#isGone() || isHookAsking) return false;
     const previous = this.#modes;
     // Asking costs a process, so it is done only where a change would matter.
     if (

@@ -37,6 +37,8 @@ export interface Facts {
   job: JobFacts;
   /** The job runs a terminal of its own, and we cannot tell what it does with that one's input and output. */
   hostsTerminal: boolean;
+  /** The program on that terminal is not reading it. */
+  isHostedBusy?: boolean;
   /** `job` is the one at the far end of a relay on this machine. */
   isBehindRelay: boolean;
   sockets: Sockets;
@@ -99,6 +101,11 @@ export function isRelay({
   return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
 }
 
+/** Whether the job's event loop has a timer that is about to fire. A poll on the terminal alone only times out. */
+export function hasTimerSoon(job: JobFacts | undefined): boolean {
+  return job?.timed === true && !job.wantsOnlyInput && (job.timeoutMs ?? 0) < STILL_MS.patience;
+}
+
 function isReal(cue: Cue): boolean {
   return cue !== "none" && cue !== "hint";
 }
@@ -116,6 +123,7 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   // A line editor turns pastes on while it shows its prompt, and off when it runs the line.
   const isEditor = cue === "prompt" && frame.takesPastes;
   if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;
+  if (facts.isHostedBusy && !frame.isAlternate && cue !== "prompt") return false;
   // A multiplexer is always on the alternate screen, whatever runs inside it.
   if (facts.job.wait === "handed over" && looksBusy(frame)) return false;
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
@@ -125,12 +133,15 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   return !relay && (cue === "hint" || frame.isAlternate || since.activity >= STILL_MS.patience);
 }
 
-function stillnessNeeded({ job, input }: Facts): number {
+function stillnessNeeded({ job, input, since }: Facts): number {
   if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
   // The input has set a timer that is about to fire, so the program is not done with it.
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
-  if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience)
-    return timeoutMs + STILL_MS.settling;
+  if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience) {
+    // The timeout counts from when the reader last woke. One that keeps being renewed is a tick, and is not waited for.
+    const wokenAfterMs = job.wantsOnlyInput ? 0 : Math.max(0, since.activity - since.woken);
+    return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);
+  }
   return job.timed || job.hasBusyThread || drawsElsewhere(job) ? STILL_MS.settling : STILL_MS.poll;
 }
 
@@ -163,7 +174,7 @@ function judgeStill(facts: Facts, cue: Cue): Evidence | undefined {
   const hasWork = job.hasBusyThread || job.hasChild || timerMs < SOON_MS || sockets.connection === "awaited";
   const doubt = (isDoubtful: boolean | undefined): Evidence => (isDoubtful || job.isUncertain ? "quiet" : "kernel");
   if (cue === "fullscreen") return doubt(isDrawing);
-  if (cue === "prompt") return doubt(hasWork && !input.isAnswered);
+  if (cue === "prompt") return doubt(hasWork && (!input.isAnswered || modes?.canonical));
   if (cue === "question" && (!sockets.listens || frame.takesPastes || frame.beforeCursor.trim() !== "")) {
     // In line mode, `Status: ` may as well be waiting for its value. A timer that is due soon will tell.
     if (modes?.canonical && hasWork && since.activity < STILL_MS.guess + (timerMs < SOON_MS ? timerMs : 0))
