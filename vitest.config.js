@@ -18,8 +18,8 @@ const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
 export default defineConfig({
   test: {
     projects: [
-      // These files share no state, and loading the source anew for each would take longer than their tests.
-      project("unit", { include: named("unit"), isolate: false }),
+      // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
+      project("unit", { include: named("unit"), isolate: false, unstubEnvs: true }),
       project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),

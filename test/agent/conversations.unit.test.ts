@@ -1,17 +1,15 @@
 import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import type { Message } from "../../src/agent/messages.ts";
 import { trim } from "../../src/agent/trim.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { call, callsArePaired, hold, say } from "../services/model.ts";
+import { lower } from "../support/limits.ts";
 import { contents, setUp } from "./fixture.ts";
 
-vi.mock("../../src/protocol/limits.ts", async (original) => {
-  const limits = await original();
-  return { ...limits, LIMITS: { ...limits.LIMITS, conversations: 10, conversationBytes: 50_000 } };
-});
+beforeEach(() => lower({ conversations: 10, conversationBytes: 50_000 }));
 
 const replies = (count) => Array(count).fill(say("ok"));
 const names = async (agent) => (await agent.conversations()).map(({ name }) => name);
