@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { IMAGES } from "../../../services/docker.ts";
-import { byPlace } from "../../../support/places.ts";
 import { eventually } from "../../../support/eventually.ts";
+import { byPlace } from "../../../support/places.ts";
 import { sharedUser } from "../../../support/tagent.ts";
 import { Client, printed, refused } from "./client.ts";
 

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { IMAGES } from "../../../services/docker.ts";
-import { byPlace } from "../../../support/places.ts";
 import { eventually } from "../../../support/eventually.ts";
+import { byPlace } from "../../../support/places.ts";
 import { sharedUser } from "../../../support/tagent.ts";
 import { BLOCKED, clientOf, configure, INVALID_PATH, isAlive } from "./fixture.ts";
 
