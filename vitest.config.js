@@ -25,8 +25,6 @@ export default defineConfig({
       project("browser", { include: named("browser") }),
       project("packaging", { include: named("packaging"), ...withEngine }),
     ],
-    // A `both` file has no tests for a place that this machine lacks. `available` has then said so.
-    passWithNoTests: true,
     // Generous on purpose: these only tell a hang from a busy machine.
     testTimeout: 90_000,
     hookTimeout: 180_000,

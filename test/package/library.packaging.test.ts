@@ -69,8 +69,11 @@ describe("the packed package", () => {
     expect(await node([join(modules, "tagent/bin/tagent.cjs"), "skill"])).toMatch(/^---\nname: tagent\n/);
   });
 
+  it.runIf(available("python3"))("runs examples/repl.js", async () => {
+    expect(await node(["repl.js"])).toBe("Python says 42\n");
+  });
+
   it.each([
-    ["repl.js", "Python says 42\n"],
     ["dev-server.js", "The server answered 200\n"],
     ["events.js", "building\r\nIt ended with 3\n"],
   ])("runs examples/%s", async (example, printed) => {

@@ -6,7 +6,7 @@ import { sharedUser } from "../support/tagent.ts";
 const user = sharedUser();
 const screen = async (id: string) => (await user.json("screen", id)).screen;
 
-describe.each(places("python3", "vim"))("a terminal on the $place", ({ place, flags }) => {
+describe.each(places("python3", "vim", "pgrep"))("a terminal on the $place", ({ place, flags }) => {
   const start = (...more: string[]) => user.start(...flags, ...more);
 
   test("drives a Python REPL", async () => {

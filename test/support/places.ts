@@ -1,18 +1,21 @@
+import { test } from "vitest";
 import { hasEngine, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 
 /** The cases of a `.both.test.ts` file that belong to the project that is running it. */
-export function byPlace<Case>({ host, container }: { host: Case[]; container: Case[] }): Case[] {
-  if (!hasEngine) return host;
-  return available("docker") ? container : [];
+export function byPlace<Case>({ host, container }: { host: Case[]; container: Case[] }, hostPrograms: string[] = []) {
+  const [cases, needs] = hasEngine ? [container, ["docker"]] : [host, hostPrograms];
+  if (available(...needs)) return cases;
+  // A file with no test at all would count as a failure.
+  test.skip(`the tests that need ${needs.join(", ")}`, () => {});
+  return [];
 }
 
 /** The running project's place, as the flags that make `start` use it. */
 export function places(...hostPrograms: string[]) {
-  return byPlace({
-    host: [{ place: "host", flags: [] as string[] }],
-    container: [{ place: "container", flags: ["--image", IMAGES.tools] }],
-  }).filter(() => hasEngine || available(...hostPrograms));
+  const host = [{ place: "host", flags: [] as string[] }];
+  const container = [{ place: "container", flags: ["--image", IMAGES.tools] }];
+  return byPlace({ host, container }, hostPrograms);
 }
 
 /** A command that runs Python code which holds no single quote. */

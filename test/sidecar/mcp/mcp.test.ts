@@ -2,6 +2,7 @@ import { rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { LIMITS } from "../../../src/protocol/limits.ts";
+import { available } from "../../services/needs.ts";
 import { end } from "../../support/server.ts";
 import { newUser, sharedUser } from "../../support/tagent.ts";
 import { connect, TRANSPORTS } from "./fixture.ts";
@@ -22,7 +23,7 @@ describe.each(["stdio", "http"])("MCP over %s", (kind) => {
     expect(tools.find(({ name }) => name === "terminal_run").inputSchema.required).toEqual(["command"]);
   });
 
-  it("answers a password prompt in the client's own session", async () => {
+  it.runIf(available("python3"))("answers a password prompt in the client's own session", async () => {
     const command = `python3 -c 'import getpass; print(len(getpass.getpass()))'`;
     const { id, ...asked } = await mcp.call("terminal_run", { command });
     expect(asked).toMatchObject({ state: "input", secret: true, cwd: user.home });
@@ -36,7 +37,7 @@ describe.each(["stdio", "http"])("MCP over %s", (kind) => {
     expect(answered.text.trimStart()).toBe(`7\n[done: exit code 0; id="${id}"]`);
   });
 
-  it("picks a menu item, and takes a picture of it", async () => {
+  it.runIf(available("python3"))("picks a menu item, and takes a picture of it", async () => {
     const menu = user.writeFile(
       "menu.py",
       `import curses
