@@ -19,7 +19,7 @@ export default defineConfig({
   test: {
     projects: [
       // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
-      project("unit", { include: named("unit"), isolate: false, unstubEnvs: true }),
+      project("unit", { include: named("unit"), isolate: false }),
       project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),
