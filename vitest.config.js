@@ -18,15 +18,13 @@ const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
 export default defineConfig({
   test: {
     projects: [
-      // These files share no state, and loading the source anew for each would take longer than their tests.
+      // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
       project("unit", { include: named("unit"), isolate: false }),
       project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),
       project("packaging", { include: named("packaging"), ...withEngine }),
     ],
-    // A `both` file has no tests for a place that this machine lacks. `available` has then said so.
-    passWithNoTests: true,
     // Generous on purpose: these only tell a hang from a busy machine.
     testTimeout: 90_000,
     hookTimeout: 180_000,
