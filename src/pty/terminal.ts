@@ -15,6 +15,7 @@ const DISGUISE_MS = 8000;
 const REDACTION_HOLD_MS = 250;
 /** Replies to queries are dropped past this, or a flood of queries that nobody reads would fill the input queue. */
 const MAX_REPLY_BYTES = 4096;
+const CTRL_S = "\x13";
 
 export interface TerminalListener {
   /** Output as everyone may see it: without marks or secrets, and cut between characters. */
@@ -44,6 +45,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   readonly #redactor = new Redactor();
   readonly #aligner = new Utf8Aligner();
   #markCount = 0;
+  #maybeStopped = false;
   #disguise: Disguise | undefined;
   #disguiseTimer: NodeJS.Timeout | undefined;
   #redactionTimer: NodeJS.Timeout | undefined;
@@ -80,8 +82,16 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
 
   write(data: string | Buffer): void {
     this.channel.write(typeof data === "string" ? Buffer.from(data) : data);
+    if (data.includes(CTRL_S)) this.#maybeStopped = true;
     if (data.includes("\r") || data.includes("\n")) this.screen.noteAnswer();
     this.noteInput();
+  }
+
+  /** Whether Ctrl+S, which may stop all output, has been typed since the last call. */
+  takeStopKey(): boolean {
+    const typed = this.#maybeStopped;
+    this.#maybeStopped = false;
+    return typed;
   }
 
   /** Something has been sent that the program may act on. */

@@ -16,6 +16,8 @@ export interface LineModes {
   echo: boolean;
   /** The kernel passes output on untouched. A relay asks for that, since the far terminal has processed it already. */
   rawOutput: boolean;
+  /** The kernel takes Ctrl+S and Ctrl+Q for itself, to stop and resume output. */
+  flowControl?: boolean;
 }
 
 /** A terminal as seen from where its programs run. */
@@ -38,7 +40,12 @@ export class Tty {
   async modes(device = this.device): Promise<LineModes | undefined> {
     const flags = (await this.system.capture(["stty", "-a"], device))?.split(/[\s;]+/);
     if (!flags?.some((flag) => flag.endsWith("icanon"))) return undefined;
-    return { canonical: flags.includes("icanon"), echo: flags.includes("echo"), rawOutput: flags.includes("-opost") };
+    return {
+      canonical: flags.includes("icanon"),
+      echo: flags.includes("echo"),
+      rawOutput: flags.includes("-opost"),
+      flowControl: flags.includes("ixon"),
+    };
   }
 
   /** Signals the foreground job of the terminal that `shell` is on, as Ctrl-C does. */

@@ -10,7 +10,7 @@ import { findQuestion } from "./verdict/cues.ts";
 // Starts the command of a `run`: makes sure that the shell is at an empty prompt, hands the command over, and notices if
 // the shell does not take it. `shell/hand-over.ts` explains the trigger and its keys.
 
-const [CTRL_C, CTRL_U] = ["\x03", "\x15"];
+const [CTRL_C, CTRL_Q, CTRL_U] = ["\x03", "\x11", "\x15"];
 /** A command that `exec` typed a moment ago gets this long to end before it makes the session busy. */
 const JUST_TYPED_MS = 300;
 /** How long a prompt may take to draw, a startup file may ask for input, and a shell may take to accept the trigger. */
@@ -23,6 +23,7 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   const { session } = step;
   const { commands, terminal, shells, tty, briefing } = session;
   if (!shells) return undefined;
+  if (terminal.takeStopKey() && (await tty.modes())?.flowControl) terminal.write(CTRL_Q);
   const { active } = commands;
   if (active?.source === "typed") {
     const leftMs = active.createdAt + JUST_TYPED_MS - performance.now();

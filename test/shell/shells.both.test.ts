@@ -92,6 +92,15 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     expect(await run("exit 5")).toMatchObject({ state: "exited", exit_code: 5 });
   });
 
+  test("runs a command after Ctrl+S has stopped the terminal's output", async () => {
+    const { id, run } = await open();
+    for (const setting of ["true", "stty -ixany"]) {
+      await run(setting);
+      await user.pty("write", id, "\\x13");
+      expect(await run("echo resumed"), setting).toMatchObject({ state: "done", output: "resumed\n" });
+    }
+  });
+
   test("follows commands that are typed", async () => {
     const { id, run } = await open();
     await user.pty("exec", id, "sh -c 'printf typed; exit 3'");

@@ -71,7 +71,8 @@ export abstract class RelayedRuntime implements Runtime {
       `device=$(tty) || device=$TAGENT_TTY`,
       `[ -n "$device" ] || { trap : INT QUIT; TAGENT_TTY=/proc/$$/fd/0 /bin/sh "$0"; exit; }`,
       `rm -f "$0"`,
-      `stty rows ${size.rows} cols ${size.cols}; stty iutf8 2>/dev/null`,
+      // As on this host's terminals, any key undoes a Ctrl+S.
+      `stty rows ${size.rows} cols ${size.cols} ixany; stty iutf8 2>/dev/null`,
       `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$device" ${quote(announcement[1])}`,
       `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
     ];

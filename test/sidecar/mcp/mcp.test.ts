@@ -134,7 +134,7 @@ describe("a server", () => {
       isError: true,
       text: expect.stringMatching(/404.*not found/i),
     });
-    const picture = user.writeFile("dot.png", Buffer.from("89504e470d0a1a0a0000000d49484452", "hex"));
+    const picture = user.writeFile("dot.png", Buffer.from("89504e470d0a1a0a00ff", "hex"));
     expect(await call("read_file", { path: picture })).toMatchObject({ type: "image", mimeType: "image/png" });
     truncateSync(picture, LIMITS.requestBytes + 1);
     expect(await call("read_file", { path: picture })).toMatchObject({ isError: true, code: "too_large" });
