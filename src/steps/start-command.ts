@@ -43,14 +43,14 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
 }
 
 /** Throws if the shell has not started the step's handed-over command and is not going to. */
-export async function checkStarted({ session, subject }: Step): Promise<void> {
+export async function checkStarted({ session, subject, signal }: Step): Promise<void> {
   if (subject?.source !== "run" || subject.record) return;
   const { commands, watcher, terminal, shells, tty, briefing } = session;
   const isIgnored = !subject.accepted && performance.now() - subject.createdAt > PATIENCE_MS;
   if (!subject.ended && !(isIgnored && (await watcher.isReading()))) return;
   // Withdrawn first, so that it cannot start after the caller has been told that it did not.
   if (shells && (commands.active ?? subject) === subject) await handOver(tty.system, shells.top, "");
-  await watcher.drain.isDrained(false);
+  await watcher.drain.awaitDrained(PATIENCE_MS, signal);
   if (subject.record || terminal.exitCode !== undefined) return;
   if (commands.active === subject) commands.finish(null);
   briefing.noteReply(subject, undefined);

@@ -31,9 +31,10 @@ describe("a command ends after a send has begun, but before its unread input is 
     };
   }
 
-  /** Keeps the terminal's output in the kernel, as a slow relay would, until the step waits for output or types. */
+  /** Keeps the terminal's output in the kernel, as a slow relay would, until the step types or looks for it a third time. */
   function delayOutput({ terminal, watcher }) {
     terminal.channel.pause();
+    let looks = 0;
     return new Promise<void>((resolve) => {
       for (const [owner, method] of [
         [watcher.drain, "isDrained"],
@@ -41,8 +42,10 @@ describe("a command ends after a send has begun, but before its unread input is 
       ]) {
         const real = owner[method].bind(owner);
         vi.spyOn(owner, method).mockImplementation((...args) => {
-          terminal.channel.resume();
-          resolve();
+          if (method === "write" || ++looks >= 3) {
+            terminal.channel.resume();
+            resolve();
+          }
           return real(...args);
         });
       }

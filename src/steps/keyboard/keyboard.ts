@@ -127,7 +127,8 @@ export class Keyboard {
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
     // The command may have ended before its guard was in place. Then its mark is on the way, and this fetches it.
-    if (guarded && !this.#wasReading) await watcher.drain.isDrained(false);
+    if (guarded && !this.#wasReading)
+      await watcher.drain.awaitDrained(Math.max(patienceMs, TAKE_MS.reading), this.#step.signal);
     await terminal.screen.settled();
     session.requireAlive();
     const frame = terminal.screen.frame();

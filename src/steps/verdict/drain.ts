@@ -4,6 +4,8 @@ import type { Tty } from "../../runtime/tty.ts";
 
 /** How long one look waits for the mark. */
 const WAIT_MS = 100;
+/** The pause before another try, when the terminal has had no room for the mark. */
+const RETRY_MS = 5;
 /** With no output at all for this long, a mark is not coming: the terminal is stopped with Ctrl-S, or closed to us. */
 const GIVE_UP_MS = { sent: 10_000, refused: 500 };
 
@@ -24,6 +26,15 @@ export class Drain {
 
   onMark(serial: number): void {
     this.#arrived = Math.max(this.#arrived, serial);
+  }
+
+  /** Waits, for at most `timeoutMs`, until all that has been written so far has arrived. */
+  async awaitDrained(timeoutMs: number, signal?: AbortSignal): Promise<void> {
+    const deadline = performance.now() + timeoutMs;
+    for (let isRetry = false; !(await this.isDrained(isRetry)); isRetry = true) {
+      if (performance.now() >= deadline || this.#terminal.exitCode !== undefined) return;
+      await this.#terminal.bell.next(RETRY_MS, signal);
+    }
   }
 
   /** `unchanged`: the program has not run since the last call, so that call's mark still counts. */
