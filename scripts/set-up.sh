@@ -34,6 +34,7 @@ if needs_build; then
   # Each compiler has its program in an optional dependency, which --omit=optional leaves out.
   if ! { node_modules/.bin/tsc --version && node_modules/.bin/esbuild --version; } &>/dev/null; then
     echo "tagent: installing the compilers"
+    # shellcheck disable=SC2016 # The template is Node's to expand.
     read -ra programs < <(node -p '
       const platform = `${process.platform}-${process.arch}`;
       const version = (name) => require(`./node_modules/${name}/package.json`).version;
