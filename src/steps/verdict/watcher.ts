@@ -79,7 +79,7 @@ export class Watcher {
   /** When to look next: soon after activity, rarely during a long silence. */
   get pauseMs(): number {
     const quiet = this.#terminal.quietMs;
-    return quiet > 30_000 ? 100 : Math.min(Math.max(quiet / 2, 3), 40);
+    return quiet > 30_000 ? 100 : Math.min(Math.max(quiet / 2, 3), quiet < 2000 ? 24 : 40);
   }
 
   /** The foreground job; behind a relay on this machine, the one at its far end. */
