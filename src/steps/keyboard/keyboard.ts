@@ -189,9 +189,10 @@ export class Keyboard {
       await this.#awaitTaken();
     }
     // A line editor comes back for the next key at once. A program that stays away has set to work on this one.
-    if (isOneKey && !this.#wasReading) {
+    const isAway = (): boolean => !this.#wasReading && watcher.foreground?.job.wait === "none";
+    if (isOneKey && isAway()) {
       this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone());
-      if (!this.#wasReading) return true;
+      if (isAway()) return true;
     }
     if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader.process.pid)) return true;
     if (isOneKey && (await watcher.modes())?.canonical) return true;

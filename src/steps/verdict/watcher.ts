@@ -156,8 +156,9 @@ export class Watcher {
   /** The modes of the terminal that the latest look ended at, as they were since the last input or output. */
   async modes(): Promise<LineModes | undefined> {
     const device = this.foreground?.device ?? this.#tty.device;
-    // The far terminal of another user's relay is closed to us.
-    return (await this.#modesOf(device)) ?? this.#modesOf(this.#tty.device);
+    // Another user's view of /dev is closed to us, and the terminal itself may be too.
+    const name = this.foreground?.process.terminal ?? device;
+    return (await this.#modesOf(device)) ?? (await this.#modesOf(name)) ?? this.#modesOf(this.#tty.device);
   }
 
   /** Whether the latest look ended at a program that passes input on to somewhere out of sight. */
