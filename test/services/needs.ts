@@ -2,12 +2,14 @@ import { expect, inject } from "vitest";
 import { hasEngine } from "./docker.ts";
 import { whyNoPrivateEngine } from "./engine.ts";
 import { canRun } from "./programs.ts";
+import { whyNoSshd } from "./sshd.ts";
 
 /**
  * Whether tests that need all of these can run: `describe.runIf(available("docker", "vim"))`.
  *
- * "docker" is the engine with the test images, "dockerd" the means to `startEngine()`, and any other name a program on
- * PATH. What is missing is announced. With CI=true it throws instead, so that CI never passes by skipping.
+ * "docker" is the engine with the test images, "dockerd" the means to `startEngine()`, "sshd" the means to
+ * `startSshd()`, and any other name a program on PATH. What is missing is announced.
+ * With CI=true it throws instead, so that CI never passes by skipping.
  */
 export function available(...needs: string[]): boolean {
   if (needs.includes("docker") && !hasEngine) {
@@ -27,5 +29,6 @@ export function available(...needs: string[]): boolean {
 function whyMissing(need: string): string | undefined {
   if (need === "docker") return inject("docker")?.whyMissing;
   if (need === "dockerd") return whyNoPrivateEngine();
+  if (need === "sshd") return whyNoSshd();
   return canRun(need) ? undefined : `${need} is not on PATH, or does not run`;
 }

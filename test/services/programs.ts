@@ -1,10 +1,14 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
 import { cacheDirectory } from "./cache.ts";
 
 /** Of a server's log, this much is kept to explain a failed start. */
 const LOG_TAIL_CHARACTERS = 4_000;
 /** Only tells a hang from a busy machine. */
 const START_TIMEOUT_MS = 60_000;
+/** Another process may take a free port before the server binds it. */
+const PORT_ATTEMPTS = 5;
 
 /**
  * Whether the program starts in the bare environment that tests give it. Finding its name on PATH is not enough: pyenv,
@@ -65,4 +69,23 @@ export async function startServer(command: [string, ...string[]], readyLine: Reg
     throw error;
   }
   return { process: child, end };
+}
+
+export async function onFreePort(launch: (port: number) => Promise<Server>): Promise<[Server, number]> {
+  for (let attempt = 1; ; attempt++) {
+    const port = await freePort();
+    try {
+      return [await launch(port), port];
+    } catch (error) {
+      if (attempt === PORT_ATTEMPTS || !/already in use/i.test(String(error))) throw error;
+    }
+  }
+}
+
+export async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
 }

@@ -1,9 +1,4 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
-import { type Server, startServer } from "./programs.ts";
-
-/** Another process may take a free port before Redis binds it. */
-const PORT_ATTEMPTS = 5;
+import { onFreePort, type Server, startServer } from "./programs.ts";
 
 export interface RedisServer {
   url: string;
@@ -19,7 +14,7 @@ export interface RedisServer {
 
 /** A real Redis on a free loopback port that keeps nothing on disk. Guard with `available("redis-server")`. */
 export async function startRedis(): Promise<RedisServer> {
-  let [server, port] = await launchOnFreePort();
+  let [server, port] = await onFreePort(launch);
   return {
     url: `redis://127.0.0.1:${port}`,
     kill: () => server.end("SIGKILL"),
@@ -38,23 +33,4 @@ function launch(port: number): Promise<Server> {
     ["redis-server", "--bind", "127.0.0.1", "--port", String(port), "--save", "", "--appendonly", "no"],
     /Ready to accept connections/i,
   );
-}
-
-async function launchOnFreePort(): Promise<[Server, number]> {
-  for (let attempt = 1; ; attempt++) {
-    const port = await freePort();
-    try {
-      return [await launch(port), port];
-    } catch (error) {
-      if (attempt === PORT_ATTEMPTS || !/already in use/i.test(String(error))) throw error;
-    }
-  }
-}
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  return port;
 }
