@@ -2,8 +2,10 @@ import type { Size } from "../protocol/terminal.ts";
 
 /** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
 export interface PtyChannel {
-  /** The process at the other end: the program, or a relay to it such as `docker exec`. */
+  /** The process at the other end: the program, or a relay to it such as `docker exec`. 0 if none is on this host. */
   readonly pid: number;
+  /** The terminal of `pid`. */
+  readonly device?: string;
   /** Whether some of the input has not reached the terminal yet. */
   readonly hasPendingInput: boolean;
   /** Queues input and returns at once. Throws `limit_reached` if too much is queued. Does nothing after the exit. */
@@ -13,7 +15,7 @@ export interface PtyChannel {
   /** Stops taking output, so that the program blocks once the terminal is full. The exit is still reported. */
   pause(): void;
   resume(): void;
-  /** Signals `pid`, if it still runs. */
+  /** Signals `pid`, if it still runs. A channel without one is closed instead. */
   kill(signal: NodeJS.Signals): void;
 }
 

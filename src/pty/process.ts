@@ -10,7 +10,7 @@ import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Batcher } from "./batcher.ts";
 import { type Binding, loadBinding } from "./binding.ts";
-import type { ChannelListener, PtyChannel } from "./channel.ts";
+import type { ChannelListener, OpenChannel, PtyChannel } from "./channel.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
@@ -20,6 +20,10 @@ const FINAL_DRAIN_BYTES = 1 * MIB;
 const READ_BYTES = 64 * KIB;
 
 const scratch = Buffer.allocUnsafeSlow(READ_BYTES);
+
+export function forked(launch: Launch, size: Size): OpenChannel {
+  return (listener) => new PtyProcess(launch, size, listener);
+}
 
 /** A child of this process, forked onto a new pseudo-terminal. */
 export class PtyProcess implements PtyChannel {

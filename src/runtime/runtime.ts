@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { Size } from "../protocol/terminal.ts";
-import type { Launch } from "../pty/launch.ts";
+import type { OpenChannel } from "../pty/channel.ts";
 import type { RuntimeRecord } from "./kinds.ts";
 import type { System } from "./system.ts";
 
@@ -35,8 +35,10 @@ export interface TerminalRequest extends Program {
   announcement: readonly [string, string];
 }
 
-export interface TerminalLaunch extends Launch {
-  /** True if the child is only a relay, and the real program announces its pid and terminal from inside. */
+export interface TerminalLaunch {
+  /** To be called at once, and only once. */
+  open: OpenChannel;
+  /** True if the channel is only a relay, and the real program announces its pid and terminal from inside. */
   relayed: boolean;
 }
 
@@ -55,7 +57,7 @@ export interface Runtime {
   resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }>;
   /** A directory for one terminal's private files. `System.writeFile` creates it. */
   scratchDirectory(id: string): string;
-  /** What to fork on a PTY of this host so that the program runs on a terminal inside the runtime. */
+  /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
   /** Ends the runtime for good: a container is removed with its files. */

@@ -1,7 +1,5 @@
 import { TagentError } from "../protocol/errors.ts";
-import type { OpenChannel } from "../pty/channel.ts";
 import { markFrame } from "../pty/marks.ts";
-import { PtyProcess } from "../pty/process.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { Terminal, type TerminalListener } from "../pty/terminal.ts";
 import type { Runtime, TerminalRequest } from "./runtime.ts";
@@ -10,7 +8,7 @@ const RELAY_TIMEOUT_MS = 30_000;
 
 export interface StartedTerminal {
   terminal: Terminal;
-  /** The terminal's child only relays to the real one. */
+  /** The terminal's channel only relays to the real one. */
   relayed: boolean;
   /** The program's pid and terminal where it runs. Behind a relay, it announces them itself. */
   locate(): Promise<{ pid: number; device: string }>;
@@ -22,11 +20,9 @@ export async function startTerminal(
   { nonce, ...request }: Omit<TerminalRequest, "announcement"> & { nonce: string },
   listener: TerminalListener,
 ): Promise<StartedTerminal> {
-  const plan = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
-  const { relayed } = plan;
+  const { open, relayed } = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
   let announced: string | undefined;
-  const fork: OpenChannel<PtyProcess> = (channelListener) => new PtyProcess(plan, request.size, channelListener);
-  const terminal = new Terminal(fork, request.size, nonce, {
+  const terminal = new Terminal(open, request.size, nonce, {
     ...listener,
     mark: (mark) => {
       if (mark.kind === "launched") announced ??= mark.payload;

@@ -44,16 +44,7 @@ async function loaded(kind: ProviderKind): Promise<Subject> {
 /** Accounts are never removed, so a container plays the host. Its terminals are then one relay further away. */
 async function accountsInContainer(): Promise<Subject> {
   const box = await (await loaded("docker")).provider.create({ key: "accounts" });
-  const provider = new AccountProvider(box, 0);
-  const create = provider.create.bind(provider);
-  provider.create = async (request) => {
-    const account = await create(request);
-    const terminal = account.terminal.bind(account);
-    account.terminal = async (wanted) =>
-      box.terminal({ ...wanted, ...(await terminal(wanted)), scratch: `${wanted.scratch}-host` });
-    return account;
-  };
-  return { provider, close: () => box.destroy() };
+  return { provider: new AccountProvider(box, 0), close: () => box.destroy() };
 }
 
 const SUBJECTS: Record<"host" | "container", { kind: ProviderKind; open(): Promise<Subject> }[]> = {

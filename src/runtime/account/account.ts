@@ -1,9 +1,9 @@
 import { PassThrough } from "node:stream";
-import type { Launch } from "../../pty/launch.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment, Runtime } from "../runtime.ts";
+import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;
@@ -54,9 +54,10 @@ export class Account extends RelayedRuntime {
   }
 
   /** sudo may put a terminal of its own in between. */
-  protected onTerminal(argv: string[]): Launch {
+  protected async onTerminal(argv: string[], { size, scratch, announcement }: TerminalRequest): Promise<OpenChannel> {
     const giveTerminal = [...this.#asRoot, "/bin/sh", "-c", GIVE_TERMINAL, this.#details.name];
-    return { argv: [...giveTerminal, ...this.#become(), ...argv], cwd: "/", env: this.#host.env };
+    const program = { argv: [...giveTerminal, ...this.#become(), ...argv], cwd: "/" };
+    return (await this.#host.terminal({ ...program, size, announcement, scratch: `${scratch}-host` })).open;
   }
 
   /** The account and its files stay. */

@@ -1,11 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
-import type { Launch } from "../../pty/launch.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
+import { forked } from "../../pty/process.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment } from "../runtime.ts";
+import type { Environment, TerminalRequest } from "../runtime.ts";
 import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
@@ -79,10 +80,10 @@ export class Container extends RelayedRuntime {
     return { ...exec, exited, closed: exited };
   }
 
-  protected onTerminal(argv: string[]): Launch {
+  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
     const { path, env } = this.#engine.client;
     const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
-    return { argv: [path, ...exec, ...argv], cwd: "/", env };
+    return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
   }
 
   async destroy(): Promise<void> {

@@ -6,6 +6,7 @@ import * as os from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { forked } from "../../pty/process.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
@@ -52,7 +53,7 @@ export class LocalRuntime implements Runtime {
   }
 
   async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
-    return { argv: request.argv, ...this.#complete(request), relayed: false };
+    return { open: forked({ argv: request.argv, ...this.#complete(request) }, request.size), relayed: false };
   }
 
   async spawn(program: Program): Promise<PipedProcess> {

@@ -7,7 +7,7 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
 import type { Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
-import type { Launch } from "../../pty/launch.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
@@ -34,7 +34,7 @@ export abstract class RelayedRuntime implements Runtime {
 
   /** Both start `argv` in the root directory of the far side. */
   protected abstract onPipes(argv: string[], env: Environment): Promise<RelayedProcess>;
-  protected abstract onTerminal(argv: string[]): Launch;
+  protected abstract onTerminal(argv: string[], request: TerminalRequest): Promise<OpenChannel>;
   protected abstract openShell(): Promise<ShellPipes>;
   abstract destroy(): Promise<void>;
 
@@ -63,7 +63,8 @@ export abstract class RelayedRuntime implements Runtime {
   }
 
   /** The details travel in a file: on the go-between's command line, every user of this host could read them. */
-  async terminal({ argv, cwd, env, size, scratch, announcement }: TerminalRequest): Promise<TerminalLaunch> {
+  async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
+    const { argv, cwd, env, size, scratch, announcement } = request;
     const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
     const script = [
       // Under gVisor the terminal has no name, and /dev/tty does not open. It is then reached through a descriptor of
@@ -77,7 +78,7 @@ export abstract class RelayedRuntime implements Runtime {
       `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
     ];
     await this.system.writeFile(`${scratch}/launch`, `${script.join("\n")}\n`);
-    return { ...this.onTerminal(["/bin/sh", `${scratch}/launch`]), relayed: true };
+    return { open: await this.onTerminal(["/bin/sh", `${scratch}/launch`], request), relayed: true };
   }
 
   async spawn({ argv, env, ...program }: Program): Promise<PipedProcess> {
