@@ -132,7 +132,15 @@ function writeServerFiles(directory: string, settings: string[]): void {
     sshd_config: [
       ...settings,
       ...["ListenAddress 127.0.0.1", "HostKey /run/box/host_key", "AuthorizedKeysFile /run/box/key.pub"],
-      ...["PidFile none", "KbdInteractiveAuthentication no", "UsePAM no", "PrintMotd no", "PrintLastLog no", "AcceptEnv LANG LC_*", "MaxStartups 100"],
+      ...[
+        "PidFile none",
+        "KbdInteractiveAuthentication no",
+        "UsePAM no",
+        "PrintMotd no",
+        "PrintLastLog no",
+        "AcceptEnv LANG LC_*",
+        "MaxStartups 100",
+      ],
       ...["Match User guest", "PubkeyAuthentication no"],
     ],
   };
