@@ -45,8 +45,8 @@ export class SessionProcess implements JobProcess {
   readonly stdout: Readable;
   readonly stderr = Readable.from([]);
   readonly exited: Promise<number>;
-  /** Set at its end. `code` is 128 + the signal's number if `bySignal`. */
-  exit: { code: number; bySignal: boolean } | undefined;
+  /** Set at its end. As in Python, a death by signal gives minus the signal's number. */
+  returnCode: number | null = null;
   wasKilled = false;
   readonly #registry: Registry;
   readonly #log: EventLog;
@@ -138,7 +138,7 @@ export class SessionProcess implements JobProcess {
     const code = terminal.exitCode ?? 137;
     const bySignal = code > 128 && (this.wasKilled || Boolean(await system.readText(`${scratch}/signalled`)));
     await system.removeDirectory(scratch);
-    this.exit = { code, bySignal };
+    this.returnCode = bySignal ? 128 - code : code;
     return code;
   }
 

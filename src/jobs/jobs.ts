@@ -3,26 +3,44 @@ import type { Policy } from "../policy/gate.ts";
 import { checkCommandText } from "../protocol/command-text.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { Reporter } from "../protocol/reporter.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Registry } from "../sessions/registry.ts";
 import { SessionProcess } from "./in-session.ts";
 import { Job, type JobRequest, type JobResult } from "./job.ts";
+import { LogFile, type LogFileSettings, removeOldLogFiles } from "./log-file.ts";
 import { type JobProcess, type ShellCommand, spawnOnPipes, spawnOnTerminal } from "./process.ts";
+
+const SWEEP_LOG_FILES_MS = 3_600_000;
 
 /** A job that its caller comes back to. */
 export type KeptJob = Job<SessionProcess> & { process: SessionProcess };
+
+type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & { size: Size; logFiles: LogFileSettings };
 
 /** The table of all jobs, and the one way to start one. So the policy sees each, and the server's end kills each. */
 export class Jobs {
   readonly #policy: Policy;
   readonly #registry: Registry;
+  readonly #log: Reporter;
   readonly #table = new Set<Job>();
   /** The kept jobs that have ended, in that order, each with the timer that forgets it. */
   readonly #expiries = new Map<Job, NodeJS.Timeout>();
+  #sweptAt = 0;
 
-  constructor(policy: Policy, registry: Registry) {
+  constructor(policy: Policy, registry: Registry, log: Reporter) {
+    this.#log = log;
     this.#policy = policy;
     this.#registry = registry;
+  }
+
+  /** The one call of the policy, which throws `CommandRefused`. It also serves a command that starts no job here. */
+  async permit(
+    { source, command, policy }: Pick<JobRequest, "source" | "command" | "policy">,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    if (policy === "own script") return;
+    await this.#policy.enforce([policy?.original ?? command, command], { source, signal, rules: policy?.rules });
   }
 
   /** Runs a command with its input closed: on pipes, or with `tty` on a terminal, where all output is `stdout`. */
@@ -34,12 +52,19 @@ export class Jobs {
   }
 
   /** Starts a command in a session of its own. It outlives `signal`, and stays listed for a while after its end. */
-  async start({ signal, size, ...request }: JobRequest<SessionProcess> & { size: Size }): Promise<KeptJob> {
+  async start({ signal, size, logFiles, ...request }: KeptJobRequest): Promise<KeptJob> {
+    const warn = (err: unknown): void =>
+      this.#log.warn({ err, directory: logFiles.logDirectory }, "the logs of commands failed");
+    const file = new LogFile(logFiles, request.command, warn);
     const launch = (hold: Hold, command: ShellCommand): Promise<SessionProcess> =>
       SessionProcess.start(this.#registry, hold, { ...command, ...size });
-    const job = this.#add(request, launch, signal);
+    const job = this.#add({ ...request, ...file.hooks }, launch, signal);
     void Promise.allSettled([job.ended]).then(() => (isKept(job) ? this.#forgetLater(job) : this.forget(job)));
     await job.waitFor("start", Number.POSITIVE_INFINITY);
+    if (Date.now() - this.#sweptAt >= SWEEP_LOG_FILES_MS) {
+      this.#sweptAt = Date.now();
+      removeOldLogFiles(logFiles, this.list(request.source)).catch(warn);
+    }
     if (isKept(job)) return job;
     await job.ended;
     throw serverStopping();
@@ -79,16 +104,13 @@ export class Jobs {
     launch: (hold: Hold, command: ShellCommand) => Promise<Process>,
     checkSignal?: AbortSignal,
   ): Job<Process> {
-    const { source, command, policy, limit } = request;
+    const { source, command, limit } = request;
     const isFull = limit !== undefined && this.list(source).length >= limit;
     const admit = async (signal: AbortSignal): Promise<void> => {
-      if (policy !== "own script") {
-        const check = { source, signal: checkSignal ?? signal, rules: policy?.rules };
-        await this.#policy.enforce([policy?.original ?? command, command], check);
-      }
+      await this.permit(request, checkSignal ?? signal);
       checkCommandText(command);
       request.onAccept?.();
-      if (isFull) throw tooManyJobs(limit);
+      if (isFull) throw new TagentError("limit_reached", `${limit} commands are running`, "Wait for some to end.");
     };
     const job = new Job(request, { admit, launch });
     this.#table.add(job);
@@ -101,10 +123,6 @@ export class Jobs {
     const [oldest] = this.#expiries.keys();
     if (oldest && this.#expiries.size > LIMITS.endedCommands) this.forget(oldest);
   }
-}
-
-export function tooManyJobs(limit: number): TagentError {
-  return new TagentError("limit_reached", `${limit} commands are running`, "Wait for some to end.");
 }
 
 function isKept(job: Job): job is KeptJob {

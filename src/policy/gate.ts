@@ -1,7 +1,7 @@
 import { TagentError } from "../protocol/errors.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import type { Settings } from "../settings/settings.ts";
-import { DEFAULT_BLOCKED, type Objection, type PolicyRules, type Ruling } from "./rules.ts";
+import { DEFAULT_BLOCKED, type Objection, type PolicyRules } from "./rules.ts";
 
 interface PolicyRequest {
   /** Who asks, for the log: an operation, a tool or a route. */
@@ -35,12 +35,7 @@ export class Policy {
   }
 
   /** Throws `command_refused` if a rule applies to any of the forms that a command may take. */
-  async enforce(forms: readonly string[], request: PolicyRequest): Promise<void> {
-    const ruling = await this.judge(forms, request);
-    if (!ruling.safe) throw new CommandRefused(ruling);
-  }
-
-  async judge(forms: readonly string[], { source, signal, secret, rules: own }: PolicyRequest): Promise<Ruling> {
+  async enforce(forms: readonly string[], { source, signal, secret, rules: own }: PolicyRequest): Promise<void> {
     for (const command of new Set(forms)) {
       for (const rules of [own, this.#rules]) {
         if (!rules) continue;
@@ -49,9 +44,8 @@ export class Policy {
         if (ruling.safe) continue;
         const reason = secret ? "The secret text would have run as a command." : ruling.reason;
         this.#log.warn({ source, rule: ruling.rule, reason }, "command refused");
-        return { ...ruling, reason };
+        throw new CommandRefused({ ...ruling, reason });
       }
     }
-    return { safe: true };
   }
 }

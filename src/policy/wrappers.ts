@@ -6,7 +6,7 @@ export type Wrapped = { words: readonly Argument[] } | { script: string; paramet
 /** The text on a call's standard input, if the script tells. */
 export type StandardInput = () => string | undefined;
 
-interface Syntax {
+interface Grammar {
   /** The short options that take a value. */
   short?: string;
   /** The long options that take a value, separated by spaces. */
@@ -22,14 +22,14 @@ interface Syntax {
 }
 
 const COMMAND_OPTIONS = ["c", "command", "session-command"];
-const SWITCH_USER: Syntax = {
+const SWITCH_USER: Grammar = {
   short: "cgGsuw",
   long: "command session-command group supp-group shell user whitelist-environment",
   script: COMMAND_OPTIONS,
   shell: true,
 };
 
-const WRAPPERS = new Map<string, Syntax>(
+const WRAPPERS = new Map<string, Grammar>(
   Object.entries({
     // What fish and zsh put before a command.
     ...Object.fromEntries(["and", "or", "not", "begin", "noglob", "nocorrect"].map((word) => [word, {}])),
@@ -106,7 +106,7 @@ function scripts(script: string | undefined): Wrapped[] {
   return script ? [{ script }] : [];
 }
 
-function wrapperLaunches(program: string, syntax: Syntax, args: readonly Argument[], input: StandardInput): Wrapped[] {
+function wrapperLaunches(program: string, syntax: Grammar, args: readonly Argument[], input: StandardInput): Wrapped[] {
   const { options, words } = splitOptions(args, syntax);
   if (syntax.inert?.some((name) => options.has(name))) return [];
   const script = syntax.script?.map((name) => options.get(name)).find(Boolean);
@@ -121,7 +121,7 @@ function wrapperLaunches(program: string, syntax: Syntax, args: readonly Argumen
 }
 
 /** Reads a wrapper's own arguments as getopt does, up to the command that it runs. */
-function splitOptions(args: readonly Argument[], syntax: Syntax): { options: Map<string, string>; words: Argument[] } {
+function splitOptions(args: readonly Argument[], syntax: Grammar): { options: Map<string, string>; words: Argument[] } {
   const options = new Map<string, string>();
   const long = syntax.long?.split(" ") ?? [];
   let operands = syntax.operands ?? 0;

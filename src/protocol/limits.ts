@@ -85,7 +85,7 @@ export const LIMITS = {
   policyHeapBytes: 1024 * MIB,
   /** Long commands that may wait for the policy at once. */
   policyQueue: 64,
-  /** Calls of the sandbox API that may run at once, and how much of each output its `/execute` returns. */
+  /** Commands of the sandbox API that may run at once, and how much of each output its `/execute` returns. */
   sandboxCalls: 256,
   sandboxOutputBytes: 16 * MIB,
   pathBytes: 4 * KIB,

@@ -8,9 +8,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
-import type { Input, SessionInfo } from "../protocol/operations.ts";
+import type { CallOptions, Input, SessionInfo } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
+import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { runsConfined } from "../runtime/kinds.ts";
 import type { Settings } from "../settings/settings.ts";
 import { choosePlace } from "./choose-place.ts";
@@ -27,16 +28,16 @@ const SWEEP = { afterStopMs: 1000, everyMs: 3_600_000 };
 /** For this long after a restart, a list waits for the sessions that are being restored. */
 const RECOVERY_WAIT_MS = 4000;
 
-export interface SessionOptions {
+/** If `signal` has aborted by the time that the session is up, nobody will learn its id, so it is stopped again. */
+export interface SessionOptions extends CallOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
   /** The user for whom an API keeps it. Such a session is stopped when its program exits. */
   owner?: string;
   /** False returns as soon as the program has been started. */
   awaitReady?: boolean;
-  progress?: (text: string) => void;
-  /** If it has aborted by the time that the session is up, nobody will learn its id, so it is stopped again. */
-  signal?: AbortSignal;
+  /** Stops it after this long with no input or output, if that is sooner than `idle_timeout`. 0 is never. */
+  idleMs?: number;
 }
 
 /** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
@@ -47,7 +48,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #settings: Settings;
   readonly #places: Places;
   readonly #log: Reporter;
-  readonly #sessions = new Map<string, { session: Session; hold: Hold }>();
+  readonly #sessions = new Map<string, { session: Session; hold: Hold; idleTimer?: NodeJS.Timeout }>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The owners of the sessions that have one, from the moment at which each begins to start. */
@@ -68,8 +69,6 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       lost: (stored) => this.emit("session", stored),
       failed: (id, error) => log.warn({ id, error: String(error) }, "not restored"),
     });
-    const { idleTimeoutMs } = settings;
-    if (idleTimeoutMs > 0) setInterval(() => this.#reapIdle(), Math.min(idleTimeoutMs / 4, 60_000)).unref();
   }
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
@@ -150,6 +149,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
+    clearTimeout(entry?.idleTimer);
     await (entry
       ? this.#track(session.id, undefined, this.#end(session, entry.hold))
       : this.#changing.get(session.id)?.done);
@@ -226,7 +226,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       });
       if (joined && request.env) await keepVariables(stored.record, runtime, request.env);
       const session = await launch(stored, runtime, request);
-      this.#add(session, hold);
+      this.#add(session, hold, options.idleMs);
       this.#log.info({ id, shell, ...runtime.record }, "session started");
       return session;
     } catch (error) {
@@ -240,8 +240,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     }
   }
 
-  #add(session: Session, hold: Hold): void {
+  #add(session: Session, hold: Hold, idleMs = 0): void {
     this.#sessions.set(session.id, { session, hold });
+    const limits = [idleMs, this.#settings.idleTimeoutMs].filter((ms) => ms > 0);
+    if (limits.length > 0) this.#stopWhenIdle(session.id, Math.min(...limits));
     this.emit("session", session);
   }
 
@@ -291,10 +293,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await this.stop(session);
   }
 
-  #reapIdle(): void {
-    for (const session of this.list()) {
-      if (session.terminal.quietMs >= this.#settings.idleTimeoutMs) this.stop(session).catch(() => {});
-    }
+  #stopWhenIdle(id: string, idleMs: number): void {
+    const entry = this.#sessions.get(id);
+    if (!entry) return;
+    const { session } = entry;
+    const look = (): void => {
+      if (session.terminal.quietMs < idleMs) this.#stopWhenIdle(id, idleMs);
+      else if (this.find(id)) this.stop(session).catch(() => {});
+    };
+    entry.idleTimer = setTimeout(look, Math.min(idleMs - session.terminal.quietMs, LONGEST_TIMER_MS)).unref();
   }
 
   #scheduleSweep(ms: number): void {

@@ -59,6 +59,8 @@ export interface StoredSession {
 
 /** The sessions on disk, of both kinds. Each has a directory with its record and its event log. */
 export class Store {
+  /** Lists the sessions of `/execute` that hold nothing but their log. Their table sets it, as only that knows. */
+  unusedExecuteSessions: () => { usedAt: number; remove(): Promise<void> }[] = () => [];
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
@@ -117,9 +119,11 @@ export class Store {
     return this.records("terminal").filter(({ stopped_at }) => stopped_at === undefined);
   }
 
-  /** Removes the oldest of the terminal sessions that are not in use, until the rest are within the retention limits. */
+  /** Removes the unused sessions that are past retention. The limits on number and size are for terminals alone. */
   async sweep(inUse: (id: string) => boolean): Promise<void> {
     const { ms, bytes } = this.#settings.retention;
+    const isOld = (usedAt: number): boolean => Date.now() - usedAt > ms;
+    await Promise.all(this.unusedExecuteSessions().map(({ usedAt, remove }) => isOld(usedAt) && remove()));
     const root = join(this.#settings.home, FOLDERS.terminal);
     const past: { id: string; bytes: number; changed: number }[] = [];
     for (const id of await readdir(root).catch(() => [])) {
@@ -136,7 +140,7 @@ export class Store {
     let total = 0;
     for (const [index, session] of past.sort((one, other) => other.changed - one.changed).entries()) {
       total += session.bytes;
-      const expired = index >= LIMITS.stoppedSessions || total > bytes || Date.now() - session.changed > ms;
+      const expired = index >= LIMITS.stoppedSessions || total > bytes || isOld(session.changed);
       if (expired && !inUse(session.id)) await this.remove("terminal", session.id);
     }
   }

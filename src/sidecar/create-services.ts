@@ -8,7 +8,6 @@ import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
-
 import { Lifecycle } from "./lifecycle.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
@@ -28,7 +27,7 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   const registry = new Registry(settings, places, log);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);
-  const jobs = new Jobs(policy, registry);
+  const jobs = new Jobs(policy, registry, log);
   const executeSessions = new ExecuteSessions(settings, { store: registry.store, jobs, places }, log);
   // An operator started this one, so no newer client may replace it.
   if (deployment) lifecycle.add({ isIdle: () => false });
@@ -38,7 +37,6 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
     log,
     access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,
-    policy,
     jobs,
     places,
     registry,
@@ -53,5 +51,6 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   if (cluster) lifecycle.add(cluster);
   // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
-  return Object.assign(services, { call: createCall(createHandlers(services), services) });
+  const callWith: Services["callWith"] = (options) => createCall(createHandlers(services, options), policy, services);
+  return Object.assign(services, { call: callWith({}), callWith });
 }

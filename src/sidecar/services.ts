@@ -2,9 +2,8 @@ import type { Logger } from "pino";
 import type { ExecuteSessions } from "../jobs/execute/sessions.ts";
 import type { Jobs } from "../jobs/jobs.ts";
 import type { Places } from "../places/places.ts";
-import type { Policy } from "../policy/gate.ts";
 import type { Call } from "../protocol/operations.ts";
-import type { Registry } from "../sessions/registry.ts";
+import type { Registry, SessionOptions } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
@@ -12,16 +11,21 @@ import type { Lifecycle } from "./lifecycle.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";
 
-/** What every family of routes is given. */
-export interface Services {
+/** What every family of routes is given. It has no command policy, because `call` and `jobs` apply that. */
+export interface Services extends CoreServices {
+  /** Validates and carries out a native operation. */
+  call: Call;
+  /** The same, with these options for the sessions that it starts. */
+  callWith(options: SessionOptions): Call;
+}
+
+export interface CoreServices {
   settings: Settings;
   /** Only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
   deployment: Deployment | undefined;
   log: Logger;
   access: Access;
   lifecycle: Lifecycle;
-  /** `call` and `jobs` apply it already. */
-  policy: Policy;
   places: Places;
   registry: Registry;
   jobs: Jobs;
@@ -29,8 +33,6 @@ export interface Services {
   tickets: Tickets;
   /** Only with a Redis. */
   cluster: Cluster | undefined;
-  /** Validates and carries out a native operation. */
-  call: Call;
   /** Where callers on this machine reach the server. Empty until it listens. */
   url: string;
 }

@@ -5,14 +5,14 @@ import { PAGE_ROUTES, PROOF_HEADER } from "../protocol/page.ts";
 
 const PROOF_KEY = "tagent.proof.v1";
 
-interface Options {
+interface RequestOptions {
   method?: "GET" | "POST" | "DELETE";
   body?: object;
   signal?: AbortSignal;
 }
 
 /** Resolves when a successful response begins; any other becomes the error that it carries. */
-export async function request(path: string, { method = "POST", body, signal }: Options = {}): Promise<Response> {
+export async function request(path: string, { method = "POST", body, signal }: RequestOptions = {}): Promise<Response> {
   const headers = { [PROOF_HEADER]: proof(), ...(body && { "content-type": "application/json" }) };
   const response = await fetch(addressOf(path), { method, headers, body: JSON.stringify(body), signal }).catch(() => {
     signal?.throwIfAborted();
@@ -25,7 +25,7 @@ export async function request(path: string, { method = "POST", body, signal }: O
   throw new TagentError(failure.code ?? "internal", message, failure.hint ?? "");
 }
 
-export async function fetchJson<Reply>(path: string, options?: Options): Promise<Reply> {
+export async function fetchJson<Reply>(path: string, options?: RequestOptions): Promise<Reply> {
   return (await request(path, options)).json();
 }
 

@@ -6,7 +6,7 @@ import { fetchJson, hasSignedIn, signIn, signOut } from "./api.ts";
 import { ChatPage } from "./chat/chat-page.tsx";
 import { Failure, Icon } from "./elements.tsx";
 import { useLoaded } from "./hooks.ts";
-import { linkTo, type Route, useRoute } from "./route.ts";
+import { type Address, linkTo, useAddress } from "./route.ts";
 import { SessionsPage } from "./sessions/sessions-page.tsx";
 import { SignIn } from "./sign-in.tsx";
 import { ThemeButton } from "./theme.tsx";
@@ -14,7 +14,7 @@ import { ThemeButton } from "./theme.tsx";
 const LIST_EVERY_MS = 750;
 
 export function App(): JSX.Element | null {
-  const route = useRoute();
+  const route = useAddress();
   const [needsKey, setNeedsKey] = useState(false);
   const [linkError, setLinkError] = useState<unknown>();
   const isLink = route.view === "sign-in";
@@ -37,7 +37,7 @@ export function App(): JSX.Element | null {
   return <SignIn linkError={linkError} onDone={enter} />;
 }
 
-function Dashboard({ route, onRefused }: { route: Route; onRefused(): void }): JSX.Element | null {
+function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }): JSX.Element | null {
   const { value, error, reload } = useLoaded(
     (signal) => fetchJson<{ sessions: SessionOverview[] }>(PAGE_ROUTES.sessions, { signal }),
     [],

@@ -1,19 +1,19 @@
 import { useEffect, useState } from "preact/hooks";
 import { attempt } from "../protocol/attempt.ts";
 
-export type View = "sessions" | "chat" | "sign-in";
+export type PageView = "sessions" | "chat" | "sign-in";
 
 /** The page's place, kept in the fragment as `#/<view>/<item>`. */
-export interface Route {
-  view: View;
+export interface Address {
+  view: PageView;
   item: string | undefined;
 }
 
-export function linkTo(view: View, item?: string): string {
+export function linkTo(view: PageView, item?: string): string {
   return item === undefined ? `#/${view}` : `#/${view}/${encodeURIComponent(item)}`;
 }
 
-export function useRoute(): Route {
+export function useAddress(): Address {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => {
     const update = (): void => setHash(location.hash);

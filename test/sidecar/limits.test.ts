@@ -86,14 +86,15 @@ describe("the session API", () => {
   });
 
   test("an unused session is forgotten after the retention", async () => {
-    fake("Date", "setInterval");
+    fake("Date");
     const { user, services } = await serve({ TAGENT_RETENTION: "2h" });
     const id = await newSession(user);
-    const isKnownAfter = (hours) => {
+    const isKnownAfter = async (hours) => {
       vi.advanceTimersByTime(hours * HOUR);
+      await services.registry.store.sweep(() => false);
       return services.executeSessions.find(id) !== undefined;
     };
-    expect([isKnownAfter(2), isKnownAfter(1)]).toEqual([true, false]);
+    expect([await isKnownAfter(2), await isKnownAfter(1)]).toEqual([true, false]);
   });
 
   test("a command past the limit is refused", async () => {

@@ -1,7 +1,7 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import { checkLimit } from "../file-error.ts";
 
-type Test = (character: string) => boolean;
+type CharacterTest = (character: string) => boolean;
 
 /** A set, whose first member may be `]`, or else any one character. */
 const TOKEN = /\[(?:!|(?!!)).[^\]]*\]|./gsu;
@@ -13,7 +13,7 @@ const RANGE = /(.)(?:-(.))?/gsu;
  */
 export function wildcard(globs: readonly string[]): (text: string) => boolean {
   checkLimit("The length of the globs", globs.join(" ").length, LIMITS.patternLength);
-  const steps: [place: bigint, Test][] = [];
+  const steps: [place: bigint, CharacterTest][] = [];
   let [starts, stars, ends, place] = [0n, 0n, 0n, 1n];
   for (const glob of globs) {
     starts |= place;
@@ -44,7 +44,7 @@ export function wildcard(globs: readonly string[]): (text: string) => boolean {
   };
 }
 
-function testOf(token: string): Test {
+function testOf(token: string): CharacterTest {
   if (token === "?") return () => true;
   if (token === "[" || !token.startsWith("[")) return (character) => character === token;
   const negated = token[1] === "!";

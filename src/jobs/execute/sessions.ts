@@ -15,7 +15,6 @@ import type { Jobs } from "../jobs.ts";
 import { ExecuteOutput, type ExecuteResult } from "./output.ts";
 
 const SOURCE = "execute";
-const SWEEP_MS = 3_600_000;
 const NOTICES = {
   restored:
     "The session's container was restarted: its files are kept, its processes are gone, and the shell is fresh.",
@@ -92,11 +91,8 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     this.#pool = places.pool("execute", { kind: settings.runtime ?? "docker" });
     this.#log = log;
     for (const record of store.records("execute")) this.#sessions.set(record.id, new ExecuteSession(store, record));
-  }
-
-  /** Starts to forget the sessions that nobody uses. */
-  async begin(): Promise<void> {
-    setInterval(() => this.#sweep(), SWEEP_MS).unref();
+    store.unusedExecuteSessions = () =>
+      this.#unused().map((session) => ({ usedAt: session.usedAt, remove: () => this.#discard(session) }));
   }
 
   list(): ExecuteSession[] {
@@ -198,15 +194,12 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
   #makeRoom(): void {
     const [oldest] = this.#unused();
     if (!oldest) throw new TagentError("limit_reached", `${LIMITS.executeSessions} sessions are in use`, "End some.");
-    this.#discard(oldest);
+    void this.#discard(oldest);
   }
 
-  #sweep(): void {
-    const oldest = Date.now() - this.#settings.retention.ms;
-    for (const session of this.#unused()) if (session.usedAt < oldest) this.#discard(session);
-  }
-
-  #discard(session: ExecuteSession): void {
-    this.remove(session).catch((error: unknown) => this.#log.warn({ error: String(error) }, "session not removed"));
+  #discard(session: ExecuteSession): Promise<void> {
+    return this.remove(session).catch((error: unknown) =>
+      this.#log.warn({ error: String(error) }, "session not removed"),
+    );
   }
 }

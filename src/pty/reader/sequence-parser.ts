@@ -10,11 +10,11 @@ export interface SequenceListener {
   csi(parameters: string, final: string): void;
 }
 
-type State = "ground" | "escape" | "intermediate" | "csi" | "string";
+type ParserState = "ground" | "escape" | "intermediate" | "csi" | "string";
 
 /** Splits terminal output into text and control sequences, however it is cut into chunks. Styles are dropped. */
 export class SequenceParser {
-  #state: State = "ground";
+  #state: ParserState = "ground";
   #parameters = "";
 
   get isBetweenSequences(): boolean {

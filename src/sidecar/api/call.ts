@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Policy } from "../../policy/gate.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import {
   type Call,
@@ -9,7 +10,7 @@ import {
   type Reply,
 } from "../../protocol/operations.ts";
 import { noteFailure } from "../failures.ts";
-import type { Services } from "../services.ts";
+import type { CoreServices } from "../services.ts";
 import { COMMANDS_OF } from "./policing.ts";
 
 export type Handlers = { [Name in OperationName]: (input: Input<Name>, options: CallOptions) => Promise<Reply<Name>> };
@@ -21,7 +22,7 @@ const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
  * The one way into the native operations, for HTTP, MCP and the command line alike. It validates the input, waits for a
  * session of an earlier server to be restored, asks the command policy, and then runs the handler.
  */
-export function createCall(handlers: Handlers, { registry, policy, settings, log }: Omit<Services, "call">): Call {
+export function createCall(handlers: Handlers, policy: Policy, { registry, settings, log }: CoreServices): Call {
   return async (name, given, options = {}) => {
     const input = validate(OPERATIONS[name].input, given) as typeof given;
     const { id, join, secret } = input as { id?: string; join?: string; secret?: boolean };

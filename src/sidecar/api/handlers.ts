@@ -4,18 +4,19 @@ import { checkCommandText } from "../../protocol/command-text.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { readOutput } from "../../sessions/output.ts";
+import type { SessionOptions } from "../../sessions/registry.ts";
 import { packageVersion } from "../../settings/package.ts";
 import * as steps from "../../steps/verbs.ts";
-import type { Services } from "../services.ts";
+import type { CoreServices } from "../services.ts";
 import type { Handlers } from "./call.ts";
 
 const ok = true;
 
-export function createHandlers(services: Omit<Services, "call">): Handlers {
+export function createHandlers(services: CoreServices, forSessions: SessionOptions): Handlers {
   const { registry, places, lifecycle } = services;
   return {
-    "pty/start": async (input, options) => {
-      const { id, pid, rows, cols, shell } = (await registry.start(input, options)).info;
+    "pty/start": async (input, { signal, progress }) => {
+      const { id, pid, rows, cols, shell } = (await registry.start(input, { ...forSessions, signal, progress })).info;
       return { ok, id, pid, rows, cols, shell };
     },
     "pty/run": (input, { signal }) => {

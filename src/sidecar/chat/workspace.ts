@@ -5,9 +5,6 @@ import { Terminals } from "../../agent/tools/terminals.ts";
 import type { JobResult } from "../../jobs/job.ts";
 import type { Pool } from "../../places/pool.ts";
 import type { CallOptions, Input, Reply } from "../../protocol/operations.ts";
-import { LONGEST_TIMER_MS } from "../../pty/bell.ts";
-import { runsConfined } from "../../runtime/kinds.ts";
-import type { SessionOptions } from "../../sessions/registry.ts";
 import type { Services } from "../services.ts";
 
 const SOURCE = "executeCommand";
@@ -59,28 +56,16 @@ export class Workspace {
     });
   }
 
-  async #start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
-    const { signal, progress } = options;
-    const place = request.image === undefined ? await this.#pool.hold(this.#key, { progress }) : undefined;
+  async #start(request: Input<"pty/start">, { signal, progress }: CallOptions): Promise<Reply<"pty/start">> {
+    const hasOwnContainer = request.image !== undefined;
+    const place = hasOwnContainer ? undefined : await this.#pool.hold(this.#key, { progress });
+    // A conversation never says that it is over, and a terminal keeps its container from expiring.
+    const idleMs = hasOwnContainer || this.isConfined ? this.#services.settings.containers.idleMs : 0;
     try {
       signal?.throwIfAborted();
-      const chosen: SessionOptions = { ...options, place };
-      const reply = await this.#services.call("pty/start", request, chosen);
-      this.#stopWhenIdle(reply.id);
-      return reply;
+      return await this.#services.callWith({ place, idleMs })("pty/start", request, { signal, progress });
     } finally {
       await place?.release();
     }
-  }
-
-  /** A conversation never says that it is over, and a terminal keeps its container from expiring. */
-  #stopWhenIdle(id: string): void {
-    const { registry, settings } = this.#services;
-    const { idleMs } = settings.containers;
-    const session = registry.find(id);
-    if (idleMs === 0 || !session || !runsConfined(session.runtime.record)) return;
-    const leftMs = idleMs - session.terminal.quietMs;
-    if (leftMs > 0) setTimeout(() => this.#stopWhenIdle(id), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
-    else this.#terminals.stop(id).catch(() => {});
   }
 }

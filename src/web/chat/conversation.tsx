@@ -7,7 +7,7 @@ import { useAction, useLoaded } from "../hooks.ts";
 import { linkTo } from "../route.ts";
 import { Composer } from "./composer.tsx";
 import { TranscriptEntry } from "./entry.tsx";
-import { type Item, itemsOf, type StoredMessage } from "./transcript.ts";
+import { type ChatItem, itemsOf, type StoredMessage } from "./transcript.ts";
 import { forgetTurn, sendMessage, useTurn } from "./turns.ts";
 
 /** How near the end a person must be for the view to follow what is added. */
@@ -25,7 +25,7 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
   const action = useAction();
   const turn = useTurn(name);
   const isWorking = turn?.items !== undefined;
-  const shown = useRef<Item[]>([]);
+  const shown = useRef<ChatItem[]>([]);
   const hasOpenCall = shown.current.some((item) => item.kind === "call" && /running|asking/.test(item.state));
   const stored = useLoaded(
     async (signal) => (isWorking ? undefined : loadItems(name, signal)),
@@ -106,7 +106,7 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
 }
 
 /** The stored conversation, in which a call that another client started can be approved too. */
-async function loadItems(conversation: string, signal: AbortSignal): Promise<Item[]> {
+async function loadItems(conversation: string, signal: AbortSignal): Promise<ChatItem[]> {
   const options = { method: "GET", signal } as const;
   const [{ history }, { approvals }] = await Promise.all([
     fetchJson<{ history: StoredMessage[] }>(`/history?${new URLSearchParams({ conversation })}`, options),

@@ -5,14 +5,14 @@ import { request } from "../api.ts";
 import { Failure } from "../elements.tsx";
 import { useAction } from "../hooks.ts";
 import { Markdown } from "./markdown.tsx";
-import type { CallItem, Item } from "./transcript.ts";
+import type { CallItem, ChatItem } from "./transcript.ts";
 
 const LABELS = { running: "Running", asking: "Needs approval", passed: "Done", failed: "Failed" };
 /** Controls, and characters that hide or reorder text: what a person approves must be what they see. */
 const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
 const COLOUR_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
 
-export function TranscriptEntry({ item }: { item: Item }): JSX.Element {
+export function TranscriptEntry({ item }: { item: ChatItem }): JSX.Element {
   if (item.kind === "call") return <CallEntry call={item} />;
   return item.kind === "user" ? <p class="said whole">{item.text}</p> : <Markdown text={item.text} />;
 }

@@ -14,7 +14,7 @@ export interface CallItem {
   output: string;
 }
 
-export type Item = { kind: "user" | "assistant"; text: string } | CallItem;
+export type ChatItem = { kind: "user" | "assistant"; text: string } | CallItem;
 
 /** A message of `GET /history`. */
 export interface StoredMessage {
@@ -24,8 +24,8 @@ export interface StoredMessage {
   tool_calls?: { id: string; function: { name: string; arguments: string } }[];
 }
 
-export function itemsOf(history: readonly StoredMessage[]): Item[] {
-  const items: Item[] = [];
+export function itemsOf(history: readonly StoredMessage[]): ChatItem[] {
+  const items: ChatItem[] = [];
   for (const { role, content, tool_calls: calls = [], tool_call_id: answered } of history) {
     if ((role === "user" || role === "assistant") && content.trim() !== "") items.push({ kind: role, text: content });
     for (const { id, function: called } of calls) {
@@ -40,7 +40,7 @@ export function itemsOf(history: readonly StoredMessage[]): Item[] {
   return items;
 }
 
-export function withEvent(items: readonly Item[], event: AgentEvent): Item[] {
+export function withEvent(items: readonly ChatItem[], event: AgentEvent): ChatItem[] {
   if (event.type === "text") return [...items, { kind: "assistant", text: event.text }];
   if (event.type === "call") {
     const { id, tool, display } = event;

@@ -2,14 +2,14 @@ import { useEffect, useReducer } from "preact/hooks";
 import type { ChatEvent, MessageRequest } from "../../protocol/chat.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { request } from "../api.ts";
-import { type Item, withEvent } from "./transcript.ts";
+import { type ChatItem, withEvent } from "./transcript.ts";
 
 const ROUND_LIMIT = "The agent has used all its rounds for this message. Ask it to go on.";
 
 /** The last message that this page sent to a conversation. */
 export interface SentMessage {
   /** While the agent works: the whole conversation. After that, the server's history has it. */
-  items?: Item[];
+  items?: ChatItem[];
   cancel: AbortController;
   error?: unknown;
   note?: string;
@@ -34,9 +34,12 @@ export function forgetTurn(conversation: string): void {
 }
 
 /** Never rejects: a failure becomes the turn's `error`. */
-export async function sendMessage(message: MessageRequest & { conversation: string }, before: Item[]): Promise<void> {
+export async function sendMessage(
+  message: MessageRequest & { conversation: string },
+  before: ChatItem[],
+): Promise<void> {
   const turn: SentMessage = { cancel: new AbortController() };
-  const show = (items: Item[] | undefined): void => {
+  const show = (items: ChatItem[] | undefined): void => {
     turn.items = items;
     changes.dispatchEvent(new Event("change"));
   };

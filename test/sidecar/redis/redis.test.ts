@@ -4,7 +4,7 @@ import { LIMITS } from "../../../src/protocol/limits.ts";
 import { available } from "../../services/needs.ts";
 import { eventually } from "../../support/eventually.ts";
 import { execute, listen, newSession, numbers } from "../../support/server.ts";
-import { ROOT } from "../../support/tagent.ts";
+import { newUser, ROOT } from "../../support/tagent.ts";
 import { cacheHealth, documents, twoServers } from "./fixture.ts";
 
 describe.runIf(available("redis-server"))("on the host", () => {
@@ -34,6 +34,15 @@ describe.runIf(available("redis-server"))("on the host", () => {
     expect([near.text, far.text]).toEqual([numbers(1, 60_000), numbers(1, 60_000)]);
     expect(documents(await client.get(`terminal:${id}:stdout`))).toEqual(near.messages);
     expect(await cacheHealth(one)).toBe("healthy");
+  });
+
+  test("a server's policy also holds for the commands that it passes on", async () => {
+    const { one, serve } = await twoServers("--runtime", "local");
+    const strict = newUser({ env: { TAGENT_POLICY_BLOCK: "uname" } });
+    await serve(strict);
+    const id = await newSession(one);
+    expect(await execute(strict, id, "echo passed")).toMatchObject({ text: "passed\n" });
+    expect(await execute(strict, id, "uname")).toMatchObject({ status: 403 });
   });
 
   test("keys are capped, a late reader is told, and a full Redis is caught up with", async () => {

@@ -2,7 +2,7 @@ import type { Jobs } from "../../../jobs/jobs.ts";
 import { type Hold, share } from "../../../places/place.ts";
 import { KIB } from "../../../protocol/limits.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import { type Operation, operation } from "./operation.ts";
+import { type Route, route } from "./route.ts";
 
 /** Prints `name=value` lines. */
 const SURVEY = `echo "os=$(uname -s)
@@ -20,8 +20,8 @@ with the shell {{shell}}. Python: {{python_version}}. Your home directory is {{h
 Use the tools to run commands and to read, search and change files, rather than guessing or asking the user to. \
 Give run_command a \`wait\` to get its result in one call. When the user should see a file, use display_file.`;
 
-export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Operation[] {
-  const system = operation({
+export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Route[] {
+  const system = route({
     method: "GET",
     url: "/system",
     run: async ({ visitor, signal }) => {
@@ -31,7 +31,7 @@ export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: O
       return { prompt: info && !systemPrompt ? `${prompt}\n\n${info}` : prompt };
     },
   });
-  const getInfo = operation({
+  const getInfo = route({
     method: "GET",
     url: "/info",
     tool: {

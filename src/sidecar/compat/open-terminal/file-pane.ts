@@ -6,14 +6,14 @@ import { attachment } from "../../attachment.ts";
 import { sendFile } from "./content.ts";
 import { Refusal } from "./errors.ts";
 import { CHANGE_FAILED, NO_FILE } from "./file-tools.ts";
-import { type Operation, operation } from "./operation.ts";
+import { type Route, route } from "./route.ts";
 import { uploadedFile } from "./upload.ts";
 
 const onePath = z.object({ path: z.string() });
 
-/** The file operations that only Open WebUI's own pages call. */
-export function filePane({ fileBrowserRoot }: OpenTerminalSettings): Operation[] {
-  const getDirectory = operation({
+/** The file routes that only Open WebUI's own pages call. */
+export function filePane({ fileBrowserRoot }: OpenTerminalSettings): Route[] {
+  const getDirectory = route({
     method: "GET",
     url: "/files/cwd",
     run: async ({ visitor }) => {
@@ -35,7 +35,7 @@ function browserRoot(setting: string, home: string): object | undefined {
   return { path, label: path === home ? "Home" : basename(path) || path };
 }
 
-const setDirectory = operation({
+const setDirectory = route({
   method: "POST",
   url: "/files/cwd",
   body: onePath,
@@ -48,7 +48,7 @@ const setDirectory = operation({
   },
 });
 
-const view = operation({
+const view = route({
   method: "GET",
   url: "/files/view",
   query: onePath,
@@ -59,14 +59,14 @@ const view = operation({
   },
 });
 
-const serve = operation({
+const serve = route({
   method: "GET",
   url: "/files/serve/*",
   failures: NO_FILE,
   run: (call) => view.run({ ...call, query: { path: `/${call.params["*"]}` } }),
 });
 
-const makeDirectory = operation({
+const makeDirectory = route({
   method: "POST",
   url: "/files/mkdir",
   body: onePath,
@@ -79,7 +79,7 @@ const makeDirectory = operation({
   },
 });
 
-const remove = operation({
+const remove = route({
   method: "DELETE",
   url: "/files/delete",
   query: onePath,
@@ -91,7 +91,7 @@ const remove = operation({
   },
 });
 
-const move = operation({
+const move = route({
   method: "POST",
   url: "/files/move",
   body: z.object({ source: z.string(), destination: z.string() }),
@@ -109,7 +109,7 @@ const move = operation({
   },
 });
 
-const upload = operation({
+const upload = route({
   method: "POST",
   url: "/files/upload",
   query: z.object({ directory: z.string() }),
@@ -127,7 +127,7 @@ const upload = operation({
   },
 });
 
-const archive = operation({
+const archive = route({
   method: "POST",
   url: "/files/archive",
   body: z.object({ paths: z.array(z.string()) }),

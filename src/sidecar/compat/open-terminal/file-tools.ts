@@ -6,7 +6,7 @@ import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { mediaType, sendFile } from "./content.ts";
 import { type Failures, Refusal } from "./errors.ts";
 import { components } from "./openapi.ts";
-import { type Operation, operation } from "./operation.ts";
+import { type Route, route } from "./route.ts";
 
 /** Their text is not extracted, and their source would pass for it. */
 const DOCUMENT = /\.(pdf|docx|odt|xlsx?|ods|pptx|odp|rtf|epub)$/i;
@@ -41,12 +41,12 @@ const replaceRequest = z
   })
   .register(components, { id: "ReplaceRequest" });
 
-/** The file operations that a model gets. */
-export function fileTools(settings: OpenTerminalSettings): Operation[] {
+/** The file routes that a model gets. */
+export function fileTools(settings: OpenTerminalSettings): Route[] {
   return [listFiles, readFile(settings), displayFile, writeFile, replaceContent, grepSearch, globSearch];
 }
 
-const listFiles = operation({
+const listFiles = route({
   method: "GET",
   url: "/files/list",
   tool: {
@@ -63,8 +63,8 @@ const listFiles = operation({
   },
 });
 
-function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Operation {
-  return operation({
+function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Route {
+  return route({
     method: "GET",
     url: "/files/read",
     tool: {
@@ -102,7 +102,7 @@ function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Operation {
   });
 }
 
-const displayFile = operation({
+const displayFile = route({
   method: "GET",
   url: "/files/display",
   tool: {
@@ -118,7 +118,7 @@ const displayFile = operation({
   },
 });
 
-const writeFile = operation({
+const writeFile = route({
   method: "POST",
   url: "/files/write",
   tool: {
@@ -135,7 +135,7 @@ const writeFile = operation({
   },
 });
 
-const replaceContent = operation({
+const replaceContent = route({
   method: "POST",
   url: "/files/replace",
   tool: {
@@ -159,7 +159,7 @@ const replaceContent = operation({
   },
 });
 
-const grepSearch = operation({
+const grepSearch = route({
   method: "GET",
   url: "/files/grep",
   tool: {
@@ -187,7 +187,7 @@ const grepSearch = operation({
   },
 });
 
-const globSearch = operation({
+const globSearch = route({
   method: "GET",
   url: "/files/glob",
   tool: {

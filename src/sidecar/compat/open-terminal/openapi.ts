@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { packageVersion } from "../../../settings/package.ts";
-import type { Operation, ToolDescription } from "./operation.ts";
+import type { Route, ToolDescription } from "./route.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -17,12 +17,12 @@ const CONVERSION = {
 } as const;
 
 /** Only the tools: Open WebUI hands every operation in here to the model. */
-export function describeTools(operations: readonly Operation[]): object {
+export function describeTools(routes: readonly Route[]): object {
   const paths: Record<string, Record<string, object>> = {};
-  for (const operation of operations) {
-    if (!operation.tool) continue;
-    const path = operation.url.replace(/:(\w+)/g, "{$1}");
-    paths[path] = { ...paths[path], [operation.method.toLowerCase()]: describe(operation, operation.tool) };
+  for (const route of routes) {
+    if (!route.tool) continue;
+    const path = route.url.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: describe(route, route.tool) };
   }
   const named = Object.entries(z.toJSONSchema(components, { ...CONVERSION, uri: reference }).schemas);
   return {
@@ -36,7 +36,7 @@ export function describeTools(operations: readonly Operation[]): object {
   };
 }
 
-function describe({ query, body }: Operation, { id, summary, description, params = {} }: ToolDescription): object {
+function describe({ query, body }: Route, { id, summary, description, params = {} }: ToolDescription): object {
   const { properties = {}, required = [] }: JsonSchema = query ? z.toJSONSchema(query, CONVERSION) : {};
   const inPath = Object.entries(params).map(([name, text]) =>
     parameter(name, "path", true, { type: "string", description: text }),

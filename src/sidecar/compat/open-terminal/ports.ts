@@ -10,7 +10,7 @@ import { callerGone } from "../../http.ts";
 import type { Users } from "../../users.ts";
 import { SANDBOX } from "./content.ts";
 import { Refusal } from "./errors.ts";
-import { type Operation, operation, visitorOf } from "./operation.ts";
+import { type Route, route, visitorOf } from "./route.ts";
 
 const CONNECT_MS = 5000;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
@@ -20,8 +20,8 @@ const NOT_FORWARDED = /^(host|authorization|cookie|accept-encoding)$/;
 const NOT_RETURNED =
   /^(set-cookie|clear-site-data|service-worker-allowed|strict-transport-security|alt-svc|access-control-.*)$/;
 
-export function listPorts(registry: Registry): Operation {
-  return operation({
+export function listPorts(registry: Registry): Route {
+  return route({
     method: "GET",
     url: "/ports",
     run: async ({ visitor }) => {

@@ -1,15 +1,13 @@
 import { z } from "zod";
-import type { SessionProcess } from "../../../jobs/in-session.ts";
 import type { Jobs, KeptJob } from "../../../jobs/jobs.ts";
+import { logFilePath } from "../../../jobs/log-file.ts";
 import { share } from "../../../places/place.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import type { Services } from "../../services.ts";
 import type { UserPlace, Visitor } from "../../users.ts";
 import { Refusal } from "./errors.ts";
 import { unescapePython } from "./escapes.ts";
 import { components } from "./openapi.ts";
-import { type Operation, operation } from "./operation.ts";
-import { logPath, newProcessId, oldLogRemover, ProcessLog } from "./process-log.ts";
+import { type Route, route } from "./route.ts";
 import { TERMINAL_SIZE } from "./terminal-socket.ts";
 
 const SOURCE = "run_command";
@@ -41,14 +39,11 @@ const inputRequest = z
   .register(components, { id: "InputRequest" });
 
 /** `machine` tells the model where commands run. */
-export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettings, machine: string): Operation {
-  const warn = (err: unknown): void =>
-    log.warn({ err, directory: settings.logDirectory }, "the logs of commands failed");
-  const removeOldLogs = oldLogRemover(settings);
+export function runCommand(jobs: Jobs, settings: OpenTerminalSettings, machine: string): Route {
   const description =
     "Run a shell command on a terminal. Give `wait` to get its output and exit code in this call. While its status is " +
     "`running`, follow it with get_process_status, answer it with send_process_input, or end it with kill_process.";
-  return operation({
+  return route({
     method: "POST",
     url: "/execute",
     tool: {
@@ -59,45 +54,39 @@ export function runCommand({ jobs, log }: Services, settings: OpenTerminalSettin
     query: z.object({ wait, tail }),
     body: execRequest,
     run: async ({ query, body, visitor, signal }) => {
-      const id = newProcessId();
-      const file = new ProcessLog(logPath(settings, id), settings.logBytes, warn);
       let entered: UserPlace | undefined;
       const cwd = (): string | undefined => entered?.absolute(body.cwd ?? ".");
       const job = await jobs
         .start({
-          id,
           source: SOURCE,
           owner: visitor.user,
           command: body.command,
           env: { TERM: settings.term, ...body.env },
           size: TERMINAL_SIZE,
+          logFiles: settings,
           signal,
           place: async () => {
             entered = await visitor.enter();
             return share(entered.place);
           },
           prepare: async () => ({ cwd: cwd() }),
-          onStart: ({ pid }) => file.start(body.command, pid),
-          onOutput: (_channel, text) => file.output(text),
-          onEnd: (process) => file.end(exitCodeOf(process)),
         })
         .catch(async (error: unknown) => {
           if (!entered || (await entered.files.stat(cwd() ?? "."))?.type === "directory") throw error;
           throw new Refusal(400, `Working directory not found: ${cwd()}`);
         });
-      removeOldLogs(() => jobs.list(SOURCE)).catch(warn);
       return report(job, query, settings, signal);
     },
   });
 }
 
-export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operation[] {
+export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Route[] {
   const find = ({ user }: Visitor, id: string | undefined): KeptJob => {
     const job = jobs.listKept(SOURCE, user).find((candidate) => candidate.id === id);
     if (!job) throw new Refusal(404, "Process not found");
     return job;
   };
-  const list = operation({
+  const list = route({
     method: "GET",
     url: "/execute",
     tool: {
@@ -107,7 +96,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
     },
     run: async ({ visitor }) => jobs.listKept(SOURCE, visitor.user).map((job) => summarize(job, settings)),
   });
-  const status = operation({
+  const status = route({
     method: "GET",
     url: "/execute/:process_id/status",
     tool: {
@@ -120,7 +109,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
     run: async ({ query, params, visitor, signal }) =>
       report(find(visitor, params.process_id), query, settings, signal),
   });
-  const input = operation({
+  const input = route({
     method: "POST",
     url: "/execute/:process_id/input",
     tool: {
@@ -137,7 +126,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
       return { status: "ok" };
     },
   });
-  const kill = operation({
+  const kill = route({
     method: "DELETE",
     url: "/execute/:process_id",
     tool: {
@@ -159,12 +148,7 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Operat
 
 function summarize({ id, command, isOver, process }: KeptJob, settings: OpenTerminalSettings): object {
   const status = !isOver ? "running" : process.wasKilled ? "killed" : "done";
-  return { id, command, status, exit_code: isOver ? exitCodeOf(process) : null, log_path: logPath(settings, id) };
-}
-
-/** As Python reports it: minus the signal's number. */
-function exitCodeOf({ exit }: SessionProcess): number | null {
-  return exit ? (exit.bySignal ? 128 - exit.code : exit.code) : null;
+  return { id, command, status, exit_code: isOver ? process.returnCode : null, log_path: logFilePath(settings, id) };
 }
 
 async function report(

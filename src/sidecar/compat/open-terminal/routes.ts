@@ -8,10 +8,10 @@ import { Refusal, sendRefusal } from "./errors.ts";
 import { filePane } from "./file-pane.ts";
 import { fileTools } from "./file-tools.ts";
 import { describeTools } from "./openapi.ts";
-import { type Handler, handlerOf } from "./operation.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { addSocketRoute, terminalOperations } from "./terminals.ts";
+import { type Handler, handlerOf } from "./route.ts";
+import { addSocketRoute, terminalRoutes } from "./terminals.ts";
 import { NOT_JSON } from "./validation.ts";
 
 declare module "fastify" {
@@ -52,15 +52,15 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   for (const warning of settings.warnings) services.log.warn(warning);
   const users = await Users.open(services, settings);
   const provider = await services.places.provider(services.places.defaultKind);
-  const execute = runCommand(services, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
-  const operations = [
+  const execute = runCommand(services.jobs, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
+  const routes = [
     ...discovery(services.jobs, settings),
     ...fileTools(settings),
     ...filePane(settings),
     execute,
     ...processTools(services.jobs, settings),
     listPorts(services.registry),
-    ...(settings.hasTerminals ? terminalOperations(services, settings) : []),
+    ...(settings.hasTerminals ? terminalRoutes(services, settings) : []),
   ];
 
   const answerTheRest = watchRoutes(app);
@@ -71,18 +71,18 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   });
   readBodies(app);
   app.setErrorHandler((error, _request, reply) => sendRefusal(error, reply));
-  for (const operation of operations) {
-    const handler = handlerOf(operation, users);
+  for (const route of routes) {
+    const handler = handlerOf(route, users);
     const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);
-    const { method, url } = operation;
-    app.route({ method, url, config: { keepsUsersApart: true }, handler: operation === execute ? shared : handler });
+    const { method, url } = route;
+    app.route({ method, url, config: { keepsUsersApart: true }, handler: route === execute ? shared : handler });
   }
   if (settings.hasTerminals) addSocketRoute(app, services, users);
   void app.register(async (scope) => proxyRoutes(scope, services.registry, users));
   const features = { terminal: settings.hasTerminals, notebooks: false, system: settings.hasSystemPrompt };
   app.get("/health", KEYLESS, async () => ({ status: "ok" }));
   app.get("/api/config", KEYLESS, async () => ({ features }));
-  app.get("/openapi.json", KEYLESS, async () => describeTools(operations));
+  app.get("/openapi.json", KEYLESS, async () => describeTools(routes));
   answerTheRest();
 }
 

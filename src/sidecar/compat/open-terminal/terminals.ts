@@ -5,13 +5,13 @@ import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import type { Users, Visitor } from "../../users.ts";
 import { Refusal } from "./errors.ts";
-import { handlerOf, type Operation } from "./operation.ts";
+import { handlerOf, type Route } from "./route.ts";
 import { serveSocket, TERMINAL_SIZE } from "./terminal-socket.ts";
 
 /** These see and end only the sessions that `/api/terminals` started. */
-export function terminalOperations({ registry }: Services, { maxTerminals, term }: OpenTerminalSettings): Operation[] {
+export function terminalRoutes({ registry }: Services, { maxTerminals, term }: OpenTerminalSettings): Route[] {
   const url = "/api/terminals";
-  const start: Operation["run"] = async ({ visitor, signal }) => {
+  const start: Route["run"] = async ({ visitor, signal }) => {
     const { place, files, home, cwd: remembered } = await visitor.enter();
     // The directory may have been deleted since the file pane showed it.
     const cwd = remembered !== home && (await files.stat(remembered, signal)) ? remembered : home;
@@ -22,7 +22,7 @@ export function terminalOperations({ registry }: Services, { maxTerminals, term 
     const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
     return describe(await registry.start(request, { place, signal, owner: visitor.user, awaitReady: false }));
   };
-  const stop: Operation["run"] = async ({ visitor, params }) => {
+  const stop: Route["run"] = async ({ visitor, params }) => {
     await registry.stop(find(registry, visitor, params.id));
     return { status: "deleted" };
   };
@@ -37,7 +37,7 @@ export function terminalOperations({ registry }: Services, { maxTerminals, term 
 export function addSocketRoute(app: FastifyInstance, services: Services, users: Users): void {
   const { registry } = services;
   const url = "/api/terminals/:id";
-  const run: Operation["run"] = async ({ visitor, params }) => describe(find(registry, visitor, params.id));
+  const run: Route["run"] = async ({ visitor, params }) => describe(find(registry, visitor, params.id));
   /** On an upgrade, Open WebUI names the user in the query. */
   const attachable = ({ params, query, headers }: FastifyRequest): Session | undefined => {
     const { id } = params as { id: string };

@@ -66,7 +66,7 @@ export async function sandboxRoutes(app: FastifyInstance, services: Services): P
 
   app.post(`${BASE}/check-command`, async ({ body }, reply) => {
     const command = commandRequest(body);
-    const { safe, ...refusal } = await sandbox.check(command, callerGone(reply));
+    const { safe, ...refusal } = (await sandbox.check(command, callerGone(reply))) ?? { safe: true };
     const message = safe ? "Command is safe to execute" : "Command contains potentially dangerous operations";
     return { isSafe: safe, command, message, ...refusal };
   });

@@ -1,11 +1,10 @@
 import { resolve } from "node:path/posix";
 import type { Logger } from "pino";
 import type { JobRequest, JobResult } from "../../../jobs/job.ts";
-import { tooManyJobs } from "../../../jobs/jobs.ts";
 import type { Hold } from "../../../places/place.ts";
 import type { Pool } from "../../../places/pool.ts";
 import { CommandRefused } from "../../../policy/gate.ts";
-import { DEFAULT_BLOCKED, type PolicyRules, type Ruling } from "../../../policy/rules.ts";
+import { DEFAULT_BLOCKED, type Objection, type PolicyRules } from "../../../policy/rules.ts";
 import { succeeds } from "../../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -52,13 +51,15 @@ export class Sandbox {
     services.lifecycle.add({ isIdle: () => this.#chosen === undefined });
   }
 
-  /** Both forms are judged, as for a job. Sanitising can also make an operator: it turns `\|` into `\\|`. */
-  check(command: string, signal: AbortSignal): Promise<Ruling> {
-    return this.#services.policy.judge([command, this.#sanitized(command)], {
-      source: SOURCE,
-      signal,
-      rules: this.#rules,
-    });
+  /** What the policy has against the command, if anything. */
+  async check(command: string, signal: AbortSignal): Promise<Objection | undefined> {
+    try {
+      await this.#services.jobs.permit({ source: SOURCE, ...this.#policed(command) }, signal);
+      return undefined;
+    } catch (error) {
+      if (error instanceof CommandRefused) return error.objection;
+      throw error;
+    }
   }
 
   /** Throws only if the request is turned down: for its directory, or because too many are running. */
@@ -67,8 +68,7 @@ export class Sandbox {
     const seconds = Math.min(request.timeout ?? this.settings.defaultTimeout, this.settings.maxTimeout);
     try {
       const result = await this.#run({
-        command: this.#sanitized(request.command),
-        policy: { rules: this.#rules, original: request.command },
+        ...this.#policed(request.command),
         timeoutMs: seconds * 1000,
         maxOutputBytes: onOutput ? 0 : LIMITS.sandboxOutputBytes,
         signal,
@@ -152,13 +152,13 @@ export class Sandbox {
     }
   }
 
-  #sanitized(command: string): string {
-    return this.settings.sanitization ? command.replace(/\$\(|[`|]/g, "\\$&") : command;
+  /** Both forms are judged, since sanitising can also make an operator: it turns `\|` into `\\|`. */
+  #policed(original: string): Pick<JobRequest, "command" | "policy"> {
+    const command = this.settings.sanitization ? original.replace(/\$\(|[`|]/g, "\\$&") : original;
+    return { command, policy: { rules: this.#rules, original } };
   }
 
-  /** Lends the runtime to `work`, which is no job but is refused whenever one would be. */
   async #use<Result>(work: (runtime: Runtime) => Promise<Result>): Promise<Result> {
-    if (this.#services.jobs.list(SOURCE).length >= LIMITS.sandboxCalls) throw tooManyJobs(LIMITS.sandboxCalls);
     const { runtime, release } = await this.#pool.hold(KEY);
     return work(runtime).finally(release);
   }

@@ -30,7 +30,7 @@ export async function executeInSession(
   reply: FastifyReply,
   services: Services,
 ): Promise<FastifyReply> {
-  const { executeSessions, access, policy } = services;
+  const { executeSessions, access, jobs } = services;
   try {
     access.requireOperator(request);
     const { sessionId, userId, user: named, ...job } = validate(executeBody, request.body);
@@ -45,7 +45,7 @@ export async function executeInSession(
     const session = executeSessions.find(sessionId);
     if (!session) {
       // No job starts here, but this server's policy also holds for what it passes on.
-      await policy.enforce([job.command], { source: "execute" });
+      await jobs.permit({ source: "execute", command: job.command });
       return await passToOwner(reply, services, sessionId, "/api/execute");
     }
     if (!user) throw new TagentError("invalid_argument", "The body names no user", 'Add "user": {"id", "email"}.');

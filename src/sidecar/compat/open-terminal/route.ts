@@ -16,7 +16,7 @@ interface RouteArguments<Query, Body> {
   reply: FastifyReply;
 }
 
-/** What a model is told. An operation that has this is in `/openapi.json`, and so a tool. */
+/** What a model is told. A route that has this is in `/openapi.json`, and so a tool. */
 export interface ToolDescription {
   id: string;
   summary: string;
@@ -25,7 +25,7 @@ export interface ToolDescription {
   params?: Record<string, string>;
 }
 
-export interface Operation<Query extends z.ZodObject = z.ZodObject, Body extends z.ZodObject = z.ZodObject> {
+export interface Route<Query extends z.ZodObject = z.ZodObject, Body extends z.ZodObject = z.ZodObject> {
   method: "GET" | "POST" | "DELETE";
   url: string;
   tool?: ToolDescription;
@@ -36,15 +36,13 @@ export interface Operation<Query extends z.ZodObject = z.ZodObject, Body extends
 }
 
 /** Declares a route once: its validation, its handler's types and its description all come from this. */
-export function operation<Query extends z.ZodObject, Body extends z.ZodObject>(
-  declaration: Operation<Query, Body>,
-): Operation {
+export function route<Query extends z.ZodObject, Body extends z.ZodObject>(declaration: Route<Query, Body>): Route {
   return declaration;
 }
 
 export type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>;
 
-export function handlerOf({ query, body, failures, run }: Operation, users: Users): Handler {
+export function handlerOf({ query, body, failures, run }: Route, users: Users): Handler {
   return async (request, reply) => {
     const call = {
       query: query ? validateAsFastApi(query, request.query, "query") : {},
