@@ -4,11 +4,12 @@ const { createRequire } = require("node:module");
 const { dirname, join } = require("node:path");
 const { Script } = require("node:vm");
 
-module.exports = function loadBundle(name) {
+/** Each `use` of one bundle runs other functions, and so has a cache of its own. */
+module.exports = function loadBundle(name, use = name) {
   const file = join(__dirname, "../dist/bundles", `${name}.cjs`);
   // V8 checks only the length of the source, and a sidecar of an earlier build may write its cache after this one.
   const build = fs.readFileSync(join(__dirname, "../dist/build-id"), "utf8").trim();
-  const cacheFile = `${file}.${build}-${process.version}-${process.arch}.cache`;
+  const cacheFile = `${file}.${use}-${build}-${process.version}-${process.arch}.cache`;
   const cachedData = fs.existsSync(cacheFile) ? fs.readFileSync(cacheFile) : undefined;
   const script = new Script(`(function (require, __filename) {${fs.readFileSync(file, "utf8")}\n})`, {
     filename: file,

@@ -19,6 +19,9 @@ const COMMON = {
   logLevel: "warning",
 };
 
+/** The sidecar holds the whole command line already, so the verbs that load most of it share its bundle. */
+const SIDECAR_OR_VERB = `process.argv.length > 2 ? require("./src/cli/main.ts") : require("./src/cli/sidecar-main.ts")`;
+
 /** Of the packages that our own code imports, only `bundled` go in. The others load on first use, from node_modules. */
 function only(bundled, leftOut = /^$/) {
   const setup = (plugin) =>
@@ -40,7 +43,9 @@ export async function bundleEntries() {
     }),
     build({
       ...COMMON,
-      entryPoints: { sidecar: "src/cli/sidecar-main.ts" },
+      outdir: undefined,
+      outfile: "dist/bundles/sidecar.cjs",
+      stdin: { contents: SIDECAR_OR_VERB, resolveDir: root },
       plugins: [
         only(
           /^(ansi_up|commander|content-disposition|fastify|get-east-asian-width|lru-cache|p-queue|pino|unbash|zod|@fastify\/.*|@xterm\/.*)$/,
