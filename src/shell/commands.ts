@@ -64,7 +64,8 @@ export class Commands {
     const { last: record } = parts;
     this.#parts = parts;
     this.#interlude = parts.shells && {};
-    this.#last = record && { source: "run", text: record.command, named: true, createdAt: 0, record, ended: true };
+    const ended = { ended: true, isOver: true };
+    this.#last = record && { source: "run", text: record.command, named: true, createdAt: 0, record, ...ended };
   }
 
   /** The shell's directory after its last command. */

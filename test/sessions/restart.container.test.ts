@@ -67,13 +67,13 @@ describe.runIf(available("docker"))("containers", () => {
     expect(containersOf(user)).toEqual([]);
   });
 
-  test("a command that a crash cut off is no success", async () => {
+  test("a command that a crash cut off is no success, and a wait for it returns at once", async () => {
     const user = newUser();
     const server = await user.serve();
     const { id } = await user.json("start", "--image", IMAGES.busybox);
     await user.pty("run", id, "echo begun; sleep 600", "--until", "begun");
     await end(server, "SIGKILL");
-    expect(await user.pty("wait", id)).toMatchObject({
+    expect(await user.pty("wait", id, "--timeout", "0")).toMatchObject({
       status: 1,
       stderr: expect.stringMatching(/cut off.*restarted/),
     });
