@@ -8,9 +8,10 @@ export type SessionEvent =
   | { type: "command"; id: number; command: string }
   | { type: "done"; id: number; exit_code: number | null }
   | { type: "exit"; exit_code: number }
-  /** After a restart of the server: the session goes on with a fresh shell, or not at all. */
+  /** After a restart of the server, the session goes on with a fresh shell. */
   | { type: "restored" }
-  | { type: "lost" }
+  /** It did not survive a restart of the server; or its link broke, for this reason. */
+  | { type: "lost"; reason?: string }
   /** Output of a job on pipes. `job` is the number of its first event. */
   | { type: "job_output"; job: number; command: string; channel: "stdout" | "stderr"; text: string };
 

@@ -37,6 +37,7 @@ const STATUS_OF_CODE = {
   server_unavailable: 503,
   model_not_configured: 503,
   not_installed: 503,
+  not_answering: 504,
 } as const;
 
 export type ErrorCode = keyof typeof STATUS_OF_CODE;

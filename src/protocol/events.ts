@@ -11,7 +11,9 @@ export const terminalEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("done"), ...stamp, id: z.int(), exit_code: z.int().nullable() }),
   z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int() }),
   z.object({ type: z.literal("restored"), ...stamp }).describe("The server restarted: same files, fresh shell"),
-  z.object({ type: z.literal("lost"), ...stamp }).describe("The server restarted, and the session did not survive"),
+  z
+    .object({ type: z.literal("lost"), ...stamp, reason: z.string().optional() })
+    .describe("The session did not survive a restart of the server; or, with a reason, its link broke"),
   z.object({ type: z.literal("gap"), seq, missed: z.int() }).describe("The log no longer holds these events"),
 ]);
 export type TerminalEvent = z.output<typeof terminalEvent>;

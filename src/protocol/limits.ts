@@ -42,6 +42,8 @@ export const LIMITS = {
   /** How long a client waits for a connection, and for the reply to an operation that does not itself wait. */
   connectMs: 5000,
   replyMs: 30_000,
+  /** A session's machine that leaves a question open for this long counts as not answering. */
+  linkSilenceMs: 2000,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
   /** How long a ticket can open a stream. */

@@ -71,6 +71,10 @@ const stepReply = z.object({
     .optional()
     .describe("An earlier command whose end no step had reported"),
   fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
+  not_answering: z
+    .boolean()
+    .optional()
+    .describe("The session's machine is silent, so this is only what was last known"),
   evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
 });
 export type StepReply = z.output<typeof stepReply>;
@@ -95,6 +99,7 @@ const sessionInfo = z.object({
     .enum(["fresh_shell", "pending", "lost"])
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
+  lost_reason: z.string().optional().describe("It was lost because its link broke, and not in a restart"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
 

@@ -44,6 +44,7 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
     reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
+    reply.not_answering && "the session's machine does not answer",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
     matched !== undefined && `matched ${quote(matched)}`,

@@ -23,6 +23,8 @@ export interface ChannelListener {
   data(chunk: Buffer): void;
   /** Comes once, after the last `data`. A signal is reported as 128 + its number. */
   exit(code: number): void;
+  /** Comes instead of `exit` if the link broke, so that nobody knows what became of the program. `reason` is a sentence. */
+  lost(reason: string): void;
 }
 
 /** Opens a channel. It must return before it calls the listener. */

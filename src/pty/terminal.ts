@@ -23,7 +23,8 @@ export interface TerminalListener {
   /** Whether a mark with this nonce and count is a shell's, and new. Without it, only tagent's own marks count. */
   admit?(nonce: string, count: number): boolean;
   mark(mark: Mark): void;
-  exit(code: number): void;
+  /** Null if the channel was lost. */
+  exit(code: number | null): void;
 }
 
 /** A program on a PTY, with its screen and its unread output. */
@@ -34,7 +35,9 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   /** Rings on output, on marks and on exit. */
   readonly bell = new Bell();
   readonly nonce: string;
-  exitCode: number | undefined;
+  /** Undefined until the terminal has ended. Null if its channel was lost, and then `lostReason` says how. */
+  exitCode: number | null | undefined;
+  lostReason: string | undefined;
   /** Counts writes and signals to the program, the emulator's replies among them. */
   inputCount = 0;
   lastInputAt = performance.now();
@@ -61,6 +64,10 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.channel = open({
       data: (chunk) => this.#scanner.push(chunk),
       exit: (code) => this.#onExit(code),
+      lost: (reason) => {
+        this.lostReason = reason;
+        this.#onExit(null);
+      },
     });
     this.screen = new Screen(size, {
       reply: (text) => {
@@ -156,7 +163,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.bell.ring();
   }
 
-  #onExit(code: number): void {
+  #onExit(code: number | null): void {
     this.#scanner.flush();
     this.endDisguise();
     this.#flushRedactor();

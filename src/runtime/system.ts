@@ -7,6 +7,8 @@ export interface System {
   readonly machine: string | undefined;
   /** How long typed input may take to reach the program's terminal. */
   readonly latencyMs: number;
+  /** For how long questions have been open without any answer. Undefined on this host, which has no link to hang. */
+  readonly silentMs?: number;
   readText(path: string): Promise<string | undefined>;
   /** The numbered entries of a directory of `/proc`. */
   listNumbers(directory: string): Promise<number[]>;

@@ -61,9 +61,9 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
     else commands.mark(mark);
   };
-  const onExit = (code: number): void => {
+  const onExit = (code: number | null): void => {
     commands.finish(code);
-    log.append({ type: "exit", exit_code: code });
+    log.append(code === null ? { type: "lost", reason: terminal.lostReason } : { type: "exit", exit_code: code });
     log.close();
     session?.tty.family.leaderEnded();
   };

@@ -8,6 +8,7 @@ import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
@@ -87,7 +88,7 @@ export class Session implements StoredSession, StepSession {
 
   get info(): SessionInfo {
     const { id, shell, cwd, started_at, name, runtime } = this.record;
-    const { channel, screen, quietMs, exitCode } = this.terminal;
+    const { channel, screen, quietMs, exitCode, lostReason } = this.terminal;
     return {
       id,
       pid: channel.pid,
@@ -101,13 +102,18 @@ export class Session implements StoredSession, StepSession {
       name,
       container: runtime.container,
       image: runtime.image,
-      recovery: this.briefing.hasFreshShell ? "fresh_shell" : undefined,
+      recovery: lostReason ? "lost" : this.briefing.hasFreshShell ? "fresh_shell" : undefined,
+      lost_reason: lostReason,
     };
   }
 
   requireAlive(): void {
-    if (this.terminal.exitCode === undefined) return;
-    throw new TagentError("session_exited", "Session has exited", "`output` and `screen` still work; `start` another.");
+    const { exitCode, lostReason } = this.terminal;
+    if (exitCode === undefined) return;
+    const hint = "`output` and `screen` still work; `start` another.";
+    if (lostReason)
+      throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
+    throw new TagentError("session_exited", "Session has exited", hint);
   }
 
   /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */
@@ -124,8 +130,11 @@ export class Session implements StoredSession, StepSession {
   async signal(name: NodeJS.Signals): Promise<void> {
     // A startup file may have put the shell behind a wrapper, on a terminal of its own.
     const { pid } = this.shells?.top ?? {};
-    await this.tty.signal(name, pid !== this.tty.leader && (await this.shells?.isAlive()) ? pid : undefined);
-    this.terminal.noteInput();
+    const send = async (): Promise<void> => {
+      await this.tty.signal(name, pid !== this.tty.leader && (await this.shells?.isAlive()) ? pid : undefined);
+      this.terminal.noteInput();
+    };
+    if ((await unlessSilent(this.tty.system, send())) === SILENT) throw notAnswering("The signal may still arrive.");
   }
 
   /** Returns once the size holds where the program runs. */
@@ -133,7 +142,8 @@ export class Session implements StoredSession, StepSession {
     this.requireAlive();
     await this.terminal.resize(size);
     this.log.append({ type: "resize", ...size });
-    if (this.#relayed) await this.tty.awaitSize(size);
+    if (this.#relayed && (await unlessSilent(this.tty.system, this.tty.awaitSize(size))) === SILENT)
+      throw notAnswering("The new size may still arrive.");
   }
 
   /** Runs `type` while no other step types, unless a person has control. */
@@ -167,7 +177,7 @@ export class Session implements StoredSession, StepSession {
   /** A REPL has no marks. What `exec` typed into one has ended when it wants input again. */
   async refreshActivity(): Promise<void> {
     const command = this.#replCommand;
-    if (command === undefined || !(await this.watcher.isReading())) return;
+    if (command === undefined || (await unlessSilent(this.tty.system, this.watcher.isReading())) !== true) return;
     if (this.#replCommand === command) this.#replCommand = undefined;
   }
 }

@@ -9,10 +9,11 @@ import type { Step } from "./step.ts";
 export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
   const { terminal, watcher, commands, briefing, shells } = session;
-  const foreground = state === "input" ? watcher.foreground : state === "running" ? await watcher.look() : undefined;
+  const look = (): Promise<Foreground | undefined> => step.unlessSilent(() => watcher.look());
+  const foreground = state === "input" ? watcher.foreground : state === "running" ? await look() : undefined;
   const [modes, cwd] = await Promise.all([
-    state === "input" ? watcher.modes() : undefined,
-    foreground && workingDirectory(session.tty, foreground),
+    state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
+    foreground && step.unlessSilent(() => workingDirectory(session.tty, foreground)),
   ]);
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
@@ -47,6 +48,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
     previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
     fresh_shell: briefing.takeFreshShellNotice(),
+    not_answering: step.hasGivenUp || undefined,
     evidence,
   };
 }

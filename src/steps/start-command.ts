@@ -35,6 +35,7 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   requireIdle(session);
   await handOver(tty.system, shells.top, text);
   requireIdle(session);
+  if (step.hasGivenUp) return undefined;
   step.previous = briefing.takeUnreported(commands.last);
   const command = commands.open("run", text);
   terminal.writeDisguised(triggerKeys(shells.top), SYNTAX[shells.top.dialect].trigger, command.text);

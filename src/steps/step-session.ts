@@ -19,7 +19,7 @@ export interface StepSession {
   readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
   readonly briefing: Briefing;
-  /** Throws if the session has exited. */
+  /** Throws if the session has exited, or has lost its link. */
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */
   exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;

@@ -2,6 +2,7 @@ import type { CommandRecord } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Input } from "../protocol/operations.ts";
+import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Command } from "../shell/commands.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
@@ -29,6 +30,8 @@ export class Step {
   /** The screen's rows before the first key. Undefined if the step has typed nothing. */
   rowsBeforeTyping: readonly string[] | undefined;
   reading: Reading | undefined;
+  /** Its time ran out while the session's machine was silent. If that answers after all, the step types and reads no more. */
+  hasGivenUp = false;
 
   constructor(session: StepSession, options: StepOptions, signal?: AbortSignal) {
     if (options.until !== undefined && options.expect !== undefined) {
@@ -50,13 +53,22 @@ export class Step {
     return this.startedAt + timeoutMs - performance.now();
   }
 
+  /** The result of `work`, or undefined if the step has to give up on it. */
+  async unlessSilent<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
+    if (this.hasGivenUp) return undefined;
+    const result = await unlessSilent(this.session.tty.system, work(), () => this.timeLeftMs <= 0);
+    if (result !== SILENT) return result;
+    this.hasGivenUp = true;
+    return undefined;
+  }
+
   /**
    * Reads the command's output up to now, and tests it for the pattern. On a full screen, the rows from before the
    * typing count only once the program has come to rest: until then they may be about to be drawn over.
    */
   async catchUp({ isAtRest = false } = {}): Promise<void> {
     const { subject, session, until, signal } = this;
-    if (!subject?.record) return;
+    if (!subject?.record || this.hasGivenUp) return;
     if (this.reading?.afterSeq !== subject.record.after_seq) {
       const maxBytes = this.options.max_bytes ?? LIMITS.defaultStepOutputBytes;
       this.reading = new Reading(session, subject.record, maxBytes, until);

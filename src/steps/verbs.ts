@@ -2,6 +2,7 @@ import { TagentError } from "../protocol/errors.ts";
 import type { Input, StepReply } from "../protocol/operations.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";
+import { notAnswering } from "../runtime/silence.ts";
 import { Keyboard } from "./keyboard/keyboard.ts";
 import { report } from "./report.ts";
 import { settle } from "./settle.ts";
@@ -55,16 +56,31 @@ async function act(
   type: (step: Step) => Promise<void>,
 ): Promise<StepReply> {
   const step = new Step(session, options, signal);
-  await session.exclusively(step.timeLeftMs, signal, async () => {
-    session.requireAlive();
-    await skipGreeting(session);
-    await type(step);
-  });
+  await step.unlessSilent(() =>
+    session.exclusively(step.timeLeftMs, signal, async () => {
+      if (step.hasGivenUp) return;
+      session.requireAlive();
+      await skipGreeting(session);
+      await type(step);
+    }),
+  );
+  if (step.hasGivenUp) throw notAnswering(step.hasTyped ? "Only part of the input was typed." : "Nothing was typed.");
   return finish(step);
 }
 
 async function finish(step: Step): Promise<StepReply> {
-  return report(step, await settle(step));
+  const { session } = step;
+  const outcome = await step.unlessSilent(() => settle(step));
+  // A link that has dropped is no exit.
+  if (session.terminal.lostReason) session.requireAlive();
+  if (outcome) return report(step, outcome);
+  const isDone = step.subject?.ended === true;
+  return report(
+    step,
+    isDone
+      ? { state: "done", evidence: "mark" }
+      : { state: "running", evidence: "timeout", turn: session.commands.turn },
+  );
 }
 
 /** What a REPL printed before its first prompt is no answer to the first input. */

@@ -47,8 +47,8 @@ function describe(session: SessionInfo): string {
   return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
 }
 
-function stateOf({ recovery, exited, exit_code, active_command }: SessionInfo): string {
-  if (recovery === "lost") return "lost (its server ended)";
+function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {
+  if (recovery === "lost") return `lost (${lost_reason ?? "its server ended"})`;
   if (recovery === "pending") return "not restored yet (waiting for its container)";
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;

@@ -22,9 +22,16 @@ export class ShellSystem implements System {
   readonly latencyMs = 20;
   readonly #open: () => Promise<ShellPipes>;
   #channel: Promise<ShellChannel> | undefined;
+  #openQuestions = 0;
+  /** The last answer, or the first question since there were none open. */
+  #silentSince = 0;
 
   constructor(open: () => Promise<ShellPipes>) {
     this.#open = open;
+  }
+
+  get silentMs(): number {
+    return this.#openQuestions === 0 ? 0 : performance.now() - this.#silentSince;
   }
 
   /** Runs a script. The shell is started again if someone has killed it; this throws if that is not possible. */
@@ -33,11 +40,14 @@ export class ShellSystem implements System {
       this.#channel ??= this.#connect();
       const opening = this.#channel;
       let reply: ShellReply | undefined;
+      if (this.#openQuestions++ === 0 && tries === 0) this.#silentSince = performance.now();
       try {
         reply = await (await opening).run(script);
         if (reply) return reply;
       } finally {
-        if (!reply && this.#channel === opening) this.#channel = undefined;
+        this.#openQuestions--;
+        if (reply) this.#silentSince = performance.now();
+        else if (this.#channel === opening) this.#channel = undefined;
       }
     }
     const hint = "It may have no /bin/sh, or be out of memory or processes. Stop the session and start another.";

@@ -26,7 +26,10 @@ export class Viewer {
   /** Resolves when the session has ended and all of it has been sent. */
   async watch(): Promise<void> {
     await Promise.race([this.#sendFrames(), this.#reportControl()]);
-    this.#send({ type: "exit", exit_code: this.#session.terminal.exitCode ?? null });
+    const { exitCode, lostReason } = this.#session.terminal;
+    if (lostReason)
+      this.#send({ type: "error", ...new TagentError("session_lost", lostReason, "Start another.").toJSON() });
+    this.#send({ type: "exit", exit_code: exitCode ?? null });
   }
 
   async receive(message: FromViewer): Promise<void> {

@@ -227,6 +227,7 @@ export class Keyboard {
 
   #type(keys: string | Buffer, echo?: Typed): void {
     const { commands, log, watcher, terminal } = this.#session;
+    if (this.#step.hasGivenUp) return;
     const record = commands.active?.record;
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
@@ -248,7 +249,7 @@ export class Keyboard {
 
   /** What this step was typing to has ended. */
   #isGone(): boolean {
-    return this.#session.terminal.exitCode !== undefined || this.#target?.isOver === true;
+    return this.#session.terminal.exitCode !== undefined || this.#target?.isOver === true || this.#step.hasGivenUp;
   }
 
   async #awaitTaken(): Promise<void> {

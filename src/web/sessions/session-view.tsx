@@ -17,8 +17,8 @@ const RECOVERY_NOTES = {
 
 export function SessionView({ session, onChange }: { session: SessionOverview; onChange(): void }): JSX.Element {
   const action = useAction();
-  const { id, recovery } = session;
-  const hasScreen = recovery !== "lost" && recovery !== "pending";
+  const { id, recovery, lost_reason: lostReason } = session;
+  const hasScreen = lostReason !== undefined || (recovery !== "lost" && recovery !== "pending");
   const title = titleOf(session);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });
@@ -64,7 +64,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
         </div>
       </div>
       <Failure error={action.error} />
-      {recovery && <p class="card note muted">{RECOVERY_NOTES[recovery]}</p>}
+      {recovery && <p class="card note muted">{lostReason ?? RECOVERY_NOTES[recovery]}</p>}
       {hasScreen && <LiveTerminal key={session.pid} id={id} needsInput={session.state === "input"} />}
       <CommandList id={id} version={session.history_version} isLive={!session.exited} />
     </div>
