@@ -28,6 +28,7 @@ export async function runChecks(caller: Caller): Promise<Check[]> {
     binding,
     checkShells(caller),
     ...(await checkDocker(caller)),
+    await checkSsh(caller),
     await checkRedis(caller),
     pictures,
   ];
@@ -74,6 +75,14 @@ async function checkDocker(caller: Caller): Promise<Check[]> {
       failed("Docker", isConfined(caller.settings.runtime) ? "fail" : "warn", error),
       { name: "Image", status: "warn", detail: `${image} cannot be checked without an engine` },
     ];
+  }
+}
+
+async function checkSsh(caller: Caller): Promise<Check> {
+  try {
+    return { name: "SSH", status: "ok", detail: String(await (await new Places(caller).provider("ssh")).check()) };
+  } catch (error) {
+    return failed("SSH", caller.settings.sshCommand ? "fail" : "warn", error);
   }
 }
 

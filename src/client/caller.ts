@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { sshRefused } from "../protocol/errors.ts";
 import type { Input } from "../protocol/operations.ts";
 import { isConfined, kindFor } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
@@ -16,7 +17,8 @@ export interface Caller {
  */
 export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Caller): Input<"pty/start"> {
   if (request.join !== undefined) return request;
-  const runtime = kindFor(request, settings.runtime);
+  if (request.ssh !== undefined && isConfined(settings.runtime)) throw sshRefused();
+  const runtime = request.ssh === undefined ? kindFor(request, settings.runtime) : request.runtime;
   const image = request.image ?? (isConfined(runtime) ? settings.image : undefined);
   if (settings.url !== undefined) return { ...request, runtime, image };
   const mounts = request.mounts?.map((mount) =>

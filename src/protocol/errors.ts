@@ -33,6 +33,9 @@ const STATUS_OF_CODE = {
   image_unavailable: 502,
   container_failed: 502,
   model_failed: 502,
+  host_key_refused: 502,
+  login_refused: 502,
+  host_unreachable: 502,
   engine_unavailable: 503,
   server_unavailable: 503,
   model_not_configured: 503,
@@ -72,6 +75,12 @@ export class TagentError extends Error {
 
 export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");
+}
+
+/** ssh reaches whatever the server's user can, this very host included. So it would be a way out of any confinement. */
+export function sshRefused(): TagentError {
+  const hint = 'Use a server with runtime = "local" and one user, or run ssh inside a session.';
+  return new TagentError("forbidden", "ssh is refused where callers are confined to containers or kept apart", hint);
 }
 
 export function messageOf(error: unknown): string {

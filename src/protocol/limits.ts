@@ -44,6 +44,12 @@ export const LIMITS = {
   replyMs: 30_000,
   /** A session's machine that leaves a question open for this long counts as not answering. */
   linkSilenceMs: 2000,
+  /** How long `signal`, `resize` and `stop` wait for such a machine. */
+  linkPatienceMs: 5000,
+  /** Reaching an ssh server, unless the user's configuration says otherwise; and each later part of the login. */
+  sshConnectMs: 10_000,
+  sshLoginMs: 60_000,
+  sshDestinationLength: 1024,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
   /** How long a ticket can open a stream. */

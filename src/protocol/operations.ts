@@ -95,6 +95,7 @@ const sessionInfo = z.object({
   name: z.string().optional(),
   container: z.string().optional(),
   image: z.string().optional(),
+  ssh: z.string().optional().describe("The destination, if it runs on another host"),
   recovery: z
     .enum(["fresh_shell", "pending", "lost"])
     .optional()
@@ -149,7 +150,16 @@ export const OPERATIONS = {
       pager: z.boolean().optional().describe("Keep the user's pagers instead of `cat`"),
       runtime: z.enum(RUNTIME_KINDS).optional(),
       image: word.min(1).optional(),
-      join: id.optional().describe("Share this session's container"),
+      ssh: z
+        .string()
+        .regex(
+          /^[^\s\p{C}-][^\s\p{C}]*$/u,
+          "must be a destination such as user@host, with no space and no dash in front",
+        )
+        .max(LIMITS.sshDestinationLength)
+        .optional()
+        .describe("Run on this host, such as user@host, through the system's ssh"),
+      join: id.optional().describe("Share this session's container or ssh connection"),
       ...containerSettings.shape,
     },
     z.object({ ok, ...sessionInfo.pick({ id: true, pid: true, rows: true, cols: true, shell: true }).shape }),
@@ -277,7 +287,11 @@ export const OPERATIONS = {
     { id, rows: rows.optional(), cols: cols.optional() },
     z.object({ ok, rows: z.int(), cols: z.int() }),
   ),
-  "pty/stop": operation("End a session with all its processes and its container", { id }, done),
+  "pty/stop": operation(
+    "End a session with all its processes and its container",
+    { id },
+    z.object({ ok, warning: z.string().optional().describe("Its machine was out of reach") }),
+  ),
   "pty/list": operation("List the sessions", {}, z.object({ ok, sessions: z.array(sessionInfo) })),
   "stream/ticket": operation(
     "Get a short-lived ticket that opens one session's streams and nothing else",

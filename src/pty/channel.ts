@@ -1,3 +1,5 @@
+import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 
 /** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
@@ -25,6 +27,13 @@ export interface ChannelListener {
   exit(code: number): void;
   /** Comes instead of `exit` if the link broke, so that nobody knows what became of the program. `reason` is a sentence. */
   lost(reason: string): void;
+}
+
+/** For `write`: throws unless `data` fits behind the input that is queued. */
+export function requireRoom(pendingBytes: number, data: Buffer): void {
+  if (pendingBytes + data.length <= LIMITS.pendingInputBytes) return;
+  const message = `The program has not read its last ${pendingBytes} bytes of input`;
+  throw new TagentError("limit_reached", message, "Wait until it reads, or interrupt it with `signal`.");
 }
 
 /** Opens a channel. It must return before it calls the listener. */

@@ -4,21 +4,26 @@
 
 import type { RuntimeKind } from "../protocol/terminal.ts";
 
-/** Callers cannot choose an account by name. It is what each user gets on a server that keeps users apart. */
-export type ProviderKind = RuntimeKind | "account";
+/**
+ * The setting `runtime` can name neither of the last two. An account is what each user gets on a server that keeps users
+ * apart, and ssh is chosen by naming a destination.
+ */
+export type ProviderKind = RuntimeKind | "account" | "ssh";
 
 /** What is needed to find a place again after a restart. */
 export interface RuntimeRecord {
-  kind: RuntimeKind;
+  kind: RuntimeKind | "ssh";
   /** Every confined place has one, and no other does. */
   container?: string;
   image?: string;
   engine?: string;
   /** The account of this host, if it is not the server's own. */
   account?: string;
+  /** What ssh is given to reach another machine. */
+  destination?: string;
 }
 
-const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, docker: true };
+const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, ssh: false, docker: true };
 
 /** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
 export function isConfined(kind: ProviderKind | undefined): boolean {
@@ -28,6 +33,11 @@ export function isConfined(kind: ProviderKind | undefined): boolean {
 /** The same question about one place, given its record or the description of a session in it. */
 export function runsConfined({ container }: { container?: string }): boolean {
   return container !== undefined;
+}
+
+/** Whether the place is another machine that is not tagent's, and is reached by logging in. */
+export function isLogin({ destination }: RuntimeRecord): boolean {
+  return destination !== undefined;
 }
 
 /** The kind that a request asks for. To name an image is to ask for a confined place. */
@@ -43,6 +53,6 @@ export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
 }
 
 /** Equal for places that see the same files and processes. */
-export function machineOf({ container }: RuntimeRecord): string {
-  return container ?? "host";
+export function machineOf({ container, destination }: RuntimeRecord): string {
+  return container ?? (destination === undefined ? "host" : `ssh ${destination}`);
 }

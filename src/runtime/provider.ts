@@ -28,9 +28,11 @@ export interface PlaceRequest extends ContainerSettings {
   key: string;
   pool?: string;
   image?: string;
+  /** A destination for ssh. */
+  ssh?: string;
   /** Set for everything that runs in a confined place. */
   env?: Environment;
-  /** On this host, programs get these instead of the server's own. Otherwise the environment may only name an engine. */
+  /** On this host, programs get these instead of the server's own. Otherwise it only says how to reach the place. */
   callerEnv?: Environment;
   callerCwd?: string;
   /** What an account's name begins with. */

@@ -5,6 +5,7 @@ import type { Provider, ProviderContext } from "./provider.ts";
 const LOADERS = {
   local: async (context): Promise<Provider> => new (await import("./local/provider.ts")).LocalProvider(context),
   account: async (context): Promise<Provider> => (await import("./account/provider.ts")).onThisHost(context),
+  ssh: async (context): Promise<Provider> => new (await import("./ssh/provider.ts")).SshProvider(context),
   docker: async (context): Promise<DockerProvider> =>
     new (await import("./docker/provider.ts")).DockerProvider(context),
 } satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;

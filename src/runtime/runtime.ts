@@ -42,7 +42,7 @@ export interface TerminalLaunch {
   relayed: boolean;
 }
 
-/** Where things run: this host, perhaps as another account, or a container. */
+/** Where things run: this host, perhaps as another account, a container, or another machine. */
 export interface Runtime {
   readonly record: RuntimeRecord;
   /** Where programs start unless they name a directory. */
@@ -60,6 +60,8 @@ export interface Runtime {
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
+  /** Makes a new link if the old one has dropped. Only a place that outlasts its link has this. */
+  reconnect?(): Promise<void>;
   /** Ends the runtime for good: a container is removed with its files. */
   destroy(): Promise<void>;
 }

@@ -16,7 +16,7 @@ export const SILENT = Symbol("silent");
 export async function unlessSilent<Result>(
   system: System,
   work: Promise<Result>,
-  isOutOfTime = (): boolean => true,
+  isOutOfTime = after(LIMITS.linkPatienceMs),
 ): Promise<Result | typeof SILENT> {
   if (system.silentMs === undefined) return work;
   let timer: NodeJS.Timeout | undefined;
@@ -27,6 +27,11 @@ export async function unlessSilent<Result>(
     );
   });
   return Promise.race([work, silence]).finally(() => clearInterval(timer));
+}
+
+function after(ms: number): () => boolean {
+  const deadline = performance.now() + ms;
+  return () => performance.now() >= deadline;
 }
 
 /** `consequence` says what has become of the call. */

@@ -42,6 +42,10 @@ export async function startTerminal(
 async function relayFailure(terminal: Terminal): Promise<TagentError> {
   await terminal.screen.settled();
   terminal.channel.kill("SIGKILL");
-  const reason = joinRows(terminal.screen.rows()) || "the container did not answer";
-  return new TagentError("spawn_failed", `Failed to spawn PTY: ${reason}`, "`tagent doctor` checks the engine.");
+  const reason = terminal.lostReason ?? (joinRows(terminal.screen.rows()) || "no answer came");
+  return new TagentError(
+    "spawn_failed",
+    `Failed to spawn PTY: ${reason}`,
+    "`tagent doctor` checks the engine and the ssh client.",
+  );
 }

@@ -2,7 +2,7 @@ import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
-import { kindFor, runsConfined } from "../runtime/kinds.ts";
+import { isLogin, kindFor, runsConfined } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 
 /** Holds the place that a request to start a session describes. `joined` is that of the session which it joins. */
@@ -12,14 +12,16 @@ export async function choosePlace(
   { id, joined, progress }: { id: string; joined: Hold | undefined; progress?: (text: string) => void },
 ): Promise<Hold> {
   const setting = [...CONTAINER_SETTINGS, "image" as const].find((key) => request[key] !== undefined);
+  const rival = setting ?? (["runtime", "join"] as const).find((key) => request[key] !== undefined);
+  if (request.ssh !== undefined && rival) refuse(`ssh and ${rival} do not go together`, "Leave one of them out.");
   if (joined) {
-    if (!runsConfined(joined.runtime.record)) {
-      refuse(`Session ${request.join} has no container to join`, "Start it with --docker.");
+    if (!runsConfined(joined.runtime.record) && !isLogin(joined.runtime.record)) {
+      refuse(`Session ${request.join} has no container to join`, "Start it with --docker or --ssh.");
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
     return share(joined);
   }
-  const kind = kindFor(request, places.defaultKind);
+  const kind = request.ssh !== undefined ? "ssh" : kindFor(request, places.defaultKind);
   if (setting && !(await places.provider(kind)).confined)
     refuse(`${setting} is a setting of containers`, "Add --docker.");
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);

@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { basename } from "node:path";
+import type { Input } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
+import { isLogin } from "../runtime/kinds.ts";
 import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
 import { type StartedTerminal, startTerminal } from "../runtime/start-terminal.ts";
@@ -30,6 +32,20 @@ export interface LaunchOptions {
 /** Marks a session's processes. It follows from the record, so a later server can find them too. */
 export function familyTag({ id, started_at }: SessionRecord): string {
   return `${id}-${started_at}`;
+}
+
+/** The program that a request asks for. After a login, the default is a login shell, and one that can be hooked. */
+export async function chooseProgram(
+  runtime: Runtime,
+  { shell, args = [], cwd, env }: Input<"pty/start">,
+): Promise<Pick<SessionRecord, "shell" | "args" | "cwd">> {
+  const found = await runtime.resolve(shell, { cwd, env });
+  if (!isLogin(runtime.record) || shell !== undefined || args.length > 0)
+    return { shell: found.name, args, cwd: found.cwd };
+  const { name } = dialectOf(found.name)
+    ? found
+    : await runtime.resolve(undefined, { cwd, env: { ...env, SHELL: "" } });
+  return { shell: name, args: ["-l"], cwd: found.cwd };
 }
 
 /** Starts the program that `stored.record` describes, appending to its log. */

@@ -6,14 +6,10 @@ import type { Claim, Hold } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/operations.ts";
-import { runsConfined } from "../runtime/kinds.ts";
-import { Family } from "../runtime/processes/family.ts";
-import { familyTag } from "./launch.ts";
+import { isLogin, runsConfined } from "../runtime/kinds.ts";
+import { leftBehind, strays } from "./end-processes.ts";
 import { closeInterrupted } from "./relaunch.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
-
-/** No process has this pid, so a family with it as its leader is known by its tag alone. */
-const NO_LEADER = -1;
 
 interface RecoveryListener {
   /** The session's place is back. Once this has resolved, the hold is the listener's. */
@@ -72,10 +68,10 @@ export class Recovery {
     }
   }
 
-  /** Stops a session that has no terminal. */
-  async forget(record: SessionRecord): Promise<void> {
+  /** Stops a session that has no terminal. Gives a warning if its place is out of reach. */
+  async forget(record: SessionRecord): Promise<string | undefined> {
     this.#store.markStopped(record);
-    await this.#drop(record, { kill: true });
+    return this.#drop(record, { kill: true }).then(() => undefined, leftBehind);
   }
 
   /** Lets go of the lost sessions whose logs have passed retention. */
@@ -108,12 +104,13 @@ export class Recovery {
       ?.release()
       .catch(() => {});
     this.#survivors.delete(record.id);
-    if (runsConfined(record.runtime)) return;
+    // A login's files have gone with its connection, so only a kill is worth another.
+    if (runsConfined(record.runtime) || (isLogin(record.runtime) && !kill)) return;
     // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.
     const { place, release } = this.#places.reclaim(record.runtime);
     try {
       const runtime = await place.open();
-      if (runtime && kill) await new Family(runtime.system, NO_LEADER, familyTag(record)).kill();
+      if (runtime && kill) await strays(runtime, record).kill();
       await runtime?.system.removeDirectory(runtime.scratchDirectory(record.id));
     } finally {
       await release();
@@ -138,6 +135,7 @@ export function describeSurvivor(record: SessionRecord): SessionInfo {
     name,
     container: runtime.container,
     image: runtime.image,
+    ssh: runtime.destination,
     recovery: lost ? "lost" : "pending",
   };
 }

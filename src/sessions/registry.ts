@@ -13,11 +13,13 @@ import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { runsConfined } from "../runtime/kinds.ts";
+import { unlessSilent } from "../runtime/silence.ts";
 import type { Settings } from "../settings/settings.ts";
 import { choosePlace } from "./choose-place.ts";
-import { awaitReady, launch } from "./launch.ts";
+import { endProcesses } from "./end-processes.ts";
+import { awaitReady, chooseProgram, launch } from "./launch.ts";
 import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
-import { keepVariables, relaunch, variablesDirectory } from "./relaunch.ts";
+import { keepVariables, relaunch } from "./relaunch.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 
@@ -144,21 +146,21 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Forgets the session and ends all its processes; with the last session of a container, removes that. */
-  async stop(session: Session): Promise<void> {
+  /** Forgets the session and ends all its processes; with the last session of a container, removes that. May give a warning. */
+  async stop(session: Session): Promise<string | undefined> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
     clearTimeout(entry?.idleTimer);
-    await (entry
-      ? this.#track(session.id, undefined, this.#end(session, entry.hold))
-      : this.#changing.get(session.id)?.done);
+    if (entry) return this.#track(session.id, undefined, this.#end(session, entry.hold));
+    await this.#changing.get(session.id)?.done;
+    return undefined;
   }
 
   /** Stops a session, also one that is lost or waits for its engine. */
-  async discard(idOrName: string): Promise<void> {
+  async discard(idOrName: string): Promise<string | undefined> {
     const survivor = this.find(idOrName) ? undefined : this.#recovery.find(idOrName);
-    await (survivor ? this.#recovery.forget(survivor) : this.stop(this.get(idOrName)));
+    return survivor ? this.#recovery.forget(survivor) : this.stop(this.get(idOrName));
   }
 
   /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
@@ -208,8 +210,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const { runtime } = hold;
     let stored: StoredSession | undefined;
     try {
-      const { name: shell, cwd } = await runtime.resolve(request.shell, request);
-      const { name, args = [], rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
+      const { shell, args, cwd } = await chooseProgram(runtime, request);
+      const { name, rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
       stored = this.store.open({
         id,
         name,
@@ -224,7 +226,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
         pager: request.pager,
         transient: options.place ? true : joined?.record.transient,
       });
-      if (joined && request.env) await keepVariables(stored.record, runtime, request.env);
+      if (joined && request.env && runsConfined(runtime.record))
+        await keepVariables(stored.record, runtime, request.env);
       const session = await launch(stored, runtime, request);
       this.#add(session, hold, options.idleMs);
       this.#log.info({ id, shell, ...runtime.record }, "session started");
@@ -260,19 +263,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#sessions.delete(session.id);
     session.commands.finish(null);
     session.log.close();
-    await session.tty.family.hangUp();
+    await unlessSilent(session.tty.system, session.tty.family.hangUp());
     session.terminal.channel.kill("SIGKILL");
   }
 
-  async #end(session: Session, { place, release }: Hold): Promise<void> {
-    const { runtime, terminal, tty, record } = session;
-    const confined = runsConfined(runtime.record);
+  async #end(session: Session, { place, release }: Hold): Promise<string | undefined> {
+    const { runtime, terminal, record } = session;
     // A container that is about to go takes its processes and files with it.
-    if (!confined || place.claims > 1) {
-      await tty.family.hangUp();
-      await runtime.system.removeDirectory(runtime.scratchDirectory(record.id));
-      if (confined) await runtime.system.removeDirectory(variablesDirectory(record.id));
-    }
+    const warning = runsConfined(runtime.record) && place.claims === 1 ? undefined : await endProcesses(session);
     try {
       await release();
     } catch (error) {
@@ -285,7 +283,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       this.store.markStopped(record);
       this.#scheduleSweep(SWEEP.afterStopMs);
     }
-    this.#log.info({ id: record.id }, "session stopped");
+    this.#log.info({ id: record.id, warning }, "session stopped");
+    return warning;
   }
 
   async #stopAtExit(session: Session): Promise<void> {

@@ -102,6 +102,7 @@ export class Session implements StoredSession, StepSession {
       name,
       container: runtime.container,
       image: runtime.image,
+      ssh: runtime.destination,
       recovery: lostReason ? "lost" : this.briefing.hasFreshShell ? "fresh_shell" : undefined,
       lost_reason: lostReason,
     };
@@ -177,7 +178,8 @@ export class Session implements StoredSession, StepSession {
   /** A REPL has no marks. What `exec` typed into one has ended when it wants input again. */
   async refreshActivity(): Promise<void> {
     const command = this.#replCommand;
-    if (command === undefined || (await unlessSilent(this.tty.system, this.watcher.isReading())) !== true) return;
+    if (command === undefined || (await unlessSilent(this.tty.system, this.watcher.isReading(), () => true)) !== true)
+      return;
     if (this.#replCommand === command) this.#replCommand = undefined;
   }
 }

@@ -16,6 +16,8 @@ export interface Settings {
   /** Undefined if nobody chose: then the server's choice holds, and in the end this host. */
   runtime: RuntimeKind | undefined;
   image: string | undefined;
+  /** The ssh client and its flags. */
+  sshCommand: string[] | undefined;
   /** How a missing default image is built. */
   build: Omit<ImageBuild, "tag">;
   redisUrl: string | undefined;
@@ -67,6 +69,13 @@ function parseList(text: string): string[] | undefined {
   return items && parseArray(items);
 }
 
+/** Words between spaces. Quotes keep a word together, and nothing is expanded. */
+function parseWords(text: string): string[] | undefined {
+  const word = /(?:[^\s"']|"[^"]*"|'[^']*')+/g;
+  if (text.replace(word, "").trim() !== "") return undefined;
+  return text.match(word)?.map((each) => each.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
 export const FORMS = {
   text: matching(/^/, "text"),
   httpUrl: matching(/^https?:\/\/[^\s/]/, "a URL that begins with http:// or https://"),
@@ -82,6 +91,11 @@ export const FORMS = {
   toggle: {
     expected: "on or off",
     parse: (text) => (/^(on|true|yes|1)$/i.test(text) ? true : /^(off|false|no|0)$/i.test(text) ? false : undefined),
+  },
+  command: {
+    expected: "a program and its flags, with every quote closed",
+    parse: parseWords,
+    parseArray: (items) => (items.length > 0 ? parseArray(items) : undefined),
   },
   list: { expected: 'a list such as ["a", "b"], or entries between commas', parse: parseList, parseArray },
 } satisfies Record<string, Form<unknown>>;
@@ -116,6 +130,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
     home: resolve(cwd, read("home", FORMS.text)?.replace(/^~(?=\/)/, userHome) ?? join(stateHome, "tagent")),
     runtime: read("runtime", FORMS.runtime),
     image: read("image", FORMS.text),
+    sshCommand: read("ssh_command", FORMS.command),
     build: {
       args: { ...(baseImage && { BASE_IMAGE: baseImage }), ...(ohMyZsh === false && { OH_MY_ZSH: "false" }) },
       network: read("build_network", FORMS.text),

@@ -29,13 +29,13 @@ export function isLoopback(hostname: string): boolean {
 /** Who gets in. */
 export class Access {
   readonly rules: AccessRules;
-  readonly #hasUsers: boolean;
+  readonly hasUsers: boolean;
   readonly #credentials: Credential[] = [];
 
   /** With `hasUsers`, each `X-User-Id` has an account or a container. */
   constructor(rules: AccessRules, hasUsers: boolean) {
     this.rules = rules;
-    this.#hasUsers = hasUsers;
+    this.hasUsers = hasUsers;
   }
 
   /** Guards every route of `app`. Each family of routes words the refusal in its own error handler. */
@@ -59,7 +59,7 @@ export class Access {
 
   /** A front end such as Open WebUI adds the key to what its users send. That must not make them the operator. */
   requireOperator({ headers }: FastifyRequest): void {
-    if (!this.#hasUsers || headers["x-user-id"] === undefined) return;
+    if (!this.hasUsers || headers["x-user-id"] === undefined) return;
     const hint = "Use Open Terminal's routes or /mcp?tools=open-terminal. As the operator, leave the header out.";
     throw new TagentError("forbidden", "A request with X-User-Id may only act in that user's own place", hint);
   }

@@ -99,8 +99,8 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   }),
   tool({
     name: "terminal_start",
-    description: `${start.summary}, to work beside a busy one. With \`image\`, it is in a new container.`,
-    // Nothing here chooses the host, a mount or a network: those are the operator's.
+    description: `${start.summary}, to work beside a busy one. With \`image\`, it is in a new container; with \`ssh\`, on that host.`,
+    // Nothing here chooses the runtime, a mount or a network: those are the operator's.
     parameters: start.input.pick({
       name: true,
       shell: true,
@@ -110,6 +110,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       rows: true,
       cols: true,
       image: true,
+      ssh: true,
     } as const),
     async run(args, terminals, options) {
       const reply = await terminals.start(args, options);
@@ -129,7 +130,10 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     name: "terminal_stop",
     description: `${stop.summary}.`,
     parameters: stop.input,
-    run: async ({ id }, terminals) => ({ reply: await terminals.stop(await terminals.admit(id)), text: "[stopped]" }),
+    async run({ id }, terminals) {
+      const reply = await terminals.stop(await terminals.admit(id));
+      return { reply, text: `[${reply.warning ?? "stopped"}]` };
+    },
   }),
   tool({
     name: "terminal_list",

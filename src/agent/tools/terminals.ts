@@ -1,4 +1,4 @@
-import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
+import { type ErrorCode, sshRefused, TagentError } from "../../protocol/errors.ts";
 import type {
   Call,
   CallOptions,
@@ -35,6 +35,7 @@ export class Terminals {
   }
 
   async start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
+    if (request.ssh !== undefined && (await this.#host.isConfined())) throw sshRefused();
     const reply = await this.#host.start(request, options);
     this.#started.add(reply.id);
     return reply;

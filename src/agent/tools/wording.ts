@@ -34,10 +34,10 @@ export function describeOutput({ output, total_lines, dropped, next }: Reply<"pt
 }
 
 export function describeSessions(sessions: readonly SessionInfo[]): string {
-  const lines = sessions.map(({ id, name, shell, cwd, exited, recovery, app_active, active_command = "" }) => {
+  const lines = sessions.map(({ id, name, shell, ssh, cwd, exited, recovery, app_active, active_command = "" }) => {
     const ended = recovery === "lost" ? "lost" : "exited";
     const state = exited ? ended : app_active ? `running ${JSON.stringify(active_command.slice(0, 200))}` : "idle";
-    return [id, name, shell, cwd, state].filter(Boolean).join("  ");
+    return [id, name, shell, ssh && `on ${ssh}`, cwd, state].filter(Boolean).join("  ");
   });
   return lines.join("\n") || "[no sessions; terminal_run starts one]";
 }

@@ -24,7 +24,11 @@ export function controlVerbs(pty: Command, context: Context): void {
     });
 
   verb(pty, "stop <id>", "End a session, with all its processes and its container", ["tagent pty stop $SID"]).action(
-    async (id: string, flags: JsonFlag) => print(context, flags, await context.call("pty/stop", { id })),
+    async (id: string, flags: JsonFlag) => {
+      const reply = await context.call("pty/stop", { id });
+      if (reply.warning && !flags.json) context.err(`[${reply.warning}]\n`);
+      await print(context, flags, reply);
+    },
   );
 
   verb(pty, "list", "List the sessions", ["tagent pty list --json"]).action(async (flags: JsonFlag) => {
@@ -34,7 +38,7 @@ export function controlVerbs(pty: Command, context: Context): void {
 }
 
 function describe(session: SessionInfo): string {
-  const { id, pid, shell, cols, rows, cwd, name, image } = session;
+  const { id, pid, shell, cols, rows, cwd, name, image, ssh } = session;
   const summary = [
     id,
     `pid=${pid}`,
@@ -43,7 +47,9 @@ function describe(session: SessionInfo): string {
     age(Date.now() - session.started_at),
     stateOf(session),
   ];
-  const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`].filter(Boolean);
+  const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`, ssh && `ssh=${ssh}`].filter(
+    Boolean,
+  );
   return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
 }
 

@@ -4,7 +4,7 @@ import { type Context, type JsonFlag, print, verb } from "../context.ts";
 const SIGN = { ok: "ok  ", warn: "warn", fail: "FAIL" };
 
 export function doctorVerb(program: Command, context: Context): void {
-  verb(program, "doctor", "Check Node, the PTY binding, shells, Docker, the image, Redis and screenshots", [
+  verb(program, "doctor", "Check Node, the PTY binding, shells, Docker, the image, ssh, Redis and screenshots", [
     "tagent doctor",
   ]).action(async (flags: JsonFlag) => {
     const local = await context.local();

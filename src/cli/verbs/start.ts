@@ -17,6 +17,7 @@ interface StartFlags extends JsonFlag {
   name?: string;
   env?: Record<string, string>;
   pager?: boolean;
+  ssh?: string;
   docker?: boolean;
   image?: string;
   join?: string;
@@ -34,6 +35,7 @@ export function startVerb(pty: Command, context: Context): void {
   verb(pty, "start [program...]", "Start a shell or a program on a new terminal, and print its id", [
     "SID=$(tagent pty start)",
     "tagent pty start --name repl -- python3 -q",
+    "tagent pty start --ssh deploy@example.com --cwd /srv/app",
     "tagent pty start --docker --mount .:/app --git-name Ada --git-email ada@example.com",
   ])
     .usage("[options] [-- program args...]")
@@ -44,10 +46,11 @@ export function startVerb(pty: Command, context: Context): void {
     .option("--name <name>", "a handle to use in place of the id")
     .option("-e, --env <KEY=VALUE>", "set a variable; repeatable", assignments)
     .option("--pager", "keep your pagers instead of `cat`")
+    .option("--ssh <destination>", "run on that host, such as user@host, through your ssh")
     .optionsGroup("Containers:")
     .option("--docker", "run in a new container, removed with its last session")
     .option("--image <image>", "the container's image; implies --docker (default: automated-terminal)")
-    .option("--join <id>", "run in that session's container")
+    .option("--join <id>", "run in that session's container, or on its ssh connection")
     .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable", mounts)
     .option("--network <name>", "such as none or host")
     .option("--memory <size>", "memory limit (default: 2g)", inForm(FORMS.size))

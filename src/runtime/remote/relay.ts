@@ -21,6 +21,10 @@ const SCRATCH = "/dev/shm/.tagent-";
 /** Enters the directory `$1`, tells its pid, and then becomes the program. */
 const ANNOUNCE = 'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $$; exec "$@"';
 
+/** A name that every `sh` takes as a plain variable. It refuses or overwrites the ones that it keeps for itself. */
+const EXPORTABLE =
+  /^(?!(E?UID|PPID|SHELLOPTS|BASHOPTS|BASH_\w+INFO|OPTIND|S?RANDOM|SECONDS|LINENO|GROUPS)$)[A-Za-z_]\w*$/;
+
 /** A command that the go-between runs. `close` drops the link to it. */
 export type RelayedProcess = Omit<PipedProcess, "kill"> & ShellPipes;
 
@@ -28,7 +32,10 @@ export abstract class RelayedRuntime implements Runtime {
   abstract readonly record: RuntimeRecord;
   abstract readonly cwd: string;
   abstract readonly env: Environment;
-  readonly system = new ShellSystem(() => this.openShell());
+  readonly system = new ShellSystem(
+    () => this.openShell(),
+    () => this.where,
+  );
   /** Ends an error's message, as "in the container" does. */
   protected abstract readonly where: string;
 
@@ -65,7 +72,6 @@ export abstract class RelayedRuntime implements Runtime {
   /** The details travel in a file: on the go-between's command line, every user of this host could read them. */
   async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
     const { argv, cwd, env, size, scratch, announcement } = request;
-    const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
     const script = [
       // Under gVisor the terminal has no name, and /dev/tty does not open. It is then reached through a descriptor of
       // this script, which stays as the program's parent: the program's own descriptors may come to be files.
@@ -75,7 +81,8 @@ export abstract class RelayedRuntime implements Runtime {
       // As on this host's terminals, any key undoes a Ctrl+S.
       `stty rows ${size.rows} cols ${size.cols} ixany; stty iutf8 2>/dev/null`,
       `printf '%s%s;%s%s' ${quote(announcement[0])} $$ "$device" ${quote(announcement[1])}`,
-      `cd ${quote(resolve(this.cwd, cwd ?? "."))} && exec env ${[...variables, ...argv].map(quote).join(" ")}`,
+      `cd ${quote(resolve(this.cwd, cwd ?? "."))} || exit`,
+      execScript(argv, env ?? {}),
     ];
     await this.system.writeFile(`${scratch}/launch`, `${script.join("\n")}\n`);
     return { open: await this.onTerminal(["/bin/sh", `${scratch}/launch`], request), relayed: true };
@@ -99,6 +106,17 @@ export abstract class RelayedRuntime implements Runtime {
     void child.exited.then(() => family.leaderEnded());
     return { ...child, kill: () => family.kill() };
   }
+}
+
+/** A script that becomes the program. Variables that the shell can export itself appear on no command line. */
+export function execScript(argv: readonly string[], env: Environment): string {
+  const assignments = (isExportable: boolean): string[] =>
+    Object.entries(env).flatMap(([name, value]) =>
+      EXPORTABLE.test(name) === isExportable ? quote(`${name}=${value}`) : [],
+    );
+  const others = assignments(false);
+  const program = [...(others.length > 0 ? ["/usr/bin/env", "--", ...others] : []), ...argv.map(quote)];
+  return [...assignments(true).map((assignment) => `export ${assignment}`), `exec ${program.join(" ")}`].join("\n");
 }
 
 /** Takes the first line off a stream and leaves the rest unread. */

@@ -11,7 +11,7 @@ numbers() { for entry in "$1"/[0-9]*; do echo "\${entry##*/}"; done; }
 # An emulated container names the processor that it pretends to be, but makes the kernel's own system calls. While the
 # shell reads its own current call, it sees the number of "read" there.
 read -r call _ </proc/self/syscall
-case $call in 0) echo x86_64 ;; 63) echo aarch64 ;; *) uname -m ;; esac`;
+case $call in 0) echo x86_64 ;; 63) echo aarch64 ;; *) [ -e /proc/self/stat ] && uname -m || echo none ;; esac`;
 
 /** No shell tool makes a read of zero bytes, but Debian and Ubuntu always have Perl. 2304 is O_NOCTTY | O_NONBLOCK. */
 const EMPTY_READ = `sysopen(T, shift, 2304) or exit 1; print defined(sysread(T, $_, 0)) ? "no" : $! == 11 ? "yes" : exit 1`;
@@ -21,12 +21,15 @@ export class ShellSystem implements System {
   machine: string | undefined;
   readonly latencyMs = 20;
   readonly #open: () => Promise<ShellPipes>;
+  readonly #where: () => string;
   #channel: Promise<ShellChannel> | undefined;
   #openQuestions = 0;
   /** The last answer, or the first question since there were none open. */
   #silentSince = 0;
 
-  constructor(open: () => Promise<ShellPipes>) {
+  /** `where` ends an error's message. */
+  constructor(open: () => Promise<ShellPipes>, where: () => string) {
+    this.#where = where;
     this.#open = open;
   }
 
@@ -51,7 +54,7 @@ export class ShellSystem implements System {
       }
     }
     const hint = "It may have no /bin/sh, or be out of memory or processes. Stop the session and start another.";
-    throw new TagentError("container_failed", "The container does not answer", hint);
+    throw new TagentError("container_failed", `No shell answers ${this.#where()}`, hint);
   }
 
   async close(): Promise<void> {
@@ -126,7 +129,8 @@ export class ShellSystem implements System {
 
   async #connect(): Promise<ShellChannel> {
     const channel = new ShellChannel(await this.#open());
-    this.machine = (await channel.run(PRELUDE))?.output.trim() || this.machine || "unknown";
+    const machine = (await channel.run(PRELUDE))?.output.trim() || this.machine || "unknown";
+    this.machine = machine === "none" ? undefined : machine;
     return channel;
   }
 }

@@ -1,6 +1,7 @@
 import { StateDirectory } from "../../client/state.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
+import { sshRefused } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { readOutput } from "../../sessions/output.ts";
@@ -16,6 +17,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
   const { registry, places, lifecycle } = services;
   return {
     "pty/start": async (input, { signal, progress }) => {
+      if (input.ssh !== undefined && (services.access.hasUsers || forSessions.place)) throw sshRefused();
       const { id, pid, rows, cols, shell } = (await registry.start(input, { ...forSessions, signal, progress })).info;
       return { ok, id, pid, rows, cols, shell };
     },
@@ -51,8 +53,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       };
     },
     "pty/stop": async ({ id }) => {
-      await registry.discard(id);
-      return { ok };
+      return { ok, warning: await registry.discard(id) };
     },
     "pty/list": async () => {
       await Promise.all(registry.list().map((session) => session.refreshActivity()));

@@ -5,9 +5,10 @@ import { dialectOf } from "../../shell/dialects.ts";
 
 /** The command lines that each operation hands over, in every form that the policy must pass. */
 export const COMMANDS_OF: { [Name in OperationName]?: (input: Input<Name>, registry: Registry) => string[] } = {
-  "pty/start": ({ shell, args = [] }) => {
+  "pty/start": ({ shell, args = [], ssh }) => {
     const isPlainShell = args.length === 0 && (shell === undefined || dialectOf(shell));
-    return isPlainShell ? [] : [[shell ?? "sh", ...args].map(shellQuote).join(" ")];
+    const lines = [ssh !== undefined && ["ssh", ssh], !isPlainShell && [shell ?? "sh", ...args]];
+    return lines.flatMap((words) => (words ? words.map(shellQuote).join(" ") : []));
   },
   // A hooked shell is handed the text as it is. Into any other program it is typed.
   "pty/run": ({ command }) => [command, asTyped(command)],

@@ -58,7 +58,8 @@ export class Workspace {
 
   async #start(request: Input<"pty/start">, { signal, progress }: CallOptions): Promise<Reply<"pty/start">> {
     const hasOwnContainer = request.image !== undefined;
-    const place = hasOwnContainer ? undefined : await this.#pool.hold(this.#key, { progress });
+    const place =
+      hasOwnContainer || request.ssh !== undefined ? undefined : await this.#pool.hold(this.#key, { progress });
     // A conversation never says that it is over, and a terminal keeps its container from expiring.
     const idleMs = hasOwnContainer || this.isConfined ? this.#services.settings.containers.idleMs : 0;
     try {

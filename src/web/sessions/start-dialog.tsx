@@ -14,7 +14,14 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
     event.preventDefault();
     const form = new FormData(event.target as HTMLFormElement);
     const field = (name: string): string | undefined => String(form.get(name) ?? "").trim() || undefined;
-    const request = { name: field("name"), shell: field("shell"), cwd: field("cwd"), image: field("image"), runtime };
+    const request = {
+      name: field("name"),
+      shell: field("shell"),
+      cwd: field("cwd"),
+      image: field("image"),
+      ssh: field("ssh"),
+      runtime,
+    };
     action.run(async () => onStarted((await call("pty/start", request)).id));
   };
   return (
@@ -34,6 +41,9 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
           </select>
         </label>
         {isConfined(runtime) && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}
+        {runtime === undefined && (
+          <Field label="Host, through ssh" name="ssh" placeholder="Optional, such as user@host" />
+        )}
         <Failure error={action.error} />
         <div class="actions">
           <button type="button" onClick={onClose}>

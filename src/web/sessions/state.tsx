@@ -26,7 +26,6 @@ export function titleOf({ name, id }: SessionOverview): string {
 
 /** The program and where it runs. */
 export function placeOf(session: SessionOverview): string {
-  return [session.shell.split("/").at(-1), runsConfined(session) ? "docker" : "local", session.image]
-    .filter(Boolean)
-    .join(" · ");
+  const place = session.ssh ? `ssh ${session.ssh}` : runsConfined(session) ? "docker" : "local";
+  return [session.shell.split("/").at(-1), place, session.image].filter(Boolean).join(" · ");
 }

@@ -1,0 +1,135 @@
+import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import { TagentError } from "../../protocol/errors.ts";
+import { KIB, LIMITS } from "../../protocol/limits.ts";
+import { DEFAULT_SIZE, type Size } from "../../protocol/terminal.ts";
+import type { Channel } from "./channel.ts";
+import { lastWords } from "./login-errors.ts";
+import { type Master, type Route, startMaster } from "./master.ts";
+import { Multiplexer, Refusal } from "./multiplexer.ts";
+import type { Field } from "./wire.ts";
+
+const KEPT_GREETING_LENGTH = 8 * KIB;
+/** The end of a list of terminal modes. */
+const NO_MODES = Buffer.of(0);
+
+/**
+ * Makes the connection's directory on the far side, and removes it when it is told to or hung up on. After a hang-up it
+ * first lets the shells write their history there. It passes through the user's login shell, so it must stay on one line
+ * and free of `'`, `\` and `!`: those are what sh, fish and csh read differently inside single quotes.
+ */
+const KEEPER = [
+  "d=$(mktemp -d /dev/shm/.tagent-XXXXXXXXXX 2>/dev/null || mktemp -d /tmp/.tagent-XXXXXXXXXX) || exit",
+  "trap : HUP",
+  'echo "tagent-ready $d $PWD"',
+  "read -r line || sleep 1",
+  'rm -rf "$d"',
+].join("; ");
+const READY = /tagent-ready (\/[\w/]+\/\.tagent-\w+) (\/.*)\r?\n/;
+
+/** One login to a host, on which programs are started. */
+export class Connection {
+  /** A private directory there, which goes with the connection. */
+  directory = "";
+  /** Where programs start. */
+  home = "";
+  readonly lostReason: string;
+  readonly #destination: string;
+  readonly #master: Master;
+  readonly #multiplexer: Multiplexer;
+  #keeper: Channel | undefined;
+
+  private constructor(destination: string, master: Master) {
+    this.lostReason = `The connection to ${destination} was lost`;
+    this.#destination = destination;
+    this.#master = master;
+    this.#multiplexer = new Multiplexer(master.socket);
+  }
+
+  static async open(route: Route): Promise<Connection> {
+    const connection = new Connection(route.destination, await startMaster(route));
+    const timer = setTimeout(() => connection.#multiplexer.close(), LIMITS.sshLoginMs);
+    try {
+      await connection.#startKeeper();
+      return connection;
+    } catch (error) {
+      await connection.close();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  get isLost(): boolean {
+    return this.#multiplexer.isClosed;
+  }
+
+  /** A channel for one program, on a terminal if that has a size. Its `exec` request starts it. */
+  async openSession(size?: Size): Promise<Channel> {
+    const channel = await this.openChannel("session");
+    if (channel instanceof Refusal) {
+      const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
+      throw new TagentError("limit_reached", `${this.#destination} allows no more programs on one connection`, hint);
+    }
+    if (this.#master.configured("forwardagent").some((value) => value !== "no"))
+      channel.tell("auth-agent-req@openssh.com");
+    for (const entry of this.#master.configured("setenv")) channel.tell("env", ...entry.split(/=(.*)/s, 2));
+    if (!size || (await channel.ask("pty-req", "xterm-256color", size.cols, size.rows, 0, 0, NO_MODES))) return channel;
+    channel.close();
+    this.requireUp();
+    const hint = "Look for PermitTTY in its sshd_config, and for `restrict` or `no-pty` in authorized_keys.";
+    throw new TagentError("spawn_failed", `${this.#destination} gives this login no terminal`, hint);
+  }
+
+  async openChannel(type: string, ...fields: Field[]): Promise<Channel | Refusal> {
+    return (await this.#multiplexer.open(type, ...fields)) ?? this.#throwLost();
+  }
+
+  requireUp(): void {
+    if (this.isLost) this.#throwLost();
+  }
+
+  /** It waits for the directory to be gone, but no longer than `patienceMs`. */
+  async close(patienceMs: number = LIMITS.linkSilenceMs): Promise<void> {
+    if (this.#keeper?.isClosed === false) {
+      this.#keeper.write(Buffer.from("\n"));
+      await Promise.race([once(this.#keeper, "close"), delay(patienceMs, undefined, { ref: false })]);
+    }
+    await this.#master.end();
+    this.#multiplexer.close();
+  }
+
+  /** It has a terminal also because sshd delays small packets for good if a connection's first program has none. */
+  async #startKeeper(): Promise<void> {
+    const keeper = await this.openSession(DEFAULT_SIZE);
+    let greeting = "";
+    const ready = await new Promise<RegExpExecArray | undefined>((resolve) => {
+      const onOutput = (chunk: Buffer): void => {
+        greeting = (greeting + chunk.toString("latin1")).slice(-KEPT_GREETING_LENGTH);
+        const match = READY.exec(greeting);
+        if (match) resolve(match);
+      };
+      keeper
+        .on("data", onOutput)
+        .on("stderr", onOutput)
+        .on("close", () => resolve(undefined));
+      void keeper.ask("exec", `exec /bin/sh -c '${KEEPER}'`).then((isStarted) => isStarted || keeper.close());
+    });
+    if (!ready) {
+      const said = lastWords(Buffer.from(greeting, "latin1").toString()) || "it did not answer";
+      const hint = "It needs /bin/sh and a writable /tmp, no forced command, and startup files that ask nothing.";
+      throw new TagentError(
+        "spawn_failed",
+        `Logged in to ${this.#destination}, but cannot run a command: ${said}`,
+        hint,
+      );
+    }
+    this.#keeper = keeper;
+    this.directory = ready[1] ?? "";
+    this.home = Buffer.from(ready[2] ?? "/", "latin1").toString();
+  }
+
+  #throwLost(): never {
+    throw new TagentError("session_lost", this.lostReason, "`output` and `screen` still work; `start` another.");
+  }
+}

@@ -1,0 +1,131 @@
+// sshd gives each command to the user's login shell, which may be any shell and may print things of its own. So the
+// command is only ever `exec /bin/sh`, which all shells read alike and which gives nothing away. What is to run follows
+// on the standard input, or lies in a file.
+
+import { randomUUID } from "node:crypto";
+import type { Readable } from "node:stream";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
+import type { RuntimeRecord } from "../kinds.ts";
+import { execScript, type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
+import type { ShellPipes } from "../remote/shell-channel.ts";
+import type { Environment, Program, TerminalRequest } from "../runtime.ts";
+import { Connection } from "./connection.ts";
+import type { Route } from "./master.ts";
+import { asPipes, asTerminal } from "./streams.ts";
+
+/** Another machine, as the user whom ssh logs in. */
+export class SshHost extends RelayedRuntime {
+  readonly record: RuntimeRecord;
+  readonly cwd: string;
+  readonly env: Environment = {};
+  protected readonly where: string;
+  readonly #route: Route;
+  #connection: Connection;
+  #reconnecting: Promise<void> | undefined;
+
+  private constructor(route: Route, connection: Connection) {
+    super();
+    this.record = { kind: "ssh", destination: route.destination };
+    this.cwd = connection.home;
+    this.where = `on ${route.destination}`;
+    this.#route = route;
+    this.#connection = connection;
+  }
+
+  static async open(route: Route): Promise<SshHost> {
+    const host = new SshHost(route, await Connection.open(route));
+    try {
+      await host.system.run(":");
+      return host;
+    } catch (error) {
+      await host.#connection.close();
+      throw error;
+    }
+  }
+
+  /** The caller's shell cannot expand a `~` that is meant for this host. */
+  override resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
+    return super.resolve(name, { ...program, cwd: program.cwd?.replace(/^~(?=\/|$)/, ".") });
+  }
+
+  override scratchDirectory(id: string): string {
+    return `${this.#connection.directory}/${id}`;
+  }
+
+  async reconnect(): Promise<void> {
+    if (!this.#connection.isLost) return;
+    this.#reconnecting ??= Connection.open(this.#route)
+      .then(async (connection) => {
+        const old = this.#connection;
+        this.#connection = connection;
+        // The far side may not have noticed the loss yet.
+        await Promise.all([this.system.removeDirectory(old.directory), old.close()]);
+      })
+      .finally(() => {
+        this.#reconnecting = undefined;
+      });
+    await this.#reconnecting;
+  }
+
+  async destroy(): Promise<void> {
+    await this.#reconnecting?.catch(() => {});
+    const isSilent = this.system.silentMs > LIMITS.linkSilenceMs;
+    // On a link that hangs, the shell may still be opening. That ends with the connection.
+    await Promise.all([this.system.close(), this.#connection.close(isSilent ? 0 : LIMITS.linkSilenceMs)]);
+  }
+
+  protected async openShell(): Promise<ShellPipes> {
+    const shell = await this.onPipes(["/bin/sh"], {});
+    shell.stderr.resume();
+    return shell;
+  }
+
+  protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    const connection = this.#connection;
+    const channel = await connection.openSession();
+    const child = asPipes(channel);
+    const marker = randomUUID();
+    channel.tell("exec", "exec /bin/sh");
+    // The shell has read the whole group before it prints the marker, so later input is the program's.
+    child.stdin.write(`{ cd /; echo ${marker}; echo ${marker} >&2; ${execScript(argv, env)}\n}\n`);
+    const timer = setTimeout(child.close, LIMITS.sshLoginMs);
+    const found = await Promise.all([child.stdout, child.stderr].map((stream) => skipPast(stream, `${marker}\n`)));
+    clearTimeout(timer);
+    if (found.every(Boolean)) return child;
+    child.close();
+    connection.requireUp();
+    const hint = "The login shell's startup files must not read input, or start another program in its place.";
+    throw new TagentError("spawn_failed", `Failed to start ${argv[0]} ${this.where}`, hint);
+  }
+
+  /** `argv` names the launch script, whose path needs no quotes. */
+  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+    const connection = this.#connection;
+    const channel = await connection.openSession(size);
+    return (listener) => {
+      channel.tell("exec", `exec ${argv.join(" ")}`);
+      return asTerminal(channel, listener, connection.lostReason);
+    };
+  }
+}
+
+/** Drops all up to the end of `marker`, and leaves the rest unread. False if the stream ends first. */
+function skipPast(stream: Readable, marker: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    let seen: Buffer = Buffer.alloc(0);
+    const finish = (isFound = false): void => {
+      stream.off("readable", onReadable).off("close", finish);
+      resolve(isFound);
+    };
+    const onReadable = (): void => {
+      seen = Buffer.concat([seen.subarray(-marker.length), (stream.read() as Buffer | null) ?? Buffer.alloc(0)]);
+      const at = seen.indexOf(marker);
+      if (at < 0) return;
+      stream.unshift(seen.subarray(at + marker.length));
+      finish(true);
+    };
+    stream.on("readable", onReadable).on("close", finish);
+  });
+}

@@ -1,0 +1,61 @@
+import { text } from "node:stream/consumers";
+import { TagentError } from "../../protocol/errors.ts";
+import { FORMS, readVariable } from "../../settings/settings.ts";
+import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import { findExecutable } from "../local/local-runtime.ts";
+import { LocalProvider } from "../local/provider.ts";
+import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import type { Runtime } from "../runtime.ts";
+import { SshHost } from "./host.ts";
+import { lastWords } from "./login-errors.ts";
+import type { Route } from "./master.ts";
+
+const INSTALL = "Install OpenSSH's client, 7.4 or later, or name one with the setting ssh_command.";
+
+/** Hosts that the system's `ssh` reaches. They are not tagent's, so there is nothing to make or to sweep. */
+export class SshProvider implements Provider {
+  readonly confined = isConfined("ssh");
+  readonly #context: ProviderContext;
+
+  constructor(context: ProviderContext) {
+    this.#context = context;
+  }
+
+  async create({ ssh: destination, ...caller }: Partial<PlaceRequest>): Promise<Runtime> {
+    if (!destination) throw new TagentError("invalid_argument", "No host was named", "Give --ssh a destination.");
+    return SshHost.open({ destination, ...(await this.#client(caller)) });
+  }
+
+  attach({ destination }: RuntimeRecord): Promise<Runtime> {
+    return this.create({ ssh: destination });
+  }
+
+  async sweep(): Promise<number> {
+    return 0;
+  }
+
+  describe(): string {
+    return "on another machine, through ssh";
+  }
+
+  /** Gives the client's version. */
+  async check(): Promise<string> {
+    const { host, command } = await this.#client({});
+    const child = await host.spawn({ argv: [...command, "-V"] });
+    child.stdin.end();
+    child.stdout.resume();
+    const said = lastWords(await text(child.stderr));
+    const [version, major, minor] = /OpenSSH_(\d+)\.(\d+)\w*/.exec(said) ?? [];
+    if (version && Number(major) * 100 + Number(minor) >= 704) return version;
+    throw new TagentError("not_installed", `${command[0]} is no recent OpenSSH client: ${said}`, INSTALL);
+  }
+
+  /** It runs with the caller's environment, since that names their agent. */
+  async #client(caller: Partial<PlaceRequest>): Promise<Omit<Route, "destination">> {
+    const host = await new LocalProvider(this.#context).create(caller);
+    const words = readVariable(host.env, "TAGENT_SSH_COMMAND", FORMS.command) ?? this.#context.settings.sshCommand;
+    const command = (words ?? ["ssh"]).map((word) => word.replace(/^~(?=\/)/, () => host.env.HOME ?? "~"));
+    if (findExecutable(command[0] ?? "", host.env.PATH, host.cwd)) return { host, command };
+    throw new TagentError("not_installed", `${command[0]} was not found`, INSTALL);
+  }
+}

@@ -1,0 +1,87 @@
+// A channel in the two forms that the rest of tagent knows: a program on pipes, and a terminal.
+
+import { Readable, Writable } from "node:stream";
+import { Batcher } from "../../pty/batcher.ts";
+import { type ChannelListener, type PtyChannel, requireRoom } from "../../pty/channel.ts";
+import type { RelayedProcess } from "../remote/relay.ts";
+import type { Channel } from "./channel.ts";
+
+const KILLED = 137;
+/** As `ssh` itself reports a link that has dropped. */
+const NO_EXIT_CODE = 255;
+
+export function asPipes(channel: Channel): RelayedProcess {
+  const full = new Set<Readable>();
+  const output = (event: "data" | "stderr"): Readable => {
+    const read = (): void => {
+      full.delete(stream);
+      if (full.size === 0) channel.resume();
+    };
+    const stream = new Readable({ read }).on("close", read);
+    channel.on(event, (chunk) => {
+      if (stream.destroyed || stream.push(chunk)) return;
+      full.add(stream);
+      channel.pause();
+    });
+    // A server may send its end-of-file before the last of the standard error.
+    if (event === "data") channel.once("eof", () => stream.push(null));
+    channel.once("close", () => stream.push(null));
+    return stream;
+  };
+
+  let onSent: (() => void) | undefined;
+  const noteSent = (): void => {
+    const done = onSent;
+    onSent = undefined;
+    done?.();
+  };
+  channel.on("drain", noteSent).on("close", noteSent);
+  const stdin = new Writable({
+    writev(chunks, done): void {
+      channel.write(Buffer.concat(chunks.map(({ chunk }) => chunk)));
+      if (channel.pendingBytes === 0) done();
+      else onSent = done;
+    },
+    final(done): void {
+      channel.end();
+      done();
+    },
+  });
+
+  const codeAt = (event: "exit" | "close"): Promise<number> =>
+    new Promise((resolve) => channel.once(event, () => resolve(channel.exitCode ?? NO_EXIT_CODE)));
+  const closed = codeAt("close");
+  const exited = Promise.race([codeAt("exit"), closed]);
+  return { stdin, stdout: output("data"), stderr: output("stderr"), exited, closed, close: () => channel.close() };
+}
+
+/** `lostReason` is what to say if the channel closes with no word of the program's end. */
+export function asTerminal(channel: Channel, listener: ChannelListener, lostReason: string): PtyChannel {
+  const batcher = new Batcher((chunk) => listener.data(chunk));
+  const onOutput = (chunk: Buffer): void => batcher.push(chunk, chunk.length);
+  const onClose = (): void => {
+    batcher.flush();
+    if (channel.exitCode === undefined) listener.lost(lostReason);
+    else listener.exit(channel.exitCode);
+  };
+  if (channel.isClosed) setImmediate(onClose);
+  channel.on("data", onOutput).on("stderr", onOutput).once("close", onClose);
+  return {
+    pid: 0,
+    get hasPendingInput(): boolean {
+      return channel.pendingBytes > 0;
+    },
+    write(data): void {
+      requireRoom(channel.pendingBytes, data);
+      channel.write(data);
+    },
+    discardPendingInput: () => channel.discardPending(),
+    resize: ({ cols, rows }) => channel.tell("window-change", cols, rows, 0, 0),
+    pause: () => channel.pause(),
+    resume: () => channel.resume(),
+    kill(): void {
+      channel.exitCode ??= KILLED;
+      channel.close();
+    },
+  };
+}
