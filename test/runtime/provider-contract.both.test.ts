@@ -13,6 +13,7 @@ import { lazyProviders } from "../../src/runtime/providers.ts";
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { startTerminal } from "../../src/runtime/start-terminal.ts";
 import { dockerHost, IMAGES } from "../services/docker.ts";
+import { startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
 
@@ -20,10 +21,10 @@ const scratch = realpathSync(mkdtempSync(`${tmpdir()}/tagent-providers-`));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 /** The providers of a state directory of their own. */
-function newOwner() {
+function newOwner(more = {}) {
   const home = mkdtempSync(`${scratch}/home-`);
   const owner = new Ledger(home);
-  const settings = { home, build: {}, probe: true, image: IMAGES.tools };
+  const settings = { home, build: {}, probe: true, image: IMAGES.tools, ...more };
   return {
     owner,
     load: lazyProviders({ settings, cwd: home, env: { ...process.env, DOCKER_HOST: dockerHost }, owner }),
@@ -47,8 +48,19 @@ async function accountsInContainer(): Promise<Subject> {
   return { provider: new AccountProvider(box, 0), close: () => box.destroy() };
 }
 
+async function hostThroughSsh(): Promise<Subject> {
+  const box = await startSshd();
+  const provider = await newOwner({ sshCommand: ["ssh", "-F", box.config] }).load("ssh");
+  const create = provider.create.bind(provider);
+  provider.create = (request) => create({ ...request, ssh: "box" });
+  return { provider, close: box.stop };
+}
+
 const SUBJECTS: Record<"host" | "container", { kind: ProviderKind; open(): Promise<Subject> }[]> = {
-  host: [{ kind: "local", open: () => loaded("local") }],
+  host: [
+    { kind: "local", open: () => loaded("local") },
+    { kind: "ssh", open: hostThroughSsh },
+  ],
   container: [
     { kind: "account", open: accountsInContainer },
     { kind: "docker", open: () => loaded("docker") },
@@ -81,7 +93,7 @@ test("every kind that a caller can choose is under contract", () => {
   ).toEqual(expect.arrayContaining([...RUNTIME_KINDS]));
 });
 
-describe.each(byPlace(SUBJECTS))("the provider $kind", ({ kind, open }) => {
+describe.each(byPlace(SUBJECTS, ["sshd"]))("the provider $kind", ({ kind, open }) => {
   let subject: Subject;
   let runtime: Runtime;
   const another = async (provider = subject.provider) => {

@@ -61,7 +61,7 @@ export function whyNoSshd(): string | undefined {
   return status === 0 ? undefined : "only root, with the right to make namespaces, can start a private sshd";
 }
 
-/** `settings` are lines of sshd_config. Guard with `available("sshd")`. */
+/** `settings` are lines of sshd_config, or whole `Match` blocks. Guard with `available("sshd")`. */
 export async function startSshd(...settings: string[]): Promise<Sshd> {
   const directory = mkdtempSync("/tmp/tagent-sshd-");
   writeServerFiles(directory, settings);
@@ -130,7 +130,7 @@ function writeServerFiles(directory: string, settings: string[]): void {
     hosts: ["127.0.0.1 localhost box"],
     sudoers: ["Defaults use_pty", "root,dev ALL=(ALL:ALL) NOPASSWD: ALL", "guest ALL=(ALL:ALL) ALL"],
     sshd_config: [
-      ...settings,
+      ...settings.filter((line) => !line.startsWith("Match ")),
       ...["ListenAddress 127.0.0.1", "HostKey /run/box/host_key", "AuthorizedKeysFile /run/box/key.pub"],
       ...[
         "PidFile none",
@@ -142,6 +142,7 @@ function writeServerFiles(directory: string, settings: string[]): void {
         "MaxStartups 100",
       ],
       ...["Match User guest", "PubkeyAuthentication no"],
+      ...settings.filter((line) => line.startsWith("Match ")),
     ],
   };
   for (const [name, lines] of Object.entries(files)) writeFileSync(join(directory, name), `${lines.join("\n")}\n`);
