@@ -13,6 +13,14 @@ class LongestFirst extends BaseSequencer {
 const named = (...suffixes) => suffixes.map((suffix) => `test/**/*.${suffix}.test.ts`);
 const project = (name, test) => ({ extends: true, test: { name, ...test } });
 const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
+const inCluster = {
+  // Of the files for any place, those that reach every part of a provider. A pod for each test of the rest takes too long.
+  include: [...named("cluster"), "test/**/{provider-contract,terminal,jobs,api,contract}.both.test.ts"],
+  globalSetup: ["test/services/cluster-setup.ts"],
+  // One at a time, since a test restarts the API server.
+  maxWorkers: 1,
+  sequence: { groupOrder: 1 },
+};
 
 // A file's suffix names its project. A file without one belongs to host, and `both` means host and container.
 export default defineConfig({
@@ -20,10 +28,14 @@ export default defineConfig({
     projects: [
       // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
       project("unit", { include: named("unit"), isolate: false }),
-      project("host", { include: ["test/**/*.test.ts"], exclude: named("unit", "container", "browser", "packaging") }),
+      project("host", {
+        include: ["test/**/*.test.ts"],
+        exclude: named("unit", "container", "browser", "packaging", "cluster"),
+      }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),
       project("packaging", { include: named("packaging"), ...withEngine }),
+      ...(process.env.TAGENT_TEST_KUBECONFIG ? [project("cluster", inCluster)] : []),
     ],
     // Generous on purpose: these only tell a hang from a busy machine.
     testTimeout: 90_000,

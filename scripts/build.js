@@ -8,8 +8,9 @@ import { bundleEntries } from "./bundle.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 rmSync("dist", { recursive: true, force: true });
-// Without the optional canvas its types are missing too, so the source can be compiled but not checked.
-const flags = existsSync("node_modules/@napi-rs/canvas") ? [] : ["--noCheck"];
+// Without the optional packages their types are missing too, so the source can be compiled but not checked.
+const typed = ["@napi-rs/canvas", "@kubernetes/client-node"];
+const flags = typed.every((name) => existsSync(`node_modules/${name}`)) ? [] : ["--noCheck"];
 try {
   execFileSync("node_modules/.bin/tsc", flags, { stdio: "inherit" });
 } catch {

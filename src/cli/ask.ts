@@ -8,6 +8,7 @@ import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
 import type { AgentEvent } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
+import { kindFor } from "../runtime/kinds.ts";
 import { readDotEnv } from "../settings/dot-env.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -20,6 +21,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export interface AskFlags extends JsonFlag {
   yes?: boolean;
   docker?: boolean;
+  kubernetes?: boolean;
   image?: string;
   model?: string;
   conversation?: string;
@@ -62,10 +64,10 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
   }
 }
 
-function withFlags(settings: Settings, { docker, image, timeout }: AskFlags): Settings {
+function withFlags(settings: Settings, { docker, kubernetes, image, timeout }: AskFlags): Settings {
   return {
     ...settings,
-    runtime: docker || image ? "docker" : settings.runtime,
+    runtime: kindFor({ runtime: kubernetes ? "kubernetes" : docker ? "docker" : undefined, image }, settings.runtime),
     image: image ?? settings.image,
     agent: { ...settings.agent, timeoutMs: timeout ?? settings.agent.timeoutMs },
   };

@@ -2,9 +2,8 @@ import type { Caller } from "../client/caller.ts";
 import { checkPicturePackages } from "../pictures/packages.ts";
 import { Places } from "../places/places.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
-import { DEFAULT_IMAGE } from "../protocol/terminal.ts";
+import { DEFAULT_IMAGE, type RuntimeKind } from "../protocol/terminal.ts";
 import { loadBinding } from "../pty/binding.ts";
-import { isConfined } from "../runtime/kinds.ts";
 import { findExecutable } from "../runtime/local/local-runtime.ts";
 
 const OLDEST_NODE = { major: 20, minor: 20 };
@@ -28,6 +27,7 @@ export async function runChecks(caller: Caller): Promise<Check[]> {
     binding,
     checkShells(caller),
     ...(await checkDocker(caller)),
+    await checkKubernetes(caller),
     await checkRedis(caller),
     pictures,
   ];
@@ -71,10 +71,35 @@ async function checkDocker(caller: Caller): Promise<Check[]> {
     ];
   } catch (error) {
     return [
-      failed("Docker", isConfined(caller.settings.runtime) ? "fail" : "warn", error),
+      failed("Docker", severity(caller, "docker"), error),
       { name: "Image", status: "warn", detail: `${image} cannot be checked without an engine` },
     ];
   }
+}
+
+/** A kubeconfig may name a production cluster, so that is called only if pods are the default. */
+async function checkKubernetes(caller: Caller): Promise<Check> {
+  const name = "Kubernetes";
+  const status = severity(caller, "kubernetes");
+  try {
+    const kubernetes = await new Places(caller).provider("kubernetes");
+    if (status === "warn") {
+      kubernetes.checkInstalled();
+      return { name, status: "ok", detail: "not the default; TAGENT_RUNTIME=kubernetes checks the cluster" };
+    }
+    const { server, namespace, image } = await kubernetes.check();
+    const detail = `${server} takes pods in the namespace ${namespace}`;
+    if (image !== DEFAULT_IMAGE) return { name, status: "ok", detail };
+    const remedy = "Push an image to a registry, and set `image` to its name.";
+    return { name, status: "warn", detail: `${detail}, but cannot pull ${image}`, remedy };
+  } catch (error) {
+    return failed(name, status, error);
+  }
+}
+
+/** Only the default kind of place has to work. */
+function severity({ settings }: Caller, kind: RuntimeKind): Check["status"] {
+  return settings.runtime === kind ? "fail" : "warn";
 }
 
 async function checkRedis({ settings: { redisUrl } }: Caller): Promise<Check> {

@@ -8,7 +8,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
 import type { ContainerSettings } from "../protocol/operations.ts";
-import { isConfined } from "../runtime/kinds.ts";
+import { confinedKind, isConfined } from "../runtime/kinds.ts";
 import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
 import { createMcpServer, type ToolSet } from "../sidecar/mcp/server.ts";
 import { terminalSet } from "../sidecar/mcp/terminal-set.ts";
@@ -17,6 +17,7 @@ import type { Local } from "./context.ts";
 export interface McpFlags {
   tools: ToolSetName;
   docker?: boolean;
+  kubernetes?: boolean;
   image?: string;
   mount?: ContainerSettings["mounts"];
   network?: string;
@@ -24,8 +25,9 @@ export interface McpFlags {
 
 /** Serves one client until it closes standard input. The sidecar starts when it is first needed. */
 export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
-  const { docker, image, mount, network } = flags;
-  const runtime = docker || image || mount || network ? "docker" : local.settings.runtime;
+  const { image, mount, network } = flags;
+  const chosen = flags.kubernetes ? "kubernetes" : flags.docker ? "docker" : undefined;
+  const runtime = chosen ?? (image || mount || network ? confinedKind(local.settings.runtime) : local.settings.runtime);
   const caller = { ...local, settings: { ...local.settings, runtime, image: image ?? local.settings.image } };
   const tools =
     flags.tools === "terminal"

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { TagentError } from "../protocol/errors.ts";
 import { withoutVariables } from "../settings/environment.ts";
 import { packagePath } from "../settings/package.ts";
@@ -14,9 +15,11 @@ const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API
 export async function bootSidecar(state: StateDirectory, env: NodeJS.ProcessEnv): Promise<void> {
   const args = [packagePath("bin/sidecar.cjs")];
   const log = openSync(state.logPath, "a", 0o600);
+  // The sidecar works in another directory.
+  const template = env.TAGENT_KUBERNETES_POD_TEMPLATE?.replace(/^[^~].*/, (path) => resolve(path));
   const child = spawn(process.execPath, args, {
     cwd: "/",
-    env: { ...withoutVariables(env, CALLER_ONLY), TAGENT_HOME: state.home },
+    env: { ...withoutVariables(env, CALLER_ONLY), TAGENT_HOME: state.home, TAGENT_KUBERNETES_POD_TEMPLATE: template },
     detached: true,
     stdio: ["ignore", log, log, "pipe"],
   });

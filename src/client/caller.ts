@@ -17,10 +17,12 @@ export interface Caller {
 export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Caller): Input<"pty/start"> {
   if (request.join !== undefined) return request;
   const runtime = kindFor(request, settings.runtime);
-  const image = request.image ?? (isConfined(runtime) ? settings.image : undefined);
-  if (settings.url !== undefined) return { ...request, runtime, image };
+  const defaults = isConfined(runtime) ? settings : undefined;
+  const image = request.image ?? defaults?.image;
+  const place = { runtime, image, oci_runtime: request.oci_runtime ?? defaults?.ociRuntime };
+  if (settings.url !== undefined) return { ...request, ...place };
   const mounts = request.mounts?.map((mount) =>
     /^\.|\//.test(mount.source) ? { ...mount, source: resolve(cwd, mount.source) } : mount,
   );
-  return { ...request, runtime, image, mounts, caller_env: withoutOwnKeys(env), caller_cwd: cwd };
+  return { ...request, ...place, mounts, caller_env: withoutOwnKeys(env), caller_cwd: cwd };
 }

@@ -6,13 +6,15 @@
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
-import type { FoundPlace, PlaceRequest, Site } from "../runtime/provider.ts";
+import type { FoundPlace, PlaceRequest, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
 import { Pool, type PoolOptions } from "./pool.ts";
+
+type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & { env: NodeJS.ProcessEnv };
 
 export class Places {
   readonly provider: Providers;
@@ -24,10 +26,12 @@ export class Places {
   readonly #pools: Pool[] = [];
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
+  readonly #stopping = new AbortController();
 
-  constructor({ settings, cwd, env }: { settings: Settings; cwd: string; env: NodeJS.ProcessEnv }, log?: Reporter) {
+  constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
     this.#ledger = new Ledger(settings.home);
-    this.provider = lazyProviders({ settings, cwd, env: withoutServerKeys(env), owner: this.#ledger });
+    const context = { settings, cwd, followsCallers, owner: this.#ledger, stopping: this.#stopping.signal };
+    this.provider = lazyProviders({ ...context, env: withoutServerKeys(env) });
     this.defaultKind = settings.runtime ?? "local";
     this.#limits = settings.containers;
     this.#log = log;
@@ -65,6 +69,11 @@ export class Places {
 
   isIdle(): boolean {
     return this.#pools.every((pool) => pool.isIdle);
+  }
+
+  /** A pod may take minutes to start, and the server's end must not wait for that. */
+  cancelStarts(): void {
+    this.#stopping.abort();
   }
 
   /** A `stop` removes every place of this state directory. A `shutdown` leaves them for the next run. */

@@ -28,6 +28,7 @@ const containerSettings = z.object({
   cpus: z.number().min(0.01).optional(),
   pids_limit: z.int().min(16).optional(),
   user: word.optional(),
+  oci_runtime: word.min(1).optional().describe("Docker's `--runtime`, or the pod's `runtimeClassName`"),
   git_name: word.optional(),
   git_email: word.optional(),
 });

@@ -15,7 +15,7 @@ export interface Highlight {
 export const PICTURE_FORMATS = ["png", "svg"] as const;
 export type PictureFormat = (typeof PICTURE_FORMATS)[number];
 
-export const RUNTIME_KINDS = ["local", "docker"] as const;
+export const RUNTIME_KINDS = ["local", "docker", "kubernetes"] as const;
 export type RuntimeKind = (typeof RUNTIME_KINDS)[number];
 
 /** The image that `Terminal.dockerfile` builds. */

@@ -1,3 +1,5 @@
+import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 
 /** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
@@ -27,3 +29,10 @@ export interface ChannelListener {
 
 /** Opens a channel. It must return before it calls the listener. */
 export type OpenChannel<Channel extends PtyChannel = PtyChannel> = (listener: ChannelListener) => Channel;
+
+/** The limit on queued input that every channel keeps. */
+export function checkInputRoom(pendingBytes: number, data: Buffer): void {
+  if (pendingBytes + data.length <= LIMITS.pendingInputBytes) return;
+  const message = `The program has not read its last ${pendingBytes} bytes of input`;
+  throw new TagentError("limit_reached", message, "Wait until it reads, or interrupt it with `signal`.");
+}

@@ -6,11 +6,11 @@ import { readSync, writeSync } from "node:fs";
 import { ReadStream } from "node:tty";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
-import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
+import { KIB, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Batcher } from "./batcher.ts";
 import { type Binding, loadBinding } from "./binding.ts";
-import type { ChannelListener, OpenChannel, PtyChannel } from "./channel.ts";
+import { type ChannelListener, checkInputRoom, type OpenChannel, type PtyChannel } from "./channel.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
@@ -72,10 +72,7 @@ export class PtyProcess implements PtyChannel {
 
   write(data: Buffer): void {
     if (this.#fd === undefined || data.length === 0) return;
-    if (this.#pendingBytes + data.length > LIMITS.pendingInputBytes) {
-      const message = `The program has not read its last ${this.#pendingBytes} bytes of input`;
-      throw new TagentError("limit_reached", message, "Wait until it reads, or interrupt it with `signal`.");
-    }
+    checkInputRoom(this.#pendingBytes, data);
     this.#pending.push(data);
     this.#pendingBytes += data.length;
     if (!this.#retry) this.#flush(RETRY_MS.first);

@@ -2,7 +2,7 @@ import type { ContainerSettings } from "../protocol/operations.ts";
 import type { Environment } from "./runtime.ts";
 
 /** As git's own variables, which need neither git nor a writable home when the container starts. */
-export function gitIdentity({ git_name, git_email }: ContainerSettings): Environment {
+export function gitIdentity({ git_name, git_email }: Pick<ContainerSettings, "git_name" | "git_email">): Environment {
   const entries = Object.entries({ "user.name": git_name, "user.email": git_email }).filter(([, value]) => value);
   const variables = entries.flatMap(([key, value], index) => [
     [`GIT_CONFIG_KEY_${index}`, key],

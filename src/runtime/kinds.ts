@@ -18,7 +18,7 @@ export interface RuntimeRecord {
   account?: string;
 }
 
-const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, docker: true };
+const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, docker: true, kubernetes: true };
 
 /** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
 export function isConfined(kind: ProviderKind | undefined): boolean {
@@ -35,7 +35,12 @@ export function kindFor<Fallback extends RuntimeKind | undefined>(
   { runtime, image }: { runtime?: RuntimeKind; image?: string },
   fallback: Fallback,
 ): RuntimeKind | Fallback {
-  return runtime ?? (image === undefined || isConfined(fallback) ? fallback : "docker");
+  return runtime ?? (image === undefined ? fallback : confinedKind(fallback));
+}
+
+/** The kind for a request that needs a confined place and names none. */
+export function confinedKind(preferred: RuntimeKind | undefined): RuntimeKind {
+  return preferred && isConfined(preferred) ? preferred : "docker";
 }
 
 export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {

@@ -36,13 +36,15 @@ export interface PlaceRequest extends ContainerSettings {
   /** What an account's name begins with. */
   accountPrefix?: string;
   progress?: (text: string) => void;
+  /** Nobody waits for the place any more. A provider that may wait long gives up, and removes what it has made. */
+  signal?: AbortSignal;
 }
 
 /** Somewhere that places can be left behind, such as one Docker engine. */
 export interface Site {
   kind: ProviderKind;
   host: string;
-  /** The directory of its TLS certificates. A later server may have another environment. */
+  /** The directory of its TLS certificates, or its kubeconfig. A later server may have another environment. */
   certificates?: string;
 }
 
@@ -68,4 +70,8 @@ export interface ProviderContext {
   cwd: string;
   env: Environment;
   owner: Owner;
+  /** A sidecar serves its own user, whose shell may name a cluster. A server that an operator started keeps to its own. */
+  followsCallers?: boolean;
+  /** Aborts when the server begins to end. */
+  stopping?: AbortSignal;
 }

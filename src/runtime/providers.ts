@@ -1,5 +1,6 @@
 import type { DockerProvider } from "./docker/provider.ts";
 import type { ProviderKind } from "./kinds.ts";
+import type { KubernetesProvider } from "./kubernetes/provider.ts";
 import type { Provider, ProviderContext } from "./provider.ts";
 
 const LOADERS = {
@@ -7,6 +8,8 @@ const LOADERS = {
   account: async (context): Promise<Provider> => (await import("./account/provider.ts")).onThisHost(context),
   docker: async (context): Promise<DockerProvider> =>
     new (await import("./docker/provider.ts")).DockerProvider(context),
+  kubernetes: async (context): Promise<KubernetesProvider> =>
+    new (await import("./kubernetes/provider.ts")).KubernetesProvider(context),
 } satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;
 
 export type Providers = <Kind extends ProviderKind>(kind: Kind) => ReturnType<(typeof LOADERS)[Kind]>;

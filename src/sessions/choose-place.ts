@@ -1,7 +1,7 @@
 import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
+import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
 import { kindFor, runsConfined } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 
@@ -9,21 +9,21 @@ import { withoutOwnKeys } from "../settings/environment.ts";
 export async function choosePlace(
   places: Places,
   request: Input<"pty/start">,
-  { id, joined, progress }: { id: string; joined: Hold | undefined; progress?: (text: string) => void },
+  { id, joined, progress, signal }: { id: string; joined: Hold | undefined } & CallOptions,
 ): Promise<Hold> {
   const setting = [...CONTAINER_SETTINGS, "image" as const].find((key) => request[key] !== undefined);
   if (joined) {
     if (!runsConfined(joined.runtime.record)) {
-      refuse(`Session ${request.join} has no container to join`, "Start it with --docker.");
+      refuse(`Session ${request.join} has no container to join`, "Start it with --docker or --kubernetes.");
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
     return share(joined);
   }
   const kind = kindFor(request, places.defaultKind);
   if (setting && !(await places.provider(kind)).confined)
-    refuse(`${setting} is a setting of containers`, "Add --docker.");
+    refuse(`${setting} is a setting of containers`, "Add --docker or --kubernetes.");
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
-  return places.create(kind, { ...request, key: id, callerEnv, callerCwd: request.caller_cwd, progress });
+  return places.create(kind, { ...request, key: id, callerEnv, callerCwd: request.caller_cwd, progress, signal });
 }
 
 function refuse(message: string, hint: string): never {

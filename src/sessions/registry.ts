@@ -203,7 +203,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   async #open(id: string, request: Input<"pty/start">, options: SessionOptions): Promise<Session> {
     const joined = request.join === undefined ? undefined : this.get(request.join);
-    const circumstances = { id, joined: joined && this.#sessions.get(joined.id)?.hold, progress: options.progress };
+    const circumstances = { ...options, id, joined: joined && this.#sessions.get(joined.id)?.hold };
     const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);
     const { runtime } = hold;
     let stored: StoredSession | undefined;

@@ -1,5 +1,8 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { TagentError } from "../protocol/errors.ts";
 
 /** A file that ships with tagent. */
 export function packagePath(relative: string): string {
@@ -13,4 +16,18 @@ export function packageVersion(): string {
 /** Differs between any two builds whose code differs. */
 export function buildId(): string {
   return readFileSync(packagePath("dist/build-id"), "utf8").trim();
+}
+
+/** Throws if one of the optional packages that `features` need is not installed. */
+export function requirePackages(features: string, names: readonly string[]): void {
+  const { paths } = createRequire(import.meta.url).resolve;
+  const missing = names.filter(
+    (name) => !paths(name)?.some((folder) => existsSync(join(folder, name, "package.json"))),
+  );
+  if (missing.length === 0) return;
+  throw new TagentError(
+    "not_installed",
+    `${features} need optional packages that are not installed: ${missing.join(", ")}`,
+    "Install tagent again with `--include=optional`; in a clone, run `npm install --include=optional`.",
+  );
 }

@@ -16,6 +16,10 @@ export interface Settings {
   /** Undefined if nobody chose: then the server's choice holds, and in the end this host. */
   runtime: RuntimeKind | undefined;
   image: string | undefined;
+  /** Docker's `--runtime`, or a pod's `runtimeClassName`. */
+  ociRuntime: string | undefined;
+  /** `podTemplate` is an absolute path. A `startTimeoutMs` of 0 waits for ever. */
+  kubernetes: { context?: string; namespace?: string; podTemplate?: string; startTimeoutMs: number };
   /** How a missing default image is built. */
   build: Omit<ImageBuild, "tag">;
   redisUrl: string | undefined;
@@ -71,6 +75,7 @@ export const FORMS = {
   text: matching(/^/, "text"),
   httpUrl: matching(/^https?:\/\/[^\s/]/, "a URL that begins with http:// or https://"),
   redisUrl: matching(/^rediss?:\/\/\S/, "a URL that begins with redis:// or rediss://"),
+  namespace: matching(/^(?!-)[a-z0-9-]{1,63}(?<!-)$/, "at most 63 lower-case letters, digits and inner dashes"),
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
   count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
@@ -78,7 +83,10 @@ export const FORMS = {
     expected: "a port from 0 to 65535",
     parse: (text) => (/^\d+$/.test(text) && Number(text) < 65536 ? Number(text) : undefined),
   },
-  runtime: { expected: "local or docker", parse: (text) => RUNTIME_KINDS.find((kind) => kind === text.toLowerCase()) },
+  runtime: {
+    expected: `one of ${RUNTIME_KINDS.join(", ")}`,
+    parse: (text) => RUNTIME_KINDS.find((kind) => kind === text.toLowerCase()),
+  },
   toggle: {
     expected: "on or off",
     parse: (text) => (/^(on|true|yes|1)$/i.test(text) ? true : /^(off|false|no|0)$/i.test(text) ? false : undefined),
@@ -108,14 +116,22 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
     return readSetting([{ name: variable, raw: env[variable] }, ...inFiles], form);
   };
   const stateHome = env.XDG_STATE_HOME || join(userHome, ".local/state");
+  const path: Form<string> = { expected: "a path", parse: (text) => resolve(cwd, text.replace(/^~(?=\/)/, userHome)) };
   const baseImage = read("base_image", FORMS.text);
   const ohMyZsh = read("oh_my_zsh", FORMS.toggle);
   const allow = read("policy_allow", FORMS.list) ?? [];
   const block = read("policy_block", FORMS.list) ?? [];
   const settings: Settings = {
-    home: resolve(cwd, read("home", FORMS.text)?.replace(/^~(?=\/)/, userHome) ?? join(stateHome, "tagent")),
+    home: read("home", path) ?? resolve(cwd, stateHome, "tagent"),
     runtime: read("runtime", FORMS.runtime),
     image: read("image", FORMS.text),
+    ociRuntime: read("oci_runtime", FORMS.text),
+    kubernetes: {
+      context: read("kubernetes_context", FORMS.text),
+      namespace: read("kubernetes_namespace", FORMS.namespace),
+      podTemplate: read("kubernetes_pod_template", path),
+      startTimeoutMs: read("kubernetes_start_timeout", FORMS.duration) ?? 300_000,
+    },
     build: {
       args: { ...(baseImage && { BASE_IMAGE: baseImage }), ...(ohMyZsh === false && { OH_MY_ZSH: "false" }) },
       network: read("build_network", FORMS.text),

@@ -23,7 +23,7 @@ export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
 
 /** All of a server but its routes. */
 export function createServices({ settings, cwd, env, log, access, deployment }: ServicesOptions): Services {
-  const places = new Places({ settings, cwd, env }, log);
+  const places = new Places({ settings, cwd, env, followsCallers: !deployment }, log);
   const registry = new Registry(settings, places, log);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);
@@ -51,6 +51,7 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   if (cluster) lifecycle.add(cluster);
   // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
+  lifecycle.add({ end: async () => places.cancelStarts() });
   const callWith: Services["callWith"] = (options) => createCall(createHandlers(services, options), policy, services);
   return Object.assign(services, { call: callWith({}), callWith });
 }

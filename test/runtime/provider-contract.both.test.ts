@@ -13,6 +13,7 @@ import { lazyProviders } from "../../src/runtime/providers.ts";
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { startTerminal } from "../../src/runtime/start-terminal.ts";
 import { dockerHost, IMAGES } from "../services/docker.ts";
+import { cluster } from "../services/kubernetes.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
 
@@ -23,10 +24,15 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 function newOwner() {
   const home = mkdtempSync(`${scratch}/home-`);
   const owner = new Ledger(home);
-  const settings = { home, build: {}, probe: true, image: IMAGES.tools };
+  const settings = { home, build: {}, probe: true, image: IMAGES.tools, kubernetes: {} };
   return {
     owner,
-    load: lazyProviders({ settings, cwd: home, env: { ...process.env, DOCKER_HOST: dockerHost }, owner }),
+    load: lazyProviders({
+      settings,
+      cwd: home,
+      env: { ...process.env, DOCKER_HOST: dockerHost, KUBECONFIG: cluster?.kubeconfig },
+      owner,
+    }),
   };
 }
 
@@ -47,12 +53,13 @@ async function accountsInContainer(): Promise<Subject> {
   return { provider: new AccountProvider(box, 0), close: () => box.destroy() };
 }
 
-const SUBJECTS: Record<"host" | "container", { kind: ProviderKind; open(): Promise<Subject> }[]> = {
+const SUBJECTS: Record<"host" | "container" | "pod", { kind: ProviderKind; open(): Promise<Subject> }[]> = {
   host: [{ kind: "local", open: () => loaded("local") }],
   container: [
     { kind: "account", open: accountsInContainer },
     { kind: "docker", open: () => loaded("docker") },
   ],
+  pod: [{ kind: "kubernetes", open: () => loaded("kubernetes") }],
 };
 
 async function run(runtime: Runtime, script: string, program = {}) {

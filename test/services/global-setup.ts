@@ -39,7 +39,7 @@ async function prepare(): Promise<{ docker: Docker; engine?: Engine }> {
   }
 }
 
-async function findEngine(): Promise<Engine> {
+export async function findEngine(): Promise<Engine> {
   const host = process.env.DOCKER_HOST;
   if (host) return { host, stop: async () => {} };
   try {

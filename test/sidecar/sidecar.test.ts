@@ -93,7 +93,7 @@ describe("starting", () => {
     });
   });
 
-  test("without the optional packages, only screenshots fail, and doctor names the packages", async () => {
+  test("without the optional packages, only screenshots and pods fail, and doctor names the packages", async () => {
     const user = newUser({ env: { DOCKER_HOST: "unix:///no/such/docker.sock" } });
     const optional = Object.keys(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).optionalDependencies);
     const { entry } = install(
@@ -110,7 +110,8 @@ describe("starting", () => {
       status: 0,
       stdout: expect.stringMatching(/warn {2}Pictures.*\n.*--include=optional/),
     });
-    for (const name of optional) for (const text of [refusal.stderr, doctor.stdout]) expect(text).toContain(name);
+    const refusals = refusal.stderr + (await tagent("pty", "start", "--kubernetes")).stderr;
+    for (const name of optional) for (const text of [refusals, doctor.stdout]) expect(text).toContain(name);
   });
 
   test("another build replaces an idle sidecar, but never one with sessions", async () => {

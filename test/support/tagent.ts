@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, onTestFinished } from "vitest";
 import { dockerHost } from "../services/docker.ts";
+import { cluster } from "../services/kubernetes.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 /** The two ways into the same program. */
@@ -30,7 +31,7 @@ export class User {
     const base = { PATH: process.env.PATH, HOME: this.home, LANG: "C.UTF-8", SHELL: "/bin/bash" };
     // Left unset, it would lead to the machine's own engine.
     const engine = dockerHost ?? `unix://${this.home}/no-engine.sock`;
-    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: engine, ...env };
+    this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: engine, KUBECONFIG: cluster?.kubeconfig, ...env };
     this.#entry = entry;
     // Without one, zsh opens a questionnaire.
     this.writeFile(".zshrc", "");

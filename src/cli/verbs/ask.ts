@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { FORMS } from "../../settings/settings.ts";
 import type { AskFlags } from "../ask.ts";
 import { type Context, verb } from "../context.ts";
@@ -12,6 +12,7 @@ export function askVerb(program: Command, context: Context): void {
   ])
     .option("-y, --yes", "run commands without asking first")
     .option("--docker", "work in a new container, where nothing is asked")
+    .addOption(new Option("--kubernetes", "the same, in a pod").conflicts("docker"))
     .option("--image <image>", "the container's image; implies --docker")
     .option("--model <name>", "the model (default: TAGENT_LLM_MODEL, else OPENROUTER_MODEL)")
     .option("--conversation <name>", "continue a stored conversation, or begin it")

@@ -15,6 +15,7 @@ export function mcpVerb(program: Command, context: Context): void {
     .addOption(toolsOption("the tools to offer"))
     .optionsGroup("Containers:")
     .option("--docker", "run every session in a container, and keep the host's sessions out of reach")
+    .addOption(new Option("--kubernetes", "the same, in a pod").conflicts("docker"))
     .option("--image <image>", "the containers' image; implies --docker")
     .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable; implies --docker", mounts)
     .option("--network <name>", "such as none; implies --docker")

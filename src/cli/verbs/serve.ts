@@ -16,7 +16,7 @@ export function serveVerb(program: Command, context: Context, runProgram: RunPro
     .option("--config <file>", "an Open Terminal TOML file or a sandbox JSON file")
     .option("--cwd <directory>", "where commands start (default: here)")
     .option("--cors-allowed-origins <list>", "origins that may call Open Terminal's routes (default: *)")
-    .option("--runtime <kind>", "local or docker", inForm(FORMS.runtime))
+    .option("--runtime <kind>", "local, docker or kubernetes", inForm(FORMS.runtime))
     .option("--image <image>", "the image of containers (default: automated-terminal)")
     .option("--redis-url <url>", "mirror output into this Redis", inForm(FORMS.redisUrl))
     .addOption(toolsOption("what /mcp offers a client that does not choose"))

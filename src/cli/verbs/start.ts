@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { asCaller } from "../../client/caller.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -18,6 +18,8 @@ interface StartFlags extends JsonFlag {
   env?: Record<string, string>;
   pager?: boolean;
   docker?: boolean;
+  kubernetes?: boolean;
+  ociRuntime?: string;
   image?: string;
   join?: string;
   mount?: Mounts;
@@ -46,7 +48,8 @@ export function startVerb(pty: Command, context: Context): void {
     .option("--pager", "keep your pagers instead of `cat`")
     .optionsGroup("Containers:")
     .option("--docker", "run in a new container, removed with its last session")
-    .option("--image <image>", "the container's image; implies --docker (default: automated-terminal)")
+    .addOption(new Option("--kubernetes", "run in a new pod, removed with its last session").conflicts("docker"))
+    .option("--image <image>", "the image; alone, it implies --docker (default: automated-terminal)")
     .option("--join <id>", "run in that session's container")
     .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable", mounts)
     .option("--network <name>", "such as none or host")
@@ -56,6 +59,7 @@ export function startVerb(pty: Command, context: Context): void {
     )
     .option("--pids-limit <n>", "process limit (default: 1024)", integer(16))
     .option("--user <user[:group]>", "run as this user")
+    .option("--oci-runtime <name>", "Docker's --runtime or the pod's runtime class, for gVisor or Kata")
     .option("--git-name <name>", "git's user.name")
     .option("--git-email <email>", "git's user.email")
     .action((program: string[], flags: StartFlags) => start(context, program, flags));
@@ -63,7 +67,20 @@ export function startVerb(pty: Command, context: Context): void {
 
 async function start(context: Context, [program, ...args]: string[], flags: StartFlags): Promise<void> {
   const local = await context.local();
-  const { json: _json, docker, mount, pidsLimit, gitName, gitEmail, rows, cols, shell, ...same } = flags;
+  const {
+    json: _json,
+    docker,
+    kubernetes,
+    ociRuntime,
+    mount,
+    pidsLimit,
+    gitName,
+    gitEmail,
+    rows,
+    cols,
+    shell,
+    ...same
+  } = flags;
   if (program !== undefined && shell !== undefined) {
     throw new TagentError("invalid_argument", "Both --shell and a program were given", "Give one of them.");
   }
@@ -74,7 +91,8 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
       args,
       rows: rows || undefined,
       cols: cols || undefined,
-      runtime: docker ? "docker" : undefined,
+      runtime: docker ? "docker" : kubernetes ? "kubernetes" : undefined,
+      oci_runtime: ociRuntime,
       mounts: mount,
       pids_limit: pidsLimit,
       git_name: gitName,

@@ -3,11 +3,12 @@ import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import { forked } from "../../pty/process.ts";
+import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
-import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
+import { type ContainerRequest, containerSpec } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 

@@ -72,6 +72,10 @@ export class Engine {
   failure(action: string, error: unknown): TagentError {
     if (error instanceof TagentError) return error;
     if (statusOf(error) === undefined) return unreachable(this.host, error);
+    if (/unknown (or invalid )?runtime/i.test(reasonOf(error))) {
+      const hint = "`docker info` lists the runtimes that --oci-runtime and oci_runtime can name.";
+      return new TagentError("container_failed", `Cannot ${action}: ${reasonOf(error)}`, hint);
+    }
     const gone = /no such container|is not running/i.test(reasonOf(error));
     const hint = gone ? "Stop the session and start another." : "Check the container settings and `tagent doctor`.";
     return new TagentError("container_failed", `Cannot ${action}: ${reasonOf(error)}`, hint);

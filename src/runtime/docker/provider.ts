@@ -27,7 +27,12 @@ export class DockerProvider implements Provider {
     const engine = await this.#engine(callerEnv);
     await ensureImage(engine, { ...settings.build, tag: image }, progress ?? (() => {}));
     owner.addSite({ kind: "docker", host: engine.host, certificates: engine.certificates });
-    return Container.create(engine, { ...request, image, owner });
+    return Container.create(engine, {
+      ...request,
+      oci_runtime: request.oci_runtime ?? settings.ociRuntime,
+      image,
+      owner,
+    });
   }
 
   async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {

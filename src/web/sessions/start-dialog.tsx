@@ -31,6 +31,7 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
             <option value="">The server's default</option>
             <option value="local">The server's machine</option>
             <option value="docker">A new Docker container</option>
+            <option value="kubernetes">A new Kubernetes pod</option>
           </select>
         </label>
         {isConfined(runtime) && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}

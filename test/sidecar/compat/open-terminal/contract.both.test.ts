@@ -16,6 +16,7 @@ const ECHO_SERVER = `require("http").createServer(async (request, response) => {
 const runtimes = byPlace({
   host: [{ name: "the host", flags: [] }],
   container: [{ name: "a container", flags: ["--runtime", "docker", "--image", IMAGES.tools] }],
+  pod: [{ name: "a pod", flags: ["--runtime", "kubernetes", "--image", IMAGES.tools] }],
 });
 
 describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {

@@ -5,7 +5,9 @@ import { byPlace } from "../../../support/places.ts";
 import { execute, listen, newSession, processesLike } from "../../../support/server.ts";
 import { sharedUser } from "../../../support/tagent.ts";
 
-describe.each(byPlace({ host: ["local"], container: ["docker"] }, ["git"]))("jobs in the %s runtime", (runtime) => {
+const runtimes = byPlace({ host: ["local"], container: ["docker"], pod: ["kubernetes"] }, ["git"]);
+
+describe.each(runtimes)("jobs in the %s runtime", (runtime) => {
   const user = sharedUser();
   let id: string;
   beforeAll(async () => {

@@ -1,0 +1,17 @@
+// What containers and pods have in common, so that a session is the same in either.
+
+import { MIB } from "../protocol/limits.ts";
+import type { PlaceRequest } from "./provider.ts";
+
+/** Holds the identity of the state directory that owns the place. No other is ever touched. */
+export const OWNER_LABEL = "tagent.owner";
+export const RUN_LABEL = "tagent.run";
+export const SESSION_LABEL = "tagent.session";
+
+export const DEFAULT_MEMORY = 2048 * MIB;
+/** What apt, apk, pip and npm need to unpack files with their owners and to drop to their own users. */
+export const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
+
+export function sessionLabel({ pool, key }: Pick<PlaceRequest, "pool" | "key">): string {
+  return pool ? `${pool}:${key}` : key;
+}

@@ -1,0 +1,88 @@
+// Runs a command on pipes in a pod. Two things make that more than one exec. An exec has no variables, and its command
+// is part of a URL, which audit logs keep and proxies cut short. So it is always the same small shell, and that reads
+// the real command from its input. And the runtime tells the exit code only once every output is closed, which a
+// background child may never do. So the shell also writes the code to stderr, behind a random token.
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import type { RelayedProcess } from "../remote/relay.ts";
+import type { Environment } from "../runtime.ts";
+import { pipesOf } from "./exec-pipes.ts";
+import type { ExecEnd, ExecSocket, Explain } from "./exec-socket.ts";
+
+/** `read` takes no byte beyond its line, so the rest of the input is the command's. */
+export const COMMAND_READER = ["/bin/sh", "-c", `__nl='\n'; IFS= read -r __line && eval "$__line"`];
+/** Stdout may lag behind stderr, so the end of both is awaited for this long before the written code counts. */
+const OUTPUT_LAG_MS = 500;
+
+export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, explain: Explain): RelayedProcess {
+  const token = randomUUID();
+  const report = new CodeReport(`\0${token}`);
+  const pipes = pipesOf(exec, (data) => report.filter(data));
+  const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
+  const words = [...variables, ...argv].map(quote).join(" ").replaceAll("\n", `'"$__nl"'`);
+  // In a session of its own, so that killing its family spares this shell, whose own remarks go nowhere.
+  const run = `(exec $(command -v setsid) env ${words} 2>&3 3>&-)`;
+  pipes.stdin.write(`exec 3>&2 2>/dev/null; ${run}; set -- $?; printf '\\000%s%3d' ${token} $1 >&3; exit $1\n`);
+
+  let explained: ReturnType<Explain> | undefined;
+  const codeAt = async (end: ExecEnd): Promise<number> => {
+    const isFirst = !explained;
+    explained ??= explain(end);
+    const { code, fate, cut } = await explained;
+    const notice = fate?.message ?? (cut && `The link to the pod was lost, so the command's result is unknown: ${cut}`);
+    if (isFirst && notice && pipes.stderr.writable) pipes.stderr.write(`tagent: ${notice}\n`);
+    return code;
+  };
+  const closed = exec.ended.then(async (end) => {
+    if (pipes.stderr.writable) pipes.stderr.write(report.rest());
+    const code = await codeAt(report.code === undefined ? end : { code: report.code });
+    pipes.stdout.end();
+    pipes.stderr.end();
+    return code;
+  });
+  const reported = report.arrival.then((code) => delay(OUTPUT_LAG_MS, { code }, { ref: false })).then(codeAt);
+  return { ...pipes, exited: Promise.race([closed, reported]), closed };
+}
+
+/** Takes a token, and the three characters of an exit code that follow it, out of a stream. */
+class CodeReport {
+  code: number | undefined;
+  readonly arrival: Promise<number>;
+  readonly #token: Buffer;
+  #held: Buffer = Buffer.alloc(0);
+  #announce: (code: number) => void = () => {};
+
+  /** The first character of `token` must not come again in it. */
+  constructor(token: string) {
+    this.#token = Buffer.from(token);
+    this.arrival = new Promise((resolve) => {
+      this.#announce = resolve;
+    });
+  }
+
+  filter(chunk: Buffer): Buffer {
+    if (this.code !== undefined) return chunk;
+    const data = Buffer.concat([this.rest(), chunk]);
+    const found = data.indexOf(this.#token);
+    const end = found + this.#token.length + 3;
+    if (found >= 0 && end <= data.length) {
+      this.code = Number(data.toString("latin1", end - 3, end));
+      this.#announce(this.code);
+      return Buffer.concat([data.subarray(0, found), data.subarray(end)]);
+    }
+    const start = found >= 0 ? found : data.lastIndexOf(this.#token.subarray(0, 1));
+    const tail = data.subarray(start);
+    if (start < 0 || (found < 0 && !this.#token.subarray(0, tail.length).equals(tail))) return data;
+    this.#held = tail;
+    return data.subarray(0, start);
+  }
+
+  /** Gives up what only began like the token. */
+  rest(): Buffer {
+    const held = this.#held;
+    this.#held = Buffer.alloc(0);
+    return held;
+  }
+}

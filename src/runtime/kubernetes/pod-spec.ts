@@ -1,0 +1,123 @@
+// Builds a pod's manifest from three layers: safe defaults, the operator's template over those, and the request on top.
+// What tagent relies on is set last, whatever the template says: the name, its labels, the first process, no restart.
+
+import { randomBytes } from "node:crypto";
+import type { V1Container, V1Pod, V1PodSpec, V1ResourceRequirements, V1SecurityContext } from "@kubernetes/client-node";
+import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
+import { CAPABILITIES, DEFAULT_MEMORY, OWNER_LABEL, RUN_LABEL, SESSION_LABEL, sessionLabel } from "../confinement.ts";
+import { gitIdentity } from "../git-identity.ts";
+import type { Owner, PlaceRequest } from "../provider.ts";
+import { parseQuantity } from "./quantity.ts";
+
+/** Names the container in which sessions run. Others may be put before it on admission, and kubectl reads this too. */
+const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
+/** A limit without a request would reserve all of it, and most sessions idle. */
+const RESOURCES = { memory: { request: "64Mi", limit: DEFAULT_MEMORY }, cpu: { request: "10m", limit: 2 } };
+/**
+ * A pod has no init process, so this one reaps orphans while it waits for a child that stops itself. As process 1 it
+ * gets no signal that it has no handler for, so it outlives a `pkill sh` or `kill -1` in a session.
+ */
+const IDLE = ["/bin/sh", "-c", "while :; do /bin/sh -c 'kill -STOP $$' & wait; done"];
+
+export interface NumericUser {
+  uid: number;
+  gid?: number;
+}
+
+export interface PodRequest extends Omit<PlaceRequest, "user"> {
+  user?: NumericUser;
+  /** Holds unless the request or the template names one. */
+  defaultImage: string;
+  owner: Pick<Owner, "id" | "run">;
+}
+
+export function podSpec(template: V1Pod, request: PodRequest): V1Pod {
+  const spec: Partial<V1PodSpec> = template.spec ?? {};
+  const [first, ...others] = spec.containers ?? [];
+  const container = sessionContainer(first ?? {}, spec, request);
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: {
+      name: `tagent-${randomBytes(8).toString("hex")}`,
+      labels: {
+        ...template.metadata?.labels,
+        "app.kubernetes.io/managed-by": "tagent",
+        [OWNER_LABEL]: request.owner.id,
+        [RUN_LABEL]: request.owner.run,
+      },
+      annotations: {
+        ...template.metadata?.annotations,
+        [SESSION_LABEL]: sessionLabel(request),
+        [CONTAINER_ANNOTATION]: container.name,
+      },
+    },
+    spec: {
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      // The first process ignores SIGTERM, so a longer wait would only delay a drain.
+      terminationGracePeriodSeconds: 1,
+      ...spec,
+      securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...spec.securityContext },
+      runtimeClassName: request.oci_runtime ?? spec.runtimeClassName,
+      // A restarted container would have lost its files.
+      restartPolicy: "Never",
+      containers: [container, ...others],
+    },
+  };
+}
+
+/** The container in which sessions run. */
+export function containerOf({ metadata, spec }: V1Pod): V1Container {
+  const name = metadata?.annotations?.[CONTAINER_ANNOTATION];
+  return spec?.containers.find((container) => container.name === name) ?? spec?.containers[0] ?? { name: "" };
+}
+
+function sessionContainer(base: Partial<V1Container>, pod: Partial<V1PodSpec>, request: PodRequest): V1Container {
+  const image = request.image ?? base.image ?? request.defaultImage;
+  const variables = { ...gitIdentity(request), ...request.env };
+  return {
+    name: "session",
+    // tagent's own image is in no registry, and whatever a public one has under that name is a stranger's.
+    imagePullPolicy: image.replace(/:latest$/, "") === DEFAULT_IMAGE ? "Never" : "IfNotPresent",
+    ...base,
+    image,
+    command: IDLE.map(verbatim),
+    args: undefined,
+    env: [
+      ...(base.env ?? []).filter(({ name }) => !Object.hasOwn(variables, name)),
+      ...Object.entries(variables).map(([name, value]) => ({ name, value: verbatim(value) })),
+    ],
+    resources: resources(base.resources ?? {}, { memory: request.memory, cpu: request.cpus }),
+    securityContext: securityContext(base.securityContext ?? {}, pod, request.user),
+  };
+}
+
+function resources(base: V1ResourceRequirements, asked: { memory?: number; cpu?: number }): V1ResourceRequirements {
+  const [limits, requests] = [{ ...base.limits }, { ...base.requests }];
+  for (const name of ["memory", "cpu"] as const) {
+    const request = requests[name] ?? RESOURCES[name].request;
+    const limit = String(asked[name] ?? limits[name] ?? Math.max(RESOURCES[name].limit, parseQuantity(request) || 0));
+    limits[name] = limit;
+    requests[name] = parseQuantity(limit) < parseQuantity(request) ? limit : request;
+  }
+  return { ...base, limits, requests };
+}
+
+/** For a user who is known not to be root, this is what Pod Security's `restricted` asks for. */
+function securityContext(base: V1SecurityContext, pod: Partial<V1PodSpec>, user?: NumericUser): V1SecurityContext {
+  const { runAsUser, runAsNonRoot } = { ...pod.securityContext, ...base, ...(user && { runAsUser: user.uid }) };
+  const isUnprivileged = runAsUser === undefined ? runAsNonRoot === true : runAsUser !== 0;
+  return {
+    allowPrivilegeEscalation: base.privileged === true,
+    capabilities: { drop: ["ALL"], add: isUnprivileged ? undefined : CAPABILITIES },
+    runAsNonRoot: isUnprivileged || undefined,
+    ...base,
+    ...(user && { runAsUser: user.uid, runAsGroup: user.gid }),
+  };
+}
+
+/** Kubernetes expands `$(NAME)` in commands and variables, and turns `$$` into `$`. */
+function verbatim(text: string): string {
+  return text.replaceAll("$", () => "$$");
+}

@@ -1,0 +1,144 @@
+import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import type { V1Pod } from "@kubernetes/client-node";
+import { TagentError } from "../../protocol/errors.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
+import type { RuntimeRecord } from "../kinds.ts";
+import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
+import type { ShellPipes } from "../remote/shell-channel.ts";
+import type { Environment, TerminalRequest } from "../runtime.ts";
+import { ExecChannel } from "./exec-channel.ts";
+import { pipesOf } from "./exec-pipes.ts";
+import { type ExecEnd, ExecSocket, KILLED, type Outcome } from "./exec-socket.ts";
+import { whyEnded } from "./fate.ts";
+import type { Namespace } from "./namespace.ts";
+import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
+import { containerOf } from "./pod-spec.ts";
+
+/** A kubelet takes a second or two to report that a container has ended. */
+const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
+/** A uid that the image does not know has `/` for its home, where it cannot write. */
+const DESCRIBE = `pwd; cd /
+[ "\${HOME:-/}" != / ] || for HOME in /tmp/home /dev/shm/home /; do mkdir -p $HOME && [ -w $HOME ] && break; done
+printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
+
+/** The session container of a pod of tagent's own. */
+export class Pod extends RelayedRuntime {
+  readonly record: RuntimeRecord;
+  cwd = "/";
+  env: Environment = {};
+  protected readonly where = "in the pod";
+  readonly #namespace: Namespace;
+  readonly #name: string;
+  readonly #container: string;
+  readonly #execs = new Set<ExecSocket>();
+  /** Why nothing can run here any more, once that is known. */
+  #fate: TagentError | undefined;
+  #isDestroyed = false;
+
+  private constructor(namespace: Namespace, pod: V1Pod) {
+    super();
+    const { name, image } = containerOf(pod);
+    this.#namespace = namespace;
+    this.#name = pod.metadata?.name ?? "";
+    this.#container = name;
+    this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
+  }
+
+  /** The image's directory and variables are in no manifest, so the running pod is asked for them. */
+  static async open(namespace: Namespace, found: V1Pod): Promise<Pod> {
+    const pod = new Pod(namespace, found);
+    const [cwd = "/", home = "/", ...rest] = (await pod.system.run(DESCRIBE)).output.split("\n");
+    const variables = rest.join("\n").split("\0").filter(Boolean);
+    pod.cwd = cwd;
+    pod.env = { ...Object.fromEntries(variables.map((entry) => entry.split(/=(.*)/s, 2))), HOME: home };
+    return pod;
+  }
+
+  /** A pod of an earlier run, with only its files left. One that has ended is removed, and gives undefined. */
+  static async adopt(namespace: Namespace, found: V1Pod): Promise<Pod | undefined> {
+    if (whyEnded("", found)) return void (await namespace.deletePod(found.metadata?.name ?? ""));
+    const pod = await Pod.open(namespace, found);
+    // A container cannot be restarted with its files. An admission webhook may have put other processes within reach.
+    if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
+    return pod;
+  }
+
+  protected async openShell(): Promise<ShellPipes> {
+    const exec = await this.#exec(["/bin/sh", "-c", "echo; exec /bin/sh"]);
+    const shell = pipesOf(exec);
+    shell.stderr.resume();
+    // The API server accepts the socket before it asks the node, so only a first byte shows that the shell runs.
+    const end = await Promise.race([once(shell.stdout, "readable").then(() => undefined), exec.ended]);
+    if (end) throw (await this.#awaitFate()) ?? noShell(end);
+    shell.stdout.read();
+    void exec.ended.then(() => shell.stdout.end());
+    // An idle pod must not keep a library's user from ending. A request's own timer waits for its reply.
+    exec.unref();
+    return shell;
+  }
+
+  protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    const exec = await this.#exec(COMMAND_READER);
+    return runOnPipes(exec, argv, { ...this.#home, ...env }, (end) => this.#explain(end));
+  }
+
+  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+    const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
+    exec.resize(size);
+    return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end));
+  }
+
+  async destroy(): Promise<void> {
+    this.#isDestroyed = true;
+    this.#fate ??= new TagentError("container_failed", "The pod has been removed", "Start another.");
+    for (const exec of this.#execs) exec.close();
+    await this.system.close();
+    await this.#namespace.deletePod(this.#name);
+  }
+
+  get #home(): Environment {
+    return { HOME: this.env.HOME ?? "/" };
+  }
+
+  async #exec(command: string[], { tty = false } = {}): Promise<ExecSocket> {
+    if (this.#fate) throw this.#fate;
+    const target = { pod: this.#name, container: this.#container, command, tty };
+    const exec = await ExecSocket.open(this.#namespace, target).catch(async (error: unknown) => {
+      throw (await this.#readFate().catch(() => undefined)) ?? error;
+    });
+    if (this.#isDestroyed) exec.close();
+    this.#execs.add(exec);
+    void exec.ended.then(() => this.#execs.delete(exec));
+    return exec;
+  }
+
+  /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
+  async #explain(end: ExecEnd): Promise<Outcome> {
+    if (this.#isDestroyed) return { code: end.code ?? KILLED };
+    if (end.code !== undefined && end.code !== KILLED) return end;
+    // If the pod's shell does not answer, opening another finds out why.
+    await this.system.run(":").catch(() => {});
+    const fate = await this.#readFate().catch(() => undefined);
+    if (this.#isDestroyed) return { code: KILLED };
+    if (fate) return { code: KILLED, fate };
+    return end.code === undefined ? { code: KILLED, cut: end.reason } : end;
+  }
+
+  async #readFate(): Promise<TagentError | undefined> {
+    this.#fate ??= whyEnded(this.#name, await this.#namespace.readPod(this.#name));
+    return this.#fate;
+  }
+
+  async #awaitFate(): Promise<TagentError | undefined> {
+    const deadline = performance.now() + STATUS_LAG.giveUpMs;
+    while (!(await this.#readFate()) && performance.now() < deadline) await delay(STATUS_LAG.lookMs);
+    return this.#fate;
+  }
+}
+
+function noShell(end: ExecEnd): TagentError {
+  const reason = end.code === undefined ? end.reason : `it ended with status ${end.code}`;
+  const hint = "Its node may be down, or the pod out of memory or processes, or its work directory removed.";
+  return new TagentError("container_failed", `Cannot start a shell in the pod: ${reason}`, hint);
+}

@@ -1,0 +1,187 @@
+import { resolve } from "node:path";
+import type { V1Pod } from "@kubernetes/client-node";
+import { serverStopping, TagentError } from "../../protocol/errors.ts";
+import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
+import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
+import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import type { Runtime } from "../runtime.ts";
+import { awaitStart } from "./await-start.ts";
+import { requireClient } from "./client.ts";
+import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
+import { Namespace } from "./namespace.ts";
+import { Pod } from "./pod.ts";
+import { containerOf, type NumericUser, type PodRequest, podSpec } from "./pod-spec.ts";
+import { Refusal } from "./refusal.ts";
+import { readTemplate } from "./template.ts";
+
+const NOT_FOR_PODS = {
+  mounts: "A pod cannot have mounts from here. Copy files with `pty cp`, or put volumes in kubernetes_pod_template.",
+  network: "A pod is on the cluster's network. A NetworkPolicy can cut it off.",
+  pids_limit: "A pod's process limit is its kubelet's podPidsLimit.",
+} as const;
+const NOBODY: NumericUser = { uid: 65534, gid: 65534 };
+/** A sweep may find thousands, and each removal is a connection. */
+const REMOVALS_AT_ONCE = 20;
+
+/** Pods in the namespace that the operator chose. */
+export class KubernetesProvider implements Provider {
+  readonly confined = isConfined("kubernetes");
+  readonly #context: ProviderContext;
+  readonly #defaultImage: string;
+
+  constructor(context: ProviderContext) {
+    this.#context = context;
+    this.#defaultImage = context.settings.image ?? DEFAULT_IMAGE;
+  }
+
+  async create(request: PlaceRequest): Promise<Runtime> {
+    for (const [field, hint] of Object.entries(NOT_FOR_PODS)) {
+      if (request[field as keyof typeof NOT_FOR_PODS] === undefined) continue;
+      throw new TagentError("invalid_argument", `${field} cannot be set for a pod`, hint);
+    }
+    this.#refuseOtherSettings(request);
+    const { settings, owner, followsCallers } = this.#context;
+    const caller = followsCallers ? request : undefined;
+    const paths = this.#kubeconfig(caller?.callerEnv, caller?.callerCwd);
+    const namespace = await this.#namespace(paths, caller?.callerEnv);
+    const template = await readTemplate(settings.kubernetes.podTemplate);
+    owner.addSite({ kind: "kubernetes", host: namespace.host, certificates: paths });
+    const start = (user?: NumericUser): Promise<Pod> =>
+      this.#start(namespace, podSpec(template, { ...this.#complete(request), user }), request);
+    return start(request.user ? await resolveUser(request.user, () => start(NOBODY)) : undefined);
+  }
+
+  async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
+    if (!container || !engine) return undefined;
+    const namespace = await this.#recorded(engine);
+    const found = await namespace.readPod(container);
+    if (!found || found.metadata?.labels?.[OWNER_LABEL] !== this.#context.owner.id) return undefined;
+    return Pod.adopt(namespace, found);
+  }
+
+  async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
+    const namespace = await this.#recorded(host);
+    const owned = await namespace.listPods(`${OWNER_LABEL}=${this.#context.owner.id}`);
+    const unwanted = owned.flatMap(({ metadata: { name = "", labels } = {} }) =>
+      isWanted({ record: { kind: "kubernetes", container: name }, run: labels?.[RUN_LABEL] }) ? [] : name,
+    );
+    for (let done = 0; done < unwanted.length; done += REMOVALS_AT_ONCE) {
+      await Promise.all(unwanted.slice(done, done + REMOVALS_AT_ONCE).map((name) => namespace.deletePod(name)));
+    }
+    return owned.length - unwanted.length;
+  }
+
+  describe(): string {
+    const isKnown = this.#context.settings.kubernetes.podTemplate === undefined;
+    return `in a Linux container${isKnown ? ` of the image ${this.#defaultImage}` : ""} on Kubernetes`;
+  }
+
+  checkInstalled(): void {
+    requireClient();
+  }
+
+  /** A dry run meets the same Role, quota and policies as a real pod. Only a node could tell about the image. */
+  async check(): Promise<{ server: string; namespace: string; image: string | undefined }> {
+    const namespace = await this.#namespace(this.#kubeconfig());
+    const template = await readTemplate(this.#context.settings.kubernetes.podTemplate);
+    const pod = podSpec(template, this.#complete({ key: "check" }));
+    await namespace.createPod(pod, { dryRun: true });
+    // The pod does not exist, so what the Role allows ends in "not found".
+    const name = pod.metadata?.name ?? "";
+    await Promise.all([
+      namespace.listPods(`${OWNER_LABEL}=${name}`),
+      namespace.readPod(name),
+      namespace.deletePod(name),
+      namespace.checkExec(name),
+    ]);
+    return { server: namespace.server, namespace: namespace.name, image: containerOf(pod).image };
+  }
+
+  async #start(namespace: Namespace, manifest: V1Pod, { progress, signal: caller }: PlaceRequest): Promise<Pod> {
+    const { settings, stopping } = this.#context;
+    const signal = AbortSignal.any([caller ?? [], stopping ?? []].flat());
+    let mayExist = false;
+    try {
+      signal.throwIfAborted();
+      mayExist = true;
+      // Never cut short, or the removal could come before the pod.
+      const created = await namespace.createPod(manifest).catch((error: unknown) => {
+        mayExist = !(error instanceof Refusal) || error.code === "engine_unavailable";
+        throw error;
+      });
+      const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;
+      return await Pod.open(namespace, await awaitStart(namespace, created, { timeoutMs, signal, progress }));
+    } catch (error) {
+      // What cannot be removed now is left to the next sweep.
+      if (mayExist) await namespace.deletePod(manifest.metadata?.name ?? "").catch(() => {});
+      throw stopping?.aborted ? serverStopping() : error;
+    }
+  }
+
+  #complete({ user: _user, ...request }: PlaceRequest): PodRequest {
+    const { settings, owner } = this.#context;
+    return {
+      ...request,
+      oci_runtime: request.oci_runtime ?? settings.ociRuntime,
+      defaultImage: this.#defaultImage,
+      owner,
+    };
+  }
+
+  /** These are the server's to choose. A caller who has others must not get a pod where it did not expect one. */
+  #refuseOtherSettings({ callerEnv = {}, callerCwd = "/" }: PlaceRequest): void {
+    const { context, namespace, podTemplate } = this.#context.settings.kubernetes;
+    const own = { CONTEXT: context, NAMESPACE: namespace, POD_TEMPLATE: podTemplate };
+    const [other] = Object.entries(own).flatMap(([key, value]) => {
+      const name = `TAGENT_KUBERNETES_${key}`;
+      const wish = callerEnv[name];
+      return !wish || wish === value || wish === this.#context.env[name] || resolve(callerCwd, wish) === value
+        ? []
+        : name;
+    });
+    if (!other) return;
+    const hint = "Unset it, use another TAGENT_HOME, or start the server anew with it.";
+    throw new TagentError("invalid_settings", `The running server does not have this ${other}`, hint);
+  }
+
+  #kubeconfig(env = this.#context.env, cwd = this.#context.cwd): string {
+    return kubeconfigPaths(env, cwd);
+  }
+
+  async #namespace(paths: string, env = this.#context.env): Promise<Namespace> {
+    const { context, namespace } = this.#context.settings.kubernetes;
+    const config = await loadKubeconfig(paths, env);
+    if (context !== undefined) config.currentContext = context;
+    return new Namespace(config, namespace);
+  }
+
+  /** The kubeconfig's current context may have changed since, and a pod that is sought elsewhere would seem gone. */
+  async #recorded(host: string): Promise<Namespace> {
+    const { owner, settings, env } = this.#context;
+    const paths = owner.sites.find((site) => site.host === host)?.certificates ?? this.#kubeconfig();
+    const config = await loadKubeconfig(paths, env);
+    config.currentContext = settings.kubernetes.context ?? config.currentContext;
+    return Namespace.recorded(config, host);
+  }
+}
+
+/** Kubernetes takes only numbers. Names are known to the image alone, so a short-lived pod of it is asked. */
+async function resolveUser(text: string, startPod: () => Promise<Pod>): Promise<NumericUser> {
+  const [user = "", group = ""] = text.split(/:(.*)/s);
+  if (/^\d+$/.test(user) && /^\d*$/.test(group)) return { uid: Number(user), gid: group ? Number(group) : undefined };
+  const pod = await startPod();
+  const lookUp = async (name: string, file: string): Promise<number> => {
+    if (/^\d+$/.test(name)) return Number(name);
+    const script = `while IFS=: read -r name _ id _; do [ "$name" != ${quote(name)} ] || echo "$id"; done <${file}`;
+    const id = Number.parseInt((await pod.system.run(script)).output, 10);
+    if (id >= 0) return id;
+    throw new TagentError("invalid_argument", `The image's ${file} has no ${name}`, "Give --user as uid[:gid].");
+  };
+  try {
+    return { uid: await lookUp(user, "/etc/passwd"), gid: group ? await lookUp(group, "/etc/group") : undefined };
+  } finally {
+    await pod.destroy();
+  }
+}
