@@ -221,7 +221,7 @@ describe("settings", () => {
 
   test.each([
     ['image = "a"\nruntime = docker', /config.toml, line 2/],
-    ['runtime = "podman"', /runtime in .*config.toml must be local or docker/],
+    ['runtime = "podman"', /runtime in .*config.toml must be one of local, docker/],
     ['runtme = "docker"', /no setting "runtme"/],
     ["idle_timeout = 30", /idle_timeout.*such as 500ms/],
   ])("%j is refused, also while the sidecar is up", async (text, message) => {

@@ -25,8 +25,9 @@ export class ExecChannel implements PtyChannel {
       this.#hasEnded = true;
       this.discardPendingInput();
       batcher.flush();
-      const { code } = await explain(end);
-      listener.exit(code);
+      const { code, lost } = await explain(end);
+      if (lost) listener.lost(lost);
+      else listener.exit(code);
     });
   }
 

@@ -27,13 +27,11 @@ export interface ExecTarget {
 /** The process's exit code, or else why there is none. */
 export type ExecEnd = { code: number } | { code?: undefined; reason: string };
 
-/** What an end comes to, once the pod has been asked. Without `fate` or `cut`, the code is the process's own. */
+/** What an end comes to, once the pod has been asked. */
 export interface Outcome {
   code: number;
-  /** The pod itself has ended. */
-  fate?: TagentError;
-  /** Why the stream ended, while the process may well run on. */
-  cut?: string;
+  /** Set if the code is not the process's own, because the pod has ended or the stream was cut. A sentence. */
+  lost?: string;
 }
 
 export type Explain = (end: ExecEnd) => Promise<Outcome>;

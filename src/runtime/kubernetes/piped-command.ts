@@ -30,8 +30,7 @@ export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, e
   const codeAt = async (end: ExecEnd): Promise<number> => {
     const isFirst = !explained;
     explained ??= explain(end);
-    const { code, fate, cut } = await explained;
-    const notice = fate?.message ?? (cut && `The link to the pod was lost, so the command's result is unknown: ${cut}`);
+    const { code, lost: notice } = await explained;
     if (isFirst && notice && pipes.stderr.writable) pipes.stderr.write(`tagent: ${notice}\n`);
     return code;
   };

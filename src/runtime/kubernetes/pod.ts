@@ -121,8 +121,8 @@ export class Pod extends RelayedRuntime {
     await this.system.run(":").catch(() => {});
     const fate = await this.#readFate().catch(() => undefined);
     if (this.#isDestroyed) return { code: KILLED };
-    if (fate) return { code: KILLED, fate };
-    return end.code === undefined ? { code: KILLED, cut: end.reason } : end;
+    if (fate) return { code: KILLED, lost: fate.message };
+    return end.code === undefined ? { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` } : end;
   }
 
   async #readFate(): Promise<TagentError | undefined> {
