@@ -29,12 +29,12 @@ export interface ChannelListener {
   lost(reason: string): void;
 }
 
-/** For `write`: throws unless `data` fits behind the input that is queued. */
-export function requireRoom(pendingBytes: number, data: Buffer): void {
+/** Opens a channel. It must return before it calls the listener. */
+export type OpenChannel<Channel extends PtyChannel = PtyChannel> = (listener: ChannelListener) => Channel;
+
+/** The limit on queued input that every channel keeps. */
+export function checkInputRoom(pendingBytes: number, data: Buffer): void {
   if (pendingBytes + data.length <= LIMITS.pendingInputBytes) return;
   const message = `The program has not read its last ${pendingBytes} bytes of input`;
   throw new TagentError("limit_reached", message, "Wait until it reads, or interrupt it with `signal`.");
 }
-
-/** Opens a channel. It must return before it calls the listener. */
-export type OpenChannel<Channel extends PtyChannel = PtyChannel> = (listener: ChannelListener) => Channel;

@@ -10,7 +10,7 @@ import { KIB, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Batcher } from "./batcher.ts";
 import { type Binding, loadBinding } from "./binding.ts";
-import { type ChannelListener, type OpenChannel, type PtyChannel, requireRoom } from "./channel.ts";
+import { type ChannelListener, checkInputRoom, type OpenChannel, type PtyChannel } from "./channel.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
@@ -72,7 +72,7 @@ export class PtyProcess implements PtyChannel {
 
   write(data: Buffer): void {
     if (this.#fd === undefined || data.length === 0) return;
-    requireRoom(this.#pendingBytes, data);
+    checkInputRoom(this.#pendingBytes, data);
     this.#pending.push(data);
     this.#pendingBytes += data.length;
     if (!this.#retry) this.#flush(RETRY_MS.first);

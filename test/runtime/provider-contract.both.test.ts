@@ -14,6 +14,7 @@ import type { Runtime } from "../../src/runtime/runtime.ts";
 import { startTerminal } from "../../src/runtime/start-terminal.ts";
 import { dockerHost, IMAGES } from "../services/docker.ts";
 import { startSshd } from "../services/sshd.ts";
+import { cluster } from "../services/kubernetes.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
 
@@ -24,10 +25,15 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 function newOwner(more = {}) {
   const home = mkdtempSync(`${scratch}/home-`);
   const owner = new Ledger(home);
-  const settings = { home, build: {}, probe: true, image: IMAGES.tools, ...more };
+  const settings = { home, build: {}, probe: true, image: IMAGES.tools, kubernetes: {}, ...more };
   return {
     owner,
-    load: lazyProviders({ settings, cwd: home, env: { ...process.env, DOCKER_HOST: dockerHost }, owner }),
+    load: lazyProviders({
+      settings,
+      cwd: home,
+      env: { ...process.env, DOCKER_HOST: dockerHost, KUBECONFIG: cluster?.kubeconfig },
+      owner,
+    }),
   };
 }
 
@@ -56,7 +62,7 @@ async function hostThroughSsh(): Promise<Subject> {
   return { provider, close: box.stop };
 }
 
-const SUBJECTS: Record<"host" | "container", { kind: ProviderKind; open(): Promise<Subject> }[]> = {
+const SUBJECTS: Record<"host" | "container" | "pod", { kind: ProviderKind; open(): Promise<Subject> }[]> = {
   host: [
     { kind: "local", open: () => loaded("local") },
     { kind: "ssh", open: hostThroughSsh },
@@ -65,6 +71,7 @@ const SUBJECTS: Record<"host" | "container", { kind: ProviderKind; open(): Promi
     { kind: "account", open: accountsInContainer },
     { kind: "docker", open: () => loaded("docker") },
   ],
+  pod: [{ kind: "kubernetes", open: () => loaded("kubernetes") }],
 };
 
 async function run(runtime: Runtime, script: string, program = {}) {

@@ -46,17 +46,21 @@ export class Connection {
     this.#multiplexer = new Multiplexer(master.socket);
   }
 
-  static async open(route: Route): Promise<Connection> {
-    const connection = new Connection(route.destination, await startMaster(route));
-    const timer = setTimeout(() => connection.#multiplexer.close(), LIMITS.sshLoginMs);
+  static async open(route: Route, signal?: AbortSignal): Promise<Connection> {
+    const connection = new Connection(route.destination, await startMaster(route, signal));
+    const giveUp = (): void => connection.#multiplexer.close();
+    const timer = setTimeout(giveUp, LIMITS.sshLoginMs);
+    signal?.addEventListener("abort", giveUp);
     try {
       await connection.#startKeeper();
       return connection;
     } catch (error) {
       await connection.close();
+      signal?.throwIfAborted();
       throw error;
     } finally {
       clearTimeout(timer);
+      signal?.removeEventListener("abort", giveUp);
     }
   }
 

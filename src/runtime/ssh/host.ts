@@ -34,8 +34,8 @@ export class SshHost extends RelayedRuntime {
     this.#connection = connection;
   }
 
-  static async open(route: Route): Promise<SshHost> {
-    const host = new SshHost(route, await Connection.open(route));
+  static async open(route: Route, signal: AbortSignal): Promise<SshHost> {
+    const host = new SshHost(route, await Connection.open(route, signal));
     try {
       await host.system.run(":");
       return host;

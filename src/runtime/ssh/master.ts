@@ -52,7 +52,7 @@ export interface Master {
   end(): Promise<void>;
 }
 
-export async function startMaster(route: Route): Promise<Master> {
+export async function startMaster(route: Route, signal?: AbortSignal): Promise<Master> {
   const { destination, host } = route;
   const configured = await readConfiguration(route);
   const defaults = [
@@ -72,7 +72,7 @@ export async function startMaster(route: Route): Promise<Master> {
     if ((await Promise.race([child.exited, delay(END_MS, "late", { ref: false })])) === "late") await child.kill();
   };
   try {
-    return { socket: await awaitLogin(child, path, destination), configured, end };
+    return { socket: await awaitLogin(child, path, destination, signal), configured, end };
   } catch (error) {
     await end();
     throw error;
@@ -80,7 +80,7 @@ export async function startMaster(route: Route): Promise<Master> {
 }
 
 /** The master makes its socket once it has logged in. */
-async function awaitLogin(child: PipedProcess, path: string, destination: string): Promise<Socket> {
+async function awaitLogin(child: PipedProcess, path: string, destination: string, signal?: AbortSignal): Promise<Socket> {
   let complaint = "";
   let hasEnded = false;
   child.stderr.setEncoding("utf8").on("data", (more: string) => {
@@ -89,7 +89,7 @@ async function awaitLogin(child: PipedProcess, path: string, destination: string
   void child.exited.then(() => {
     hasEnded = true;
   });
-  for (const deadline = performance.now() + LIMITS.sshLoginMs; !hasEnded; await delay(SOCKET_POLL_MS)) {
+  for (const deadline = performance.now() + LIMITS.sshLoginMs; !hasEnded; await delay(SOCKET_POLL_MS, undefined, { signal })) {
     const socket = connect(path);
     if (await succeeds(once(socket, "connect"))) return socket;
     if (performance.now() > deadline)

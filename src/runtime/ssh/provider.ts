@@ -21,9 +21,9 @@ export class SshProvider implements Provider {
     this.#context = context;
   }
 
-  async create({ ssh: destination, ...caller }: Partial<PlaceRequest>): Promise<Runtime> {
+  async create({ ssh: destination, signal, ...caller }: Partial<PlaceRequest>): Promise<Runtime> {
     if (!destination) throw new TagentError("invalid_argument", "No host was named", "Give --ssh a destination.");
-    return SshHost.open({ destination, ...(await this.#client(caller)) });
+    return SshHost.open({ destination, ...(await this.#client(caller)) }, AbortSignal.any([signal ?? [], this.#context.stopping ?? []].flat()));
   }
 
   attach({ destination }: RuntimeRecord): Promise<Runtime> {

@@ -2,7 +2,7 @@
 
 import { Readable, Writable } from "node:stream";
 import { Batcher } from "../../pty/batcher.ts";
-import { type ChannelListener, type PtyChannel, requireRoom } from "../../pty/channel.ts";
+import { type ChannelListener, type PtyChannel, checkInputRoom } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { Channel } from "./channel.ts";
 
@@ -72,7 +72,7 @@ export function asTerminal(channel: Channel, listener: ChannelListener, lostReas
       return channel.pendingBytes > 0;
     },
     write(data): void {
-      requireRoom(channel.pendingBytes, data);
+      checkInputRoom(channel.pendingBytes, data);
       channel.write(data);
     },
     discardPendingInput: () => channel.discardPending(),
