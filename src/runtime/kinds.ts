@@ -23,7 +23,13 @@ export interface RuntimeRecord {
   destination?: string;
 }
 
-const CONFINED: Record<ProviderKind, boolean> = { local: false, account: false, ssh: false, docker: true, kubernetes: true };
+const CONFINED: Record<ProviderKind, boolean> = {
+  local: false,
+  account: false,
+  ssh: false,
+  docker: true,
+  kubernetes: true,
+};
 
 /** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
 export function isConfined(kind: ProviderKind | undefined): boolean {

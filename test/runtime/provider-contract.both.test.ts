@@ -13,8 +13,8 @@ import { lazyProviders } from "../../src/runtime/providers.ts";
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { startTerminal } from "../../src/runtime/start-terminal.ts";
 import { dockerHost, IMAGES } from "../services/docker.ts";
-import { startSshd } from "../services/sshd.ts";
 import { cluster } from "../services/kubernetes.ts";
+import { startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
 

@@ -80,7 +80,12 @@ export async function startMaster(route: Route, signal?: AbortSignal): Promise<M
 }
 
 /** The master makes its socket once it has logged in. */
-async function awaitLogin(child: PipedProcess, path: string, destination: string, signal?: AbortSignal): Promise<Socket> {
+async function awaitLogin(
+  child: PipedProcess,
+  path: string,
+  destination: string,
+  signal?: AbortSignal,
+): Promise<Socket> {
   let complaint = "";
   let hasEnded = false;
   child.stderr.setEncoding("utf8").on("data", (more: string) => {
@@ -89,7 +94,11 @@ async function awaitLogin(child: PipedProcess, path: string, destination: string
   void child.exited.then(() => {
     hasEnded = true;
   });
-  for (const deadline = performance.now() + LIMITS.sshLoginMs; !hasEnded; await delay(SOCKET_POLL_MS, undefined, { signal })) {
+  for (
+    const deadline = performance.now() + LIMITS.sshLoginMs;
+    !hasEnded;
+    await delay(SOCKET_POLL_MS, undefined, { signal })
+  ) {
     const socket = connect(path);
     if (await succeeds(once(socket, "connect"))) return socket;
     if (performance.now() > deadline)

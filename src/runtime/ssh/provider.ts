@@ -23,7 +23,10 @@ export class SshProvider implements Provider {
 
   async create({ ssh: destination, signal, ...caller }: Partial<PlaceRequest>): Promise<Runtime> {
     if (!destination) throw new TagentError("invalid_argument", "No host was named", "Give --ssh a destination.");
-    return SshHost.open({ destination, ...(await this.#client(caller)) }, AbortSignal.any([signal ?? [], this.#context.stopping ?? []].flat()));
+    return SshHost.open(
+      { destination, ...(await this.#client(caller)) },
+      AbortSignal.any([signal ?? [], this.#context.stopping ?? []].flat()),
+    );
   }
 
   attach({ destination }: RuntimeRecord): Promise<Runtime> {

@@ -2,7 +2,7 @@
 
 import { Readable, Writable } from "node:stream";
 import { Batcher } from "../../pty/batcher.ts";
-import { type ChannelListener, type PtyChannel, checkInputRoom } from "../../pty/channel.ts";
+import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { Channel } from "./channel.ts";
 
