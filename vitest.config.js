@@ -15,7 +15,7 @@ const project = (name, test) => ({ extends: true, test: { name, ...test } });
 const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
 const inCluster = {
   // Of the files for any place, those that reach every part of a provider. A pod for each test of the rest takes too long.
-  include: [...named("cluster"), "test/**/{provider-contract,terminal,jobs,api,contract}.both.test.ts"],
+  include: [...named("cluster"), "test/**/{provider-contract,forward,terminal,jobs,api,contract}.both.test.ts"],
   globalSetup: ["test/services/cluster-setup.ts"],
   // One at a time, since a test restarts the API server.
   maxWorkers: 1,

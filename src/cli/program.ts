@@ -9,6 +9,7 @@ import { controlVerbs } from "./verbs/control.ts";
 import { copyVerb } from "./verbs/copy.ts";
 import { doctorVerb } from "./verbs/doctor.ts";
 import { followVerb } from "./verbs/follow.ts";
+import { forwardVerb } from "./verbs/forward.ts";
 import { imageVerbs } from "./verbs/image.ts";
 import { lookingVerbs } from "./verbs/looking.ts";
 import { mcpVerb } from "./verbs/mcp.ts";
@@ -29,6 +30,7 @@ const PTY_VERBS: readonly Verbs[] = [
   attachVerb,
   rawVerbs,
   controlVerbs,
+  forwardVerb,
   copyVerb,
   serverVerbs,
 ];

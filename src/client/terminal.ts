@@ -103,6 +103,16 @@ export class Terminal {
     return this.#call("pty/resize", size);
   }
 
+  /** A loopback address on the server's machine that reaches `port` where the session runs, until that stops. */
+  forward(port: number, options: Options<"pty/forward", "port"> = {}): Promise<Reply<"pty/forward">> {
+    return this.#call("pty/forward", { ...options, port });
+  }
+
+  /** Closes the forwards to `port`, with their connections. */
+  unforward(port: number, options: Abortable = {}): Promise<Reply<"pty/unforward">> {
+    return this.#call("pty/unforward", { ...options, port });
+  }
+
   /** The session's events, each once and in order, until it ends. */
   events(options: FollowOptions = {}): AsyncGenerator<TerminalEvent> {
     return followEvents(this.#sidecar, this.id, options);

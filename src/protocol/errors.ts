@@ -14,6 +14,7 @@ const STATUS_OF_CODE = {
   not_found: 404,
   session_not_found: 404,
   name_in_use: 409,
+  port_in_use: 409,
   session_exited: 409,
   session_lost: 409,
   busy: 409,

@@ -50,6 +50,12 @@ export const LIMITS = {
   sshConnectMs: 10_000,
   sshLoginMs: 60_000,
   sshDestinationLength: 1024,
+  /** The forwarded ports of one session, the connections through them, and those of all sessions. */
+  forwards: 16,
+  forwardedConnections: 64,
+  allForwardedConnections: 2048,
+  /** How long a half-closed connection may be silent, in a container that has no means to pass that on. */
+  halfClosedMs: 5000,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
   /** How long a ticket can open a stream. */

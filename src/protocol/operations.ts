@@ -11,6 +11,7 @@ const count = z.int().min(0);
 const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
 const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
+const port = z.int().min(1).max(65_535);
 const ok = z.literal(true);
 const done = z.object({ ok });
 
@@ -97,6 +98,10 @@ const sessionInfo = z.object({
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
+  forwards: z
+    .array(z.object({ port, address: z.string() }))
+    .optional()
+    .describe("The open forwards"),
   recovery: z
     .enum(["fresh_shell", "pending", "lost"])
     .optional()
@@ -288,6 +293,24 @@ export const OPERATIONS = {
     { id, rows: rows.optional(), cols: cols.optional() },
     z.object({ ok, rows: z.int(), cols: z.int() }),
   ),
+  "pty/forward": operation(
+    "Get a loopback address on the server's machine that reaches a port where the session runs",
+    {
+      id,
+      port: port.describe("On the loopback of the session's container, pod or host"),
+      local: port.optional().describe("The port of the address. Default: a free one"),
+    },
+    z.object({
+      ok,
+      address: z.string().describe("Such as 127.0.0.1:41234"),
+      port,
+      local: port,
+      hostname: z.string().describe("The server's machine, on which the address works"),
+      direct: z.boolean().optional().describe("The session runs on that machine, so this is the port itself"),
+      listening: z.boolean().optional().describe("Whether anything listens there now, if that can be seen"),
+    }),
+  ),
+  "pty/unforward": operation("Close the forwards to a port, with their connections", { id, port }, done),
   "pty/stop": operation(
     "End a session with all its processes and its container",
     { id },

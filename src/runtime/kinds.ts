@@ -46,6 +46,11 @@ export function isLogin({ destination }: RuntimeRecord): boolean {
   return destination !== undefined;
 }
 
+/** Whether the place has this host's own files, processes and ports. */
+export function isThisHost(record: RuntimeRecord): boolean {
+  return !runsConfined(record) && !isLogin(record);
+}
+
 /** The kind that a request asks for. To name an image is to ask for a confined place. */
 export function kindFor<Fallback extends RuntimeKind | undefined>(
   { runtime, image }: { runtime?: RuntimeKind; image?: string },

@@ -1,38 +1,34 @@
-import { once } from "node:events";
-import { connect } from "node:net";
-import { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { MIB } from "../protocol/limits.ts";
 import { providerOf, runsConfined } from "./kinds.ts";
 import type { Family } from "./processes/family.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
-import type { Runtime } from "./runtime.ts";
+import type { Endpoint, Runtime } from "./runtime.ts";
+import type { System } from "./system.ts";
 
 /** An engine's own name server, which it puts into containers. */
 const ENGINE_RESOLVER = "127.0.0.11";
 const SURVEY_BYTES = 16 * MIB;
 
+/** A server that listens on `localhost` may have taken either. */
+export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
+
+const LISTENING = `grep -q ' lo$' /proc/net/if_inet6 && echo ipv6
+grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6`;
 const SURVEY = `{
 echo "uid $(id -u)"
-grep -q ' lo$' /proc/net/if_inet6 && echo ipv6
-grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6
+${LISTENING}
 ls -l /dev/null /proc/[0-9]*/fd/ | grep -e '^/proc/' -e ' socket:'
 } 2>/dev/null | head -c ${SURVEY_BYTES}`;
 
-/** Joins its input and output to the address `$1` and port `$2`, with whatever the machine has. */
-const BRIDGE = `has() { command -v "$1" >/dev/null; }
-has bash && exec bash -c 'exec 3<>"/dev/tcp/$0/$1" || exit; cat <&0 >&3 2>&- & exec cat <&3' "$1" "$2"
-has nc && exec nc "$1" "$2"
-has busybox && exec busybox nc "$1" "$2"
-has socat && case $1 in *:*) exec socat - "TCP:[$1]:$2" ;; *) exec socat - "TCP:$1:$2" ;; esac
-echo 'The image has none of bash, nc and socat' >&2; exit 127`;
-
 type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
 
-export interface OpenPort {
-  port: number;
-  /** Where it answers, seen from inside the runtime. */
-  address: string;
+interface ListeningSocket extends Endpoint {
+  uid: string;
+  inode: string;
+}
+
+export interface OpenPort extends Endpoint {
   pid: number | undefined;
   process: string | undefined;
 }
@@ -48,11 +44,9 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
   const survey = await text(child.stdout);
   const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;
   const holders = socketHolders(survey, started);
-  const rows = survey.matchAll(/^ *\d+: (\w+):(\w+) \S+ 0A \S+ \S+ \S+ +(\d+) +\d+ (\d+)/gm);
   const found = new Map<number, Omit<OpenPort, "process">>();
-  for (const [, hex = "", hexPort = "", uid, inode = ""] of rows) {
-    const [port, pid] = [Number.parseInt(hexPort, 16), holders.get(inode)];
-    const address = reachableAddress(hex, /^ipv6$/m.test(survey));
+  for (const { address, port, uid, inode } of listeningSockets(survey)) {
+    const pid = holders.get(inode);
     const isOwn = runsConfined(runtime.record)
       ? address !== ENGINE_RESOLVER
       : started
@@ -70,18 +64,22 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
   );
 }
 
-/** A connection from inside the runtime, so that a container needs no network but its loopback. */
-export async function connectTo(runtime: Runtime, { address, port }: OpenPort, timeoutMs: number): Promise<Duplex> {
-  if (runtime.record.kind === "local") {
-    const socket = connect({ host: address, port, timeout: timeoutMs });
-    socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));
-    await once(socket, "connect");
-    return socket.setTimeout(0);
-  }
-  const bridge = await runtime.spawn({ argv: ["/bin/sh", "-c", BRIDGE, "sh", address, String(port)], cwd: "/" });
-  const connection = Duplex.from({ readable: bridge.stdout, writable: bridge.stdin });
-  bridge.stderr.on("data", (complaint: Buffer) => connection.destroy(new Error(complaint.toString().trim())));
-  return connection.once("close", () => void bridge.kill().catch(() => {}));
+/** The sockets that listen on `port` of a machine's loopback, whoever's they are. Undefined where there is no `/proc`. */
+export async function loopbackListeners(system: System, port: number): Promise<ListeningSocket[] | undefined> {
+  const tables = await system.capture(["/bin/sh", "-c", `head -n 1 /proc/net/tcp || exit; ${LISTENING}; :`]);
+  if (tables === undefined) return undefined;
+  return listeningSockets(tables).filter((socket) => socket.port === port && LOOPBACK.includes(socket.address));
+}
+
+function listeningSockets(survey: string): ListeningSocket[] {
+  const hasIpv6 = /^ipv6$/m.test(survey);
+  const rows = [...survey.matchAll(/^ *\d+: (\w+):(\w+) \S+ 0A \S+ \S+ \S+ +(\d+) +\d+ (\d+)/gm)];
+  return rows.map(([, hex = "", port = "", uid = "", inode = ""]) => ({
+    address: reachableAddress(hex, hasIpv6),
+    port: Number.parseInt(port, 16),
+    uid,
+    inode,
+  }));
 }
 
 function isOwnAccount({ record }: Runtime): boolean {
@@ -111,6 +109,7 @@ function socketHolders(survey: string, among: ReadonlySet<number> | undefined): 
 /** The kernel prints an address as little-endian words. */
 function reachableAddress(hex: string, hasIpv6: boolean): string {
   if (/^0+$/.test(hex)) return hex.length > 8 && hasIpv6 ? "::1" : "127.0.0.1";
+  if (/^0{24}01000000$/.test(hex)) return "::1";
   const bytes = Buffer.from(hex.replace(/^0{16}FFFF0000/, ""), "hex").swap32();
   return bytes.length === 4 ? bytes.join(".") : bytes.toString("hex").replace(/.{4}(?!$)/g, "$&:");
 }

@@ -1,4 +1,4 @@
-import type { Readable, Writable } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 import type { Size } from "../protocol/terminal.ts";
 import type { OpenChannel } from "../pty/channel.ts";
 import type { RuntimeRecord } from "./kinds.ts";
@@ -25,6 +25,12 @@ export interface PipedProcess {
   readonly closed: Promise<number>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
+}
+
+/** A TCP port, as it is reached from inside a runtime. */
+export interface Endpoint {
+  address: string;
+  port: number;
 }
 
 export interface TerminalRequest extends Program {
@@ -60,6 +66,11 @@ export interface Runtime {
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
+  /**
+   * Connects from inside, so the place needs no network but its loopback. Undefined if nothing there accepts. Each
+   * direction ends by itself; a connection that is cut closes without an `end`. `signal` cuts it at any time.
+   */
+  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined>;
   /** Makes a new link if the old one has dropped. Only a place that outlasts its link has this. */
   reconnect?(): Promise<void>;
   /** Ends the runtime for good: a container is removed with its files. */

@@ -17,6 +17,7 @@ import { unlessSilent } from "../runtime/silence.ts";
 import type { Settings } from "../settings/settings.ts";
 import { choosePlace } from "./choose-place.ts";
 import { endProcesses } from "./end-processes.ts";
+import { Forwards } from "./forwarding/forwards.ts";
 import { awaitReady, chooseProgram, launch } from "./launch.ts";
 import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
 import { keepVariables, relaunch } from "./relaunch.ts";
@@ -45,6 +46,7 @@ export interface SessionOptions extends CallOptions {
 /** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
+  readonly forwards: Forwards;
   /** Called once sessions have been stopped and no more follow. */
   afterStops: (() => void) | undefined;
   readonly #settings: Settings;
@@ -63,6 +65,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   constructor(settings: Settings, places: Places, log: Reporter) {
     super();
     this.store = new Store(settings);
+    this.forwards = new Forwards((id) => this.#sessions.has(id), log);
     this.#settings = settings;
     this.#places = places;
     this.#log = log;
@@ -90,7 +93,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   async describe(): Promise<SessionInfo[]> {
     await this.#recovered;
     const waiting = this.#recovery.records().filter(({ id }) => !this.#sessions.has(id));
-    const all = [...this.list().map(({ info }) => info), ...waiting.map(describeSurvivor)];
+    const live = this.list().map(({ id, info }) => ({ ...info, forwards: this.forwards.describe(id) }));
+    const all = [...live, ...waiting.map(describeSurvivor)];
     return all.sort((one, other) => one.started_at - other.started_at);
   }
 
@@ -151,6 +155,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
+    this.forwards.close(session.id);
     clearTimeout(entry?.idleTimer);
     if (entry) return this.#track(session.id, undefined, this.#end(session, entry.hold));
     await this.#changing.get(session.id)?.done;
@@ -261,6 +266,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Ends the session's processes, but leaves its record and its container to the next server. */
   async #suspend(session: Session): Promise<void> {
     this.#sessions.delete(session.id);
+    this.forwards.close(session.id);
     session.commands.finish(null);
     session.log.close();
     await unlessSilent(session.tty.system, session.tty.family.hangUp());

@@ -1,8 +1,9 @@
 // What every provider must do. A new provider adds one entry to `SUBJECTS`, and changes nothing else here.
-import { randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Ledger } from "../../src/places/ledger.ts";
 import { RUNTIME_KINDS } from "../../src/protocol/terminal.ts";
@@ -17,6 +18,7 @@ import { cluster } from "../services/kubernetes.ts";
 import { startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
+import { PORT_SERVER } from "../support/port-server.ts";
 
 const scratch = realpathSync(mkdtempSync(`${tmpdir()}/tagent-providers-`));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -100,7 +102,7 @@ test("every kind that a caller can choose is under contract", () => {
   ).toEqual(expect.arrayContaining([...RUNTIME_KINDS]));
 });
 
-describe.each(byPlace(SUBJECTS, ["sshd"]))("the provider $kind", ({ kind, open }) => {
+describe.each(byPlace(SUBJECTS, ["sshd", "python3"]))("the provider $kind", ({ kind, open }) => {
   let subject: Subject;
   let runtime: Runtime;
   const another = async (provider = subject.provider) => {
@@ -175,6 +177,46 @@ describe.each(byPlace(SUBJECTS, ["sshd"]))("the provider $kind", ({ kind, open }
     terminal.write("5\r");
     await eventually(() => expect(terminal.exitCode).toBe(5));
     await runtime.system.removeDirectory(directory);
+  });
+
+  describe("connects to a port inside", () => {
+    async function listener() {
+      const server = await runtime.spawn({ argv: ["python3", "-c", PORT_SERVER, "127.0.0.1"] });
+      onTestFinished(() => server.kill());
+      const said = async () => String((await once(server.stdout, "data"))[0]);
+      server.stderr.resume();
+      const endpoint = { address: "127.0.0.1", port: Number(/\d+/.exec(await said())) };
+      return { server, said, connect: (signal = new AbortController().signal) => runtime.connect(endpoint, signal) };
+    }
+
+    test("and carries any bytes both ways, also after the caller has ended its side", async () => {
+      const content = randomBytes(5_000_000);
+      const socket = await (await listener()).connect();
+      socket.write("echo");
+      const whole = Buffer.concat([Buffer.from("hello 1."), content, Buffer.from("bye")]);
+      expect((await buffer(socket.end(content))).equals(whole)).toBe(true);
+    });
+
+    test("and delivers the input after the port has ended its side", async () => {
+      const { connect, said } = await listener();
+      const socket = await connect();
+      socket.resume().write("quit");
+      await once(socket, "end");
+      socket.end(Buffer.alloc(3_000_000));
+      expect(await said()).toContain("got 3000000.");
+    });
+
+    test("until its signal aborts, and says when nothing listens", async () => {
+      const { connect, said, server } = await listener();
+      const controller = new AbortController();
+      const socket = await connect(controller.signal);
+      socket.resume().write("quit");
+      await once(socket, "end");
+      controller.abort();
+      expect([socket.destroyed, await said()]).toEqual([true, expect.stringContaining("got 0.")]);
+      await server.kill();
+      expect(await connect()).toBeUndefined();
+    });
   });
 
   test("attaches again, from a stored record, to the same files", async () => {

@@ -47,9 +47,14 @@ function describe(session: SessionInfo): string {
     age(Date.now() - session.started_at),
     stateOf(session),
   ];
-  const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`, ssh && `ssh=${ssh}`].filter(
-    Boolean,
-  );
+  const forwards = (session.forwards ?? []).map(({ address, port }) => `${address}->${port}`);
+  const place = [
+    oneLine(cwd, 4096),
+    name && `name=${name}`,
+    image && `image=${image}`,
+    ssh && `ssh=${ssh}`,
+    ...forwards,
+  ].filter(Boolean);
   return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
 }
 

@@ -1,9 +1,9 @@
-import { PassThrough } from "node:stream";
+import { type Duplex, PassThrough } from "node:stream";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
+import type { Endpoint, Environment, Runtime, TerminalRequest } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;
@@ -38,6 +38,10 @@ export class Account extends RelayedRuntime {
     this.#asRoot = asRoot;
     this.#details = details;
     this.where = `as ${name}`;
+  }
+
+  override connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+    return this.#host.connect(endpoint, signal);
   }
 
   protected async openShell(): Promise<ShellPipes> {

@@ -2,18 +2,31 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { accessSync, constants, statSync } from "node:fs";
+import { connect } from "node:net";
 import * as os from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { addAbortSignal, type Duplex } from "node:stream";
+import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { forked } from "../../pty/process.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import type {
+  Endpoint,
+  Environment,
+  PipedProcess,
+  Program,
+  Runtime,
+  TerminalLaunch,
+  TerminalRequest,
+} from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
 import type { System } from "../system.ts";
 import { LocalSystem } from "./local-system.ts";
 
 const PLACE = "on this host";
+/** Nothing listens there, or this host has no such address, as where IPv6 is off. */
+const UNANSWERED = ["ECONNREFUSED", "EADDRNOTAVAIL", "EAFNOSUPPORT", "ENETUNREACH"];
 const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 
 export interface LocalOptions {
@@ -84,6 +97,18 @@ export class LocalRuntime implements Runtime {
         );
       });
     return { stdin, stdout, stderr, exited: codeAt("exit"), closed: codeAt("close"), kill: () => family.kill() };
+  }
+
+  async connect({ address: host, port }: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+    const socket = connect({ host, port, timeout: LIMITS.connectMs, allowHalfOpen: true, noDelay: true });
+    socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));
+    try {
+      await once(addAbortSignal(signal, socket), "connect");
+      return socket.setTimeout(0);
+    } catch (error) {
+      if (UNANSWERED.includes(errnoOf(error) ?? "")) return undefined;
+      throw error;
+    }
   }
 
   async destroy(): Promise<void> {}

@@ -5,14 +5,23 @@
 
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
-import type { Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import type {
+  Endpoint,
+  Environment,
+  PipedProcess,
+  Program,
+  Runtime,
+  TerminalLaunch,
+  TerminalRequest,
+} from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
+import { connectByBridge } from "./bridge.ts";
 import type { ShellPipes } from "./shell-channel.ts";
 import { ShellSystem } from "./shell-system.ts";
 
@@ -105,6 +114,10 @@ export abstract class RelayedRuntime implements Runtime {
     const family = new Family(this.system, Number(announced), tag);
     void child.exited.then(() => family.leaderEnded());
     return { ...child, kill: () => family.kill() };
+  }
+
+  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+    return connectByBridge(this, endpoint, signal);
   }
 }
 

@@ -1,13 +1,15 @@
 import { once } from "node:events";
+import type { Duplex } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../../protocol/errors.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
 import { DEFAULT_SIZE, type Size } from "../../protocol/terminal.ts";
+import type { Endpoint } from "../runtime.ts";
 import type { Channel } from "./channel.ts";
 import { lastWords } from "./login-errors.ts";
 import { type Master, type Route, startMaster } from "./master.ts";
-import { Multiplexer, Refusal } from "./multiplexer.ts";
-import type { Field } from "./wire.ts";
+import { type ChannelRequest, Multiplexer, Refusal } from "./multiplexer.ts";
+import { asSocket } from "./streams.ts";
 
 const KEPT_GREETING_LENGTH = 8 * KIB;
 /** The end of a list of terminal modes. */
@@ -70,7 +72,7 @@ export class Connection {
 
   /** A channel for one program, on a terminal if that has a size. Its `exec` request starts it. */
   async openSession(size?: Size): Promise<Channel> {
-    const channel = await this.openChannel("session");
+    const channel = await this.#open(["session"], (opened) => opened);
     if (channel instanceof Refusal) {
       const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
       throw new TagentError("limit_reached", `${this.#destination} allows no more programs on one connection`, hint);
@@ -85,8 +87,14 @@ export class Connection {
     throw new TagentError("spawn_failed", `${this.#destination} gives this login no terminal`, hint);
   }
 
-  async openChannel(type: string, ...fields: Field[]): Promise<Channel | Refusal> {
-    return (await this.#multiplexer.open(type, ...fields)) ?? this.#throwLost();
+  /** As `ssh -L` does. Unlike a program, it does not count toward the server's MaxSessions. */
+  async connect({ address, port }: Endpoint): Promise<Duplex | undefined> {
+    const opened = await this.#open(["direct-tcpip", address, port, "127.0.0.1", 0], asSocket);
+    if (!(opened instanceof Refusal)) return opened;
+    if (!opened.isProhibited) return undefined;
+    const hint =
+      "Look for AllowTcpForwarding and PermitOpen in its sshd_config, and for `restrict` or `permitopen` in authorized_keys.";
+    throw new TagentError("forbidden", `${this.#destination} forbids forwarding to ${address} port ${port}`, hint);
   }
 
   requireUp(): void {
@@ -131,6 +139,10 @@ export class Connection {
     this.#keeper = keeper;
     this.directory = ready[1] ?? "";
     this.home = Buffer.from(ready[2] ?? "/", "latin1").toString();
+  }
+
+  async #open<Opened>(request: ChannelRequest, adopt: (channel: Channel) => Opened): Promise<Opened | Refusal> {
+    return (await this.#multiplexer.open(request, adopt)) ?? this.#throwLost();
   }
 
   #throwLost(): never {

@@ -3,14 +3,14 @@
 // on the standard input, or lies in a file.
 
 import { randomUUID } from "node:crypto";
-import type { Readable } from "node:stream";
+import { addAbortSignal, type Duplex, type Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { execScript, type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment, Program, TerminalRequest } from "../runtime.ts";
+import type { Endpoint, Environment, Program, TerminalRequest } from "../runtime.ts";
 import { Connection } from "./connection.ts";
 import type { Route } from "./master.ts";
 import { asPipes, asTerminal } from "./streams.ts";
@@ -52,6 +52,13 @@ export class SshHost extends RelayedRuntime {
 
   override scratchDirectory(id: string): string {
     return `${this.#connection.directory}/${id}`;
+  }
+
+  override async connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+    const socket = await this.#connection.connect(endpoint);
+    if (signal.aborted) socket?.destroy();
+    signal.throwIfAborted();
+    return socket && addAbortSignal(signal, socket);
   }
 
   async reconnect(): Promise<void> {

@@ -11,6 +11,8 @@ const MUX = { hello: 1, version: 4, askForProxy: 0x1000000f, proxy: 0x8000000f }
 /** Of the reasons that RFC 4254 gives for refusing a channel. */
 const PROHIBITED = 1;
 
+export type ChannelRequest = [type: string, ...fields: Field[]];
+
 /** The server's answer to a channel that it does not open. */
 export class Refusal extends Error {
   readonly isProhibited: boolean;
@@ -40,12 +42,17 @@ export class Multiplexer {
     socket.write(encode(encode(MUX.hello, MUX.version), encode(MUX.askForProxy, 0)));
   }
 
-  /** Undefined if the connection has ended. */
-  async open(type: string, ...fields: Field[]): Promise<Channel | Refusal | undefined> {
+  /** Undefined if the connection has ended. `adopt` gets the channel before any of its data, which may follow at once. */
+  async open<Opened>(
+    [type, ...fields]: ChannelRequest,
+    adopt: (channel: Channel) => Opened,
+  ): Promise<Opened | Refusal | undefined> {
     if (this.isClosed) return undefined;
     const id = this.#nextId++;
     this.#send(MESSAGE.open, type, id, WINDOW_BYTES, PACKET_BYTES, ...fields);
-    return new Promise((resolve) => this.#opening.set(id, resolve));
+    return new Promise((resolve) =>
+      this.#opening.set(id, (result) => resolve(result instanceof Channel ? adopt(result) : result)),
+    );
   }
 
   close(): void {

@@ -1,6 +1,6 @@
-// A channel in the two forms that the rest of tagent knows: a program on pipes, and a terminal.
+// A channel in the forms that the rest of tagent knows: a program on pipes, a socket, and a terminal.
 
-import { Readable, Writable } from "node:stream";
+import { Duplex, finished, Readable, Writable, type WritableOptions } from "node:stream";
 import { Batcher } from "../../pty/batcher.ts";
 import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
@@ -29,6 +29,37 @@ export function asPipes(channel: Channel): RelayedProcess {
     return stream;
   };
 
+  const stdin = new Writable(inputOf(channel));
+  const codeAt = (event: "exit" | "close"): Promise<number> =>
+    new Promise((resolve) => channel.once(event, () => resolve(channel.exitCode ?? NO_EXIT_CODE)));
+  const closed = codeAt("close");
+  const exited = Promise.race([codeAt("exit"), closed]);
+  return { stdin, stdout: output("data"), stderr: output("stderr"), exited, closed, close: () => channel.close() };
+}
+
+export function asSocket(channel: Channel): Duplex {
+  const socket = new Duplex({
+    ...inputOf(channel),
+    read: () => channel.resume(),
+    destroy(error, done): void {
+      channel.close();
+      done(error);
+    },
+  });
+  let isWhole = false;
+  channel.on("data", (chunk) => socket.push(chunk) || channel.pause());
+  channel.once("eof", () => {
+    isWhole = true;
+    socket.push(null);
+  });
+  // What has arrived whole is still delivered.
+  channel.once("close", () =>
+    isWhole ? finished(socket, { writable: false }, () => socket.destroy()) : socket.destroy(),
+  );
+  return socket;
+}
+
+function inputOf(channel: Channel): Pick<WritableOptions, "writev" | "final"> {
   let onSent: (() => void) | undefined;
   const noteSent = (): void => {
     const done = onSent;
@@ -36,7 +67,7 @@ export function asPipes(channel: Channel): RelayedProcess {
     done?.();
   };
   channel.on("drain", noteSent).on("close", noteSent);
-  const stdin = new Writable({
+  return {
     writev(chunks, done): void {
       channel.write(Buffer.concat(chunks.map(({ chunk }) => chunk)));
       if (channel.pendingBytes === 0) done();
@@ -46,13 +77,7 @@ export function asPipes(channel: Channel): RelayedProcess {
       channel.end();
       done();
     },
-  });
-
-  const codeAt = (event: "exit" | "close"): Promise<number> =>
-    new Promise((resolve) => channel.once(event, () => resolve(channel.exitCode ?? NO_EXIT_CODE)));
-  const closed = codeAt("close");
-  const exited = Promise.race([codeAt("exit"), closed]);
-  return { stdin, stdout: output("data"), stderr: output("stderr"), exited, closed, close: () => channel.close() };
+  };
 }
 
 /** `lostReason` is what to say if the channel closes with no word of the program's end. */

@@ -44,6 +44,11 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await session.resize(size);
       return { ok, ...size };
     },
+    "pty/forward": (input, { signal }) => registry.forwards.open(registry.get(input.id), input, signal),
+    "pty/unforward": async ({ id, port }) => {
+      registry.forwards.close(registry.get(id).id, port);
+      return { ok };
+    },
     "pty/output": (input, { signal }) => readOutput(registry.getStored(input.id), input, signal),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import { connectTo, listListeners, type OpenPort } from "../../../runtime/ports.ts";
+import { listListeners, type OpenPort } from "../../../runtime/ports.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import type { Registry } from "../../../sessions/registry.ts";
 import { callerGone } from "../../http.ts";
@@ -12,7 +12,6 @@ import { SANDBOX } from "./content.ts";
 import { Refusal } from "./errors.ts";
 import { type Route, route, visitorOf } from "./route.ts";
 
-const CONNECT_MS = 5000;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
 /** The program behind the port gets no credential, and is asked for a body that needs no decoding. */
 const NOT_FORWARDED = /^(host|authorization|cookie|accept-encoding)$/;
@@ -66,8 +65,11 @@ async function forward(
     headersTimeout: LIMITS.proxySilenceMs,
     bodyTimeout: LIMITS.proxySilenceMs,
     connect: (_options, done) =>
-      void connectTo(runtime, listener, CONNECT_MS).then(
-        (connection) => done(null, connection as Socket),
+      void runtime.connect(listener, signal).then(
+        (connection) =>
+          connection
+            ? done(null, connection as Socket)
+            : done(Object.assign(new Error("Connection refused"), { code: "ECONNREFUSED" }), null),
         (error: Error) => done(error, null),
       ),
   });

@@ -1,0 +1,9 @@
+import type { Reply } from "./operations.ts";
+
+/** What a caller should know beside the address, for the command line and for models alike. */
+export function forwardNotes({ port, direct, listening }: Reply<"pty/forward">): string[] {
+  return [
+    direct && "the session runs on the server's own machine, so the port needs no forward",
+    listening === false && `nothing listens on port ${port} of its loopback yet`,
+  ].filter((note) => typeof note === "string");
+}

@@ -1,0 +1,157 @@
+// A TCP connection that is made from inside a container, by a few lines of shell whose input and output stand for it.
+// So the container needs no network but its loopback, and nothing is installed there.
+//
+// Docker drops what is still unread two seconds after a program has ended, and neither it nor Kubernetes passes on the
+// end of only one output. So the script never ends by itself. It tells on stderr how each direction has ended, and is
+// killed once everything has arrived.
+
+import { createInterface } from "node:readline";
+import { addAbortSignal, Duplex, finished } from "node:stream";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Endpoint, PipedProcess, Runtime } from "../runtime.ts";
+
+const REFUSED = 1;
+const NO_TOOLS = 127;
+
+/** Has the socket as its input and output, and the caller's ends as 4 and 5. Only Perl can shut one direction. */
+const COPY = `echo "open $0" >&2
+{
+  if ! cat <&4; then end=broken; elif perl -e 'shutdown STDOUT, 1'; then end=shut; else end=unshut; fi 2>/dev/null
+  echo $end >&2
+} &
+tee /dev/fd/6 6>&1 >&5 2>/dev/null | wc -c >&2
+exec sleep 2147483647`;
+
+/** Connects to the address `$1` and port `$2`, and runs `$3`. Other kinds of nc, and socat, give no word of success. */
+const CONNECT = `has() { command -v "$1" >/dev/null; }
+exec 4<&0 5>&1 </dev/null >/dev/null
+has tee && has wc || exit ${NO_TOOLS}
+has bash && exec bash -c 'exec <>"/dev/tcp/$0/$1" >&0 && exec /bin/sh -c "$2" $$' "$@"
+has busybox && exec busybox nc "$1" "$2" -e /bin/sh -c "$3" $$
+has nc || has socat || exit ${NO_TOOLS}
+if has nc; then nc "$1" "$2"; else socat - "TCP:[$1]:$2"; fi <&4 | /bin/sh -c "$3" $$ 4</dev/null`;
+
+/** As `Runtime.connect`. */
+export async function connectByBridge(
+  runtime: Runtime,
+  { address, port }: Endpoint,
+  signal: AbortSignal,
+): Promise<Duplex | undefined> {
+  const child = await runtime.spawn({ argv: ["/bin/sh", "-c", CONNECT, "sh", address, String(port), COPY], cwd: "/" });
+  const bridge = addAbortSignal(signal, new Bridge(child, runtime));
+  if (await bridge.opened) return bridge;
+  signal.throwIfAborted();
+  const code = await child.exited;
+  if (code === REFUSED) return undefined;
+  if (code === NO_TOOLS) {
+    const hint = "Add bash or BusyBox to the image, or install one in the session.";
+    throw new TagentError("not_installed", "The image has no program that can connect to a port", hint);
+  }
+  const hint = "The container may be out of memory or processes.";
+  throw new TagentError("spawn_failed", `The program that connects to port ${port} ended with status ${code}`, hint);
+}
+
+class Bridge extends Duplex {
+  /** False if the script ends first. */
+  readonly opened: Promise<boolean>;
+  readonly #child: PipedProcess;
+  readonly #runtime: Runtime;
+  #pid: number | undefined;
+  #hasExited = false;
+  #received = 0;
+  /** All that the port has sent, once it has ended its side. */
+  #total: number | undefined;
+  /** What the script has said of the input, once that has ended. */
+  #inputEnd: string | undefined;
+  #onInputEnd: (() => void) | undefined;
+  #lingering: NodeJS.Timeout | undefined;
+
+  constructor(child: PipedProcess, runtime: Runtime) {
+    super();
+    this.#child = child;
+    this.#runtime = runtime;
+    // Nobody else listens before it is open.
+    this.on("error", () => {});
+    child.stdout.on("data", (chunk: Buffer) => this.#onData(chunk));
+    this.opened = new Promise((resolve) => {
+      this.once("close", () => resolve(false));
+      createInterface({ input: child.stderr }).on("line", (line) => {
+        this.#onNote(line.trim());
+        if (this.#pid) resolve(true);
+      });
+    });
+    void child.exited.then(() => {
+      this.#hasExited = true;
+      this.destroy(new Error("The connection inside the container was cut"));
+    });
+  }
+
+  override _read(): void {
+    this.#child.stdout.resume();
+  }
+
+  override _write(chunk: Buffer, _encoding: string, done: (error?: Error | null) => void): void {
+    this.#child.stdin.write(chunk, done);
+  }
+
+  /** It is done when the port has been given all the input. */
+  override _final(done: () => void): void {
+    this.#onInputEnd = done;
+    this.#child.stdin.end();
+    this.#finishInput();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.#lingering);
+    this.#child.stdout.resume();
+    this.#kill().catch(() => {});
+    done(error);
+  }
+
+  #onData(chunk: Buffer): void {
+    if (this.destroyed) return;
+    this.#received += chunk.length;
+    this.#lingering?.refresh();
+    if (!this.push(chunk)) this.#child.stdout.pause();
+    this.#finishOutput();
+  }
+
+  #onNote(note: string): void {
+    if (this.destroyed) return;
+    if (/^open \d+$/.test(note)) this.#pid ??= Number(note.slice("open ".length));
+    else if (/^\d+$/.test(note)) {
+      this.#total = Number(note);
+      this.#finishOutput();
+    } else if (note === "broken") finished(this, { writable: false }, () => this.destroy());
+    else if (note === "shut" || note === "unshut") {
+      this.#inputEnd = note;
+      this.#finishInput();
+    }
+  }
+
+  #finishOutput(): void {
+    if (this.#received === this.#total) this.push(null);
+  }
+
+  #finishInput(): void {
+    const done = this.#onInputEnd;
+    if (!done || !this.#inputEnd) return;
+    this.#onInputEnd = undefined;
+    // The port cannot be told, and would keep the connection of a caller that has gone.
+    if (this.#inputEnd === "unshut") this.#lingering = setTimeout(() => this.#onSilence(), LIMITS.halfClosedMs);
+    done();
+  }
+
+  #onSilence(): void {
+    if (this.readableLength > 0) this.#lingering?.refresh();
+    else this.destroy(new Error("No reply came to a half-closed connection"));
+  }
+
+  /** The script leads a process group almost everywhere. That spares a search of all processes for each connection. */
+  async #kill(): Promise<void> {
+    if (this.#hasExited && !this.#pid) return;
+    const isKilled = (this.#pid ?? 0) > 1 && (await this.#runtime.system.kill([-(this.#pid ?? 0)], "SIGTERM"));
+    if (!isKilled) await this.#child.kill();
+  }
+}
