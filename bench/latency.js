@@ -7,9 +7,11 @@ import { text } from "node:stream/consumers";
 import { median, ROOT, timed } from "./rig.js";
 
 /** Times two shell commands in turn, from one bash, so that both meet the same machine. Milliseconds for each. */
-export async function paired(rig, rounds, ours, baseline, between = ":") {
+export async function paired(rig, rounds, ours, baseline, between = ":", after = ":") {
   const time = (command) => `from=$EPOCHREALTIME; { ${command}; } >/dev/null 2>&1; echo "$from $EPOCHREALTIME"`;
-  const lines = await rig.bash(`for round in $(seq ${rounds}); do ${time(ours)}; ${between}; ${time(baseline)}; done`);
+  const lines = await rig.bash(
+    `for round in $(seq ${rounds}); do ${time(ours)}; ${between}; ${time(baseline)}; ${after}; done`,
+  );
   const times = lines
     .trim()
     .split("\n")
@@ -69,6 +71,18 @@ async function executeLatency(rig) {
   return compare(ours, baseline);
 }
 
+/** From `start` to the first command's reply, both through the command line. The pauses let the spare be replaced. */
+async function containerStart(rig) {
+  const image = process.env.BENCH_IMAGE;
+  const ours = 'session=$(tagent pty start --docker --shell bash); tagent pty run "$session" "echo hi"';
+  const baseline = `box=$(docker run --detach --init '${image}' sleep 600); docker exec "$box" bash -c "echo hi"`;
+  const clearUp = 'tagent pty stop "$session" >/dev/null; sleep 1.5';
+  await rig.bash(`${ours}; ${clearUp}`);
+  return paired(rig, 20, ours, baseline, clearUp, 'docker rm --force "$box" >/dev/null');
+}
+
+const needsImage = process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash";
+
 export const LATENCY = [
   {
     work: "Warm `screen`",
@@ -127,8 +141,24 @@ export const LATENCY = [
   {
     work: "The same in a container",
     target: 100,
-    needs: process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash",
+    needs: needsImage,
     measure: (rig) => inputLatency(rig, { image: process.env.BENCH_IMAGE }),
+  },
+  {
+    work: "A container session, from `start` to the first command's reply",
+    against: "`docker run` and `docker exec`",
+    target: 1.3,
+    needs: needsImage,
+    settings: { TAGENT_IMAGE: process.env.BENCH_IMAGE },
+    measure: containerStart,
+  },
+  {
+    work: "A container session from the warm pool",
+    against: "`docker run` and `docker exec`",
+    target: 0.5,
+    needs: needsImage,
+    settings: { TAGENT_IMAGE: process.env.BENCH_IMAGE, TAGENT_WARM_POOL: "1" },
+    measure: containerStart,
   },
   {
     work: "`POST /execute` of `echo hi` on the host",

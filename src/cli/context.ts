@@ -9,6 +9,8 @@ export interface Context {
   /** Resolves once the text has been taken, so that a long stream cannot pile up. */
   out(text: string): Promise<void>;
   err(text: string): void;
+  /** The caller's settings, environment and directory. As with `local`, a verb asks before it does anything else. */
+  caller(): Promise<Caller>;
   /** What only the caller's own process has. A verb that needs any of it asks before it does anything else. */
   local(): Promise<Local>;
   /** Aborts when the caller has gone, unless that ends this process. */

@@ -1,10 +1,12 @@
 // The sidecar's end of the shortcut in `bin/tagent`. To save starting Node, the launcher posts its arguments here, and
 // the usual commander program runs in the sidecar with its output collected. Some command lines need the caller's own
-// process, for its stdin, files or environment. For those the reply is "declined", and the launcher starts Node. That
+// process, for its stdin or files. For those the reply is "declined", and the launcher starts Node. That
 // is safe only while nothing has been changed, so a verb must ask for `context.local()` before it acts.
-import { existsSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import type { Caller } from "../client/caller.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { KIB } from "../protocol/limits.ts";
-import type { Call } from "../protocol/operations.ts";
+import type { Call, CallOptions } from "../protocol/operations.ts";
 import { configPaths, loadSettings } from "../settings/settings.ts";
 import type { Routes } from "../sidecar/families.ts";
 import type { Context, RunProgram } from "./context.ts";
@@ -14,6 +16,12 @@ const CONTENT_TYPE = "application/x-tagent-argv";
 const HARMLESS = /^pty\/(output|history|list)$/;
 /** bash is slower than Node at relaying more than this. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
+
+interface CommandLine {
+  /** At least the variables that settings depend on. */
+  env: Record<string, string>;
+  args: string[];
+}
 
 export interface ProgramResult {
   status: number;
@@ -34,7 +42,9 @@ export function fastPath(runProgram: RunProgram): Routes {
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
       const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home));
-      const outcome = isOurs ? await runHere(runProgram, args, services.call, gone.signal) : undefined;
+      const progress = (text: string): void => void socket.write(encodeProgress(text));
+      const options = { signal: gone.signal, progress };
+      const outcome = isOurs ? await runHere(runProgram, { env, args }, services.call, options) : undefined;
       socket.off("close", abort).write(encodeReply(outcome));
       socket.destroySoon();
     });
@@ -55,37 +65,52 @@ async function leadsHere(env: Record<string, string>, home: string): Promise<boo
   return true;
 }
 
-/** Fields end in NUL: first the variables that settings depend on, then an empty one, then the arguments. */
-export function decodeRequest(body: Buffer): { env: Record<string, string>; args: string[] } {
+/** Undefined unless the launcher has sent the whole environment, as it does for `start` where it can. */
+async function callerOf({
+  TAGENT_WHOLE_ENVIRONMENT: isWhole,
+  ...env
+}: CommandLine["env"]): Promise<Caller | undefined> {
+  const cwd = isWhole && attempt(() => realpathSync(env.PWD ?? ""));
+  return cwd ? { env, cwd, settings: await loadSettings(env, cwd) } : undefined;
+}
+
+/** Fields end in NUL: first the variables, then an empty one, then the arguments. */
+export function decodeRequest(body: Buffer): CommandLine {
   const fields = body.toString().split("\0").slice(0, -1);
   const divide = Math.max(fields.indexOf(""), 0);
   const env = Object.fromEntries(fields.slice(0, divide).map((field) => field.split(/=(.*)/s, 2)));
   return { env, args: fields.slice(divide + 1) };
 }
 
-/** With no outcome, the launcher turns to the Node entry. The texts are escaped for `printf %b`. */
+/** With no outcome, the launcher turns to the Node entry. */
 export function encodeReply(outcome: ProgramResult | undefined): string {
   if (!outcome) return "declined\n";
-  // bash uses the bytes 1 and 127 for its own quoting, and some versions lose them in `read`.
-  const escapeOne = (character: string): string => `\\0${character.charCodeAt(0).toString(8).padStart(3, "0")}`;
-  const [stdout = "", stderr = ""] = [outcome.stdout, outcome.stderr].map((text) =>
-    text.replace(/[\\\0\x01\x7f]/g, escapeOne),
-  );
+  const [stdout, stderr] = [escapeText(outcome.stdout), escapeText(outcome.stderr)];
   return `${outcome.status} ${Buffer.byteLength(stdout)}\n${stdout}\0${stderr}\0`;
+}
+
+/** Any number of these may come before the reply, and the launcher prints each at once. */
+function encodeProgress(text: string): string {
+  return `progress\n${escapeText(text)}\0`;
+}
+
+/** For `printf %b`. bash uses the bytes 1 and 127 for its own quoting, and some versions lose them in `read`. */
+function escapeText(text: string): string {
+  return text.replace(/[\\\0\x01\x7f]/g, (character) => `\\0${character.charCodeAt(0).toString(8).padStart(3, "0")}`);
 }
 
 /** Undefined, with nothing changed, if the command line needs its caller's own process. */
 async function runHere(
   runProgram: RunProgram,
-  args: readonly string[],
+  { env, args }: CommandLine,
   call: Call,
-  signal: AbortSignal,
+  { signal, progress }: CallOptions,
 ): Promise<ProgramResult | undefined> {
   let [stdout, stderr, hasActed, wantsProcess] = ["", "", false, false];
   const context: Context = {
-    call: (name, input) => {
+    call: (name, input, options) => {
       hasActed ||= !HARMLESS.test(name);
-      return call(name, input, { signal });
+      return call(name, input, { signal, progress: options?.progress && progress });
     },
     out: async (text) => {
       stdout += text;
@@ -93,6 +118,7 @@ async function runHere(
     err: (text) => {
       stderr += text;
     },
+    caller: async () => (await callerOf(env)) ?? context.local(),
     local: () => {
       wantsProcess = true;
       return Promise.reject(new Error("this command needs the caller's process, but asked for it too late"));

@@ -41,6 +41,7 @@ const context: Context = {
     local ??= loadLocal();
     return local;
   },
+  caller: () => context.local(),
   call: async (name, input, options) => {
     // The launcher has handed this call over already, and got no answer.
     if (process.env.TAGENT_CALL_LOST) throw lostServer("the sidecar", "it gave no answer");

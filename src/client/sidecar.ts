@@ -39,7 +39,13 @@ export class Sidecar {
     } catch (error) {
       if (!(error instanceof Unreachable)) throw error;
     }
-    return work((await this.start(withoutVariables(this.#env, PER_CALL))).connection);
+    // Spares of another image than this caller's would be of no use to it.
+    const spares = {
+      TAGENT_WARM_POOL_RUNTIME: this.#env.TAGENT_RUNTIME,
+      TAGENT_WARM_POOL_IMAGE: this.#env.TAGENT_IMAGE,
+    };
+    const env = withoutVariables({ ...spares, ...this.#env }, PER_CALL);
+    return work((await this.start(env)).connection);
   }
 
   /** The server, if it is up. Starts nothing. */

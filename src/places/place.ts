@@ -32,6 +32,8 @@ export class Place {
   record: RuntimeRecord | undefined;
   /** Called after each release that leaves other claims. */
   onRelease: (() => void) | undefined;
+  /** Called when the last claim has been released and the place removed. */
+  onGone: (() => void) | undefined;
   readonly #providers: Providers;
   #claims = 0;
   #runtime: Runtime | undefined;
@@ -54,7 +56,7 @@ export class Place {
       if (!isHeld) return;
       isHeld = false;
       if (--this.#claims > 0) this.onRelease?.();
-      else await this.#remove();
+      else await this.#remove().finally(this.onGone);
     };
     return { place: this, release };
   }
@@ -110,6 +112,6 @@ export class Place {
 }
 
 /** Someone may have stopped or removed a container from outside. */
-async function answers(runtime: Runtime): Promise<boolean> {
+export async function answers(runtime: Runtime): Promise<boolean> {
   return !runsConfined(runtime.record) || succeeds(runtime.resolve("/bin/sh", { cwd: "/" }));
 }

@@ -5,7 +5,7 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import { machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import { kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { FoundPlace, PlaceRequest, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
@@ -13,6 +13,7 @@ import type { Settings } from "../settings/settings.ts";
 import { Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
 import { Pool, type PoolOptions } from "./pool.ts";
+import { Spares } from "./spares.ts";
 
 export class Places {
   readonly provider: Providers;
@@ -22,6 +23,8 @@ export class Places {
   readonly #ledger: Ledger;
   readonly #log: Reporter | undefined;
   readonly #pools: Pool[] = [];
+  readonly #spares: Spares;
+  readonly #claimed = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
 
@@ -31,23 +34,33 @@ export class Places {
     this.defaultKind = settings.runtime ?? "local";
     this.#limits = settings.containers;
     this.#log = log;
+    this.#spares = new Spares({
+      // What a request for a container gets, also on a server whose default is this host.
+      kind: kindFor({ image: "any" }, settings.warmPool.runtime ?? this.defaultKind),
+      image: settings.warmPool.image,
+      size: settings.warmPool.size,
+      limit: Math.min(settings.containers.max, settings.maxSessions),
+      countInUse: () => [...this.#claimed].filter(({ record }) => record && runsConfined(record)).length,
+      providers: this.provider,
+      log,
+    });
   }
 
   /** A new place, which goes with its last holder. */
   create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
-    return new Place(this.provider).hold(async () => (await this.provider(kind)).create(request));
+    return this.#newPlace().hold(() => this.#spares.supply(kind, request));
   }
 
   /** Claims a place that `create` made in an earlier run, without reaching it. */
   reclaim(record: RuntimeRecord): Claim {
-    const place = this.#inherited.get(machineOf(record)) ?? new Place(this.provider, record);
+    const place = this.#inherited.get(machineOf(record)) ?? this.#newPlace(record);
     if (runsConfined(record)) this.#inherited.set(machineOf(record), place);
     return place.claim();
   }
 
   /** `name` tells this pool's records from those of others. */
   pool(name: string, options?: Partial<PoolOptions>): Pool {
-    const parts = { providers: this.provider, ledger: this.#ledger, log: this.#log };
+    const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.#ledger, log: this.#log };
     const pool = new Pool(name, { ...this.#limits, kind: this.defaultKind, ...options }, parts);
     this.#pools.push(pool);
     return pool;
@@ -60,19 +73,31 @@ export class Places {
     const isWanted = (found: FoundPlace): boolean =>
       found.run === run || pooled.has(machineOf(found.record)) || this.#inherited.has(machineOf(found.record));
     const swept = this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
-    await Promise.all([swept, ...this.#pools.map((pool) => pool.begin())]);
+    // Until the sweep is over, the spares of an earlier run may be taking up the room.
+    const stocked = swept.finally(() => this.#spares.begin());
+    await Promise.all([stocked, ...this.#pools.map((pool) => pool.begin())]);
   }
 
   isIdle(): boolean {
     return this.#pools.every((pool) => pool.isIdle);
   }
 
-  /** A `stop` removes every place of this state directory. A `shutdown` leaves them for the next run. */
+  /** A `stop` removes every place of this state directory. A `shutdown` leaves those in use for the next run. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
-    await Promise.allSettled(this.#pools.map((pool) => pool.end(ending)));
+    await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
     if (ending !== "stop") return;
     this.#ledger.removeAllKeys();
     await this.#sweep(() => false);
+  }
+
+  #newPlace(record?: RuntimeRecord): Place {
+    const place = new Place(this.provider, record);
+    this.#claimed.add(place);
+    place.onGone = (): void => {
+      this.#claimed.delete(place);
+      this.#spares.refillSoon();
+    };
+    return place;
   }
 
   async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {

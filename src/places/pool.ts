@@ -3,17 +3,24 @@ import type { Reporter } from "../protocol/reporter.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { isConfined, type ProviderKind, type RuntimeRecord } from "../runtime/kinds.ts";
 import type { PlaceRequest } from "../runtime/provider.ts";
-import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Ledger } from "./ledger.ts";
-import { type Claim, type Hold, Place } from "./place.ts";
+import type { Claim, Hold, Place } from "./place.ts";
+import type { Spares } from "./spares.ts";
 
 export type PoolOptions = Settings["containers"] & {
   kind: ProviderKind;
   /** Goes into every request for a place. */
   defaults?: Partial<PlaceRequest>;
 };
+
+interface PoolParts {
+  newPlace(record?: RuntimeRecord): Place;
+  spares: Spares;
+  ledger: Ledger;
+  log?: Reporter;
+}
 
 /** The pool's own claim on a key's place. */
 interface Slot extends Claim {
@@ -28,21 +35,17 @@ export class Pool {
   readonly confined: boolean;
   readonly #name: string;
   readonly #options: PoolOptions;
-  readonly #providers: Providers;
-  readonly #ledger: Ledger;
-  readonly #log: Reporter | undefined;
+  readonly #parts: PoolParts;
   /** A pool that is not confined may have these too, from a run with other settings. */
   readonly #recorded = new Map<string, Slot>();
   readonly #unrecorded = new Map<string, Slot>();
   #isClosed = false;
 
-  constructor(name: string, options: PoolOptions, parts: { providers: Providers; ledger: Ledger; log?: Reporter }) {
+  constructor(name: string, options: PoolOptions, parts: PoolParts) {
     this.confined = isConfined(options.kind);
     this.#name = name;
     this.#options = options;
-    this.#providers = parts.providers;
-    this.#ledger = parts.ledger;
-    this.#log = parts.log;
+    this.#parts = parts;
     for (const { key, runtime } of parts.ledger.keys(name)) this.#add(this.#recorded, key, runtime);
   }
 
@@ -63,7 +66,7 @@ export class Pool {
 
   /** Removes the key's place with its files, as soon as nobody holds it. */
   async remove(key: string): Promise<void> {
-    if (this.#recorded.has(key)) this.#ledger.removeKey(this.#name, key);
+    if (this.#recorded.has(key)) this.#parts.ledger.removeKey(this.#name, key);
     const removals = [this.#recorded, this.#unrecorded].map(async (slots) => {
       const slot = slots.get(key);
       slots.delete(key);
@@ -99,12 +102,14 @@ export class Pool {
   }
 
   #add(slots: Map<string, Slot>, key: string, record?: RuntimeRecord): Slot {
-    const place = new Place(this.#providers, record);
+    const place = this.#parts.newPlace(record);
     const slot = place.claim();
     place.onRelease = (): void => {
       if (place.claims > 1 || slots.get(key) !== slot) return;
-      if (!place.record) slots.delete(key);
-      else if (slots === this.#recorded) this.#expireLater(key, slot);
+      if (!place.record) {
+        slots.delete(key);
+        void slot.release();
+      } else if (slots === this.#recorded) this.#expireLater(key, slot);
     };
     slots.set(key, slot);
     return slot;
@@ -112,9 +117,9 @@ export class Pool {
 
   async #create(key: string, slot: Slot, request: Partial<PlaceRequest> | undefined): Promise<Runtime> {
     const { kind, defaults } = this.#options;
-    const runtime = await (await this.#providers(kind)).create({ ...defaults, ...request, pool: this.#name, key });
+    const runtime = await this.#parts.spares.supply(kind, { ...defaults, ...request, pool: this.#name, key });
     try {
-      if (this.#recorded.get(key) === slot) this.#ledger.saveKey(this.#name, { key, runtime: runtime.record });
+      if (this.#recorded.get(key) === slot) this.#parts.ledger.saveKey(this.#name, { key, runtime: runtime.record });
       return runtime;
     } catch (error) {
       await runtime.destroy();
@@ -133,6 +138,6 @@ export class Pool {
   }
 
   #warn(message: string): (error: unknown) => void {
-    return (error) => this.#log?.warn({ error: String(error) }, message);
+    return (error) => this.#parts.log?.warn({ error: String(error) }, message);
   }
 }

@@ -1,4 +1,5 @@
 import type { ContainerSettings } from "../protocol/operations.ts";
+import type { Size } from "../protocol/terminal.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { ProviderKind, RuntimeRecord } from "./kinds.ts";
 import type { Environment, Runtime } from "./runtime.ts";
@@ -16,11 +17,19 @@ export interface Provider {
   attach(record: RuntimeRecord): Promise<Runtime | undefined>;
   /** Removes the owner's places at one site, except those that `isWanted` picks. Returns how many are left. */
   sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
+  /**
+   * Whether an unused place that was made ahead can stand in for `create(request)`, where the request has no container
+   * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no
+   * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
+   */
+  judgeSpare?(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit>;
   /** Where commands run, in words that complete "Commands run". It reaches nothing, so it cannot fail. */
   describe(): string;
   /** Throws, with the remedy, if no place could be made now. */
   check(): Promise<unknown>;
 }
+
+export type SpareFit = "fits" | "differs" | "stale";
 
 /** Each provider takes the fields that mean something to it. */
 export interface PlaceRequest extends ContainerSettings {
@@ -35,6 +44,8 @@ export interface PlaceRequest extends ContainerSettings {
   callerCwd?: string;
   /** What an account's name begins with. */
   accountPrefix?: string;
+  /** A terminal of this size will probably be asked for, so the provider may begin to open it. */
+  firstTerminal?: Size;
   progress?: (text: string) => void;
 }
 

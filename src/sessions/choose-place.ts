@@ -2,6 +2,7 @@ import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
+import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { kindFor, runsConfined } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 
@@ -23,7 +24,15 @@ export async function choosePlace(
   if (setting && !(await places.provider(kind)).confined)
     refuse(`${setting} is a setting of containers`, "Add --docker.");
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
-  return places.create(kind, { ...request, key: id, callerEnv, callerCwd: request.caller_cwd, progress });
+  const firstTerminal = { rows: request.rows ?? DEFAULT_SIZE.rows, cols: request.cols ?? DEFAULT_SIZE.cols };
+  return places.create(kind, {
+    ...request,
+    key: id,
+    firstTerminal,
+    callerEnv,
+    callerCwd: request.caller_cwd,
+    progress,
+  });
 }
 
 function refuse(message: string, hint: string): never {

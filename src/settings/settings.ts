@@ -29,6 +29,8 @@ export interface Settings {
   maxSessions: number;
   /** For each pool of containers that the server makes for its callers. An `idleMs` of 0 keeps them for ever. */
   containers: { max: number; idleMs: number };
+  /** How many unused containers wait ready. They are of the default runtime and image, unless this names others. */
+  warmPool: { size: number; runtime?: RuntimeKind; image?: string };
   /** The deadline of a command of `/execute` that names none. */
   executeTimeoutMs: number;
   /** Where the other servers behind the same Redis reach this one. */
@@ -74,6 +76,7 @@ export const FORMS = {
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
   count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
+  countOrZero: { expected: "a whole number", parse: (text) => (/^\d+$/.test(text) ? Number(text) : undefined) },
   port: {
     expected: "a port from 0 to 65535",
     parse: (text) => (/^\d+$/.test(text) && Number(text) < 65536 ? Number(text) : undefined),
@@ -138,6 +141,11 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
     containers: {
       max: read("max_containers", FORMS.count) ?? 100,
       idleMs: read("container_idle_timeout", FORMS.duration) ?? DAY_MS,
+    },
+    warmPool: {
+      size: read("warm_pool", FORMS.countOrZero) ?? 0,
+      runtime: read("warm_pool_runtime", FORMS.runtime),
+      image: read("warm_pool_image", FORMS.text),
     },
     executeTimeoutMs: read("execute_timeout", FORMS.duration) ?? 600_000,
     advertiseUrl: read("advertise_url", FORMS.httpUrl),

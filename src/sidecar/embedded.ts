@@ -32,7 +32,8 @@ export async function embed(caller: Caller): Promise<Embedded> {
   const { pid, started } = thisProcess();
   const home = await mkdtemp(join(root, `${pid}-${started}-`));
   const services = createServices({
-    settings: { ...settings, home },
+    // A program that may never start a container must not wait for spares as it ends.
+    settings: { ...settings, home, warmPool: { size: 0 } },
     env,
     cwd,
     log: pino({ enabled: false }),

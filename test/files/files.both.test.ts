@@ -9,13 +9,14 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from "vitest";
 import { Files } from "../../dist/files/files.js";
 import { Places } from "../../dist/places/places.js";
 import type { Runtime } from "../../dist/runtime/runtime.js";
+import { loadSettings } from "../../dist/settings/settings.js";
 import { dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { byPlace } from "../support/places.ts";
 
 const scratch = realpathSync(mkdtempSync(`${tmpdir()}/tagent-files-`));
 const env = { ...process.env, DOCKER_HOST: dockerHost };
-const { provider } = new Places({ settings: { home: scratch, build: {} }, cwd: scratch, env });
+const { provider } = new Places({ settings: await loadSettings({ HOME: scratch }, scratch), cwd: scratch, env });
 const host = await (await provider("local")).create({ key: "files" });
 const container = async (image, user) => (await provider("docker")).create({ image, user, key: "files" });
 afterAll(() => rmSync(scratch, { recursive: true }));

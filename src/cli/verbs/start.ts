@@ -62,7 +62,7 @@ export function startVerb(pty: Command, context: Context): void {
 }
 
 async function start(context: Context, [program, ...args]: string[], flags: StartFlags): Promise<void> {
-  const local = await context.local();
+  const caller = await context.caller();
   const { json: _json, docker, mount, pidsLimit, gitName, gitEmail, rows, cols, shell, ...same } = flags;
   if (program !== undefined && shell !== undefined) {
     throw new TagentError("invalid_argument", "Both --shell and a program were given", "Give one of them.");
@@ -80,7 +80,7 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
       git_name: gitName,
       git_email: gitEmail,
     },
-    local,
+    caller,
   );
   const reply = await context.call("pty/start", request, { progress: context.err });
   await print(context, flags, reply, reply.id);

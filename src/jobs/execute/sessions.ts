@@ -124,7 +124,6 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
   async execute(session: ExecuteSession, request: ExecuteRequest): Promise<ExecuteResult> {
     if (this.#isClosed) throw serverStopping();
     const { command, user, tty, timeoutMs = this.#settings.executeTimeoutMs } = request;
-    const identity = { git_name: user.id, git_email: user.email };
     const output = new ExecuteOutput(session.log, command);
     let isAccepted = false;
     let notice: string | undefined;
@@ -136,14 +135,14 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
         command,
         tty,
         timeoutMs,
-        env: gitIdentity(identity),
+        env: gitIdentity({ git_name: user.id, git_email: user.email }),
         maxOutputBytes: LIMITS.executeOutputBytes,
         onAccept: () => {
           session.checkUser(user.id);
           if (session.record.user === undefined) session.save({ user: user.id });
           isAccepted = true;
         },
-        place: () => this.#pool.hold(session.id, identity),
+        place: () => this.#pool.hold(session.id),
         prepare: async ({ runtime, origin }) => {
           if (origin && session.record.had_container) notice = NOTICES[origin];
           if (origin === "created") {

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
+import type { Size } from "../../protocol/terminal.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import { forked } from "../../pty/process.ts";
 import type { RuntimeRecord } from "../kinds.ts";
@@ -8,6 +9,7 @@ import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
 import { type ContainerRequest, containerSpec, OWNER_LABEL, RUN_LABEL } from "./container-spec.ts";
+import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 
@@ -24,6 +26,7 @@ export class Container extends RelayedRuntime {
   readonly #engine: Engine;
   readonly #container: Docker.Container;
   readonly #execs = new Set<Exec>();
+  #early: EarlyTerminal | undefined;
   #isDestroyed = false;
 
   private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo) {
@@ -41,6 +44,8 @@ export class Container extends RelayedRuntime {
       container = await engine.api.createContainer(containerSpec(request));
       await container.start();
       const created = new Container(engine, await container.inspect());
+      const size = request.firstTerminal;
+      if (size) created.#early = new EarlyTerminal(size, (argv) => created.#client(argv, size));
       await created.system.run(":");
       return created;
     } catch (error) {
@@ -73,6 +78,8 @@ export class Container extends RelayedRuntime {
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    // A spare may have been taken for jobs, which need no terminal.
+    this.#takeEarly()?.close();
     const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
     const exec = await this.#exec({ Cmd: argv, Env: variables, WorkingDir: "/" });
     const exited = exec.exitCode();
@@ -81,6 +88,16 @@ export class Container extends RelayedRuntime {
   }
 
   protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+    return (await this.#takeEarly()?.use(argv, size)) ?? this.#client(argv, size);
+  }
+
+  #takeEarly(): EarlyTerminal | undefined {
+    const early = this.#early;
+    this.#early = undefined;
+    return early;
+  }
+
+  #client(argv: string[], size: Size): OpenChannel {
     const { path, env } = this.#engine.client;
     const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
     return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
@@ -114,6 +131,17 @@ export async function listContainers(engine: Engine, owner: string): Promise<{ i
     .listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } })
     .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));
   return found.map(({ Id, Labels }) => ({ id: Id, run: Labels[RUN_LABEL] }));
+}
+
+/** Whether the container is running, and was made from what the name `image` stands for now. */
+export async function isCurrent({ api }: Engine, id: string, image: string): Promise<boolean> {
+  try {
+    const [container, { Id }] = await Promise.all([api.getContainer(id).inspect(), api.getImage(image).inspect()]);
+    return container.State.Status === "running" && container.Image === Id;
+  } catch (error) {
+    if (statusOf(error) === 404) return false;
+    throw error;
+  }
 }
 
 /** Resolves when the container is gone, also if someone else had begun to remove it. */

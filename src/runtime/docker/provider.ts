@@ -1,10 +1,10 @@
 import type { CallOptions } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
 import { withoutVariables } from "../../settings/environment.ts";
-import { isConfined, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit } from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
-import { Container, listContainers, removeContainer } from "./container.ts";
+import { Container, isCurrent, listContainers, removeContainer } from "./container.ts";
 import { Engine } from "./engine.ts";
 import { buildImage, ensureImage, hasImage } from "./image.ts";
 
@@ -41,6 +41,12 @@ export class DockerProvider implements Provider {
     const unwanted = owned.filter(({ id, run }) => !isWanted({ record: { kind: "docker", container: id }, run }));
     await Promise.all(unwanted.map(({ id }) => removeContainer(engine, id)));
     return owned.length - unwanted.length;
+  }
+
+  async judgeSpare(record: RuntimeRecord, { callerEnv, image = this.defaultImage }: PlaceRequest): Promise<SpareFit> {
+    const engine = image === record.image ? await this.#engine(callerEnv) : undefined;
+    if (!engine || engine.host !== record.engine) return "differs";
+    return (await isCurrent(engine, machineOf(record), image)) ? "fits" : "stale";
   }
 
   describe(): string {

@@ -1,0 +1,157 @@
+// Making a container is most of the time that a session needs to start. With the setting `warm_pool`, some are made
+// ahead, and a request that would get just such a one is handed it instead. A spare leaves the list for good when it is
+// taken, and is then like any other place, so none is used twice. Spares are in no record: those that a crash leaves
+// are swept by the next server.
+
+import { randomBytes } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { CONTAINER_SETTINGS } from "../protocol/operations.ts";
+import type { Reporter } from "../protocol/reporter.ts";
+import { DEFAULT_SIZE } from "../protocol/terminal.ts";
+import { isConfined, type ProviderKind } from "../runtime/kinds.ts";
+import type { PlaceRequest } from "../runtime/provider.ts";
+import type { Providers } from "../runtime/providers.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { answers } from "./place.ts";
+
+const MADE_AT_ONCE = 4;
+/** Making the next spare at once would slow the session that has just taken one. */
+const REFILL_AFTER_MS = 500;
+const RETRY_AFTER_MS = 30_000;
+/** A spare may be waiting for its image, which can take minutes. If it arrives too late, a sweep finds it. */
+const END_TIMEOUT_MS = 10_000;
+
+interface SparesOptions {
+  kind: ProviderKind;
+  /** Undefined means the provider's default. */
+  image: string | undefined;
+  size: number;
+  /** Spares only fill the room that the confined places in use leave under this number. */
+  limit: number;
+  countInUse(): number;
+  providers: Providers;
+  log?: Reporter;
+}
+
+/** Supplies every new place, from the spares if one fits. */
+export class Spares {
+  readonly #options: SparesOptions;
+  /** Oldest first. */
+  readonly #ready: Runtime[] = [];
+  /** One for each spare that is being made or removed. These never reject. */
+  readonly #changes = new Set<Promise<unknown>>();
+  /** Confined places that have been asked for and are not yet in use. */
+  #awaited = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #hasEnded = false;
+  #isOpen = false;
+
+  constructor(options: SparesOptions) {
+    this.#options = options;
+  }
+
+  begin(): void {
+    this.#isOpen = this.#options.size > 0 && !this.#hasEnded;
+    this.#refill();
+  }
+
+  async supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {
+    const provider = await this.#options.providers(kind);
+    if (!this.#isOpen || !isConfined(kind)) return provider.create(request);
+    this.#awaited++;
+    try {
+      const spare = kind === this.#options.kind && hasNoSettings(request) ? await this.#take(request) : undefined;
+      if (spare) return spare;
+      await this.#makeRoom();
+      return await provider.create(request);
+    } finally {
+      this.#awaited--;
+      this.refillSoon();
+    }
+  }
+
+  refillSoon(ms = REFILL_AFTER_MS): void {
+    if (!this.#isOpen) return;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#refill();
+    }, ms).unref();
+  }
+
+  async end(): Promise<void> {
+    this.#hasEnded = true;
+    this.#isOpen = false;
+    for (const spare of this.#ready.splice(0)) this.#discard(spare);
+    await Promise.race([Promise.all(this.#changes), delay(END_TIMEOUT_MS, undefined, { ref: false })]);
+  }
+
+  get #spares(): number {
+    return this.#ready.length + this.#changes.size;
+  }
+
+  /** How many more places the limit allows. */
+  get #room(): number {
+    return this.#options.limit - this.#options.countInUse() - this.#awaited - this.#spares;
+  }
+
+  async #take(request: PlaceRequest): Promise<Runtime | undefined> {
+    const provider = await this.#options.providers(this.#options.kind);
+    for (let spare = this.#ready.shift(); spare; spare = this.#ready.shift()) {
+      // If the request's site cannot be reached, `create` will say why.
+      const fit = await provider.judgeSpare?.(spare.record, request).catch(() => undefined);
+      if (fit === "fits" && (await answers(spare))) return spare;
+      if (this.#isOpen && fit !== "fits" && fit !== "stale") {
+        this.#ready.unshift(spare);
+        break;
+      }
+      this.#discard(spare);
+    }
+    return undefined;
+  }
+
+  /** A spare is never the reason why a request goes over a limit, so it gives way. */
+  async #makeRoom(): Promise<void> {
+    while (this.#room < 0 && this.#spares > 0) {
+      const spare = this.#ready.pop();
+      if (spare) this.#discard(spare);
+      await Promise.race(this.#changes);
+    }
+  }
+
+  #refill(): void {
+    while (this.#isOpen && this.#spares < this.#options.size && this.#changes.size < MADE_AT_ONCE && this.#room > 0) {
+      this.#track(this.#make(), "a spare container was not made");
+    }
+  }
+
+  async #make(): Promise<void> {
+    const { providers, kind, image, log } = this.#options;
+    const key = randomBytes(4).toString("hex");
+    const spare = await (await providers(kind)).create({ pool: "spare", key, image, firstTerminal: DEFAULT_SIZE });
+    if (!this.#isOpen) return spare.destroy();
+    this.#ready.push(spare);
+    log?.info({ container: spare.record.container }, "spare ready");
+  }
+
+  #discard(spare: Runtime): void {
+    this.#track(spare.destroy(), "a spare container was left for the next sweep");
+  }
+
+  #track(work: Promise<void>, failure: string): void {
+    const change: Promise<unknown> = work
+      .finally(() => this.#changes.delete(change))
+      .then(
+        () => this.refillSoon(0),
+        (error: unknown) => {
+          this.#options.log?.warn({ error: String(error) }, failure);
+          this.refillSoon(RETRY_AFTER_MS);
+        },
+      );
+    this.#changes.add(change);
+  }
+}
+
+/** These are fixed when a place is made. */
+function hasNoSettings(request: PlaceRequest): boolean {
+  return CONTAINER_SETTINGS.every((name) => request[name] === undefined) && Object.keys(request.env ?? {}).length === 0;
+}

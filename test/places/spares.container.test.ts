@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { docker, dockerHost, IMAGES } from "../services/docker.ts";
+import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
+import { containersOf, end, execute, newSession } from "../support/server.ts";
+import { newUser, type User } from "../support/tagent.ts";
+
+const warmUser = (env = {}) => newUser({ env: { TAGENT_IMAGE: IMAGES.busybox, TAGENT_WARM_POOL: "1", ...env } });
+
+/** Waits for the one container that is not among `others`. */
+async function nextSpare(user: User, ...others: string[]) {
+  let spare = "";
+  await eventually(() => {
+    const unknown = containersOf(user).filter((id) => !others.includes(id));
+    expect(unknown).toHaveLength(1);
+    spare = unknown[0];
+    expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).toContain(`"${spare}","message":"spare ready"`);
+  });
+  return spare;
+}
+
+describe.runIf(available("docker"))("a spare container", () => {
+  test("is used once, by a request with no settings of its own, and goes with the server", async () => {
+    const user = warmUser();
+    const server = await user.serve();
+    const spare = await nextSpare(user);
+    const socket = join(user.home, "engine.sock");
+    symlinkSync(dockerHost.replace("unix://", ""), socket);
+    const elsewhere = dockerHost.startsWith("unix://") ? { DOCKER_HOST: `unix://${socket}` } : undefined;
+    for (const [flags, env] of [[["-e", "A=1"]], [["--memory", "64m"]], ...(elsewhere ? [[[], elsewhere]] : [])]) {
+      const { id, container } = JSON.parse(
+        (await user.tagent(["pty", "start", "--json", "--docker", ...flags], { env })).stdout,
+      );
+      expect(container).not.toBe(spare);
+      await user.pty("stop", id);
+    }
+
+    const { id, container } = await user.json("start", "--docker");
+    expect(container).toBe(spare);
+    expect((await user.json("run", id, "echo kept | tee /tmp/file")).output).toBe("kept\n");
+    await nextSpare(user, spare);
+    await end(server, "SIGTERM");
+    expect(containersOf(user)).toEqual([spare]);
+
+    expect((await user.json("run", id, "cat /tmp/file")).output).toBe("kept\n");
+    const next = await nextSpare(user, spare);
+    await user.pty("stop", id);
+    expect(containersOf(user)).toEqual([next]);
+    await user.pty("server", "stop");
+    expect(containersOf(user)).toEqual([]);
+  });
+
+  test("is replaced if its image was rebuilt, or it has stopped", async () => {
+    const image = `tagent-test-spare:${randomUUID()}`;
+    docker("tag", IMAGES.busybox, image);
+    onTestFinished(() => void docker("rmi", image));
+    const user = warmUser({ TAGENT_IMAGE: image });
+    // A sidecar that starts by itself does not take its caller's image as its default.
+    await user.pty("list");
+    await nextSpare(user);
+    docker("tag", IMAGES.base, image);
+    const first = await user.json("start", "--docker");
+    expect((await user.json("run", first.id, "test -e /etc/debian_version")).exit_code).toBe(0);
+
+    const stopped = await nextSpare(user, first.container);
+    docker("kill", stopped);
+    const second = await user.json("start", "--docker");
+    expect(await nextSpare(user, first.container, second.container)).not.toBe(stopped);
+  });
+
+  test("counts toward the limits, gives way to a request, and is swept after a crash", async () => {
+    const user = warmUser({ TAGENT_WARM_POOL: "5", TAGENT_MAX_CONTAINERS: "1" });
+    const crashed = await user.serve();
+    const left = await nextSpare(user);
+    await end(crashed, "SIGKILL");
+    await user.serve();
+    await nextSpare(user, left);
+
+    const { id, container } = await user.json("start", "--docker", "-e", "A=1");
+    expect(containersOf(user)).toEqual([container]);
+    await user.pty("stop", id);
+    const spare = await nextSpare(user);
+    expect((await execute(user, await newSession(user), "hostname")).text).toBe(`${spare.slice(0, 12)}\n`);
+  });
+});
