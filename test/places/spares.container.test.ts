@@ -10,6 +10,12 @@ import { newUser, type User } from "../support/tagent.ts";
 
 const warmUser = (env = {}) => newUser({ env: { TAGENT_IMAGE: IMAGES.busybox, TAGENT_WARM_POOL: "1", ...env } });
 
+async function start(user: User, flags: string[] = [], env = {}) {
+  const id = (await user.tagent(["pty", "start", "--docker", ...flags], { env })).stdout.trim();
+  const { container } = (await user.json("list")).find((session) => session.id === id);
+  return { id, container };
+}
+
 /** Waits for the one container that is not among `others`. */
 async function nextSpare(user: User, ...others: string[]) {
   let spare = "";
@@ -29,16 +35,15 @@ describe.runIf(available("docker"))("a spare container", () => {
     const spare = await nextSpare(user);
     const socket = join(user.home, "engine.sock");
     symlinkSync(dockerHost.replace("unix://", ""), socket);
-    const elsewhere = dockerHost.startsWith("unix://") ? { DOCKER_HOST: `unix://${socket}` } : undefined;
-    for (const [flags, env] of [[["-e", "A=1"]], [["--memory", "64m"]], ...(elsewhere ? [[[], elsewhere]] : [])]) {
-      const { id, container } = JSON.parse(
-        (await user.tagent(["pty", "start", "--json", "--docker", ...flags], { env })).stdout,
-      );
+    const others = [{ flags: ["-e", "A=1"] }, { flags: ["--memory", "64m"] }, { flags: ["--image", IMAGES.base] }];
+    if (dockerHost.startsWith("unix://")) others.push({ env: { DOCKER_HOST: `unix://${socket}` } });
+    for (const { flags, env } of others) {
+      const { id, container } = await start(user, flags, env);
       expect(container).not.toBe(spare);
       await user.pty("stop", id);
     }
 
-    const { id, container } = await user.json("start", "--docker");
+    const { id, container } = await start(user);
     expect(container).toBe(spare);
     expect((await user.json("run", id, "echo kept | tee /tmp/file")).output).toBe("kept\n");
     await nextSpare(user, spare);
@@ -62,12 +67,12 @@ describe.runIf(available("docker"))("a spare container", () => {
     await user.pty("list");
     await nextSpare(user);
     docker("tag", IMAGES.base, image);
-    const first = await user.json("start", "--docker");
+    const first = await start(user);
     expect((await user.json("run", first.id, "test -e /etc/debian_version")).exit_code).toBe(0);
 
     const stopped = await nextSpare(user, first.container);
     docker("kill", stopped);
-    const second = await user.json("start", "--docker");
+    const second = await start(user);
     expect(await nextSpare(user, first.container, second.container)).not.toBe(stopped);
   });
 
@@ -79,7 +84,7 @@ describe.runIf(available("docker"))("a spare container", () => {
     await user.serve();
     await nextSpare(user, left);
 
-    const { id, container } = await user.json("start", "--docker", "-e", "A=1");
+    const { id, container } = await start(user, ["-e", "A=1"]);
     expect(containersOf(user)).toEqual([container]);
     await user.pty("stop", id);
     const spare = await nextSpare(user);

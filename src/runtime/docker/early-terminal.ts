@@ -37,6 +37,7 @@ export class EarlyTerminal {
         wake();
         this.#listener?.exit(code);
       },
+      lost: (reason) => this.#listener?.lost(reason),
     });
   }
 
