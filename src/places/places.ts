@@ -6,7 +6,7 @@
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
-import type { FoundPlace, PlaceRequest, Site } from "../runtime/provider.ts";
+import type { FoundPlace, PlaceRequest, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -14,6 +14,8 @@ import { Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
 import { Pool, type PoolOptions } from "./pool.ts";
 import { Spares } from "./spares.ts";
+
+type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & { env: NodeJS.ProcessEnv };
 
 export class Places {
   readonly provider: Providers;
@@ -27,17 +29,19 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
+  readonly #stopping = new AbortController();
 
-  constructor({ settings, cwd, env }: { settings: Settings; cwd: string; env: NodeJS.ProcessEnv }, log?: Reporter) {
+  constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
     this.#ledger = new Ledger(settings.home);
-    this.provider = lazyProviders({ settings, cwd, env: withoutServerKeys(env), owner: this.#ledger });
+    const context = { settings, cwd, followsCallers, owner: this.#ledger, stopping: this.#stopping.signal };
+    this.provider = lazyProviders({ ...context, env: withoutServerKeys(env) });
     this.defaultKind = settings.runtime ?? "local";
     this.#limits = settings.containers;
     this.#log = log;
     this.#spares = new Spares({
       // What a request for a container gets, also on a server whose default is this host.
       kind: kindFor({ image: "any" }, settings.warmPool.runtime ?? this.defaultKind),
-      image: settings.warmPool.image,
+      request: { image: settings.warmPool.image, oci_runtime: settings.ociRuntime },
       size: settings.warmPool.size,
       limit: Math.min(settings.containers.max, settings.maxSessions),
       countInUse: () => [...this.#claimed].filter(({ record }) => record && runsConfined(record)).length,
@@ -80,6 +84,11 @@ export class Places {
 
   isIdle(): boolean {
     return this.#pools.every((pool) => pool.isIdle);
+  }
+
+  /** A pod may take minutes to start, and the server's end must not wait for that. */
+  cancelStarts(): void {
+    this.#stopping.abort();
   }
 
   /** A `stop` removes every place of this state directory. A `shutdown` leaves those in use for the next run. */

@@ -23,8 +23,8 @@ const END_TIMEOUT_MS = 10_000;
 
 interface SparesOptions {
   kind: ProviderKind;
-  /** Undefined means the provider's default. */
-  image: string | undefined;
+  /** What they are made with. No image means the provider's default. */
+  request: Pick<PlaceRequest, "image" | "oci_runtime">;
   size: number;
   /** Spares only fill the room that the confined places in use leave under this number. */
   limit: number;
@@ -60,7 +60,7 @@ export class Spares {
     if (!this.#isOpen || !isConfined(kind)) return provider.create(request);
     this.#awaited++;
     try {
-      const spare = kind === this.#options.kind && hasNoSettings(request) ? await this.#take(request) : undefined;
+      const spare = kind === this.#options.kind && this.#hasSameSettings(request) ? await this.#take(request) : undefined;
       if (spare) return spare;
       await this.#makeRoom();
       return await provider.create(request);
@@ -94,6 +94,13 @@ export class Spares {
     return this.#options.limit - this.#options.countInUse() - this.#awaited - this.#spares;
   }
 
+  /** These are fixed when a place is made. */
+  #hasSameSettings(request: PlaceRequest): boolean {
+    const own: Partial<PlaceRequest> = this.#options.request;
+    const isSame = CONTAINER_SETTINGS.every((name) => request[name] === undefined || request[name] === own[name]);
+    return isSame && Object.keys(request.env ?? {}).length === 0;
+  }
+
   async #take(request: PlaceRequest): Promise<Runtime | undefined> {
     const provider = await this.#options.providers(this.#options.kind);
     for (let spare = this.#ready.shift(); spare; spare = this.#ready.shift()) {
@@ -125,9 +132,9 @@ export class Spares {
   }
 
   async #make(): Promise<void> {
-    const { providers, kind, image, log } = this.#options;
+    const { providers, kind, request, log } = this.#options;
     const key = randomBytes(4).toString("hex");
-    const spare = await (await providers(kind)).create({ pool: "spare", key, image, firstTerminal: DEFAULT_SIZE });
+    const spare = await (await providers(kind)).create({ ...request, pool: "spare", key, firstTerminal: DEFAULT_SIZE });
     if (!this.#isOpen) return spare.destroy();
     this.#ready.push(spare);
     log?.info({ container: spare.record.container }, "spare ready");
@@ -149,9 +156,4 @@ export class Spares {
       );
     this.#changes.add(change);
   }
-}
-
-/** These are fixed when a place is made. */
-function hasNoSettings(request: PlaceRequest): boolean {
-  return CONTAINER_SETTINGS.every((name) => request[name] === undefined) && Object.keys(request.env ?? {}).length === 0;
 }

@@ -18,7 +18,7 @@ export interface Provider {
   /** Removes the owner's places at one site, except those that `isWanted` picks. Returns how many are left. */
   sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
   /**
-   * Whether an unused place that was made ahead can stand in for `create(request)`, where the request has no container
+   * Whether an unused place that was made ahead can stand in for `create(request)`, where both have the same container
    * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no
    * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
    */
@@ -47,13 +47,15 @@ export interface PlaceRequest extends ContainerSettings {
   /** A terminal of this size will probably be asked for, so the provider may begin to open it. */
   firstTerminal?: Size;
   progress?: (text: string) => void;
+  /** Nobody waits for the place any more. A provider that may wait long gives up, and removes what it has made. */
+  signal?: AbortSignal;
 }
 
 /** Somewhere that places can be left behind, such as one Docker engine. */
 export interface Site {
   kind: ProviderKind;
   host: string;
-  /** The directory of its TLS certificates. A later server may have another environment. */
+  /** The directory of its TLS certificates, or its kubeconfig. A later server may have another environment. */
   certificates?: string;
 }
 
@@ -79,4 +81,8 @@ export interface ProviderContext {
   cwd: string;
   env: Environment;
   owner: Owner;
+  /** A sidecar serves its own user, whose shell may name a cluster. A server that an operator started keeps to its own. */
+  followsCallers?: boolean;
+  /** Aborts when the server begins to end. */
+  stopping?: AbortSignal;
 }

@@ -93,7 +93,7 @@ describe("starting", () => {
     });
   });
 
-  test("without the optional packages, only screenshots fail, and doctor names the packages", async () => {
+  test("without the optional packages, only screenshots and pods fail, and doctor names the packages", async () => {
     const user = newUser({ env: { DOCKER_HOST: "unix:///no/such/docker.sock" } });
     const optional = Object.keys(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).optionalDependencies);
     const { entry } = install(
@@ -110,7 +110,8 @@ describe("starting", () => {
       status: 0,
       stdout: expect.stringMatching(/warn {2}Pictures.*\n.*--include=optional/),
     });
-    for (const name of optional) for (const text of [refusal.stderr, doctor.stdout]) expect(text).toContain(name);
+    const refusals = refusal.stderr + (await tagent("pty", "start", "--kubernetes")).stderr;
+    for (const name of optional) for (const text of [refusals, doctor.stdout]) expect(text).toContain(name);
   });
 
   test("another build replaces an idle sidecar, but never one with sessions", async () => {
@@ -220,7 +221,7 @@ describe("settings", () => {
 
   test.each([
     ['image = "a"\nruntime = docker', /config.toml, line 2/],
-    ['runtime = "podman"', /runtime in .*config.toml must be local or docker/],
+    ['runtime = "podman"', /runtime in .*config.toml must be one of local, docker/],
     ['runtme = "docker"', /no setting "runtme"/],
     ["idle_timeout = 30", /idle_timeout.*such as 500ms/],
   ])("%j is refused, also while the sidecar is up", async (text, message) => {
