@@ -60,7 +60,8 @@ export class Spares {
     if (!this.#isOpen || !isConfined(kind)) return provider.create(request);
     this.#awaited++;
     try {
-      const spare = kind === this.#options.kind && this.#hasSameSettings(request) ? await this.#take(request) : undefined;
+      const spare =
+        kind === this.#options.kind && this.#hasSameSettings(request) ? await this.#take(request) : undefined;
       if (spare) return spare;
       await this.#makeRoom();
       return await provider.create(request);

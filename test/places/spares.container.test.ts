@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync, symlinkSync } from "node:fs";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
-import { eventually } from "../support/eventually.ts";
-import { containersOf, end, execute, newSession } from "../support/server.ts";
+import { containersOf, end, execute, newSession, readySpare } from "../support/server.ts";
 import { newUser, type User } from "../support/tagent.ts";
 
 const warmUser = (env = {}) => newUser({ env: { TAGENT_IMAGE: IMAGES.busybox, TAGENT_WARM_POOL: "1", ...env } });
@@ -16,23 +15,11 @@ async function start(user: User, flags: string[] = [], env = {}) {
   return { id, container };
 }
 
-/** Waits for the one container that is not among `others`. */
-async function nextSpare(user: User, ...others: string[]) {
-  let spare = "";
-  await eventually(() => {
-    const unknown = containersOf(user).filter((id) => !others.includes(id));
-    expect(unknown).toHaveLength(1);
-    spare = unknown[0];
-    expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).toContain(`"${spare}","message":"spare ready"`);
-  });
-  return spare;
-}
-
 describe.runIf(available("docker"))("a spare container", () => {
   test("is used once, by a request with no settings of its own, and goes with the server", async () => {
     const user = warmUser();
     const server = await user.serve();
-    const spare = await nextSpare(user);
+    const spare = await readySpare(user, 1);
     const socket = join(user.home, "engine.sock");
     symlinkSync(dockerHost.replace("unix://", ""), socket);
     const others = [{ flags: ["-e", "A=1"] }, { flags: ["--memory", "64m"] }, { flags: ["--image", IMAGES.base] }];
@@ -46,12 +33,12 @@ describe.runIf(available("docker"))("a spare container", () => {
     const { id, container } = await start(user);
     expect(container).toBe(spare);
     expect((await user.json("run", id, "echo kept | tee /tmp/file")).output).toBe("kept\n");
-    await nextSpare(user, spare);
+    await readySpare(user, 2);
     await end(server, "SIGTERM");
     expect(containersOf(user)).toEqual([spare]);
 
     expect((await user.json("run", id, "cat /tmp/file")).output).toBe("kept\n");
-    const next = await nextSpare(user, spare);
+    const next = await readySpare(user, 3);
     await user.pty("stop", id);
     expect(containersOf(user)).toEqual([next]);
     await user.pty("server", "stop");
@@ -65,29 +52,30 @@ describe.runIf(available("docker"))("a spare container", () => {
     const user = warmUser({ TAGENT_IMAGE: image });
     // A sidecar that starts by itself does not take its caller's image as its default.
     await user.pty("list");
-    await nextSpare(user);
+    await readySpare(user, 1);
     docker("tag", IMAGES.base, image);
     const first = await start(user);
     expect((await user.json("run", first.id, "test -e /etc/debian_version")).exit_code).toBe(0);
 
-    const stopped = await nextSpare(user, first.container);
+    const stopped = await readySpare(user, 2);
     docker("kill", stopped);
     const second = await start(user);
-    expect(await nextSpare(user, first.container, second.container)).not.toBe(stopped);
+    const next = await readySpare(user, 3);
+    expect(containersOf(user).sort()).toEqual([first.container, second.container, next].sort());
   });
 
   test("counts toward the limits, gives way to a request, and is swept after a crash", async () => {
     const user = warmUser({ TAGENT_WARM_POOL: "5", TAGENT_MAX_CONTAINERS: "1" });
     const crashed = await user.serve();
-    const left = await nextSpare(user);
+    await readySpare(user, 1);
     await end(crashed, "SIGKILL");
     await user.serve();
-    await nextSpare(user, left);
+    expect([await readySpare(user, 2)]).toEqual(containersOf(user));
 
     const { id, container } = await start(user, ["-e", "A=1"]);
     expect(containersOf(user)).toEqual([container]);
     await user.pty("stop", id);
-    const spare = await nextSpare(user);
+    const spare = await readySpare(user, 3);
     expect((await execute(user, await newSession(user), "hostname")).text).toBe(`${spare.slice(0, 12)}\n`);
   });
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { EventSource } from "eventsource";
 import { expect, onTestFinished, vi } from "vitest";
 import { docker } from "../services/docker.ts";
+import { eventually } from "./eventually.ts";
 import type { User } from "./tagent.ts";
 
 export const ADA = { id: "ada", email: "ada@example.com" };
@@ -64,6 +65,16 @@ export function containersOf(user: User) {
   return docker("ps", "-aq", "--no-trunc", "--filter", `label=tagent.owner=${ownerOf(user)}`)
     .split("\n")
     .filter(Boolean);
+}
+
+/** Waits until the user's servers have made `count` spares, and returns the container or pod of that one. */
+export function readySpare(user: User, count: number): Promise<string> {
+  return eventually(() => {
+    const log = readFileSync(join(user.state, "logs.jsonl"), "utf8");
+    const spares = log.match(/[^"]+(?=","message":"spare ready")/g) ?? [];
+    expect(spares.length).toBeGreaterThanOrEqual(count);
+    return spares[count - 1];
+  });
 }
 
 /** Shell text that prints the command lines of all processes that match, in any image. */

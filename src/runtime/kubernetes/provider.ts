@@ -1,14 +1,17 @@
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { V1Pod } from "@kubernetes/client-node";
+import { LRUCache } from "lru-cache";
 import { serverStopping, TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
-import { isConfined, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext } from "../provider.ts";
+import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { awaitStart } from "./await-start.ts";
 import { requireClient } from "./client.ts";
+import { whyEnded } from "./fate.ts";
 import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
 import { Namespace } from "./namespace.ts";
 import { Pod } from "./pod.ts";
@@ -24,12 +27,17 @@ const NOT_FOR_PODS = {
 const NOBODY: NumericUser = { uid: 65534, gid: 65534 };
 /** A sweep may find thousands, and each removal is a connection. */
 const REMOVALS_AT_ONCE = 20;
+const REMEMBERED_IMAGES = 100;
 
 /** Pods in the namespace that the operator chose. */
 export class KubernetesProvider implements Provider {
   readonly confined = isConfined("kubernetes");
   readonly #context: ProviderContext;
   readonly #defaultImage: string;
+  /** What each pod was made from. */
+  readonly #origins = new WeakMap<RuntimeRecord, { template: V1Pod; digest: string | undefined }>();
+  /** What each image's name stood for on the node that last started a pod of it. No API tells that beforehand. */
+  readonly #digests = new LRUCache<string, string>({ max: REMEMBERED_IMAGES });
 
   constructor(context: ProviderContext) {
     this.#context = context;
@@ -41,15 +49,9 @@ export class KubernetesProvider implements Provider {
       if (request[field as keyof typeof NOT_FOR_PODS] === undefined) continue;
       throw new TagentError("invalid_argument", `${field} cannot be set for a pod`, hint);
     }
-    this.#refuseOtherSettings(request);
-    const { settings, owner, followsCallers } = this.#context;
-    const caller = followsCallers ? request : undefined;
-    const paths = this.#kubeconfig(caller?.callerEnv, caller?.callerCwd);
-    const namespace = await this.#namespace(paths, caller?.callerEnv);
-    const template = await readTemplate(settings.kubernetes.podTemplate);
-    owner.addSite({ kind: "kubernetes", host: namespace.host, certificates: paths });
-    const start = (user?: NumericUser): Promise<Pod> =>
-      this.#start(namespace, podSpec(template, { ...this.#complete(request), user }), request);
+    const { paths, namespace, template } = await this.#circumstancesOf(request);
+    this.#context.owner.addSite({ kind: "kubernetes", host: namespace.host, certificates: paths });
+    const start = (user?: NumericUser): Promise<Pod> => this.#start(namespace, template, request, user);
     return start(request.user ? await resolveUser(request.user, () => start(NOBODY)) : undefined);
   }
 
@@ -71,6 +73,16 @@ export class KubernetesProvider implements Provider {
       await Promise.all(unwanted.slice(done, done + REMOVALS_AT_ONCE).map((name) => namespace.deletePod(name)));
     }
     return owned.length - unwanted.length;
+  }
+
+  async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
+    const { namespace, template } = await this.#circumstancesOf(request);
+    const origin = this.#origins.get(record);
+    const digest = this.#digests.get(record.image ?? "") ?? origin?.digest;
+    if (!isDeepStrictEqual(origin, { template, digest })) return "stale";
+    const { image } = containerOf(podSpec(template, this.#complete(request)));
+    if (namespace.host !== record.engine || image !== record.image) return "differs";
+    return whyEnded("", await namespace.readPod(machineOf(record))) ? "stale" : "fits";
   }
 
   describe(): string {
@@ -99,7 +111,9 @@ export class KubernetesProvider implements Provider {
     return { server: namespace.server, namespace: namespace.name, image: containerOf(pod).image };
   }
 
-  async #start(namespace: Namespace, manifest: V1Pod, { progress, signal: caller }: PlaceRequest): Promise<Pod> {
+  async #start(namespace: Namespace, template: V1Pod, request: PlaceRequest, user?: NumericUser): Promise<Pod> {
+    const { progress, signal: caller } = request;
+    const manifest = podSpec(template, { ...this.#complete(request), user });
     const { settings, stopping } = this.#context;
     const signal = AbortSignal.any([caller ?? [], stopping ?? []].flat());
     let mayExist = false;
@@ -112,12 +126,27 @@ export class KubernetesProvider implements Provider {
         throw error;
       });
       const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;
-      return await Pod.open(namespace, await awaitStart(namespace, created, { timeoutMs, signal, progress }));
+      const running = await awaitStart(namespace, created, { timeoutMs, signal, progress });
+      const pod = await Pod.open(namespace, running);
+      const { name, image = "" } = containerOf(running);
+      const digest = running.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
+      this.#origins.set(pod.record, { template, digest });
+      this.#digests.set(image, digest);
+      return pod;
     } catch (error) {
       // What cannot be removed now is left to the next sweep.
       if (mayExist) await namespace.deletePod(manifest.metadata?.name ?? "").catch(() => {});
       throw stopping?.aborted ? serverStopping() : error;
     }
+  }
+
+  async #circumstancesOf(request: PlaceRequest): Promise<{ paths: string; namespace: Namespace; template: V1Pod }> {
+    this.#refuseOtherSettings(request);
+    const { settings, followsCallers } = this.#context;
+    const caller = followsCallers ? request : undefined;
+    const paths = this.#kubeconfig(caller?.callerEnv, caller?.callerCwd);
+    const namespace = await this.#namespace(paths, caller?.callerEnv);
+    return { paths, namespace, template: await readTemplate(settings.kubernetes.podTemplate) };
   }
 
   #complete({ user: _user, ...request }: PlaceRequest): PodRequest {
