@@ -56,6 +56,19 @@ async function inputLatency(rig, where) {
   return { ours: median(times) };
 }
 
+async function sshLatency(rig) {
+  const host = process.env.BENCH_SSH;
+  const ssh = `${process.env.TAGENT_SSH_COMMAND ?? "ssh"} -S shared`;
+  await rig.call("start", { name: "bench", ssh: host });
+  // After a first session with a terminal, sshd no longer delays small packets. That makes the baseline much faster.
+  await rig.bash(`${ssh} -M -N -f ${host} >/dev/null 2>&1; ${ssh} -tt ${host} true </dev/null`);
+  try {
+    return await paired(rig, 300, "tagent pty run bench 'echo hi'", `${ssh} -n ${host} true`);
+  } finally {
+    await rig.bash(`${ssh} -O exit ${host}`);
+  }
+}
+
 async function executeLatency(rig) {
   const { sessionId } = JSON.parse(await text(await rig.request("/terminal/session")));
   const body = { command: "echo hi", sessionId, user: { id: "bench", email: "bench@example.com" } };
@@ -122,6 +135,14 @@ export const LATENCY = [
       await rig.bash(`touch empty.cjs; node request.cjs | grep '"exit_code":0'`);
       return paired(rig, 60, "node request.cjs", "node empty.cjs");
     },
+  },
+  {
+    work: "Warm `run 'echo hi'` through ssh",
+    against: "`ssh host true` on a shared connection",
+    target: 1,
+    needs: process.env.BENCH_SSH ? undefined : "BENCH_SSH, a destination",
+    settings: { TAGENT_SSH_COMMAND: process.env.TAGENT_SSH_COMMAND, SSH_AUTH_SOCK: process.env.SSH_AUTH_SOCK },
+    measure: sshLatency,
   },
   {
     work: "First call, with the sidecar's start",
