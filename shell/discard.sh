@@ -1,11 +1,11 @@
 # Throws away input that a step typed and its command never read, before the shell can take it for a command. tagent
-# writes this file when a step types into a command, and the hooks run it when that has ended. It succeeds only if there
-# was such input.
+# writes this file when a step types into a command, and the hooks run it when that has ended. An entered shell has it as
+# text, and runs it after each handed-over command. It succeeds only if there was such input. $1 is a mode to leave set.
 PATH=/usr/bin:/bin:$PATH
-rm -f "$0"
+[ -z "$0" ] || rm -f "$0"
 exec <"${TAGENT_TTY:-/dev/tty}"
 modes=$(stty -g) || exit
 stty -icanon min 0 time 0
 unread=$(wc -c)
-stty "$modes"
+stty "$modes" ${1-}
 [ "$unread" -gt 0 ]

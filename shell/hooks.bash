@@ -1,6 +1,6 @@
 # tagent's hooks for bash 3.2 and later. `src/pty/marks.ts` lists the marks. tagent puts these lines in front:
 #   __tagent_nonce, __tagent_count  sign and number the marks
-#   __tagent_directory              holds the handed-over command and this session's history
+#   __tagent_directory              holds the handed-over command and this session's history; empty in an entered shell
 #   __tagent_file                   this file, which holds the nonce and so must not stay on disk
 #   __tagent_trigger                the line that runs a handed-over command
 #   __tagent_startup                which of the user's files to load: rc, login or none
@@ -13,7 +13,7 @@ __tagent_restore=:
 [[ $- == *a* ]] && __tagent_restore+='; builtin set -a'
 builtin set +a
 builtin export -n __tagent_nonce
-builtin command -p rm -f -- "$__tagent_file"
+[[ -z $__tagent_file ]] || builtin command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' \
@@ -21,14 +21,19 @@ __tagent_mark() {
 }
 
 __tagent_discard() {
-  if [[ -e $__tagent_directory/discard ]] && /bin/sh "$__tagent_directory/discard"; then __tagent_mark unread; fi
+  [[ -n $__tagent_directory && -e $__tagent_directory/discard ]] || return 0
+  if /bin/sh "$__tagent_directory/discard"; then __tagent_mark unread; fi
 }
 
 # Each hook passes $? on, for the next command and for the user's own hooks.
 __tagent_run() {
   local status=$?
   __tagent_command=
-  builtin source "$__tagent_directory/command"
+  if [[ -n $__tagent_directory ]]; then
+    builtin source "$__tagent_directory/command"
+  else
+    builtin eval -- "$(__tagent_receive "$__tagent_prompted")"
+  fi
   builtin export -n __tagent_command
   [[ -n $__tagent_command ]] || return "$status"
   builtin history -s -- "$__tagent_command"
@@ -40,6 +45,7 @@ __tagent_end() {
   local status=$?
   __tagent_mark end "$status;$PWD"
   __tagent_discard
+  if [[ -z $__tagent_directory ]] && __tagent_flush; then __tagent_mark unread; fi
   __tagent_install
   return "$status"
 }
@@ -69,6 +75,7 @@ __tagent_prompt() {
   if [[ ! -o emacs && ! -o vi ]] || builtin declare -F bind >/dev/null; then __tagent_editor=none; fi
   [[ -n $__tagent_editor ]] || __tagent_bind
   __tagent_mark prompt "$$;$__tagent_editor;${1-}"
+  __tagent_prompted=$__tagent_count
   return "$status"
 }
 
@@ -140,7 +147,15 @@ fi
   fi
 
   {
-    builtin printf -v HISTFILE %s "$__tagent_directory/history" || :
+    if [[ -n $__tagent_directory ]]; then
+      builtin printf -v HISTFILE %s "$__tagent_directory/history" || :
+    else
+      # Without a HISTFILE, the user's `history -a` would make a file of its own.
+      builtin printf -v HISTFILE %s /dev/null && builtin export -n HISTFILE
+      while [[ $(HISTTIMEFORMAT= builtin history 1) =~ ^\ *([0-9]+).*__tagent ]]; do
+        builtin history -d "${BASH_REMATCH[1]}" || break
+      done
+    fi
     builtin printf -v HISTIGNORE %s '*__tagent*'"${HISTIGNORE:+:$HISTIGNORE}" || :
     __tagent_install
   } 2>/dev/null

@@ -1,7 +1,7 @@
 # tagent's hooks for fish 3.1 and later, loaded after the user's configuration. tagent first sets the variables that are
 # listed at the top of hooks.bash.
 
-command rm -f -- $__tagent_file
+test -z "$__tagent_file"; or command rm -f -- $__tagent_file
 set -g __tagent_tty $TAGENT_TTY /dev/tty
 
 function __tagent_mark
@@ -12,8 +12,10 @@ end
 # Passes $status on to the command, which is evaluated at top level so that `set` is global.
 function __tagent_run
     set -l code $status
-    set -g __tagent_command ''
-    builtin source $__tagent_directory/command
+    if test -n "$__tagent_directory"
+        set -g __tagent_command ''
+        builtin source $__tagent_directory/command
+    end
     test -n "$__tagent_command"; and __tagent_mark run
     return $code
 end
@@ -25,7 +27,12 @@ end
 # This comes before fish draws its sign for a missing final newline.
 function __tagent_done --on-event fish_postexec
     set -l code $status
-    test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard; and __tagent_mark unread
+    if test -n "$__tagent_directory"
+        test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard; and __tagent_mark unread
+    else if test -n "$__tagent_command"
+        set -g __tagent_command ''
+        __tagent_flush; and __tagent_mark unread
+    end
     __tagent_mark done "$code;$PWD"
     set -g __tagent_reported
     __tagent_install
@@ -40,6 +47,7 @@ function __tagent_install
         set -e __tagent_reported
         __tagent_bind
         __tagent_mark prompt "$fish_pid;keys;"
+        set -g __tagent_prompted $__tagent_count
     end
 end
 
@@ -53,6 +61,8 @@ function __tagent_bind
 end
 
 function __tagent_run_key
+    # Before it runs a line, fish may read ahead in search of the terminal's reply to a query.
+    test -n "$__tagent_directory"; or __tagent_receive $__tagent_prompted
     commandline --replace -- $__tagent_trigger
     __tagent_mark typed
     commandline --function execute

@@ -17,7 +17,7 @@ __tagent_hide_nonce() {
   __tagent_nonce=$1
 }
 __tagent_unexported __tagent_hide_nonce
-\command -p rm -f -- "$__tagent_file"
+\test -z "$__tagent_file" || \command -p rm -f -- "$__tagent_file"
 
 # The caller counts, since the prompt's marks are written from a subshell.
 __tagent_mark() {
@@ -34,7 +34,13 @@ __tagent_run() {
 
 __tagent_load() {
   __tagent_command= __tagent_status=
-  \command . "$__tagent_directory/command"
+  if \test -n "$__tagent_directory"; then
+    \command . "$__tagent_directory/command"
+  else
+    \command eval "$(__tagent_receive "$__tagent_count")"
+    # BusyBox goes on saving lines to the file that it started with.
+    \test -z "$__tagent_saved_history" || __tagent_forget
+  fi
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
   case $__tagent_command in
     '') ;;
@@ -52,6 +58,7 @@ __tagent_hide_status() {
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
   __tagent_mark "$((__tagent_count += 1))" end "$__tagent_status"
+  if \test -z "$__tagent_directory" && __tagent_flush; then __tagent_mark "$((__tagent_count += 1))" unread; fi
   __tagent_install
 }
 
@@ -60,7 +67,7 @@ __tagent_pass() {
 }
 
 __tagent_done() {
-  if \test -e "$__tagent_directory/discard" && /bin/sh "$__tagent_directory/discard"; then
+  if \test -n "$__tagent_directory" && \test -e "$__tagent_directory/discard" && /bin/sh "$__tagent_directory/discard"; then
     __tagent_mark "$((__tagent_count - 2))" unread
   fi
   __tagent_mark "$((__tagent_count - 1))" 'done' "$1;$PWD"
@@ -86,5 +93,5 @@ if \test "$__tagent_startup" != none; then
   if \test -r "${ENV-}"; then \. "$ENV"; fi
 fi
 
-HISTFILE=$__tagent_directory/history
+if \test -n "$__tagent_directory"; then HISTFILE=$__tagent_directory/history; else \unset HISTFILE; fi
 __tagent_install

@@ -6,7 +6,7 @@
 [[ -o aliases ]] && __tagent_aliases=aliases || __tagent_aliases=no_aliases
 \builtin setopt no_aliases
 builtin typeset -g +x __tagent_nonce
-command -p rm -f -- "$__tagent_file"
+[[ -z $__tagent_file ]] || command -p rm -f -- "$__tagent_file"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >"${TAGENT_TTY:-/dev/tty}"
@@ -18,7 +18,11 @@ __tagent_run() {
   [[ -o errexit ]] && errexit=errexit
   emulate -L zsh
   typeset -g +x __tagent_command= __tagent_status=
-  builtin source $__tagent_directory/command
+  if [[ -n $__tagent_directory ]]; then
+    builtin source $__tagent_directory/command
+  else
+    builtin eval -- "$(__tagent_receive $__tagent_prompted)"
+  fi
   [[ -n $__tagent_command ]] || return $code
   builtin print -rs -- $__tagent_command
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
@@ -32,6 +36,7 @@ __tagent_run() {
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
   __tagent_mark end $__tagent_status
+  if [[ -z $__tagent_directory ]] && __tagent_flush; then __tagent_mark unread; fi
   __tagent_install
 }
 
@@ -42,7 +47,9 @@ __tagent_pass() {
 __tagent_done() {
   local code=$?
   emulate -L zsh
-  if [[ -e $__tagent_directory/discard ]] && /bin/sh $__tagent_directory/discard; then __tagent_mark unread; fi
+  if [[ -n $__tagent_directory && -e $__tagent_directory/discard ]] && /bin/sh $__tagent_directory/discard; then
+    __tagent_mark unread
+  fi
   __tagent_mark done "$code;$PWD"
   __tagent_announced=
 }
@@ -53,7 +60,7 @@ __tagent_prompt() {
   local editor=none
   [[ -o zle ]] && __tagent_bind 2>/dev/null && editor=keys
   __tagent_mark prompt "$$;$editor;"
-  __tagent_announced=1
+  typeset -g __tagent_announced=1 __tagent_prompted=$__tagent_count
   __tagent_sign_eol
 }
 
@@ -130,7 +137,7 @@ __tagent_start() {
   precmd_functions=(${precmd_functions:#__tagent_start})
   (( ${+__tagent_started} )) && return
   typeset -g __tagent_started=1
-  HISTFILE=$__tagent_directory/history
+  if [[ -n $__tagent_directory ]]; then HISTFILE=$__tagent_directory/history; else unset HISTFILE; fi
   __tagent_install
   { autoload -Uz add-zle-hook-widget && add-zle-hook-widget line-init __tagent_ready; } 2>/dev/null
   __tagent_done
@@ -156,7 +163,7 @@ zmodload zsh/sched 2>/dev/null && sched +0 __tagent_first_prompt
 # Parsed as a whole before aliases are on again.
 {
   builtin setopt $__tagent_aliases
-  if [[ ${ZDOTDIR-} == "$__tagent_directory" ]]; then
+  if [[ -n $__tagent_directory && ${ZDOTDIR-} == "$__tagent_directory" ]]; then
     if (( ${+__tagent_zdotdir} )); then ZDOTDIR=$__tagent_zdotdir; else unset ZDOTDIR; fi
     if [[ $__tagent_startup == none ]]; then
       unsetopt rcs

@@ -30,6 +30,11 @@ export class Terminal {
     return this.#call("pty/run", { ...options, command });
   }
 
+  /** Hooks the shell whose prompt the foreground program shows, so that `run` goes to it. */
+  enter(options: Options<"pty/enter"> = {}): Promise<StepReply> {
+    return this.#call("pty/enter", options);
+  }
+
   /** Types text and Enter, and waits until the program ends or wants input again. */
   send(text: string, options: Options<"pty/send", "text"> = {}): Promise<StepReply> {
     return this.#call("pty/send", { ...options, text });

@@ -21,6 +21,8 @@ export class History {
   readonly #path: string;
   /** Also kept in memory, so that the last command's output can be found when the disk is full. */
   #latest: CommandRecord | undefined;
+  /** Of the last command to start. One that has opened an entered shell is written again after later ones. */
+  #lastId: number | undefined;
 
   constructor(directory: string) {
     this.#path = join(directory, "commands.jsonl");
@@ -28,6 +30,7 @@ export class History {
 
   record(command: CommandRecord): void {
     this.#latest = command;
+    if (command.last_seq === undefined) this.#lastId = command.id;
     try {
       // The line break comes first, so that a torn line spoils no other.
       appendFileSync(this.#path, `\n${JSON.stringify({ version: VERSION, ...command })}`, { mode: 0o600 });
@@ -38,9 +41,12 @@ export class History {
 
   /** The command with this id, or the last one. */
   async find(id?: number): Promise<CommandRecord | undefined> {
-    if (this.#latest && (id === undefined || id === this.#latest.id)) return this.#latest;
+    if (this.#latest && id === this.#latest.id) return this.#latest;
+    if (this.#latest && id === undefined && this.#latest.id === this.#lastId) return this.#latest;
     let found: CommandRecord | undefined;
-    for await (const command of this.#read()) if (id === undefined || command.id === id) found = command;
+    for await (const command of this.#read()) {
+      if (id === undefined ? command.id >= (found?.id ?? 0) : command.id === id) found = command;
+    }
     return found;
   }
 

@@ -21,6 +21,8 @@ const STATUS_OF_CODE = {
   echo_on: 409,
   unexpected_prompt: 409,
   not_run: 409,
+  not_a_shell: 409,
+  shell_ended: 409,
   no_mouse: 409,
   already_exists: 409,
   too_large: 413,

@@ -8,6 +8,10 @@ export const LIMITS = {
   nameLength: 64,
   /** The text of one `run`, `send`, `write` or `exec`. */
   textBytes: 16 * MIB,
+  /** The command of one `run` in an entered shell, which has to travel through the terminal. */
+  enteredCommandBytes: 1 * MIB,
+  /** Shells that are entered one inside the other. */
+  enteredShells: 8,
   /** Leaves room for JSON's escapes around the longest text. */
   requestBytes: 48 * MIB,
   /** Input that a program has not read yet. */

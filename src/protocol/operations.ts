@@ -14,6 +14,17 @@ const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
 const ok = z.literal(true);
 const done = z.object({ ok });
 
+const enteredShell = z.object({
+  depth: z.int().describe("1 for the first shell that is entered"),
+  host: z.string(),
+  user: z.string(),
+  via: z.string().describe("The command that opened it"),
+});
+export type EnteredShell = z.output<typeof enteredShell>;
+const shell = enteredShell.optional().describe("The entered shell that gets the next command");
+/** The reply of an operation on a session's terminal begins with these. */
+const here = { ok, shell };
+
 const containerSettings = z.object({
   mounts: z
     .array(z.strictObject({ source: word.min(1), target: word.startsWith("/"), read_only: z.boolean().optional() }))
@@ -72,6 +83,9 @@ const stepReply = z.object({
     .optional()
     .describe("An earlier command whose end no step had reported"),
   fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
+  shell,
+  shell_ended: z.boolean().optional().describe("An entered shell has ended; `exit_code` is that of its `via`"),
+  can_enter: z.boolean().optional().describe("The prompt seems to be a shell's, which `enter` would hook"),
   not_answering: z
     .boolean()
     .optional()
@@ -94,6 +108,7 @@ const sessionInfo = z.object({
   ...activity,
   exit_code: z.int().nullable(),
   name: z.string().optional(),
+  entered: shell,
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
@@ -112,6 +127,7 @@ const commandInfo = z.object({
   exit_code: z.int().nullable(),
   started_at: z.number(),
   duration_ms: z.number().nullable(),
+  shell: enteredShell.optional().describe("The entered shell in which it ran"),
 });
 export type CommandInfo = z.output<typeof commandInfo>;
 
@@ -167,7 +183,16 @@ export const OPERATIONS = {
   ),
   "pty/run": operation(
     "Run a command, until it ends or wants input",
-    { ...stepOptions, command: text.min(1).describe("Shell text of any length") },
+    {
+      ...stepOptions,
+      command: text.min(1).describe("Shell text of any length"),
+      enter: z.boolean().optional().describe("The command opens a shell, as ssh does: later commands go to that one"),
+    },
+    stepReply,
+  ),
+  "pty/enter": operation(
+    "Hook the shell whose prompt the foreground program shows, so that later commands go to it",
+    { id, timeout_ms: stepOptions.timeout_ms, max_bytes: stepOptions.max_bytes },
     stepReply,
   ),
   "pty/send": operation(
@@ -208,14 +233,14 @@ export const OPERATIONS = {
   "pty/exec": operation(
     "Type a command and Enter, and return at once",
     { id, command: text },
-    z.object({ ok, submitted: ok }),
+    z.object({ ...here, submitted: ok }),
   ),
-  "pty/write": operation("Type input as it is, and return at once", { id, input: text }, done),
+  "pty/write": operation("Type input as it is, and return at once", { id, input: text }, z.object(here)),
   "pty/read": operation(
     "Take the raw output since the last read or exec",
     { id, wait_ms: count.max(LIMITS.readWaitMs).optional() },
     z.object({
-      ok,
+      ...here,
       output: z.string(),
       bytes: count,
       ...activity,
@@ -232,7 +257,7 @@ export const OPERATIONS = {
       scrollback: count.optional().describe("Also this many earlier rows"),
     },
     z.object({
-      ok,
+      ...here,
       screen: z.string(),
       rows: z.int(),
       cols: z.int(),
@@ -250,7 +275,7 @@ export const OPERATIONS = {
       scale: z.int().min(1).max(LIMITS.screenshotScale).optional().describe("Times 8x16 pixels for a cell"),
     },
     z.object({
-      ok,
+      ...here,
       format: z.enum(PICTURE_FORMATS),
       media_type: z.string(),
       width: count,
@@ -271,7 +296,7 @@ export const OPERATIONS = {
       max_bytes: z.int().min(1).max(LIMITS.outputPageBytes).optional().describe("Size of one page"),
     },
     z.object({
-      ok,
+      ...here,
       output: z.string(),
       total_lines: count,
       dropped: z.boolean().optional().describe("The log no longer holds all of this command's output"),
@@ -281,12 +306,12 @@ export const OPERATIONS = {
         .describe("There is more: ask again with these and the same grep"),
     }),
   ),
-  "pty/history": operation("List a session's commands", { id }, z.object({ ok, commands: z.array(commandInfo) })),
-  "pty/signal": operation("Signal the foreground job", { id, signal: z.string().optional() }, done),
+  "pty/history": operation("List a session's commands", { id }, z.object({ ...here, commands: z.array(commandInfo) })),
+  "pty/signal": operation("Signal the foreground job", { id, signal: z.string().optional() }, z.object(here)),
   "pty/resize": operation(
     "Resize the terminal",
     { id, rows: rows.optional(), cols: cols.optional() },
-    z.object({ ok, rows: z.int(), cols: z.int() }),
+    z.object({ ...here, rows: z.int(), cols: z.int() }),
   ),
   "pty/stop": operation(
     "End a session with all its processes and its container",

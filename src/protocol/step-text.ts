@@ -1,4 +1,4 @@
-import type { StepReply } from "./operations.ts";
+import type { EnteredShell, StepReply } from "./operations.ts";
 
 const MAX_QUOTED_LENGTH = 200;
 
@@ -10,6 +10,7 @@ export interface Moves {
   wait: string;
   waitUntil: string;
   output: string;
+  enter: string;
 }
 
 export function cliMoves(id: string): Moves {
@@ -21,6 +22,7 @@ export function cliMoves(id: string): Moves {
     wait: call("wait"),
     waitUntil: call("wait", "[--until <regex>]"),
     output: call("output"),
+    enter: call("enter"),
   };
 }
 
@@ -39,10 +41,12 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
   return state === "done" && exit_code === null && command_id !== null;
 }
 
-/** One line that says the state and the next move. Undefined after a clean, uncut success. */
+/** One line that says the state and the next move. Undefined after a clean, uncut success in the session's own shell. */
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
+    reply.shell_ended && `the entered shell has ended${reply.shell ? "" : ", so this is the session's own"}`,
+    reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
     reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
     reply.not_answering && "the session's machine does not answer",
     previous &&
@@ -72,6 +76,12 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
       return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.waitUntil}`];
     case "input": {
       const guess = evidence === "quiet" ? " (a guess)" : "";
+      if (reply.can_enter) {
+        return [
+          `${program} shows what seems a shell's prompt, ${quote(prompt ?? "")}`,
+          `for exit codes there: ${moves.enter}`,
+        ];
+      }
       if (reply.screen !== undefined) {
         return [
           `${program} shows ${reply.fullscreen ? "a full screen" : "a menu"}${guess}`,
@@ -87,6 +97,10 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
   }
 }
 
-function quote(text: string): string {
+export function whereIs({ user, host }: EnteredShell): string {
+  return `${user}@${host}`;
+}
+
+export function quote(text: string): string {
   return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `…${text.slice(-MAX_QUOTED_LENGTH)}` : text);
 }

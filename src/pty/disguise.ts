@@ -4,7 +4,7 @@ import { KIB } from "../protocol/limits.ts";
 const MAX_HELD_BYTES = 64 * KIB;
 const CURSOR_MOVE = /\x1b\[[\d;]*[A-DGH]/;
 /** Mode switches and queries, which take effect whatever is shown. */
-const MODES_AND_QUERIES = /\x1b(?:\[\?[\d;]*[hl]|[=>]|\[[<=>?][\d;]*[umc]|\[\d*[cn]|\[\d* q)/g;
+export const MODES_AND_QUERIES = /\x1b(?:\[\?[\d;]*[hl]|[=>]|\[[<=>?][\d;]*[umc]|\[\d*[cn]|\[\d* q)/g;
 
 /** Shells put the line that they run into the window's title. */
 const TITLE = /\x1b\][012];[^\x07\x1b]*(?:\x07|\x1b\\)/g;
@@ -13,25 +13,27 @@ const TITLE = /\x1b\][012];[^\x07\x1b]*(?:\x07|\x1b\\)/g;
 export class Disguise {
   readonly #typed: string;
   readonly #shown: string;
-  readonly #held: Buffer[] = [];
-  #bytes = 0;
+  readonly #withoutData: (echo: string) => string;
+  #held = "";
 
-  constructor(typed: string, shown: string) {
+  /** `withoutData` takes out the echo of what is typed after the line, for the shell to read. */
+  constructor(typed: string, shown: string, withoutData = (echo: string): string => echo) {
+    this.#withoutData = withoutData;
     this.#typed = typed;
     this.#shown = Buffer.from(caretNotation(shown).replaceAll("\n", "\r\n")).toString("latin1");
   }
 
   get isFull(): boolean {
-    return this.#bytes > MAX_HELD_BYTES;
+    return this.#held.length > MAX_HELD_BYTES;
   }
 
   hold(chunk: Buffer): void {
-    this.#held.push(chunk);
-    this.#bytes += chunk.length;
+    this.#held += chunk.toString("latin1");
+    if (this.isFull) this.#held = this.#withoutData(this.#held);
   }
 
   release(): Buffer {
-    const echo = Buffer.concat(this.#held).toString("latin1");
+    const echo = this.#withoutData(this.#held);
     const at = echo.indexOf(this.#typed.trimStart());
     if (at >= 0 && at === echo.lastIndexOf(this.#typed.trimStart()) && !CURSOR_MOVE.test(echo)) {
       const before = echo.slice(0, at).replace(/(?: \x08)? $/, "");

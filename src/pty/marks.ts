@@ -5,7 +5,8 @@ import { partialMatchLength } from "./utf8.ts";
 /**
  * A mark is `ESC ] 7770 ; nonce ; count ; kind ; payload ; nonce BEL`. Each terminal has a random nonce, and each of its
  * shells a longer one that begins with that. The closing nonce lets a payload, such as a directory's name, hold any
- * character. A shell's marks count upward. tagent's own bear the terminal's nonce and the count 0.
+ * character. A shell's marks count upward. tagent's own bear the terminal's nonce and the count 0,
+ * and those of a shell's lookout bear the shell's nonce and the count 0.
  */
 export interface Mark {
   kind: MarkKind;
@@ -22,6 +23,7 @@ const SHELL_KINDS = [
   "prompt", // The user's hooks are over. Payload: `123;keys;`, the pid and `keys` or `none`; plus `early` if they are not.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
+  "seen", // The lookout says what the foreground job waits for. `steps/verdict/lookout.ts` reads the payload.
 ] as const;
 const OWN_KINDS = [
   "launched", // The program is about to start inside a runtime. Payload: `pid;device`.

@@ -2,7 +2,8 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "./bell.ts";
 import type { OpenChannel, PtyChannel } from "./channel.ts";
-import { Disguise } from "./disguise.ts";
+import type { Curtain } from "./curtain.ts";
+import type { Disguise } from "./disguise.ts";
 import { type Mark, MarkScanner } from "./marks.ts";
 import { Redactor } from "./redactor.ts";
 import { RingBuffer } from "./ring.ts";
@@ -49,6 +50,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   readonly #aligner = new Utf8Aligner();
   #markCount = 0;
   #maybeStopped = false;
+  #curtain: Curtain | undefined;
   #disguise: Disguise | undefined;
   #disguiseTimer: NodeJS.Timeout | undefined;
   #redactionTimer: NodeJS.Timeout | undefined;
@@ -107,11 +109,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.lastInputAt = performance.now();
   }
 
-  /** Types `keys`, which make the shell run `line`, while everyone who watches sees `shown` typed instead. */
-  writeDisguised(keys: string, line: string, shown: string): void {
+  /** Types `keys`, while everyone who watches sees something else typed. */
+  writeDisguised(keys: string, disguise: Disguise): void {
     this.endDisguise();
     this.write(keys);
-    this.#disguise = new Disguise(line, shown);
+    this.#disguise = disguise;
     this.#disguiseTimer = setTimeout(() => this.endDisguise(), DISGUISE_MS);
   }
 
@@ -121,6 +123,18 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#disguise = undefined;
     clearTimeout(this.#disguiseTimer);
     if (disguise) this.#redact(disguise.release());
+  }
+
+  /** Output goes behind the curtain until it is raised, or until a shell writes a mark. */
+  lowerCurtain(curtain: Curtain): void {
+    this.endDisguise();
+    this.#curtain = curtain;
+  }
+
+  raiseCurtain(): void {
+    const curtain = this.#curtain;
+    this.#curtain = undefined;
+    if (curtain) this.#redact(curtain.release());
   }
 
   /** Puts text of tagent's own into the output. */
@@ -142,16 +156,26 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
 
   #onData(data: Buffer): void {
     this.lastOutputAt = performance.now();
-    if (!this.#disguise) {
-      this.#redact(data);
+    if (this.#disguise) {
+      this.#disguise.hold(data);
+      if (this.#disguise.isFull) this.endDisguise();
       return;
     }
-    this.#disguise.hold(data);
-    if (this.#disguise.isFull) this.endDisguise();
+    this.#redact(this.#curtain ? this.#curtain.hold(data) : data);
+    if (this.#curtain) this.bell.ring();
   }
 
   #onMark(mark: Mark): void {
-    if (mark.kind !== "sync") this.#markCount++;
+    if (mark.kind === "seen") {
+      // It may come at any moment, even in the middle of a secret.
+      this.#listener.mark(mark);
+      this.bell.ring();
+      return;
+    }
+    if (mark.kind !== "sync") {
+      this.#markCount++;
+      this.raiseCurtain();
+    }
     if (mark.kind === "run" || mark.kind === "done" || mark.kind === "prompt") this.endDisguise();
     this.#flushRedactor();
     if (mark.kind === "run" || mark.kind === "typed" || mark.kind === "done") this.screen.noteCommand();
@@ -165,6 +189,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
 
   #onExit(code: number | null): void {
     this.#scanner.flush();
+    this.raiseCurtain();
     this.endDisguise();
     this.#flushRedactor();
     this.#publish(this.#aligner.flush());

@@ -20,6 +20,18 @@ export interface LineModes {
   flowControl?: boolean;
 }
 
+/** Reads the output of `stty -a`. */
+export function parseModes(output: string): LineModes | undefined {
+  const flags = output.split(/[\s;]+/);
+  if (!flags.some((flag) => flag.endsWith("icanon"))) return undefined;
+  return {
+    canonical: flags.includes("icanon"),
+    echo: flags.includes("echo"),
+    rawOutput: flags.includes("-opost"),
+    flowControl: flags.includes("ixon"),
+  };
+}
+
 /** A terminal as seen from where its programs run. */
 export class Tty {
   readonly system: System;
@@ -38,14 +50,7 @@ export class Tty {
 
   /** Of this terminal, or of one that lies behind a relay on it. */
   async modes(device = this.device): Promise<LineModes | undefined> {
-    const flags = (await this.system.capture(["stty", "-a"], device))?.split(/[\s;]+/);
-    if (!flags?.some((flag) => flag.endsWith("icanon"))) return undefined;
-    return {
-      canonical: flags.includes("icanon"),
-      echo: flags.includes("echo"),
-      rawOutput: flags.includes("-opost"),
-      flowControl: flags.includes("ixon"),
-    };
+    return parseModes((await this.system.capture(["stty", "-a"], device)) ?? "");
   }
 
   /** Signals the foreground job of the terminal that `shell` is on, as Ctrl-C does. */

@@ -32,7 +32,7 @@ rm -rf "$stage"`;
 
 /** An archive whose one top entry is the file or directory at `path`. Throws at once if there is none. */
 export async function packPath(session: Session, path: string, signal: AbortSignal): Promise<AsyncIterable<Buffer>> {
-  const absolute = resolve(session.commands.cwd, path);
+  const absolute = locate(session, path);
   const { child, outcome } = await script(session, PACK, [absolute, dirname(absolute), basename(absolute)]);
   const cancel = (): void => {
     child.stdout.destroy();
@@ -56,7 +56,7 @@ export async function unpackTo(
   to: { path: string; name: string; contents?: string },
   archive: Readable,
 ): Promise<void> {
-  const target = resolve(session.commands.cwd, to.path) + (to.path.endsWith("/") ? "/." : "");
+  const target = locate(session, to.path) + (to.path.endsWith("/") ? "/." : "");
   const places = [target, to.name, to.contents ?? "", `.tagent-${randomBytes(6).toString("hex")}`];
   const run = async (source: string, input: Readable = Readable.from([])): Promise<void> => {
     const { child, outcome } = await script(session, source, places);
@@ -76,6 +76,16 @@ export async function unpackTo(
     throw error;
   }
   await run(INSTALL);
+}
+
+function locate({ commands, watcher, entered }: Session, path: string): string {
+  if (!watcher.isFar) return resolve(commands.cwd, path);
+  const hint = "Leave that shell first, or copy through a session that runs there: see `start --ssh`.";
+  throw new TagentError(
+    "invalid_argument",
+    `Files cannot be copied to or from the entered shell on ${entered?.host}`,
+    hint,
+  );
 }
 
 async function script(

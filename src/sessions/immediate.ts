@@ -78,5 +78,5 @@ async function refuseCutLines(session: Session, text: string): Promise<void> {
   const long = text.split(/[\r\n]/).find((line) => Buffer.byteLength(line) > LIMITS.canonicalLineBytes);
   if (long === undefined) return;
   await session.watcher.awaitReading(MODE_CHANGE_MS, () => false);
-  if ((await session.tty.modes())?.canonical) checkLineLength(long);
+  if ((await (session.entered ? session.watcher : session.tty).modes())?.canonical) checkLineLength(long);
 }

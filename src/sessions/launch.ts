@@ -11,15 +11,13 @@ import { Tty } from "../runtime/tty.ts";
 import { Commands } from "../shell/commands.ts";
 import { dialectOf, isInteractiveShell } from "../shell/dialects.ts";
 import { hookAtStart } from "../shell/hooks.ts";
+import { NO_PAGERS } from "../shell/pagers.ts";
 import { ShellStack } from "../shell/stack.ts";
 import { awaitPrompt } from "../steps/standing.ts";
 import { Session } from "./session.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 
 const READY_TIMEOUT_MS = 5000;
-const NO_PAGERS: Environment = Object.fromEntries(
-  ["", "GIT_", "GH_", "AWS_", "BAT_", "PSQL_", "SYSTEMD_", "MAN"].map((prefix) => [`${prefix}PAGER`, "cat"]),
-);
 
 export interface LaunchOptions {
   env?: Environment;
@@ -60,25 +58,28 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     env: { ...terminalEnvironment(options), [FAMILY_VARIABLE]: tag },
   };
   const dialect = isInteractiveShell(plain.argv) ? dialectOf(record.shell) : undefined;
-  const shells =
-    dialect &&
-    new ShellStack(runtime.system, nonce, {
-      dialect,
-      name: basename(record.shell),
-      directory: scratch,
-      cwd: record.cwd,
-    });
-  const program = shells ? await hookAtStart(runtime.system, shells.top, plain, runtime.env) : plain;
+  const first = dialect && { dialect, name: basename(record.shell), directory: scratch, cwd: record.cwd };
+  const stack = new ShellStack(runtime.system, nonce, first);
+  const program = first ? await hookAtStart(runtime.system, stack.top, plain, runtime.env) : plain;
   const last = log.lastSeq > 0 ? await history.find() : undefined;
 
   let session: Session | undefined;
-  const commands = new Commands({ log, history, size: () => terminal.screen.size, cwd: record.cwd, shells, last });
+  const commands = new Commands({
+    log,
+    history,
+    size: () => terminal.screen.size,
+    cwd: record.cwd,
+    stack,
+    last,
+    // What is still queued was meant for that shell.
+    onLeave: () => terminal.channel.discardPendingInput(),
+  });
   const onMark = (mark: Mark): void => {
     if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
     else commands.mark(mark);
   };
   const onExit = (code: number | null): void => {
-    commands.finish(code);
+    commands.finishAll(code);
     log.append(code === null ? { type: "lost", reason: terminal.lostReason } : { type: "exit", exit_code: code });
     log.close();
     session?.tty.family.leaderEnded();
@@ -86,13 +87,13 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const request = { ...program, cwd: record.cwd, size, scratch, nonce };
   const { terminal, relayed, locate }: StartedTerminal = await startTerminal(runtime, request, {
     output: (data) => commands.output(data),
-    admit: (signer, count) => shells?.admit(signer, count) ?? false,
+    admit: (signer, count) => stack.admit(signer, count),
     mark: onMark,
     exit: onExit,
   });
   log.append({ type: "resize", ...size });
   if (options.restoredNotice) terminal.show(options.restoredNotice);
-  if (!shells) commands.open("program", plain.argv.join(" "));
+  if (!first) commands.open("program", plain.argv.join(" "));
 
   const { pid, device } = await locate();
   const tty = new Tty(runtime.system, pid, device, tag);
@@ -102,7 +103,6 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     terminal,
     tty,
     commands,
-    shells,
     relayed,
     isRestored: options.restoredNotice !== undefined,
   });

@@ -1,3 +1,4 @@
+import type { CommandRecord } from "../log/history.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
 import { parseRecord } from "../settings/record-file.ts";
 import { isInteractiveShell } from "../shell/dialects.ts";
@@ -18,21 +19,29 @@ export async function relaunch(store: Store, old: SessionRecord, runtime: Runtim
     .catch(() => runtime.resolve(undefined, { cwd: "/" }));
   const stored = store.open({ ...old, shell, cwd, args: wasShell && shell === old.shell ? old.args : [] });
   try {
-    await closeInterrupted(stored);
+    const opener = (await closeInterrupted(stored)).findLast(({ last_seq }) => last_seq !== undefined);
     stored.log.append({ type: "restored" });
-    return await launch(stored, runtime, { env, pager: old.pager, restoredNotice: NOTICE });
+    const session = await launch(stored, runtime, { env, pager: old.pager, restoredNotice: NOTICE });
+    // Its caller still takes an entered shell for the current one.
+    if (opener) session.briefing.swapShell({ depth: 1, host: "", user: "", via: opener.command });
+    return session;
   } catch (error) {
     stored.log.close();
     throw error;
   }
 }
 
-/** Ends, with no exit code, the command that was running when its server died. */
-export async function closeInterrupted({ log, history }: StoredSession): Promise<void> {
-  const command = await history.find();
-  if (!command || command.duration_ms !== null) return;
-  history.record({ ...command, last_seq: log.lastSeq, duration_ms: Date.now() - command.started_at });
-  log.append({ type: "done", id: command.id, exit_code: null });
+/**
+ * Ends, with no exit code, the commands that were running when their server died, and gives them as they were. Those
+ * that had opened an entered shell have a `last_seq`.
+ */
+export async function closeInterrupted({ log, history }: StoredSession): Promise<CommandRecord[]> {
+  const open = (await history.list()).filter(({ duration_ms }) => duration_ms === null);
+  for (const command of open.toReversed()) {
+    history.record({ last_seq: log.lastSeq, ...command, duration_ms: Date.now() - command.started_at });
+    log.append({ type: "done", id: command.id, exit_code: null });
+  }
+  return open;
 }
 
 /** A container's own environment holds its first session's variables. Those of one that joins go in a file there. */

@@ -3,7 +3,7 @@ import type { EventLog } from "../log/event-log.ts";
 import type { History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { SessionInfo } from "../protocol/operations.ts";
+import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
@@ -13,21 +13,22 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import { Briefing } from "../steps/briefing.ts";
+import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import type { StepSession } from "../steps/step-session.ts";
+import { farView } from "../steps/verdict/lookout.ts";
 import { Watcher } from "../steps/verdict/watcher.ts";
 import { Control } from "./control.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 
 /** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
 const MIN_TURN_WAIT_MS = 5000;
+const SIGNAL_KEYS: Partial<Record<NodeJS.Signals, string>> = { SIGINT: "\x03", SIGQUIT: "\x1c", SIGTSTP: "\x1a" };
 
 export interface SessionParts extends StoredSession {
   runtime: Runtime;
   terminal: Terminal;
   tty: Tty;
   commands: Commands;
-  /** Undefined if the program is no shell that can be hooked. */
-  shells: ShellStack | undefined;
   /** The terminal's child only relays to the real one. */
   relayed: boolean;
   /** It goes on from a session of an earlier server. */
@@ -43,7 +44,6 @@ export class Session implements StoredSession, StepSession {
   readonly terminal: Terminal;
   readonly tty: Tty;
   readonly commands: Commands;
-  readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
   readonly briefing: Briefing;
   readonly control = new Control();
@@ -62,14 +62,26 @@ export class Session implements StoredSession, StepSession {
     this.terminal = parts.terminal;
     this.tty = parts.tty;
     this.commands = parts.commands;
-    this.shells = parts.shells;
     this.briefing = new Briefing(parts.isRestored, parts.isRestored ? parts.commands.last : undefined);
     this.#relayed = parts.relayed;
-    this.watcher = new Watcher(parts.terminal, parts.tty);
+    this.watcher = new Watcher(parts.terminal, parts.tty, () => farView(parts.commands));
   }
 
   get id(): string {
     return this.record.id;
+  }
+
+  get shells(): ShellStack | undefined {
+    return this.commands.shells;
+  }
+
+  /** The entered shell that gets the next command. */
+  get entered(): EnteredShell | undefined {
+    return this.terminal.exitCode === undefined ? this.commands.stack.entered : undefined;
+  }
+
+  get keepsPagers(): boolean {
+    return this.record.pager === true;
   }
 
   get programName(): string {
@@ -100,6 +112,7 @@ export class Session implements StoredSession, StepSession {
       ...this.activity,
       exit_code: exitCode ?? null,
       name,
+      entered: this.entered,
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
@@ -121,6 +134,7 @@ export class Session implements StoredSession, StepSession {
   write(input: string | Buffer, command?: string, person?: symbol): void {
     this.requireAlive();
     this.control.admit(person);
+    if (!person) refuseAfterShellEnd(this);
     this.terminal.write(input);
     this.commands.input(input.toString(), command);
     if (!person && this.commands.active) this.briefing.noteRawCommand();
@@ -129,8 +143,10 @@ export class Session implements StoredSession, StepSession {
 
   /** Signals the foreground job. That outdates earlier evidence just as input does. */
   async signal(name: NodeJS.Signals): Promise<void> {
-    // A startup file may have put the shell behind a wrapper, on a terminal of its own.
-    const { pid } = this.shells?.top ?? {};
+    refuseAfterShellEnd(this);
+    if (this.watcher.isFar && !/^SIG(TERM|KILL|HUP)$/.test(name)) return this.terminal.write(signalKey(name));
+    // The shell may be behind a wrapper, on a terminal of its own. Before a far shell, the job is the relay.
+    const { pid } = this.commands.stack.nearest ?? {};
     const send = async (): Promise<void> => {
       await this.tty.signal(name, pid !== this.tty.leader && (await this.shells?.isAlive()) ? pid : undefined);
       this.terminal.noteInput();
@@ -182,4 +198,13 @@ export class Session implements StoredSession, StepSession {
       return;
     if (this.#replCommand === command) this.#replCommand = undefined;
   }
+}
+
+/** The processes of a far shell are out of reach, but its terminal turns some keys into signals. */
+function signalKey(name: NodeJS.Signals): string {
+  const key = SIGNAL_KEYS[name];
+  if (key) return key;
+  const hint =
+    "INT, QUIT and TSTP reach the job there. TERM, KILL and HUP go to the program that leads there, such as ssh.";
+  throw new TagentError("unsupported_signal", `${name} cannot be sent into a shell on another machine`, hint);
 }

@@ -13,11 +13,16 @@ import type { ShellStack } from "./stack.ts";
 //
 // It starts in the third part, with its startup files. Any mark can be lost, to an interrupt or to a command that
 // overwrites the hooks, so each also stands in for the ones before it.
+//
+// When a shell is entered, the command that opened it is set aside. Steps count it as ended, but its record stays open
+// until the shell below reports its exit code.
 
 /** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
 export interface Turn {
   /** It reads no more. For a command that comes a moment before `ended`, since a prompt hook may run in between. */
   isOver?: boolean;
+  /** In a far shell, the latest report of its lookout. */
+  seen?: string;
 }
 
 /** One command of a shell, or the whole run of a program that is no shell. */
@@ -45,15 +50,21 @@ interface CommandsParts {
   history: History;
   size: () => Size;
   cwd: string;
-  /** Undefined if the session's program is no shell that can be hooked. */
-  shells: ShellStack | undefined;
+  stack: ShellStack;
+  /** An entered shell has ended. */
+  onLeave: () => void;
   /** The last command under an earlier server. */
   last?: CommandRecord;
 }
 
 export class Commands {
   readonly line = new PromptLine();
+  readonly stack: ShellStack;
   readonly #parts: CommandsParts;
+  /** The commands that opened the entered shells, outermost first. */
+  readonly #openers: Command[] = [];
+  /** The one among them that has just ended. */
+  #endedOpener: Command | undefined;
   #active: Command | undefined;
   #last: Command | undefined;
   #interlude: Turn | undefined;
@@ -63,14 +74,20 @@ export class Commands {
   constructor(parts: CommandsParts) {
     const { last: record } = parts;
     this.#parts = parts;
-    this.#interlude = parts.shells && {};
+    this.stack = parts.stack;
+    this.#interlude = this.shells && {};
     const ended = { ended: true, isOver: true };
     this.#last = record && { source: "run", text: record.command, named: true, createdAt: 0, record, ...ended };
   }
 
+  /** Undefined while no shell is hooked, or about to be. */
+  get shells(): ShellStack | undefined {
+    return this.stack.isEmpty ? undefined : this.stack;
+  }
+
   /** The shell's directory after its last command. */
   get cwd(): string {
-    return this.#parts.shells?.top.cwd ?? this.#parts.cwd;
+    return this.shells?.top.cwd ?? this.#parts.cwd;
   }
 
   get active(): Command | undefined {
@@ -114,7 +131,7 @@ export class Commands {
   /** Input was typed. At the prompt, Enter starts a command, whose `name` the caller may know. */
   input(text: string, name?: string): void {
     this.#hasOpenLine = !/[\r\n\x03]$/.test(text);
-    if (!this.#parts.shells?.isHooked || this.#active) return;
+    if (!this.shells?.isHooked || this.#active) return;
     const [keys = ""] = text.split(/[\r\n]/, 1);
     const named = name !== undefined && !this.line.hasTyped;
     this.line.type(keys);
@@ -135,8 +152,10 @@ export class Commands {
   }
 
   mark(mark: Mark): void {
+    this.#followStack();
     const active = this.#active;
-    const { shells, log } = this.#parts;
+    const { shells } = this;
+    const { log } = this.#parts;
     const wasHooked = shells?.isHooked;
     const status = /^\d+/.test(mark.payload) ? Number.parseInt(mark.payload, 10) : undefined;
     shells?.note(mark);
@@ -179,6 +198,9 @@ export class Commands {
       case "cleared":
         this.line.noteCleared();
         break;
+      case "seen":
+        if (this.turn) this.turn.seen = mark.payload;
+        break;
     }
   }
 
@@ -202,13 +224,50 @@ export class Commands {
 
   /** Ends the active command, if there is one. */
   finish(exitCode: number | null): void {
-    const active = this.#active;
-    const { log, history } = this.#parts;
-    this.#active = this.#endStatus = undefined;
+    const ended = new Set([this.#active, this.#endedOpener]);
+    this.#active = this.#endedOpener = this.#endStatus = undefined;
     this.line.reset();
-    if (active) active.ended = active.isOver = true;
-    if (!active?.record) return;
-    const { record } = active;
+    for (const command of ended) if (command) this.#close(command, exitCode);
+  }
+
+  /** The session's program has ended, and every shell with it. */
+  finishAll(exitCode: number | null): void {
+    this.#leave(0);
+    this.finish(exitCode);
+  }
+
+  /** The mark that has just been admitted may be a newly entered shell's first, or come from a shell further down. */
+  #followStack(): void {
+    const depth = this.stack.entered?.depth ?? 0;
+    const opener = this.#active;
+    if (depth < this.#openers.length) this.#leave(depth);
+    if (depth === this.#openers.length || !opener?.record) return;
+    this.#openers.push(opener);
+    opener.ended = opener.isOver = true;
+    opener.record.last_seq = this.#parts.log.lastSeq;
+    this.#parts.history.record(opener.record);
+    this.#active = undefined;
+    this.#hasOpenLine = false;
+  }
+
+  /** The marks that follow tell of the opener's end. A command that was active inside ends in the same way. */
+  #leave(depth: number): void {
+    const [opener, ...inner] = this.#openers.splice(depth);
+    if (!opener) return;
+    for (const command of inner.reverse()) this.#close(command, null);
+    // One that was on its way may have started.
+    if (this.#active?.source === "run") this.#confirm(this.#active);
+    this.#active ??= opener;
+    this.#endedOpener = opener;
+    this.#endStatus = undefined;
+    this.#parts.onLeave();
+  }
+
+  #close(command: Command, exitCode: number | null): void {
+    const { log, history } = this.#parts;
+    const { record } = command;
+    command.ended = command.isOver = true;
+    if (!record) return;
     record.last_seq ??= log.lastSeq;
     record.exit_code = exitCode;
     record.duration_ms = Date.now() - record.started_at;
@@ -231,6 +290,7 @@ export class Commands {
     if (command.confirmed) return;
     command.confirmed = true;
     command.mayBeAnswer = false;
+    command.seen = undefined;
     this.#endInterlude();
     // What came since the first line end was still the line editor's.
     if (command.record) command.record.after_seq = this.#parts.log.lastSeq;
@@ -250,6 +310,7 @@ export class Commands {
       exit_code: null,
       started_at: Date.now(),
       duration_ms: null,
+      shell: this.stack.entered,
       size: size(),
       after_seq: log.append({ type: "command", id, command: command.text }),
     };

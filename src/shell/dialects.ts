@@ -21,22 +21,44 @@ interface Syntax {
    */
   trigger: string;
   assign(name: string, value: string): string;
+  /** Exports a variable, with this value unless it has one. Both are plain words. */
+  provide(name: string, value: string): string;
   load(path: string): string;
+  /** Runs `script` as a file would be run: each command is parsed only when its turn comes. */
+  evaluate(script: string): string;
+  /** Makes one command of `script`, so that no part of it runs unless all has arrived. */
+  group(script: string): string;
+  /** What to type so that a program that the line editor is about to start reads a line feed. */
+  lineEnd: string;
 }
 
 const POSIX = {
   assign: (name: string, value: string): string => `${name}=${shellQuote(value)}`,
+  provide: (name: string, value: string): string => `\\export ${name}="\${${name}-${value}}"`,
   load: (path: string): string => `\\. ${shellQuote(path)}`,
+  evaluate: (script: string): string => `\\eval ${shellQuote(script)}`,
+  group: (script: string): string => `{ ${script}\n}`,
+  lineEnd: "\n",
 };
 
 export const SYNTAX: Record<Dialect, Syntax> = {
   bash: { ...POSIX, trigger: String.raw` \builtin eval "$__tagent"&&\:` },
-  zsh: { ...POSIX, trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:` },
+  zsh: {
+    ...POSIX,
+    trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:`,
+    evaluate: (script) => `\\. <(\\builtin print -r -- ${shellQuote(script)})`,
+    // Its line editor has the terminal swap the two line ends.
+    lineEnd: "\r",
+  },
   sh: { ...POSIX, trigger: String.raw` \eval "$__tagent";__tagent_pass&&\:` },
   fish: {
     trigger: " __tagent_run;eval $__tagent_command",
     assign: (name, value) => `set -g ${name} ${fishQuote(value)}`,
+    provide: (name, value) => `set -q ${name}; or set -gx ${name} ${value}`,
     load: (path) => `source ${fishQuote(path)}`,
+    evaluate: (script) => script,
+    group: (script) => `begin\n${script}\nend`,
+    lineEnd: "\n",
   },
 };
 
@@ -51,6 +73,6 @@ export function isInteractiveShell([program = "", ...args]: readonly string[]): 
   return dialectOf(program) !== undefined && args.every((argument) => INTERACTIVE_ARGUMENT.test(argument));
 }
 
-function fishQuote(text: string): string {
+export function fishQuote(text: string): string {
   return `'${text.replace(/[\\']/g, "\\$&")}'`;
 }

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
 import type { System } from "../runtime/system.ts";
-import { packagePath } from "../settings/package.ts";
 import { SYNTAX } from "./dialects.ts";
+import { script } from "./scripts.ts";
 import type { HookedShell } from "./stack.ts";
+import { message } from "./wire.ts";
 
 // Typed text would be mangled: a tab completes, `!` expands, and an open quote waits for ever. So a command is written
 // to a file, and the shell runs a short line, the trigger, that evaluates it.
@@ -10,21 +10,30 @@ import type { HookedShell } from "./stack.ts";
 // Where the shell has a line editor, the hooks have bound a key that puts the trigger in place of the line and runs it.
 // tagent then types neither text nor Enter: no binding of the user's fires, the editor's mode does not matter, and a
 // key that goes astray runs nothing. tagent types the trigger only where there is no such editor.
+//
+// An entered shell may share no file with tagent. Its command follows the trigger through the terminal: see `wire.ts`.
 
 /** The keys that the hooks bind: Ctrl+^ and a digit, which nothing else uses. */
 export const KEYS = { run: "\x1e1", clear: "\x1e2" };
 
-/** Puts the command where the trigger finds it. An empty one withdraws the last. */
-export function handOver(system: System, { dialect, directory }: HookedShell, command: string): Promise<void> {
-  return system.writeFile(`${directory}/command`, `${SYNTAX[dialect].assign("__tagent_command", command)}\n`);
+/** Puts the command where the trigger finds it, if that is a file. An empty one withdraws the last. */
+export async function handOver(system: System, shell: HookedShell, command: string): Promise<void> {
+  if (!shell.entered) await system.writeFile(`${shell.directory}/command`, `${assignment(shell, command)}\n`);
 }
 
-/** What to type so that the shell runs its trigger. A line feed works even on a terminal that has been left raw. */
-export function triggerKeys({ dialect, handOver }: HookedShell): string {
-  return handOver === "key" ? KEYS.run : `${SYNTAX[dialect].trigger}\n`;
+/** What to type so that the shell runs the command. A line feed works even on a terminal that has been left raw. */
+export function triggerKeys(shell: HookedShell, command: string): string {
+  const { dialect, entered, address, promptCount } = shell;
+  const trigger = shell.handOver === "key" ? KEYS.run : `${SYNTAX[dialect].trigger}\n`;
+  return entered ? trigger + message(dialect, `${address}.${promptCount}`, assignment(shell, command)) : trigger;
 }
 
 /** When the active command ends, whatever it has not read is thrown away instead of going to the shell. */
-export function discardUnreadInput(system: System, { directory }: HookedShell): Promise<void> {
-  return system.writeFile(`${directory}/discard`, readFileSync(packagePath("shell/discard.sh"), "utf8"));
+export async function discardUnreadInput(system: System, { directory, entered }: HookedShell): Promise<void> {
+  // An entered shell cannot be told, so it does that after every handed-over command.
+  if (!entered) await system.writeFile(`${directory}/discard`, script("discard.sh"));
+}
+
+function assignment({ dialect }: HookedShell, command: string): string {
+  return SYNTAX[dialect].assign("__tagent_command", command);
 }

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
-import { packagePath } from "../settings/package.ts";
 import { SYNTAX } from "./dialects.ts";
+import { NO_PAGERS } from "./pagers.ts";
+import { script } from "./scripts.ts";
 import type { HookedShell } from "./stack.ts";
 
 // Gets the hooks of the package's `shell/` folder into a shell, without touching any file of the user's. A copy of the
@@ -55,6 +55,24 @@ export async function hookLate(system: System, shell: HookedShell): Promise<stri
   return ` ${SYNTAX[shell.dialect].load(await write(system, shell, "late-hooks", "none"))}`;
 }
 
+/** The hooks for an entered shell, with all that it cannot read from a file. It writes its marks to `tty`. */
+export function hookEntered(shell: HookedShell, tty: string, keepsPagers: boolean): string {
+  const { assign, provide, evaluate } = SYNTAX[shell.dialect];
+  const variables = prelude(shell, {
+    file: "",
+    startup: "none",
+    address: shell.address,
+    receiver: script("receive.sh"),
+    discarder: script("discard.sh"),
+    forgetter: script("forget.sh"),
+    lookout: shell.roundTripMs === undefined ? "" : script("lookout.sh"),
+  });
+  const hooks = script(shell.dialect === "fish" ? "entered.fish" : "entered.sh") + script(`hooks.${shell.dialect}`);
+  // ssh and sudo pass on hardly any of the environment.
+  const pagers = Object.entries(keepsPagers ? {} : NO_PAGERS).map(([name, value]) => provide(name, value));
+  return [variables + assign("TAGENT_TTY", tty), ...pagers, evaluate(hooks)].join("\n");
+}
+
 /** Whether a process is the one that `hookAtStart` described, or a fork of it. An `exec` replaces both of these. */
 export async function wasStartedWithHooks(system: System, { directory }: HookedShell, pid: number): Promise<boolean> {
   const [argv, env] = await Promise.all(["cmdline", "environ"].map((file) => system.readText(`/proc/${pid}/${file}`)));
@@ -63,16 +81,19 @@ export async function wasStartedWithHooks(system: System, { directory }: HookedS
 
 async function write(
   system: System,
-  { dialect, nonce, directory }: HookedShell,
+  shell: HookedShell,
   name: string,
   startup: Startup,
   more: Record<string, string | undefined> = {},
 ): Promise<string> {
-  const file = `${directory}/${name}`;
-  const { assign, trigger } = SYNTAX[dialect];
-  const prelude = Object.entries({ nonce, count: "0", directory, file, trigger, startup, ...more }).map(
-    ([key, value]) => (value === undefined ? "" : `${assign(`__tagent_${key}`, value)}\n`),
-  );
-  await system.writeFile(file, prelude.join("") + readFileSync(packagePath(`shell/hooks.${dialect}`), "utf8"));
+  const file = `${shell.directory}/${name}`;
+  await system.writeFile(file, prelude(shell, { file, startup, ...more }) + script(`hooks.${shell.dialect}`));
   return file;
+}
+
+function prelude({ dialect, nonce, directory }: HookedShell, more: Record<string, string | undefined>): string {
+  const { assign, trigger } = SYNTAX[dialect];
+  return Object.entries({ nonce, count: "0", directory, trigger, ...more })
+    .map(([key, value]) => (value === undefined ? "" : `${assign(`__tagent_${key}`, value)}\n`))
+    .join("");
 }

@@ -1,11 +1,12 @@
+import type { EnteredShell } from "../protocol/operations.ts";
 import { type Mark, shellNonce } from "../pty/marks.ts";
 import { readProcess } from "../runtime/processes/table.ts";
 import type { System } from "../runtime/system.ts";
 import type { Dialect } from "./dialects.ts";
 
-// A session can hold more than one hooked shell: a startup file may start another, which is hooked in turn while the
-// first waits for it. The newest one, on top of the stack, gets the commands. When a shell further down speaks again,
-// the ones above it have ended.
+// A session can hold more than one hooked shell: a startup file may start another, and a caller may enter one that a
+// command has opened. The newest one, on top of the stack, gets the commands while the others wait for it. When a shell
+// further down speaks again, the ones above it have ended.
 
 /** All that is known of one hooked shell, as plain data. Only the stack changes it. */
 export interface HookedShell {
@@ -15,7 +16,7 @@ export interface HookedShell {
   /** Signs this shell's marks, of which `count` is the latest. */
   readonly nonce: string;
   readonly count: number;
-  /** Holds its hooks and the handed-over command. */
+  /** Holds its hooks and the handed-over command. Empty for an entered shell. */
   readonly directory: string;
   /** Whether the trigger is run by a key of the line editor, or has to be typed. */
   readonly handOver: "key" | "typed";
@@ -29,48 +30,78 @@ export interface HookedShell {
   readonly isPromptUnmarked?: boolean;
   /** It was already at its prompt when it was told to load the hooks. */
   readonly isLate?: boolean;
+  /** The count of its latest `prompt` mark. */
+  readonly promptCount?: number;
+  /** Set if a caller has entered it. Its messages then bear `address`. */
+  readonly entered?: EnteredShell;
+  readonly address?: string;
+  /** Set if it is far: its processes cannot be seen from where the session runs. How long it takes to answer. */
+  readonly roundTripMs?: number;
 }
+
+type Newcomer = Omit<HookedShell, "nonce" | "count" | "handOver">;
 
 export class ShellStack {
   readonly #system: System;
   readonly #terminalNonce: string;
-  #top: HookedShell;
-  #below: HookedShell[] = [];
+  readonly #shells: HookedShell[] = [];
   #imageRead: Promise<void> | undefined;
 
-  constructor(
-    system: System,
-    terminalNonce: string,
-    first: Pick<HookedShell, "dialect" | "name" | "directory" | "cwd">,
-  ) {
+  /** Without a first shell, the session's program is none that can be hooked. */
+  constructor(system: System, terminalNonce: string, first?: Newcomer) {
     this.#system = system;
     this.#terminalNonce = terminalNonce;
-    this.#top = { ...first, nonce: shellNonce(terminalNonce), count: 0, handOver: "typed" };
+    if (first) this.push(first);
+  }
+
+  get isEmpty(): boolean {
+    return this.#shells.length === 0;
   }
 
   get top(): HookedShell {
-    return this.#top;
+    const top = this.#shells.at(-1);
+    if (!top) throw new Error("The session has no hooked shell");
+    return top;
+  }
+
+  /** The entered shell that gets the commands. One that has not answered yet does not count. */
+  get entered(): EnteredShell | undefined {
+    return this.#shells.findLast(({ count }) => count > 0)?.entered;
+  }
+
+  /** The topmost shell whose processes can be seen. */
+  get nearest(): HookedShell | undefined {
+    return this.#shells.findLast(({ roundTripMs }) => roundTripMs === undefined);
   }
 
   /** Whether the top shell has shown a prompt. */
   get isHooked(): boolean {
-    return this.#top.pid !== undefined;
+    return this.top.pid !== undefined;
   }
 
-  /** Adds a shell that is about to be hooked. One that has shown a prompt and is not alive has been replaced by it. */
-  push(dialect: Dialect, name: string): HookedShell {
-    const { directory, cwd } = this.#top;
-    if (!this.isHooked) this.#below.push(this.#top);
-    const nonce = shellNonce(this.#terminalNonce);
-    this.#top = { dialect, name, nonce, count: 0, directory, cwd, handOver: "typed", isLate: true };
-    return this.#top;
+  /** Whether an entered shell has ended since. */
+  hasLost(entered: EnteredShell | undefined): boolean {
+    return entered !== undefined && !this.#shells.some((shell) => shell.entered === entered);
+  }
+
+  /** Adds a shell that is about to be hooked. */
+  push(shell: Newcomer): HookedShell {
+    this.#shells.push({ ...shell, nonce: shellNonce(this.#terminalNonce), count: 0, handOver: "typed" });
+    return this.top;
+  }
+
+  /** Takes off a shell that has been replaced, or that could not be hooked. */
+  drop({ nonce }: HookedShell): void {
+    if (this.#shells.at(-1)?.nonce === nonce) this.#shells.pop();
   }
 
   /** Whether a mark is one of these shells', and new. One that comes again, as a redrawn prompt does, means nothing. */
   admit(nonce: string, count: number): boolean {
-    const depth = [...this.#below, this.#top].findIndex((shell) => shell.nonce === nonce && count > shell.count);
-    if (depth < 0) return false;
-    this.#top = { ...(this.#below.splice(depth)[0] ?? this.#top), count };
+    if (count === 0) return this.#shells.at(-1)?.nonce === nonce && this.top.roundTripMs !== undefined;
+    const index = this.#shells.findIndex((shell) => shell.nonce === nonce && count > shell.count);
+    if (index < 0) return false;
+    this.#shells.length = index + 1;
+    this.#update({ count });
     return true;
   }
 
@@ -81,20 +112,23 @@ export class ShellStack {
     if (kind === "ready") this.#update({ isPromptUnmarked: false });
     if (kind !== "prompt") return;
     const [pid, editor, early] = payload.split(";");
-    if (!this.isHooked) this.#imageRead = this.#readImage(Number(pid));
+    if (!this.isHooked && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
     this.#update({ pid: Number(pid), handOver: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
+    this.#update({ promptCount: this.top.count });
   }
 
   /** False before the top shell's first prompt, and once it has ended or has replaced itself through `exec`. */
   async isAlive(): Promise<boolean> {
     await this.#imageRead;
-    const { pid, image } = this.#top;
+    const { pid, image, entered } = this.top;
+    // The shell below tells of an entered one's end, and what replaces it is hooked only if a caller asks.
+    if (entered) return true;
     return pid !== undefined && image !== undefined && image === (await this.#imageOf(pid));
   }
 
   async #readImage(pid: number): Promise<void> {
     const image = await this.#imageOf(pid);
-    if (this.#top.pid === pid) this.#update({ image });
+    if (this.top.pid === pid) this.#update({ image });
   }
 
   /** Without `/proc` there is only the name to go by. */
@@ -104,6 +138,6 @@ export class ShellStack {
   }
 
   #update(changes: Partial<HookedShell>): void {
-    this.#top = { ...this.#top, ...changes };
+    this.#shells[this.#shells.length - 1] = { ...this.top, ...changes };
   }
 }

@@ -1,4 +1,5 @@
 import type { CommandRecord } from "../log/history.ts";
+import type { EnteredShell } from "../protocol/operations.ts";
 import type { Command, Turn } from "../shell/commands.ts";
 
 /** What a reply said was active, and the command that the reply was about. */
@@ -24,6 +25,7 @@ export class Briefing {
   #greetedAt: number | undefined;
   #screen: readonly string[] = [];
   #hasFreshShell: boolean;
+  #shell: EnteredShell | undefined;
 
   /** `inherited` is the last command under an earlier server, if the session has been restored. */
   constructor(isRestored: boolean, inherited: Command | undefined) {
@@ -84,6 +86,13 @@ export class Briefing {
     const command = [this.#told?.command, last].find((each) => each?.record && each.ended && !this.#reported.has(each));
     this.noteReply(command, undefined);
     return command?.record;
+  }
+
+  /** Notes the entered shell that the caller now knows to be current, and gives the one that it knew before. */
+  swapShell(shell: EnteredShell | undefined): EnteredShell | undefined {
+    const before = this.#shell;
+    this.#shell = shell;
+    return before;
   }
 
   /** Notes the rows that `screen` returns, and gives the ones that it returned before. */

@@ -2,6 +2,7 @@ import type { StepReply } from "../protocol/operations.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import type { Tty } from "../runtime/tty.ts";
 import { describeScreen } from "./describe-screen.ts";
+import { seemsToBeShell } from "./entering/gate.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
 
@@ -11,9 +12,10 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   const { terminal, watcher, commands, briefing, shells } = session;
   const look = (): Promise<Foreground | undefined> => step.unlessSilent(() => watcher.look());
   const foreground = state === "input" ? watcher.foreground : state === "running" ? await look() : undefined;
-  const [modes, cwd] = await Promise.all([
+  const [modes, cwd, canEnter] = await Promise.all([
     state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
-    foreground && step.unlessSilent(() => workingDirectory(session.tty, foreground)),
+    foreground && !watcher.isFar ? step.unlessSilent(() => workingDirectory(session.tty, foreground)) : undefined,
+    state === "input" ? step.unlessSilent(() => seemsToBeShell(session)) : undefined,
   ]);
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
@@ -22,6 +24,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   step.signal?.throwIfAborted();
 
   briefing.noteReply(subject, turn);
+  const { stack } = commands;
+  const hasShellEnded = [briefing.swapShell(stack.entered), step.shell].some((shell) => stack.hasLost(shell));
   const record = subject?.record;
   // What a prompt hook asks is no part of the command's output.
   const isOwn = record !== undefined && (turn === subject || state !== "input");
@@ -39,7 +43,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     duration_ms: durationOf(step),
     cwd: cwd ?? commands.cwd,
     program: foreground?.process.name ?? shells?.top.name ?? session.programName,
-    exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? record?.exit_code : null) ?? null,
+    exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null,
     output,
     omitted_lines: omittedLines,
     truncated: truncated || undefined,
@@ -47,6 +51,9 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     matched: step.until?.matched,
     unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
     previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
+    shell: state === "exited" ? undefined : stack.entered,
+    shell_ended: hasShellEnded || undefined,
+    can_enter: canEnter || undefined,
     fresh_shell: briefing.takeFreshShellNotice(),
     not_answering: step.hasGivenUp || undefined,
     evidence,
@@ -57,6 +64,11 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
 async function workingDirectory({ system, leader }: Tty, { process }: Foreground): Promise<string | undefined> {
   if (!system.machine) return undefined;
   return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
+}
+
+/** A command that has opened an entered shell has done its part, although it is still running. */
+function exitCodeOf({ subject }: Step): number | null | undefined {
+  return subject?.record?.duration_ms === null ? 0 : subject?.record?.exit_code;
 }
 
 /** Of the shell command so far; in a REPL, of the step. */

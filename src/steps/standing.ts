@@ -1,8 +1,9 @@
+import { Disguise } from "../pty/disguise.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import { type Dialect, dialectOf, isInteractiveShell } from "../shell/dialects.ts";
 import { hookLate, wasStartedWithHooks } from "../shell/hooks.ts";
 import type { ShellStack } from "../shell/stack.ts";
-import { PASTE } from "./keyboard/line-editors.ts";
+import { typedOrPasted } from "./keyboard/line-editors.ts";
 import type { StepSession } from "./step-session.ts";
 import type { Verdict } from "./verdict/watcher.ts";
 
@@ -17,7 +18,7 @@ const PROMPT_MS = 50;
 /** A shell that has replaced the hooked one gets this long to show its prompt. */
 const NEW_SHELL_MS = 1000;
 /** For a shell whose line editor does not announce itself by turning pastes on. */
-const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
+export const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
 
 /**
  * - `prompt`: the hooked shell reads at its prompt.
@@ -68,15 +69,33 @@ export async function awaitPrompt(session: StepSession, timeoutMs: number, signa
   if (!shells?.isHooked) return;
   if (shells.top.dialect === "bash" || shells.top.dialect === "zsh")
     await terminal.bell.until(isSettled, MARK_MS, signal);
+  if (watcher.isFar) await awaitPromptText(session, Math.min(timeoutMs, PROMPT_MS), isSettled, signal);
   const { markCount } = terminal;
   if (!(await watcher.awaitReading(timeoutMs, isSettled, signal)) || isSettled()) return;
   if (markCount === terminal.markCount && isHookedShell(session, watcher.foreground)) commands.notePrompt();
+}
+
+/** The kernel cannot tell when a far shell has drawn its prompt. A cursor that has left the margin can. */
+async function awaitPromptText(
+  { terminal }: StepSession,
+  timeoutMs: number,
+  giveUp: () => boolean,
+  signal?: AbortSignal,
+): Promise<void> {
+  const deadline = performance.now() + timeoutMs;
+  while (!giveUp() && performance.now() < deadline) {
+    await terminal.screen.settled();
+    if (terminal.screen.cursor.x > 0) return;
+    await terminal.bell.next(MARK_MS, signal);
+  }
 }
 
 /** The watcher's verdict, unless what waits is only the hooked shell's own prompt. */
 export async function askWatcher(session: StepSession): Promise<Verdict | undefined> {
   const { commands, terminal, watcher } = session;
   const { markCount } = terminal;
+  // Until an entered shell has started its command, what reads is the receiver.
+  if (commands.stack.entered && commands.active?.source === "run" && !commands.active.record) return undefined;
   const verdict = await watcher.verdict();
   const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
   if (markCount !== terminal.markCount) return undefined;
@@ -135,7 +154,7 @@ async function isFirstShell(
 }
 
 /** A new shell's own startup files may be asking something, and a script's interpreter is a shell too. */
-async function showsShellPrompt(
+export async function showsShellPrompt(
   { terminal, tty, watcher }: StepSession,
   dialect: Dialect,
   pid: number,
@@ -143,7 +162,8 @@ async function showsShellPrompt(
   const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
   if (takesPastes || isAlternate) return !isAlternate;
   if (dialect !== "sh" && (await watcher.modes())?.echo) return false;
-  const argv = (await tty.system.readText(`/proc/${pid}/cmdline`))?.replace(/^-|\0$/g, "").split("\0");
+  const commandLine = watcher.isFar ? undefined : await tty.system.readText(`/proc/${pid}/cmdline`);
+  const argv = commandLine?.replace(/^-|^[^\0]*busybox\0|\0$/g, "").split("\0");
   const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
   return SHELL_PROMPT.test(beforeCursor) && (!argv || setsStartupFile === true || isInteractiveShell(argv));
 }
@@ -152,9 +172,13 @@ async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, 
   const { commands, terminal, tty, briefing } = session;
   // The `exec` that led here has no exit code, and its end is no news.
   if (commands.active) briefing.noteReply(commands.active, undefined);
-  const line = await hookLate(tty.system, shells.push(dialect, name));
+  const { top, isHooked } = shells;
+  // One that has shown a prompt has been replaced. Any other is still in its startup files, and waits for the new one.
+  if (isHooked) shells.drop(top);
+  const line = await hookLate(
+    tty.system,
+    shells.push({ dialect, name, directory: top.directory, cwd: top.cwd, isLate: true }),
+  );
   commands.noteNewShell();
-  // A paste gets past whatever the user has bound to the line's characters.
-  const keys = terminal.screen.modes.bracketedPaste ? PASTE.start + line + PASTE.end : line;
-  terminal.writeDisguised(`${keys}\n`, line, "");
+  terminal.writeDisguised(typedOrPasted(terminal.screen, line), new Disguise(line, ""));
 }

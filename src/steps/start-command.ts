@@ -1,8 +1,13 @@
 import { TagentError } from "../protocol/errors.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
+import { Disguise } from "../pty/disguise.ts";
 import type { Command } from "../shell/commands.ts";
 import { SYNTAX } from "../shell/dialects.ts";
 import { handOver, KEYS, triggerKeys } from "../shell/hand-over.ts";
-import { awaitStanding, isHookedShell } from "./standing.ts";
+import { withoutMessages } from "../shell/wire.ts";
+import { seemsToBeShell } from "./entering/gate.ts";
+import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
+import { askWatcher, awaitStanding, isHookedShell } from "./standing.ts";
 import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
 import { findQuestion } from "./verdict/cues.ts";
@@ -23,7 +28,12 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   const { session } = step;
   const { commands, terminal, shells, tty, briefing } = session;
   if (!shells) return undefined;
-  if (terminal.takeStopKey() && (await tty.modes())?.flowControl) terminal.write(CTRL_Q);
+  if (step.shell && Buffer.byteLength(text) > LIMITS.enteredCommandBytes) {
+    const message = `In an entered shell, a command may have at most ${LIMITS.enteredCommandBytes / MIB} MiB`;
+    throw new TagentError("too_large", message, "Nothing was typed. Split it, or copy it there as a file.");
+  }
+  // A relay passes the key on to the terminal at its far end.
+  if (terminal.takeStopKey() && (step.shell || (await tty.modes())?.flowControl)) terminal.write(CTRL_Q);
   const { active } = commands;
   if (active?.source === "typed") {
     const leftMs = active.createdAt + JUST_TYPED_MS - performance.now();
@@ -36,9 +46,12 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   await handOver(tty.system, shells.top, text);
   requireIdle(session);
   if (step.hasGivenUp) return undefined;
+  refuseAfterShellEnd(session, step.shell);
   step.previous = briefing.takeUnreported(commands.last);
   const command = commands.open("run", text);
-  terminal.writeDisguised(triggerKeys(shells.top), SYNTAX[shells.top.dialect].trigger, command.text);
+  const { top } = shells;
+  const disguise = new Disguise(SYNTAX[top.dialect].trigger, command.text, top.entered && withoutMessages);
+  terminal.writeDisguised(triggerKeys(top, text), disguise);
   commands.line.noteClean(terminal.inputCount);
   return command;
 }
@@ -47,7 +60,8 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
 export async function checkStarted({ session, subject, signal }: Step): Promise<void> {
   if (subject?.source !== "run" || subject.record) return;
   const { commands, watcher, terminal, shells, tty, briefing } = session;
-  const isIgnored = !subject.accepted && performance.now() - subject.createdAt > PATIENCE_MS;
+  // A command that has been typed to an entered shell cannot be withdrawn, and a slow link may still deliver it.
+  const isIgnored = !subject.accepted && !shells?.top.entered && performance.now() - subject.createdAt > PATIENCE_MS;
   if (!subject.ended && !(isIgnored && (await watcher.isReading()))) return;
   // Withdrawn first, so that it cannot start after the caller has been told that it did not.
   if (shells && (commands.active ?? subject) === subject) await handOver(tty.system, shells.top, "");
@@ -68,7 +82,13 @@ async function awaitShellPrompt({ session, timeLeftMs, signal }: Step): Promise<
   const patience = { totalMs: Math.max(timeLeftMs, PATIENCE_MS), questionMs: isKnown ? 0 : PATIENCE_MS };
   const standing = await awaitStanding(session, patience, signal);
   if (standing === "prompt" || standing === "repl") return standing === "prompt";
-  if (standing === "command") throw busy(session, `Command already active: ${commands.active?.text}`);
+  if (standing === "command") {
+    const canEnter = (await askWatcher(session)) !== undefined && (await seemsToBeShell(session));
+    const hint = canEnter
+      ? `It seems to show a shell's prompt: after \`enter ${session.id}\`, \`run\` goes there.`
+      : undefined;
+    throw busy(session, `Command already active: ${commands.active?.text ?? commands.last?.text}`, hint);
+  }
   const what = `The shell's ${session.shells?.isHooked ? "prompt hooks" : "startup files"}`;
   if (standing === "hooks") throw busy(session, `${what} are still running`);
   throw busy(session, `${what} are waiting for input: ${findQuestion(terminal.screen.frame())?.text ?? ""}`);
@@ -94,12 +114,25 @@ async function clearWithKey(step: Step): Promise<void> {
   const isClear = (): boolean => commands.line.clearCount !== clearCount;
   for (const attempt of ["first", "again", "after an interrupt"]) {
     if (attempt === "after an interrupt") await interrupt(step, () => watcher.type(CTRL_C, { wakes: true }));
+    refuseAfterShellEnd(session, step.shell);
     watcher.type(KEYS.clear, { wakes: true });
+    if (watcher.isFar) await awaitReaction(step, isClear);
     await session.watcher.awaitReading(PATIENCE_MS, () => isClear() || commands.active !== undefined, step.signal);
     requireIdle(session);
     if (await terminal.bell.until(isClear, CONFIRM_MS, step.signal)) return;
   }
   throw busy(session, "The shell's line editor is in a state in which it takes no command");
+}
+
+/** Nothing tells whether a far shell has got a key, except its reaction. The link may hang. */
+async function awaitReaction({ session, timeLeftMs, signal, shell }: Step, isClear: () => boolean): Promise<void> {
+  const { terminal, shells } = session;
+  const hasReacted = (): boolean => isClear() || terminal.lastOutputAt > terminal.lastInputAt;
+  const patienceMs = Math.max(Math.min(timeLeftMs, PATIENCE_MS), 2 * (shells?.top.roundTripMs ?? 0) + CONFIRM_MS);
+  // A key that only completes someone else's sequence has no reaction, so the time has to be up.
+  if ((await terminal.bell.until(hasReacted, patienceMs, signal)) || timeLeftMs > patienceMs) return;
+  const hint = "The command was not typed. Try again when the link is back, or end the link with `signal KILL`.";
+  throw new TagentError("not_answering", `The shell on ${shell?.host} does not answer`, hint);
 }
 
 /** The kernel's line editor and the simple ones all know Ctrl+U. After keys of someone else's, that may not suffice. */
@@ -133,8 +166,8 @@ function requireIdle(session: StepSession): void {
   if (session.commands.active) throw busy(session, `Command already active: ${session.commands.active.text}`);
 }
 
-function busy(session: StepSession, message: string): TagentError {
+function busy({ id }: StepSession, message: string, move?: string): TagentError {
   const summary = message.length > 200 ? `${message.slice(0, 200)}…` : message;
-  const hint = `Nothing was typed. Use \`wait\`, answer with \`send\`, or interrupt with \`press ${session.id} Ctrl+C\`.`;
-  return new TagentError("busy", summary, hint);
+  const usual = `Use \`wait\`, answer with \`send\`, or interrupt with \`press ${id} Ctrl+C\`.`;
+  return new TagentError("busy", summary, `Nothing was typed. ${move ?? usual}`);
 }

@@ -11,6 +11,8 @@ export interface StepSession {
   readonly id: string;
   /** The name of the program that the session was started with. */
   readonly programName: string;
+  /** It was started with the wish to keep the user's pagers. */
+  readonly keepsPagers: boolean;
   readonly terminal: Terminal;
   readonly tty: Tty;
   readonly log: EventLog;

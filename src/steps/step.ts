@@ -1,7 +1,7 @@
 import type { CommandRecord } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { Input } from "../protocol/operations.ts";
+import type { EnteredShell, Input } from "../protocol/operations.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Command } from "../shell/commands.ts";
 import type { StepSession } from "./step-session.ts";
@@ -21,6 +21,8 @@ export class Step {
   readonly startedAt = performance.now();
   /** The pattern of `until` or `expect`. */
   readonly until: Until | undefined;
+  /** The entered shell that was current when the call came. */
+  readonly shell: EnteredShell | undefined;
   /** The command that this step is about. */
   subject: Command | undefined;
   /** An earlier command, whose end no step had reported. */
@@ -41,6 +43,7 @@ export class Step {
     this.session = session;
     this.options = options;
     this.signal = signal;
+    this.shell = session.commands.stack.entered;
     this.until = pattern === undefined ? undefined : new Until(pattern);
   }
 

@@ -3,18 +3,31 @@ import type { Input, StepReply } from "../protocol/operations.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";
 import { notAnswering } from "../runtime/silence.ts";
+import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shell.ts";
+import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
+import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
 import { Keyboard } from "./keyboard/keyboard.ts";
 import { report } from "./report.ts";
-import { settle } from "./settle.ts";
+import { type Outcome, settle } from "./settle.ts";
 import { startCommand } from "./start-command.ts";
 import { Step, type StepOptions } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
+import { asks, findCue } from "./verdict/cues.ts";
 
-export function run(session: StepSession, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
-  return act(session, input, signal, async (step) => {
+export async function run(session: StepSession, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
+  const step = new Step(session, input, signal);
+  await typeExclusively(step, async () => {
     step.subject = await startCommand(step, input.command);
     if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+  });
+  return input.enter ? enterWhatOpens(step) : finish(step);
+}
+
+export function enter(session: StepSession, input: Input<"pty/enter">, signal?: AbortSignal): Promise<StepReply> {
+  return act(session, input, signal, async (step) => {
+    await requireShellPrompt(step);
+    await enterShell(step);
   });
 }
 
@@ -45,10 +58,10 @@ export function wait(session: StepSession, input: Input<"pty/wait">, signal?: Ab
   if (input.exit && input.idle_ms !== undefined) {
     throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
   }
+  refuseAfterShellEnd(session);
   return finish(new Step(session, input, signal));
 }
 
-/** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
 async function act(
   session: StepSession,
   options: StepOptions,
@@ -56,31 +69,60 @@ async function act(
   type: (step: Step) => Promise<void>,
 ): Promise<StepReply> {
   const step = new Step(session, options, signal);
+  await typeExclusively(step, () => type(step));
+  return finish(step);
+}
+
+/** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
+async function typeExclusively(step: Step, type: () => Promise<void>): Promise<void> {
+  const { session, signal } = step;
   await step.unlessSilent(() =>
     session.exclusively(step.timeLeftMs, signal, async () => {
       if (step.hasGivenUp) return;
       session.requireAlive();
+      refuseAfterShellEnd(session, step.shell);
       await skipGreeting(session);
-      await type(step);
+      await type();
     }),
   );
   if (step.hasGivenUp) throw notAnswering(step.hasTyped ? "Only part of the input was typed." : "Nothing was typed.");
-  return finish(step);
 }
 
 async function finish(step: Step): Promise<StepReply> {
+  return report(step, await outcomeOf(step));
+}
+
+async function outcomeOf(step: Step): Promise<Outcome> {
   const { session } = step;
   const outcome = await step.unlessSilent(() => settle(step));
   // A link that has dropped is no exit.
   if (session.terminal.lostReason) session.requireAlive();
-  if (outcome) return report(step, outcome);
-  const isDone = step.subject?.ended === true;
-  return report(
-    step,
-    isDone
-      ? { state: "done", evidence: "mark" }
-      : { state: "running", evidence: "timeout", turn: session.commands.turn },
-  );
+  if (outcome) return outcome;
+  if (step.subject?.ended) return { state: "done", evidence: "mark" };
+  return { state: "running", evidence: "timeout", turn: session.commands.turn };
+}
+
+/** Status 0 has to mean that the shell is entered. A question, a failure or a timeout is reported as in any `run`. */
+async function enterWhatOpens(step: Step): Promise<StepReply> {
+  const { session } = step;
+  const outcome = await outcomeOf(step);
+  if (outcome.state === "input" && outcome.turn === step.subject && (await seemsToBeShell(session))) {
+    await typeExclusively(step, () => enterShell(step));
+    return finish(step);
+  }
+  const reply = await report(step, outcome);
+  if (reply.exit_code === 0)
+    throw notAShell("The command ended without opening a shell", "`output` has what it printed.");
+  const frame = session.terminal.screen.frame();
+  const isRepl =
+    reply.state === "input" &&
+    !reply.secret &&
+    !frame.isAlternate &&
+    findCue(frame) === "prompt" &&
+    !asks(frame.beforeCursor);
+  const cause = isRepl && (await whyNoShell(session));
+  if (cause) throw notAShell(cause, "It is still running. `send` and `press` work in any program.");
+  return reply;
 }
 
 /** What a REPL printed before its first prompt is no answer to the first input. */

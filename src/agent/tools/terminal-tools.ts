@@ -44,7 +44,10 @@ function stepResult(reply: StepReply, { until, expect }: { until?: string; expec
   };
 }
 
-function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, advice: string): TerminalTool {
+function stepTool<Verb extends "enter" | "send" | "press" | "click" | "wait">(
+  verb: Verb,
+  advice: string,
+): TerminalTool {
   const name = `pty/${verb}` as const;
   return tool({
     name: `terminal_${verb}`,
@@ -64,7 +67,8 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description:
       `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
       "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
-      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start.",
+      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
+      "For ssh, sudo -i or docker exec -it, give `enter`.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
     }),
@@ -73,6 +77,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       return stepResult(await terminals.call("pty/run", { id, ...args }, options), args);
     },
   }),
+  stepTool("enter", "For ssh or sudo -i once it is past its password. Replies then name the shell; `exit` leaves it."),
   stepTool("send", "For prompts and REPLs."),
   stepTool("press", "For menus and editors, where «» marks what is selected. Ctrl+C interrupts."),
   stepTool("click", "Only for programs that track the mouse."),

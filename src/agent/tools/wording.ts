@@ -1,9 +1,9 @@
 import type { TagentError } from "../../protocol/errors.ts";
 import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
-import { type Moves, statusLine, stepText } from "../../protocol/step-text.ts";
+import { type Moves, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
 /** A verb of the command line, as the core's hints name it. */
-const VERB = /`(?:tagent pty )?(run|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
+const VERB = /`(?:tagent pty )?(run|enter|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
 
 function toolMoves(id: string): Moves {
   const call = (verb: string, rest = ""): string => `terminal_${verb}(id="${id}"${rest})`;
@@ -14,6 +14,7 @@ function toolMoves(id: string): Moves {
     wait: call("wait"),
     waitUntil: call("wait", ", until"),
     output: call("output"),
+    enter: call("enter"),
   };
 }
 
@@ -34,10 +35,12 @@ export function describeOutput({ output, total_lines, dropped, next }: Reply<"pt
 }
 
 export function describeSessions(sessions: readonly SessionInfo[]): string {
-  const lines = sessions.map(({ id, name, shell, ssh, cwd, exited, recovery, app_active, active_command = "" }) => {
+  const lines = sessions.map((session) => {
+    const { id, name, shell, ssh, entered, cwd, exited, recovery, app_active, active_command = "" } = session;
     const ended = recovery === "lost" ? "lost" : "exited";
     const state = exited ? ended : app_active ? `running ${JSON.stringify(active_command.slice(0, 200))}` : "idle";
-    return [id, name, shell, ssh && `on ${ssh}`, cwd, state].filter(Boolean).join("  ");
+    const host = entered ? whereIs(entered) : ssh;
+    return [id, name, shell, host && `on ${host}`, cwd, state].filter(Boolean).join("  ");
   });
   return lines.join("\n") || "[no sessions; terminal_run starts one]";
 }

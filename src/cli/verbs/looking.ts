@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { CommandInfo, Input } from "../../protocol/operations.ts";
+import { whereIs } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { integer, reject } from "../flags.ts";
 
@@ -53,23 +54,24 @@ export function lookingVerbs(pty: Command, context: Context): void {
 async function output(context: Context, id: string, { json, lines, ...query }: OutputFlags): Promise<void> {
   let page = await context.call("pty/output", { id, ...query, ...lines });
   if (page.next) await context.local();
-  const { total_lines, dropped } = page;
+  const { total_lines, dropped, shell } = page;
   if (json) await context.out('{"ok":true,"output":"');
   for (;;) {
     await context.out(json ? JSON.stringify(page.output).slice(1, -1) : page.output);
     if (!page.next) break;
     page = await context.call("pty/output", { id, grep: query.grep, ...page.next });
   }
-  if (json) await context.out(`",${JSON.stringify({ total_lines, dropped }).slice(1)}\n`);
+  if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
   else if (dropped)
     context.err("[the session's log is full, so part of this output is gone; raise log_size to keep more]\n");
 }
 
-function historyLine({ id, exit_code, duration_ms, cwd, command }: CommandInfo): string {
+function historyLine({ id, exit_code, duration_ms, cwd, command, shell }: CommandInfo): string {
   const outcome = duration_ms === null ? "running" : `exit ${exit_code ?? "?"}`;
   const duration =
     duration_ms === null ? "" : duration_ms < 1000 ? `${duration_ms}ms` : `${(duration_ms / 1000).toFixed(1)}s`;
-  return `${String(id).padStart(4)}  ${outcome.padEnd(8)}  ${duration.padStart(7)}  ${oneLine(cwd)}  ${oneLine(command)}`;
+  const place = oneLine(shell ? `${whereIs(shell)}:${cwd}` : cwd);
+  return `${String(id).padStart(4)}  ${outcome.padEnd(8)}  ${duration.padStart(7)}  ${place}  ${oneLine(command)}`;
 }
 
 function lineRange(text: string): OutputFlags["lines"] {

@@ -8,10 +8,10 @@ import { cliMoves, statusLine, stepText, wasCutOff } from "../../protocol/step-t
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
-export const STEP_VERBS = ["run", "send", "press", "click", "wait"];
+export const STEP_VERBS = ["run", "enter", "send", "press", "click", "wait"];
 export const STEP_STATUS = { input: 123, running: 124, error: 125 };
 
-type StepName = `pty/${"run" | "send" | "press" | "click" | "wait"}`;
+type StepName = `pty/${"run" | "enter" | "send" | "press" | "click" | "wait"}`;
 
 interface StepFlags extends JsonFlag {
   timeout?: number;
@@ -21,6 +21,11 @@ interface StepFlags extends JsonFlag {
   maxBytes?: number;
 }
 
+const MAX_BYTES = [
+  "--max-bytes <n>",
+  "budget for the output (default: 16384)",
+  integer(1, LIMITS.stepOutputBytes),
+] as const;
 const IF_PROMPT = ["--if-prompt <regex>", "type only if a waiting prompt or menu matches"] as const;
 
 /** The verbs that act, and then wait for the first moment that needs a decision. */
@@ -34,18 +39,28 @@ export function stepVerbs(pty: Command, context: Context): void {
       )
       .option("--until <regex>", "also return when new output matches")
       .option("--expect <regex>", "like --until, but go on waiting when the program wants input")
-      .option("--max-bytes <n>", "budget for the output (default: 16384)", integer(1, LIMITS.stepOutputBytes));
+      .option(...MAX_BYTES);
 
   step("run <id> <command...>", "Run a command; return when it has ended or wants input", [
     "tagent pty run $SID 'npm test' --timeout 10m",
     "tagent pty run $SID 'npm run dev' --until 'listening on \\S+'",
     "tagent pty run $SID - < script.sh",
-  ]).action(async (id: string, words: string[], flags: StepFlags) => {
-    const command = await textOrStdin(context, words.join(" "));
-    if (command === "")
-      throw new TagentError("invalid_argument", "command is required", "`press Enter` sends an empty line.");
-    await takeStep(context, "pty/run", { id, command }, flags);
-  });
+    "tagent pty run $SID --enter 'ssh prod'",
+  ])
+    .option("--enter", "the command opens a shell: send later commands to that one")
+    .action(async (id: string, words: string[], flags: StepFlags & { enter?: boolean }) => {
+      const command = await textOrStdin(context, words.join(" "));
+      if (command === "")
+        throw new TagentError("invalid_argument", "command is required", "`press Enter` sends an empty line.");
+      await takeStep(context, "pty/run", { id, command, enter: flags.enter }, flags);
+    });
+
+  verb(pty, "enter <id>", "Hook the shell whose prompt a command shows, so that `run` goes to it", [
+    "tagent pty enter $SID",
+  ])
+    .option("--timeout <duration>", "how long to wait for the prompt; 0 for ever (default: 30s)", duration)
+    .option(...MAX_BYTES)
+    .action((id: string, flags: StepFlags) => takeStep(context, "pty/enter", { id }, flags));
 
   step("send <id> <text>", "Type text and Enter to the foreground program; return when it wants more or has ended", [
     "tagent pty send $SID y",
@@ -116,7 +131,7 @@ async function takeStep<Name extends StepName>(
   const { timeout: timeout_ms, until, expect, maxBytes: max_bytes } = flags;
   const reply: StepReply = await context.call<StepName>(name, { ...input, timeout_ms, until, expect, max_bytes });
   const untilGiven = (until ?? expect) !== undefined;
-  context.exitCode = exitStatus(reply, untilGiven, name === "pty/run" ? STEP_STATUS.input : 0);
+  context.exitCode = exitStatus(reply, untilGiven, name === "pty/run" || name === "pty/enter" ? STEP_STATUS.input : 0);
   if (flags.json) return print(context, flags, reply);
   const text = stepText(reply);
   const line = statusLine(reply, cliMoves(reply.id), { untilGiven });

@@ -34,10 +34,15 @@ export async function readSockets(system: System, pid: number, awaited: readonly
   const tables = await Promise.all(["tcp", "tcp6"].map((table) => system.readText(`/proc/${pid}/net/${table}`)));
   const rows = tables.flatMap((table) => table?.split("\n") ?? []).map((row) => row.trim().split(/\s+/));
   const tcpState = new Map(rows.map((row) => [Number(row[9]), row[3]]));
-  // An event loop wakes itself through a socket pair. Both ends are then its own, with consecutive inode numbers.
-  const isOwnPair = (inode: number): boolean =>
-    !tcpState.has(inode) && sockets.some((other) => Math.abs(other.inode - inode) === 1 && !tcpState.has(other.inode));
-  const connections = sockets.filter(({ inode }) => tcpState.get(inode) !== LISTENING && !isOwnPair(inode));
+  // An event loop wakes itself through a socket pair. Both ends are then its own, with consecutive inode numbers,
+  // and it waits on only one. Two connections to a server may have such numbers too, but then it waits on both.
+  const local = sockets.filter(({ inode }) => !tcpState.has(inode));
+  const isPaired = (one: (typeof sockets)[number]): boolean =>
+    local.includes(one) &&
+    local.some(
+      ({ fd, inode }) => Math.abs(inode - one.inode) === 1 && !(awaited.includes(fd) && awaited.includes(one.fd)),
+    );
+  const connections = sockets.filter((socket) => tcpState.get(socket.inode) !== LISTENING && !isPaired(socket));
   return {
     listens: sockets.some(({ inode }) => tcpState.get(inode) === LISTENING),
     connection: connections.some(({ fd }) => awaited.includes(fd)) ? "awaited" : connections[0] && "open",

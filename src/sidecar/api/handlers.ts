@@ -15,6 +15,11 @@ const ok = true;
 
 export function createHandlers(services: CoreServices, forSessions: SessionOptions): Handlers {
   const { registry, places, lifecycle } = services;
+  /** While a shell is entered, every reply about its session says so. */
+  const withShell = async <Reply>(id: string, reply: Reply | Promise<Reply>): Promise<Reply> => ({
+    ...(await reply),
+    shell: registry.find(id)?.entered,
+  });
   return {
     "pty/start": async (input, { signal, progress }) => {
       if (input.ssh !== undefined && (services.access.hasUsers || forSessions.place)) throw sshRefused();
@@ -25,32 +30,31 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       checkCommandText(input.command);
       return steps.run(registry.get(input.id), input, signal);
     },
+    "pty/enter": (input, { signal }) => steps.enter(registry.get(input.id), input, signal),
     "pty/send": (input, { signal }) => steps.send(registry.get(input.id), input, signal),
     "pty/press": (input, { signal }) => steps.press(registry.get(input.id), input, signal),
     "pty/click": (input, { signal }) => steps.click(registry.get(input.id), input, signal),
     "pty/wait": (input, { signal }) => steps.wait(registry.get(input.id), input, signal),
-    "pty/exec": ({ id, command }) => immediate.exec(registry.get(id), command),
-    "pty/write": ({ id, input }) => immediate.write(registry.get(id), input),
-    "pty/read": ({ id, wait_ms = 0 }, { signal }) => immediate.read(registry.get(id), wait_ms, signal),
-    "pty/screen": (input) => immediate.screen(registry.get(input.id), input),
+    "pty/exec": ({ id, command }) => withShell(id, immediate.exec(registry.get(id), command)),
+    "pty/write": ({ id, input }) => withShell(id, immediate.write(registry.get(id), input)),
+    "pty/read": ({ id, wait_ms = 0 }, { signal }) => withShell(id, immediate.read(registry.get(id), wait_ms, signal)),
+    "pty/screen": (input) => withShell(input.id, immediate.screen(registry.get(input.id), input)),
     "pty/screenshot": async (input, { signal }) => {
       const { data, ...picture } = await takeScreenshot(registry.get(input.id).terminal.screen, input, signal);
-      return { ok, ...picture, data: data.toString("base64") };
+      return withShell(input.id, { ok, ...picture, data: data.toString("base64") });
     },
-    "pty/signal": ({ id, signal = "INT" }) => immediate.signal(registry.get(id), signal),
+    "pty/signal": ({ id, signal = "INT" }) => withShell(id, immediate.signal(registry.get(id), signal)),
     "pty/resize": async ({ id, rows, cols }) => {
       const session = registry.get(id);
       const size = { rows: rows ?? session.info.rows, cols: cols ?? session.info.cols };
       await session.resize(size);
-      return { ok, ...size };
+      return withShell(id, { ok, ...size });
     },
-    "pty/output": (input, { signal }) => readOutput(registry.getStored(input.id), input, signal),
+    "pty/output": (input, { signal }) => withShell(input.id, readOutput(registry.getStored(input.id), input, signal)),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();
-      return {
-        ok,
-        commands: records.map(({ size: _size, after_seq: _after, last_seq: _last, ...command }) => command),
-      };
+      const commands = records.map(({ size: _size, after_seq: _after, last_seq: _last, ...command }) => command);
+      return withShell(id, { ok, commands });
     },
     "pty/stop": async ({ id }) => {
       return { ok, warning: await registry.discard(id) };

@@ -7,6 +7,7 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/commands.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
+import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
 import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
@@ -127,10 +128,12 @@ export class Keyboard {
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
     // The command may have ended before its guard was in place. Then its mark is on the way, and this fetches it.
-    if (guarded && !this.#wasReading)
+    // The same goes for a relay that has just ended.
+    if ((guarded && !this.#wasReading) || watcher.isFar)
       await watcher.drain.awaitDrained(Math.max(patienceMs, TAKE_MS.reading), this.#step.signal);
     await terminal.screen.settled();
     session.requireAlive();
+    refuseAfterShellEnd(session, this.#step.shell);
     const frame = terminal.screen.frame();
     const question = findQuestion(frame);
     if (question && !this.#isGone()) briefing.noteAnswer({ line: frame.top + question.line, text: question.text });
@@ -185,7 +188,10 @@ export class Keyboard {
     if (!isOneKey && !isQuestion) return false;
     const hasReacted = (): boolean => terminal.lastOutputAt > terminal.lastInputAt || this.#isGone();
     if (isQuestion && !hasReacted()) {
-      await terminal.bell.until(hasReacted, (await watcher.isAtRelay()) ? REACTION_MS.far : REACTION_MS.near);
+      await terminal.bell.until(
+        hasReacted,
+        watcher.isFar || (await watcher.isAtRelay()) ? REACTION_MS.far : REACTION_MS.near,
+      );
       await this.#awaitTaken();
     }
     // A line editor comes back for the next key at once. A program that stays away has set to work on this one.
@@ -249,7 +255,11 @@ export class Keyboard {
 
   /** What this step was typing to has ended. */
   #isGone(): boolean {
-    return this.#session.terminal.exitCode !== undefined || this.#target?.isOver === true || this.#step.hasGivenUp;
+    const { terminal, commands } = this.#session;
+    const { hasGivenUp, shell } = this.#step;
+    return (
+      terminal.exitCode !== undefined || this.#target?.isOver === true || hasGivenUp || commands.stack.hasLost(shell)
+    );
   }
 
   async #awaitTaken(): Promise<void> {

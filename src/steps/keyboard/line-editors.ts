@@ -1,5 +1,6 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Screen } from "../../pty/screen/screen.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 import type { StepSession } from "../step-session.ts";
 import { showsMenu } from "../verdict/cues.ts";
@@ -10,6 +11,11 @@ import { mayTakeOneKey } from "./single-keys.ts";
 export const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
 /** These ask for pastes, and then take all the lines of one for a single command. */
 const MISREADS_PASTES = /^gdb/;
+
+/** The keys for a line of tagent's own. A paste gets past whatever the user has bound to its characters. */
+export function typedOrPasted({ modes }: Screen, line: string): string {
+  return `${modes.bracketedPaste ? PASTE.start + line + PASTE.end : line}\n`;
+}
 
 export function checkLineLength(line: string): void {
   const bytes = Buffer.byteLength(line);
@@ -48,5 +54,5 @@ export async function refuseLostTabs(session: StepSession, text: string): Promis
 }
 
 async function readerHasLoaded({ watcher, tty }: StepSession, pattern: string): Promise<boolean> {
-  return watcher.foreground !== undefined && tty.hasLoaded(watcher.foreground.process.pid, pattern);
+  return watcher.foreground !== undefined && !watcher.isFar && tty.hasLoaded(watcher.foreground.process.pid, pattern);
 }

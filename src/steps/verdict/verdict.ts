@@ -16,6 +16,8 @@ import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looks
 //    nothing but input can wake it. If the screen is ambiguous, or the program has other work in hand, it is a guess.
 // 5. A screen that never comes to rest, as with a countdown, counts only if a question stands next to the cursor.
 // 6. A server that listens for keys is not asking, unless it shows a prompt.
+// 7. In a far shell, the facts come from its lookout and are a little old. A read counts after a short quiet, anything
+//    else as in rule 2, and either is a guess.
 
 /** How long a program must have been still, in milliseconds, before each kind of evidence counts. */
 export const STILL_MS = {
@@ -41,6 +43,8 @@ export interface Facts {
   isHostedBusy?: boolean;
   /** `job` is the one at the far end of a relay on this machine. */
   isBehindRelay: boolean;
+  /** `job` and `modes` are what a far shell's lookout last reported. */
+  isFar?: boolean;
   sockets: Sockets;
   modes: LineModes | undefined;
   frame: Frame;
@@ -78,7 +82,8 @@ export function judge(facts: Facts): Evidence | undefined {
   const { job } = facts;
   if (job.wait === "none") return undefined;
   const cue = findCue(facts.frame);
-  if (job.wait === "unknown" || isRelay(facts)) return seemsToAsk(facts, cue) ? "quiet" : undefined;
+  if (facts.isFar && job.wait === "read") return facts.since.activity >= STILL_MS.settling ? "quiet" : undefined;
+  if (job.wait === "unknown" || facts.isFar || isRelay(facts)) return seemsToAsk(facts, cue) ? "quiet" : undefined;
   // The relay may still be passing on what the far program wrote before it began to read.
   if (facts.isBehindRelay && Math.min(facts.since.notReading, facts.since.activity) < STILL_MS.poll) return undefined;
   if (isBlocked(facts)) return facts.sockets.listens && !isReal(cue) ? undefined : "kernel";
@@ -95,7 +100,9 @@ export function isRelay({
   hostsTerminal,
   sockets,
   modes,
-}: Pick<Facts, "job" | "hostsTerminal" | "sockets" | "modes">): boolean {
+  isFar,
+}: Pick<Facts, "job" | "hostsTerminal" | "sockets" | "modes" | "isFar">): boolean {
+  if (isFar) return job.wait === "unknown" && modes?.rawOutput !== false;
   if (hostsTerminal || job.wait === "handed over") return true;
   if (modes?.rawOutput) return sockets.connection !== undefined;
   return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
@@ -119,7 +126,7 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   const { since, modes, frame, input } = facts;
   const relay = isRelay(facts);
   // Over a slow link, the screen still shows the prompt that has just been answered.
-  if (relay && !input.isAnswered && since.activity < STILL_MS.patience) return false;
+  if ((relay || facts.isFar) && !input.isAnswered && since.activity < STILL_MS.patience) return false;
   // A line editor turns pastes on while it shows its prompt, and off when it runs the line.
   const isEditor = cue === "prompt" && frame.takesPastes;
   if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;

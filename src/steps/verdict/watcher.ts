@@ -5,6 +5,7 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
 import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
+import type { FarView } from "./lookout.ts";
 import { type Evidence, type Facts, isRelay, judge } from "./verdict.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
@@ -51,6 +52,7 @@ interface BeforeInput {
 export class Watcher {
   readonly #terminal: Terminal;
   readonly #tty: Tty;
+  readonly #farView: () => FarView | undefined;
   #before: BeforeInput | undefined;
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
@@ -65,7 +67,8 @@ export class Watcher {
   #relays: number[] = [];
   readonly drain: Drain;
 
-  constructor(terminal: Terminal, tty: Tty) {
+  constructor(terminal: Terminal, tty: Tty, farView: () => FarView | undefined) {
+    this.#farView = farView;
     this.#terminal = terminal;
     this.#tty = tty;
     this.drain = new Drain(terminal, tty);
@@ -76,6 +79,11 @@ export class Watcher {
     return this.#foreground;
   }
 
+  /** Whether the commands go to a shell that the probe cannot see. The pids in a look then mean nothing here. */
+  get isFar(): boolean {
+    return this.#farView() !== undefined;
+  }
+
   /** When to look next: soon after activity, rarely during a long silence. */
   get pauseMs(): number {
     const quiet = this.#terminal.quietMs;
@@ -84,6 +92,11 @@ export class Watcher {
 
   /** The foreground job; behind a relay on this machine, the one at its far end. */
   async look(): Promise<Foreground | undefined> {
+    const far = this.#terminal.exitCode === undefined ? this.#farView() : undefined;
+    if (far) {
+      this.#foreground = far.foreground;
+      return far.foreground;
+    }
     let foreground = this.#terminal.exitCode === undefined ? await this.#tty.probe.look() : undefined;
     const relays: number[] = [];
     while (foreground?.far && (await this.#passesEverythingOn(foreground))) {
@@ -155,6 +168,8 @@ export class Watcher {
 
   /** The modes of the terminal that the latest look ended at, as they were since the last input or output. */
   async modes(): Promise<LineModes | undefined> {
+    const far = this.#farView();
+    if (far) return far.modes;
     const device = this.foreground?.device ?? this.#tty.device;
     // Another user's view of /dev is closed to us, and the terminal itself may be too.
     const name = this.foreground?.process.terminal ?? device;
@@ -182,6 +197,7 @@ export class Watcher {
       hostsTerminal: foreground.far !== undefined,
       isHostedBusy: foreground.far?.job.wait === "none" || undefined,
       isBehindRelay: this.#relays.length > 0,
+      isFar: this.isFar || undefined,
       sockets,
       modes,
       frame,
@@ -236,7 +252,8 @@ export class Watcher {
       fingerprint: foreground.fingerprint,
       unchangedSince: unchanged ? earlier.unchangedSince : now,
     };
-    if (!(await this.drain.isDrained(unchanged))) return undefined;
+    // A lookout's report has come down the same path as the output.
+    if (!this.isFar && !(await this.drain.isDrained(unchanged))) return undefined;
     await terminal.screen.settled();
     // That output may have held a query, which the emulator has answered by now.
     return inputCount === terminal.inputCount && terminal.exitCode === undefined ? foreground : undefined;
@@ -245,7 +262,9 @@ export class Watcher {
   #isStale({ fingerprint }: Foreground, inputCount: number, inputAge: number): boolean {
     const { latencyMs } = this.#tty.system;
     const before = this.#before?.inputCount === inputCount ? this.#before : undefined;
+    const { roundTripMs } = this.#farView() ?? {};
     if (inputCount === 0) return false;
+    if (roundTripMs !== undefined && inputAge < 1.25 * roundTripMs) return true;
     if (!before?.foreground?.fingerprint) return inputAge < 8 * latencyMs;
     return (
       fingerprint === before.foreground.fingerprint &&
@@ -273,7 +292,7 @@ export class Watcher {
   async #sockets({ process, job, awaited = [] }: Foreground): Promise<Sockets> {
     const { system } = this.#tty;
     // A lone thread that is blocked in a read is neither serving nor relaying.
-    if (!system.machine || (job.wait === "read" && !job.isThreaded)) return { listens: false };
+    if (!system.machine || this.isFar || (job.wait === "read" && !job.isThreaded)) return { listens: false };
     const cache = this.#currentCache();
     cache.sockets ??= readSockets(system, process.pid, awaited);
     return cache.sockets;

@@ -1,0 +1,32 @@
+import { KIB } from "../protocol/limits.ts";
+import { MODES_AND_QUERIES } from "./disguise.ts";
+
+/** A line editor may redraw a long line for each character. Only the end of that matters. */
+const MAX_HELD_BYTES = 256 * KIB;
+const ERASE_LINE = "\r\x1b[K";
+
+/** Keeps the exchange by which a shell is entered off the screen and out of the log, and lets tagent read it. */
+export class Curtain {
+  #held = "";
+  #isDiscarding = false;
+
+  get text(): string {
+    return Buffer.from(this.#held, "latin1").toString();
+  }
+
+  /** Returns what must get through even so: a shell may wait for the reply to a query. */
+  hold(chunk: Buffer): Buffer {
+    const text = chunk.toString("latin1");
+    this.#held = (this.#held + text).slice(-MAX_HELD_BYTES);
+    return Buffer.from(text.match(MODES_AND_QUERIES)?.join("") ?? "", "latin1");
+  }
+
+  /** The exchange has gone well, so nobody needs to see it. The next prompt will take the place of the last. */
+  discard(): void {
+    this.#isDiscarding = true;
+  }
+
+  release(): Buffer {
+    return Buffer.from(this.#isDiscarding ? ERASE_LINE : this.#held.replace(MODES_AND_QUERIES, ""), "latin1");
+  }
+}
