@@ -137,7 +137,14 @@ __tagent_start() {
   precmd_functions=(${precmd_functions:#__tagent_start})
   (( ${+__tagent_started} )) && return
   typeset -g __tagent_started=1
-  if [[ -n $__tagent_directory ]]; then HISTFILE=$__tagent_directory/history; else unset HISTFILE; fi
+  if [[ -n $__tagent_directory ]]; then
+    HISTFILE=$__tagent_directory/history
+  else
+    # zsh cannot delete the lines that entered it from its list, so it gets a new list, which is never saved.
+    unset HISTFILE
+    fc -p '' $HISTSIZE 0
+    [[ ! -r $__tagent_saved_history ]] || fc -R $__tagent_saved_history
+  fi
   __tagent_install
   { autoload -Uz add-zle-hook-widget && add-zle-hook-widget line-init __tagent_ready; } 2>/dev/null
   __tagent_done

@@ -12,7 +12,6 @@ const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
 const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
 const ok = z.literal(true);
-const done = z.object({ ok });
 
 const enteredShell = z.object({
   depth: z.int().describe("1 for the first shell that is entered"),

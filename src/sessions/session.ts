@@ -206,5 +206,5 @@ function signalKey(name: NodeJS.Signals): string {
   if (key) return key;
   const hint =
     "INT, QUIT and TSTP reach the job there. TERM, KILL and HUP go to the program that leads there, such as ssh.";
-  throw new TagentError("unsupported_signal", `${name} cannot be sent into a shell on another machine`, hint);
+  throw new TagentError("invalid_argument", `${name} cannot be sent into a shell on another machine`, hint);
 }

@@ -161,11 +161,13 @@ export async function showsShellPrompt(
 ): Promise<boolean> {
   const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
   if (takesPastes || isAlternate) return !isAlternate;
-  if (dialect !== "sh" && (await watcher.modes())?.echo) return false;
   const commandLine = watcher.isFar ? undefined : await tty.system.readText(`/proc/${pid}/cmdline`);
   const argv = commandLine?.replace(/^-|^[^\0]*busybox\0|\0$/g, "").split("\0");
+  const plainArgv = argv?.filter((argument) => argument !== "--noediting");
+  const hasLineEditor = dialect !== "sh" && plainArgv?.length === argv?.length;
+  if (hasLineEditor && (await watcher.modes())?.echo) return false;
   const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
-  return SHELL_PROMPT.test(beforeCursor) && (!argv || setsStartupFile === true || isInteractiveShell(argv));
+  return SHELL_PROMPT.test(beforeCursor) && (!plainArgv || setsStartupFile === true || isInteractiveShell(plainArgv));
 }
 
 async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, name: string): Promise<void> {

@@ -18,7 +18,10 @@ export function canRun(program: string): boolean {
   const env = { PATH: process.env.PATH, HOME: cacheDirectory("home") };
   const { status, stderr } = spawnSync(program, ["--version"], { env, cwd: "/", input: "", encoding: "utf8" });
   // A program that does not know the flag has still started.
-  return status === 0 || (status !== null && /usage:|(illegal|invalid|unknown) (option|command)/i.test(stderr));
+  return (
+    status === 0 ||
+    (status !== null && /usage:|(illegal|invalid|unknown) (option|command)|applet not found/i.test(stderr))
+  );
 }
 
 export interface Server {

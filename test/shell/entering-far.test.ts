@@ -3,12 +3,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { available } from "../services/needs.ts";
-import { PASSWORD, startSshd } from "../services/sshd.ts";
+import { PASSWORD, type Sshd, startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { shellWith } from "../support/steps.ts";
 
 describe.runIf(available("sshd", "zsh", "fish", "dash", "tcsh", "sudo", "python3"))("a shell behind ssh", () => {
-  let box;
+  let box: Sshd;
   beforeAll(async () => {
     box = await startSshd();
     // Otherwise fish spends seconds on completions from manual pages.

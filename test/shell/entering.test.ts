@@ -93,7 +93,7 @@ describe.runIf(usable)("a shell on this host", () => {
 
   test("a session whose program is no shell can enter one", async () => {
     const { user } = await outerShell();
-    const id = await user.start("--shell", "script", "--", "-qec", "bash", "/dev/null");
+    const id = await user.start("--", "script", "-qec", "bash", "/dev/null");
     const { run } = verbsOf(user, id);
     expect(await user.json("enter", id)).toMatchObject({ exit_code: 0, shell: { depth: 1 } });
     expect(await run(SAMPLE)).toMatchObject(RAN);

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionInfo } from "../../protocol/operations.ts";
+import { whereIs } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { dimension } from "../flags.ts";
 
@@ -38,7 +39,7 @@ export function controlVerbs(pty: Command, context: Context): void {
 }
 
 function describe(session: SessionInfo): string {
-  const { id, pid, shell, cols, rows, cwd, name, image, ssh } = session;
+  const { id, pid, shell, cols, rows, cwd, name, image, ssh, entered } = session;
   const summary = [
     id,
     `pid=${pid}`,
@@ -47,9 +48,8 @@ function describe(session: SessionInfo): string {
     age(Date.now() - session.started_at),
     stateOf(session),
   ];
-  const place = [oneLine(cwd, 4096), name && `name=${name}`, image && `image=${image}`, ssh && `ssh=${ssh}`].filter(
-    Boolean,
-  );
+  const details = Object.entries({ name, image, ssh, entered: entered && whereIs(entered) });
+  const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
   return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
 }
 

@@ -129,7 +129,8 @@ async function takeStep<Name extends StepName>(
   flags: StepFlags,
 ): Promise<void> {
   const { timeout: timeout_ms, until, expect, maxBytes: max_bytes } = flags;
-  const reply: StepReply = await context.call<StepName>(name, { ...input, timeout_ms, until, expect, max_bytes });
+  const patterns = name === "pty/enter" ? {} : { until, expect };
+  const reply: StepReply = await context.call<StepName>(name, { ...input, ...patterns, timeout_ms, max_bytes });
   const untilGiven = (until ?? expect) !== undefined;
   context.exitCode = exitStatus(reply, untilGiven, name === "pty/run" || name === "pty/enter" ? STEP_STATUS.input : 0);
   if (flags.json) return print(context, flags, reply);

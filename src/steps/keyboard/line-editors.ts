@@ -12,9 +12,12 @@ export const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
 /** These ask for pastes, and then take all the lines of one for a single command. */
 const MISREADS_PASTES = /^gdb/;
 
-/** The keys for a line of tagent's own. A paste gets past whatever the user has bound to its characters. */
+/**
+ * The keys for a line of tagent's own. A paste gets past whatever the user has bound to its characters. The space in front
+ * keeps the line out of the history, and is typed because fish would trim it off a paste.
+ */
 export function typedOrPasted({ modes }: Screen, line: string): string {
-  return `${modes.bracketedPaste ? PASTE.start + line + PASTE.end : line}\n`;
+  return `${modes.bracketedPaste ? ` ${PASTE.start}${line.trimStart()}${PASTE.end}` : line}\n`;
 }
 
 export function checkLineLength(line: string): void {

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { KIB } from "../../protocol/limits.ts";
 import type { CommandInfo } from "../../protocol/operations.ts";
+import { whereIs } from "../../protocol/step-text.ts";
 import { call } from "../api.ts";
 import { Failure } from "../elements.tsx";
 import { useLoaded } from "../hooks.ts";
@@ -49,7 +50,7 @@ interface EntryProps {
 
 function Entry(props: EntryProps): JSX.Element {
   const [isOpen, setOpen] = useState(false);
-  const { command, exit_code: code, started_at: startedAt, duration_ms: durationMs } = props.command;
+  const { command, exit_code: code, started_at: startedAt, duration_ms: durationMs, shell } = props.command;
   const [style, label] = props.isRunning
     ? ["running", "running"]
     : code === null
@@ -60,6 +61,7 @@ function Entry(props: EntryProps): JSX.Element {
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
         <code class={isOpen ? "whole" : "clip"}>{command}</code>
+        {shell && <small class="muted">{whereIs(shell)}</small>}
         <span class={`badge ${style}`}>{label}</span>
         <small class="duration muted" title={`Started ${new Date(startedAt).toLocaleString()}`}>
           {shownMs !== null && formatDuration(shownMs)}

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { SessionOverview } from "../../protocol/page.ts";
+import { whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 
 const LABELS = { idle: "Idle", running: "Running", input: "Needs input", exited: "Exited" };
@@ -27,5 +28,6 @@ export function titleOf({ name, id }: SessionOverview): string {
 /** The program and where it runs. */
 export function placeOf(session: SessionOverview): string {
   const place = session.ssh ? `ssh ${session.ssh}` : runsConfined(session) ? "docker" : "local";
-  return [session.shell.split("/").at(-1), place, session.image].filter(Boolean).join(" · ");
+  const entered = session.entered && `now on ${whereIs(session.entered)}`;
+  return [entered, session.shell.split("/").at(-1), place, session.image].filter(Boolean).join(" · ");
 }
