@@ -50,6 +50,13 @@ describe("a server with the policy on", () => {
     expect((await call("send", { id, text: "touch made" })).code).toBe("command_refused");
   });
 
+  it("holds in an entered shell", async () => {
+    const id = await user.start();
+    expect(await call("run", { id, command: "sh", enter: true })).toMatchObject({ shell: { depth: 1 } });
+    expect((await call("run", { id, command: "touch made" })).code).toBe("command_refused");
+    expect((await call("send", { id, text: "touch made" })).code).toBe("command_refused");
+  });
+
   it("leaves a running program's input alone", async () => {
     const id = await user.start();
     await user.json("run", id, "read -r -p 'Verb: ' verb; echo got $verb");

@@ -102,6 +102,18 @@ describe.runIf(available("chromium", "vim"))("the web page", () => {
     }
   });
 
+  test("it names the host of an entered shell for as long as that lasts", async () => {
+    const id = await user.start();
+    const page = await open(`sessions/${id}`);
+    const { shell } = await user.json("run", id, "--enter", "sh");
+    const where = `${shell.user}@${shell.host}`;
+    const labels = page.getByText(`now on ${where}`);
+    await expect.poll(() => labels.count(), PATIENT).toBe(2);
+    await user.pty("run", id, "exit");
+    await expect.poll(() => labels.count(), PATIENT).toBe(0);
+    await page.locator("summary", { hasText: "exit" }).getByText(where).waitFor();
+  });
+
   test("a person answers a prompt, and has the keyboard alone until they let go", async () => {
     const id = await user.start();
     await user.pty("run", id, `read -rsp 'Password: ' word; echo "got \${#word}"`);

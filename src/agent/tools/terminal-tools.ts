@@ -44,10 +44,7 @@ function stepResult(reply: StepReply, { until, expect }: { until?: string; expec
   };
 }
 
-function stepTool<Verb extends "enter" | "send" | "press" | "click" | "wait">(
-  verb: Verb,
-  advice: string,
-): TerminalTool {
+function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, advice: string): TerminalTool {
   const name = `pty/${verb}` as const;
   return tool({
     name: `terminal_${verb}`,
@@ -68,16 +65,22 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
       "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
       "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
-      "For ssh, sudo -i or docker exec -it, give `enter`.",
+      "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
+      command: z.string().describe("Shell text of any length. Empty with `enter` and `id`: enter the shell that shows"),
     }),
     async run({ id, ...args }, terminals, options) {
       if (id === undefined) return stepResult(await terminals.runInOwn(args, options), args);
-      return stepResult(await terminals.call("pty/run", { id, ...args }, options), args);
+      const { command, enter, timeout_ms, max_bytes } = args;
+      // Every tool costs a model some context, so `pty/enter` has none of its own.
+      const reply =
+        enter && command === ""
+          ? terminals.call("pty/enter", { id, timeout_ms, max_bytes }, options)
+          : terminals.call("pty/run", { id, ...args }, options);
+      return stepResult(await reply, args);
     },
   }),
-  stepTool("enter", "For ssh or sudo -i once it is past its password. Replies then name the shell; `exit` leaves it."),
   stepTool("send", "For prompts and REPLs."),
   stepTool("press", "For menus and editors, where «» marks what is selected. Ctrl+C interrupts."),
   stepTool("click", "Only for programs that track the mouse."),

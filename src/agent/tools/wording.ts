@@ -3,7 +3,7 @@ import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts
 import { type Moves, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
 /** A verb of the command line, as the core's hints name it. */
-const VERB = /`(?:tagent pty )?(run|enter|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
+const VERB = /`(?:tagent pty )?(run|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
 
 function toolMoves(id: string): Moves {
   const call = (verb: string, rest = ""): string => `terminal_${verb}(id="${id}"${rest})`;
@@ -14,7 +14,7 @@ function toolMoves(id: string): Moves {
     wait: call("wait"),
     waitUntil: call("wait", ", until"),
     output: call("output"),
-    enter: call("enter"),
+    enter: call("run", ', command="", enter=true'),
   };
 }
 
@@ -46,7 +46,11 @@ export function describeSessions(sessions: readonly SessionInfo[]): string {
 }
 
 export function describeError({ code, message, hint }: TagentError): string {
-  return `[error ${code}: ${message.replace(/\.$/, "")}. ${hint.replace(VERB, "`terminal_$1")}]`;
+  const advice = hint
+    .replace(/`enter (\S+)`/, (_, id: string) => toolMoves(id).enter)
+    .replace("`run --enter`", "`run` with `enter`")
+    .replace(VERB, "`terminal_$1");
+  return `[error ${code}: ${message.replace(/\.$/, "")}. ${advice}]`;
 }
 
 function above(text: string, line: string): string {

@@ -37,6 +37,15 @@ describe.each(["stdio", "http"])("MCP over %s", (kind) => {
     expect(answered.text.trimStart()).toBe(`7\n[done: exit code 0; id="${id}"]`);
   });
 
+  it("enters an inner shell, at once or when told how", async () => {
+    const { id, text } = await mcp.call("terminal_run", { command: "sh" });
+    expect(text).toContain(`terminal_run(id="${id}", command="", enter=true)`);
+    expect(await mcp.call("terminal_run", { id, command: "", enter: true })).toMatchObject({ shell: { depth: 1 } });
+    expect(await mcp.call("terminal_run", { command: "bash", enter: true })).toMatchObject({ shell: { depth: 2 } });
+    expect((await mcp.call("terminal_run", { command: "exit 3" })).text).toMatch(/exit code 3.*has ended.*now on/);
+    expect(await mcp.call("terminal_run", { command: "exit 0" })).toMatchObject({ shell_ended: true });
+  });
+
   it.runIf(available("python3"))("picks a menu item, and takes a picture of it", async () => {
     const menu = user.writeFile(
       "menu.py",
