@@ -120,7 +120,7 @@ test.each([
   [["--no-auth", "--host", "0.0.0.0"], "--no-auth is refused on 0.0.0.0"],
   [["--api-key", ""], "The API key is empty"],
   [["--cwd", "missing"], "is not a directory"],
-  [["--runtime", "vm"], "local or docker"],
+  [["--runtime", "vm"], "local, docker, kubernetes"],
   [["--redis-url", "localhost"], "redis://"],
 ])("serve %j is refused", async (flags, message) => {
   const { status, stderr } = await newUser().tagent(["serve", "--port", "0", ...flags]);

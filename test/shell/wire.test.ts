@@ -8,7 +8,11 @@ import { available } from "../services/needs.ts";
 import { FUZZ } from "../support/splitting.ts";
 import { newUser } from "../support/tagent.ts";
 
-const command = fc.string({ unit: fc.constantFrom(..."a1 \t\n\r\\'\"`$!#,%;é😀\x03\x1b"), maxLength: 400, size: "max" });
+const command = fc.string({
+  unit: fc.constantFrom(..."a1 \t\n\r\\'\"`$!#,%;é😀\x03\x1b"),
+  maxLength: 400,
+  size: "max",
+});
 
 describe.runIf(available("dash", "busybox", "zsh", "fish"))("a message to an entered shell", () => {
   test.each([["dash"], ["bash"], ["busybox", "sh"]])("arrives exactly where sh is %s", (shell, ...args) => {
@@ -24,11 +28,16 @@ describe.runIf(available("dash", "busybox", "zsh", "fish"))("a message to an ent
   });
 
   test.each(["dash", "bash", "zsh", "fish"])("runs nothing in %s, wherever it is cut", (shell) => {
-    const { home } = newUser();
+    const user = newUser();
+    const { home } = user;
     const lines = message("sh", "abc.7", "touch made; ls >listed\nid").split("\n");
     const input = lines.flatMap((line) => [...line].map((_, cut) => `${line.slice(cut)}\n`)).join("");
     const env = { PATH: process.env.PATH, HOME: home };
-    const { stdout, stderr } = spawnSync(shell, { input, cwd: home, env, encoding: "utf8" });
+    const { stdout, stderr } = spawnSync(shell, [user.writeFile(".typed", input)], {
+      cwd: home,
+      env,
+      encoding: "utf8",
+    });
     expect(stderr).toMatch(/not found|Unknown command/);
     expect(stdout).toBe("");
     expect(readdirSync(home).filter((name) => !name.startsWith("."))).toEqual([]);
