@@ -18,6 +18,8 @@ describe("the typed client", () => {
     expect((await term.output({ command: 1 })).total_lines).toBe(1);
     expect(await term.history()).toHaveLength(2);
     await term.resize({ cols: 90 });
+    expect(await term.forward(1)).toMatchObject({ address: "127.0.0.1:1", direct: true });
+    expect(await term.unforward(1)).toEqual({ ok: true });
     expect(await term.info()).toMatchObject({ name: "all", cols: 90 });
     expect((await term.screen()).screen).toContain("hi Ada");
     expect((await term.screenshot()).media_type).toBe("image/png");

@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { toTagentError } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
 import { type CallOptions, type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
 import { wasCutOff } from "../../protocol/step-text.ts";
 import type { Terminals } from "./terminals.ts";
-import { describeOutput, describeSessions, describeStep } from "./wording.ts";
+import { describeError, describeForward, describeOutput, describeSessions, describeStep } from "./wording.ts";
 
 /** A page of output that a model's context can afford. */
 const OUTPUT_PAGE_BYTES = 16 * KIB;
@@ -55,6 +56,18 @@ function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, 
   });
 }
 
+function runOrEnter(
+  id: string | undefined,
+  args: Omit<Input<"pty/run">, "id">,
+  terminals: Terminals,
+  options: CallOptions,
+): Promise<StepReply> {
+  const { command, enter, timeout_ms, max_bytes } = args;
+  if (id === undefined) return terminals.runInOwn(args, options);
+  if (enter && command === "") return terminals.call("pty/enter", { id, timeout_ms, max_bytes }, options);
+  return terminals.call("pty/run", { id, ...args }, options);
+}
+
 const { "pty/run": run, "pty/start": start, "pty/screen": screen, "pty/output": output } = OPERATIONS;
 const { "pty/signal": signal, "pty/stop": stop, "pty/list": list } = OPERATIONS;
 
@@ -64,13 +77,32 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description:
       `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
       "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
-      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start.",
+      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
+      "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
+      command: z
+        .string()
+        .describe("Shell text of any length. Empty with `id`: only `enter` the shell that shows, or only `forward`"),
+      forward: OPERATIONS["pty/forward"].input.shape.port
+        .optional()
+        .describe("A port in the session's container or host: get an address that reaches it from outside"),
     }),
-    async run({ id, ...args }, terminals, options) {
-      if (id === undefined) return stepResult(await terminals.runInOwn(args, options), args);
-      return stepResult(await terminals.call("pty/run", { id, ...args }, options), args);
+    // Every tool costs a model some context, so `pty/enter` and `pty/forward` have none of their own.
+    async run({ id, forward: port, ...args }, terminals, options) {
+      if (id !== undefined && port !== undefined && args.command === "" && !args.enter) {
+        const reply = await terminals.call("pty/forward", { id, port }, options);
+        return { reply, text: describeForward(reply) };
+      }
+      const step = await runOrEnter(id, args, terminals, options);
+      const result = stepResult(step, args);
+      if (port === undefined) return result;
+      // The command has run, so its output must not be lost to an error here.
+      const [forward, note] = await terminals.call("pty/forward", { id: step.id, port }, options).then(
+        (reply) => [reply, describeForward(reply)] as const,
+        (error: unknown) => [toTagentError(error).toJSON(), describeError(toTagentError(error))] as const,
+      );
+      return { ...result, reply: { ...step, forward }, text: `${result.text}\n${note}` };
     },
   }),
   stepTool("send", "For prompts and REPLs."),

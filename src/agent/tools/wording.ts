@@ -1,6 +1,7 @@
 import type { TagentError } from "../../protocol/errors.ts";
+import { forwardNotes } from "../../protocol/forward-text.ts";
 import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
-import { type Moves, statusLine, stepText } from "../../protocol/step-text.ts";
+import { type Moves, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
 /** A verb of the command line, as the core's hints name it. */
 const VERB = /`(?:tagent pty )?(run|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
@@ -14,6 +15,7 @@ function toolMoves(id: string): Moves {
     wait: call("wait"),
     waitUntil: call("wait", ", until"),
     output: call("output"),
+    enter: call("run", ', command="", enter=true'),
   };
 }
 
@@ -33,17 +35,28 @@ export function describeOutput({ output, total_lines, dropped, next }: Reply<"pt
   return above(output, `[${notes.filter(Boolean).join("; ")}]`);
 }
 
+export function describeForward(reply: Reply<"pty/forward">): string {
+  const { port, address, hostname } = reply;
+  return `[${[`port ${port} is at ${address} on the machine ${hostname}`, ...forwardNotes(reply)].join("; ")}]`;
+}
+
 export function describeSessions(sessions: readonly SessionInfo[]): string {
-  const lines = sessions.map(({ id, name, shell, ssh, cwd, exited, recovery, app_active, active_command = "" }) => {
+  const lines = sessions.map((session) => {
+    const { id, name, shell, ssh, entered, cwd, exited, recovery, app_active, active_command = "" } = session;
     const ended = recovery === "lost" ? "lost" : "exited";
     const state = exited ? ended : app_active ? `running ${JSON.stringify(active_command.slice(0, 200))}` : "idle";
-    return [id, name, shell, ssh && `on ${ssh}`, cwd, state].filter(Boolean).join("  ");
+    const host = entered ? whereIs(entered) : ssh;
+    return [id, name, shell, host && `on ${host}`, cwd, state].filter(Boolean).join("  ");
   });
   return lines.join("\n") || "[no sessions; terminal_run starts one]";
 }
 
 export function describeError({ code, message, hint }: TagentError): string {
-  return `[error ${code}: ${message.replace(/\.$/, "")}. ${hint.replace(VERB, "`terminal_$1")}]`;
+  const advice = hint
+    .replace(/`enter (\S+)`/, (_, id: string) => toolMoves(id).enter)
+    .replace("`run --enter`", "`run` with `enter`")
+    .replace(VERB, "`terminal_$1");
+  return `[error ${code}: ${message.replace(/\.$/, "")}. ${advice}]`;
 }
 
 function above(text: string, line: string): string {

@@ -51,6 +51,7 @@ function keepsApart(server: () => Client, serve: string) {
     for (const [route, body] of [
       ["POST /v1/pty/list", {}],
       ["POST /v1/pty/start", { runtime: "local" }],
+      ["POST /v1/pty/forward", { id: "any", port: 1 }],
       ["POST /v1/ui/link", {}],
       ["GET /v1/pty/events?id=any"],
       [`GET /terminal/stdout/${sessionId}`],
