@@ -46,6 +46,8 @@ export interface Sshd {
   knownHosts: string;
   /** Another config. Its `lines` come first, so they override the usual ones. */
   configWith(...lines: string[]): string;
+  /** A config in which `box` is reached through a jump host. That is `box` too, with these `lines` before the usual. */
+  jumpConfig(...lines: string[]): string;
   /** A way here that can be slow and can fail, with a config that takes it. */
   link(roundTripMs?: number): Promise<Link & { config: string }>;
   /** Runs a script there as root, without ssh, and gives its output. */
@@ -79,13 +81,13 @@ export async function startSshd(...settings: string[]): Promise<Sshd> {
   const configWith = (...lines: string[]): string => {
     const path = join(directory, `config-${configs++}`);
     const usual = [
-      ...["Host box", "HostName 127.0.0.1", `Port ${port}`, "User dev", "HostKeyAlias box"],
+      ...["Host box jump", "HostName 127.0.0.1", `Port ${port}`, "User dev", "HostKeyAlias box"],
       ...[`IdentityFile ${directory}/key`, "IdentitiesOnly yes", "IdentityAgent none"],
       ...[`UserKnownHostsFile ${knownHosts}`, "GlobalKnownHostsFile /dev/null"],
       // The default, sntrup761, takes a fifth of a second for each login.
       "KexAlgorithms curve25519-sha256",
       // A mistyped name must not reach the network.
-      ...["Host * !box", "ProxyCommand false"],
+      ...["Host * !box !jump", "ProxyCommand false"],
     ];
     writeFileSync(path, `${[...lines, ...usual].join("\n")}\n`);
     return path;
@@ -97,6 +99,7 @@ export async function startSshd(...settings: string[]): Promise<Sshd> {
     config: configWith(),
     knownHosts,
     configWith,
+    jumpConfig: (...lines: string[]): string => configWith("Host box", "ProxyJump jump", "Host jump", ...lines),
     async link(roundTripMs?: number): Promise<Link & { config: string }> {
       const link = await startLink(port, roundTripMs);
       links.push(link);

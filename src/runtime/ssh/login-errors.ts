@@ -3,6 +3,8 @@ import { TagentError } from "../../protocol/errors.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
 
 const MAX_QUOTED_LENGTH = 400;
+/** Goes before the question of a jump host, among ssh's own complaints. */
+export const JUMP_HOST_ASKS = "A jump host asks:";
 
 /** Turns what `ssh` said on its way out into an error with the remedy. */
 export function loginError(destination: string, complaint: string): TagentError {
@@ -15,6 +17,15 @@ export function loginError(destination: string, complaint: string): TagentError 
   if (/Host key verification failed/.test(complaint)) {
     const hint = `tagent accepts no key for you. Run ${ssh} yourself once, and check the fingerprint that it shows.`;
     return new TagentError("host_key_refused", `The host key of ${destination}, or of a jump host, is not known`, hint);
+  }
+  const question = complaint.split(JUMP_HOST_ASKS)[1]?.split("\n")[0];
+  if (question !== undefined) {
+    const hint = `Install a key on the jump host with \`ssh-copy-id\`, or \`run\` ${ssh} in a session here and answer with \`send --secret\`.`;
+    return new TagentError(
+      "login_refused",
+      `A jump host to ${destination} took no key, and asks "${lastWords(question)}"`,
+      hint,
+    );
   }
   if (/Permission denied \(.*(password|keyboard-interactive)/.test(complaint)) {
     const hint = `Check the user's name. Then install a key with \`ssh-copy-id\` and load it with \`ssh-add\`, or \`run\` ${ssh} in a session here and answer with \`send --secret\`.`;

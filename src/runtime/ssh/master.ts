@@ -2,7 +2,7 @@
 // ControlMaster with no session of its own, and with no terminal on which it could ask anything.
 
 import { once } from "node:events";
-import { mkdtemp } from "node:fs/promises";
+import { mkdtemp, writeFile } from "node:fs/promises";
 import { connect, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
@@ -11,7 +11,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { succeeds } from "../../protocol/attempt.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
 import type { PipedProcess, Runtime } from "../runtime.ts";
-import { loginError } from "./login-errors.ts";
+import { JUMP_HOST_ASKS, loginError } from "./login-errors.ts";
 
 const SOCKET_POLL_MS = 5;
 /** How long `ssh` gets to end when it is told to, and to finish its last words. */
@@ -34,6 +34,15 @@ const FIXED_OPTIONS = [
 const LIFELINE = `exec 3<&0
 (read -r _ <&3; rm -rf "$0"; kill 0) >/dev/null 2>&1 &
 exec "$@" </dev/null 3<&-`;
+
+/**
+ * A jump host's own ssh does not inherit BatchMode. With nobody to ask, it would send three empty passwords, which can
+ * lock the account. So it is ended at a question from the server. It takes no answer to any other question as a no.
+ */
+const ASKPASS = `#!/bin/sh
+case $1 in *[Pp]assword:\\ | \\(*) printf '${JUMP_HOST_ASKS} %s\\n' "$1" >&2; kill $PPID ;; esac
+exit 1
+`;
 
 /** How to reach one host. */
 export interface Route {
@@ -63,8 +72,10 @@ export async function startMaster(route: Route, signal?: AbortSignal): Promise<M
   const directory = await mkdtemp(join(/^[\w/.-]{1,55}$/.test(tmpdir()) ? tmpdir() : "/tmp", "tagent-ssh-"));
   const path = join(directory, "s");
   const argv = [...withOptions(route.command, [...FIXED_OPTIONS, ...defaults]), "-N", "-S", path, "--", destination];
-  // A jump host's own ssh does not inherit BatchMode.
-  const env = { SSH_ASKPASS_REQUIRE: "never" };
+  const askpass = join(directory, "askpass");
+  await writeFile(askpass, ASKPASS, { mode: 0o700 });
+  // With no terminal, ssh uses that program if there seems to be a display.
+  const env = { SSH_ASKPASS: askpass, SSH_ASKPASS_REQUIRE: "", DISPLAY: host.env.DISPLAY || "none" };
   const child = await host.spawn({ argv: ["/bin/sh", "-c", LIFELINE, directory, ...argv], env });
   child.stdout.resume();
   const end = async (): Promise<void> => {

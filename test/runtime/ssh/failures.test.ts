@@ -50,6 +50,14 @@ describe.runIf(available("sshd"))("ssh", () => {
       expect(await user.json("list")).toEqual([]);
     });
 
+    test("through a jump host whose key is unknown, or that wants a password, and tries none", async () => {
+      const file = user.writeFile("known_hosts", "");
+      expect(await attempt(box.jumpConfig(`UserKnownHostsFile ${file}`))).toMatchObject({ code: "host_key_refused" });
+      expect(readFileSync(file, "utf8")).toBe("");
+      const error = `A jump host to box took no key, and asks "guest@box's password:"`;
+      expect(await attempt(box.jumpConfig("User guest"))).toMatchObject({ code: "login_refused", error });
+    });
+
     test("to a server that never greets", async () => {
       const link = await box.link();
       link.freeze();

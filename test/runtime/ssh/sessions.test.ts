@@ -109,6 +109,11 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     expect(existsSync(socket)).toBe(false);
   });
 
+  test("goes through a jump host, and leaves nothing there either", async () => {
+    const { run } = await login(user, box.jumpConfig("User zsh"));
+    expect(await run("pgrep -c -u zsh sshd; head -n 1")).toMatchObject({ output: "1\n", evidence: "kernel" });
+  });
+
   test("names a directory that is missing there", async () => {
     await expect(login(user, box.config, "--cwd", user.home)).rejects.toThrow(/not a directory .* on box/);
   });
