@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { IMAGES } from "../services/docker.ts";
@@ -12,24 +11,25 @@ describe.runIf(available("docker"))("a forward to a container", () => {
   const user = sharedUser();
   const start = async (...flags: string[]) => verbsOf(user, await user.start(...flags, "--network", "none"));
 
+  const HIDE = "mv /bin/bash /bin/busybox /root";
+
   test.each([
-    ["BusyBox", ":"],
-    ["only some nc", "mv /bin/busybox /bin/busybox-hidden"],
-  ])("works with %s, and lets go of a caller that has gone", async (_tools, prepare) => {
-    const { id, run } = await start("--image", IMAGES.busybox);
-    await run(`cd /tmp; head -c 3000000 /dev/zero >page; httpd -p 127.0.0.1:80
-      for link in $(find /bin -type l); do ln -f /bin/busybox "$link"; done; ${prepare}`);
+    ["BusyBox alone", IMAGES.busybox, ":"],
+    ["some nc", IMAGES.tools, `${HIDE}; ln -s /root/busybox /bin/nc`],
+  ])("works with %s, and lets go of a caller that has gone", async (_tools, image, prepare) => {
+    const { id, run } = await start("--image", image, "--shell", "sh");
+    await run(`cd /tmp; head -c 3000000 /dev/zero >page; busybox httpd -p 127.0.0.1:80; ${prepare}`);
     const { address } = await user.json("forward", id, "80");
     const [whole, idle] = [dial(address), dial(address)];
     whole.write("GET /page HTTP/1.0\r\n\r\n");
     expect(String(await buffer(whole)).split("\r\n\r\n")[1].length).toBe(3_000_000);
-    await once(idle.end().resume().on("error", () => {}), "close").catch(() => {});
-    await eventually(async () => expect((await run("ps -o comm | grep -E 'tee|sleep|cat|nc'")).output).toBe(""));
+    await new Promise((resolve) => idle.on("error", resolve).on("close", resolve).end().resume());
+    await eventually(async () => expect((await run("ps -A -o comm | grep -E 'tee|sleep|cat|nc'")).output).toBe(""));
   });
 
   test("names what the image lacks", async () => {
-    const { id, run } = await start("--image", IMAGES.busybox);
-    await run("rm /bin/tee");
+    const { id, run } = await start("--image", IMAGES.tools, "--shell", "sh");
+    await run(HIDE);
     await expect(user.json("forward", id, "80")).rejects.toThrow("Add bash or BusyBox");
   });
 

@@ -92,7 +92,9 @@ describe.runIf(available("sshd", "python3"))("a forward through ssh", () => {
   const user = sharedUser();
 
   test("keeps to what the server permits", async () => {
-    const [none, some] = await Promise.all(["dash", "root"].map((name) => login(user, box.config, "--ssh", `${name}@box`)));
+    const [none, some] = await Promise.all(
+      ["dash", "root"].map((name) => login(user, box.config, "--ssh", `${name}@box`)),
+    );
     await expect(user.json("forward", none.id, "1")).rejects.toThrow(/forbids forwarding.*AllowTcpForwarding/s);
     await expect(user.json("forward", some.id, "2")).rejects.toThrow("127.0.0.1 port 2");
     expect(await user.json("forward", some.id, "1")).toMatchObject({ ok: true, listening: false });
@@ -121,7 +123,9 @@ describe.runIf(available("sshd", "python3"))("a forward through ssh", () => {
 
   test("is offered to a model, unless that is confined to containers", async () => {
     Object.assign(user.env, through(box.config));
-    const [free, confined] = await Promise.all([[], ["--docker"]].map((flags) => connect(TRANSPORTS.stdio(user, { flags }))));
+    const [free, confined] = await Promise.all(
+      [[], ["--docker"]].map((flags) => connect(TRANSPORTS.stdio(user, { flags }))),
+    );
     onTestFinished(async () => void (await Promise.all([free.close(), confined.close()])));
     const { id } = await free.call("terminal_start", { ssh: "box" });
     const command = `python3 -c '${PORT_SERVER}' 127.0.0.1`;

@@ -50,7 +50,8 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await session.resize(size);
       return withShell(id, { ok, ...size });
     },
-    "pty/forward": (input, { signal }) => withShell(input.id, registry.forwards.open(registry.get(input.id), input, signal)),
+    "pty/forward": (input, { signal }) =>
+      withShell(input.id, registry.forwards.open(registry.get(input.id), input, signal)),
     "pty/unforward": ({ id, port }) => {
       registry.forwards.close(registry.get(id).id, port);
       return withShell(id, { ok });
