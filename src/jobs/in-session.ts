@@ -108,6 +108,10 @@ export class SessionProcess implements JobProcess {
     return { pieces: pieces.slice(dropped), total };
   }
 
+  attend(wait: Promise<void>): Promise<void> {
+    return this.#session?.attend(wait) ?? wait;
+  }
+
   /** Says whether the command was still there to take it. */
   write(input: Buffer): boolean {
     if (!this.#session || this.#session.terminal.exitCode !== undefined) return false;

@@ -1,11 +1,12 @@
 import { createHash, randomBytes, randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
+import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { ProviderKind, RuntimeRecord } from "../runtime/kinds.ts";
 import type { Owner, Site } from "../runtime/provider.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
+const SET_ASIDE = ".unreadable";
 
 interface OwnerRecord {
   owner: string;
@@ -63,8 +64,18 @@ export class Ledger implements Owner {
     return names.flatMap((name) => readRecord<KeyRecord>(join(this.#pools, pool, name), VERSION) ?? []);
   }
 
+  /** The paths of the pools' records that are damaged or of another version. */
+  unreadableKeys(): string[] {
+    return namesIn(this.#pools)
+      .flatMap((pool) => namesIn(join(this.#pools, pool)).map((name) => join(this.#pools, pool, name)))
+      .filter((path) => path.endsWith(SET_ASIDE) || (path.endsWith(".json") && !readRecord(path, VERSION)));
+  }
+
   saveKey(pool: string, record: KeyRecord): void {
-    writeRecord(this.#pathOf(pool, record.key), VERSION, record);
+    const path = this.#pathOf(pool, record.key);
+    // It is all that keeps the key's earlier place from being swept.
+    if (existsSync(path) && !readRecord(path, VERSION)) renameSync(path, path + SET_ASIDE);
+    writeRecord(path, VERSION, record);
   }
 
   removeKey(pool: string, key: string): void {

@@ -3,7 +3,6 @@
 // server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
 // so its files.
 
-import { succeeds } from "../protocol/attempt.ts";
 import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -85,13 +84,19 @@ export class Place {
     return this.#opening;
   }
 
+  /** Starts an open place again if it has been stopped from outside. If it is gone, its runtime will say so when used. */
+  async wake(): Promise<void> {
+    const runtime = this.#runtime;
+    if (runtime) await this.open(async () => runtime);
+  }
+
   /** Waits for the attempt that is under way. */
   async settled(): Promise<void> {
     await this.#opening?.catch(() => {});
   }
 
   async #open(create: (() => Promise<Runtime>) | undefined): Promise<Runtime | undefined> {
-    if (this.#runtime && (!create || (await answers(this.#runtime)))) return this.#runtime;
+    if (this.#runtime && (!create || !(await this.#runtime.hasStopped?.()))) return this.#runtime;
     const restored = this.record && (await (await this.#providers(providerOf(this.record))).attach(this.record));
     const runtime = restored ?? (await create?.());
     if (!runtime) return undefined;
@@ -109,9 +114,4 @@ export class Place {
     const provider = await this.#providers(providerOf(record));
     await provider.sweep(record.engine, (found) => machineOf(found.record) !== machineOf(record));
   }
-}
-
-/** Someone may have stopped or removed a container from outside. */
-export async function answers(runtime: Runtime): Promise<boolean> {
-  return !runsConfined(runtime.record) || succeeds(runtime.resolve("/bin/sh", { cwd: "/" }));
 }

@@ -1,7 +1,8 @@
 // A container holds someone's work, so it must outlive a crash of the server, and yet none may be left behind for good.
 // `Places` is where every place comes from, so it knows which are still needed: those that this run made, those that a
 // stored session claims, and those that a pool has on record. A starting server sweeps away the rest of its own. A site
-// that cannot be reached is left as it is, and stays in the ledger for the next sweep.
+// that cannot be reached is left as it is, and stays in the ledger for the next sweep. While a record cannot be read,
+// any place may be the one that it names, so none is swept.
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
@@ -29,6 +30,8 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
+  /** The records that could not be read, in words for the log. */
+  readonly #unreadable: string[] = [];
   readonly #stopping = new AbortController();
 
   constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
@@ -62,6 +65,12 @@ export class Places {
     return place.claim();
   }
 
+  /** `record` may name a place, but cannot be read. */
+  keepStrays(record: string): void {
+    this.#unreadable.push(record);
+    this.#log?.warn({ record }, "a record cannot be read");
+  }
+
   /** `name` tells this pool's records from those of others. */
   pool(name: string, options?: Partial<PoolOptions>): Pool {
     const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.#ledger, log: this.#log };
@@ -72,11 +81,15 @@ export class Places {
 
   /** Whoever reclaims must do so in this turn of the event loop, before any site has answered. */
   async begin(): Promise<void> {
+    for (const path of this.#ledger.unreadableKeys()) this.keepStrays(path);
     const { run, usedHosts } = this.#ledger;
     const pooled = new Set(this.#ledger.keys().map(({ runtime }) => machineOf(runtime)));
     const isWanted = (found: FoundPlace): boolean =>
       found.run === run || pooled.has(machineOf(found.record)) || this.#inherited.has(machineOf(found.record));
-    const swept = this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
+    const swept = this.#sweep(
+      (found) => isWanted(found) || this.#isInDoubt(found),
+      ({ host }) => usedHosts.has(host),
+    );
     // Until the sweep is over, the spares of an earlier run may be taking up the room.
     const stocked = swept.finally(() => this.#spares.begin());
     await Promise.all([stocked, ...this.#pools.map((pool) => pool.begin())]);
@@ -107,6 +120,13 @@ export class Places {
       this.#spares.refillSoon();
     };
     return place;
+  }
+
+  #isInDoubt({ record }: FoundPlace): boolean {
+    const unreadable = this.#unreadable;
+    if (unreadable.length === 0) return false;
+    this.#log?.warn({ container: record.container, unreadable }, "a container is kept, as a record cannot be read");
+    return true;
   }
 
   async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {

@@ -5,6 +5,7 @@
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import { succeeds } from "../protocol/attempt.ts";
 import { CONTAINER_SETTINGS } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
@@ -12,7 +13,6 @@ import { isConfined, type ProviderKind } from "../runtime/kinds.ts";
 import type { PlaceRequest } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { answers } from "./place.ts";
 
 const MADE_AT_ONCE = 4;
 /** Making the next spare at once would slow the session that has just taken one. */
@@ -107,7 +107,7 @@ export class Spares {
     for (let spare = this.#ready.shift(); spare; spare = this.#ready.shift()) {
       // If the request's site cannot be reached, `create` will say why.
       const fit = await provider.judgeSpare?.(spare.record, request).catch(() => undefined);
-      if (fit === "fits" && (await answers(spare))) return spare;
+      if (fit === "fits" && (await succeeds(spare.resolve("/bin/sh", { cwd: "/" })))) return spare;
       if (this.#isOpen && fit !== "fits" && fit !== "stale") {
         this.#ready.unshift(spare);
         break;

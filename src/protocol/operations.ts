@@ -120,7 +120,7 @@ const sessionInfo = z.object({
     .enum(["fresh_shell", "pending", "lost"])
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
-  lost_reason: z.string().optional().describe("It was lost because its link broke, and not in a restart"),
+  lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
 

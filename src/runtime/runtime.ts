@@ -73,6 +73,11 @@ export interface Runtime {
   connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined>;
   /** Makes a new link if the old one has dropped. Only a place that outlasts its link has this. */
   reconnect?(): Promise<void>;
+  /**
+   * Whether a confined place has certainly stopped or gone. One that is frozen, or out of memory or processes, has not.
+   * This throws if that cannot be found out.
+   */
+  hasStopped?(): Promise<boolean>;
   /** Ends the runtime for good: a container is removed with its files. */
   destroy(): Promise<void>;
 }

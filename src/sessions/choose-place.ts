@@ -20,6 +20,7 @@ export async function choosePlace(
       refuse(`Session ${request.join} has no container to join`, "Start it with --docker, --kubernetes or --ssh.");
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
+    await joined.place.wake();
     return share(joined);
   }
   const kind = request.ssh !== undefined ? "ssh" : kindFor(request, places.defaultKind);

@@ -11,6 +11,8 @@ import { leftBehind, strays } from "./end-processes.ts";
 import { closeInterrupted } from "./relaunch.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
 
+const UNREADABLE = "Its record is damaged, or from a newer tagent";
+
 interface RecoveryListener {
   /** The session's place is back. Once this has resolved, the hold is the listener's. */
   revive(record: SessionRecord, hold: Hold): Promise<void>;
@@ -39,6 +41,7 @@ export class Recovery {
   /** Claims all their places at once. Then it tries one session at a time, first those that need no engine. */
   async begin(): Promise<void> {
     for (const record of this.#store.unstopped()) {
+      if (record.unreadable) this.#places.keepStrays(`session ${record.id}`);
       if (record.transient) this.forget(record).catch(() => {});
       else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime) });
     }
@@ -137,11 +140,16 @@ export function describeSurvivor(record: SessionRecord): SessionInfo {
     image: runtime.image,
     ssh: runtime.destination,
     recovery: lost ? "lost" : "pending",
+    lost_reason: record.unreadable ? UNREADABLE : undefined,
   };
 }
 
 /** Why a survivor cannot be typed into. */
-export function unusable({ id, lost }: SessionRecord): TagentError {
+export function unusable({ id, lost, unreadable }: SessionRecord): TagentError {
+  if (unreadable) {
+    const hint = "If it had a container, the server's log names it. Copy its files out before you `stop` the session.";
+    return new TagentError("session_lost", `Session ${id} is lost. ${UNREADABLE}`, hint);
+  }
   if (!lost) return new TagentError("busy", `Session ${id} has not been restored yet`, "Try again in a moment.");
   const hint = "`output` still works, and `stop` forgets it; `start` another.";
   return new TagentError("session_lost", `Session ${id} was lost when its server ended`, hint);

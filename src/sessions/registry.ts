@@ -118,6 +118,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session ?? notFound(idOrName);
   }
 
+  /** The session, for a caller who needs its files until `over`. A container that was stopped is started again. */
+  async reach(idOrName: string, over: Promise<unknown>): Promise<Session> {
+    await this.recover(idOrName);
+    const session = this.get(idOrName);
+    session.attend(over).catch(() => {});
+    await this.#sessions.get(session.id)?.hold.place.wake();
+    return session;
+  }
+
   ownerOf(id: string): string | undefined {
     return this.#owners.get(id);
   }
@@ -303,10 +312,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     if (!entry) return;
     const { session } = entry;
     const look = (): void => {
-      if (session.terminal.quietMs < idleMs) this.#stopWhenIdle(id, idleMs);
+      if (session.idleMs < idleMs) this.#stopWhenIdle(id, idleMs);
       else if (this.find(id)) this.stop(session).catch(() => {});
     };
-    entry.idleTimer = setTimeout(look, Math.min(idleMs - session.terminal.quietMs, LONGEST_TIMER_MS)).unref();
+    entry.idleTimer = setTimeout(look, Math.min(idleMs - session.idleMs, LONGEST_TIMER_MS)).unref();
   }
 
   #scheduleSweep(ms: number): void {
@@ -314,7 +323,9 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const sweep = (): void => {
       this.#scheduleSweep(SWEEP.everyMs);
       this.afterStops?.();
-      const pending = new Set(this.#recovery.records().flatMap(({ id, lost }) => (lost ? [] : id)));
+      const pending = new Set(
+        this.#recovery.records().flatMap(({ id, lost, unreadable }) => (lost && !unreadable ? [] : id)),
+      );
       this.store
         .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || pending.has(id))
         .then(() => this.#recovery.prune())

@@ -7,6 +7,7 @@ import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
+import { runsConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Tty } from "../runtime/tty.ts";
@@ -50,6 +51,8 @@ export class Session implements StoredSession, StepSession {
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
+  #waiters = 0;
+  #awaitedAt = Number.NEGATIVE_INFINITY;
   #ownCommand: string | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
   #replCommand: string | undefined;
@@ -121,13 +124,28 @@ export class Session implements StoredSession, StepSession {
     };
   }
 
+  /** For how long it has had no input, no output and no caller who waits on it. */
+  get idleMs(): number {
+    return this.#waiters > 0 ? 0 : Math.min(this.terminal.quietMs, performance.now() - this.#awaitedAt);
+  }
+
+  /** The session is not idle until `work` has ended. */
+  attend<Result>(work: Promise<Result>): Promise<Result> {
+    this.#waiters++;
+    return work.finally(() => {
+      this.#waiters--;
+      this.#awaitedAt = performance.now();
+    });
+  }
+
   requireAlive(): void {
     const { exitCode, lostReason } = this.terminal;
     if (exitCode === undefined) return;
     const hint = "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
-    throw new TagentError("session_exited", "Session has exited", hint);
+    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${this.id}\` reaches them.`;
+    throw new TagentError("session_exited", "Session has exited", runsConfined(this.runtime.record) ? join : hint);
   }
 
   /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
 import { History } from "../log/history.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { Size } from "../protocol/terminal.ts";
+import { DEFAULT_SIZE, type Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/kinds.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -30,6 +31,8 @@ export interface SessionRecord extends Size {
   /** Its server ended, and it could not go on. */
   lost?: boolean;
   stopped_at?: number;
+  /** This only stands in for a record that is damaged or of another version. Its place is not known. */
+  unreadable?: boolean;
 }
 
 /** A session of `/execute`. It has no terminal, only the output of its jobs. */
@@ -116,7 +119,10 @@ export class Store {
 
   /** The terminal sessions that a server left behind, or that the running one has. */
   unstopped(): SessionRecord[] {
-    return this.records("terminal").filter(({ stopped_at }) => stopped_at === undefined);
+    return namesIn(join(this.#settings.home, FOLDERS.terminal))
+      .flatMap((id) => this.#readRecord(id) ?? [])
+      .filter(({ stopped_at }) => stopped_at === undefined)
+      .sort((one, other) => one.started_at - other.started_at);
   }
 
   /** Removes the unused sessions that are past retention. The limits on number and size are for terminals alone. */
@@ -157,6 +163,12 @@ export class Store {
   }
 
   #readRecord(id: string): SessionRecord | undefined {
-    return readRecord(join(this.#directory("terminal", id), RECORD_FILE), VERSION);
+    const directory = this.#directory("terminal", id);
+    const record = readRecord<SessionRecord>(join(directory, RECORD_FILE), VERSION);
+    if (record?.runtime) return record;
+    const found = /^[0-9a-f]{8}$/.test(id) ? attempt(() => statSync(directory)) : undefined;
+    if (!found?.isDirectory()) return undefined;
+    const program = { shell: "?", args: [], cwd: "?", ...DEFAULT_SIZE, started_at: Math.round(found.mtimeMs) };
+    return { id, ...program, runtime: { kind: "local" }, lost: true, unreadable: true };
   }
 }

@@ -25,6 +25,8 @@ export interface StepSession {
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */
   exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
+  /** The session is not idle until `work` has ended. */
+  attend<Result>(work: Promise<Result>): Promise<Result>;
   /** Signals the foreground job. */
   signal(name: NodeJS.Signals): Promise<void>;
 }

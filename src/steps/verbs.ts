@@ -76,7 +76,7 @@ async function act(
 /** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
 async function typeExclusively(step: Step, type: () => Promise<void>): Promise<void> {
   const { session, signal } = step;
-  await step.unlessSilent(() =>
+  const typing = step.unlessSilent(() =>
     session.exclusively(step.timeLeftMs, signal, async () => {
       if (step.hasGivenUp) return;
       session.requireAlive();
@@ -85,6 +85,7 @@ async function typeExclusively(step: Step, type: () => Promise<void>): Promise<v
       await type();
     }),
   );
+  await session.attend(typing);
   if (step.hasGivenUp) throw notAnswering(step.hasTyped ? "Only part of the input was typed." : "Nothing was typed.");
 }
 
@@ -94,7 +95,7 @@ async function finish(step: Step): Promise<StepReply> {
 
 async function outcomeOf(step: Step): Promise<Outcome> {
   const { session } = step;
-  const outcome = await step.unlessSilent(() => settle(step));
+  const outcome = await session.attend(step.unlessSilent(() => settle(step)));
   // A link that has dropped is no exit.
   if (session.terminal.lostReason) session.requireAlive();
   if (outcome) return outcome;

@@ -1,10 +1,10 @@
-import { readFileSync, renameSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { share } from "../../src/places/place.ts";
 import { Places } from "../../src/places/places.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
-import { dockerHost, IMAGES } from "../services/docker.ts";
+import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { eventually } from "../support/eventually.ts";
 import { containersOf } from "../support/server.ts";
@@ -40,6 +40,41 @@ describe.runIf(available("docker"))("a container", () => {
     await eventually(() => expect(containersOf(user)).toEqual([held.runtime.record.container]));
     await held.release();
     await eventually(() => expect(containersOf(user)).toEqual([]));
+  });
+
+  test("of a pool is restarted if it has stopped, but not if it is out of processes or paused", async () => {
+    const pool = (await newRun(confinedUser())).pool("test", { defaults: { pids_limit: 16 } });
+    const { runtime } = await pool.hold("key");
+    const { container } = runtime.record;
+    const startedAt = () => docker("inspect", "-f", "{{.State.StartedAt}}", container);
+    const first = startedAt();
+    docker("update", "--pids-limit", "1", container);
+    await expect(runtime.resolve("sh", {})).rejects.toMatchObject({ hint: expect.stringContaining("processes") });
+    expect((await pool.hold("key")).origin).toBeUndefined();
+    docker("update", "--pids-limit", "16", container);
+    docker("pause", container);
+    expect((await pool.hold("key")).origin).toBeUndefined();
+    docker("unpause", container);
+    expect(startedAt()).toBe(first);
+    docker("stop", "-t", "0", container);
+    expect(await pool.hold("key")).toMatchObject({ origin: "restored", runtime: { record: { container } } });
+  });
+
+  test("whose key's record is damaged is not swept, even once the key has another", async () => {
+    const user = confinedUser();
+    const earlier = await newRun(user);
+    const { container } = (await earlier.pool("test").hold("key")).runtime.record;
+    await earlier.end("shutdown");
+    const [name] = readdirSync(join(user.state, "containers/test"));
+    user.writeFile(`state/containers/test/${name}`, "");
+    for (const _ of ["damaged", "replaced"]) {
+      const next = await newRun(user);
+      const pool = next.pool("test");
+      await next.begin();
+      await pool.hold("key");
+      await next.end("shutdown");
+      expect(containersOf(user)).toContain(container);
+    }
   });
 
   test("is swept by the next run unless it is claimed or pooled, also with the first release's records", async () => {

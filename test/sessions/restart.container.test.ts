@@ -80,6 +80,25 @@ describe.runIf(available("docker"))("containers", () => {
     expect(await user.json("run", id, "true")).toMatchObject({ exit_code: 0, command_id: 2 });
   });
 
+  test("a damaged record costs no container, until its session is stopped", async () => {
+    const user = newUser();
+    const server = await user.serve();
+    const { id } = await user.json("start", "--image", IMAGES.busybox);
+    await user.pty("run", id, "echo printed");
+    const [container] = containersOf(user);
+    await end(server, "SIGKILL");
+    user.writeFile(`state/sessions/${id}/session.json`, "");
+    const next = await user.serve();
+    await eventually(() => expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).toMatch(/container is kept/));
+    expect(containersOf(user)).toEqual([container]);
+    expect((await user.pty("list")).stdout).toMatch(/lost \(Its record is damaged/);
+    expect((await user.json("output", id)).output).toBe("printed\n");
+    await user.pty("stop", id);
+    await end(next, "SIGKILL");
+    await user.serve();
+    await eventually(() => expect(containersOf(user)).toEqual([]));
+  });
+
   test("strays are swept and strangers are not, wherever the state directory has moved", async () => {
     const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
     const moved = newUser();

@@ -68,9 +68,21 @@ describe.runIf(available("docker"))("when a container", () => {
     const waiting = user.json("wait", box);
     docker("kill", (await user.json("list"))[0].container);
     expect(await waiting).toMatchObject({ state: "exited", exit_code: 137 });
-    expect((await user.pty("start", "--join", box)).stderr).toMatch(/not running.*\nStop the session/);
     await expectAlive(user, other);
     expect((await user.pty("stop", box)).status).toBe(0);
+  });
+
+  test("is stopped, its files can still be copied and joined", async () => {
+    const box = await user.start("--image", IMAGES.busybox);
+    const { container } = (await user.json("list"))[0];
+    await user.pty("run", box, "echo precious >/tmp/work");
+    docker("stop", "-t", "0", container);
+    await user.pty("wait", box, "--exit");
+    expect((await user.json("run", box, "true")).hint).toContain(`start --join ${box}`);
+    expect(await user.pty("cp", `${box}:/tmp/work`, ".")).toMatchObject({ status: 0 });
+    expect(readFileSync(join(user.home, "work"), "utf8")).toBe("precious\n");
+    docker("stop", "-t", "0", container);
+    expect((await user.json("run", await user.start("--join", box), "cat /tmp/work")).output).toBe("precious\n");
   });
 
   test("runs out of memory, the command dies and the shell goes on", async () => {

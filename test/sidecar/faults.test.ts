@@ -2,7 +2,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { serveInProcess } from "../support/in-process.ts";
+import { fake } from "../support/limits.ts";
 import { expectAlive } from "../support/server.ts";
 import { ENTRIES, newUser } from "../support/tagent.ts";
 
@@ -51,4 +53,20 @@ test("output that cannot be written is an error, and a closed stderr stops no se
     });
   }
   expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).not.toContain("EPIPE");
+});
+
+test("idle_timeout spares a session on which a caller waits", async () => {
+  const { services } = await serveInProcess({ TAGENT_IDLE_TIMEOUT: "1h" });
+  const { registry, call } = services;
+  fake("setTimeout", "clearTimeout", "performance");
+  const start = () => registry.start({ shell: "cat" }, { awaitReady: false });
+  const [awaited, forgotten] = [await start(), await start()];
+  const waiting = call("pty/wait", { id: awaited.id, exit: true, timeout_ms: 0 });
+  await vi.advanceTimersByTimeAsync(3 * 3_600_000);
+  expect([awaited, forgotten].map(({ id }) => registry.find(id) !== undefined)).toEqual([true, false]);
+  awaited.write("\x04");
+  expect(await waiting).toMatchObject({ state: "exited", exit_code: 0 });
+  await vi.advanceTimersByTimeAsync(2 * 3_600_000);
+  expect(registry.find(awaited.id)).toBeUndefined();
+  vi.useRealTimers();
 });

@@ -9,7 +9,7 @@ export function lower(limits: Partial<Record<keyof typeof LIMITS, number>>) {
 }
 
 /** Fakes these parts of the clock for the current test. */
-export function fake(...toFake: ("Date" | "setTimeout" | "clearTimeout" | "setInterval")[]) {
+export function fake(...toFake: ("Date" | "setTimeout" | "clearTimeout" | "setInterval" | "performance")[]) {
   vi.useFakeTimers({ toFake });
   onTestFinished(() => void vi.useRealTimers());
 }

@@ -104,6 +104,15 @@ export class Container extends RelayedRuntime {
     return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
   }
 
+  async hasStopped(): Promise<boolean> {
+    try {
+      return !(await this.#container.inspect()).State.Running;
+    } catch (error) {
+      if (statusOf(error) === 404) return true;
+      throw this.#engine.failure("look at the container", error);
+    }
+  }
+
   async destroy(): Promise<void> {
     this.#isDestroyed = true;
     // An unread stream would block the removal.

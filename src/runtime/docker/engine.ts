@@ -14,6 +14,14 @@ const ANSWER_TIMEOUT_MS = 15_000;
 const CLIENT_VARIABLES =
   /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY|TLS|API_VERSION))$/;
 
+const USUAL_HINT = "Check the container settings and `tagent doctor`.";
+const HINTS: [reason: RegExp, hint: string][] = [
+  [/unknown (or invalid )?runtime/i, "`docker info` lists the runtimes that --oci-runtime and oci_runtime can name."],
+  [/no such container/i, "Stop the session and start another."],
+  [/is not running/i, "Its files are kept. `start --join` and `cp` start it again."],
+  [/is paused/i, "`docker unpause` lets it go on."],
+];
+
 interface EngineAddress {
   host: string;
   /** The directory of `ca.pem`, `cert.pem` and `key.pem`, if the engine speaks TLS. */
@@ -72,12 +80,7 @@ export class Engine {
   failure(action: string, error: unknown): TagentError {
     if (error instanceof TagentError) return error;
     if (statusOf(error) === undefined) return unreachable(this.host, error);
-    if (/unknown (or invalid )?runtime/i.test(reasonOf(error))) {
-      const hint = "`docker info` lists the runtimes that --oci-runtime and oci_runtime can name.";
-      return new TagentError("container_failed", `Cannot ${action}: ${reasonOf(error)}`, hint);
-    }
-    const gone = /no such container|is not running/i.test(reasonOf(error));
-    const hint = gone ? "Stop the session and start another." : "Check the container settings and `tagent doctor`.";
+    const hint = HINTS.find(([reason]) => reason.test(reasonOf(error)))?.[1] ?? USUAL_HINT;
     return new TagentError("container_failed", `Cannot ${action}: ${reasonOf(error)}`, hint);
   }
 }

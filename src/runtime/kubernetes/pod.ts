@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
+import { succeeds } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
@@ -87,6 +88,11 @@ export class Pod extends RelayedRuntime {
     const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
     exec.resize(size);
     return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end));
+  }
+
+  async hasStopped(): Promise<boolean> {
+    // A kubelet reports an end late, and opening another shell waits for that.
+    return !(await succeeds(this.system.run(":"))) && (await this.#readFate()) !== undefined;
   }
 
   async destroy(): Promise<void> {

@@ -69,7 +69,12 @@ export abstract class RelayedRuntime implements Runtime {
         esac
         printf '%s\\n%s' "$name" "$PWD"; exit 0
       done; exit 4)`);
-    if (status !== 0) throw status === 3 ? missingDirectory(cwd, this.where) : missingProgram(name ?? "sh", this.where);
+    if (status === 3) throw missingDirectory(cwd, this.where);
+    if (status === 4) throw missingProgram(name ?? "sh", this.where);
+    if (status !== 0) {
+      const hint = "There may be no memory or processes left. Try again when some have ended.";
+      throw new TagentError("spawn_failed", `Nothing can be started ${this.where}`, hint);
+    }
     const [found = "", ...directory] = output.split("\n");
     return { name: found, cwd: directory.join("\n") };
   }

@@ -53,7 +53,8 @@ export class ShellSystem implements System {
         else if (this.#channel === opening) this.#channel = undefined;
       }
     }
-    const hint = "It may have no /bin/sh, or be out of memory or processes. Stop the session and start another.";
+    const hint =
+      "It may have no /bin/sh, or be out of memory or processes. Its files are kept: try again when some have ended.";
     throw new TagentError("container_failed", `No shell answers ${this.#where()}`, hint);
   }
 

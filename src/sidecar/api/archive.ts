@@ -1,6 +1,8 @@
 import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import { succeeds } from "../../protocol/attempt.ts";
 import { packPath, unpackTo } from "../../sessions/copy.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
@@ -19,13 +21,13 @@ export async function archiveRoutes(app: FastifyInstance, { registry }: Services
 
   app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
     const { id, path } = validate(place, request.query);
-    const archive = await packPath(registry.get(id), path, callerGone(reply));
+    const archive = await packPath(await registry.reach(id, succeeds(finished(reply.raw))), path, callerGone(reply));
     return reply.type(TAR).send(Readable.from(archive));
   });
 
-  app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request) => {
+  app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request, reply) => {
     const { id, ...target } = validate(upload, request.query);
-    await unpackTo(registry.get(id), target, request.raw);
+    await unpackTo(await registry.reach(id, succeeds(finished(reply.raw))), target, request.raw);
     return { ok: true };
   });
 }

@@ -18,7 +18,7 @@ const RECOVERY_NOTES = {
 export function SessionView({ session, onChange }: { session: SessionOverview; onChange(): void }): JSX.Element {
   const action = useAction();
   const { id, recovery, lost_reason: lostReason } = session;
-  const hasScreen = lostReason !== undefined || (recovery !== "lost" && recovery !== "pending");
+  const hasScreen = (lostReason !== undefined && session.pid !== 0) || (recovery !== "lost" && recovery !== "pending");
   const title = titleOf(session);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });

@@ -157,7 +157,7 @@ async function report(
   settings: OpenTerminalSettings,
   signal: AbortSignal,
 ): Promise<object> {
-  await job.waitFor("end", wait === undefined ? settings.waitMs : wait * 1000, signal);
+  await job.process.attend(job.waitFor("end", wait === undefined ? settings.waitMs : wait * 1000, signal));
   // Taken before the output, so that `done` never comes with some of that missing.
   const summary = summarize(job, settings);
   const { pieces, total } = await job.process.read(offset, tail, signal);
