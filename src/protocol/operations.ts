@@ -71,7 +71,11 @@ const stepReply = z.object({
     .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
     .optional()
     .describe("An earlier command whose end no step had reported"),
-  fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
+  fresh_shell: z.boolean().optional().describe("Said once: after a restart or a lost link, only the files were kept"),
+  out_of_memory: z
+    .boolean()
+    .optional()
+    .describe("With exit code 137 in a pod: the kernel has killed for lack of memory"),
   not_answering: z
     .boolean()
     .optional()

@@ -43,7 +43,8 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
-    reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
+    reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
+    reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
     reply.not_answering && "the session's machine does not answer",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,

@@ -60,6 +60,12 @@ export interface Runtime {
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
+  /** True where a lost link can be made again, until the place is known to have ended. */
+  readonly canReconnect?: boolean;
+  /** Ends the programs whose links were lost. Throws if the place cannot be reached, or has ended. */
+  reconnect?(): Promise<void>;
+  /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
+  takeMemoryKill?(): Promise<boolean>;
   /** Ends the runtime for good: a container is removed with its files. */
   destroy(): Promise<void>;
 }

@@ -63,7 +63,8 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   };
   const onExit = (code: number | null): void => {
     commands.finish(code);
-    log.append(code === null ? { type: "lost", reason: terminal.lostReason } : { type: "exit", exit_code: code });
+    if (!session?.awaitsRenewal)
+      log.append(code === null ? { type: "lost", reason: terminal.lostReason } : { type: "exit", exit_code: code });
     log.close();
     session?.tty.family.leaderEnded();
   };

@@ -7,13 +7,10 @@ import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/operations.ts";
 import { runsConfined } from "../runtime/kinds.ts";
-import { Family } from "../runtime/processes/family.ts";
+import { Family, NO_LEADER } from "../runtime/processes/family.ts";
 import { familyTag } from "./launch.ts";
 import { closeInterrupted } from "./relaunch.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
-
-/** No process has this pid, so a family with it as its leader is known by its tag alone. */
-const NO_LEADER = -1;
 
 interface RecoveryListener {
   /** The session's place is back. Once this has resolved, the hold is the listener's. */

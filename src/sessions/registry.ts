@@ -17,7 +17,7 @@ import type { Settings } from "../settings/settings.ts";
 import { choosePlace } from "./choose-place.ts";
 import { awaitReady, launch } from "./launch.ts";
 import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
-import { keepVariables, relaunch, variablesDirectory } from "./relaunch.ts";
+import { keepVariables, relaunch, renew, variablesDirectory } from "./relaunch.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 
@@ -40,6 +40,14 @@ export interface SessionOptions extends CallOptions {
   idleMs?: number;
 }
 
+interface Entry {
+  session: Session;
+  hold: Hold;
+  idleTimer?: NodeJS.Timeout;
+  /** Replaces `session`, whose link was lost. */
+  renewal?: Promise<void>;
+}
+
 /** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
@@ -48,7 +56,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #settings: Settings;
   readonly #places: Places;
   readonly #log: Reporter;
-  readonly #sessions = new Map<string, { session: Session; hold: Hold; idleTimer?: NodeJS.Timeout }>();
+  readonly #sessions = new Map<string, Entry>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The owners of the sessions that have one, from the moment at which each begins to start. */
@@ -79,9 +87,16 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await all;
   }
 
-  /** Waits until the session, if an earlier server left it, is restored or known to be lost. */
-  recover(idOrName: string): Promise<void> {
-    return this.#recovery.recover(idOrName);
+  /** Waits until the session, if an earlier server left it, is restored or known to be lost. The same after a lost link. */
+  async recover(idOrName: string): Promise<void> {
+    await this.#recovery.recover(idOrName);
+    const entry = this.#sessions.get(this.find(idOrName)?.id ?? "");
+    if (entry?.session.awaitsRenewal) {
+      entry.renewal ??= this.#renew(entry).finally(() => {
+        entry.renewal = undefined;
+      });
+    }
+    await entry?.renewal;
   }
 
   /** The live sessions and those without a terminal, oldest first. */
@@ -146,12 +161,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Forgets the session and ends all its processes; with the last session of a container, removes that. */
   async stop(session: Session): Promise<void> {
+    const renewal = this.#sessions.get(session.id)?.renewal;
+    if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
     clearTimeout(entry?.idleTimer);
     await (entry
-      ? this.#track(session.id, undefined, this.#end(session, entry.hold))
+      ? this.#track(session.id, undefined, this.#end(entry.session, entry.hold))
       : this.#changing.get(session.id)?.done);
   }
 
@@ -255,6 +272,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await awaitReady(session);
   }
 
+  async #renew(entry: Entry): Promise<void> {
+    this.#requireOpen();
+    const session = await renew(this.store, entry.session);
+    if (!session) return;
+    entry.session = session;
+    this.emit("session", session);
+    await awaitReady(session);
+  }
+
   /** Ends the session's processes, but leaves its record and its container to the next server. */
   async #suspend(session: Session): Promise<void> {
     this.#sessions.delete(session.id);
@@ -296,12 +322,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   #stopWhenIdle(id: string, idleMs: number): void {
     const entry = this.#sessions.get(id);
     if (!entry) return;
-    const { session } = entry;
     const look = (): void => {
+      const { session } = entry;
       if (session.terminal.quietMs < idleMs) this.#stopWhenIdle(id, idleMs);
       else if (this.find(id)) this.stop(session).catch(() => {});
     };
-    entry.idleTimer = setTimeout(look, Math.min(idleMs - session.terminal.quietMs, LONGEST_TIMER_MS)).unref();
+    entry.idleTimer = setTimeout(look, Math.min(idleMs - entry.session.terminal.quietMs, LONGEST_TIMER_MS)).unref();
   }
 
   #scheduleSweep(ms: number): void {

@@ -1,3 +1,4 @@
+import { messageOf } from "../protocol/errors.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
 import { parseRecord } from "../settings/record-file.ts";
 import { isInteractiveShell } from "../shell/dialects.ts";
@@ -6,11 +7,15 @@ import type { Session } from "./session.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
 
 const VARIABLES_VERSION = 1;
-const NOTICE =
-  "\x1b[0m\r\n[tagent: the server was restarted. This is a fresh shell; the container's files are kept]\r\n";
 
-/** Gives a container session of an earlier server a fresh shell. A program that is no shell is never run twice. */
-export async function relaunch(store: Store, old: SessionRecord, runtime: Runtime): Promise<Session> {
+/** Gives a container session whose terminal is gone a fresh shell. A program that is no shell is never run twice. */
+export async function relaunch(
+  store: Store,
+  old: SessionRecord,
+  runtime: Runtime,
+  cause = "the server was restarted",
+): Promise<Session> {
+  const restoredNotice = `\x1b[0m\r\n[tagent: ${cause}. This is a fresh shell; the container's files are kept]\r\n`;
   const env = await recallVariables(old, runtime);
   const wasShell = isInteractiveShell([old.shell, ...old.args]);
   const { name: shell, cwd } = await runtime
@@ -20,10 +25,22 @@ export async function relaunch(store: Store, old: SessionRecord, runtime: Runtim
   try {
     await closeInterrupted(stored);
     stored.log.append({ type: "restored" });
-    return await launch(stored, runtime, { env, pager: old.pager, restoredNotice: NOTICE });
+    return await launch(stored, runtime, { env, pager: old.pager, restoredNotice });
   } catch (error) {
     stored.log.close();
     throw error;
+  }
+}
+
+/** The successor of a session that `awaitsRenewal`. Undefined if its place turns out to have ended. */
+export async function renew(store: Store, { record, runtime, terminal }: Session): Promise<Session | undefined> {
+  try {
+    await runtime.reconnect?.();
+    return await relaunch(store, { ...record, ...terminal.screen.size }, runtime, "the link was lost");
+  } catch (error) {
+    if (runtime.canReconnect) throw error;
+    terminal.lostReason = messageOf(error);
+    return undefined;
   }
 }
 

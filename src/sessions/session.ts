@@ -76,6 +76,11 @@ export class Session implements StoredSession, StepSession {
     return basename(this.record.shell);
   }
 
+  /** Its link was lost, but its place may be well. The next use then gives it a fresh shell there. */
+  get awaitsRenewal(): boolean {
+    return this.terminal.lostReason !== undefined && this.runtime.canReconnect === true && !this.record.transient;
+  }
+
   get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {
     const exited = this.terminal.exitCode !== undefined;
     const command = exited
@@ -83,7 +88,7 @@ export class Session implements StoredSession, StepSession {
       : this.shells
         ? this.commands.active?.text
         : (this.#ownCommand ?? this.#replCommand);
-    return { app_active: command !== undefined, active_command: command, exited };
+    return { app_active: command !== undefined, active_command: command, exited: exited && !this.awaitsRenewal };
   }
 
   get info(): SessionInfo {
@@ -102,15 +107,26 @@ export class Session implements StoredSession, StepSession {
       name,
       container: runtime.container,
       image: runtime.image,
-      recovery: lostReason ? "lost" : this.briefing.hasFreshShell ? "fresh_shell" : undefined,
-      lost_reason: lostReason,
+      recovery: this.#recovery,
+      lost_reason: this.awaitsRenewal ? undefined : lostReason,
     };
+  }
+
+  get #recovery(): SessionInfo["recovery"] {
+    if (this.terminal.lostReason) return this.awaitsRenewal ? "pending" : "lost";
+    return this.briefing.hasFreshShell ? "fresh_shell" : undefined;
+  }
+
+  async ranOutOfMemory(): Promise<boolean> {
+    return (await this.runtime.takeMemoryKill?.()) ?? false;
   }
 
   requireAlive(): void {
     const { exitCode, lostReason } = this.terminal;
     if (exitCode === undefined) return;
-    const hint = "`output` and `screen` still work; `start` another.";
+    const hint = this.awaitsRenewal
+      ? "The next call gets a fresh shell with the same files."
+      : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
     throw new TagentError("session_exited", "Session has exited", hint);

@@ -28,7 +28,9 @@ export class Briefing {
   /** `inherited` is the last command under an earlier server, if the session has been restored. */
   constructor(isRestored: boolean, inherited: Command | undefined) {
     this.#hasFreshShell = isRestored;
-    if (inherited) this.#reported.add(inherited);
+    // An answer that is meant for a command that was cut off must not reach the fresh shell.
+    if (inherited?.record?.exit_code === null) this.#told = { turn: inherited, command: inherited };
+    else if (inherited) this.#reported.add(inherited);
   }
 
   /** What the caller believes to have the keyboard. It may have ended since. */

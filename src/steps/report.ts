@@ -5,6 +5,8 @@ import { describeScreen } from "./describe-screen.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
 
+const KILLED = 137;
+
 /** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
 export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
@@ -15,6 +17,9 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
     foreground && step.unlessSilent(() => workingDirectory(session.tty, foreground)),
   ]);
+  const exitCode =
+    (state === "exited" ? terminal.exitCode : state === "done" ? subject?.record?.exit_code : null) ?? null;
+  const isOutOfMemory = exitCode === KILLED && (await step.unlessSilent(() => session.ranOutOfMemory()));
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
   if (state === "input") await step.catchUp({ isAtRest: true });
@@ -39,7 +44,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     duration_ms: durationOf(step),
     cwd: cwd ?? commands.cwd,
     program: foreground?.process.name ?? shells?.top.name ?? session.programName,
-    exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? record?.exit_code : null) ?? null,
+    exit_code: exitCode,
+    out_of_memory: isOutOfMemory || undefined,
     output,
     omitted_lines: omittedLines,
     truncated: truncated || undefined,

@@ -19,6 +19,8 @@ export interface StepSession {
   readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
   readonly briefing: Briefing;
+  /** Whether the kernel has killed a process in its place for lack of memory since the last call. */
+  ranOutOfMemory(): Promise<boolean>;
   /** Throws if the session has exited, or has lost its link. */
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */

@@ -52,7 +52,7 @@ function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: S
   if (recovery === "pending") return "not restored yet (waiting for its container)";
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
-  return recovery ? `${activity} (fresh shell: the server was restarted)` : activity;
+  return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
 }
 
 function age(ms: number): string {

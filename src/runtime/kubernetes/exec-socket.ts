@@ -34,8 +34,6 @@ export interface Outcome {
   lost?: string;
 }
 
-export type Explain = (end: ExecEnd) => Promise<Outcome>;
-
 export const KILLED = 137;
 
 export interface ExecListener {

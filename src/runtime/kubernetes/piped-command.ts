@@ -9,12 +9,15 @@ import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { Environment } from "../runtime.ts";
 import { pipesOf } from "./exec-pipes.ts";
-import type { ExecEnd, ExecSocket, Explain } from "./exec-socket.ts";
+import type { ExecEnd, ExecSocket } from "./exec-socket.ts";
 
 /** `read` takes no byte beyond its line, so the rest of the input is the command's. */
 export const COMMAND_READER = ["/bin/sh", "-c", `__nl='\n'; IFS= read -r __line && eval "$__line"`];
 /** Stdout may lag behind stderr, so the end of both is awaited for this long before the written code counts. */
 const OUTPUT_LAG_MS = 500;
+
+/** Gives the exit code of an exec that has ended, and what the user should be told about it. */
+type Explain = (end: ExecEnd) => Promise<{ code: number; notice?: string }>;
 
 export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, explain: Explain): RelayedProcess {
   const token = randomUUID();
@@ -30,7 +33,7 @@ export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, e
   const codeAt = async (end: ExecEnd): Promise<number> => {
     const isFirst = !explained;
     explained ??= explain(end);
-    const { code, lost: notice } = await explained;
+    const { code, notice } = await explained;
     if (isFirst && notice && pipes.stderr.writable) pipes.stderr.write(`tagent: ${notice}\n`);
     return code;
   };

@@ -7,7 +7,7 @@ import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { CAPABILITIES, DEFAULT_MEMORY, OWNER_LABEL, RUN_LABEL, SESSION_LABEL, sessionLabel } from "../confinement.ts";
 import { gitIdentity } from "../git-identity.ts";
 import type { Owner, PlaceRequest } from "../provider.ts";
-import { parseQuantity } from "./quantity.ts";
+import { formatQuantity, parseQuantity } from "./quantity.ts";
 
 /** Names the container in which sessions run. Others may be put before it on admission, and kubectl reads this too. */
 const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
@@ -97,7 +97,8 @@ function resources(base: V1ResourceRequirements, asked: { memory?: number; cpu?:
   const [limits, requests] = [{ ...base.limits }, { ...base.requests }];
   for (const name of ["memory", "cpu"] as const) {
     const request = requests[name] ?? RESOURCES[name].request;
-    const limit = String(asked[name] ?? limits[name] ?? Math.max(RESOURCES[name].limit, parseQuantity(request) || 0));
+    const usual = Math.max(RESOURCES[name].limit, parseQuantity(request) || 0);
+    const limit = (asked[name] === undefined && limits[name]) || formatQuantity(asked[name] ?? usual);
     limits[name] = limit;
     requests[name] = parseQuantity(limit) < parseQuantity(request) ? limit : request;
   }

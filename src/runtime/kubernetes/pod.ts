@@ -4,6 +4,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
+import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
@@ -21,6 +22,9 @@ const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
 const DESCRIBE = `pwd; cd /
 [ "\${HOME:-/}" != / ] || for HOME in /tmp/home /dev/shm/home /; do mkdir -p $HOME && [ -w $HOME ] && break; done
 printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
+/** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
+const MEMORY_EVENTS = "cat /sys/fs/cgroup/memory/memory.oom_control || cat /sys/fs/cgroup/memory.events";
+const OUT_OF_MEMORY = "The pod ran out of memory, and the kernel killed a process";
 
 /** The session container of a pod of tagent's own. */
 export class Pod extends RelayedRuntime {
@@ -34,6 +38,10 @@ export class Pod extends RelayedRuntime {
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
+  /** The families whose streams were cut. They run on, and nobody can attach to them again. */
+  readonly #orphans = new Set<string>();
+  #reconnecting: Promise<void> | undefined;
+  #memoryKills = 0;
   #isDestroyed = false;
 
   private constructor(namespace: Namespace, pod: V1Pod) {
@@ -48,7 +56,8 @@ export class Pod extends RelayedRuntime {
   /** The image's directory and variables are in no manifest, so the running pod is asked for them. */
   static async open(namespace: Namespace, found: V1Pod): Promise<Pod> {
     const pod = new Pod(namespace, found);
-    const [cwd = "/", home = "/", ...rest] = (await pod.system.run(DESCRIBE)).output.split("\n");
+    const [{ output }] = await Promise.all([pod.system.run(DESCRIBE), pod.takeMemoryKill()]);
+    const [cwd = "/", home = "/", ...rest] = output.split("\n");
     const variables = rest.join("\n").split("\0").filter(Boolean);
     pod.cwd = cwd;
     pod.env = { ...Object.fromEntries(variables.map((entry) => entry.split(/=(.*)/s, 2))), HOME: home };
@@ -62,6 +71,35 @@ export class Pod extends RelayedRuntime {
     // A container cannot be restarted with its files. An admission webhook may have put other processes within reach.
     if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
     return pod;
+  }
+
+  get canReconnect(): boolean {
+    return this.#fate === undefined;
+  }
+
+  /** Callers share one attempt: a session's fresh shell has its old tag, so a slower search would find that. */
+  reconnect(): Promise<void> {
+    if (this.#orphans.size === 0) return Promise.resolve();
+    this.#reconnecting ??= this.#killOrphans().finally(() => {
+      this.#reconnecting = undefined;
+    });
+    return this.#reconnecting;
+  }
+
+  async #killOrphans(): Promise<void> {
+    for (const tag of this.#orphans) {
+      await new Family(this.system, NO_LEADER, tag).kill();
+      // A search that reached nothing has found nothing, too.
+      await this.system.run(":");
+      this.#orphans.delete(tag);
+    }
+  }
+
+  async takeMemoryKill(): Promise<boolean> {
+    const reply = await this.system.run(MEMORY_EVENTS).catch(() => undefined);
+    const before = this.#memoryKills;
+    this.#memoryKills = Number(/^oom_kill (\d+)$/m.exec(reply?.output ?? "")?.[1] ?? before);
+    return this.#memoryKills > before;
   }
 
   protected async openShell(): Promise<ShellPipes> {
@@ -79,14 +117,19 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    await this.reconnect();
     const exec = await this.#exec(COMMAND_READER);
-    return runOnPipes(exec, argv, { ...this.#home, ...env }, (end) => this.#explain(end));
+    return runOnPipes(exec, argv, { ...this.#home, ...env }, async (end) => {
+      const { code, lost } = await this.#explain(end, env);
+      return { code, notice: lost ?? (code === KILLED && (await this.takeMemoryKill()) ? OUT_OF_MEMORY : undefined) };
+    });
   }
 
-  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+  protected async onTerminal(argv: string[], { size, env }: TerminalRequest): Promise<OpenChannel> {
+    await this.reconnect();
     const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
     exec.resize(size);
-    return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end));
+    return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end, env));
   }
 
   async destroy(): Promise<void> {
@@ -114,7 +157,7 @@ export class Pod extends RelayedRuntime {
   }
 
   /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
-  async #explain(end: ExecEnd): Promise<Outcome> {
+  async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<Outcome> {
     if (this.#isDestroyed) return { code: end.code ?? KILLED };
     if (end.code !== undefined && end.code !== KILLED) return end;
     // If the pod's shell does not answer, opening another finds out why.
@@ -122,7 +165,10 @@ export class Pod extends RelayedRuntime {
     const fate = await this.#readFate().catch(() => undefined);
     if (this.#isDestroyed) return { code: KILLED };
     if (fate) return { code: KILLED, lost: fate.message };
-    return end.code === undefined ? { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` } : end;
+    if (end.code !== undefined) return end;
+    if (family) this.#orphans.add(family);
+    await this.reconnect().catch(() => {});
+    return { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` };
   }
 
   async #readFate(): Promise<TagentError | undefined> {

@@ -4,6 +4,8 @@ import { listProcesses, type ProcessInfo, readProcess, withDescendants } from ".
 
 /** Set for a terminal or a job and inherited from there: it finds daemons that have left their parent and session. */
 export const FAMILY_VARIABLE = "TAGENT_FAMILY";
+/** No process has this pid, so a family with it as its leader is known by its tag alone. */
+export const NO_LEADER = -1;
 
 type Stage = readonly [signal: NodeJS.Signals, patienceMs: number];
 const KILL: Stage = ["SIGKILL", 2000];

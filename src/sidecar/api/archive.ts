@@ -19,12 +19,14 @@ export async function archiveRoutes(app: FastifyInstance, { registry }: Services
 
   app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
     const { id, path } = validate(place, request.query);
+    await registry.recover(id);
     const archive = await packPath(registry.get(id), path, callerGone(reply));
     return reply.type(TAR).send(Readable.from(archive));
   });
 
   app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request) => {
     const { id, ...target } = validate(upload, request.query);
+    await registry.recover(id);
     await unpackTo(registry.get(id), target, request.raw);
     return { ok: true };
   });

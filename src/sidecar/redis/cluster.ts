@@ -108,7 +108,7 @@ export class Cluster implements Tenant {
       log,
       history,
       listing: () => this.#listing({ kind: "terminal", started_at, container: runtime.container }),
-      hasEnded: () => this.#server.lifecycle.ending !== "shutdown",
+      hasEnded: () => this.#server.lifecycle.ending !== "shutdown" && !this.#server.registry.find(id)?.awaitsRenewal,
     });
   }
 

@@ -10,8 +10,9 @@ import { saveCapture } from "./downloads.ts";
 import { placeOf, StateBadge, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
-  fresh_shell: "The server was restarted. This is a fresh shell in the same container, whose files were kept.",
-  pending: "The server was restarted. This session comes back once its Docker engine answers.",
+  fresh_shell:
+    "The server was restarted, or its link was lost. This is a fresh shell in the same container, whose files were kept.",
+  pending: "This session gets a fresh shell at its next use, once its container answers.",
   lost: "This session ended with its server. Its commands and its recording are still here, and Stop forgets it.",
 };
 
@@ -65,7 +66,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
       </div>
       <Failure error={action.error} />
       {recovery && <p class="card note muted">{lostReason ?? RECOVERY_NOTES[recovery]}</p>}
-      {hasScreen && <LiveTerminal key={session.pid} id={id} needsInput={session.state === "input"} />}
+      {hasScreen && <LiveTerminal key={`${session.pid} ${recovery}`} id={id} needsInput={session.state === "input"} />}
       <CommandList id={id} version={session.history_version} isLive={!session.exited} />
     </div>
   );

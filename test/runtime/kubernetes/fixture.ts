@@ -1,0 +1,25 @@
+import { randomBytes } from "node:crypto";
+import { onTestFinished } from "vitest";
+import { IMAGES } from "../../services/docker.ts";
+import { kubectl } from "../../services/kubernetes.ts";
+import { ownerOf } from "../../support/server.ts";
+import type { User } from "../../support/tagent.ts";
+
+export const IN_PODS = { TAGENT_RUNTIME: "kubernetes", TAGENT_IMAGE: IMAGES.tools };
+
+export async function podsOf(user: User, ...flags: string[]) {
+  return JSON.parse(await kubectl("get", "pods", "-ojson", `--selector=tagent.owner=${ownerOf(user)}`, ...flags)).items;
+}
+
+export async function infoOf(user: User, id: string) {
+  return (await user.json("list")).find((session) => session.id === id);
+}
+
+/** A namespace for the current test. */
+export async function newNamespace() {
+  const name = `tagent-test-${randomBytes(4).toString("hex")}`;
+  await kubectl("create", "namespace", name);
+  onTestFinished(async () => void (await kubectl("delete", "namespace", name, "--wait=false")));
+  await kubectl("wait", "--namespace", name, "--for=create", "serviceaccount/default");
+  return name;
+}
