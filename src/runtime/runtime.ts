@@ -42,7 +42,7 @@ export interface TerminalLaunch {
   relayed: boolean;
 }
 
-/** Where things run: this host, perhaps as another account, or a container. */
+/** Where things run: this host, perhaps as another account, a container, or another machine. */
 export interface Runtime {
   readonly record: RuntimeRecord;
   /** Where programs start unless they name a directory. */
@@ -60,9 +60,9 @@ export interface Runtime {
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
-  /** True where a lost link can be made again, until the place is known to have ended. */
+  /** True where a session goes on after a lost link, until the place is known to have ended. */
   readonly canReconnect?: boolean;
-  /** Ends the programs whose links were lost. Throws if the place cannot be reached, or has ended. */
+  /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */
   reconnect?(): Promise<void>;
   /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
   takeMemoryKill?(): Promise<boolean>;
