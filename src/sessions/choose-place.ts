@@ -2,6 +2,7 @@ import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
+import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { isLogin, kindFor, runsConfined } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 
@@ -25,7 +26,16 @@ export async function choosePlace(
   if (setting && !(await places.provider(kind)).confined)
     refuse(`${setting} is a setting of containers`, "Add --docker or --kubernetes.");
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
-  return places.create(kind, { ...request, key: id, callerEnv, callerCwd: request.caller_cwd, progress, signal });
+  const firstTerminal = { rows: request.rows ?? DEFAULT_SIZE.rows, cols: request.cols ?? DEFAULT_SIZE.cols };
+  return places.create(kind, {
+    ...request,
+    key: id,
+    firstTerminal,
+    callerEnv,
+    callerCwd: request.caller_cwd,
+    progress,
+    signal,
+  });
 }
 
 function refuse(message: string, hint: string): never {

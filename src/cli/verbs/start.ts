@@ -69,7 +69,7 @@ export function startVerb(pty: Command, context: Context): void {
 }
 
 async function start(context: Context, [program, ...args]: string[], flags: StartFlags): Promise<void> {
-  const local = await context.local();
+  const caller = await context.caller();
   const {
     json: _json,
     docker,
@@ -101,7 +101,7 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
       git_name: gitName,
       git_email: gitEmail,
     },
-    local,
+    caller,
   );
   const reply = await context.call("pty/start", request, { progress: context.err });
   await print(context, flags, reply, reply.id);
