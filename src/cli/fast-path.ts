@@ -44,7 +44,7 @@ export function fastPath(runProgram: RunProgram): Routes {
       const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home));
       const progress = (text: string): void => void socket.write(encodeProgress(text));
       const options = { signal: gone.signal, progress };
-      const outcome = isOurs ? await runHere(runProgram, { env, args }, services.call, options) : undefined;
+      const outcome = isOurs ? await runHere(runProgram, { env, args }, services.callAnywhere, options) : undefined;
       socket.off("close", abort).write(encodeReply(outcome));
       socket.destroySoon();
     });

@@ -16,7 +16,7 @@ export async function becomeServer(options: Omit<ServerOptions, "routes">, runPr
   process.on("unhandledRejection", (err) => log.error({ err }, "unhandled rejection"));
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void lifecycle.end("shutdown"));
   server.services.registry.afterStops = giveBackMemory;
-  void server.closed.finally(() => process.exit(0));
+  void server.closed.finally(() => process.exit());
   return server;
 }
 

@@ -21,7 +21,9 @@ export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Ca
   const runtime = request.ssh === undefined ? kindFor(request, settings.runtime) : request.runtime;
   const defaults = isConfined(runtime) ? settings : undefined;
   const image = request.image ?? defaults?.image;
-  const place = { runtime, image, oci_runtime: request.oci_runtime ?? defaults?.ociRuntime };
+  // If nobody chose a kind, an image means whichever confined one the server prefers.
+  const chosen = (request.runtime ?? settings.runtime) ? runtime : undefined;
+  const place = { runtime: chosen, image, oci_runtime: request.oci_runtime ?? defaults?.ociRuntime };
   if (settings.url !== undefined) return { ...request, ...place };
   const mounts = request.mounts?.map((mount) =>
     /^\.|\//.test(mount.source) ? { ...mount, source: resolve(cwd, mount.source) } : mount,

@@ -30,11 +30,12 @@ export class EventLog {
   #recent: LoggedEvent[] = [];
   #recentBytes = 0;
   #retryAt = 0;
-  lastSeq = 0;
+  lastSeq: number;
   isClosed = false;
 
-  /** Opens the log in `directory`, going on from whatever is there. */
-  constructor(directory: string, maxBytes: number) {
+  /** Opens the log in `directory`, going on from whatever is there, or else from the number `after`. */
+  constructor(directory: string, maxBytes: number, after = 0) {
+    this.lastSeq = after;
     this.#directory = directory;
     this.#maxBytes = maxBytes;
     const names = namesIn(directory).filter((name) => /^\d+\.events$/.test(name));

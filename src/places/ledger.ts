@@ -1,4 +1,5 @@
 import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { ProviderKind, RuntimeRecord } from "../runtime/kinds.ts";
@@ -13,18 +14,26 @@ interface OwnerRecord {
   certificates?: Record<string, string | undefined>;
   /** A site that has no entry is a Docker engine. */
   kinds?: Record<string, ProviderKind>;
+  predecessors?: readonly string[];
 }
 
-interface KeyRecord {
+export interface KeyRecord {
   key: string;
   runtime: RuntimeRecord;
+}
+
+interface LedgerEvents {
+  saved: [pool: string, record: KeyRecord];
+  removed: [pool: string, key: string];
+  /** No place bears this predecessor's label any more. */
+  succeeded: [owner: string];
 }
 
 /**
  * What a state directory has on disk about its places. `owner.json` holds the label that they bear and the sites that
  * may have some. `containers/<pool>/<hash>.json` says which place belongs to one key of a pool.
  */
-export class Ledger implements Owner {
+export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
   readonly run = randomUUID();
   /** The sites at which this process has made places. */
   readonly usedHosts = new Set<string>();
@@ -33,12 +42,31 @@ export class Ledger implements Owner {
   #loaded: OwnerRecord | undefined;
 
   constructor(home: string) {
+    super();
     this.#ownerPath = join(home, "owner.json");
     this.#pools = join(home, "containers");
   }
 
   get id(): string {
     return this.#record.owner;
+  }
+
+  get predecessors(): readonly string[] {
+    return this.#record.predecessors ?? [];
+  }
+
+  /** Writes `id` down. Otherwise that waits for the first place. */
+  keep(): void {
+    this.#save({});
+  }
+
+  addPredecessor(owner: string): void {
+    this.#save({ predecessors: [...new Set([...this.predecessors, owner])] });
+  }
+
+  removePredecessor(owner: string): void {
+    this.#save({ predecessors: this.predecessors.filter((other) => other !== owner) });
+    this.emit("succeeded", owner);
   }
 
   get sites(): Site[] {
@@ -56,19 +84,25 @@ export class Ledger implements Owner {
     this.#saveSites(this.sites.filter(({ host }) => host !== site.host));
   }
 
+  pools(): string[] {
+    return namesIn(this.#pools);
+  }
+
   /** The keys of one pool, or of all, whether or not this server has opened them. */
   keys(pool?: string): KeyRecord[] {
-    if (pool === undefined) return namesIn(this.#pools).flatMap((name) => this.keys(name));
+    if (pool === undefined) return this.pools().flatMap((name) => this.keys(name));
     const names = namesIn(join(this.#pools, pool)).filter((name) => name.endsWith(".json"));
     return names.flatMap((name) => readRecord<KeyRecord>(join(this.#pools, pool, name), VERSION) ?? []);
   }
 
   saveKey(pool: string, record: KeyRecord): void {
     writeRecord(this.#pathOf(pool, record.key), VERSION, record);
+    this.emit("saved", pool, record);
   }
 
   removeKey(pool: string, key: string): void {
     rmSync(this.#pathOf(pool, key), { force: true });
+    this.emit("removed", pool, key);
   }
 
   removeAllKeys(): void {
@@ -81,12 +115,15 @@ export class Ledger implements Owner {
   }
 
   #saveSites(sites: Site[]): void {
-    const record = {
-      owner: this.id,
+    this.#save({
       engines: sites.map(({ host }) => host),
       certificates: Object.fromEntries(sites.map(({ host, certificates }) => [host, certificates])),
       kinds: Object.fromEntries(sites.map(({ host, kind }) => [host, kind])),
-    };
+    });
+  }
+
+  #save(change: Partial<OwnerRecord>): void {
+    const record = { ...this.#record, ...change };
     writeRecord(this.#ownerPath, VERSION, record);
     this.#loaded = record;
   }

@@ -6,11 +6,11 @@
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
-import type { FoundPlace, PlaceRequest, ProviderContext, Site } from "../runtime/provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
-import { Ledger } from "./ledger.ts";
+import { type KeyRecord, Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
 import { Pool, type PoolOptions } from "./pool.ts";
 import { Spares } from "./spares.ts";
@@ -21,19 +21,21 @@ export class Places {
   readonly provider: Providers;
   /** The kind that the operator chose, or else this host. */
   readonly defaultKind: RuntimeKind;
+  readonly ledger: Ledger;
   readonly #limits: Settings["containers"];
-  readonly #ledger: Ledger;
   readonly #log: Reporter | undefined;
   readonly #pools: Pool[] = [];
   readonly #spares: Spares;
   readonly #claimed = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
+  /** The same for the places that pools had. */
+  readonly #pooled = new Set<string>();
   readonly #stopping = new AbortController();
 
   constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
-    this.#ledger = new Ledger(settings.home);
-    const context = { settings, cwd, followsCallers, owner: this.#ledger, stopping: this.#stopping.signal };
+    this.ledger = new Ledger(settings.home);
+    const context = { settings, cwd, followsCallers, owner: this.ledger, stopping: this.#stopping.signal };
     this.provider = lazyProviders({ ...context, env: withoutServerKeys(env) });
     this.defaultKind = settings.runtime ?? "local";
     this.#limits = settings.containers;
@@ -64,7 +66,7 @@ export class Places {
 
   /** `name` tells this pool's records from those of others. */
   pool(name: string, options?: Partial<PoolOptions>): Pool {
-    const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.#ledger, log: this.#log };
+    const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.ledger, log: this.#log };
     const pool = new Pool(name, { ...this.#limits, kind: this.defaultKind, ...options }, parts);
     this.#pools.push(pool);
     return pool;
@@ -72,14 +74,36 @@ export class Places {
 
   /** Whoever reclaims must do so in this turn of the event loop, before any site has answered. */
   async begin(): Promise<void> {
-    const { run, usedHosts } = this.#ledger;
-    const pooled = new Set(this.#ledger.keys().map(({ runtime }) => machineOf(runtime)));
-    const isWanted = (found: FoundPlace): boolean =>
-      found.run === run || pooled.has(machineOf(found.record)) || this.#inherited.has(machineOf(found.record));
-    const swept = this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
+    for (const { runtime } of this.ledger.keys()) this.#pooled.add(machineOf(runtime));
+    const swept = this.#sweepStrays();
     // Until the sweep is over, the spares of an earlier run may be taking up the room.
     const stocked = swept.finally(() => this.#spares.begin());
     await Promise.all([stocked, ...this.#pools.map((pool) => pool.begin())]);
+  }
+
+  /** The site that this server has in common with its replicas. */
+  async sharedSite(): Promise<string> {
+    const provider: Provider = await this.provider(this.defaultKind);
+    const site = await provider.site?.();
+    if (site) this.ledger.addSite(site);
+    return site?.host ?? "";
+  }
+
+  /** Takes up a pool's place from a predecessor. */
+  inherit(pool: string, record: KeyRecord): void {
+    this.#pooled.add(machineOf(record.runtime));
+    this.#pools.find(({ name }) => name === pool)?.inherit(record);
+  }
+
+  /** Puts this owner's label on its predecessors' places, and removes those that nobody has inherited. */
+  async succeed(): Promise<void> {
+    const { predecessors } = this.ledger;
+    if (predecessors.length === 0) return;
+    const provider: Provider = await this.provider(this.defaultKind);
+    await provider.takeOver?.(await this.sharedSite(), predecessors);
+    await this.#sweepStrays();
+    for (const owner of predecessors) this.ledger.removePredecessor(owner);
+    await Promise.all(this.#pools.map((pool) => pool.begin()));
   }
 
   isIdle(): boolean {
@@ -95,7 +119,7 @@ export class Places {
   async end(ending: "stop" | "shutdown"): Promise<void> {
     await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
     if (ending !== "stop") return;
-    this.#ledger.removeAllKeys();
+    this.ledger.removeAllKeys();
     await this.#sweep(() => false);
   }
 
@@ -109,10 +133,17 @@ export class Places {
     return place;
   }
 
+  #sweepStrays(): Promise<void> {
+    const { run, usedHosts } = this.ledger;
+    const isWanted = (found: FoundPlace): boolean =>
+      found.run === run || [this.#pooled, this.#inherited].some((kept) => kept.has(machineOf(found.record)));
+    return this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
+  }
+
   async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {
-    const sweeps = this.#ledger.sites.map(async (site) => {
+    const sweeps = this.ledger.sites.map(async (site) => {
       const left = await (await this.provider(site.kind)).sweep(site.host, isWanted);
-      if (left === 0 && !isInUse?.(site)) this.#ledger.removeSite(site);
+      if (left === 0 && !isInUse?.(site)) this.ledger.removeSite(site);
     });
     // One engine that is gone must not cut the others short.
     await Promise.allSettled(sweeps);

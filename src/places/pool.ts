@@ -5,7 +5,7 @@ import { isConfined, type ProviderKind, type RuntimeRecord } from "../runtime/ki
 import type { PlaceRequest } from "../runtime/provider.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { Ledger } from "./ledger.ts";
+import type { KeyRecord, Ledger } from "./ledger.ts";
 import type { Claim, Hold, Place } from "./place.ts";
 import type { Spares } from "./spares.ts";
 
@@ -33,7 +33,7 @@ interface Slot extends Claim {
  */
 export class Pool {
   readonly confined: boolean;
-  readonly #name: string;
+  readonly name: string;
   readonly #options: PoolOptions;
   readonly #parts: PoolParts;
   /** A pool that is not confined may have these too, from a run with other settings. */
@@ -43,7 +43,7 @@ export class Pool {
 
   constructor(name: string, options: PoolOptions, parts: PoolParts) {
     this.confined = isConfined(options.kind);
-    this.#name = name;
+    this.name = name;
     this.#options = options;
     this.#parts = parts;
     for (const { key, runtime } of parts.ledger.keys(name)) this.#add(this.#recorded, key, runtime);
@@ -66,7 +66,7 @@ export class Pool {
 
   /** Removes the key's place with its files, as soon as nobody holds it. */
   async remove(key: string): Promise<void> {
-    if (this.#recorded.has(key)) this.#parts.ledger.removeKey(this.#name, key);
+    if (this.#recorded.has(key)) this.#parts.ledger.removeKey(this.name, key);
     const removals = [this.#recorded, this.#unrecorded].map(async (slots) => {
       const slot = slots.get(key);
       slots.delete(key);
@@ -77,11 +77,17 @@ export class Pool {
     await Promise.all(removals);
   }
 
+  /** Takes up a key whose place another replica made. */
+  inherit({ key, runtime }: KeyRecord): void {
+    this.#parts.ledger.saveKey(this.name, { key, runtime });
+    this.#expireLater(key, this.#add(this.#recorded, key, runtime));
+  }
+
   /** Reopens the places of an earlier run, which ends whatever that left running in them. */
   async begin(): Promise<void> {
     for (const [key, slot] of [...this.#recorded]) {
       if (this.#isClosed || this.#recorded.get(key) !== slot || slot.place.claims > 1) continue;
-      this.#expireLater(key, slot);
+      if (!slot.expiry) this.#expireLater(key, slot);
       await slot.place.open().catch(this.#warn("container not reopened"));
     }
   }
@@ -117,9 +123,9 @@ export class Pool {
 
   async #create(key: string, slot: Slot, request: Partial<PlaceRequest> | undefined): Promise<Runtime> {
     const { kind, defaults } = this.#options;
-    const runtime = await this.#parts.spares.supply(kind, { ...defaults, ...request, pool: this.#name, key });
+    const runtime = await this.#parts.spares.supply(kind, { ...defaults, ...request, pool: this.name, key });
     try {
-      if (this.#recorded.get(key) === slot) this.#parts.ledger.saveKey(this.#name, { key, runtime: runtime.record });
+      if (this.#recorded.get(key) === slot) this.#parts.ledger.saveKey(this.name, { key, runtime: runtime.record });
       return runtime;
     } catch (error) {
       await runtime.destroy();

@@ -137,6 +137,12 @@ export const LIMITS = {
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,
   toolCallsPerReply: 256,
+  /** A replica that has not reached Redis for this long counts as gone, and another takes over its pods. */
+  replicaLeaseMs: 10_000,
+  /** How long a request waits for the replica that has its session, or for that one's heir. */
+  replicaWaitMs: 30_000,
+  /** How long Redis remembers which replica had a stopped session, and which replicas have been succeeded. */
+  replicaMemoryMs: 30 * 86_400_000,
   /** The clients of `/mcp`, and how long one is remembered with no request or stream open. */
   mcpClients: 1000,
   mcpClientIdleMs: 86_400_000,

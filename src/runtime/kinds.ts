@@ -41,6 +41,11 @@ export function runsConfined({ container }: { container?: string }): boolean {
   return container !== undefined;
 }
 
+/** Whether one server can take such places over from another, as replicas do. */
+export function canChangeOwner(kind: ProviderKind | undefined): boolean {
+  return kind === "kubernetes";
+}
+
 /** Whether the place is another machine that is not tagent's, and is reached by logging in. */
 export function isLogin({ destination }: RuntimeRecord): boolean {
   return destination !== undefined;

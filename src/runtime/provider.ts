@@ -23,6 +23,10 @@ export interface Provider {
    * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
    */
   judgeSpare?(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit>;
+  /** Where this server makes its places. Only a kind that `canChangeOwner` has this and `takeOver`. */
+  site?(): Promise<Site>;
+  /** Makes all places of these owners the owner's own, without disturbing them. */
+  takeOver?(host: string, owners: readonly string[]): Promise<void>;
   /** Where commands run, in words that complete "Commands run". It reaches nothing, so it cannot fail. */
   describe(): string;
   /** Throws, with the remedy, if no place could be made now. */
@@ -72,6 +76,8 @@ export interface Owner {
   readonly id: string;
   /** Tells the places that this process made, or is still making, from those of an earlier one. */
   readonly run: string;
+  /** The owners whose places are this one's now, though some may still bear the old label. */
+  readonly predecessors: readonly string[];
   readonly sites: readonly Site[];
   /** Comes before a place is made there, so that no crash can leave one that nobody looks for. */
   addSite(site: Site): void;

@@ -37,13 +37,13 @@ export class Recovery {
   }
 
   /** Claims all their places at once. Then it tries one session at a time, first those that need no engine. */
-  async begin(): Promise<void> {
-    for (const record of this.#store.unstopped()) {
+  async takeUp(records: SessionRecord[]): Promise<void> {
+    for (const record of records) {
       if (record.transient) this.forget(record).catch(() => {});
       else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime) });
     }
     const order = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
-    for (const { id } of this.records().sort((one, other) => order(one) - order(other))) {
+    for (const { id } of records.toSorted((one, other) => order(one) - order(other))) {
       await this.recover(id).catch((error: unknown) => this.#listener.failed(id, error));
     }
   }

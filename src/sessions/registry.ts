@@ -84,9 +84,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
   async begin(): Promise<void> {
     this.#scheduleSweep(SWEEP.afterStopMs);
-    const all = this.#recovery.begin();
+    const all = this.#recovery.takeUp(this.store.unstopped());
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
+  }
+
+  /** The same for the sessions of another replica. They are claimed at once, and restored in the background. */
+  inherit(records: SessionRecord[]): void {
+    for (const record of records) this.store.save("terminal", record);
+    void this.#recovery.takeUp(records);
   }
 
   /** Waits until the session, if an earlier server left it, is restored or known to be lost. The same after a lost link. */

@@ -50,6 +50,7 @@ export class Session implements StoredSession, StepSession {
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
+  #hasRefusedAnswer = false;
   #ownCommand: string | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
   #replCommand: string | undefined;
@@ -131,6 +132,15 @@ export class Session implements StoredSession, StepSession {
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
     throw new TagentError("session_exited", "Session has exited", hint);
+  }
+
+  /** After a takeover, nobody knows whether a command was waiting. Its answer must not reach the fresh shell. */
+  refuseFirstAnswer(): void {
+    const mayHaveAsked = this.record.after_seq !== undefined && this.briefing.hasFreshShell && !this.commands.last;
+    if (!mayHaveAsked || this.#hasRefusedAnswer) return;
+    this.#hasRefusedAnswer = true;
+    const hint = "Nothing was typed. The session has a fresh shell with the same files, and the next call goes there.";
+    throw new TagentError("session_lost", "The session's replica has ended, and so has any command that ran", hint);
   }
 
   /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
@@ -13,9 +14,14 @@ import type { Settings } from "../settings/settings.ts";
 const VERSION = 1;
 const RECORD_FILE = "session.json";
 
-/** How a session was started. Its environment is not stored: that may hold secrets. */
-export interface SessionRecord extends Size {
+interface Inheritable {
   id: string;
+  /** It was taken over from another replica, whose log ended with this event and is gone. */
+  after_seq?: number;
+}
+
+/** How a session was started. Its environment is not stored: that may hold secrets. */
+export interface SessionRecord extends Size, Inheritable {
   name?: string;
   shell: string;
   args: string[];
@@ -33,8 +39,7 @@ export interface SessionRecord extends Size {
 }
 
 /** A session of `/execute`. It has no terminal, only the output of its jobs. */
-export interface ExecuteRecord {
-  id: string;
+export interface ExecuteRecord extends Inheritable {
   started_at: number;
   /** The first user who ran a command in it. */
   user?: string;
@@ -57,18 +62,22 @@ export interface StoredSession {
   readonly history: History;
 }
 
-/** The sessions on disk, of both kinds. Each has a directory with its record and its event log. */
-export class Store {
+type StoreEvents = { [Kind in SessionKind]: [RecordOfKind[Kind]] } & { removed: [SessionKind, string] };
+
+/** The sessions on disk, of both kinds. Each has a directory with its record and its event log. It emits each change. */
+export class Store extends EventEmitter<StoreEvents> {
   /** Lists the sessions of `/execute` that hold nothing but their log. Their table sets it, as only that knows. */
   unusedExecuteSessions: () => { usedAt: number; remove(): Promise<void> }[] = () => [];
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
+    super();
     this.#settings = settings;
   }
 
   save<Kind extends SessionKind>(kind: Kind, record: RecordOfKind[Kind]): void {
     writeRecord(join(this.#directory(kind, record.id), RECORD_FILE), VERSION, record);
+    (this as EventEmitter).emit(kind, record);
   }
 
   /** Oldest first. */
@@ -80,12 +89,13 @@ export class Store {
   }
 
   /** Goes on from what the session has on disk. */
-  openLog(kind: SessionKind, id: string): EventLog {
+  openLog(kind: SessionKind, { id, after_seq }: Inheritable): EventLog {
     const most = kind === "execute" ? LIMITS.executeLogBytes : Number.POSITIVE_INFINITY;
-    return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most));
+    return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most), after_seq);
   }
 
   async remove(kind: SessionKind, id: string): Promise<void> {
+    this.emit("removed", kind, id);
     await rm(this.#directory(kind, id), { recursive: true, force: true });
   }
 
@@ -153,7 +163,7 @@ export class Store {
 
   #load(record: SessionRecord): StoredSession {
     const history = new History(this.#directory("terminal", record.id));
-    return { record, log: this.openLog("terminal", record.id), history };
+    return { record, log: this.openLog("terminal", record), history };
   }
 
   #readRecord(id: string): SessionRecord | undefined {

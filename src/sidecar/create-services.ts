@@ -1,3 +1,4 @@
+import { Connection } from "../client/connection.ts";
 import { ExecuteSessions } from "../jobs/execute/sessions.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { Places } from "../places/places.ts";
@@ -53,5 +54,9 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
   lifecycle.add({ end: async () => places.cancelStarts() });
   const callWith: Services["callWith"] = (options) => createCall(createHandlers(services, options), policy, services);
-  return Object.assign(services, { call: callWith({}), callWith });
+  const call = callWith({});
+  // Requests are routed as they come in over HTTP, so this one goes in that way too.
+  const throughRoutes: Services["call"] = (name, input, options) =>
+    new Connection(services.url, access.key).call(name, input, options);
+  return Object.assign(services, { call, callAnywhere: cluster?.replicas ? throughRoutes : call, callWith });
 }

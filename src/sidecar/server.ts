@@ -10,6 +10,8 @@ import { createServices, type ServicesOptions } from "./create-services.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { announce } from "./presence.ts";
+import { forgetIfSucceeded, isReplica } from "./replicas/replicas.ts";
+import { routeAmongReplicas } from "./replicas/routing.ts";
 import type { Services } from "./services.ts";
 
 /** How long replies that are under way get once all work has ended. */
@@ -32,6 +34,7 @@ export interface Server {
 export async function startServer(options: ServerOptions): Promise<Server> {
   const { log } = options;
   loadBinding();
+  if (isReplica(options)) await forgetIfSucceeded(options.settings, log);
   const services = createServices(options);
   const app = createApp(services, [...FAMILIES, ...options.routes]);
   services.url = await listen(app, options);
@@ -64,6 +67,7 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
   // A web page can post plain text anywhere without asking first, but not JSON.
   app.removeContentTypeParser("text/plain");
   void app.register(websocket, { options: { maxPayload: LIMITS.requestBytes } });
+  if (services.cluster?.replicas) routeAmongReplicas(app, services, services.cluster.replicas);
   services.access.guard(app);
   app.setErrorHandler((error, _request, reply) => {
     const failure = requestError(error, reply);

@@ -15,7 +15,9 @@ import type { Tickets } from "./streams/tickets.ts";
 export interface Services extends CoreServices {
   /** Validates and carries out a native operation. */
   call: Call;
-  /** The same, with these options for the sessions that it starts. */
+  /** The same, for a caller who may name a session of another replica. */
+  callAnywhere: Call;
+  /** The same as `call`, with these options for the sessions that it starts. */
   callWith(options: SessionOptions): Call;
 }
 

@@ -2,12 +2,13 @@ import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { docker, IMAGES } from "./docker.ts";
+import { dockerHost, IMAGES } from "./docker.ts";
+import { runClient } from "./engine.ts";
 
 const NODE_IMAGE = "tagent-test-node";
 
 /** The base image with this machine's own Node, npm, registry and certificates, so that no image has to be pulled. */
-export function nodeImage(): string {
+export function nodeImage(host = dockerHost ?? ""): string {
   if (process.platform !== "linux") return "node:22-trixie-slim";
   const output = (...argv: string[]): string => execFileSync(argv[0] ?? "", argv.slice(1), { encoding: "utf8" }).trim();
   const certificates = process.env.NODE_EXTRA_CA_CERTS;
@@ -27,7 +28,7 @@ export function nodeImage(): string {
     cpSync(npm, join(context, "npm"), { recursive: true, dereference: true });
     if (certificates) cpSync(certificates, join(context, "certificates.pem"), { dereference: true });
     writeFileSync(join(context, "Dockerfile"), dockerfile.join("\n"));
-    docker("build", "--tag", NODE_IMAGE, "--network=none", "--force-rm", context);
+    runClient(host, ["build", "--tag", NODE_IMAGE, "--network=none", "--force-rm", context]);
   } finally {
     rmSync(context, { recursive: true, force: true });
   }

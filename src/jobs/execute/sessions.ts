@@ -48,7 +48,7 @@ export class ExecuteSession {
 
   /** Opened on first use, since that reads its last segment. */
   get log(): EventLog {
-    this.#log ??= this.#store.openLog("execute", this.id);
+    this.#log ??= this.#store.openLog("execute", this.record);
     return this.#log;
   }
 
@@ -113,9 +113,14 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     if (known) return known;
     if (this.#isClosed) throw serverStopping();
     if (this.#sessions.size >= LIMITS.executeSessions) this.#makeRoom();
-    const session = new ExecuteSession(this.#store, { id, started_at: Date.now() });
+    return this.add({ id, started_at: Date.now() });
+  }
+
+  /** Registers a new session, or one that another replica had. */
+  add(record: ExecuteRecord): ExecuteSession {
+    const session = new ExecuteSession(this.#store, record);
     session.save();
-    this.#sessions.set(id, session);
+    this.#sessions.set(record.id, session);
     this.emit("changed", session);
     return session;
   }

@@ -62,6 +62,12 @@ export class Namespace {
     return this.#call<V1Pod>("read the pod", "GET", `pods/${encodeURIComponent(name)}`).catch(unlessMissing);
   }
 
+  /** Undefined if there is none of this name. */
+  labelPod(name: string, labels: Record<string, string>): Promise<V1Pod | undefined> {
+    const path = `pods/${encodeURIComponent(name)}`;
+    return this.#call<V1Pod>("take the pod over", "PATCH", path, { metadata: { labels } }).catch(unlessMissing);
+  }
+
   async listPods(labelSelector: string): Promise<V1Pod[]> {
     type Page = { items: V1Pod[]; metadata: { continue?: string } };
     const pods: V1Pod[] = [];
@@ -121,11 +127,12 @@ export class Namespace {
 
   async #call<Reply>(action: string, method: string, path: string, body?: object): Promise<Reply> {
     const options = await this.credentials();
+    const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     try {
       const request = (this.host.startsWith("https:") ? requestTls : requestPlain)(`${this.host}/${path}`, {
         ...options,
         method,
-        headers: { ...options.headers, accept: "application/json", "content-type": "application/json" },
+        headers: { ...options.headers, accept: "application/json", "content-type": type },
         signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
       });
       // A later error also ends the response, and is reported from there.

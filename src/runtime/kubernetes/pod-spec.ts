@@ -73,6 +73,10 @@ export function containerOf({ metadata, spec }: V1Pod): V1Container {
   return spec?.containers.find((container) => container.name === name) ?? spec?.containers[0] ?? { name: "" };
 }
 
+export function ownerOf(pod: V1Pod | undefined): string {
+  return pod?.metadata?.labels?.[OWNER_LABEL] ?? "";
+}
+
 function sessionContainer(base: Partial<V1Container>, pod: Partial<V1PodSpec>, request: PodRequest): V1Container {
   const image = request.image ?? base.image ?? request.defaultImage;
   const variables = { ...gitIdentity(request), ...request.env };

@@ -14,7 +14,7 @@ import { type ExecEnd, ExecSocket, KILLED, type Outcome } from "./exec-socket.ts
 import { whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
-import { containerOf } from "./pod-spec.ts";
+import { containerOf, ownerOf } from "./pod-spec.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
@@ -35,6 +35,7 @@ export class Pod extends RelayedRuntime {
   readonly #namespace: Namespace;
   readonly #name: string;
   readonly #container: string;
+  readonly #owner: string;
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
@@ -42,6 +43,7 @@ export class Pod extends RelayedRuntime {
   readonly #orphans = new Set<string>();
   #reconnecting: Promise<void> | undefined;
   #memoryKills = 0;
+  #hasHadShell = false;
   #isDestroyed = false;
 
   private constructor(namespace: Namespace, pod: V1Pod) {
@@ -50,6 +52,7 @@ export class Pod extends RelayedRuntime {
     this.#namespace = namespace;
     this.#name = pod.metadata?.name ?? "";
     this.#container = name;
+    this.#owner = ownerOf(pod);
     this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
   }
 
@@ -103,6 +106,9 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async openShell(): Promise<ShellPipes> {
+    // A replica that takes the pod over kills this shell, and from then on the pod must be left alone.
+    if (this.#hasHadShell) await this.#readFate();
+    this.#hasHadShell = true;
     const exec = await this.#exec(["/bin/sh", "-c", "echo; exec /bin/sh"]);
     const shell = pipesOf(exec);
     shell.stderr.resume();
@@ -137,7 +143,7 @@ export class Pod extends RelayedRuntime {
     this.#fate ??= new TagentError("container_failed", "The pod has been removed", "Start another.");
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    await this.#namespace.deletePod(this.#name);
+    if (ownerOf(await this.#namespace.readPod(this.#name)) === this.#owner) await this.#namespace.deletePod(this.#name);
   }
 
   get #home(): Environment {
@@ -172,7 +178,9 @@ export class Pod extends RelayedRuntime {
   }
 
   async #readFate(): Promise<TagentError | undefined> {
-    this.#fate ??= whyEnded(this.#name, await this.#namespace.readPod(this.#name));
+    if (this.#fate) return this.#fate;
+    const pod = await this.#namespace.readPod(this.#name);
+    this.#fate ??= pod && ownerOf(pod) !== this.#owner ? takenOver(this.#name) : whyEnded(this.#name, pod);
     return this.#fate;
   }
 
@@ -181,6 +189,10 @@ export class Pod extends RelayedRuntime {
     while (!(await this.#readFate()) && performance.now() < deadline) await delay(STATUS_LAG.lookMs);
     return this.#fate;
   }
+}
+
+function takenOver(name: string): TagentError {
+  return new TagentError("container_failed", `Another replica has taken over the pod ${name}`, "Call that one.");
 }
 
 function noShell(end: ExecEnd): TagentError {

@@ -7,7 +7,7 @@ import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit } from "../provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, SpareFit } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { awaitStart } from "./await-start.ts";
 import { requireClient } from "./client.ts";
@@ -15,7 +15,7 @@ import { whyEnded } from "./fate.ts";
 import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
 import { Namespace } from "./namespace.ts";
 import { Pod } from "./pod.ts";
-import { containerOf, type NumericUser, type PodRequest, podSpec } from "./pod-spec.ts";
+import { containerOf, type NumericUser, ownerOf, type PodRequest, podSpec } from "./pod-spec.ts";
 import { Refusal } from "./refusal.ts";
 import { readTemplate } from "./template.ts";
 
@@ -25,8 +25,8 @@ const NOT_FOR_PODS = {
   pids_limit: "A pod's process limit is its kubelet's podPidsLimit.",
 } as const;
 const NOBODY: NumericUser = { uid: 65534, gid: 65534 };
-/** A sweep may find thousands, and each removal is a connection. */
-const REMOVALS_AT_ONCE = 20;
+/** A sweep may find thousands of pods, and each call is a connection. */
+const CALLS_AT_ONCE = 20;
 const REMEMBERED_IMAGES = 100;
 
 /** Pods in the namespace that the operator chose. */
@@ -57,10 +57,11 @@ export class KubernetesProvider implements Provider {
 
   async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
+    const { id, predecessors } = this.#context.owner;
     const namespace = await this.#recorded(engine);
-    const found = await namespace.readPod(container);
-    if (!found || found.metadata?.labels?.[OWNER_LABEL] !== this.#context.owner.id) return undefined;
-    return Pod.adopt(namespace, found);
+    let found = await namespace.readPod(container);
+    if (predecessors.includes(ownerOf(found))) found = await namespace.labelPod(container, { [OWNER_LABEL]: id });
+    return found && ownerOf(found) === id ? Pod.adopt(namespace, found) : undefined;
   }
 
   async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
@@ -69,10 +70,20 @@ export class KubernetesProvider implements Provider {
     const unwanted = owned.flatMap(({ metadata: { name = "", labels } = {} }) =>
       isWanted({ record: { kind: "kubernetes", container: name }, run: labels?.[RUN_LABEL] }) ? [] : name,
     );
-    for (let done = 0; done < unwanted.length; done += REMOVALS_AT_ONCE) {
-      await Promise.all(unwanted.slice(done, done + REMOVALS_AT_ONCE).map((name) => namespace.deletePod(name)));
-    }
+    await inBatches(unwanted, (name) => namespace.deletePod(name));
     return owned.length - unwanted.length;
+  }
+
+  async site(): Promise<Site> {
+    const paths = this.#kubeconfig();
+    return { kind: "kubernetes", host: (await this.#namespace(paths)).host, certificates: paths };
+  }
+
+  async takeOver(host: string, owners: readonly string[]): Promise<void> {
+    const namespace = await this.#recorded(host);
+    const pods = await namespace.listPods(`${OWNER_LABEL} in (${owners.join(",")})`);
+    const labels = { [OWNER_LABEL]: this.#context.owner.id };
+    await inBatches(pods, ({ metadata }) => namespace.labelPod(metadata?.name ?? "", labels));
   }
 
   async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
@@ -193,6 +204,12 @@ export class KubernetesProvider implements Provider {
     const config = await loadKubeconfig(paths, env);
     config.currentContext = settings.kubernetes.context ?? config.currentContext;
     return Namespace.recorded(config, host);
+  }
+}
+
+async function inBatches<Item>(items: Item[], call: (item: Item) => Promise<unknown>): Promise<void> {
+  for (let done = 0; done < items.length; done += CALLS_AT_ONCE) {
+    await Promise.all(items.slice(done, done + CALLS_AT_ONCE).map(call));
   }
 }
 

@@ -20,6 +20,7 @@ const REASONS: [pattern: RegExp, code: ErrorCode, remedy: string][] = [
     "container_failed",
     "Create it with `kubectl create namespace <namespace>`, or set kubernetes_namespace.",
   ],
+  [/cannot patch resource/, "forbidden", "In <namespace>, add patch on pods to the Role. Only replicas need it."],
   [
     /cannot \w+ resource/,
     "forbidden",

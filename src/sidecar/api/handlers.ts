@@ -6,6 +6,7 @@ import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { readOutput } from "../../sessions/output.ts";
 import type { SessionOptions } from "../../sessions/registry.ts";
+import type { Session } from "../../sessions/session.ts";
 import { packageVersion } from "../../settings/package.ts";
 import * as steps from "../../steps/verbs.ts";
 import type { CoreServices } from "../services.ts";
@@ -15,6 +16,11 @@ const ok = true;
 
 export function createHandlers(services: CoreServices, forSessions: SessionOptions): Handlers {
   const { registry, places, lifecycle } = services;
+  const toAnswer = (id: string): Session => {
+    const session = registry.get(id);
+    session.refuseFirstAnswer();
+    return session;
+  };
   return {
     "pty/start": async (input, { signal, progress }) => {
       if (input.ssh !== undefined && (services.access.hasUsers || forSessions.place)) throw sshRefused();
@@ -25,9 +31,9 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       checkCommandText(input.command);
       return steps.run(registry.get(input.id), input, signal);
     },
-    "pty/send": (input, { signal }) => steps.send(registry.get(input.id), input, signal),
-    "pty/press": (input, { signal }) => steps.press(registry.get(input.id), input, signal),
-    "pty/click": (input, { signal }) => steps.click(registry.get(input.id), input, signal),
+    "pty/send": (input, { signal }) => steps.send(toAnswer(input.id), input, signal),
+    "pty/press": (input, { signal }) => steps.press(toAnswer(input.id), input, signal),
+    "pty/click": (input, { signal }) => steps.click(toAnswer(input.id), input, signal),
     "pty/wait": (input, { signal }) => steps.wait(registry.get(input.id), input, signal),
     "pty/exec": ({ id, command }) => immediate.exec(registry.get(id), command),
     "pty/write": ({ id, input }) => immediate.write(registry.get(id), input),

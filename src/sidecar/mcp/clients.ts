@@ -17,6 +17,12 @@ interface McpClient {
 /** The clients of `/mcp`, by their MCP session id, the longest unheard first. */
 export class McpClients {
   readonly #clients = new Map<string, McpClient>();
+  readonly #idPrefix: string;
+
+  /** A replica begins each session id with its own, so that the others know where to pass requests. */
+  constructor(replica: string | undefined) {
+    this.#idPrefix = replica === undefined ? "" : `${replica}.`;
+  }
 
   /** A request without a session id begins a session, with the tools that `choose` gives. */
   async handle(request: FastifyRequest, reply: FastifyReply, choose: () => Promise<ToolSet>): Promise<void> {
@@ -65,7 +71,7 @@ export class McpClients {
       await oldest.transport.close();
     }
     const transport = new StreamableHTTPServerTransport({
-      sessionIdGenerator: randomUUID,
+      sessionIdGenerator: () => this.#idPrefix + randomUUID(),
       onsessioninitialized: (id) => void this.#clients.set(id, client),
     });
     const client: McpClient = { transport, open: 0 };

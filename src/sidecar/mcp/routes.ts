@@ -28,7 +28,7 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
       url,
       config: { keepsUsersApart: true },
       async handler(request, reply): Promise<void> {
-        clients ??= import("./clients.ts").then(({ McpClients }) => new McpClients());
+        clients ??= import("./clients.ts").then(({ McpClients }) => new McpClients(services.cluster?.replicas?.id));
         await (await clients).handle(request, reply, () => chooseTools(request, services));
       },
     });
@@ -37,7 +37,7 @@ export function mcpRoutes(app: FastifyInstance, services: Services): void {
 
 async function chooseTools(request: FastifyRequest, services: Services): Promise<ToolSet> {
   const { query, headers } = request;
-  const { call, settings, deployment, url, access } = services;
+  const { callAnywhere: call, settings, deployment, url, access } = services;
   const { tools = deployment?.flags.tools } = validate(z.object({ tools: z.enum(TOOL_SETS).optional() }), query);
   if (tools === "open-terminal") {
     const { openTerminalSet } = await import("./open-terminal-set.ts");

@@ -2,16 +2,18 @@ import { randomBytes } from "node:crypto";
 import { networkInterfaces } from "node:os";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
+import type { Logger } from "pino";
 import type { ExecuteSession, ExecuteSessions } from "../../jobs/execute/sessions.ts";
 import type { Gap } from "../../log/events.ts";
+import type { Places } from "../../places/places.ts";
 import { TagentError } from "../../protocol/errors.ts";
-import type { Reporter } from "../../protocol/reporter.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { StoredSession } from "../../sessions/store.ts";
 import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { isSameSecret } from "../access.ts";
 import type { Lifecycle, Tenant } from "../lifecycle.ts";
+import { isReplica, Replicas } from "../replicas/replicas.ts";
 import type { StreamMessage } from "../streams/messages.ts";
 import { PEER_HEADER } from "./forward.ts";
 import { SessionKeys, type SessionListing, type SharedSession } from "./keys.ts";
@@ -32,7 +34,8 @@ declare module "fastify" {
 interface Member {
   settings: Settings;
   deployment: Deployment | undefined;
-  log: Reporter;
+  log: Logger;
+  places: Places;
   lifecycle: Lifecycle;
   registry: Registry;
   executeSessions: ExecuteSessions;
@@ -41,6 +44,8 @@ interface Member {
 
 /** Joins the servers that share one Redis. It publishes this server's sessions there, and looks up the others'. */
 export class Cluster implements Tenant {
+  /** Only where `isReplica`. */
+  readonly replicas: Replicas | undefined;
   readonly #redisUrl: string;
   readonly #server: Member;
   readonly #link: RedisLink;
@@ -54,11 +59,13 @@ export class Cluster implements Tenant {
     this.#server = server;
     this.#link = new RedisLink(redisUrl, server.log);
     this.#publisher = new RedisPublisher(this.#link, server.log);
+    this.replicas = isReplica(server) ? new Replicas(this.#link, server) : undefined;
   }
 
   async begin(): Promise<void> {
     const { registry, executeSessions } = this.#server;
     this.#url = advertisedUrl(this.#server);
+    this.replicas?.begin(this.#url);
     registry.on("session", (session) => this.#mirrorTerminal(session));
     executeSessions.on("changed", (session) => this.#mirrorExecute(session));
     for (const session of executeSessions.list()) {
@@ -69,6 +76,7 @@ export class Cluster implements Tenant {
 
   async end(): Promise<void> {
     await this.#publisher.close();
+    await this.replicas?.end();
     await Promise.all([this.#link.close(), this.#replay?.close()]);
   }
 

@@ -1,0 +1,160 @@
+// What the replicas of one namespace know of each other, in Redis. Each thing that a request can name has a key, such as
+// `terminal:<id>`. Every step is one script, so two replicas can never both take the same thing.
+//
+//   members         Hash: each replica's address
+//   lease:<id>      Expires unless the replica renews it
+//   left            Set: the replicas that have ended in good order
+//   probation:<id>  The replica's own lease is new. Redis may have been away, and the others get time to return
+//   settling        Redis was empty a moment ago, so a key without a home may yet get one
+//   home:<key>      The replica that has the thing
+//   estate:<id>     Hash: the records from which another replica could go on with its things
+//   bequest:<id>    Set: the keys that it has inherited, and has yet to take up
+
+import { createHash } from "node:crypto";
+import type { Redis } from "ioredis";
+import { LIMITS } from "../../protocol/limits.ts";
+
+const ROOT = "tagent:replicas:1:";
+/** Enough for every replica to connect again and send what it has. */
+const SETTLE_MS = 3000;
+
+export interface Member {
+  id: string;
+  url: string;
+  /** Lets another replica pass calls on to it. */
+  token: string;
+}
+
+/** `wait` means that the home is about to change, or to become known. */
+export type Whereabouts = Member | "nowhere" | "wait";
+
+export interface Beat {
+  /** Redis did not know this replica, and so has none of its estate. */
+  isNew: boolean;
+  members: string[];
+  bequest: [key: string, record: string][];
+}
+
+const NAMES = `local at, me = ARGV[1], ARGV[2]
+local function isMember(id) return id and redis.call('HEXISTS', at .. 'members', id) == 1 end
+local function has(name) return redis.call('EXISTS', at .. name) == 1 end`;
+
+const BEAT = `${NAMES}
+local address, lease = ARGV[3], ARGV[4]
+if redis.call('EXISTS', '${ROOT}succeeded:' .. me) == 1 then return false end
+if not has('members') then redis.call('SET', at .. 'settling', '', 'PX', ${SETTLE_MS}) end
+if not has('lease:' .. me) then redis.call('SET', at .. 'probation:' .. me, '', 'PX', lease) end
+local isNew = redis.call('HSET', at .. 'members', me, address)
+redis.call('SET', at .. 'lease:' .. me, '', 'PX', lease)
+redis.call('SREM', at .. 'left', me)
+for _, other in ipairs(redis.call('HKEYS', at .. 'members')) do
+  if not has('lease:' .. other) and (redis.call('SREM', at .. 'left', other) == 1 or not has('probation:' .. me)) then
+    local estate = redis.call('HGETALL', at .. 'estate:' .. other)
+    for index = 1, #estate, 2 do
+      local key = estate[index]
+      if redis.call('GET', at .. 'home:' .. key) == other then
+        redis.call('SET', at .. 'home:' .. key, me)
+        redis.call('HSET', at .. 'estate:' .. me, key, estate[index + 1])
+        redis.call('SADD', at .. 'bequest:' .. me, key)
+      end
+    end
+    redis.call('DEL', at .. 'estate:' .. other, at .. 'bequest:' .. other)
+    redis.call('HDEL', at .. 'members', other)
+    redis.call('SET', '${ROOT}succeeded:' .. other, me, 'PX', ${LIMITS.replicaMemoryMs})
+  end
+end
+local bequest = {}
+for index, key in ipairs(redis.call('SMEMBERS', at .. 'bequest:' .. me)) do
+  bequest[index] = {key, redis.call('HGET', at .. 'estate:' .. me, key) or 'null'}
+end
+return {isNew, redis.call('HKEYS', at .. 'members'), bequest}`;
+
+/** A key that is given up keeps its home for a while: a stopped session's log is still there. */
+const WRITE = `${NAMES}
+if not isMember(me) then return 0 end
+for index = 3, #ARGV, 2 do
+  local key, record = ARGV[index], ARGV[index + 1]
+  redis.call('SREM', at .. 'bequest:' .. me, key)
+  if record ~= '' then
+    redis.call('SET', at .. 'home:' .. key, me)
+    redis.call('HSET', at .. 'estate:' .. me, key, record)
+  elseif redis.call('HDEL', at .. 'estate:' .. me, key) == 1 and redis.call('GET', at .. 'home:' .. key) == me then
+    redis.call('PEXPIRE', at .. 'home:' .. key, ${LIMITS.replicaMemoryMs})
+  end
+end
+return 1`;
+
+const FIND = `${NAMES}
+if not isMember(me) then return 'wait' end
+for index = 4, #ARGV do
+  local home = redis.call('GET', at .. 'home:' .. ARGV[index])
+  if isMember(home) then
+    if not has('lease:' .. home) or redis.call('SISMEMBER', at .. 'bequest:' .. home, ARGV[index]) == 1 then return 'wait' end
+    return redis.call('HGET', at .. 'members', home)
+  end
+end
+if has('settling') then return 'wait' end
+if ARGV[3] == 'claim' then redis.call('SET', at .. 'home:' .. ARGV[4], me, 'PX', ${LIMITS.replicaMemoryMs}) end
+return 'nowhere'`;
+
+const ALL = `${NAMES}
+if not isMember(me) or has('settling') then return false end
+for _, id in ipairs(redis.call('HKEYS', at .. 'members')) do
+  if not has('lease:' .. id) or has('bequest:' .. id) then return false end
+end
+return redis.call('HVALS', at .. 'members')`;
+
+const LEAVE = `${NAMES}
+if not isMember(me) then return end
+redis.call('DEL', at .. 'lease:' .. me)
+redis.call('SADD', at .. 'left', me)`;
+
+/** Whether another replica has taken over from the one with this id. */
+export async function wasSucceeded(redis: Redis, id: string): Promise<boolean> {
+  return (await redis.exists(`${ROOT}succeeded:${id}`)) === 1;
+}
+
+/** The directory, as one replica sees it over one connection. */
+export class Directory {
+  readonly #redis: Redis;
+  readonly #prefix: string;
+  readonly #self: Member;
+
+  constructor(redis: Redis, site: string, self: Member) {
+    this.#redis = redis;
+    this.#prefix = `${ROOT}${createHash("sha256").update(site).digest("hex").slice(0, 16)}:`;
+    this.#self = self;
+  }
+
+  /** Renews the lease, and inherits from those who have none. Undefined if this replica has been succeeded. */
+  async beat(): Promise<Beat | undefined> {
+    type Reply = [number, string[], Beat["bequest"]] | null;
+    const reply = (await this.#run(BEAT, [JSON.stringify(this.#self), LIMITS.replicaLeaseMs])) as Reply;
+    return reply ? { isNew: reply[0] === 1, members: reply[1], bequest: reply[2] } : undefined;
+  }
+
+  /** A key with no record is given up. False if this replica is no member. */
+  async write(entries: [key: string, record: string | undefined][]): Promise<boolean> {
+    const fields = entries.flatMap(([key, record = ""]) => [key, record]);
+    return (await this.#run(WRITE, fields)) === 1;
+  }
+
+  /** The home of the first key that has one. With `claims`, this replica is the first key's home if none has. */
+  async find(keys: string[], claims: boolean): Promise<Whereabouts> {
+    const reply = (await this.#run(FIND, [claims ? "claim" : "", ...keys])) as string;
+    return reply === "wait" || reply === "nowhere" ? reply : (JSON.parse(reply) as Member);
+  }
+
+  /** Undefined while some sessions are between two replicas. */
+  async members(): Promise<Member[] | undefined> {
+    return ((await this.#run(ALL, [])) as string[] | null)?.map((member) => JSON.parse(member) as Member);
+  }
+
+  async leave(): Promise<void> {
+    await this.#run(LEAVE, []);
+  }
+
+  #run(script: string, args: (string | number)[]): Promise<unknown> {
+    return this.#redis.call("EVAL", [script, 0, this.#prefix, this.#self.id, ...args]);
+  }
+}

@@ -1,0 +1,131 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { expect, onTestFinished, test } from "vitest";
+import { IN_PODS, podsOf } from "../../runtime/kubernetes/fixture.ts";
+import { startRedis } from "../../services/redis.ts";
+import { eventually } from "../../support/eventually.ts";
+import { end, execute, listen, newSession, processesLike } from "../../support/server.ts";
+import { newUser, type User } from "../../support/tagent.ts";
+import { Client } from "../compat/open-terminal/client.ts";
+import { connect, TRANSPORTS } from "../mcp/fixture.ts";
+
+async function twoReplicas(firstEnv = {}) {
+  const redis = await startRedis();
+  onTestFinished(() => redis.kill());
+  const env = { ...IN_PODS, TAGENT_REDIS_URL: redis.url, TAGENT_API_KEY: "shared" };
+  const [one, other] = [newUser({ env: { ...env, ...firstEnv } }), newUser({ env })];
+  const [server] = await Promise.all([one.serve(), other.serve()]);
+  await eventually(async () =>
+    expect(await Promise.all([one, other].map((user) => user.json("list")))).toEqual([[], []]),
+  );
+  return { redis, one, other, server };
+}
+
+const adaAt = (user: User) => new Client(user.server, { "x-user-id": "ada" });
+const sandbox = async (user: User, command: string) =>
+  (await (await user.fetch("/api/sandboxterminal/execute", { json: { command } })).json()).standardOutput;
+const namesOf = async (user: User) => (await podsOf(user)).map(({ metadata }) => metadata.name).sort();
+
+test("either replica answers for whatever the other has", async () => {
+  const { one, other } = await twoReplicas();
+  const { id } = await one.json("start", "--name=work", "--shell=bash");
+  expect(await other.json("run", "work", "read -p 'Sure? ' word; echo $word")).toMatchObject({ evidence: "kernel" });
+  expect(await other.json("send", id, "yes")).toMatchObject({ state: "done", output: "yes\n" });
+  expect((await other.pty("start", "--name=work")).stderr).toContain("The name work is in use");
+  const joined = await other.json("start", "--join", id);
+  expect((await other.json("list")).map((session) => session.id)).toEqual([id, joined.id]);
+  expect(await other.json("run", "unknown", "true")).toMatchObject({ code: "session_not_found" });
+
+  const bytes = randomBytes(1_000_000);
+  await other.pty("cp", other.writeFile("sent", bytes), `${id}:/tmp/file`);
+  await other.pty("cp", `${joined.id}:/tmp/file`, "back");
+  expect(readFileSync(join(other.home, "back")).equals(bytes)).toBe(true);
+
+  // Each request of this client goes to the other replica than the last.
+  let turn = 0;
+  const transport = TRANSPORTS.http(one);
+  const inTurn = (_url, init) => fetch(`${[other, one][turn++ % 2].server.url}/mcp`, init);
+  const mcp = await connect(Object.assign(transport, { _fetch: inTurn }));
+  for (const word of ["first", "second"]) {
+    expect(await mcp.call("terminal_run", { id, command: `echo ${word}` })).toMatchObject({ output: `${word}\n` });
+  }
+  await mcp.close();
+
+  await adaAt(one).run("echo hers > /tmp/note");
+  expect((await adaAt(other).upload("/tmp", "upload", "sent"))[0]).toBe(200);
+  const terminal = await adaAt(other).ok("POST /api/terminals");
+  const socket = await adaAt(other).connect(`/api/terminals/${terminal.id}`);
+  socket.type("cat /tmp/note /tmp/upload\r");
+  await socket.shows("hers\r\nsent");
+  socket.socket.close();
+
+  await other.pty("stop", id);
+  expect((await other.pty("output", id)).stdout).toBe("second\n");
+  expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([2, 0]);
+  expect((await other.fetch("/v1/pty/run", { json: { id }, headers: { authorization: "" } })).status).toBe(401);
+  expect((await one.fetch("/v1/pty/list", { json: {}, headers: { "tagent-replica": "guess" } })).status).toBe(503);
+});
+
+test("when one is killed, the other takes over every kind of pod, and removes the spare", async () => {
+  const { redis, one, other, server } = await twoReplicas({ TAGENT_WARM_POOL: "1" });
+  const { id } = await one.json("start", "--name=work", "--shell=bash", "--env=COLOUR=red");
+  const joined = await one.json("start", "--join", id);
+  await one.json("run", id, "echo kept > note; sleep 600 & read -p 'Sure? '");
+  const session = await newSession(one);
+  const heard = await listen(other, session, "stdout");
+  await execute(one, session, "echo before | tee /tmp/note");
+  await adaAt(one).run("echo hers > /tmp/note");
+  await sandbox(one, "echo shared > /tmp/note");
+  await heard.until("before");
+  // A Redis that comes back empty must learn it all again.
+  await redis.restart();
+  const client = new Redis(redis.url);
+  onTestFinished(() => client.disconnect());
+  await eventually(async () => {
+    expect(await other.json("list")).toHaveLength(2);
+    expect(await client.get(`terminal:${session}:stdout`)).toContain("before");
+    expect(await podsOf(one)).toHaveLength(5);
+  });
+
+  await end(server, "SIGKILL");
+  expect(await other.json("send", "work", "echo typed")).toMatchObject({ code: "session_lost" });
+  const reply = await other.json("run", id, `cat note; echo $COLOUR; ${processesLike("sleep 600")}`);
+  expect(reply).toMatchObject({ fresh_shell: true, output: "kept\nred\n" });
+  expect(await other.json("run", joined.id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
+  expect(await execute(other, session, "cat /tmp/note")).toMatchObject({
+    stdout: "before\n",
+    notice: expect.stringContaining("files are kept"),
+  });
+  expect((await execute(other, session, "true", { user: { id: "bob", email: "" } })).status).toBe(403);
+  await heard.until("before\nbefore");
+  expect([await adaAt(other).run("cat /tmp/note"), await sandbox(other, "cat /tmp/note")]).toEqual(["hers", "shared"]);
+  await eventually(async () => expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([0, 4]));
+
+  await one.serve();
+  expect(await one.json("run", id, "cat note")).toMatchObject({ output: "kept\n" });
+  await other.pty("server", "stop");
+  expect(await podsOf(other)).toEqual([]);
+}, 180_000);
+
+test("one that ends in good order hands over, and one that was only frozen leaves the pods alone", async () => {
+  const { one, other, server } = await twoReplicas();
+  const { id } = await one.json("start", "--shell=bash");
+  await one.json("run", id, "echo kept > note");
+  const pods = await namesOf(one);
+
+  server.child.kill("SIGSTOP");
+  onTestFinished(() => void server.child.kill("SIGCONT"));
+  expect(await other.json("run", id, "true")).toMatchObject({ error: expect.stringContaining("Lost the replica") });
+  expect(await other.json("run", id, "cat note; mine=1")).toMatchObject({ fresh_shell: true, output: "kept\n" });
+  server.child.kill("SIGCONT");
+  expect((await once(server.child, "exit"))[0]).toBe(1);
+  expect(await other.json("run", id, "echo $mine")).toMatchObject({ output: "1\n" });
+
+  await one.serve();
+  process.kill(other.server.pid, "SIGTERM");
+  await eventually(async () => expect(await namesOf(one)).toEqual(pods));
+  expect(await one.json("run", id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
+});
