@@ -7,6 +7,7 @@ import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import type { CallOptions, Input, SessionInfo } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
@@ -133,6 +134,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const survivor = session ? undefined : this.#recovery.find(idOrName);
     if (survivor) throw unusable(survivor);
     return session ?? notFound(idOrName);
+  }
+
+  /** Follows each step. */
+  noteEntered(idOrName: string): void {
+    const { record, briefing } = this.find(idOrName) ?? {};
+    if (!record || record.entered === briefing?.shell?.via) return;
+    record.entered = briefing?.shell?.via;
+    attempt(() => this.store.save("terminal", record));
   }
 
   ownerOf(id: string): string | undefined {

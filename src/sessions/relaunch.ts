@@ -1,3 +1,4 @@
+import type { CommandRecord } from "../log/history.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
 import { parseRecord } from "../settings/record-file.ts";
@@ -23,9 +24,13 @@ export async function relaunch(
     .catch(() => runtime.resolve(undefined, { cwd: "/" }));
   const stored = store.open({ ...old, shell, cwd, args: wasShell && shell === old.shell ? old.args : [] });
   try {
-    await closeInterrupted(stored);
+    const opener = (await closeInterrupted(stored)).findLast(({ last_seq }) => last_seq !== undefined);
     stored.log.append({ type: "restored" });
-    return await launch(stored, runtime, { env, pager: old.pager, restoredNotice });
+    const session = await launch(stored, runtime, { env, pager: old.pager, restoredNotice });
+    // Its caller still takes an entered shell for the current one.
+    const via = opener?.command ?? old.entered;
+    if (via !== undefined) session.briefing.swapShell({ depth: 1, host: "", user: "", via });
+    return session;
   } catch (error) {
     stored.log.close();
     throw error;
@@ -44,12 +49,17 @@ export async function renew(store: Store, { record, runtime, terminal }: Session
   }
 }
 
-/** Ends, with no exit code, the command that was running when its server died. */
-export async function closeInterrupted({ log, history }: StoredSession): Promise<void> {
-  const command = await history.find();
-  if (!command || command.duration_ms !== null) return;
-  history.record({ ...command, last_seq: log.lastSeq, duration_ms: Date.now() - command.started_at });
-  log.append({ type: "done", id: command.id, exit_code: null });
+/**
+ * Ends, with no exit code, the commands that were running when their server died, and gives them as they were. Those
+ * that had opened an entered shell have a `last_seq`.
+ */
+export async function closeInterrupted({ log, history }: StoredSession): Promise<CommandRecord[]> {
+  const open = (await history.list()).filter(({ duration_ms }) => duration_ms === null);
+  for (const command of open.toReversed()) {
+    history.record({ last_seq: log.lastSeq, ...command, duration_ms: Date.now() - command.started_at });
+    log.append({ type: "done", id: command.id, exit_code: null });
+  }
+  return open;
 }
 
 /** A container's own environment holds its first session's variables. Those of one that joins go in a file there. */

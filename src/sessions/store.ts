@@ -31,6 +31,8 @@ export interface SessionRecord extends Size, Inheritable {
   /** The names of its extra variables. */
   variables?: string[];
   pager?: boolean;
+  /** The command that opened the entered shell, if its caller is in one. A fresh shell must not be taken for that. */
+  entered?: string;
   /** It runs in a runtime that someone else keeps, and ends with its server. */
   transient?: boolean;
   /** Its server ended, and it could not go on. */

@@ -34,7 +34,7 @@ export default async function setUp(project: TestProject): Promise<() => Promise
   const engine = directory ? await findEngine() : undefined;
   if (directory && engine) {
     ensureImages(engine.host);
-    await loadImages({ directory, engine: engine.host }, [IMAGES.tools, IMAGES.busybox]);
+    await loadImages({ directory, engine: engine.host }, Object.values(IMAGES));
   }
 
   const run = `tagent-test-${randomBytes(4).toString("hex")}`;

@@ -64,13 +64,21 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description:
       `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
       "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
-      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start.",
+      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
+      "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
+      command: z.string().describe("Shell text of any length. Empty with `enter` and `id`: enter the shell that shows"),
     }),
     async run({ id, ...args }, terminals, options) {
       if (id === undefined) return stepResult(await terminals.runInOwn(args, options), args);
-      return stepResult(await terminals.call("pty/run", { id, ...args }, options), args);
+      const { command, enter, timeout_ms, max_bytes } = args;
+      // Every tool costs a model some context, so `pty/enter` has none of its own.
+      const reply =
+        enter && command === ""
+          ? terminals.call("pty/enter", { id, timeout_ms, max_bytes }, options)
+          : terminals.call("pty/run", { id, ...args }, options);
+      return stepResult(await reply, args);
     },
   }),
   stepTool("send", "For prompts and REPLs."),

@@ -38,6 +38,12 @@ test("after a dropped stream the session goes on in its pod, and an answer never
   await cut("read -p 'Sure? '");
   const answer = await user.json("send", id, "echo typed");
   expect(answer).toMatchObject({ state: "done", exit_code: null, unsent: 1, fresh_shell: true });
+
+  await user.json("run", id, "--enter", "bash --norc");
+  link.drop();
+  await eventually(async () => expect(await infoOf(user, id)).toMatchObject({ recovery: "pending" }));
+  expect(await user.json("run", id, "echo inner")).toMatchObject({ code: "shell_ended" });
+  await expectFreshShell(user, id);
 });
 
 test("a job whose stream drops says so, and does not run on unseen", async () => {

@@ -73,6 +73,7 @@ test("when one is killed, the other takes over every kind of pod, and removes th
   const { redis, one, other, server } = await twoReplicas({ TAGENT_WARM_POOL: "1" });
   const { id } = await one.json("start", "--name=work", "--shell=bash", "--env=COLOUR=red");
   const joined = await one.json("start", "--join", id);
+  await one.json("run", joined.id, "--enter", "bash --norc");
   await one.json("run", id, "echo kept > note; sleep 600 & read -p 'Sure? '");
   const session = await newSession(one);
   const heard = await listen(other, session, "stdout");
@@ -94,6 +95,7 @@ test("when one is killed, the other takes over every kind of pod, and removes th
   expect(await other.json("send", "work", "echo typed")).toMatchObject({ code: "session_lost" });
   const reply = await other.json("run", id, `cat note; echo $COLOUR; ${processesLike("sleep 600")}`);
   expect(reply).toMatchObject({ fresh_shell: true, output: "kept\nred\n" });
+  expect(await other.json("run", joined.id, "echo inner")).toMatchObject({ code: "shell_ended" });
   expect(await other.json("run", joined.id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
   expect(await execute(other, session, "cat /tmp/note")).toMatchObject({
     stdout: "before\n",
