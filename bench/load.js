@@ -9,6 +9,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { bothShells, inTmux, paired } from "./latency.js";
 import { quantile, timed } from "./rig.js";
 
+const { BENCH_IMAGE, BENCH_KUBECONFIG } = process.env;
+const PODS = 50;
 const LOG_BYTES = 43e6;
 const cat = (times) => `cat${" log".repeat(times)}`;
 const run = (times) => `tagent pty run bench '${cat(times)}' --timeout 0`;
@@ -119,6 +121,31 @@ export const LOAD = [
       const { megabytes, wakeUps } = rig.usage();
       await delay(10_000);
       return { ours: (megabytes - before) / 500, note: `wake-ups in 10 s: ${rig.usage().wakeUps - wakeUps}` };
+    },
+  },
+  {
+    work: "Memory for each of 50 idle pod sessions",
+    unit: "MB",
+    target: 2,
+    needs: BENCH_KUBECONFIG && BENCH_IMAGE ? undefined : "BENCH_KUBECONFIG and BENCH_IMAGE",
+    settings: { KUBECONFIG: BENCH_KUBECONFIG, TAGENT_RUNTIME: "kubernetes", TAGENT_IMAGE: BENCH_IMAGE },
+    async measure(rig) {
+      const open = async () =>
+        rig.call("run", { id: (await rig.call("start", { shell: "bash" })).id, command: "ls /" });
+      const atRest = () => delay(20_000).then(() => rig.usage());
+      // The first loads the Kubernetes client.
+      await open();
+      const before = await atRest();
+      const starts = [];
+      for (let count = 0; count < PODS; count++) starts.push(await timed(open));
+      const after = await atRest();
+      const each = (name) => (after[name] - before[name]) / PODS;
+      const notes = [
+        `${each("descriptors").toFixed(1)} descriptors each`,
+        `${before.megabytes.toFixed(0)} MB with one`,
+        `${(quantile(starts, 0.5) / 1000).toFixed(1)} s to the first reply`,
+      ];
+      return { ours: each("megabytes"), note: notes.join("; ") };
     },
   },
 ];

@@ -42,6 +42,16 @@ describe.runIf(available("docker"))("a session's container", () => {
     );
   });
 
+  test("runs under the OCI runtime that is named, and under no other", async () => {
+    const id = await start("--oci-runtime", "io.containerd.runc.v2");
+    expect(docker("inspect", "--format={{.HostConfig.Runtime}}", await containerOf(id))).toBe(
+      "io.containerd.runc.v2\n",
+    );
+    const env = { TAGENT_OCI_RUNTIME: "none" };
+    const refused = await user.tagent(["pty", "start", "--image", IMAGES.tools], { env });
+    expect(refused).toMatchObject({ status: 1, stderr: expect.stringMatching(/none.*docker info/s) });
+  });
+
   test("has a git identity of its own", async () => {
     const [named, plain] = await Promise.all([
       start("--git-name", "Zoë $(id) O'Neil", "--git-email", "z@example.com"),
