@@ -36,6 +36,7 @@ test("the page has the settings' defaults", async () => {
     retention_size: settings.retention.bytes,
     max_containers: settings.containers.max,
     container_idle_timeout: settings.containers.idleMs,
+    kubernetes_start_timeout: settings.kubernetes.startTimeoutMs,
     execute_timeout: settings.executeTimeoutMs,
     agent_command_timeout: settings.agent.timeoutMs,
     agent_output_size: settings.agent.outputBytes,
