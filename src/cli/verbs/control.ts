@@ -50,7 +50,8 @@ function describe(session: SessionInfo): string {
   ];
   const details = Object.entries({ name, image, ssh, entered: entered && whereIs(entered) });
   const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
-  return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
+  const forwards = (session.forwards ?? []).map(({ address, port }) => `${address}->${port}`);
+  return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
 
 function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {

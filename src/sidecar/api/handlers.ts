@@ -56,6 +56,12 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await session.resize(size);
       return withShell(id, { ok, ...size });
     },
+    "pty/forward": (input, { signal }) =>
+      withShell(input.id, registry.forwards.open(registry.get(input.id), input, signal)),
+    "pty/unforward": ({ id, port }) => {
+      registry.forwards.close(registry.get(id).id, port);
+      return withShell(id, { ok });
+    },
     "pty/output": (input, { signal }) => withShell(input.id, readOutput(registry.getStored(input.id), input, signal)),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();
