@@ -2,10 +2,13 @@
 // into one's own directory. From there on, all goes as after a restart.
 
 import type { Redis } from "ioredis";
+import type { Logger } from "pino";
+import type { ExecuteSessions } from "../../jobs/execute/sessions.ts";
 import type { KeyRecord } from "../../places/ledger.ts";
+import type { Places } from "../../places/places.ts";
+import type { Registry } from "../../sessions/registry.ts";
 import type { ExecuteRecord, SessionRecord } from "../../sessions/store.ts";
 import { SessionKeys } from "../redis/keys.ts";
-import type { CoreServices } from "../services.ts";
 import { KEYS, POOLS_OF_ONE } from "./homes.ts";
 
 /** One with no field only gives its key a home. */
@@ -16,7 +19,12 @@ interface Holding {
   place?: KeyRecord & { pool: string };
 }
 
-export type Holders = Pick<CoreServices, "places" | "registry" | "executeSessions" | "log">;
+export interface Holders {
+  places: Places;
+  registry: Registry;
+  executeSessions: ExecuteSessions;
+  log: Logger;
+}
 
 export class Estate {
   /** Each key's holding, as JSON. */

@@ -15,9 +15,10 @@ import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
 import { canChangeOwner } from "../../runtime/kinds.ts";
+import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
+import type { Lifecycle } from "../lifecycle.ts";
 import { RedisLink } from "../redis/link.ts";
-import type { CoreServices } from "../services.ts";
 import { Directory, type Member, type Whereabouts, wasSucceeded } from "./directory.ts";
 import { Estate, type Holders } from "./estate.ts";
 import type { Subject } from "./homes.ts";
@@ -28,10 +29,10 @@ const ENTRIES_PER_WRITE = 500;
 /** What a state directory knows of sessions and places. */
 const RECORDS = ["sessions", "execute", "containers", "owner.json"];
 
-type SetUp = Pick<CoreServices, "settings"> & Partial<Pick<CoreServices, "deployment">>;
+type Host = Holders & { lifecycle: Lifecycle };
 
 /** A sidecar is one user's, and so has no replicas. */
-export function isReplica({ settings, deployment }: SetUp): boolean {
+export function isReplica({ settings, deployment }: { settings: Settings; deployment?: Deployment }): boolean {
   return deployment !== undefined && settings.redisUrl !== undefined && canChangeOwner(settings.runtime);
 }
 
@@ -56,7 +57,7 @@ export async function forgetIfSucceeded({ home, redisUrl = "" }: Settings, log: 
 export class Replicas {
   readonly token = randomBytes(32).toString("base64url");
   readonly #link: RedisLink;
-  readonly #server: Holders & Pick<CoreServices, "lifecycle">;
+  readonly #server: Host;
   readonly #estate: Estate;
   /** The keys whose latest change Redis may not have. */
   readonly #unsent = new Set<string>();
@@ -68,7 +69,7 @@ export class Replicas {
   #renewedAt = Number.NEGATIVE_INFINITY;
   #isFlushDue = false;
 
-  constructor(link: RedisLink, server: Holders & Pick<CoreServices, "lifecycle">) {
+  constructor(link: RedisLink, server: Host) {
     this.#link = link;
     this.#server = server;
     this.#estate = new Estate(server, (key) => this.#noteChange(key));
