@@ -71,13 +71,17 @@ export interface Runtime {
    * direction ends by itself; a connection that is cut closes without an `end`. `signal` cuts it at any time.
    */
   connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined>;
-  /** Makes a new link if the old one has dropped. Only a place that outlasts its link has this. */
+  /** True where a session goes on after a lost link, until the place is known to have ended. */
+  readonly canReconnect?: boolean;
+  /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */
   reconnect?(): Promise<void>;
   /**
    * Whether a confined place has certainly stopped or gone. One that is frozen, or out of memory or processes, has not.
    * This throws if that cannot be found out.
    */
   hasStopped?(): Promise<boolean>;
+  /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
+  takeMemoryKill?(): Promise<boolean>;
   /** Ends the runtime for good: a container is removed with its files. */
   destroy(): Promise<void>;
 }

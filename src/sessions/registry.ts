@@ -7,6 +7,7 @@ import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import type { CallOptions, Input, SessionInfo } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
@@ -20,7 +21,7 @@ import { endProcesses } from "./end-processes.ts";
 import { Forwards } from "./forwarding/forwards.ts";
 import { awaitReady, chooseProgram, launch } from "./launch.ts";
 import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
-import { keepVariables, relaunch } from "./relaunch.ts";
+import { keepVariables, relaunch, renew } from "./relaunch.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 
@@ -43,6 +44,14 @@ export interface SessionOptions extends CallOptions {
   idleMs?: number;
 }
 
+interface Entry {
+  session: Session;
+  hold: Hold;
+  idleTimer?: NodeJS.Timeout;
+  /** Replaces `session`, whose link was lost. */
+  renewal?: Promise<void>;
+}
+
 /** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
@@ -52,7 +61,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #settings: Settings;
   readonly #places: Places;
   readonly #log: Reporter;
-  readonly #sessions = new Map<string, { session: Session; hold: Hold; idleTimer?: NodeJS.Timeout }>();
+  readonly #sessions = new Map<string, Entry>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The owners of the sessions that have one, from the moment at which each begins to start. */
@@ -79,14 +88,27 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
   async begin(): Promise<void> {
     this.#scheduleSweep(SWEEP.afterStopMs);
-    const all = this.#recovery.begin();
+    const all = this.#recovery.takeUp(this.store.unstopped());
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
   }
 
-  /** Waits until the session, if an earlier server left it, is restored or known to be lost. */
-  recover(idOrName: string): Promise<void> {
-    return this.#recovery.recover(idOrName);
+  /** The same for the sessions of another replica. They are claimed at once, and restored in the background. */
+  inherit(records: SessionRecord[]): void {
+    for (const record of records) this.store.save("terminal", record);
+    void this.#recovery.takeUp(records);
+  }
+
+  /** Waits until the session, if an earlier server left it, is restored or known to be lost. The same after a lost link. */
+  async recover(idOrName: string): Promise<void> {
+    await this.#recovery.recover(idOrName);
+    const entry = this.#sessions.get(this.find(idOrName)?.id ?? "");
+    if (entry?.session.awaitsRenewal) {
+      entry.renewal ??= this.#renew(entry).finally(() => {
+        entry.renewal = undefined;
+      });
+    }
+    await entry?.renewal;
   }
 
   /** The live sessions and those without a terminal, oldest first. */
@@ -127,6 +149,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
+  /** Follows each step. */
+  noteEntered(idOrName: string): void {
+    const { record, briefing } = this.find(idOrName) ?? {};
+    if (!record || record.entered === briefing?.shell?.via) return;
+    record.entered = briefing?.shell?.via;
+    attempt(() => this.store.save("terminal", record));
+  }
+
   ownerOf(id: string): string | undefined {
     return this.#owners.get(id);
   }
@@ -161,12 +191,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Forgets the session and ends all its processes; with the last session of a container, removes that. May give a warning. */
   async stop(session: Session): Promise<string | undefined> {
+    const renewal = this.#sessions.get(session.id)?.renewal;
+    if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
     this.forwards.close(session.id);
     clearTimeout(entry?.idleTimer);
-    if (entry) return this.#track(session.id, undefined, this.#end(session, entry.hold));
+    if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold));
     await this.#changing.get(session.id)?.done;
     return undefined;
   }
@@ -272,6 +304,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await awaitReady(session);
   }
 
+  async #renew(entry: Entry): Promise<void> {
+    this.#requireOpen();
+    const session = await renew(this.store, entry.session);
+    if (!session) return;
+    entry.session = session;
+    this.emit("session", session);
+    await awaitReady(session);
+  }
+
   /** Ends the session's processes, but leaves its record and its container to the next server. */
   async #suspend(session: Session): Promise<void> {
     this.#sessions.delete(session.id);
@@ -310,12 +351,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   #stopWhenIdle(id: string, idleMs: number): void {
     const entry = this.#sessions.get(id);
     if (!entry) return;
-    const { session } = entry;
     const look = (): void => {
+      const { session } = entry;
       if (session.idleMs < idleMs) this.#stopWhenIdle(id, idleMs);
       else if (this.find(id)) this.stop(session).catch(() => {});
     };
-    entry.idleTimer = setTimeout(look, Math.min(idleMs - session.idleMs, LONGEST_TIMER_MS)).unref();
+    entry.idleTimer = setTimeout(look, Math.min(idleMs - entry.session.idleMs, LONGEST_TIMER_MS)).unref();
   }
 
   #scheduleSweep(ms: number): void {
