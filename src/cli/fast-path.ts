@@ -5,6 +5,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import type { Caller } from "../client/caller.ts";
 import { attempt } from "../protocol/attempt.ts";
+import { messageOf } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { Call, CallOptions } from "../protocol/operations.ts";
 import { configPaths, loadSettings } from "../settings/settings.ts";
@@ -41,7 +42,7 @@ export function fastPath(runProgram: RunProgram): Routes {
       socket.once("close", abort);
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
-      const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home));
+      const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home).catch(() => false));
       const progress = (text: string): void => void socket.write(encodeProgress(text));
       const options = { signal: gone.signal, progress };
       const outcome = isOurs ? await runHere(runProgram, { env, args }, services.callAnywhere, options) : undefined;
@@ -126,6 +127,11 @@ async function runHere(
     signal,
     exitCode: 0,
   };
-  const status = await runProgram(args, context);
+  // Once the reply has been hijacked, nothing else would answer the caller.
+  const status = await runProgram(args, context).catch((error: unknown) => {
+    wantsProcess = true;
+    stderr += `${messageOf(error)}\n`;
+    return 1;
+  });
   return !hasActed && (wantsProcess || stdout.length > MAX_RELAYED_LENGTH) ? undefined : { status, stdout, stderr };
 }

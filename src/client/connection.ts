@@ -4,6 +4,7 @@ import { parseObject } from "../protocol/attempt.ts";
 import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
+import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
 const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot|stop)|image\/build|server\/stop)$/;
@@ -37,7 +38,7 @@ export class Connection {
       path: `/v1/${name}`,
       headers: { "content-type": "application/json", accept: progress ? "application/x-ndjson" : "application/json" },
       body: JSON.stringify(input),
-      timeoutMs: UNHURRIED.test(name) ? undefined : LIMITS.replyMs,
+      timeoutMs: patienceFor(name, input),
       signal,
     });
     return (await this.#readReply(response, progress, signal)) as never;
@@ -119,4 +120,11 @@ export class Connection {
 export function lostServer(server: string, reason: string): TagentError {
   const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
   return new TagentError("server_unavailable", `Lost ${server}: ${reason}`, hint);
+}
+
+/** A server that is frozen must not hold a caller who named a timeout. */
+function patienceFor(name: OperationName, input: { timeout_ms?: number; enter_delay_ms?: number }): number | undefined {
+  const { timeout_ms: timeoutMs, enter_delay_ms: delayMs = 0 } = input;
+  if (timeoutMs) return Math.min(timeoutMs + delayMs + LIMITS.stepGraceMs, LONGEST_TIMER_MS);
+  return timeoutMs === 0 || UNHURRIED.test(name) ? undefined : LIMITS.replyMs;
 }

@@ -7,6 +7,8 @@ import { addAbortListener } from "node:events";
 import type { Hold } from "../places/place.ts";
 import type { PolicyRules } from "../policy/rules.ts";
 import { Bell } from "../pty/bell.ts";
+import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
+import type { System } from "../runtime/system.ts";
 import { Capture, type OutputOptions } from "./capture.ts";
 import type { JobProcess, ShellCommand } from "./process.ts";
 
@@ -67,6 +69,7 @@ export class Job<Process extends JobProcess = JobProcess> {
   readonly #bell = new Bell();
   readonly #cancel = new AbortController();
   #gently = false;
+  #system: System | undefined;
 
   constructor(request: JobRequest<Process>, steps: JobSteps<Process>) {
     this.id = request.id ?? randomUUID();
@@ -93,7 +96,12 @@ export class Job<Process extends JobProcess = JobProcess> {
     this.#cancel.abort();
     const result = await this.ended.catch(() => undefined);
     // A command that ended by itself may have left daemons.
-    if (!result?.stoppedBy) await this.process?.kill(gently);
+    if (!result?.stoppedBy) await this.#killProcess();
+  }
+
+  /** The deadline holds even if the place is frozen, and cannot be told. */
+  async #killProcess(): Promise<void> {
+    if (this.process && this.#system) await unlessSilent(this.#system, this.process.kill(this.#gently));
   }
 
   async #live(request: JobRequest<Process>, { admit, launch }: JobSteps<Process>): Promise<JobResult> {
@@ -103,7 +111,10 @@ export class Job<Process extends JobProcess = JobProcess> {
     try {
       await admit(signal);
       hold = await request.place();
-      const chosen = await request.prepare?.(hold, signal);
+      const { system } = hold.runtime;
+      this.#system = system;
+      const chosen = request.prepare && (await unlessSilent(system, request.prepare(hold, signal)));
+      if (chosen === SILENT) throw notAnswering("The command was not started.");
       signal.throwIfAborted();
       const process = await launch(hold, { command, shell: "/bin/sh", cwd, env, ...chosen });
       await request.onStart?.(process);
@@ -140,7 +151,7 @@ export class Job<Process extends JobProcess = JobProcess> {
         () => "cancellation",
       );
     let stoppedBy = await until(() => exitCode !== null || overflowed());
-    if (stoppedBy || overflowed()) await process.kill(this.#gently);
+    if (stoppedBy || overflowed()) await this.#killProcess();
     const finished = Promise.all([stdout.finish(), stderr.finish()]).then(() => bell.ring());
     // A listener that has stalled gets no more time than the command itself.
     await until(() => stdout.finished && stderr.finished);

@@ -46,6 +46,14 @@ export const LIMITS = {
   /** How long a client waits for a connection, and for the reply to an operation that does not itself wait. */
   connectMs: 5000,
   replyMs: 30_000,
+  /** How long past a step's timeout a client waits for the reply. The session may have had to be restored first. */
+  stepGraceMs: 120_000,
+  /** How long a Docker engine may take over one call, other than a build or a pull. */
+  engineMs: 60_000,
+  /** While a call waits for the server that owns its session, how long that may leave a check unanswered. */
+  ownerSilenceMs: 10_000,
+  /** A session is started only if this many file descriptors are free, since calls and commands need them too. */
+  spareDescriptors: 32,
   /** A session's machine that leaves a question open for this long counts as not answering. */
   linkSilenceMs: 2000,
   /** How long `signal`, `resize` and `stop` wait for such a machine. */

@@ -16,6 +16,7 @@ import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { runsConfined } from "../runtime/kinds.ts";
 import { unlessSilent } from "../runtime/silence.ts";
 import type { Settings } from "../settings/settings.ts";
+import { requireSpareDescriptors } from "./admission.ts";
 import { choosePlace } from "./choose-place.ts";
 import { endProcesses } from "./end-processes.ts";
 import { Forwards } from "./forwarding/forwards.ts";
@@ -236,6 +237,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       const message = `There are already ${this.#settings.maxSessions} sessions`;
       throw new TagentError("limit_reached", message, "Stop some, or raise the setting max_sessions.");
     }
+    requireSpareDescriptors();
   }
 
   #newId(): string {

@@ -1,10 +1,15 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { removeContainer } from "../../src/runtime/docker/container.ts";
+import { Engine } from "../../src/runtime/docker/engine.ts";
+import { lower } from "../support/limits.ts";
 import { docker, dockerHost, IMAGES, startEngine } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
-import { expectAlive } from "../support/server.ts";
+import { containersOf, execute, expectAlive, listen, newSession } from "../support/server.ts";
 import { newUser, ROOT, sharedUser } from "../support/tagent.ts";
 
 describe.runIf(available("docker"))("in a container of its own, a sidecar", () => {
@@ -85,6 +90,26 @@ describe.runIf(available("docker"))("when a container", () => {
     expect((await user.json("run", await user.start("--join", box), "cat /tmp/work")).output).toBe("precious\n");
   });
 
+  test("is paused, a step and a job both keep their deadlines", async () => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    await user.serve();
+    const [box, session] = [await user.start("--docker"), await newSession(user)];
+    await user.pty("run", box, "echo started; sleep 600", "--until", "started");
+    const stdout = await listen(user, session, "stdout");
+    await execute(user, session, "true");
+    const running = execute(user, session, "echo started; sleep 600", { timeoutMs: 8000 });
+    await stdout.until("started");
+    docker("pause", ...containersOf(user));
+    onTestFinished(() => void docker("unpause", ...containersOf(user)));
+    const [step, job, next] = await Promise.all([
+      user.json("wait", box, "--timeout", "100ms"),
+      running,
+      execute(user, session, "true"),
+    ]);
+    expect(step).toMatchObject({ state: "running", not_answering: true });
+    expect([job.timedOut, next.status]).toEqual([true, 504]);
+  });
+
   test("runs out of memory, the command dies and the shell goes on", async () => {
     const box = await user.start("--image", IMAGES.tools, "--memory", "64m", "--shell", "bash");
     expect(await user.json("run", box, "python3 -c 'b\"x\" * 2**29' ")).toMatchObject({
@@ -123,4 +148,14 @@ test.runIf(available("docker", "dockerd"))("a stopped engine ends its own sessio
   // Otherwise the next server would bring it back.
   expect(readFileSync(join(user.state, "sessions", box, "session.json"), "utf8")).toContain("stopped_at");
   await expectAlive(user, other);
+});
+
+test.runIf(available("docker"))("a call to an engine that has fallen silent is given up", async () => {
+  const socket = join(newUser().home, "engine.sock");
+  const frozen = createServer((request, response) => request.url.includes("_ping") && response.end());
+  await once(frozen.listen(socket), "listening");
+  onTestFinished(() => void frozen.close());
+  lower({ engineMs: 2000 });
+  const engine = await Engine.connect({ PATH: process.env.PATH, DOCKER_HOST: `unix://${socket}` });
+  await expect(removeContainer(engine, "any")).rejects.toMatchObject({ code: "engine_unavailable" });
 });

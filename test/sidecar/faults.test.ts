@@ -3,8 +3,9 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { Connection } from "../../src/client/connection.ts";
 import { serveInProcess } from "../support/in-process.ts";
-import { fake } from "../support/limits.ts";
+import { fake, lower } from "../support/limits.ts";
 import { expectAlive } from "../support/server.ts";
 import { ENTRIES, newUser } from "../support/tagent.ts";
 
@@ -69,4 +70,31 @@ test("idle_timeout spares a session on which a caller waits", async () => {
   await vi.advanceTimersByTimeAsync(2 * 3_600_000);
   expect(registry.find(awaited.id)).toBeUndefined();
   vi.useRealTimers();
+});
+
+test("a sidecar keeps descriptors for its callers, and each of them gets an answer when even those run out", async () => {
+  const user = newUser();
+  const ids = [await user.start(), await user.start(), await user.start(), await user.start()];
+  const { pid } = user.server;
+  const limit = (more: number) => {
+    const open = readdirSync(`/proc/${pid}/fd`).length;
+    execFileSync("prlimit", ["--pid", String(pid), `--nofile=${open + more}:`]);
+  };
+  limit(16);
+  expect((await user.pty("start")).stderr).toMatch(/running out of file descriptors.*ulimit/s);
+  await expectAlive(user, ids[0]);
+  limit(2);
+  const replies = await Promise.all(ids.map((id) => user.pty("run", id, "sleep 600", "--timeout", "1s")));
+  limit(100);
+  for (const { stderr } of replies) expect(stderr).toMatch(/^\[(running|error)/);
+});
+
+test("a client gives up on a frozen server some time after its step's timeout", async () => {
+  const user = newUser();
+  const id = await user.start();
+  const { url, key, pid } = user.server;
+  lower({ stepGraceMs: 1 });
+  process.kill(pid, "SIGSTOP");
+  const waiting = new Connection(url, key).call("pty/wait", { id, timeout_ms: 1 });
+  await expect(waiting.finally(() => process.kill(pid, "SIGCONT"))).rejects.toThrow("did not answer in time");
 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import type Docker from "dockerode";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { findExecutable } from "../local/local-runtime.ts";
 import type { Environment } from "../runtime.ts";
@@ -33,17 +34,22 @@ export class Engine {
   readonly host: string;
   readonly certificates: string | undefined;
   readonly api: Docker;
+  /** For builds and pulls, which may be silent for any length of time. */
+  readonly patientApi: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
 
-  private constructor(path: string, env: Environment, endpoint: EngineAddress, api: Docker) {
+  private constructor(path: string, env: Environment, endpoint: EngineAddress, Client: typeof Docker) {
     const { DOCKER_CONTEXT: _context, ...rest } = env;
     const tls: Environment = endpoint.certificates ? { DOCKER_CERT_PATH: endpoint.certificates } : {};
     const verify: Environment = endpoint.certificates && !env.DOCKER_HOST ? { DOCKER_TLS_VERIFY: "1" } : {};
     this.host = endpoint.host;
     this.certificates = endpoint.certificates;
     this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
-    this.api = api;
+    const options = connectionOptions(endpoint, env);
+    // A channel of ssh has no timeout to set.
+    this.api = new Client({ ...options, timeout: options.protocol === "ssh" ? undefined : LIMITS.engineMs });
+    this.patientApi = new Client(options);
   }
 
   /** The engine that `docker` would use in this environment. It has answered a ping. */
@@ -63,7 +69,7 @@ export class Engine {
     try {
       const endpoint = env.DOCKER_HOST ? addressOfVariables(env.DOCKER_HOST, env) : await addressOfContext(path, env);
       host = endpoint.host;
-      const engine = new Engine(path, env, endpoint, new Client(connectionOptions(endpoint, env)));
+      const engine = new Engine(path, env, endpoint, Client);
       await promisify(engine.api.modem.dial.bind(engine.api.modem))({
         path: "/_ping",
         method: "GET",

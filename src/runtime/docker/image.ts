@@ -59,7 +59,7 @@ export async function buildImage(
 ): Promise<void> {
   progress(`Building the image ${build.tag} from ${DOCKERFILE}\n`);
   try {
-    const events = await engine.api.buildImage(
+    const events = await engine.patientApi.buildImage(
       { context: packagePath("."), src: [DOCKERFILE] },
       {
         dockerfile: DOCKERFILE,
@@ -82,7 +82,7 @@ export async function buildImage(
 async function pullImage(engine: Engine, image: string, progress: Progress): Promise<void> {
   progress(`Pulling the image ${image}\n`);
   try {
-    await follow(engine, await engine.api.pull(image), progress);
+    await follow(engine, await engine.patientApi.pull(image), progress);
   } catch (error) {
     const hint = "Check its name. For a private registry, `docker pull` it first.";
     throw new TagentError("image_unavailable", `Cannot pull the image ${image}: ${reasonOf(error)}`, hint);

@@ -36,6 +36,16 @@ describe.runIf(available("redis-server"))("on the host", () => {
     expect(await cacheHealth(one)).toBe("healthy");
   });
 
+  test("a call that is passed on gets 503 while its owner is frozen", async () => {
+    const { one, other, server } = await twoServers("--runtime", "local");
+    const id = await newSession(one);
+    server.child.kill("SIGSTOP");
+    const reply = await execute(other, id, "true").finally(() => server.child.kill("SIGCONT"));
+    expect(reply.status).toBe(503);
+    expect(JSON.stringify(reply)).toContain("frozen");
+    expect(await execute(other, id, "echo back")).toMatchObject({ text: "back\n" });
+  });
+
   test("a server's policy also holds for the commands that it passes on", async () => {
     const { one, serve } = await twoServers("--runtime", "local");
     const strict = newUser({ env: { TAGENT_POLICY_BLOCK: "uname" } });
