@@ -66,7 +66,7 @@ export class SessionProcess implements JobProcess {
     this.exited.then(() => this.#retire()).catch(() => {});
   }
 
-  static async start(registry: Registry, place: Hold, request: ShellCommand & Size): Promise<SessionProcess> {
+  static async start(registry: Registry, place: Hold, request: ShellCommand & Size, user?: string): Promise<SessionProcess> {
     const { command, ...program } = request;
     const { system } = place.runtime;
     const scratch = place.runtime.scratchDirectory(randomUUID());
@@ -75,7 +75,7 @@ export class SessionProcess implements JobProcess {
       if (isLong) await system.writeFile(`${scratch}/command`, command);
       await system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
-      const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, awaitReady: false });
+      const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, user, awaitReady: false });
       session.noteOwnCommand(command);
       return new SessionProcess(registry, session, scratch);
     } catch (error) {

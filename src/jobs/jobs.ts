@@ -16,7 +16,7 @@ const SWEEP_LOG_FILES_MS = 3_600_000;
 /** A job that its caller comes back to. */
 export type KeptJob = Job<SessionProcess> & { process: SessionProcess };
 
-type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & { size: Size; logFiles: LogFileSettings };
+type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & { size: Size; logFiles: LogFileSettings; user?: string };
 
 /** The table of all jobs, and the one way to start one. So the policy sees each, and the server's end kills each. */
 export class Jobs {
@@ -52,12 +52,12 @@ export class Jobs {
   }
 
   /** Starts a command in a session of its own. It outlives `signal`, and stays listed for a while after its end. */
-  async start({ signal, size, logFiles, ...request }: KeptJobRequest): Promise<KeptJob> {
+  async start({ signal, size, logFiles, user, ...request }: KeptJobRequest): Promise<KeptJob> {
     const warn = (err: unknown): void =>
       this.#log.warn({ err, directory: logFiles.logDirectory }, "the logs of commands failed");
     const file = new LogFile(logFiles, request.command, warn);
     const launch = (hold: Hold, command: ShellCommand): Promise<SessionProcess> =>
-      SessionProcess.start(this.#registry, hold, { ...command, ...size });
+      SessionProcess.start(this.#registry, hold, { ...command, ...size }, user);
     const job = this.#add({ ...request, ...file.hooks }, launch, signal);
     void Promise.allSettled([job.ended]).then(() => (isKept(job) ? this.#forgetLater(job) : this.forget(job)));
     await job.waitFor("start", Number.POSITIVE_INFINITY);

@@ -73,6 +73,14 @@ export class EventLog {
     this.#recentBytes = 0;
   }
 
+  /** Removes all events from the disk. An empty segment stays, whose name keeps their numbers from being used again. */
+  clear(): void {
+    if (this.#segments.length === 0) return;
+    this.#writing = undefined;
+    new Segment(this.#directory, this.lastSeq + 1).create();
+    for (const segment of this.#segments.splice(0)) segment.remove();
+  }
+
   /** No more events will come. Reading goes on working. */
   close(): void {
     this.isClosed = true;

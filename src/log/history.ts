@@ -1,13 +1,14 @@
-import { appendFileSync, createReadStream } from "node:fs";
+import { appendFileSync, createReadStream, existsSync, openSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { errnoOf } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
+import { KIB, LIMITS } from "../protocol/limits.ts";
 import type { CommandInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { parseRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
+/** Each of the two files may have this part of the log's size, but has room for a few of the longest commands. */
+const FILE = { perLog: 8, minBytes: 256 * KIB };
 
 /** A command, and where its output lies in the log: after `after_seq`, up to `last_seq`. */
 export interface CommandRecord extends CommandInfo {
@@ -16,16 +17,24 @@ export interface CommandRecord extends CommandInfo {
   last_seq?: number;
 }
 
-/** A session's commands, as JSON lines. Each is written when it starts and again when it ends. */
+/**
+ * A session's commands, as JSON lines. Each is written when it starts and again when it ends. A file that is full
+ * replaces the one before it, so the oldest commands go.
+ */
 export class History {
   readonly #path: string;
+  readonly #olderPath: string;
+  readonly #maxBytes: number;
+  #bytes: number | undefined;
   /** Also kept in memory, so that the last command's output can be found when the disk is full. */
   #latest: CommandRecord | undefined;
   /** Of the last command to start. One that has opened an entered shell is written again after later ones. */
   #lastId: number | undefined;
 
-  constructor(directory: string) {
+  constructor(directory: string, logBytes: number) {
     this.#path = join(directory, "commands.jsonl");
+    this.#olderPath = join(directory, "commands.1.jsonl");
+    this.#maxBytes = Math.max(logBytes / FILE.perLog, FILE.minBytes);
   }
 
   record(command: CommandRecord): void {
@@ -33,7 +42,14 @@ export class History {
     if (command.last_seq === undefined) this.#lastId = command.id;
     try {
       // The line break comes first, so that a torn line spoils no other.
-      appendFileSync(this.#path, `\n${JSON.stringify({ version: VERSION, ...command })}`, { mode: 0o600 });
+      const line = Buffer.from(`\n${JSON.stringify({ version: VERSION, ...command })}`);
+      this.#bytes ??= statSync(this.#path, { throwIfNoEntry: false })?.size ?? 0;
+      if (this.#bytes >= this.#maxBytes) {
+        this.#bytes = 0;
+        renameSync(this.#path, this.#olderPath);
+      }
+      this.#bytes += line.length;
+      appendFileSync(this.#path, line, { mode: 0o600 });
     } catch {
       // A terminal goes on when its disk is full.
     }
@@ -57,17 +73,23 @@ export class History {
       commands.set(command.id, command);
       commands.delete(command.id - LIMITS.listedCommands);
     }
-    return [...commands.values()];
+    return [...commands.values()].sort((one, other) => one.id - other.id);
   }
 
   async *#read(): AsyncGenerator<CommandRecord> {
+    // Both are opened in one turn, since a command may replace one with the other meanwhile.
+    const inputs = [this.#olderPath, this.#path]
+      .filter((path) => existsSync(path))
+      .map((path) => createReadStream(path, { fd: openSync(path, "r") }));
     try {
-      for await (const line of createInterface({ input: createReadStream(this.#path) })) {
-        const command = parseRecord<CommandRecord>(line, VERSION);
-        if (command) yield command;
+      for (const input of inputs) {
+        for await (const line of createInterface({ input })) {
+          const command = parseRecord<CommandRecord>(line, VERSION);
+          if (command) yield command;
+        }
       }
-    } catch (error) {
-      if (errnoOf(error) !== "ENOENT") throw error;
+    } finally {
+      for (const input of inputs) input.destroy();
     }
     if (this.#latest) yield this.#latest;
   }

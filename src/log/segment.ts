@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, rmSync, writevSync } from "node:fs";
+import { closeSync, openSync, readSync, rmSync, writeFileSync, writevSync } from "node:fs";
 import { join } from "node:path";
 import { attempt } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
@@ -33,6 +33,10 @@ export class Segment {
 
   get start(): ReadPosition {
     return { offset: SIGNATURE.length, seq: this.firstSeq };
+  }
+
+  create(): void {
+    attempt(() => writeFileSync(this.#path, "", { mode: 0o600 }));
   }
 
   /** Throws if the disk did not take all of it. Readers stop at a torn frame, so nothing may be appended after that. */

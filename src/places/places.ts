@@ -6,14 +6,14 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import { kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import { isConfined, kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type KeyRecord, Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
-import { Pool, type PoolOptions } from "./pool.ts";
+import { Pool, type PoolOptions, tooManyContainers } from "./pool.ts";
 import { Spares } from "./spares.ts";
 
 type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & { env: NodeJS.ProcessEnv };
@@ -28,6 +28,8 @@ export class Places {
   readonly #pools: Pool[] = [];
   readonly #spares: Spares;
   readonly #claimed = new Set<Place>();
+  /** The confined places that belong to no pool. Together they have the limit of one. */
+  readonly #ofSessions = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
@@ -56,14 +58,18 @@ export class Places {
   }
 
   /** A new place, which goes with its last holder. */
-  create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
-    return this.#newPlace().hold(() => this.#spares.supply(kind, request));
+  async create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
+    if (isConfined(kind) && this.#ofSessions.size >= this.#limits.max) throw tooManyContainers(this.#limits.max);
+    const place = this.#newPlace();
+    if (isConfined(kind)) this.#ofSessions.add(place);
+    return place.hold(() => this.#spares.supply(kind, request));
   }
 
   /** Claims a place that `create` made in an earlier run, without reaching it. */
   reclaim(record: RuntimeRecord): Claim {
     const place = this.#inherited.get(machineOf(record)) ?? this.#newPlace(record);
     if (runsConfined(record)) this.#inherited.set(machineOf(record), place);
+    if (runsConfined(record)) this.#ofSessions.add(place);
     return place.claim();
   }
 
@@ -138,6 +144,7 @@ export class Places {
     this.#claimed.add(place);
     place.onGone = (): void => {
       this.#claimed.delete(place);
+      this.#ofSessions.delete(place);
       this.#spares.refillSoon();
     };
     return place;

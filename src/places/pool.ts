@@ -103,8 +103,7 @@ export class Pool {
     if (!this.confined) return this.#add(this.#unrecorded, key);
     if (this.#isClosed) throw serverStopping();
     if (this.#recorded.size < this.#options.max) return this.#add(this.#recorded, key);
-    const hint = "End a session, wait until an idle one expires, or raise the setting max_containers.";
-    throw new TagentError("limit_reached", `There are already ${this.#options.max} containers`, hint);
+    throw tooManyContainers(this.#options.max);
   }
 
   #add(slots: Map<string, Slot>, key: string, record?: RuntimeRecord): Slot {
@@ -146,4 +145,9 @@ export class Pool {
   #warn(message: string): (error: unknown) => void {
     return (error) => this.#parts.log?.warn({ error: String(error) }, message);
   }
+}
+
+export function tooManyContainers(max: number): TagentError {
+  const hint = "End a session, wait until an idle one expires, or raise the setting max_containers.";
+  return new TagentError("limit_reached", `There are already ${max} containers`, hint);
 }

@@ -38,6 +38,8 @@ export const LIMITS = {
   recordedCommandLength: 64 * KIB,
   /** `history` lists the latest of these; `output` reaches older ones too. */
   listedCommands: 100_000,
+  /** Sessions whose program has ended, and that nobody has stopped. Each still has its screen in memory. */
+  endedSessions: 1000,
   /** The stopped sessions whose logs are kept. */
   stoppedSessions: 2000,
   /** Open streams of events, and how often each of them and each WebSocket gets a sign of life. */

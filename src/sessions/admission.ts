@@ -1,9 +1,24 @@
 import { closeSync, openSync } from "node:fs";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { Settings } from "../settings/settings.ts";
+
+/** Throws if there is no room for another session. `users` has an entry for each one that is not over. */
+export function requireRoom(settings: Settings, users: readonly (string | undefined)[], user: string | undefined): void {
+  const { maxSessions, maxSessionsPerUser } = settings;
+  if (users.length >= maxSessions) {
+    const hint = "Stop some, or raise the setting max_sessions.";
+    throw new TagentError("limit_reached", `There are already ${maxSessions} sessions`, hint);
+  }
+  if (user !== undefined && users.filter((other) => other === user).length >= maxSessionsPerUser) {
+    const hint = "End some, or raise the setting max_sessions_per_user.";
+    throw new TagentError("limit_reached", `You already have ${maxSessionsPerUser} terminals and commands`, hint);
+  }
+  requireSpareDescriptors();
+}
 
 /** A server that gives its last descriptors to sessions can no longer take a call, not even the one to stop some. */
-export function requireSpareDescriptors(): void {
+function requireSpareDescriptors(): void {
   const taken: number[] = [];
   try {
     while (taken.length < LIMITS.spareDescriptors) taken.push(openSync("/dev/null", "r"));

@@ -9,6 +9,7 @@ import { type Hold, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { CallOptions, Input, SessionInfo } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
@@ -16,19 +17,19 @@ import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { runsConfined } from "../runtime/kinds.ts";
 import { unlessSilent } from "../runtime/silence.ts";
 import type { Settings } from "../settings/settings.ts";
-import { requireSpareDescriptors } from "./admission.ts";
+import { requireRoom } from "./admission.ts";
 import { choosePlace } from "./choose-place.ts";
 import { endProcesses } from "./end-processes.ts";
 import { Forwards } from "./forwarding/forwards.ts";
 import { awaitReady, chooseProgram, launch } from "./launch.ts";
 import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
 import { keepVariables, relaunch, renew } from "./relaunch.ts";
+import { Sweeper } from "./retention.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
-/** A sweep visits every stored session, so many stops in a row share one. */
-const SWEEP = { afterStopMs: 1000, everyMs: 3_600_000 };
+const AFTER_STOPS_MS = 1000;
 
 /** For this long after a restart, a list waits for the sessions that are being restored. */
 const RECOVERY_WAIT_MS = 4000;
@@ -39,6 +40,8 @@ export interface SessionOptions extends CallOptions {
   place?: Hold;
   /** The user for whom an API keeps it. Such a session is stopped when its program exits. */
   owner?: string;
+  /** Whose `max_sessions_per_user` it counts toward. */
+  user?: string;
   /** False returns as soon as the program has been started. */
   awaitReady?: boolean;
   /** Stops it after this long with no input or output, if that is sooner than `idle_timeout`. 0 is never. */
@@ -67,9 +70,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The owners of the sessions that have one, from the moment at which each begins to start. */
   readonly #owners = new Map<string, string>();
+  /** The same for their `user`. */
+  readonly #users = new Map<string, string>();
   readonly #recovery: Recovery;
   #recovered: Promise<unknown> | undefined;
-  #sweepTimer: NodeJS.Timeout | undefined;
+  readonly #sweeper = new Sweeper(() => this.#sweep());
+  #afterStopsTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
 
   constructor(settings: Settings, places: Places, log: Reporter) {
@@ -88,7 +94,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
   async begin(): Promise<void> {
-    this.#scheduleSweep(SWEEP.afterStopMs);
+    this.store.on("grown", () => this.#sweeper.request());
+    this.#sweeper.request();
     const all = this.#recovery.takeUp(this.store.unstopped());
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
@@ -176,11 +183,13 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   async start(request: Input<"pty/start">, options: SessionOptions = {}): Promise<Session> {
-    this.#admit(request.name);
+    this.#admit(request.name, options.user);
     const id = this.#newId();
     if (options.owner !== undefined) this.#owners.set(id, options.owner);
+    if (options.user !== undefined) this.#users.set(id, options.user);
     const session = await this.#track(id, request.name, this.#open(id, request, options)).catch((error: unknown) => {
       this.#owners.delete(id);
+      this.#users.delete(id);
       throw error;
     });
     if (options.owner !== undefined) this.#stopAtExit(session).catch(() => {});
@@ -197,6 +206,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#owners.delete(session.id);
+    this.#users.delete(session.id);
     this.forwards.close(session.id);
     clearTimeout(entry?.idleTimer);
     if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold));
@@ -227,17 +237,18 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     if (this.#isClosing) throw serverStopping();
   }
 
-  #admit(name: string | undefined): void {
+  #admit(name: string | undefined, user: string | undefined): void {
     this.#requireOpen();
     const holders = [...this.#changing.values(), ...this.#recovery.records().filter(({ lost }) => !lost)];
     if (name !== undefined && (this.find(name) || holders.some((other) => other.name === name))) {
       throw new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
     }
-    if (this.#sessions.size + this.#changing.size >= this.#settings.maxSessions) {
-      const message = `There are already ${this.#settings.maxSessions} sessions`;
-      throw new TagentError("limit_reached", message, "Stop some, or raise the setting max_sessions.");
-    }
-    requireSpareDescriptors();
+    const isOver = ({ terminal, awaitsRenewal }: Session): boolean => terminal.exitCode !== undefined && !awaitsRenewal;
+    const live = new Set([...this.list().flatMap((it) => (isOver(it) ? [] : it.id)), ...this.#changing.keys()]);
+    requireRoom(this.#settings, [...live].map((id) => this.#users.get(id)), user);
+    // One in a container has files to lose, and max_containers bounds those.
+    const ended = this.list().filter((it) => isOver(it) && !runsConfined(it.runtime.record));
+    for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session).catch(() => {});
   }
 
   #newId(): string {
@@ -339,7 +350,9 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
       session.log.close();
       this.store.markStopped(record);
-      this.#scheduleSweep(SWEEP.afterStopMs);
+      this.#sweeper.request();
+      clearTimeout(this.#afterStopsTimer);
+      this.#afterStopsTimer = setTimeout(() => this.afterStops?.(), AFTER_STOPS_MS).unref();
     }
     this.#log.info({ id: record.id, warning }, "session stopped");
     return warning;
@@ -361,20 +374,13 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     entry.idleTimer = setTimeout(look, Math.min(idleMs - entry.session.idleMs, LONGEST_TIMER_MS)).unref();
   }
 
-  #scheduleSweep(ms: number): void {
-    clearTimeout(this.#sweepTimer);
-    const sweep = (): void => {
-      this.#scheduleSweep(SWEEP.everyMs);
-      this.afterStops?.();
-      const pending = new Set(
-        this.#recovery.records().flatMap(({ id, lost, unreadable }) => (lost && !unreadable ? [] : id)),
-      );
-      this.store
-        .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || pending.has(id))
-        .then(() => this.#recovery.prune())
-        .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
-    };
-    this.#sweepTimer = setTimeout(sweep, ms).unref();
+  async #sweep(): Promise<void> {
+    const kept = this.#recovery.records().filter(({ lost, unreadable }) => !lost || unreadable);
+    const pending = new Set(kept.map(({ id }) => id));
+    await this.store
+      .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || pending.has(id))
+      .then(() => this.#recovery.prune())
+      .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
   }
 }
 

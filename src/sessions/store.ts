@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { statSync } from "node:fs";
-import { readdir, rm, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
 import { History } from "../log/history.ts";
 import { attempt } from "../protocol/attempt.ts";
@@ -11,6 +11,7 @@ import { DEFAULT_SIZE, type Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/kinds.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
+import { measure } from "./retention.ts";
 
 const VERSION = 1;
 const RECORD_FILE = "session.json";
@@ -67,12 +68,12 @@ export interface StoredSession {
   readonly history: History;
 }
 
-type StoreEvents = { [Kind in SessionKind]: [RecordOfKind[Kind]] } & { removed: [SessionKind, string] };
+type StoreEvents = { [Kind in SessionKind]: [RecordOfKind[Kind]] } & { removed: [SessionKind, string]; grown: [] };
 
 /** The sessions on disk, of both kinds. Each has a directory with its record and its event log. It emits each change. */
 export class Store extends EventEmitter<StoreEvents> {
-  /** Lists the sessions of `/execute` that hold nothing but their log. Their table sets it, as only that knows. */
-  unusedExecuteSessions: () => { usedAt: number; remove(): Promise<void> }[] = () => [];
+  /** Lists the sessions of `/execute`. Their table sets it, as only that knows which are in use. */
+  executeSessions: () => { id: string; usedAt: number; expire(isOld: boolean): Promise<void> }[] = () => [];
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
@@ -137,29 +138,28 @@ export class Store extends EventEmitter<StoreEvents> {
       .sort((one, other) => one.started_at - other.started_at);
   }
 
-  /** Removes the unused sessions that are past retention. The limits on number and size are for terminals alone. */
+  /** Removes what is past retention, the oldest first. The limit on number is for terminals alone. */
   async sweep(inUse: (id: string) => boolean): Promise<void> {
-    const { ms, bytes } = this.#settings.retention;
-    const isOld = (usedAt: number): boolean => Date.now() - usedAt > ms;
-    await Promise.all(this.unusedExecuteSessions().map(({ usedAt, remove }) => isOld(usedAt) && remove()));
-    const root = join(this.#settings.home, FOLDERS.terminal);
-    const past: { id: string; bytes: number; changed: number }[] = [];
-    for (const id of await readdir(root).catch(() => [])) {
-      if (inUse(id)) continue;
-      const names = await readdir(join(root, id)).catch(() => []);
-      const found = await Promise.all(names.map((name) => stat(join(root, id, name)).catch(() => undefined)));
-      const files = found.filter((file) => file !== undefined);
-      past.push({
-        id,
-        bytes: files.reduce((sum, file) => sum + file.size, 0),
-        changed: Math.max(...files.map((file) => file.mtimeMs)),
-      });
-    }
-    let total = 0;
-    for (const [index, session] of past.sort((one, other) => other.changed - one.changed).entries()) {
-      total += session.bytes;
-      const expired = index >= LIMITS.stoppedSessions || total > bytes || isOld(session.changed);
-      if (expired && !inUse(session.id)) await this.remove("terminal", session.id);
+    const { home, retention } = this.#settings;
+    const terminals = await measure(join(home, FOLDERS.terminal), inUse);
+    const executes = await measure(join(home, FOLDERS.execute), () => false);
+    const sessions = new Map(this.executeSessions().map((it) => [basename(this.#directory("execute", it.id)), it]));
+    const all = [
+      ...terminals.map((found) => ({ ...found, kind: "terminal" })),
+      ...executes.map((found) => ({ ...found, kind: "execute" })),
+    ].sort((one, other) => other.changedAt - one.changedAt);
+    let [count, total] = [0, 0];
+    for (const { kind, name, bytes, changedAt } of all) {
+      const session = kind === "execute" ? sessions.get(name) : undefined;
+      total += bytes;
+      const isOver = total > retention.bytes;
+      const isOld = Date.now() - Math.max(changedAt, session?.usedAt ?? 0) > retention.ms;
+      if (kind === "terminal") {
+        if ((++count > LIMITS.stoppedSessions || isOver || isOld) && !inUse(name)) await this.remove("terminal", name);
+      } else if (isOver || isOld) {
+        // One whose record cannot be read is in no table.
+        await (session?.expire(isOld) ?? rm(join(home, FOLDERS.execute, name), { recursive: true, force: true }));
+      }
     }
   }
 
@@ -170,7 +170,7 @@ export class Store extends EventEmitter<StoreEvents> {
   }
 
   #load(record: SessionRecord): StoredSession {
-    const history = new History(this.#directory("terminal", record.id));
+    const history = new History(this.#directory("terminal", record.id), this.#settings.logBytes);
     return { record, log: this.openLog("terminal", record), history };
   }
 

@@ -33,6 +33,8 @@ export interface Settings {
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
+  /** Where users are kept apart. It counts terminals and commands alike. */
+  maxSessionsPerUser: number;
   /** For each pool of containers that the server makes for its callers. An `idleMs` of 0 keeps them for ever. */
   containers: { max: number; idleMs: number };
   /** How many unused containers wait ready. They are of the default runtime and image, unless this names others. */
@@ -138,6 +140,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   const ohMyZsh = read("oh_my_zsh", FORMS.toggle);
   const allow = read("policy_allow", FORMS.list) ?? [];
   const block = read("policy_block", FORMS.list) ?? [];
+  const maxSessions = read("max_sessions", FORMS.count) ?? 1000;
   const settings: Settings = {
     home: read("home", path) ?? resolve(cwd, stateHome, "tagent"),
     runtime: read("runtime", FORMS.runtime),
@@ -168,7 +171,8 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
       outputBytes: read("agent_output_size", FORMS.size) ?? MIB,
     },
     idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
-    maxSessions: read("max_sessions", FORMS.count) ?? 1000,
+    maxSessions,
+    maxSessionsPerUser: read("max_sessions_per_user", FORMS.count) ?? Math.ceil(maxSessions / 2),
     containers: {
       max: read("max_containers", FORMS.count) ?? 100,
       idleMs: read("container_idle_timeout", FORMS.duration) ?? DAY_MS,

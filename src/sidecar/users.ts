@@ -17,6 +17,8 @@ const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`)
 
 export interface Visitor {
   user: string;
+  /** The same, but only where users are kept apart, and so have limits of their own. */
+  limitedUser: string | undefined;
   /** Makes the user's account or container if need be. */
   enter(): Promise<UserPlace>;
 }
@@ -71,7 +73,8 @@ export class Users {
   /** `session` names a chat, which has a directory of its own. */
   visitor(user: string, session: string | undefined, reply: FastifyReply): Visitor {
     const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
-    return { user, enter: async () => this.#describe(await this.#hold(user, reply), key) };
+    const limitedUser = this.areApart ? user : undefined;
+    return { user, limitedUser, enter: async () => this.#describe(await this.#hold(user, reply), key) };
   }
 
   /** The user's place, until the reply is over. */

@@ -30,6 +30,7 @@ test("the page has the settings' defaults", async () => {
   const settings = await loadSettings({ HOME: import.meta.dirname }, ROOT);
   const defaults = {
     max_sessions: settings.maxSessions,
+    max_sessions_per_user: settings.maxSessionsPerUser,
     idle_timeout: settings.idleTimeoutMs,
     log_size: settings.logBytes,
     retention: settings.retention.ms,

@@ -33,13 +33,15 @@ interface ExecuteRequest {
 
 export class ExecuteSession {
   record: ExecuteRecord;
-  usedAt = Date.now();
+  /** In this run. The log's files tell of earlier ones. */
+  usedAt: number;
   readonly #store: Store;
   #log: EventLog | undefined;
 
   constructor(store: Store, record: ExecuteRecord) {
     this.#store = store;
     this.record = record;
+    this.usedAt = record.started_at;
   }
 
   get id(): string {
@@ -91,8 +93,8 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     this.#pool = places.pool("execute", { kind: settings.runtime ?? "docker" });
     this.#log = log;
     for (const record of store.records("execute")) this.#sessions.set(record.id, new ExecuteSession(store, record));
-    store.unusedExecuteSessions = () =>
-      this.#unused().map((session) => ({ usedAt: session.usedAt, remove: () => this.#discard(session) }));
+    store.executeSessions = () =>
+      this.list().map((it) => ({ id: it.id, usedAt: it.usedAt, expire: (isOld) => this.#expire(it, isOld) }));
   }
 
   list(): ExecuteSession[] {
@@ -130,6 +132,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     if (this.#isClosed) throw serverStopping();
     const { command, user, tty, timeoutMs = this.#settings.executeTimeoutMs } = request;
     const output = new ExecuteOutput(session.log, command);
+    const { lastSeq } = session.log;
     let isAccepted = false;
     let notice: string | undefined;
     try {
@@ -165,6 +168,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     } finally {
       if (this.#jobs.list(SOURCE, session.id).length === 0) session.log.rest();
       if (isAccepted) session.usedAt = Date.now();
+      if (session.log.lastSeq > lastSeq) this.#store.emit("grown");
     }
   }
 
@@ -193,6 +197,13 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     const busy = new Set(this.#jobs.list(SOURCE).map(({ owner }) => owner));
     const unused = this.list().filter((session) => !busy.has(session.id) && !this.containerOf(session));
     return unused.sort((one, other) => one.usedAt - other.usedAt);
+  }
+
+  /** A session that is past retention only by size, or that has a container, loses its log and goes on. */
+  async #expire(session: ExecuteSession, isOld: boolean): Promise<void> {
+    if (this.#isClosed || !this.find(session.id) || this.#jobs.list(SOURCE, session.id).length > 0) return;
+    if (isOld && !this.containerOf(session)) await this.#discard(session);
+    else session.log.clear();
   }
 
   #makeRoom(): void {

@@ -60,6 +60,7 @@ export function runCommand(jobs: Jobs, settings: OpenTerminalSettings, machine: 
         .start({
           source: SOURCE,
           owner: visitor.user,
+          user: visitor.limitedUser,
           command: body.command,
           env: { TERM: settings.term, ...body.env },
           size: TERMINAL_SIZE,
