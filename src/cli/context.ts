@@ -11,8 +11,11 @@ export interface Context {
   err(text: string): void;
   /** The caller's settings, environment and directory. As with `local`, a verb asks before it does anything else. */
   caller(): Promise<Caller>;
-  /** What only the caller's own process has. A verb that needs any of it asks before it does anything else. */
-  local(): Promise<Local>;
+  /**
+   * What only the caller's own process has. A verb that needs any of it asks before it does anything else.
+   * With `addressSuffices`, a mistake in any setting but those that lead to the server is only a warning.
+   */
+  local(options?: { addressSuffices: boolean }): Promise<Local>;
   /** Aborts when the caller has gone, unless that ends this process. */
   signal: AbortSignal | undefined;
   exitCode: number;

@@ -3,18 +3,23 @@ import { fstatSync } from "node:fs";
 import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { attempt } from "../protocol/attempt.ts";
-import { errnoOf } from "../protocol/errors.ts";
-import { loadSettings } from "../settings/settings.ts";
+import { errnoOf, messageOf } from "../protocol/errors.ts";
+import { loadAddress, loadSettings } from "../settings/settings.ts";
 import type { Context, Local } from "./context.ts";
 import { runProgram } from "./program.ts";
 
 const SIGPIPE_STATUS = 141;
 
-async function loadLocal(): Promise<Local> {
+async function loadLocal(addressSuffices = false): Promise<Local> {
   const { env } = process;
   // The directory may have been deleted, which only `start` minds.
   const cwd = attempt(() => process.cwd()) ?? env.PWD ?? "/";
-  const settings = await loadSettings(env, cwd);
+  const settings = await loadSettings(env, cwd).catch(async (error: unknown) => {
+    if (!addressSuffices) throw error;
+    const address = await loadAddress(env, cwd).catch(() => Promise.reject(error));
+    context.err(`Warning: ${messageOf(error)}\n`);
+    return address;
+  });
   return {
     env,
     cwd,
@@ -37,8 +42,8 @@ let stderr: NodeJS.WriteStream | undefined;
 let isMidLine = false;
 let local: Promise<Local> | undefined;
 const context: Context = {
-  local: () => {
-    local ??= loadLocal();
+  local: (options) => {
+    local ??= loadLocal(options?.addressSuffices);
     return local;
   },
   caller: () => context.local(),

@@ -50,10 +50,15 @@ export class Sidecar {
 
   /** The server, if it is up. Starts nothing. */
   async find(): Promise<{ connection: Connection; status: Reply<"server/status"> } | undefined> {
+    return this.ifRunning(async (connection) => ({ connection, status: await connection.call("server/status", {}) }));
+  }
+
+  /** Runs `work` against the server, unless that is down. */
+  async ifRunning<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result | undefined> {
     const record = this.#remote ? undefined : this.state.find();
     const connection = this.#remote ?? (record && new Connection(record.url, record.key));
     try {
-      return connection && { connection, status: await connection.call("server/status", {}) };
+      return connection && (await work(connection));
     } catch (error) {
       if (error instanceof Unreachable) return undefined;
       throw error;
@@ -84,8 +89,10 @@ export class Sidecar {
 
   /** Stops the sidecar unless something would be lost. Returns it if it goes on running. */
   async retireIfIdle(): Promise<Connection | undefined> {
-    const connection = (await this.find())?.connection;
-    return !connection || (await connection.call("server/stop", { if_idle: true })).stopped ? undefined : connection;
+    // Not through `find`: the first release cannot tell its status once its files have been removed.
+    return this.ifRunning(async (connection) =>
+      (await connection.call("server/stop", { if_idle: true })).stopped ? undefined : connection,
+    );
   }
 
   /** Runs `work` while no other caller starts a sidecar. */

@@ -73,6 +73,16 @@ export class EventLog {
     this.#recentBytes = 0;
   }
 
+  /** Events up to `seq` are known to have existed. Those that a crash has taken become a gap, and keep their numbers. */
+  skipTo(seq: number): void {
+    if (seq <= this.lastSeq) return;
+    this.#writing?.close();
+    this.#writing = undefined;
+    this.#recent = [];
+    this.#recentBytes = 0;
+    this.lastSeq = seq;
+  }
+
   /** Removes all events from the disk. An empty segment stays, whose name keeps their numbers from being used again. */
   clear(): void {
     if (this.#segments.length === 0) return;

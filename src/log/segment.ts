@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, rmSync, writeFileSync, writevSync } from "node:fs";
 import { join } from "node:path";
-import { attempt } from "../protocol/attempt.ts";
+import { attempt, parseObject } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { LoggedEvent, SessionEvent } from "./events.ts";
@@ -59,7 +59,7 @@ export class Segment {
     const fd = this.#fd ?? attempt(() => openSync(this.#path, "r"));
     if (fd === undefined) return [];
     try {
-      if (position.seq === this.firstSeq) this.#checkSignature(fd);
+      if (position.seq === this.firstSeq && !this.#hasSignature(fd)) return [];
       return this.#readFrames(fd, position, from);
     } finally {
       if (fd !== this.#fd) closeSync(fd);
@@ -83,7 +83,13 @@ export class Segment {
       const block = readAt(fd, position.offset, Math.min(wanted, Math.max(0, this.bytes - position.offset)));
       let at = 0;
       for (; at + frameLength(block, at) <= block.length; at += frameLength(block, at), position.seq++) {
-        if (position.seq >= from) events.push(decode(block.subarray(at, at + frameLength(block, at)), position.seq));
+        const frame = block.subarray(at, at + frameLength(block, at));
+        const event = position.seq >= from && isSound(frame) ? decode(frame, position.seq) : undefined;
+        if (event) events.push(event);
+        else if (position.seq >= from || !isSound(frame)) {
+          position.offset += at;
+          return events;
+        }
       }
       position.offset += at;
       if (at === 0 && block.length < wanted) break;
@@ -92,9 +98,11 @@ export class Segment {
     return events;
   }
 
-  #checkSignature(fd: number): void {
+  /** False for a file that is damaged. One of another version is an error, since that is not for this tagent to mend. */
+  #hasSignature(fd: number): boolean {
     const found = readAt(fd, 0, SIGNATURE.length);
-    if (found.length < SIGNATURE.length || found.equals(SIGNATURE)) return;
+    if (!/^tagent-events \d+\s?$/.test(found.toString()) || found.length < SIGNATURE.length) return false;
+    if (found.equals(SIGNATURE)) return true;
     throw new TagentError(
       "storage_failed",
       `${this.#path} is in a format that this tagent does not know`,
@@ -112,9 +120,15 @@ function frameLength(block: Buffer, at: number): number {
   return FRAME_HEADER_BYTES + (at + FRAME_HEADER_BYTES <= block.length ? block.readUInt32LE(at) : 0);
 }
 
-function decode(frame: Buffer, seq: number): LoggedEvent {
+/** A power cut can leave zeros where frames were, and those would pass for frames of no output. */
+function isSound(frame: Buffer): boolean {
+  return (frame[4] === KIND.output || frame[4] === KIND.json) && frame.readDoubleLE(5) > 0;
+}
+
+function decode(frame: Buffer, seq: number): LoggedEvent | undefined {
   const time = frame.readDoubleLE(5);
   const data = frame.subarray(FRAME_HEADER_BYTES);
   if (frame[4] === KIND.output) return { type: "output", data, seq, time };
-  return { ...(JSON.parse(data.toString()) as SessionEvent), seq, time };
+  const content = parseObject<SessionEvent>(data.toString());
+  return content && { ...content, seq, time };
 }

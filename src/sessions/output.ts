@@ -70,6 +70,8 @@ class CommandLines {
     this.#isOver = record.last_seq !== undefined;
     this.#pattern = pattern;
     this.#signal = signal;
+    // A crash may have taken the end of a stopped session's log.
+    this.dropped = this.#lastSeq > log.lastSeq;
   }
 
   /** Gives `take` the chosen lines until it returns false. */

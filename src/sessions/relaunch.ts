@@ -54,7 +54,9 @@ export async function renew(store: Store, { record, runtime, terminal }: Session
  * that had opened an entered shell have a `last_seq`.
  */
 export async function closeInterrupted({ log, history }: StoredSession): Promise<CommandRecord[]> {
-  const open = (await history.list()).filter(({ duration_ms }) => duration_ms === null);
+  const commands = await history.list();
+  for (const { after_seq, last_seq = after_seq } of commands) log.skipTo(last_seq);
+  const open = commands.filter(({ duration_ms }) => duration_ms === null);
   for (const command of open.toReversed()) {
     history.record({ last_seq: log.lastSeq, ...command, duration_ms: Date.now() - command.started_at });
     log.append({ type: "done", id: command.id, exit_code: null });

@@ -1,4 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 
 type ConfigTable = Record<string, unknown>;
@@ -36,8 +37,15 @@ export function readConfigText(path: string): string | undefined {
   }
 }
 
-export async function readToml(path: string): Promise<ConfigTable | undefined> {
-  const text = readConfigText(path);
+/** The lines that set one of `keys`, from a file that may be faulty anywhere else. */
+function linesOf(path: string, keys: readonly string[]): string | undefined {
+  if (!existsSync(path)) return undefined;
+  const lines = (attempt(() => readConfigText(path)) ?? readFileSync(path, "utf8")).split(/\r?\n/);
+  return lines.filter((line) => keys.includes(/^\s*["']?(\w+)/.exec(line)?.[1] ?? "")).join("\n");
+}
+
+export async function readToml(path: string, keys?: readonly string[]): Promise<ConfigTable | undefined> {
+  const text = keys ? linesOf(path, keys) : readConfigText(path);
   if (text === undefined) return undefined;
   const { parse, TomlError } = await import("smol-toml");
   try {

@@ -9,8 +9,19 @@ export function packagePath(relative: string): string {
   return fileURLToPath(new URL(`../../${relative}`, import.meta.url));
 }
 
+let version: string | undefined;
+
+/** It is read once, since an upgrade may remove the package from under a running server. */
 export function packageVersion(): string {
-  return (JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string }).version;
+  version ??= (JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string }).version;
+  return version;
+}
+
+/** Explains a failure, if the package that this process runs from is gone. */
+export function packageRemoved(): TagentError | undefined {
+  if (existsSync(packagePath("package.json"))) return undefined;
+  const message = `This needs a file of the server's own copy of tagent, which has been removed from ${packagePath("")}`;
+  return new TagentError("not_installed", message, "Replace the server: `tagent pty server stop` ends it and its sessions.");
 }
 
 /** Differs between any two builds whose code differs. */

@@ -7,6 +7,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { MIB } from "../protocol/limits.ts";
 import { type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
 import { type ConfigFile, readToml } from "./config-file.ts";
+import { withoutVariables } from "./environment.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -122,10 +123,16 @@ export function configPaths(env: NodeJS.ProcessEnv): string[] {
   return [join(directory, "tagent/config.toml"), "/etc/tagent/config.toml"];
 }
 
-export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
+/** Only the settings that lead to the server, so that a mistake in another cannot keep that from being stopped. */
+export function loadAddress(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
+  return loadSettings(withoutVariables(env, /^TAGENT_(?!(HOME|URL|API_KEY)$)/), cwd, ["home", "url", "api_key"]);
+}
+
+/** With `keys`, all else in the files is passed over. */
+export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: string[]): Promise<Settings> {
   const userHome = env.HOME || homedir();
   const files = await Promise.all(
-    configPaths(env).map(async (path) => ({ path, table: (await readToml(path)) ?? {} })),
+    configPaths(env).map(async (path) => ({ path, table: (await readToml(path, keys)) ?? {} })),
   );
   const asked = new Set<string>();
   const read: SettingReader = (key, form) => {

@@ -1,7 +1,18 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { packagePath } from "../settings/package.ts";
+
+let scripts: Map<string, string> | undefined;
+
+/** A server reads them all when it starts, since an upgrade may remove or replace them while it runs. */
+export function loadScripts(): Map<string, string> {
+  const read = (name: string): string => readFileSync(packagePath(`shell/${name}`), "utf8").replace(/^ *#.*\n/gm, "");
+  scripts ??= new Map(readdirSync(packagePath("shell")).map((name) => [name, read(name)]));
+  return scripts;
+}
 
 /** A file of the package's `shell/` folder, without its comment lines, since it may have to travel through a terminal. */
 export function script(name: string): string {
-  return readFileSync(packagePath(`shell/${name}`), "utf8").replace(/^ *#.*\n/gm, "");
+  const text = loadScripts().get(name);
+  if (text === undefined) throw new Error(`There is no script shell/${name}`);
+  return text;
 }

@@ -1,5 +1,6 @@
 import type { BaseLogger } from "pino";
 import { type TagentError, toTagentError } from "../protocol/errors.ts";
+import { packageRemoved } from "../settings/package.ts";
 
 /** A failure may pass several places that log on its way out. */
 const logged = new WeakSet<TagentError>();
@@ -11,5 +12,5 @@ export function noteFailure(error: unknown, log: Pick<BaseLogger, "error">, cont
     logged.add(failure);
     log.error({ err: error, ...context }, "request failed");
   }
-  return failure;
+  return (failure.code === "internal" && packageRemoved()) || failure;
 }

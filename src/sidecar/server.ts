@@ -4,6 +4,8 @@ import Fastify, { type FastifyBaseLogger, type FastifyInstance, type RouteOption
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/binding.ts";
+import { packageVersion } from "../settings/package.ts";
+import { loadScripts } from "../shell/scripts.ts";
 import { openApiRoutes } from "./api/openapi.ts";
 import { withSandboxSpelling } from "./compat/sandbox/routes.ts";
 import { createServices, type ServicesOptions } from "./create-services.ts";
@@ -34,6 +36,8 @@ export interface Server {
 export async function startServer(options: ServerOptions): Promise<Server> {
   const { log } = options;
   loadBinding();
+  loadScripts();
+  packageVersion();
   if (isReplica(options)) await forgetIfSucceeded(options.settings, log);
   const services = createServices(options);
   const app = createApp(services, [...FAMILIES, ...options.routes]);

@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { Connection } from "../../src/client/connection.ts";
 import { serveInProcess } from "../support/in-process.ts";
 import { fake, lower } from "../support/limits.ts";
-import { expectAlive } from "../support/server.ts";
-import { ENTRIES, newUser } from "../support/tagent.ts";
+import { end, expectAlive } from "../support/server.ts";
+import { ENTRIES, newUser, ROOT } from "../support/tagent.ts";
 
 test("sessions outlive a deleted state directory, and an empty sidecar goes with it", async () => {
   const user = newUser();
@@ -98,3 +98,51 @@ test("a client gives up on a frozen server some time after its step's timeout", 
   const waiting = new Connection(url, key).call("pty/wait", { id, timeout_ms: 1 });
   await expect(waiting.finally(() => process.kill(pid, "SIGCONT"))).rejects.toThrow("did not answer in time");
 });
+
+test.each([
+  ["zeroed", (bytes: Buffer) => bytes.fill(0)],
+  ["zeroed at its end", (bytes: Buffer) => bytes.fill(0, bytes.lastIndexOf("printed") - 13)],
+  ["emptied", () => ""],
+])("a log that a power cut has %s is a gap in a lost session", async (_, damage) => {
+  const user = newUser();
+  const server = await user.serve();
+  const { id } = await user.json("start");
+  await user.pty("run", id, "echo print''ed");
+  await end(server, "SIGKILL");
+  const path = join(user.state, "sessions", id, "000000000001.events");
+  writeFileSync(path, damage(readFileSync(path)));
+  expect(await user.json("list")).toMatchObject([{ id, recovery: "lost" }]);
+  expect((await user.json("history", id)).commands).toMatchObject([{ exit_code: 0 }]);
+  expect(await user.json("output", id)).toMatchObject({ output: "", dropped: true });
+});
+
+test("a sidecar whose copy of tagent is removed goes on, says what it cannot do, and can be stopped", async () => {
+  const user = newUser();
+  const old = join(user.home, "old");
+  for (const name of ["bin", "dist", "shell", "package.json"]) cpSync(join(ROOT, name), join(old, name), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(old, "node_modules"));
+  writeFileSync(join(old, "dist/build-id"), "older\n");
+  await user.tagent(["pty", "start", "--name", "work"], { entry: [join(old, "bin/tagent")] });
+  const { pid } = user.server;
+  rmSync(old, { recursive: true });
+  await expectAlive(user, "work");
+  await expectAlive(user, (await user.json("start")).id);
+  expect(user.server.pid).toBe(pid);
+  expect((await user.pty("output", "work", "--grep", "a+l")).stderr).toContain("has been removed");
+  expect((await user.pty("server", "stop")).stdout).toBe("PTY server stopped\n");
+});
+
+test.each(["no_such_key = 1", "max_sessions = 'many'", "= not toml", "# caf\xe9"])(
+  "a config.toml with %j does not keep its sidecar from being stopped",
+  async (line) => {
+    const user = newUser({ env: { TAGENT_HOME: undefined } });
+    const configure = (text: string) => user.writeFile(".config/tagent/config.toml", Buffer.from(text, "latin1"));
+    configure(`home = "${user.state}"`);
+    await user.pty("server", "start");
+    configure(`home = ${user.state}`);
+    expect(await user.pty("server", "stop")).toMatchObject({ status: 1, stdout: "" });
+    configure(`${line}\nhome = "${user.state}"`);
+    const stopped = { status: 0, stdout: "PTY server stopped\n", stderr: expect.stringMatching(/^Warning.*config.toml/) };
+    expect(await user.pty("server", "stop")).toEqual(stopped);
+  },
+);

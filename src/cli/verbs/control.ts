@@ -54,9 +54,9 @@ function describe(session: SessionInfo): string {
   return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
 
-function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {
+function stateOf({ container, recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {
   if (recovery === "lost") return `lost (${lost_reason ?? "its server ended"})`;
-  if (recovery === "pending") return "not restored yet (waiting for its container)";
+  if (recovery === "pending") return `not restored yet${container ? " (waiting for its container)" : ""}`;
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
   return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;

@@ -19,12 +19,11 @@ export function serverVerbs(pty: Command, context: Context): void {
 
   verb(server, "stop", "End every session and the sidecar", ["tagent pty server stop"]).action(
     async (flags: JsonFlag) => {
-      const { sidecar, settings } = await context.local();
-      const found = await sidecar.find();
+      const { sidecar, settings } = await context.local({ addressSuffices: true });
+      const found = await sidecar.ifRunning((connection) => connection.call("server/stop", {}));
       if (!found && !sidecar.isRemote && (await hasLeftovers(settings))) {
         await sidecar.call("server/stop", {});
       }
-      await found?.connection.call("server/stop", {});
       await print(
         context,
         flags,
@@ -36,7 +35,7 @@ export function serverVerbs(pty: Command, context: Context): void {
 
   verb(server, "status", "Say whether the sidecar runs", ["tagent pty server status --json"]).action(
     async (flags: JsonFlag) => {
-      const { sidecar } = await context.local();
+      const { sidecar } = await context.local({ addressSuffices: true });
       const status = (await sidecar.find())?.status;
       const { pid = null, url = null, sessions = 0, log = sidecar.state.logPath } = status ?? {};
       const lines = status
