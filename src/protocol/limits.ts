@@ -25,6 +25,8 @@ export const LIMITS = {
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */
   enterDelayMs: 60_000,
   readWaitMs: 5000,
+  /** How long a `send` waits for an earlier caller to get its reply. */
+  sendTurnMs: 5000,
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
   defaultStepMs: 30_000,
   defaultStepOutputBytes: 16 * KIB,

@@ -7,6 +7,7 @@ import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shel
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
 import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
 import { Keyboard } from "./keyboard/keyboard.ts";
+import { inTurn } from "./reply-order.ts";
 import { report } from "./report.ts";
 import { type Outcome, settle } from "./settle.ts";
 import { startCommand } from "./start-command.ts";
@@ -17,11 +18,13 @@ import { asks, findCue } from "./verdict/cues.ts";
 
 export async function run(session: StepSession, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
   const step = new Step(session, input, signal);
-  await typeExclusively(step, async () => {
-    step.subject = await startCommand(step, input.command);
-    if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+  return inTurn(step, "run", async () => {
+    await typeExclusively(step, async () => {
+      step.subject = await startCommand(step, input.command);
+      if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+    });
+    return input.enter ? enterWhatOpens(step) : finish(step);
   });
-  return input.enter ? enterWhatOpens(step) : finish(step);
 }
 
 export function enter(session: StepSession, input: Input<"pty/enter">, signal?: AbortSignal): Promise<StepReply> {
@@ -31,11 +34,13 @@ export function enter(session: StepSession, input: Input<"pty/enter">, signal?: 
   });
 }
 
-export function send(session: StepSession, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
+export async function send(session: StepSession, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
-  return act(session, input, signal, (step) =>
-    new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }),
-  );
+  const step = new Step(session, input, signal);
+  return inTurn(step, "send", async () => {
+    await typeExclusively(step, () => new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
+    return finish(step);
+  });
 }
 
 export function press(session: StepSession, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
