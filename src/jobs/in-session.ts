@@ -66,7 +66,12 @@ export class SessionProcess implements JobProcess {
     this.exited.then(() => this.#retire()).catch(() => {});
   }
 
-  static async start(registry: Registry, place: Hold, request: ShellCommand & Size, user?: string): Promise<SessionProcess> {
+  static async start(
+    registry: Registry,
+    place: Hold,
+    request: ShellCommand & Size,
+    user?: string,
+  ): Promise<SessionProcess> {
     const { command, ...program } = request;
     const { system } = place.runtime;
     const scratch = place.runtime.scratchDirectory(randomUUID());

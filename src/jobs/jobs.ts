@@ -16,7 +16,11 @@ const SWEEP_LOG_FILES_MS = 3_600_000;
 /** A job that its caller comes back to. */
 export type KeptJob = Job<SessionProcess> & { process: SessionProcess };
 
-type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & { size: Size; logFiles: LogFileSettings; user?: string };
+type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & {
+  size: Size;
+  logFiles: LogFileSettings;
+  user?: string;
+};
 
 /** The table of all jobs, and the one way to start one. So the policy sees each, and the server's end kills each. */
 export class Jobs {

@@ -6,7 +6,14 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import { isConfined, kindFor, machineOf, type ProviderKind, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import {
+  isConfined,
+  kindFor,
+  machineOf,
+  type ProviderKind,
+  type RuntimeRecord,
+  runsConfined,
+} from "../runtime/kinds.ts";
 import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";

@@ -4,7 +4,11 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Settings } from "../settings/settings.ts";
 
 /** Throws if there is no room for another session. `users` has an entry for each one that is not over. */
-export function requireRoom(settings: Settings, users: readonly (string | undefined)[], user: string | undefined): void {
+export function requireRoom(
+  settings: Settings,
+  users: readonly (string | undefined)[],
+  user: string | undefined,
+): void {
   const { maxSessions, maxSessionsPerUser } = settings;
   if (users.length >= maxSessions) {
     const hint = "Stop some, or raise the setting max_sessions.";

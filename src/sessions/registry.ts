@@ -245,7 +245,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     }
     const isOver = ({ terminal, awaitsRenewal }: Session): boolean => terminal.exitCode !== undefined && !awaitsRenewal;
     const live = new Set([...this.list().flatMap((it) => (isOver(it) ? [] : it.id)), ...this.#changing.keys()]);
-    requireRoom(this.#settings, [...live].map((id) => this.#users.get(id)), user);
+    requireRoom(
+      this.#settings,
+      [...live].map((id) => this.#users.get(id)),
+      user,
+    );
     // One in a container has files to lose, and max_containers bounds those.
     const ended = this.list().filter((it) => isOver(it) && !runsConfined(it.runtime.record));
     for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session).catch(() => {});

@@ -21,7 +21,11 @@ export function packageVersion(): string {
 export function packageRemoved(): TagentError | undefined {
   if (existsSync(packagePath("package.json"))) return undefined;
   const message = `This needs a file of the server's own copy of tagent, which has been removed from ${packagePath("")}`;
-  return new TagentError("not_installed", message, "Replace the server: `tagent pty server stop` ends it and its sessions.");
+  return new TagentError(
+    "not_installed",
+    message,
+    "Replace the server: `tagent pty server stop` ends it and its sessions.",
+  );
 }
 
 /** Differs between any two builds whose code differs. */

@@ -30,7 +30,10 @@ describe.runIf(available("docker"))("on a server with containers", () => {
     const { id } = await (await post("ann", "/api/terminals")).json();
     expect((await sleep("ann")).status).toBe(200);
     for (const refused of [await sleep("ann"), await post("ann", "/api/terminals")]) {
-      expect([refused.status, await refused.text()]).toEqual([429, expect.stringContaining("2 terminals and commands")]);
+      expect([refused.status, await refused.text()]).toEqual([
+        429,
+        expect.stringContaining("2 terminals and commands"),
+      ]);
     }
     expect((await sleep("bob")).status).toBe(200);
     await user.fetch(`/api/terminals/${id}`, { method: "DELETE", headers: { "x-user-id": "ann" } });

@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { removeContainer } from "../../src/runtime/docker/container.ts";
 import { Engine } from "../../src/runtime/docker/engine.ts";
-import { lower } from "../support/limits.ts";
 import { docker, dockerHost, IMAGES, startEngine } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { lower } from "../support/limits.ts";
 import { containersOf, execute, expectAlive, listen, newSession } from "../support/server.ts";
 import { newUser, ROOT, sharedUser } from "../support/tagent.ts";
 

@@ -119,7 +119,8 @@ test.each([
 test("a sidecar whose copy of tagent is removed goes on, says what it cannot do, and can be stopped", async () => {
   const user = newUser();
   const old = join(user.home, "old");
-  for (const name of ["bin", "dist", "shell", "package.json"]) cpSync(join(ROOT, name), join(old, name), { recursive: true });
+  for (const name of ["bin", "dist", "shell", "package.json"])
+    cpSync(join(ROOT, name), join(old, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(old, "node_modules"));
   writeFileSync(join(old, "dist/build-id"), "older\n");
   await user.tagent(["pty", "start", "--name", "work"], { entry: [join(old, "bin/tagent")] });
@@ -142,7 +143,11 @@ test.each(["no_such_key = 1", "max_sessions = 'many'", "= not toml", "# caf\xe9"
     configure(`home = ${user.state}`);
     expect(await user.pty("server", "stop")).toMatchObject({ status: 1, stdout: "" });
     configure(`${line}\nhome = "${user.state}"`);
-    const stopped = { status: 0, stdout: "PTY server stopped\n", stderr: expect.stringMatching(/^Warning.*config.toml/) };
+    const stopped = {
+      status: 0,
+      stdout: "PTY server stopped\n",
+      stderr: expect.stringMatching(/^Warning.*config.toml/),
+    };
     expect(await user.pty("server", "stop")).toEqual(stopped);
   },
 );

@@ -1,3 +1,4 @@
+import { runsConfined } from "../../runtime/kinds.ts";
 import type { Command } from "commander";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionInfo } from "../../protocol/operations.ts";
@@ -54,9 +55,10 @@ function describe(session: SessionInfo): string {
   return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
 
-function stateOf({ container, recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {
+function stateOf(session: SessionInfo): string {
+  const { recovery, lost_reason, exited, exit_code, active_command } = session;
   if (recovery === "lost") return `lost (${lost_reason ?? "its server ended"})`;
-  if (recovery === "pending") return `not restored yet${container ? " (waiting for its container)" : ""}`;
+  if (recovery === "pending") return `not restored yet${runsConfined(session) ? " (waiting for its container)" : ""}`;
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
   return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;

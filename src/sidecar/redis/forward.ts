@@ -48,7 +48,8 @@ function silenceOf({ url }: SessionListing, reply: FastifyReply): AbortSignal {
       // Any answer will do, even a refusal.
       const signal = AbortSignal.timeout(LIMITS.ownerSilenceMs);
       const isAnswered = await succeeds(request(url, { method: "HEAD", signal, reset: true }));
-      if (!isAnswered && signal.aborted) return silence.abort(new Error("it is frozen, and may still carry out the call"));
+      if (!isAnswered && signal.aborted)
+        return silence.abort(new Error("it is frozen, and may still carry out the call"));
     }
   };
   void watch();

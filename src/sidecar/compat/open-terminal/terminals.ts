@@ -20,7 +20,15 @@ export function terminalRoutes({ registry }: Services, { maxTerminals, term }: O
     }
     // A person sits at this one, so pagers stay.
     const request = { cwd, ...TERMINAL_SIZE, env: { TERM: term }, pager: true };
-    return describe(await registry.start(request, { place, signal, owner: visitor.user, user: visitor.limitedUser, awaitReady: false }));
+    return describe(
+      await registry.start(request, {
+        place,
+        signal,
+        owner: visitor.user,
+        user: visitor.limitedUser,
+        awaitReady: false,
+      }),
+    );
   };
   const stop: Route["run"] = async ({ visitor, params }) => {
     await registry.stop(find(registry, visitor, params.id));
