@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -53,32 +53,32 @@ describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-u
     );
   });
 
-  test("a fresh clone installs and builds on first use, and says so on stderr", { timeout: INSTALL_MS }, async () => {
-    expect(await expectToWork(join(clone, "bin/tagent"), npmEnv)).toMatch(/installing.*building/s);
-    expect(await expectToWork(join(clone, "bin/tagent"), npmEnv)).toBe("");
+  // Each install costs many seconds, so the cases share two. The one from a git URL runs the same script in full.
+  test("a fresh clone installs and builds on first use, even without optional dependencies", {
+    timeout: INSTALL_MS,
+  }, async () => {
+    const lean = { ...npmEnv, npm_config_omit: "optional" };
+    expect(await expectToWork(join(clone, "bin/tagent"), lean)).toMatch(/installing.*compilers.*building/s);
+    expect(await expectToWork(join(clone, "bin/tagent"), lean)).toBe("");
+    expect(existsSync(join(clone, "node_modules/@napi-rs/canvas"))).toBe(false);
+    expect(existsSync(join(clone, "dist/web/FiraCode-VF.woff2"))).toBe(true);
   });
 
-  test("a clone builds and works without the optional dependencies", { timeout: INSTALL_MS }, async () => {
-    const lean = join(user.home, "lean");
-    await sh(user.home, "git", "clone", "--quiet", clone, lean);
-    await sh(lean, "npm", "ci", "--omit=optional");
-    expect(await expectToWork(join(lean, "bin/tagent"), npmEnv)).toBe("");
-    expect(existsSync(join(lean, "node_modules/@napi-rs/canvas"))).toBe(false);
-    expect(existsSync(join(lean, "dist/web/FiraCode-VF.woff2"))).toBe(true);
-  });
+  test("an installation from a git URL works outside the checkout, and so does a tarball's", {
+    timeout: INSTALL_MS,
+  }, async () => {
+    const prefix = join(user.home, "prefix");
+    const install = (...source) => sh(user.home, "npm", "install", "--global", "--prefix", prefix, ...source);
+    await install("--install-links", `git+file://${clone}`);
+    await expectToWork(join(prefix, "bin/tagent"));
 
-  test.each(["tarball", "git URL"])(
-    "an installation from a %s works outside the checkout",
-    { timeout: INSTALL_MS },
-    async (from) => {
-      const prefix = join(user.home, from);
-      mkdirSync(prefix);
-      const source =
-        from === "tarball"
-          ? [join(clone, (await sh(clone, "npm", "pack", "--silent")).trim())]
-          : ["--install-links", `git+file://${clone}`];
-      await sh(prefix, "npm", "install", "--global", "--prefix", prefix, ...source);
-      await expectToWork(join(prefix, "bin/tagent"));
-    },
-  );
+    // Only the dependencies stay, which are the same for both.
+    const installed = join(prefix, "lib/node_modules/tagent");
+    for (const name of readdirSync(installed).filter((name) => !/^(node_modules|package\.json)$/.test(name))) {
+      rmSync(join(installed, name), { recursive: true });
+    }
+    const tarball = (await sh(clone, "npm", "pack", "--silent", "--pack-destination", user.home)).trim();
+    await install(join(user.home, tarball));
+    await expectToWork(join(prefix, "bin/tagent"));
+  });
 });
