@@ -18,9 +18,13 @@ export interface AgentTurn extends CallScope {
 /** Asks the model and runs its calls, in order, until it calls nothing or the rounds are used up. */
 export async function runTurn(turn: AgentTurn, content: string): Promise<AgentReply> {
   const functions = definitionsOf(turn.tools);
-  const reports = new Reports();
+  // The response holds the first reports that fit, and a count of the others.
+  const reports: string[] = [];
+  let [room, omitted]: [number, number] = [LIMITS.chatReportBytes, 0];
   const reply = (stop: AgentReply["stop"], text: string): AgentReply => ({
-    response: [...reports.parts, text].filter((part) => part.trim()).join("\n\n"),
+    response: [...reports, omitted > 0 ? `[Reports left out: ${omitted}]` : "", text]
+      .filter((part) => part.trim())
+      .join("\n\n"),
     text,
     stop,
   });
@@ -33,27 +37,12 @@ export async function runTurn(turn: AgentTurn, content: string): Promise<AgentRe
     for (const call of message.tool_calls) {
       const outcome = await answerCall(call, turn);
       await turn.record(outcome.message);
-      reports.add(outcome.report);
+      room -= Buffer.byteLength(outcome.report);
+      if (room >= 0) reports.push(outcome.report);
+      else omitted++;
     }
     // Only now, when every call has its result.
     if (turn.signal.aborted) throw cancellation();
   }
   return reply("round_limit", "");
-}
-
-/** The calls' part of a response: the first reports that fit, and a count of the others. */
-class Reports {
-  readonly #kept: string[] = [];
-  #room: number = LIMITS.chatReportBytes;
-  #omitted = 0;
-
-  get parts(): readonly string[] {
-    return this.#omitted === 0 ? this.#kept : [...this.#kept, `[Reports left out: ${this.#omitted}]`];
-  }
-
-  add(report: string): void {
-    this.#room -= Buffer.byteLength(report);
-    if (this.#room >= 0) this.#kept.push(report);
-    else this.#omitted++;
-  }
 }

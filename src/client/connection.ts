@@ -7,6 +7,7 @@ import type { Call, CallOptions, OperationName } from "../protocol/operations.ts
 
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
 const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot|stop)|image\/build|server\/stop)$/;
+const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {
   method: "GET" | "POST" | "PUT" | "DELETE";
@@ -86,13 +87,10 @@ export class Connection {
     try {
       for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
         text += chunk;
-        for (
-          let end = progress ? text.indexOf("\n") : -1;
-          end > 0 && text.startsWith('{"progress"');
-          end = text.indexOf("\n")
-        ) {
-          progress?.((JSON.parse(text.slice(0, end)) as { progress: string }).progress);
-          text = text.slice(end + 1);
+        if (!progress) continue;
+        for (let line = PROGRESS.exec(text)?.[0]; line; line = PROGRESS.exec(text)?.[0]) {
+          progress((JSON.parse(line) as { progress: string }).progress);
+          text = text.slice(line.length);
         }
       }
     } catch (error) {

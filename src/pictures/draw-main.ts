@@ -1,4 +1,6 @@
-// The process that draws one picture: it takes an order as a message, and writes the file to stdout.
+// The process that draws one picture: it takes an order from stdin, and writes the file to stdout.
+import { buffer } from "node:stream/consumers";
+import { deserialize } from "node:v8";
 import { messageOf } from "../protocol/errors.ts";
 import type { PictureFormat } from "../protocol/terminal.ts";
 import type { Grid } from "../pty/screen/grid.ts";
@@ -9,17 +11,11 @@ export interface Order {
   scale: number;
 }
 
-async function draw({ grid, format, scale }: Order): Promise<Buffer> {
-  if (format === "svg") return (await import("./svg.ts")).drawSvg(grid, scale);
-  return (await import("./png.ts")).drawPng(grid, scale);
+try {
+  const { grid, format, scale }: Order = deserialize(await buffer(process.stdin));
+  const draw = format === "svg" ? (await import("./svg.ts")).drawSvg : (await import("./png.ts")).drawPng;
+  process.stdout.write(draw(grid, scale));
+} catch (error) {
+  process.stderr.write(messageOf(error));
+  process.exitCode = 1;
 }
-
-process.once("message", (order: Order) => {
-  draw(order).then(
-    (picture) => process.stdout.write(picture),
-    (error: unknown) => {
-      process.stderr.write(messageOf(error));
-      process.exitCode = 1;
-    },
-  );
-});

@@ -1,6 +1,7 @@
-import { fork } from "node:child_process";
-import { once } from "node:events";
-import { messageOf, TagentError } from "../protocol/errors.ts";
+import { type ExecException, execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { serialize } from "node:v8";
+import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS, MIB } from "../protocol/limits.ts";
 import type { Reply } from "../protocol/operations.ts";
 import { SerialQueue } from "../protocol/serial-queue.ts";
@@ -29,8 +30,8 @@ export async function takeScreenshot(
 ): Promise<Picture> {
   checkPicturePackages(format);
   await screen.settled();
-  if (turns.waiting >= LIMITS.screenshotQueue) {
-    const message = `${turns.waiting} screenshots are already waiting`;
+  if (turns.length > LIMITS.screenshotQueue) {
+    const message = `${LIMITS.screenshotQueue} screenshots are already waiting`;
     throw new TagentError("limit_reached", message, "Try again in a moment.");
   }
   return turns.run(async () => {
@@ -53,41 +54,33 @@ function defaultScale(screen: Size, format: PictureFormat): number {
 
 /** A process, not a thread: the rasteriser is native code, whose crash or whose memory must not become the server's. */
 async function drawApart(order: Order, signal?: AbortSignal): Promise<Buffer> {
-  signal?.throwIfAborted();
-  const child = fork(packagePath("dist/pictures/draw-main.js"), {
+  const drawing = promisify(execFile)(process.execPath, [packagePath("dist/pictures/draw-main.js")], {
     cwd: "/",
     // With only the packaged fonts, a screen gives the same picture on every machine.
     env: { DISABLE_SYSTEM_FONTS_LOAD: "1", LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
-    execArgv: [],
-    serialization: "advanced",
-    stdio: ["ignore", "pipe", "pipe", "ipc"],
+    encoding: "buffer",
+    maxBuffer: LIMITS.screenshotBytes,
+    timeout: LIMITS.screenshotMs,
+    signal,
   });
-  child.on("error", () => {}); // The wait below reports it.
-  const stop = new AbortController();
-  const refuse = (message: string): void => stop.abort(new TagentError("too_large", message, SMALLER));
-  const timer = setTimeout(refuse, LIMITS.screenshotMs, `Drawing the screen took over ${LIMITS.screenshotMs / 1000} s`);
-  const ended = signal ? AbortSignal.any([signal, stop.signal]) : stop.signal;
-  const chunks: Buffer[] = [];
-  let [bytes, complaint] = [0, ""];
-  child.stdout?.on("data", (chunk: Buffer) => {
-    bytes += chunk.length;
-    if (bytes <= LIMITS.screenshotBytes) chunks.push(chunk);
-    else refuse(`The picture would be over ${LIMITS.screenshotBytes / MIB} MiB`);
-  });
-  child.stderr?.on("data", (chunk: Buffer) => {
-    complaint = (complaint + chunk.toString()).slice(0, COMPLAINT_LENGTH);
-  });
+  drawing.child.stdin?.on("error", () => {}).end(serialize(order));
   try {
-    child.send?.(order);
-    const [status, killedBy] = await once(child, "close", { signal: ended });
-    if (status !== 0) throw new Error(complaint.trim() || `its process ended with ${killedBy ?? status}`);
-    return Buffer.concat(chunks);
+    return (await drawing).stdout;
   } catch (error) {
-    ended.throwIfAborted();
-    const hint = "Check that memory is free and that npm installed optional dependencies, which PNG needs.";
-    throw new TagentError("internal", `Cannot draw the screen: ${messageOf(error)}`, hint, { cause: error });
-  } finally {
-    clearTimeout(timer);
-    child.kill("SIGKILL");
+    signal?.throwIfAborted();
+    throw drawingFailure(error as ExecException);
   }
+}
+
+function drawingFailure(error: ExecException): TagentError {
+  if (errnoOf(error) === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") {
+    return new TagentError("too_large", `The picture would be over ${LIMITS.screenshotBytes / MIB} MiB`, SMALLER);
+  }
+  if (error.killed) {
+    return new TagentError("too_large", `Drawing the screen took over ${LIMITS.screenshotMs / 1000} s`, SMALLER);
+  }
+  const complaint = `${error.stderr}`.trim().slice(0, COMPLAINT_LENGTH);
+  const reason = complaint || `its process ended with ${error.signal ?? error.code}`;
+  const hint = "Check that memory is free and that npm installed optional dependencies, which PNG needs.";
+  return new TagentError("internal", `Cannot draw the screen: ${reason}`, hint, { cause: error });
 }

@@ -107,7 +107,7 @@ export class Place {
     const { record } = this;
     if (!record?.engine) return;
     const provider = await this.#providers(providerOf(record));
-    await provider.sweep(record.engine, (found) => machineOf(found.record) !== machineOf(record));
+    await provider.sweep?.(record.engine, (found) => machineOf(found.record) !== machineOf(record));
   }
 }
 

@@ -111,7 +111,7 @@ export class Places {
 
   async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {
     const sweeps = this.#ledger.sites.map(async (site) => {
-      const left = await (await this.provider(site.kind)).sweep(site.host, isWanted);
+      const left = await (await this.provider(site.kind)).sweep?.(site.host, isWanted);
       if (left === 0 && !isInUse?.(site)) this.#ledger.removeSite(site);
     });
     // One engine that is gone must not cut the others short.

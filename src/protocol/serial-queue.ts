@@ -5,11 +5,6 @@ import PQueue from "p-queue";
 export class SerialQueue {
   readonly #queue = new PQueue({ concurrency: 1 });
 
-  /** How many pieces have not begun. */
-  get waiting(): number {
-    return this.#queue.size;
-  }
-
   /** How many pieces wait or run. */
   get length(): number {
     return this.#queue.size + this.#queue.pending;

@@ -15,8 +15,8 @@ export interface Provider {
    * Undefined means that it is certainly gone or another owner's. If it cannot be reached, this throws.
    */
   attach(record: RuntimeRecord): Promise<Runtime | undefined>;
-  /** Removes the owner's places at one site, except those that `isWanted` picks. Returns how many are left. */
-  sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
+  /** A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left. */
+  sweep?(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
   /**
    * Whether an unused place that was made ahead can stand in for `create(request)`, where both have the same container
    * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no

@@ -1,19 +1,22 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { basename, dirname, resolve } from "node:path/posix";
-import { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { finished, pipeline } from "node:stream/promises";
+import { PassThrough, Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { FileError } from "../files/file-error.ts";
+import { runScript, streamScript } from "../files/script.ts";
 import { TagentError } from "../protocol/errors.ts";
-import type { PipedProcess } from "../runtime/runtime.ts";
 import type { Session } from "./session.ts";
 
 // Files travel as tar archives, made and unpacked inside the runtime, so they belong to the session's user.
+// The scripts keep that user's locale, in which tar reads names.
 
-const PACK = `[ -e "$1" ] || [ -L "$1" ] || { echo "no such file or directory" >&2; exit 1; }
+const PACK = `unset LC_ALL
+[ -e "$1" ] || [ -L "$1" ] || { echo "no such file or directory" >&2; exit 1; }
 cd "$2" && exec tar -cf - "./$3"`;
 
 /** As `cp -R`: into `$1` if that is a directory, else (or with `$3`) as `$1`. It is first unpacked aside, in `$4`. */
-const PLACES = `set -e
+const PLACES = `set -e; unset LC_ALL
 if [ -d "$1" ] && [ -z "$3" ]; then target=$1/$2; else target=$1; fi
 parent=$(dirname "$target")
 stage=$parent/$4`;
@@ -31,23 +34,12 @@ const DISCARD = `${PLACES}
 rm -rf "$stage"`;
 
 /** An archive whose one top entry is the file or directory at `path`. Throws at once if there is none. */
-export async function packPath(session: Session, path: string, signal: AbortSignal): Promise<AsyncIterable<Buffer>> {
+export async function packPath(session: Session, path: string, signal: AbortSignal): Promise<Readable> {
   const absolute = resolve(session.commands.cwd, path);
-  const { child, outcome } = await script(session, PACK, [absolute, dirname(absolute), basename(absolute)]);
-  const cancel = (): void => {
-    child.stdout.destroy();
-    void child.kill();
-  };
-  if (signal.aborted) cancel();
-  signal.addEventListener("abort", cancel);
-  child.stdin.end();
-  const chunks = (child.stdout as AsyncIterable<Buffer>)[Symbol.asyncIterator]();
-  let next = await chunks.next();
-  if (next.done) await outcome();
-  return (async function* () {
-    for (; !next.done; next = await chunks.next()) yield next.value;
-    await outcome();
-  })();
+  const parts = [absolute, dirname(absolute), basename(absolute)];
+  const archive = Readable.from(streamScript({ runtime: session.runtime, signal }, PACK, parts));
+  await once(archive, "readable").catch((error: unknown) => failToCopy(absolute, error));
+  return archive;
 }
 
 /** Unpacks an archive whose one top entry is `name`. One that breaks off changes nothing. */
@@ -58,41 +50,24 @@ export async function unpackTo(
 ): Promise<void> {
   const target = resolve(session.commands.cwd, to.path) + (to.path.endsWith("/") ? "/." : "");
   const places = [target, to.name, to.contents ?? "", `.tagent-${randomBytes(6).toString("hex")}`];
-  const run = async (source: string, input: Readable = Readable.from([])): Promise<void> => {
-    const { child, outcome } = await script(session, source, places);
-    child.stdout.resume();
-    // If the script gives up early, its own message says more than the broken pipe.
-    void pipeline(input.iterator({ destroyOnReturn: false }), child.stdin, { end: false })
-      .catch(() => input.resume())
-      .finally(() => child.stdin.end());
-    await outcome();
-  };
+  const scope = { runtime: session.runtime };
+  // The script may end before the archive does, and must not take the request down with it.
+  const input = archive.pipe(new PassThrough()).on("close", () => archive.resume());
+  const arrived = finished(archive);
+  arrived.catch(() => input.end());
   try {
-    await run(UNPACK, archive);
+    await runScript(scope, UNPACK, places, input).finally(() => input.destroy());
     // tar takes an archive that is cut between two files for a whole one.
-    await finished(archive);
+    await arrived;
+    await runScript(scope, INSTALL, places);
   } catch (error) {
-    await run(DISCARD).catch(() => {});
-    throw error;
+    await runScript(scope, DISCARD, places).catch(() => {});
+    failToCopy(`to ${target}`, error);
   }
-  await run(INSTALL);
 }
 
-async function script(
-  { runtime }: Session,
-  source: string,
-  args: string[],
-): Promise<{ child: PipedProcess; outcome(): Promise<void> }> {
-  const child = await runtime.spawn({ argv: ["sh", "-c", source, "sh", ...args], cwd: "/" });
-  const complaint = text(child.stderr).catch(() => "");
-  const outcome = async (): Promise<void> => {
-    if ((await child.closed) === 0) return;
-    const reason = (await complaint).trim().split("\n")[0];
-    throw new TagentError(
-      "not_found",
-      `Cannot copy ${source === PACK ? "" : "to "}${args[0]}: ${reason}`,
-      "Check the path and its permissions.",
-    );
-  };
-  return { child, outcome };
+function failToCopy(what: string, error: unknown): never {
+  if (!(error instanceof FileError)) throw error;
+  const reason = error.message.split("\n")[0];
+  throw new TagentError("not_found", `Cannot copy ${what}: ${reason}`, "Check the path and its permissions.");
 }

@@ -15,7 +15,7 @@ test("a signal takes waiting work off the queue, but work that has begun keeps i
   const last = queue.run(async () => begun.push("last"));
   stop.abort(new Error("stopped"));
   await expect(dropped).rejects.toThrow("stopped");
-  expect([begun, queue.waiting, queue.length]).toEqual([[], 1, 2]);
+  expect([begun, queue.length]).toEqual([[], 2]);
   finish("tidied up");
   expect(await running).toBe("tidied up");
   await last;

@@ -38,6 +38,14 @@ test("an upload that breaks off between two files changes nothing", async () => 
   expect(readFileSync(join(user.home, "to/tree/first"), "utf8")).toBe("old");
 });
 
+test("a large upload that is refused at its start still gets its reply", async () => {
+  const user = newUser();
+  const id = await user.start();
+  const large = user.writeFile("large", Buffer.alloc(20e6));
+  expect((await user.pty("cp", large, `${id}:no/such/place`)).stderr).toMatch(/^Cannot copy to .*no such directory/);
+  expect((await user.pty("cp", large, "nobody:")).stderr).toBe("Session not found: nobody\n");
+});
+
 test("output that cannot be written is an error, and a closed stderr stops no server", async () => {
   const user = newUser();
   const { child } = await user.serve();

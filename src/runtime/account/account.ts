@@ -2,7 +2,6 @@ import { PassThrough } from "node:stream";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
-import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
@@ -38,12 +37,6 @@ export class Account extends RelayedRuntime {
     this.#asRoot = asRoot;
     this.#details = details;
     this.where = `as ${name}`;
-  }
-
-  protected async openShell(): Promise<ShellPipes> {
-    const shell = await this.onPipes(["/bin/sh"], {});
-    shell.stderr.resume();
-    return shell;
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {

@@ -82,10 +82,6 @@ export class AccountProvider implements Provider {
     return group === "" ? undefined : this.#open(account, group);
   }
 
-  async sweep(): Promise<number> {
-    return 0;
-  }
-
   describe(): string {
     return describeHost();
   }

@@ -70,7 +70,7 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  protected async openShell(): Promise<ShellPipes> {
+  protected override async openShell(): Promise<ShellPipes> {
     const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
     shell.stderr.resume();
     // An idle container must not keep a library's user from ending. A request's own timer waits for its reply.

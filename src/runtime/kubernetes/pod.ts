@@ -64,7 +64,7 @@ export class Pod extends RelayedRuntime {
     return pod;
   }
 
-  protected async openShell(): Promise<ShellPipes> {
+  protected override async openShell(): Promise<ShellPipes> {
     const exec = await this.#exec(["/bin/sh", "-c", "echo; exec /bin/sh"]);
     const shell = pipesOf(exec);
     shell.stderr.resume();

@@ -24,10 +24,6 @@ export class LocalProvider implements Provider {
     return this.create({});
   }
 
-  async sweep(): Promise<number> {
-    return 0;
-  }
-
   describe(): string {
     return describeHost();
   }

@@ -21,6 +21,8 @@ const SCRATCH = "/dev/shm/.tagent-";
 /** Enters the directory `$1`, tells its pid, and then becomes the program. */
 const ANNOUNCE = 'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $$; exec "$@"';
 
+const KEPT_BYTES = 1000;
+
 /** A name that every `sh` takes as a plain variable. It refuses or overwrites the ones that it keeps for itself. */
 const EXPORTABLE =
   /^(?!(E?UID|PPID|SHELLOPTS|BASHOPTS|BASH_\w+INFO|OPTIND|S?RANDOM|SECONDS|LINENO|GROUPS)$)[A-Za-z_]\w*$/;
@@ -42,8 +44,13 @@ export abstract class RelayedRuntime implements Runtime {
   /** Both start `argv` in the root directory of the far side. */
   protected abstract onPipes(argv: string[], env: Environment): Promise<RelayedProcess>;
   protected abstract onTerminal(argv: string[], request: TerminalRequest): Promise<OpenChannel>;
-  protected abstract openShell(): Promise<ShellPipes>;
   abstract destroy(): Promise<void>;
+
+  protected async openShell(): Promise<ShellPipes> {
+    const shell = await this.onPipes(["/bin/sh"], {});
+    shell.stderr.resume();
+    return shell;
+  }
 
   async resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
     const { SHELL, PATH } = program.env ?? {};
@@ -95,7 +102,7 @@ export abstract class RelayedRuntime implements Runtime {
       ...env,
       [FAMILY_VARIABLE]: tag,
     });
-    const announced = await readLine(child.stdout);
+    const { before: announced } = await readPast(child.stdout, "\n");
     if (!(Number(announced) > 1)) {
       child.close();
       if (announced === "0") throw missingDirectory(cwd, this.where);
@@ -119,23 +126,20 @@ export function execScript(argv: readonly string[], env: Environment): string {
   return [...assignments(true).map((assignment) => `export ${assignment}`), `exec ${program.join(" ")}`].join("\n");
 }
 
-/** Takes the first line off a stream and leaves the rest unread. */
-function readLine(stream: Readable): Promise<string> {
-  return new Promise((resolveLine) => {
-    let line = "";
-    const finish = (): void => {
-      stream.off("readable", onReadable).off("close", finish);
-      resolveLine(line.trim());
+/** Takes all up to the end of `marker` off a stream, and leaves the rest unread. Of what came before, it gives the end. */
+export function readPast(stream: Readable, marker: string): Promise<{ before: string; isFound: boolean }> {
+  return new Promise((resolve) => {
+    let seen: Buffer = Buffer.alloc(0);
+    const finish = (at = -1): void => {
+      stream.off("readable", onReadable).off("close", onClose);
+      if (at >= 0) stream.unshift(seen.subarray(at + marker.length));
+      resolve({ before: seen.toString("utf8", 0, at < 0 ? undefined : at).trim(), isFound: at >= 0 });
     };
+    const onClose = (): void => finish();
     const onReadable = (): void => {
-      for (let byte = stream.read(1) as Buffer | null; byte; byte = stream.read(1) as Buffer | null) {
-        line += byte.toString("latin1");
-        if (byte[0] === 0x0a || line.length > 1000) {
-          finish();
-          return;
-        }
-      }
+      seen = Buffer.concat([seen.subarray(-KEPT_BYTES), (stream.read() as Buffer | null) ?? Buffer.alloc(0)]);
+      if (seen.includes(marker)) finish(seen.indexOf(marker));
     };
-    stream.on("readable", onReadable).on("close", finish);
+    stream.on("readable", onReadable).on("close", onClose);
   });
 }

@@ -3,13 +3,11 @@
 // on the standard input, or lies in a file.
 
 import { randomUUID } from "node:crypto";
-import type { Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
-import { execScript, type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
-import type { ShellPipes } from "../remote/shell-channel.ts";
+import { execScript, type RelayedProcess, RelayedRuntime, readPast } from "../remote/relay.ts";
 import type { Environment, Program, TerminalRequest } from "../runtime.ts";
 import { Connection } from "./connection.ts";
 import type { Route } from "./master.ts";
@@ -76,12 +74,6 @@ export class SshHost extends RelayedRuntime {
     await Promise.all([this.system.close(), this.#connection.close(isSilent ? 0 : LIMITS.linkSilenceMs)]);
   }
 
-  protected async openShell(): Promise<ShellPipes> {
-    const shell = await this.onPipes(["/bin/sh"], {});
-    shell.stderr.resume();
-    return shell;
-  }
-
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
     const connection = this.#connection;
     const channel = await connection.openSession();
@@ -91,9 +83,9 @@ export class SshHost extends RelayedRuntime {
     // The shell has read the whole group before it prints the marker, so later input is the program's.
     child.stdin.write(`{ cd /; echo ${marker}; echo ${marker} >&2; ${execScript(argv, env)}\n}\n`);
     const timer = setTimeout(child.close, LIMITS.sshLoginMs);
-    const found = await Promise.all([child.stdout, child.stderr].map((stream) => skipPast(stream, `${marker}\n`)));
+    const found = await Promise.all([child.stdout, child.stderr].map((stream) => readPast(stream, `${marker}\n`)));
     clearTimeout(timer);
-    if (found.every(Boolean)) return child;
+    if (found.every(({ isFound }) => isFound)) return child;
     child.close();
     connection.requireUp();
     const hint = "The login shell's startup files must not read input, or start another program in its place.";
@@ -109,23 +101,4 @@ export class SshHost extends RelayedRuntime {
       return asTerminal(channel, listener, connection.lostReason);
     };
   }
-}
-
-/** Drops all up to the end of `marker`, and leaves the rest unread. False if the stream ends first. */
-function skipPast(stream: Readable, marker: string): Promise<boolean> {
-  return new Promise((resolve) => {
-    let seen: Buffer = Buffer.alloc(0);
-    const finish = (isFound = false): void => {
-      stream.off("readable", onReadable).off("close", finish);
-      resolve(isFound);
-    };
-    const onReadable = (): void => {
-      seen = Buffer.concat([seen.subarray(-marker.length), (stream.read() as Buffer | null) ?? Buffer.alloc(0)]);
-      const at = seen.indexOf(marker);
-      if (at < 0) return;
-      stream.unshift(seen.subarray(at + marker.length));
-      finish(true);
-    };
-    stream.on("readable", onReadable).on("close", finish);
-  });
 }

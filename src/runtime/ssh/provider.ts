@@ -33,10 +33,6 @@ export class SshProvider implements Provider {
     return this.create({ ssh: destination });
   }
 
-  async sweep(): Promise<number> {
-    return 0;
-  }
-
   describe(): string {
     return "on another machine, through ssh";
   }

@@ -1,6 +1,7 @@
-import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import { succeeds } from "../../protocol/attempt.ts";
 import { packPath, unpackTo } from "../../sessions/copy.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
@@ -20,12 +21,17 @@ export async function archiveRoutes(app: FastifyInstance, { registry }: Services
   app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
     const { id, path } = validate(place, request.query);
     const archive = await packPath(registry.get(id), path, callerGone(reply));
-    return reply.type(TAR).send(Readable.from(archive));
+    return reply.type(TAR).send(archive);
   });
 
   app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request) => {
-    const { id, ...target } = validate(upload, request.query);
-    await unpackTo(registry.get(id), target, request.raw);
-    return { ok: true };
+    try {
+      const { id, ...target } = validate(upload, request.query);
+      await unpackTo(registry.get(id), target, request.raw);
+      return { ok: true };
+    } finally {
+      // A refusal closes the connection, and a client that is still sending would see only that.
+      await succeeds(finished(request.raw.resume()));
+    }
   });
 }

@@ -2,7 +2,9 @@
 // and a terminal must never wait for it. So the publisher is an ordinary reader of the log, and queues nothing itself.
 // Redis stores the number of the last event that it has, and accepts a batch only if that continues from there. After
 // any failure the publisher asks for the number and reads on from it, so no event is stored twice or out of order.
+
 import { setTimeout as delay } from "node:timers/promises";
+import PQueue from "p-queue";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
@@ -40,7 +42,7 @@ export class RedisPublisher {
   /** The sessions whose output Redis refuses, as it does when it is full. */
   readonly #refusals = new Set<string>();
   readonly #bell = new Bell();
-  #inFlight = 0;
+  readonly #batches = new PQueue({ concurrency: BATCHES_IN_FLIGHT });
 
   constructor(link: RedisLink, log: Reporter) {
     this.#link = link;
@@ -109,14 +111,8 @@ export class RedisPublisher {
     const writer = await MessageWriter.at(source, after);
     for await (const entries of source.log.read(after, undefined, signal)) {
       const last = entries.at(-1)?.seq ?? after;
-      while (this.#inFlight >= BATCHES_IN_FLIGHT) await this.#bell.next(Number.POSITIVE_INFINITY, signal);
-      this.#inFlight++;
-      try {
-        if (!(await keys.append(writer.write(entries), { after, last, published: copy.published }))) return false;
-      } finally {
-        this.#inFlight--;
-        this.#bell.ring();
-      }
+      const range = { after, last, published: copy.published };
+      if (!(await this.#batches.add(() => keys.append(writer.write(entries), range), { signal }))) return false;
       this.#refusals.delete(source.id);
       copy.published = Math.max(copy.published, last);
       after = last;
