@@ -35,7 +35,7 @@ rm -rf "$stage"`;
 
 /** An archive whose one top entry is the file or directory at `path`. Throws at once if there is none. */
 export async function packPath(session: Session, path: string, signal: AbortSignal): Promise<Readable> {
-  const absolute = resolve(session.commands.cwd, path);
+  const absolute = locate(session, path);
   const parts = [absolute, dirname(absolute), basename(absolute)];
   const archive = Readable.from(streamScript({ runtime: session.runtime, signal }, PACK, parts));
   await once(archive, "readable").catch((error: unknown) => failToCopy(absolute, error));
@@ -48,7 +48,7 @@ export async function unpackTo(
   to: { path: string; name: string; contents?: string },
   archive: Readable,
 ): Promise<void> {
-  const target = resolve(session.commands.cwd, to.path) + (to.path.endsWith("/") ? "/." : "");
+  const target = locate(session, to.path) + (to.path.endsWith("/") ? "/." : "");
   const places = [target, to.name, to.contents ?? "", `.tagent-${randomBytes(6).toString("hex")}`];
   const scope = { runtime: session.runtime };
   // The script may end before the archive does, and must not take the request down with it.
@@ -64,6 +64,16 @@ export async function unpackTo(
     await runScript(scope, DISCARD, places).catch(() => {});
     failToCopy(`to ${target}`, error);
   }
+}
+
+function locate({ commands, watcher, entered }: Session, path: string): string {
+  if (!watcher.isFar) return resolve(commands.cwd, path);
+  const hint = "Leave that shell first, or copy through a session that runs there: see `start --ssh`.";
+  throw new TagentError(
+    "invalid_argument",
+    `Files cannot be copied to or from the entered shell on ${entered?.host}`,
+    hint,
+  );
 }
 
 function failToCopy(what: string, error: unknown): never {
