@@ -19,18 +19,18 @@ export interface Check {
 }
 
 export async function runChecks(caller: Caller): Promise<Check[]> {
-  const binding = passes("PTY", "fail", loadBinding, `the native binding loads (ABI ${process.versions.modules})`);
-  const installed = "the fonts and the canvas for screenshots are installed";
-  const pictures = passes("Pictures", "warn", () => checkPicturePackages("png"), installed);
+  const places = new Places(caller);
+  const binding = `the native binding loads (ABI ${process.versions.modules})`;
+  const pictures = "the fonts and the canvas for screenshots are installed";
   return [
     checkNode(),
-    binding,
+    await passes("PTY", "fail", loadBinding, binding),
     checkShells(caller),
-    ...(await checkDocker(caller)),
-    await checkSsh(caller),
-    await checkKubernetes(caller),
+    ...(await checkDocker(caller, places)),
+    await passes("SSH", caller.settings.sshCommand ? "fail" : "warn", async () => (await places.provider("ssh")).check()),
+    await checkKubernetes(caller, places),
     await checkRedis(caller),
-    pictures,
+    await passes("Pictures", "warn", () => checkPicturePackages("png"), pictures),
   ];
 }
 
@@ -55,8 +55,8 @@ function checkShells({ env }: Caller): Check {
   };
 }
 
-async function checkDocker(caller: Caller): Promise<Check[]> {
-  const docker = await new Places(caller).provider("docker");
+async function checkDocker(caller: Caller, places: Places): Promise<Check[]> {
+  const docker = await places.provider("docker");
   const image = docker.defaultImage;
   try {
     const { host, hasImage } = await docker.check();
@@ -78,20 +78,12 @@ async function checkDocker(caller: Caller): Promise<Check[]> {
   }
 }
 
-async function checkSsh(caller: Caller): Promise<Check> {
-  try {
-    return { name: "SSH", status: "ok", detail: String(await (await new Places(caller).provider("ssh")).check()) };
-  } catch (error) {
-    return failed("SSH", caller.settings.sshCommand ? "fail" : "warn", error);
-  }
-}
-
 /** A kubeconfig may name a production cluster, so that is called only if pods are the default. */
-async function checkKubernetes(caller: Caller): Promise<Check> {
+async function checkKubernetes(caller: Caller, places: Places): Promise<Check> {
   const name = "Kubernetes";
   const status = severity(caller, "kubernetes");
   try {
-    const kubernetes = await new Places(caller).provider("kubernetes");
+    const kubernetes = await places.provider("kubernetes");
     if (status === "warn") {
       kubernetes.checkInstalled();
       return { name, status: "ok", detail: "not the default; TAGENT_RUNTIME=kubernetes checks the cluster" };
@@ -134,11 +126,11 @@ async function checkRedis({ settings: { redisUrl } }: Caller): Promise<Check> {
   }
 }
 
-/** The check of a `test` that throws, with the remedy, if something is missing. */
-function passes(name: string, otherwise: Check["status"], test: () => unknown, detail: string): Check {
+/** The check of a `test` that throws, with the remedy, if something is missing. Its result is the default `detail`. */
+async function passes(name: string, otherwise: Check["status"], test: () => unknown, detail?: string): Promise<Check> {
   try {
-    test();
-    return { name, status: "ok", detail };
+    const result = await test();
+    return { name, status: "ok", detail: detail ?? String(result) };
   } catch (error) {
     return failed(name, otherwise, error);
   }

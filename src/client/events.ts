@@ -5,7 +5,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { EVENTS_HEADERS, EVENTS_PATH } from "../protocol/event-stream.ts";
 import type { StreamPosition, TerminalEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { Connection, lostServer } from "./connection.ts";
+import { type Connection, lostServer } from "./connection.ts";
 import type { Sidecar } from "./sidecar.ts";
 
 const RETRY_MS = 200;
@@ -18,7 +18,7 @@ export interface FollowOptions {
 
 /** A session's events, each once and in order, until it ends. A broken stream is resumed, also across a restart. */
 export async function* followEvents(
-  server: Sidecar | Connection,
+  server: Sidecar,
   idOrName: string,
   { after = 0, signal }: FollowOptions = {},
 ): AsyncGenerator<TerminalEvent> {
@@ -30,7 +30,7 @@ export async function* followEvents(
       timeoutMs: 4 * LIMITS.heartbeatMs,
       signal,
     });
-  let response = await (server instanceof Connection ? open(server) : server.use(open));
+  let response = await server.use(open);
   while (response.statusCode !== 204) {
     // A name may pass to another session, and `now` moves.
     id = String(response.headers[EVENTS_HEADERS.id]);
@@ -62,14 +62,14 @@ async function* eventsOf(response: IncomingMessage): AsyncGenerator<TerminalEven
 
 /** Starts no sidecar: that would take the place of a `tagent serve` that is restarting. */
 async function reopen(
-  server: Sidecar | Connection,
+  server: Sidecar,
   open: (connection: Connection) => Promise<IncomingMessage>,
   signal: AbortSignal | undefined,
 ): Promise<IncomingMessage> {
   for (const deadline = Date.now() + LIMITS.resumeMs; Date.now() < deadline; ) {
     await delay(RETRY_MS, undefined, { signal });
     try {
-      const connection = server instanceof Connection ? server : (await server.find())?.connection;
+      const connection = (await server.find())?.connection;
       if (connection) return await open(connection);
     } catch (error) {
       if (!(error instanceof TagentError && error.code === "server_unavailable")) throw error;

@@ -81,6 +81,12 @@ describe("with a key", () => {
       "id",
       "command",
     ]);
+    expect(paths["/v1/pty/events"].get).toMatchObject({
+      operationId: "pty_events",
+      security: [{ key: [] }, { ticket: [] }],
+      parameters: [{ name: "id", required: true }, { name: "after", required: false }, { in: "header" }],
+      responses: { 200: { content: { "text/event-stream": { schema: expect.any(Object) } } }, 204: {} },
+    });
   });
 
   test("a second server is refused on the same state directory or port", async () => {

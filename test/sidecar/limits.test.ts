@@ -1,3 +1,4 @@
+import { Sidecar } from "../../src/client/sidecar.ts";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
@@ -62,10 +63,10 @@ describe("sessions", () => {
   test("a follower gives up on a server that does not come back", async () => {
     lower({ resumeMs: 500 });
     const user = newUser();
-    const { url, key, child } = await user.serve();
+    const { child } = await user.serve();
     const { id } = await user.json("start");
     const follow = async () => {
-      for await (const _event of followEvents(new Connection(url, key), id)) child.kill("SIGKILL");
+      for await (const _event of followEvents(new Sidecar({ home: user.state }, {}), id)) child.kill("SIGKILL");
     };
     const message = expect.stringContaining("did not come back within 0.5 s");
     await expect(follow()).rejects.toMatchObject({ code: "server_unavailable", message });

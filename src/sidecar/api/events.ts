@@ -2,17 +2,30 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { LogEntry } from "../../log/events.ts";
 import { EVENTS_HEADERS, EVENTS_PATH } from "../../protocol/event-stream.ts";
-import type { TerminalEvent } from "../../protocol/events.ts";
+import { type TerminalEvent, terminalEvent } from "../../protocol/events.ts";
 import { forward } from "../redis/forward.ts";
 import type { Services } from "../services.ts";
 import { extentOf, requestedPosition, type ServerSentEvent, sendEvents } from "../streams/sse.ts";
 import { validate } from "./call.ts";
 
-const query = z.object({ id: z.string().min(1) });
+const query = z.object({
+  id: z.string().min(1).describe("The session's id or name"),
+  after: z.string().optional().describe("Begin after this event, or `now`. Default 0"),
+});
+const EVENTS = {
+  id: "pty_events",
+  summary: "Stream a session's events",
+  query,
+  headers: z.object({ "Last-Event-ID": z.string().optional().describe("Takes the place of `after`") }),
+  sends: ["text/event-stream"],
+  reply: terminalEvent,
+  empty: "The session has ended, and there are no more events",
+};
 
 /** Streams a terminal session's events, also those of a session that has ended. */
 export function eventRoutes(app: FastifyInstance, { registry, cluster, lifecycle }: Services): void {
   const config = {
+    openApi: EVENTS,
     forwardable: true,
     streamOf: (request: FastifyRequest): unknown => (request.query as { id?: unknown }).id,
   };

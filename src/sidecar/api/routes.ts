@@ -6,7 +6,9 @@ import type { Services } from "../services.ts";
 /** Serves each native operation at `POST /v1/<name>`. */
 export function operationRoutes(app: FastifyInstance, services: Services): void {
   for (const name of Object.keys(OPERATIONS) as OperationName[]) {
-    app.post(`/v1/${name}`, async (request, reply) => {
+    const { summary, input, reply } = OPERATIONS[name];
+    const openApi = { id: name.replaceAll("/", "_"), summary, body: input, reply };
+    app.post(`/v1/${name}`, { config: { openApi } }, async (request, reply) => {
       const progress =
         request.headers.accept === NDJSON ? (text: string) => writeLine(reply, { progress: text }) : undefined;
       const result = await services
