@@ -27,7 +27,9 @@ export async function runChecks(caller: Caller): Promise<Check[]> {
     await passes("PTY", "fail", loadBinding, binding),
     checkShells(caller),
     ...(await checkDocker(caller, places)),
-    await passes("SSH", caller.settings.sshCommand ? "fail" : "warn", async () => (await places.provider("ssh")).check()),
+    await passes("SSH", caller.settings.sshCommand ? "fail" : "warn", async () =>
+      (await places.provider("ssh")).check(),
+    ),
     await checkKubernetes(caller, places),
     await checkRedis(caller),
     await passes("Pictures", "warn", () => checkPicturePackages("png"), pictures),

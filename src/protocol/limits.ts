@@ -54,6 +54,12 @@ export const LIMITS = {
   sshConnectMs: 10_000,
   sshLoginMs: 60_000,
   sshDestinationLength: 1024,
+  /** The forwarded ports of one session, the connections through them, and those of all sessions. */
+  forwards: 16,
+  forwardedConnections: 64,
+  allForwardedConnections: 2048,
+  /** How long a half-closed connection may be silent, in a container that has no means to pass that on. */
+  halfClosedMs: 5000,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
   /** How long a ticket can open a stream. */
@@ -141,6 +147,12 @@ export const LIMITS = {
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,
   toolCallsPerReply: 256,
+  /** A replica that has not reached Redis for this long counts as gone, and another takes over its pods. */
+  replicaLeaseMs: 10_000,
+  /** How long a request waits for the replica that has its session, or for that one's heir. */
+  replicaWaitMs: 30_000,
+  /** How long Redis remembers which replica had a stopped session, and which replicas have been succeeded. */
+  replicaMemoryMs: 30 * 86_400_000,
   /** The clients of `/mcp`, and how long one is remembered with no request or stream open. */
   mcpClients: 1000,
   mcpClientIdleMs: 86_400_000,

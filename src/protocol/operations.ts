@@ -11,6 +11,7 @@ const count = z.int().min(0);
 const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
 const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
+const port = z.int().min(1).max(65_535);
 const ok = z.literal(true);
 
 const enteredShell = z.object({
@@ -81,7 +82,11 @@ const stepReply = z.object({
     .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
     .optional()
     .describe("An earlier command whose end no step had reported"),
-  fresh_shell: z.boolean().optional().describe("Said once: the server was restarted, and only the files were kept"),
+  fresh_shell: z.boolean().optional().describe("Said once: after a restart or a lost link, only the files were kept"),
+  out_of_memory: z
+    .boolean()
+    .optional()
+    .describe("With exit code 137 in a pod: the kernel has killed for lack of memory"),
   shell,
   shell_ended: z.boolean().optional().describe("An entered shell has ended; `exit_code` is that of its `via`"),
   can_enter: z.boolean().optional().describe("The prompt seems to be a shell's, which `enter` would hook"),
@@ -111,11 +116,15 @@ const sessionInfo = z.object({
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
+  forwards: z
+    .array(z.object({ port, address: z.string() }))
+    .optional()
+    .describe("The open forwards"),
   recovery: z
     .enum(["fresh_shell", "pending", "lost"])
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
-  lost_reason: z.string().optional().describe("It was lost because its link broke, and not in a restart"),
+  lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
 
@@ -312,6 +321,24 @@ export const OPERATIONS = {
     { id, rows: rows.optional(), cols: cols.optional() },
     z.object({ ...here, rows: z.int(), cols: z.int() }),
   ),
+  "pty/forward": operation(
+    "Get a loopback address on the server's machine that reaches a port where the session runs",
+    {
+      id,
+      port: port.describe("On the loopback of the session's container, pod or host"),
+      local: port.optional().describe("The port of the address. Default: a free one"),
+    },
+    z.object({
+      ...here,
+      address: z.string().describe("Such as 127.0.0.1:41234"),
+      port,
+      local: port,
+      hostname: z.string().describe("The server's machine, on which the address works"),
+      direct: z.boolean().optional().describe("The session runs on that machine, so this is the port itself"),
+      listening: z.boolean().optional().describe("Whether anything listens there now, if that can be seen"),
+    }),
+  ),
+  "pty/unforward": operation("Close the forwards to a port, with their connections", { id, port }, z.object(here)),
   "pty/stop": operation(
     "End a session with all its processes and its container",
     { id },

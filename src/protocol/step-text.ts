@@ -47,7 +47,8 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
   const notes = [
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : ", so this is the session's own"}`,
     reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
-    reply.fresh_shell && "the server was restarted, so this is a fresh shell with the same files",
+    reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
+    reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
     reply.not_answering && "the session's machine does not answer",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,

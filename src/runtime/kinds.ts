@@ -41,9 +41,19 @@ export function runsConfined({ container }: { container?: string }): boolean {
   return container !== undefined;
 }
 
+/** Whether one server can take such places over from another, as replicas do. */
+export function canChangeOwner(kind: ProviderKind | undefined): boolean {
+  return kind === "kubernetes";
+}
+
 /** Whether the place is another machine that is not tagent's, and is reached by logging in. */
 export function isLogin({ destination }: RuntimeRecord): boolean {
   return destination !== undefined;
+}
+
+/** Whether the place has this host's own files, processes and ports. */
+export function isThisHost(record: RuntimeRecord): boolean {
+  return !runsConfined(record) && !isLogin(record);
 }
 
 /** The kind that a request asks for. To name an image is to ask for a confined place. */

@@ -1,4 +1,4 @@
-import type { Readable, Writable } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 import type { Size } from "../protocol/terminal.ts";
 import type { OpenChannel } from "../pty/channel.ts";
 import type { RuntimeRecord } from "./kinds.ts";
@@ -25,6 +25,12 @@ export interface PipedProcess {
   readonly closed: Promise<number>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
+}
+
+/** A TCP port, as it is reached from inside a runtime. */
+export interface Endpoint {
+  address: string;
+  port: number;
 }
 
 export interface TerminalRequest extends Program {
@@ -60,8 +66,22 @@ export interface Runtime {
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
   spawn(program: Program): Promise<PipedProcess>;
-  /** Makes a new link if the old one has dropped. Only a place that outlasts its link has this. */
+  /**
+   * Connects from inside, so the place needs no network but its loopback. Undefined if nothing there accepts. Each
+   * direction ends by itself; a connection that is cut closes without an `end`. `signal` cuts it at any time.
+   */
+  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined>;
+  /** True where a session goes on after a lost link, until the place is known to have ended. */
+  readonly canReconnect?: boolean;
+  /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */
   reconnect?(): Promise<void>;
+  /**
+   * Whether a confined place has certainly stopped or gone. One that is frozen, or out of memory or processes, has not.
+   * This throws if that cannot be found out.
+   */
+  hasStopped?(): Promise<boolean>;
+  /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
+  takeMemoryKill?(): Promise<boolean>;
   /** Ends the runtime for good: a container is removed with its files. */
   destroy(): Promise<void>;
 }

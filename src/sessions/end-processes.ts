@@ -1,15 +1,12 @@
 import { messageOf } from "../protocol/errors.ts";
 import { runsConfined } from "../runtime/kinds.ts";
-import { Family } from "../runtime/processes/family.ts";
+import { Family, NO_LEADER } from "../runtime/processes/family.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import { familyTag } from "./launch.ts";
 import { variablesDirectory } from "./relaunch.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord } from "./store.ts";
-
-/** No process has this pid, so a family with it as its leader is known by its tag alone. */
-const NO_LEADER = -1;
 
 /** Ends a session's processes and removes its files, in a place that stays. Gives a warning if that was out of reach. */
 export async function endProcesses({ runtime, terminal, tty, record }: Session): Promise<string | undefined> {

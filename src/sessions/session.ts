@@ -7,6 +7,7 @@ import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
+import { runsConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Tty } from "../runtime/tty.ts";
@@ -50,6 +51,9 @@ export class Session implements StoredSession, StepSession {
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
+  #waiters = 0;
+  #awaitedAt = Number.NEGATIVE_INFINITY;
+  #hasRefusedAnswer = false;
   #ownCommand: string | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
   #replCommand: string | undefined;
@@ -88,6 +92,11 @@ export class Session implements StoredSession, StepSession {
     return basename(this.record.shell);
   }
 
+  /** Its link was lost, but its place may be well. The next use then gives it a fresh shell there. */
+  get awaitsRenewal(): boolean {
+    return this.terminal.lostReason !== undefined && this.runtime.canReconnect === true && !this.record.transient;
+  }
+
   get activity(): Pick<SessionInfo, "app_active" | "active_command" | "exited"> {
     const exited = this.terminal.exitCode !== undefined;
     const command = exited
@@ -95,7 +104,7 @@ export class Session implements StoredSession, StepSession {
       : this.shells
         ? this.commands.active?.text
         : (this.#ownCommand ?? this.#replCommand);
-    return { app_active: command !== undefined, active_command: command, exited };
+    return { app_active: command !== undefined, active_command: command, exited: exited && !this.awaitsRenewal };
   }
 
   get info(): SessionInfo {
@@ -116,18 +125,53 @@ export class Session implements StoredSession, StepSession {
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
-      recovery: lostReason ? "lost" : this.briefing.hasFreshShell ? "fresh_shell" : undefined,
-      lost_reason: lostReason,
+      recovery: this.#recovery,
+      lost_reason: this.awaitsRenewal ? undefined : lostReason,
     };
+  }
+
+  /** For how long it has had no input, no output and no caller who waits on it. */
+  get idleMs(): number {
+    return this.#waiters > 0 ? 0 : Math.min(this.terminal.quietMs, performance.now() - this.#awaitedAt);
+  }
+
+  /** The session is not idle until `work` has ended. */
+  attend<Result>(work: Promise<Result>): Promise<Result> {
+    this.#waiters++;
+    return work.finally(() => {
+      this.#waiters--;
+      this.#awaitedAt = performance.now();
+    });
+  }
+
+  get #recovery(): SessionInfo["recovery"] {
+    if (this.terminal.lostReason) return this.awaitsRenewal ? "pending" : "lost";
+    return this.briefing.hasFreshShell ? "fresh_shell" : undefined;
+  }
+
+  async ranOutOfMemory(): Promise<boolean> {
+    return (await this.runtime.takeMemoryKill?.()) ?? false;
   }
 
   requireAlive(): void {
     const { exitCode, lostReason } = this.terminal;
     if (exitCode === undefined) return;
-    const hint = "`output` and `screen` still work; `start` another.";
+    const hint = this.awaitsRenewal
+      ? "The next call gets a fresh shell with the same files."
+      : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
-    throw new TagentError("session_exited", "Session has exited", hint);
+    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${this.id}\` reaches them.`;
+    throw new TagentError("session_exited", "Session has exited", runsConfined(this.runtime.record) ? join : hint);
+  }
+
+  /** After a takeover, nobody knows whether a command was waiting. Its answer must not reach the fresh shell. */
+  refuseFirstAnswer(): void {
+    const mayHaveAsked = this.record.after_seq !== undefined && this.briefing.hasFreshShell && !this.commands.last;
+    if (!mayHaveAsked || this.#hasRefusedAnswer) return;
+    this.#hasRefusedAnswer = true;
+    const hint = "Nothing was typed. The session has a fresh shell with the same files, and the next call goes there.";
+    throw new TagentError("session_lost", "The session's replica has ended, and so has any command that ran", hint);
   }
 
   /** Types at once, as a person at the keyboard would. `command` names what this starts, if it starts a command. */

@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { statSync } from "node:fs";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
 import { History } from "../log/history.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { Size } from "../protocol/terminal.ts";
+import { DEFAULT_SIZE, type Size } from "../protocol/terminal.ts";
 import type { RuntimeRecord } from "../runtime/kinds.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -13,9 +15,14 @@ import type { Settings } from "../settings/settings.ts";
 const VERSION = 1;
 const RECORD_FILE = "session.json";
 
-/** How a session was started. Its environment is not stored: that may hold secrets. */
-export interface SessionRecord extends Size {
+interface Inheritable {
   id: string;
+  /** It was taken over from another replica, whose log ended with this event and is gone. */
+  after_seq?: number;
+}
+
+/** How a session was started. Its environment is not stored: that may hold secrets. */
+export interface SessionRecord extends Size, Inheritable {
   name?: string;
   shell: string;
   args: string[];
@@ -25,16 +32,19 @@ export interface SessionRecord extends Size {
   /** The names of its extra variables. */
   variables?: string[];
   pager?: boolean;
+  /** The command that opened the entered shell, if its caller is in one. A fresh shell must not be taken for that. */
+  entered?: string;
   /** It runs in a runtime that someone else keeps, and ends with its server. */
   transient?: boolean;
   /** Its server ended, and it could not go on. */
   lost?: boolean;
   stopped_at?: number;
+  /** This only stands in for a record that is damaged or of another version. Its place is not known. */
+  unreadable?: boolean;
 }
 
 /** A session of `/execute`. It has no terminal, only the output of its jobs. */
-export interface ExecuteRecord {
-  id: string;
+export interface ExecuteRecord extends Inheritable {
   started_at: number;
   /** The first user who ran a command in it. */
   user?: string;
@@ -57,18 +67,22 @@ export interface StoredSession {
   readonly history: History;
 }
 
-/** The sessions on disk, of both kinds. Each has a directory with its record and its event log. */
-export class Store {
+type StoreEvents = { [Kind in SessionKind]: [RecordOfKind[Kind]] } & { removed: [SessionKind, string] };
+
+/** The sessions on disk, of both kinds. Each has a directory with its record and its event log. It emits each change. */
+export class Store extends EventEmitter<StoreEvents> {
   /** Lists the sessions of `/execute` that hold nothing but their log. Their table sets it, as only that knows. */
   unusedExecuteSessions: () => { usedAt: number; remove(): Promise<void> }[] = () => [];
   readonly #settings: Settings;
 
   constructor(settings: Settings) {
+    super();
     this.#settings = settings;
   }
 
   save<Kind extends SessionKind>(kind: Kind, record: RecordOfKind[Kind]): void {
     writeRecord(join(this.#directory(kind, record.id), RECORD_FILE), VERSION, record);
+    (this as EventEmitter).emit(kind, record);
   }
 
   /** Oldest first. */
@@ -80,12 +94,13 @@ export class Store {
   }
 
   /** Goes on from what the session has on disk. */
-  openLog(kind: SessionKind, id: string): EventLog {
+  openLog(kind: SessionKind, { id, after_seq }: Inheritable): EventLog {
     const most = kind === "execute" ? LIMITS.executeLogBytes : Number.POSITIVE_INFINITY;
-    return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most));
+    return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most), after_seq);
   }
 
   async remove(kind: SessionKind, id: string): Promise<void> {
+    this.emit("removed", kind, id);
     await rm(this.#directory(kind, id), { recursive: true, force: true });
   }
 
@@ -116,7 +131,10 @@ export class Store {
 
   /** The terminal sessions that a server left behind, or that the running one has. */
   unstopped(): SessionRecord[] {
-    return this.records("terminal").filter(({ stopped_at }) => stopped_at === undefined);
+    return namesIn(join(this.#settings.home, FOLDERS.terminal))
+      .flatMap((id) => this.#readRecord(id) ?? [])
+      .filter(({ stopped_at }) => stopped_at === undefined)
+      .sort((one, other) => one.started_at - other.started_at);
   }
 
   /** Removes the unused sessions that are past retention. The limits on number and size are for terminals alone. */
@@ -153,10 +171,16 @@ export class Store {
 
   #load(record: SessionRecord): StoredSession {
     const history = new History(this.#directory("terminal", record.id));
-    return { record, log: this.openLog("terminal", record.id), history };
+    return { record, log: this.openLog("terminal", record), history };
   }
 
   #readRecord(id: string): SessionRecord | undefined {
-    return readRecord(join(this.#directory("terminal", id), RECORD_FILE), VERSION);
+    const directory = this.#directory("terminal", id);
+    const record = readRecord<SessionRecord>(join(directory, RECORD_FILE), VERSION);
+    if (record?.runtime) return record;
+    const found = /^[0-9a-f]{8}$/.test(id) ? attempt(() => statSync(directory)) : undefined;
+    if (!found?.isDirectory()) return undefined;
+    const program = { shell: "?", args: [], cwd: "?", ...DEFAULT_SIZE, started_at: Math.round(found.mtimeMs) };
+    return { id, ...program, runtime: { kind: "local" }, lost: true, unreadable: true };
   }
 }

@@ -21,10 +21,14 @@ export interface StepSession {
   readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
   readonly briefing: Briefing;
+  /** Whether the kernel has killed a process in its place for lack of memory since the last call. */
+  ranOutOfMemory(): Promise<boolean>;
   /** Throws if the session has exited, or has lost its link. */
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */
   exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
+  /** The session is not idle until `work` has ended. */
+  attend<Result>(work: Promise<Result>): Promise<Result>;
   /** Signals the foreground job. */
   signal(name: NodeJS.Signals): Promise<void>;
 }

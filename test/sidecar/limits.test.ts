@@ -1,4 +1,3 @@
-import { Sidecar } from "../../src/client/sidecar.ts";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Redis } from "ioredis";
@@ -6,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { Connection } from "../../src/client/connection.ts";
 import { followEvents } from "../../src/client/events.ts";
+import { Sidecar } from "../../src/client/sidecar.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
 import { LINK_FRAGMENT, PAGE_ROUTES, PROOF_HEADER } from "../../src/protocol/page.ts";
 import { call as callTools, say, startModel } from "../services/model.ts";

@@ -1,4 +1,5 @@
 import type { TagentError } from "../../protocol/errors.ts";
+import { forwardNotes } from "../../protocol/forward-text.ts";
 import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
 import { type Moves, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
@@ -32,6 +33,11 @@ export function describeOutput({ output, total_lines, dropped, next }: Reply<"pt
     next && `for more, call again with ${JSON.stringify(next)}`,
   ];
   return above(output, `[${notes.filter(Boolean).join("; ")}]`);
+}
+
+export function describeForward(reply: Reply<"pty/forward">): string {
+  const { port, address, hostname } = reply;
+  return `[${[`port ${port} is at ${address} on the machine ${hostname}`, ...forwardNotes(reply)].join("; ")}]`;
 }
 
 export function describeSessions(sessions: readonly SessionInfo[]): string {

@@ -50,7 +50,8 @@ function describe(session: SessionInfo): string {
   ];
   const details = Object.entries({ name, image, ssh, entered: entered && whereIs(entered) });
   const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
-  return `  ${summary.join("  ")}\n    ${place.join("  ")}`;
+  const forwards = (session.forwards ?? []).map(({ address, port }) => `${address}->${port}`);
+  return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
 
 function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: SessionInfo): string {
@@ -58,7 +59,7 @@ function stateOf({ recovery, lost_reason, exited, exit_code, active_command }: S
   if (recovery === "pending") return "not restored yet (waiting for its container)";
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
-  return recovery ? `${activity} (fresh shell: the server was restarted)` : activity;
+  return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
 }
 
 function age(ms: number): string {

@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
+import { succeeds } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
+import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
@@ -13,7 +15,7 @@ import { type ExecEnd, ExecSocket, KILLED, type Outcome } from "./exec-socket.ts
 import { whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
-import { containerOf } from "./pod-spec.ts";
+import { containerOf, ownerOf } from "./pod-spec.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
@@ -21,6 +23,9 @@ const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
 const DESCRIBE = `pwd; cd /
 [ "\${HOME:-/}" != / ] || for HOME in /tmp/home /dev/shm/home /; do mkdir -p $HOME && [ -w $HOME ] && break; done
 printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
+/** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
+const MEMORY_EVENTS = "cat /sys/fs/cgroup/memory/memory.oom_control || cat /sys/fs/cgroup/memory.events";
+const OUT_OF_MEMORY = "The pod ran out of memory, and the kernel killed a process";
 
 /** The session container of a pod of tagent's own. */
 export class Pod extends RelayedRuntime {
@@ -31,9 +36,15 @@ export class Pod extends RelayedRuntime {
   readonly #namespace: Namespace;
   readonly #name: string;
   readonly #container: string;
+  readonly #owner: string;
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
+  /** The families whose streams were cut. They run on, and nobody can attach to them again. */
+  readonly #orphans = new Set<string>();
+  #reconnecting: Promise<void> | undefined;
+  #memoryKills = 0;
+  #hasHadShell = false;
   #isDestroyed = false;
 
   private constructor(namespace: Namespace, pod: V1Pod) {
@@ -42,13 +53,15 @@ export class Pod extends RelayedRuntime {
     this.#namespace = namespace;
     this.#name = pod.metadata?.name ?? "";
     this.#container = name;
+    this.#owner = ownerOf(pod);
     this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
   }
 
   /** The image's directory and variables are in no manifest, so the running pod is asked for them. */
   static async open(namespace: Namespace, found: V1Pod): Promise<Pod> {
     const pod = new Pod(namespace, found);
-    const [cwd = "/", home = "/", ...rest] = (await pod.system.run(DESCRIBE)).output.split("\n");
+    const [{ output }] = await Promise.all([pod.system.run(DESCRIBE), pod.takeMemoryKill()]);
+    const [cwd = "/", home = "/", ...rest] = output.split("\n");
     const variables = rest.join("\n").split("\0").filter(Boolean);
     pod.cwd = cwd;
     pod.env = { ...Object.fromEntries(variables.map((entry) => entry.split(/=(.*)/s, 2))), HOME: home };
@@ -64,7 +77,39 @@ export class Pod extends RelayedRuntime {
     return pod;
   }
 
+  get canReconnect(): boolean {
+    return this.#fate === undefined;
+  }
+
+  /** Callers share one attempt: a session's fresh shell has its old tag, so a slower search would find that. */
+  reconnect(): Promise<void> {
+    if (this.#orphans.size === 0) return Promise.resolve();
+    this.#reconnecting ??= this.#killOrphans().finally(() => {
+      this.#reconnecting = undefined;
+    });
+    return this.#reconnecting;
+  }
+
+  async #killOrphans(): Promise<void> {
+    for (const tag of this.#orphans) {
+      await new Family(this.system, NO_LEADER, tag).kill();
+      // A search that reached nothing has found nothing, too.
+      await this.system.run(":");
+      this.#orphans.delete(tag);
+    }
+  }
+
+  async takeMemoryKill(): Promise<boolean> {
+    const reply = await this.system.run(MEMORY_EVENTS).catch(() => undefined);
+    const before = this.#memoryKills;
+    this.#memoryKills = Number(/^oom_kill (\d+)$/m.exec(reply?.output ?? "")?.[1] ?? before);
+    return this.#memoryKills > before;
+  }
+
   protected override async openShell(): Promise<ShellPipes> {
+    // A replica that takes the pod over kills this shell, and from then on the pod must be left alone.
+    if (this.#hasHadShell) await this.#readFate();
+    this.#hasHadShell = true;
     const exec = await this.#exec(["/bin/sh", "-c", "echo; exec /bin/sh"]);
     const shell = pipesOf(exec);
     shell.stderr.resume();
@@ -79,14 +124,24 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+    await this.reconnect();
     const exec = await this.#exec(COMMAND_READER);
-    return runOnPipes(exec, argv, { ...this.#home, ...env }, (end) => this.#explain(end));
+    return runOnPipes(exec, argv, { ...this.#home, ...env }, async (end) => {
+      const { code, lost } = await this.#explain(end, env);
+      return { code, notice: lost ?? (code === KILLED && (await this.takeMemoryKill()) ? OUT_OF_MEMORY : undefined) };
+    });
   }
 
-  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+  protected async onTerminal(argv: string[], { size, env }: TerminalRequest): Promise<OpenChannel> {
+    await this.reconnect();
     const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
     exec.resize(size);
-    return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end));
+    return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end, env));
+  }
+
+  async hasStopped(): Promise<boolean> {
+    // A kubelet reports an end late, and opening another shell waits for that.
+    return !(await succeeds(this.system.run(":"))) && (await this.#readFate()) !== undefined;
   }
 
   async destroy(): Promise<void> {
@@ -94,7 +149,7 @@ export class Pod extends RelayedRuntime {
     this.#fate ??= new TagentError("container_failed", "The pod has been removed", "Start another.");
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    await this.#namespace.deletePod(this.#name);
+    if (ownerOf(await this.#namespace.readPod(this.#name)) === this.#owner) await this.#namespace.deletePod(this.#name);
   }
 
   get #home(): Environment {
@@ -114,7 +169,7 @@ export class Pod extends RelayedRuntime {
   }
 
   /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
-  async #explain(end: ExecEnd): Promise<Outcome> {
+  async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<Outcome> {
     if (this.#isDestroyed) return { code: end.code ?? KILLED };
     if (end.code !== undefined && end.code !== KILLED) return end;
     // If the pod's shell does not answer, opening another finds out why.
@@ -122,11 +177,16 @@ export class Pod extends RelayedRuntime {
     const fate = await this.#readFate().catch(() => undefined);
     if (this.#isDestroyed) return { code: KILLED };
     if (fate) return { code: KILLED, lost: fate.message };
-    return end.code === undefined ? { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` } : end;
+    if (end.code !== undefined) return end;
+    if (family) this.#orphans.add(family);
+    await this.reconnect().catch(() => {});
+    return { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` };
   }
 
   async #readFate(): Promise<TagentError | undefined> {
-    this.#fate ??= whyEnded(this.#name, await this.#namespace.readPod(this.#name));
+    if (this.#fate) return this.#fate;
+    const pod = await this.#namespace.readPod(this.#name);
+    this.#fate ??= pod && ownerOf(pod) !== this.#owner ? takenOver(this.#name) : whyEnded(this.#name, pod);
     return this.#fate;
   }
 
@@ -135,6 +195,10 @@ export class Pod extends RelayedRuntime {
     while (!(await this.#readFate()) && performance.now() < deadline) await delay(STATUS_LAG.lookMs);
     return this.#fate;
   }
+}
+
+function takenOver(name: string): TagentError {
+  return new TagentError("container_failed", `Another replica has taken over the pod ${name}`, "Call that one.");
 }
 
 function noShell(end: ExecEnd): TagentError {

@@ -5,14 +5,23 @@
 
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
-import type { Readable } from "node:stream";
+import type { Duplex, Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
-import type { Environment, PipedProcess, Program, Runtime, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import type {
+  Endpoint,
+  Environment,
+  PipedProcess,
+  Program,
+  Runtime,
+  TerminalLaunch,
+  TerminalRequest,
+} from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
+import { connectByBridge } from "./bridge.ts";
 import type { ShellPipes } from "./shell-channel.ts";
 import { ShellSystem } from "./shell-system.ts";
 
@@ -67,7 +76,12 @@ export abstract class RelayedRuntime implements Runtime {
         esac
         printf '%s\\n%s' "$name" "$PWD"; exit 0
       done; exit 4)`);
-    if (status !== 0) throw status === 3 ? missingDirectory(cwd, this.where) : missingProgram(name ?? "sh", this.where);
+    if (status === 3) throw missingDirectory(cwd, this.where);
+    if (status === 4) throw missingProgram(name ?? "sh", this.where);
+    if (status !== 0) {
+      const hint = "There may be no memory or processes left. Try again when some have ended.";
+      throw new TagentError("spawn_failed", `Nothing can be started ${this.where}`, hint);
+    }
     const [found = "", ...directory] = output.split("\n");
     return { name: found, cwd: directory.join("\n") };
   }
@@ -112,6 +126,10 @@ export abstract class RelayedRuntime implements Runtime {
     const family = new Family(this.system, Number(announced), tag);
     void child.exited.then(() => family.leaderEnded());
     return { ...child, kill: () => family.kill() };
+  }
+
+  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+    return connectByBridge(this, endpoint, signal);
   }
 }
 

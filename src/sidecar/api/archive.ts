@@ -20,14 +20,14 @@ export async function archiveRoutes(app: FastifyInstance, { registry }: Services
 
   app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
     const { id, path } = validate(place, request.query);
-    const archive = await packPath(registry.get(id), path, callerGone(reply));
+    const archive = await packPath(await registry.reach(id, succeeds(finished(reply.raw))), path, callerGone(reply));
     return reply.type(TAR).send(archive);
   });
 
-  app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request) => {
+  app.put("/v1/pty/archive", { config: { openApi: UPLOAD } }, async (request, reply) => {
     try {
       const { id, ...target } = validate(upload, request.query);
-      await unpackTo(registry.get(id), target, request.raw);
+      await unpackTo(await registry.reach(id, succeeds(finished(reply.raw))), target, request.raw);
       return { ok: true };
     } finally {
       // A refusal closes the connection, and a client that is still sending would see only that.

@@ -38,6 +38,8 @@ export function createCall(handlers: Handlers, policy: Policy, { registry, setti
     } catch (error) {
       // A caller may cancel with any reason.
       throw signal?.aborted && error === signal.reason ? error : noteFailure(error, log, { operation: name });
+    } finally {
+      if (id !== undefined) registry.noteEntered(id);
     }
   };
 }

@@ -71,7 +71,10 @@ function describeRoute(method: string, path: string, route: RouteDescription): o
     operationId: id ?? `${method}${path.replace(/^\/v1|[{}]/g, "").replaceAll("/", "_")}`,
     summary,
     parameters: [...parametersOf(inPath, "path"), ...parametersOf(query, "query"), ...parametersOf(headers, "header")],
-    requestBody: body && { required: true, content: typeof body === "string" ? { [body]: {} } : content(body, "input") },
+    requestBody: body && {
+      required: true,
+      content: typeof body === "string" ? { [body]: {} } : content(body, "input"),
+    },
     responses: {
       200: { description: "The result", content: content(reply, "output", sends) },
       204: empty && { description: empty },
@@ -82,10 +85,19 @@ function describeRoute(method: string, path: string, route: RouteDescription): o
 
 function parametersOf(fields: z.ZodObject | undefined, place: string): object[] {
   const { properties = {}, required = [] } = fields ? z.toJSONSchema(fields, { io: "input" }) : {};
-  return Object.entries(properties).map(([name, schema]) => ({ name, in: place, required: required.includes(name), schema }));
+  return Object.entries(properties).map(([name, schema]) => ({
+    name,
+    in: place,
+    required: required.includes(name),
+    schema,
+  }));
 }
 
-function content(type: z.ZodType | undefined, io: "input" | "output", mediaTypes: readonly string[] = [JSON_TYPE]): object {
+function content(
+  type: z.ZodType | undefined,
+  io: "input" | "output",
+  mediaTypes: readonly string[] = [JSON_TYPE],
+): object {
   const schema = type && { ...z.toJSONSchema(type, { io, unrepresentable: "any" }), $schema: undefined };
   return Object.fromEntries(mediaTypes.map((mediaType) => [mediaType, { schema }]));
 }

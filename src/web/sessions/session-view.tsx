@@ -10,15 +10,16 @@ import { saveCapture } from "./downloads.ts";
 import { placeOf, StateBadge, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
-  fresh_shell: "The server was restarted. This is a fresh shell in the same container, whose files were kept.",
-  pending: "The server was restarted. This session comes back once its Docker engine answers.",
+  fresh_shell:
+    "The server was restarted, or its link was lost. This is a fresh shell in the same container, whose files were kept.",
+  pending: "This session gets a fresh shell at its next use, once its container answers.",
   lost: "This session ended with its server. Its commands and its recording are still here, and Stop forgets it.",
 };
 
 export function SessionView({ session, onChange }: { session: SessionOverview; onChange(): void }): JSX.Element {
   const action = useAction();
   const { id, recovery, lost_reason: lostReason } = session;
-  const hasScreen = lostReason !== undefined || (recovery !== "lost" && recovery !== "pending");
+  const hasScreen = (lostReason !== undefined && session.pid !== 0) || (recovery !== "lost" && recovery !== "pending");
   const title = titleOf(session);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });
@@ -65,7 +66,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
       </div>
       <Failure error={action.error} />
       {recovery && <p class="card note muted">{lostReason ?? RECOVERY_NOTES[recovery]}</p>}
-      {hasScreen && <LiveTerminal key={session.pid} id={id} needsInput={session.state === "input"} />}
+      {hasScreen && <LiveTerminal key={`${session.pid} ${recovery}`} id={id} needsInput={session.state === "input"} />}
       <CommandList id={id} version={session.history_version} isLive={!session.exited} />
     </div>
   );
