@@ -10,6 +10,7 @@ import { dial, failure, greeting, servePort } from "../support/port-server.ts";
 import { verbsOf } from "../support/steps.ts";
 import { sharedUser } from "../support/tagent.ts";
 
+const COUNT_BRIDGES = "ps -eo comm= | grep -cxE 'cat|tee|wc|sleep'";
 const PLACES = {
   host: [{ place: "another host", flags: ["--ssh", "box"] }],
   container: [{ place: "a container with no network", flags: ["--image", IMAGES.tools, "--network", "none"] }],
@@ -53,10 +54,7 @@ describe.each(byPlace(PLACES, ["sshd", "python3"]))("a forward to $place", ({ fl
     const cut = failure(open);
     await user.pty("stop", second.id);
     expect(await cut).toBe("ECONNRESET");
-    const left = `ps -eo comm= | grep -cxE 'cat|tee|wc'; ps -eo args= | grep -c '^sleep 2147483647'`;
-    // A pod's first process sleeps too.
-    const idle = `0\n${Number(flags.includes("--kubernetes"))}\n`;
-    await eventually(async () => expect((await third.run(left)).output).toBe(idle));
+    await eventually(async () => expect(await third.run(COUNT_BRIDGES)).toMatchObject({ output: "0\n" }));
   });
 
   test("says that nothing listens, resets callers meanwhile, and can be closed", async () => {

@@ -30,7 +30,8 @@ has tee && has wc || exit ${NO_TOOLS}
 has bash && exec bash -c 'exec <>"/dev/tcp/$0/$1" >&0 && exec /bin/sh -c "$2" $$' "$@"
 has busybox && exec busybox nc "$1" "$2" -e /bin/sh -c "$3" $$
 has nc || has socat || exit ${NO_TOOLS}
-if has nc; then nc "$1" "$2"; else socat - "TCP:[$1]:$2"; fi <&4 | /bin/sh -c "$3" $$ 4</dev/null`;
+case $1 in *:*) host="[$1]" ;; *) host=$1 ;; esac
+if has nc; then nc "$1" "$2"; else socat - "TCP:$host:$2"; fi <&4 | /bin/sh -c "$3" $$ 4</dev/null`;
 
 /** As `Runtime.connect`. */
 export async function connectByBridge(
