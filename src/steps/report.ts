@@ -6,6 +6,8 @@ import { seemsToBeShell } from "./entering/gate.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
 
+const KILLED = 137;
+
 /** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
 export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
@@ -17,6 +19,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     foreground && !watcher.isFar ? step.unlessSilent(() => workingDirectory(session.tty, foreground)) : undefined,
     state === "input" ? step.unlessSilent(() => seemsToBeShell(session)) : undefined,
   ]);
+  const exitCode = (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null;
+  const isOutOfMemory = exitCode === KILLED && (await step.unlessSilent(() => session.ranOutOfMemory()));
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
   if (state === "input") await step.catchUp({ isAtRest: true });
@@ -43,7 +47,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     duration_ms: durationOf(step),
     cwd: cwd ?? commands.cwd,
     program: foreground?.process.name ?? shells?.top.name ?? session.programName,
-    exit_code: (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null,
+    exit_code: exitCode,
+    out_of_memory: isOutOfMemory || undefined,
     output,
     omitted_lines: omittedLines,
     truncated: truncated || undefined,
