@@ -1,7 +1,8 @@
 // A container holds someone's work, so it must outlive a crash of the server, and yet none may be left behind for good.
 // `Places` is where every place comes from, so it knows which are still needed: those that this run made, those that a
 // stored session claims, and those that a pool has on record. A starting server sweeps away the rest of its own. A site
-// that cannot be reached is left as it is, and stays in the ledger for the next sweep.
+// that cannot be reached is left as it is, and stays in the ledger for the next sweep. While a record cannot be read,
+// any place may be the one that it names, so none is swept.
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
@@ -29,6 +30,8 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that sessions of an earlier run had, by their machine. */
   readonly #inherited = new Map<string, Place>();
+  /** The records that could not be read, in words for the log. */
+  readonly #unreadable: string[] = [];
   /** The same for the places that pools had. */
   readonly #pooled = new Set<string>();
   readonly #stopping = new AbortController();
@@ -64,6 +67,12 @@ export class Places {
     return place.claim();
   }
 
+  /** `record` may name a place, but cannot be read. */
+  keepStrays(record: string): void {
+    this.#unreadable.push(record);
+    this.#log?.warn({ record }, "a record cannot be read");
+  }
+
   /** `name` tells this pool's records from those of others. */
   pool(name: string, options?: Partial<PoolOptions>): Pool {
     const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.ledger, log: this.#log };
@@ -74,6 +83,7 @@ export class Places {
 
   /** Whoever reclaims must do so in this turn of the event loop, before any site has answered. */
   async begin(): Promise<void> {
+    for (const path of this.ledger.unreadableKeys()) this.keepStrays(path);
     for (const { runtime } of this.ledger.keys()) this.#pooled.add(machineOf(runtime));
     const swept = this.#sweepStrays();
     // Until the sweep is over, the spares of an earlier run may be taking up the room.
@@ -133,11 +143,21 @@ export class Places {
     return place;
   }
 
+  #isInDoubt({ record }: FoundPlace): boolean {
+    const unreadable = this.#unreadable;
+    if (unreadable.length === 0) return false;
+    this.#log?.warn({ container: record.container, unreadable }, "a container is kept, as a record cannot be read");
+    return true;
+  }
+
   #sweepStrays(): Promise<void> {
     const { run, usedHosts } = this.ledger;
     const isWanted = (found: FoundPlace): boolean =>
       found.run === run || [this.#pooled, this.#inherited].some((kept) => kept.has(machineOf(found.record)));
-    return this.#sweep(isWanted, ({ host }) => usedHosts.has(host));
+    return this.#sweep(
+      (found) => isWanted(found) || this.#isInDoubt(found),
+      ({ host }) => usedHosts.has(host),
+    );
   }
 
   async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {

@@ -75,6 +75,11 @@ export interface Runtime {
   readonly canReconnect?: boolean;
   /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */
   reconnect?(): Promise<void>;
+  /**
+   * Whether a confined place has certainly stopped or gone. One that is frozen, or out of memory or processes, has not.
+   * This throws if that cannot be found out.
+   */
+  hasStopped?(): Promise<boolean>;
   /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
   takeMemoryKill?(): Promise<boolean>;
   /** Ends the runtime for good: a container is removed with its files. */

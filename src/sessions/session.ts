@@ -7,6 +7,7 @@ import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
+import { runsConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Tty } from "../runtime/tty.ts";
@@ -50,6 +51,8 @@ export class Session implements StoredSession, StepSession {
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
+  #waiters = 0;
+  #awaitedAt = Number.NEGATIVE_INFINITY;
   #hasRefusedAnswer = false;
   #ownCommand: string | undefined;
   /** What `exec` last typed into a REPL, until that reads again. */
@@ -127,6 +130,20 @@ export class Session implements StoredSession, StepSession {
     };
   }
 
+  /** For how long it has had no input, no output and no caller who waits on it. */
+  get idleMs(): number {
+    return this.#waiters > 0 ? 0 : Math.min(this.terminal.quietMs, performance.now() - this.#awaitedAt);
+  }
+
+  /** The session is not idle until `work` has ended. */
+  attend<Result>(work: Promise<Result>): Promise<Result> {
+    this.#waiters++;
+    return work.finally(() => {
+      this.#waiters--;
+      this.#awaitedAt = performance.now();
+    });
+  }
+
   get #recovery(): SessionInfo["recovery"] {
     if (this.terminal.lostReason) return this.awaitsRenewal ? "pending" : "lost";
     return this.briefing.hasFreshShell ? "fresh_shell" : undefined;
@@ -144,7 +161,8 @@ export class Session implements StoredSession, StepSession {
       : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
-    throw new TagentError("session_exited", "Session has exited", hint);
+    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${this.id}\` reaches them.`;
+    throw new TagentError("session_exited", "Session has exited", runsConfined(this.runtime.record) ? join : hint);
   }
 
   /** After a takeover, nobody knows whether a command was waiting. Its answer must not reach the fresh shell. */
