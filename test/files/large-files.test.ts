@@ -4,9 +4,10 @@ import { afterAll, expect, it } from "vitest";
 // Compiled, because a regex runs in a worker thread.
 import { Files } from "../../dist/files/files.js";
 import { Places } from "../../dist/places/places.js";
+import { loadSettings } from "../../dist/settings/settings.js";
 
 const scratch = realpathSync(mkdtempSync(`${tmpdir()}/tagent-files-`));
-const places = new Places({ settings: { home: scratch, build: {} }, cwd: scratch, env: process.env });
+const places = new Places({ settings: await loadSettings({ HOME: scratch }, scratch), cwd: scratch, env: process.env });
 const host = await (await places.provider("local")).create({ key: "files" });
 afterAll(() => rmSync(scratch, { recursive: true }));
 

@@ -5,11 +5,12 @@ import { expect, test } from "vitest";
 import { Files } from "../../src/files/files.ts";
 import { Places } from "../../src/places/places.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
+import { loadSettings } from "../../src/settings/settings.ts";
 import { lower } from "../support/limits.ts";
 import { sharedUser } from "../support/tagent.ts";
 
 const user = sharedUser();
-const places = new Places({ settings: { home: user.state, build: {} }, cwd: user.home, env: user.env });
+const places = new Places({ settings: await loadSettings(user.env, user.home), cwd: user.home, env: user.env });
 const files = new Files((await places.create("local", { key: "files" })).runtime);
 const isOver = (promise, limit) =>
   expect(promise).rejects.toMatchObject({ code: "too_large", message: expect.stringMatching(`limit of ${limit}$`) });

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -64,21 +64,10 @@ describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-u
     expect(existsSync(join(clone, "dist/web/FiraCode-VF.woff2"))).toBe(true);
   });
 
-  test("an installation from a git URL works outside the checkout, and so does a tarball's", {
-    timeout: INSTALL_MS,
-  }, async () => {
+  // npm packs the clone and installs that tarball, so this covers `npm pack` too.
+  test("an installation from a git URL works outside the checkout", { timeout: INSTALL_MS }, async () => {
     const prefix = join(user.home, "prefix");
-    const install = (...source) => sh(user.home, "npm", "install", "--global", "--prefix", prefix, ...source);
-    await install("--install-links", `git+file://${clone}`);
-    await expectToWork(join(prefix, "bin/tagent"));
-
-    // Only the dependencies stay, which are the same for both.
-    const installed = join(prefix, "lib/node_modules/tagent");
-    for (const name of readdirSync(installed).filter((name) => !/^(node_modules|package\.json)$/.test(name))) {
-      rmSync(join(installed, name), { recursive: true });
-    }
-    const tarball = (await sh(clone, "npm", "pack", "--silent", "--pack-destination", user.home)).trim();
-    await install(join(user.home, tarball));
+    await sh(user.home, "npm", "install", "--global", "--prefix", prefix, "--install-links", `git+file://${clone}`);
     await expectToWork(join(prefix, "bin/tagent"));
   });
 });
