@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { Connection } from "../../src/client/connection.ts";
 import { followEvents } from "../../src/client/events.ts";
+import { Sidecar } from "../../src/client/sidecar.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
 import { LINK_FRAGMENT, PAGE_ROUTES, PROOF_HEADER } from "../../src/protocol/page.ts";
 import { call as callTools, say, startModel } from "../services/model.ts";
@@ -62,10 +63,10 @@ describe("sessions", () => {
   test("a follower gives up on a server that does not come back", async () => {
     lower({ resumeMs: 500 });
     const user = newUser();
-    const { url, key, child } = await user.serve();
+    const { child } = await user.serve();
     const { id } = await user.json("start");
     const follow = async () => {
-      for await (const _event of followEvents(new Connection(url, key), id)) child.kill("SIGKILL");
+      for await (const _event of followEvents(new Sidecar({ home: user.state }, {}), id)) child.kill("SIGKILL");
     };
     const message = expect.stringContaining("did not come back within 0.5 s");
     await expect(follow()).rejects.toMatchObject({ code: "server_unavailable", message });

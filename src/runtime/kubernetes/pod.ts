@@ -106,7 +106,7 @@ export class Pod extends RelayedRuntime {
     return this.#memoryKills > before;
   }
 
-  protected async openShell(): Promise<ShellPipes> {
+  protected override async openShell(): Promise<ShellPipes> {
     // A replica that takes the pod over kills this shell, and from then on the pod must be left alone.
     if (this.#hasHadShell) await this.#readFate();
     this.#hasHadShell = true;
