@@ -3,7 +3,7 @@ import { MIB } from "../protocol/limits.ts";
 import { providerOf, runsConfined } from "./kinds.ts";
 import type { Family } from "./processes/family.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
-import type { Endpoint, Runtime } from "./runtime.ts";
+import type { PortAddress, Runtime } from "./runtime.ts";
 import type { System } from "./system.ts";
 
 /** An engine's own name server, which it puts into containers. */
@@ -23,12 +23,12 @@ ls -l /dev/null /proc/[0-9]*/fd/ | grep -e '^/proc/' -e ' socket:'
 
 type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
 
-interface ListeningSocket extends Endpoint {
+interface ListeningSocket extends PortAddress {
   uid: string;
   inode: string;
 }
 
-export interface OpenPort extends Endpoint {
+export interface OpenPort extends PortAddress {
   pid: number | undefined;
   process: string | undefined;
 }

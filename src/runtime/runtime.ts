@@ -28,7 +28,7 @@ export interface PipedProcess {
 }
 
 /** A TCP port, as it is reached from inside a runtime. */
-export interface Endpoint {
+export interface PortAddress {
   address: string;
   port: number;
 }
@@ -70,7 +70,7 @@ export interface Runtime {
    * Connects from inside, so the place needs no network but its loopback. Undefined if nothing there accepts. Each
    * direction ends by itself; a connection that is cut closes without an `end`. `signal` cuts it at any time.
    */
-  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined>;
+  connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined>;
   /** True where a session goes on after a lost link, until the place is known to have ended. */
   readonly canReconnect?: boolean;
   /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */

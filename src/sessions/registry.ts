@@ -44,7 +44,7 @@ export interface SessionOptions extends CallOptions {
   idleMs?: number;
 }
 
-interface Entry {
+interface LiveSession {
   session: Session;
   hold: Hold;
   idleTimer?: NodeJS.Timeout;
@@ -61,7 +61,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #settings: Settings;
   readonly #places: Places;
   readonly #log: Reporter;
-  readonly #sessions = new Map<string, Entry>();
+  readonly #sessions = new Map<string, LiveSession>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The owners of the sessions that have one, from the moment at which each begins to start. */
@@ -304,7 +304,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await awaitReady(session);
   }
 
-  async #renew(entry: Entry): Promise<void> {
+  async #renew(entry: LiveSession): Promise<void> {
     this.#requireOpen();
     const session = await renew(this.store, entry.session);
     if (!session) return;

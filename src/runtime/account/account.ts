@@ -2,7 +2,7 @@ import { type Duplex, PassThrough } from "node:stream";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
-import type { Endpoint, Environment, Runtime, TerminalRequest } from "../runtime.ts";
+import type { Environment, PortAddress, Runtime, TerminalRequest } from "../runtime.ts";
 
 /** The rest of the server's environment may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;
@@ -39,7 +39,7 @@ export class Account extends RelayedRuntime {
     this.where = `as ${name}`;
   }
 
-  override connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+  override connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined> {
     return this.#host.connect(endpoint, signal);
   }
 

@@ -26,14 +26,14 @@ const LASTING_EVENTS: [reason: string, message: RegExp, remedy: string][] = [
 ];
 const NO_ROOM = "Ask for less, stop some sessions or add nodes. Check the template's node selector and volumes too.";
 
-interface Patience {
+interface StartWait {
   timeoutMs: number;
   signal: AbortSignal;
   progress?: (text: string) => void;
 }
 
 /** Resolves with the pod once its session container runs. */
-export async function awaitStart(namespace: Namespace, created: V1Pod, patience: Patience): Promise<V1Pod> {
+export async function awaitStart(namespace: Namespace, created: V1Pod, patience: StartWait): Promise<V1Pod> {
   const { timeoutMs, signal, progress } = patience;
   const name = created.metadata?.name ?? "";
   const began = performance.now();

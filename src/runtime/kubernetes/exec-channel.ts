@@ -2,7 +2,7 @@ import { KIB } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { Batcher } from "../../pty/batcher.ts";
 import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
-import type { ExecEnd, ExecSocket, Outcome } from "./exec-socket.ts";
+import type { ExecEnd, ExecOutcome, ExecSocket } from "./exec-socket.ts";
 
 /** Input goes out one piece at a time, so that the rest can still be discarded. */
 const PIECE_BYTES = 16 * KIB;
@@ -16,7 +16,7 @@ export class ExecChannel implements PtyChannel {
   #isSending = false;
   #hasEnded = false;
 
-  constructor(exec: ExecSocket, listener: ChannelListener, explain: (end: ExecEnd) => Promise<Outcome>) {
+  constructor(exec: ExecSocket, listener: ChannelListener, explain: (end: ExecEnd) => Promise<ExecOutcome>) {
     this.#exec = exec;
     const batcher = new Batcher((chunk) => listener.data(chunk));
     const take = (data: Buffer): void => batcher.push(data, data.length);

@@ -28,7 +28,7 @@ export interface ExecTarget {
 export type ExecEnd = { code: number } | { code?: undefined; reason: string };
 
 /** What an end comes to, once the pod has been asked. */
-export interface Outcome {
+export interface ExecOutcome {
   code: number;
   /** Set if the code is not the process's own, because the pod has ended or the stream was cut. A sentence. */
   lost?: string;

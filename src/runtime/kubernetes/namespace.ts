@@ -6,7 +6,7 @@ import { parseObject } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
-import { Refusal } from "./refusal.ts";
+import { ClusterRefusal } from "./refusal.ts";
 
 export const ANSWER_TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 64 * MIB;
@@ -119,10 +119,10 @@ export class Namespace {
   }
 
   /** Reads the reason with which the API server turned a call down. */
-  async refusal(action: string, response: IncomingMessage): Promise<Refusal> {
+  async refusal(action: string, response: IncomingMessage): Promise<ClusterRefusal> {
     const text = String((await readAtMost(response, MIB).catch(() => undefined)) ?? "");
     const status = parseObject<V1Status>(text) ?? { message: text.slice(0, 200) || response.statusMessage };
-    return new Refusal(action, { ...status, code: response.statusCode }, this.name);
+    return new ClusterRefusal(action, { ...status, code: response.statusCode }, this.name);
   }
 
   async #call<Reply>(action: string, method: string, path: string, body?: object): Promise<Reply> {
@@ -148,6 +148,6 @@ export class Namespace {
 
 /** A proxy's 404 says nothing about the pod, so only the API server's own counts. */
 function unlessMissing(error: unknown): undefined {
-  if (error instanceof Refusal && error.reason === "NotFound") return undefined;
+  if (error instanceof ClusterRefusal && error.reason === "NotFound") return undefined;
   throw error;
 }

@@ -11,7 +11,7 @@ import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
 import { ExecChannel } from "./exec-channel.ts";
 import { pipesOf } from "./exec-pipes.ts";
-import { type ExecEnd, ExecSocket, KILLED, type Outcome } from "./exec-socket.ts";
+import { type ExecEnd, type ExecOutcome, ExecSocket, KILLED } from "./exec-socket.ts";
 import { whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
@@ -169,7 +169,7 @@ export class Pod extends RelayedRuntime {
   }
 
   /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
-  async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<Outcome> {
+  async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<ExecOutcome> {
     if (this.#isDestroyed) return { code: end.code ?? KILLED };
     if (end.code !== undefined && end.code !== KILLED) return end;
     // If the pod's shell does not answer, opening another finds out why.

@@ -16,7 +16,7 @@ import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
 import { Namespace } from "./namespace.ts";
 import { Pod } from "./pod.ts";
 import { containerOf, type NumericUser, ownerOf, type PodRequest, podSpec } from "./pod-spec.ts";
-import { Refusal } from "./refusal.ts";
+import { ClusterRefusal } from "./refusal.ts";
 import { readTemplate } from "./template.ts";
 
 const NOT_FOR_PODS = {
@@ -133,7 +133,7 @@ export class KubernetesProvider implements Provider {
       mayExist = true;
       // Never cut short, or the removal could come before the pod.
       const created = await namespace.createPod(manifest).catch((error: unknown) => {
-        mayExist = !(error instanceof Refusal) || error.code === "engine_unavailable";
+        mayExist = !(error instanceof ClusterRefusal) || error.code === "engine_unavailable";
         throw error;
       });
       const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;

@@ -30,7 +30,7 @@ const REASONS: [pattern: RegExp, code: ErrorCode, remedy: string][] = [
 ];
 
 /** A call that the API server, or something in front of it, turned down. */
-export class Refusal extends TagentError {
+export class ClusterRefusal extends TagentError {
   /** Kubernetes's own word, such as `NotFound`. */
   readonly reason: string | undefined;
 

@@ -12,9 +12,9 @@ import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts"
 import { forked } from "../../pty/process.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type {
-  Endpoint,
   Environment,
   PipedProcess,
+  PortAddress,
   Program,
   Runtime,
   TerminalLaunch,
@@ -99,7 +99,7 @@ export class LocalRuntime implements Runtime {
     return { stdin, stdout, stderr, exited: codeAt("exit"), closed: codeAt("close"), kill: () => family.kill() };
   }
 
-  async connect({ address: host, port }: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+  async connect({ address: host, port }: PortAddress, signal: AbortSignal): Promise<Duplex | undefined> {
     const socket = connect({ host, port, timeout: LIMITS.connectMs, allowHalfOpen: true, noDelay: true });
     socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));
     try {

@@ -9,7 +9,7 @@ import { createInterface } from "node:readline";
 import { addAbortSignal, Duplex, finished } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Endpoint, PipedProcess, Runtime } from "../runtime.ts";
+import type { PipedProcess, PortAddress, Runtime } from "../runtime.ts";
 
 const REFUSED = 1;
 const NO_TOOLS = 127;
@@ -36,7 +36,7 @@ if has nc; then nc "$1" "$2"; else socat - "TCP:$host:$2"; fi <&4 | /bin/sh -c "
 /** As `Runtime.connect`. */
 export async function connectByBridge(
   runtime: Runtime,
-  { address, port }: Endpoint,
+  { address, port }: PortAddress,
   signal: AbortSignal,
 ): Promise<Duplex | undefined> {
   const child = await runtime.spawn({ argv: ["/bin/sh", "-c", CONNECT, "sh", address, String(port), COPY], cwd: "/" });

@@ -12,9 +12,9 @@ import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type {
-  Endpoint,
   Environment,
   PipedProcess,
+  PortAddress,
   Program,
   Runtime,
   TerminalLaunch,
@@ -128,7 +128,7 @@ export abstract class RelayedRuntime implements Runtime {
     return { ...child, kill: () => family.kill() };
   }
 
-  connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+  connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined> {
     return connectByBridge(this, endpoint, signal);
   }
 }

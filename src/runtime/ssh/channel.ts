@@ -37,7 +37,7 @@ interface Events {
 }
 
 /** One channel of an SSH connection: a program, or a TCP connection made from the far side. */
-export class Channel extends EventEmitter<Events> {
+export class SshChannel extends EventEmitter<Events> {
   /** The exit code, or 128 + the signal. It stays undefined if the link breaks first. */
   exitCode: number | undefined;
   isClosed = false;

@@ -4,11 +4,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../../protocol/errors.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
 import { DEFAULT_SIZE, type Size } from "../../protocol/terminal.ts";
-import type { Endpoint } from "../runtime.ts";
-import type { Channel } from "./channel.ts";
+import type { PortAddress } from "../runtime.ts";
+import type { SshChannel } from "./channel.ts";
 import { lastWords } from "./login-errors.ts";
-import { type Master, type Route, startMaster } from "./master.ts";
-import { type ChannelRequest, Multiplexer, Refusal } from "./multiplexer.ts";
+import { type Master, type SshTarget, startMaster } from "./master.ts";
+import { ChannelRefusal, type ChannelRequest, Multiplexer } from "./multiplexer.ts";
 import { asSocket } from "./streams.ts";
 
 const KEPT_GREETING_LENGTH = 8 * KIB;
@@ -30,7 +30,7 @@ const KEEPER = [
 const READY = /tagent-ready (\/[\w/]+\/\.tagent-\w+) (\/.*)\r?\n/;
 
 /** One login to a host, on which programs are started. */
-export class Connection {
+export class SshConnection {
   /** A private directory there, which goes with the connection. */
   directory = "";
   /** Where programs start. */
@@ -39,7 +39,7 @@ export class Connection {
   readonly #destination: string;
   readonly #master: Master;
   readonly #multiplexer: Multiplexer;
-  #keeper: Channel | undefined;
+  #keeper: SshChannel | undefined;
 
   private constructor(destination: string, master: Master) {
     this.lostReason = `The connection to ${destination} was lost`;
@@ -48,8 +48,8 @@ export class Connection {
     this.#multiplexer = new Multiplexer(master.socket);
   }
 
-  static async open(route: Route, signal?: AbortSignal): Promise<Connection> {
-    const connection = new Connection(route.destination, await startMaster(route, signal));
+  static async open(route: SshTarget, signal?: AbortSignal): Promise<SshConnection> {
+    const connection = new SshConnection(route.destination, await startMaster(route, signal));
     const giveUp = (): void => connection.#multiplexer.close();
     const timer = setTimeout(giveUp, LIMITS.sshLoginMs);
     signal?.addEventListener("abort", giveUp);
@@ -71,9 +71,9 @@ export class Connection {
   }
 
   /** A channel for one program, on a terminal if that has a size. Its `exec` request starts it. */
-  async openSession(size?: Size): Promise<Channel> {
+  async openSession(size?: Size): Promise<SshChannel> {
     const channel = await this.#open(["session"], (opened) => opened);
-    if (channel instanceof Refusal) {
+    if (channel instanceof ChannelRefusal) {
       const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
       throw new TagentError("limit_reached", `${this.#destination} allows no more programs on one connection`, hint);
     }
@@ -88,9 +88,9 @@ export class Connection {
   }
 
   /** As `ssh -L` does. Unlike a program, it does not count toward the server's MaxSessions. */
-  async connect({ address, port }: Endpoint): Promise<Duplex | undefined> {
+  async connect({ address, port }: PortAddress): Promise<Duplex | undefined> {
     const opened = await this.#open(["direct-tcpip", address, port, "127.0.0.1", 0], asSocket);
-    if (!(opened instanceof Refusal)) return opened;
+    if (!(opened instanceof ChannelRefusal)) return opened;
     if (!opened.isProhibited) return undefined;
     const hint =
       "Look for AllowTcpForwarding and PermitOpen in its sshd_config, and for `restrict` or `permitopen` in authorized_keys.";
@@ -141,7 +141,10 @@ export class Connection {
     this.home = Buffer.from(ready[2] ?? "/", "latin1").toString();
   }
 
-  async #open<Opened>(request: ChannelRequest, adopt: (channel: Channel) => Opened): Promise<Opened | Refusal> {
+  async #open<Opened>(
+    request: ChannelRequest,
+    adopt: (channel: SshChannel) => Opened,
+  ): Promise<Opened | ChannelRefusal> {
     return (await this.#multiplexer.open(request, adopt)) ?? this.#throwLost();
   }
 

@@ -9,9 +9,9 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { execScript, type RelayedProcess, RelayedRuntime, readPast } from "../remote/relay.ts";
-import type { Endpoint, Environment, Program, TerminalRequest } from "../runtime.ts";
-import { Connection } from "./connection.ts";
-import type { Route } from "./master.ts";
+import type { Environment, PortAddress, Program, TerminalRequest } from "../runtime.ts";
+import { SshConnection } from "./connection.ts";
+import type { SshTarget } from "./master.ts";
 import { asPipes, asTerminal } from "./streams.ts";
 
 /** Another machine, as the user whom ssh logs in. */
@@ -20,11 +20,11 @@ export class SshHost extends RelayedRuntime {
   readonly cwd: string;
   readonly env: Environment = {};
   protected readonly where: string;
-  readonly #route: Route;
-  #connection: Connection;
+  readonly #route: SshTarget;
+  #connection: SshConnection;
   #reconnecting: Promise<void> | undefined;
 
-  private constructor(route: Route, connection: Connection) {
+  private constructor(route: SshTarget, connection: SshConnection) {
     super();
     this.record = { kind: "ssh", destination: route.destination };
     this.cwd = connection.home;
@@ -33,8 +33,8 @@ export class SshHost extends RelayedRuntime {
     this.#connection = connection;
   }
 
-  static async open(route: Route, signal: AbortSignal): Promise<SshHost> {
-    const host = new SshHost(route, await Connection.open(route, signal));
+  static async open(route: SshTarget, signal: AbortSignal): Promise<SshHost> {
+    const host = new SshHost(route, await SshConnection.open(route, signal));
     try {
       await host.system.run(":");
       return host;
@@ -53,7 +53,7 @@ export class SshHost extends RelayedRuntime {
     return `${this.#connection.directory}/${id}`;
   }
 
-  override async connect(endpoint: Endpoint, signal: AbortSignal): Promise<Duplex | undefined> {
+  override async connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined> {
     const socket = await this.#connection.connect(endpoint);
     if (signal.aborted) socket?.destroy();
     signal.throwIfAborted();
@@ -62,7 +62,7 @@ export class SshHost extends RelayedRuntime {
 
   async reconnect(): Promise<void> {
     if (!this.#connection.isLost) return;
-    this.#reconnecting ??= Connection.open(this.#route)
+    this.#reconnecting ??= SshConnection.open(this.#route)
       .then(async (connection) => {
         const old = this.#connection;
         this.#connection = connection;

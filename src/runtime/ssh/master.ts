@@ -45,7 +45,7 @@ exit 1
 `;
 
 /** How to reach one host. */
-export interface Route {
+export interface SshTarget {
   destination: string;
   /** The client and its flags. */
   command: readonly string[];
@@ -61,7 +61,7 @@ export interface Master {
   end(): Promise<void>;
 }
 
-export async function startMaster(route: Route, signal?: AbortSignal): Promise<Master> {
+export async function startMaster(route: SshTarget, signal?: AbortSignal): Promise<Master> {
   const { destination, host } = route;
   const configured = await readConfiguration(route);
   const defaults = [
@@ -120,7 +120,7 @@ async function awaitLogin(
 }
 
 /** `ssh -G` connects to nothing. If it fails, the login fails in the same way and says why. */
-async function readConfiguration({ command, destination, host }: Route): Promise<Master["configured"]> {
+async function readConfiguration({ command, destination, host }: SshTarget): Promise<Master["configured"]> {
   const child = await host.spawn({ argv: [...command, "-G", "--", destination] });
   child.stdin.end();
   child.stderr.resume();

@@ -4,7 +4,7 @@
 // 7.4), which passes on the plain channel messages of RFC 4254. Keys, login and encryption stay with the master.
 
 import type { Socket } from "node:net";
-import { Channel, MESSAGE, PACKET_BYTES, WINDOW_BYTES } from "./channel.ts";
+import { MESSAGE, PACKET_BYTES, SshChannel, WINDOW_BYTES } from "./channel.ts";
 import { encode, type Field, type Fields, splitMessages } from "./wire.ts";
 
 const MUX = { hello: 1, version: 4, askForProxy: 0x1000000f, proxy: 0x8000000f };
@@ -14,7 +14,7 @@ const PROHIBITED = 1;
 export type ChannelRequest = [type: string, ...fields: Field[]];
 
 /** The server's answer to a channel that it does not open. */
-export class Refusal extends Error {
+export class ChannelRefusal extends Error {
   readonly isProhibited: boolean;
 
   constructor(reason: number, description: string) {
@@ -27,8 +27,8 @@ export class Refusal extends Error {
 export class Multiplexer {
   isClosed = false;
   readonly #socket: Socket;
-  readonly #channels = new Map<number, Channel>();
-  readonly #opening = new Map<number, (result: Channel | Refusal | undefined) => void>();
+  readonly #channels = new Map<number, SshChannel>();
+  readonly #opening = new Map<number, (result: SshChannel | ChannelRefusal | undefined) => void>();
   #nextId = 0;
   #isProxy = false;
 
@@ -45,13 +45,13 @@ export class Multiplexer {
   /** Undefined if the connection has ended. `adopt` gets the channel before any of its data, which may follow at once. */
   async open<Opened>(
     [type, ...fields]: ChannelRequest,
-    adopt: (channel: Channel) => Opened,
-  ): Promise<Opened | Refusal | undefined> {
+    adopt: (channel: SshChannel) => Opened,
+  ): Promise<Opened | ChannelRefusal | undefined> {
     if (this.isClosed) return undefined;
     const id = this.#nextId++;
     this.#send(MESSAGE.open, type, id, WINDOW_BYTES, PACKET_BYTES, ...fields);
     return new Promise((resolve) =>
-      this.#opening.set(id, (result) => resolve(result instanceof Channel ? adopt(result) : result)),
+      this.#opening.set(id, (result) => resolve(result instanceof SshChannel ? adopt(result) : result)),
     );
   }
 
@@ -89,15 +89,15 @@ export class Multiplexer {
     const [type, id] = [message.byte(), message.number()];
     if (type === MESSAGE.opened) {
       const [farId, room, packetBytes] = [message.number(), message.number(), message.number()];
-      const channel = new Channel((kind, ...fields) => this.#send(kind, farId, ...fields), room, packetBytes);
+      const channel = new SshChannel((kind, ...fields) => this.#send(kind, farId, ...fields), room, packetBytes);
       this.#channels.set(id, channel);
       this.#settle(id, channel);
-    } else if (type === MESSAGE.refused) this.#settle(id, new Refusal(message.number(), message.text()));
+    } else if (type === MESSAGE.refused) this.#settle(id, new ChannelRefusal(message.number(), message.text()));
     else this.#channels.get(id)?.receive(type, message);
     if (type === MESSAGE.close) this.#channels.delete(id);
   }
 
-  #settle(id: number, result: Channel | Refusal): void {
+  #settle(id: number, result: SshChannel | ChannelRefusal): void {
     this.#opening.get(id)?.(result);
     this.#opening.delete(id);
   }

@@ -8,7 +8,7 @@ import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { SshHost } from "./host.ts";
 import { lastWords } from "./login-errors.ts";
-import type { Route } from "./master.ts";
+import type { SshTarget } from "./master.ts";
 
 const INSTALL = "Install OpenSSH's client, 7.4 or later, or name one with the setting ssh_command.";
 
@@ -50,7 +50,7 @@ export class SshProvider implements Provider {
   }
 
   /** It runs with the caller's environment, since that names their agent. */
-  async #client(caller: Partial<PlaceRequest>): Promise<Omit<Route, "destination">> {
+  async #client(caller: Partial<PlaceRequest>): Promise<Omit<SshTarget, "destination">> {
     const host = await new LocalProvider(this.#context).create(caller);
     const words = readVariable(host.env, "TAGENT_SSH_COMMAND", FORMS.command) ?? this.#context.settings.sshCommand;
     const command = (words ?? ["ssh"]).map((word) => word.replace(/^~(?=\/)/, () => host.env.HOME ?? "~"));

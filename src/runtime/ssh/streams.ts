@@ -4,13 +4,13 @@ import { Duplex, finished, Readable, Writable, type WritableOptions } from "node
 import { Batcher } from "../../pty/batcher.ts";
 import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
-import type { Channel } from "./channel.ts";
+import type { SshChannel } from "./channel.ts";
 
 const KILLED = 137;
 /** As `ssh` itself reports a link that has dropped. */
 const NO_EXIT_CODE = 255;
 
-export function asPipes(channel: Channel): RelayedProcess {
+export function asPipes(channel: SshChannel): RelayedProcess {
   const full = new Set<Readable>();
   const output = (event: "data" | "stderr"): Readable => {
     const read = (): void => {
@@ -37,7 +37,7 @@ export function asPipes(channel: Channel): RelayedProcess {
   return { stdin, stdout: output("data"), stderr: output("stderr"), exited, closed, close: () => channel.close() };
 }
 
-export function asSocket(channel: Channel): Duplex {
+export function asSocket(channel: SshChannel): Duplex {
   const socket = new Duplex({
     ...inputOf(channel),
     read: () => channel.resume(),
@@ -59,7 +59,7 @@ export function asSocket(channel: Channel): Duplex {
   return socket;
 }
 
-function inputOf(channel: Channel): Pick<WritableOptions, "writev" | "final"> {
+function inputOf(channel: SshChannel): Pick<WritableOptions, "writev" | "final"> {
   let onSent: (() => void) | undefined;
   const noteSent = (): void => {
     const done = onSent;
@@ -81,7 +81,7 @@ function inputOf(channel: Channel): Pick<WritableOptions, "writev" | "final"> {
 }
 
 /** `lostReason` is what to say if the channel closes with no word of the program's end. */
-export function asTerminal(channel: Channel, listener: ChannelListener, lostReason: string): PtyChannel {
+export function asTerminal(channel: SshChannel, listener: ChannelListener, lostReason: string): PtyChannel {
   const batcher = new Batcher((chunk) => listener.data(chunk));
   const onOutput = (chunk: Buffer): void => batcher.push(chunk, chunk.length);
   const onClose = (): void => {

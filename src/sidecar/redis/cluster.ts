@@ -31,7 +31,7 @@ declare module "fastify" {
   }
 }
 
-interface Member {
+interface OwnServer {
   settings: Settings;
   deployment: Deployment | undefined;
   log: Logger;
@@ -47,14 +47,14 @@ export class Cluster implements Tenant {
   /** Only where `isReplica`. */
   readonly replicas: Replicas | undefined;
   readonly #redisUrl: string;
-  readonly #server: Member;
+  readonly #server: OwnServer;
   readonly #link: RedisLink;
   readonly #publisher: RedisPublisher;
   readonly #token = randomBytes(32).toString("base64url");
   #replay: Replay | undefined;
   #url = "";
 
-  constructor(redisUrl: string, server: Member) {
+  constructor(redisUrl: string, server: OwnServer) {
     this.#redisUrl = redisUrl;
     this.#server = server;
     this.#link = new RedisLink(redisUrl, server.log);
@@ -143,7 +143,7 @@ export class Cluster implements Tenant {
 }
 
 /** A server that listens on every interface is offered at the first one that leads off its machine. */
-function advertisedUrl({ settings, deployment, url }: Member): string {
+function advertisedUrl({ settings, deployment, url }: OwnServer): string {
   if (settings.advertiseUrl) return settings.advertiseUrl.replace(/\/+$/, "");
   if (deployment?.host !== "0.0.0.0" && deployment?.host !== "::") return url;
   const outward = Object.values(networkInterfaces())

@@ -18,14 +18,14 @@ export const REPLICA_HEADER = "tagent-replica";
 const KEPT_BACK = /^(authorization|cookie|connection|keep-alive|expect|content-length|transfer-encoding)$/;
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding)$/;
 
-export interface Answer {
+export interface PeerAnswer {
   response: IncomingMessage;
   /** If the request has become a WebSocket. */
   socket?: Socket;
 }
 
 /** Undefined if the replica has certainly done nothing, and the request can still be sent. */
-export async function relay(request: FastifyRequest, to: Member, signal: AbortSignal): Promise<Answer | undefined> {
+export async function relay(request: FastifyRequest, to: Member, signal: AbortSignal): Promise<PeerAnswer | undefined> {
   const { method, raw, headers, body, ws } = request;
   // A route reads its body either as JSON, which has happened by now, or as a stream.
   const isStream = !raw.readableEnded && (Number(headers["content-length"]) > 0 || "transfer-encoding" in headers);
@@ -43,7 +43,7 @@ export async function relay(request: FastifyRequest, to: Member, signal: AbortSi
       [REPLICA_HEADER]: to.token,
     },
   });
-  const answered = new Promise<Answer>((resolve, reject) => {
+  const answered = new Promise<PeerAnswer>((resolve, reject) => {
     outgoing.on("error", reject).on("response", (response) => resolve({ response }));
     outgoing.on("upgrade", (response, socket, head) => {
       socket.unshift(head);
@@ -67,7 +67,11 @@ export async function relay(request: FastifyRequest, to: Member, signal: AbortSi
 }
 
 /** Gives the caller the other replica's answer as it comes. */
-export async function passBack({ response, socket }: Answer, reply: FastifyReply, signal: AbortSignal): Promise<void> {
+export async function passBack(
+  { response, socket }: PeerAnswer,
+  reply: FastifyReply,
+  signal: AbortSignal,
+): Promise<void> {
   const { raw, request } = reply.hijack();
   if (!socket) {
     raw.writeHead(response.statusCode ?? 500, without(response.headers, ONE_HOP)).flushHeaders();

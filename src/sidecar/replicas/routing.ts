@@ -14,7 +14,7 @@ import type { Replicas } from "./replicas.ts";
 
 const LOOK_MS = 250;
 
-interface Listing {
+interface PeerListing {
   status?: number;
   body: { sessions?: SessionInfo[] };
 }
@@ -46,10 +46,12 @@ export function routeAmongReplicas(app: FastifyInstance, services: Services, rep
     const gather = async (): Promise<boolean> => {
       const members = await replicas.members();
       if (!members) return false;
-      const ask = async (member: Member): Promise<Listing | undefined> => {
+      const ask = async (member: Member): Promise<PeerListing | undefined> => {
         const to = member.id === replicas.id ? { ...member, url: services.url } : member;
         const answer = await relay(request, to, untilGone(member));
-        return answer && { status: answer.response.statusCode, body: (await json(answer.response)) as Listing["body"] };
+        return (
+          answer && { status: answer.response.statusCode, body: (await json(answer.response)) as PeerListing["body"] }
+        );
       };
       // A list changes nothing, so one that broke off can be asked for again.
       const answers = await Promise.all(members.map((member) => ask(member).catch(() => undefined)));
