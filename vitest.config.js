@@ -41,6 +41,7 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 180_000,
     sequence: { sequencer: LongestFirst },
-    maxWorkers: 3,
+    // More than the cores, since many tests mostly wait for a shell or a container.
+    maxWorkers: 4,
   },
 });
