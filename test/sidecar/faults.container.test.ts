@@ -107,7 +107,7 @@ describe.runIf(available("docker"))("when a container", () => {
       execute(user, session, "true"),
     ]);
     expect(step).toMatchObject({ state: "running", not_answering: true });
-    expect([job.timedOut, next.status]).toEqual([true, 504]);
+    expect([job.timedOut, next.message]).toEqual([true, expect.stringContaining("does not answer")]);
   });
 
   test("runs out of memory, the command dies and the shell goes on", async () => {
