@@ -12,6 +12,7 @@ import { quantile, timed } from "./rig.js";
 const { BENCH_IMAGE, BENCH_KUBECONFIG } = process.env;
 const PODS = 50;
 const LOG_BYTES = 43e6;
+const REDRAW_BYTES = 20e6;
 const cat = (times) => `cat${" log".repeat(times)}`;
 const run = (times) => `tagent pty run bench '${cat(times)}' --timeout 0`;
 
@@ -67,6 +68,37 @@ export const LOAD = [
       const result = await paired(rig, 5, run(10), run(1));
       await rig.bash(run(10));
       return keptWhole(rig, 10 * lines, result);
+    },
+  },
+  {
+    work: "20 MB of cursor-addressed redraws through `run`",
+    against: "tmux",
+    target: 1,
+    async measure(rig) {
+      const stroke = (_, at) => `\x1b[${1 + ((at * 7) % 24)};${1 + ((at * 13) % 100)}H\x1b[3${at % 8}mcell${at}\x1b[K`;
+      const frame = Array.from({ length: 997 }, stroke).join("");
+      writeFileSync(join(rig.directory, "log"), frame.repeat(REDRAW_BYTES / frame.length));
+      await bothShells(rig);
+      return paired(rig, 7, run(1), inTmux(cat(1)));
+    },
+  },
+  {
+    work: "`output` of a 256 MB command once it is counted: the slowest of `--head`, `--tail` and `--lines`",
+    target: 100,
+    async measure(rig) {
+      const lines = 6 * writeLog(rig);
+      await rig.call("start", { name: "bench" });
+      await rig.bash(run(6));
+      const countMs = await timed(() => keptWhole(rig, lines));
+      const medians = [];
+      for (const flag of [() => "--head 50", () => "--tail 50", (from) => `--lines ${from}:${from + 49}`]) {
+        const times = [];
+        for (let round = 1; round <= 15; round++) {
+          times.push(await timed(() => rig.bash(`tagent pty output bench ${flag(Math.floor((lines * round) / 16))}`)));
+        }
+        medians.push(quantile(times, 0.5));
+      }
+      return { ours: Math.max(...medians), note: `${countMs.toFixed(0)} ms to count` };
     },
   },
   {

@@ -50,6 +50,11 @@ export class EventLog {
     if (end.seq === last.firstSeq) this.#segments.pop();
   }
 
+  /** The number of the oldest event on disk. */
+  get firstSeq(): number {
+    return this.#segments[0]?.firstSeq ?? this.lastSeq + 1;
+  }
+
   /** Returns the event's number. Never throws: a terminal goes on when its disk is full. */
   append(content: SessionEvent): number {
     if (this.isClosed) return this.lastSeq;

@@ -21,6 +21,11 @@ export function toCells(text: string): Cells {
   return cells;
 }
 
+/** Whether each character of `text` takes one column, so that it can be cut by columns without making cells. */
+export function isNarrow(text: string): boolean {
+  return !NOT_ONE_COLUMN.test(text);
+}
+
 /** The column after `text`, when it is added to the end of a line that is `col` columns wide. */
 export function advance(col: number, text: string): number {
   if (!NOT_ONE_COLUMN.test(text)) return col + text.length;

@@ -5,6 +5,8 @@ export interface Line {
   /** Stays the same while lines are inserted and deleted above this one, which its number does not. */
   id: number;
   text: string;
+  /** A text that is known to take a column for each character. While it is the line's, that need not be checked. */
+  narrowText: string;
   /** The columns that the text takes. */
   width: number;
   /** The rows of the screen that it takes. */
@@ -24,7 +26,7 @@ export function createId(): number {
 }
 
 export function createLine(text = "", ended = false, width: number = advance(0, text)): Line {
-  return { id: createId(), text, width, rows: 1, rowsGone: 0, ended, wraps: true };
+  return { id: createId(), text, narrowText: "", width, rows: 1, rowsGone: 0, ended, wraps: true };
 }
 
 export function unusedRows(count: number): Line[] {

@@ -113,12 +113,19 @@ export class OutputReader implements SequenceListener {
     this.#lastText = "";
   }
 
-  csi(parameters: string, final: string): void {
-    if (/^[\d;]*$/.test(parameters)) {
-      const [first = 0, second = 0] = parameters.split(";").map(Number);
-      this.#move(final, first || 1, second || 1);
+  numeric(final: string, first: number, second: number): void {
+    // A redraw consists mostly of these two.
+    if (final === "H" || final === "f") this.#display.jump({ row: (first || 1) - 1, column: (second || 1) - 1 });
+    else if (final === "K" && first <= 2) this.#display.page.eraseInLine(first);
+    else {
+      this.#move(final, first || 1);
       this.#edit(final, first, second);
-    } else if (parameters.startsWith("?") && (final === "h" || final === "l")) {
+    }
+    this.#lastText = "";
+  }
+
+  csi(parameters: string, final: string): void {
+    if (parameters.startsWith("?") && (final === "h" || final === "l")) {
       for (const mode of parameters.slice(1).split(";")) this.#setMode(Number(mode), final === "h");
     } else if (parameters === "!" && final === "p") {
       this.#display.resetModes();
@@ -127,11 +134,10 @@ export class OutputReader implements SequenceListener {
     this.#lastText = "";
   }
 
-  #move(final: string, count: number, column: number): void {
+  #move(final: string, count: number): void {
     const display = this.#display;
     if (final === "A" || final === "F") display.moveRows(-count);
     if (final === "B" || final === "E" || final === "e") display.moveRows(count);
-    if (final === "H" || final === "f") display.jump({ row: count - 1, column: column - 1 });
     if (final === "d") display.jump({ row: count - 1, column: display.page.cursor.column });
     if (final === "s") display.saveCursor();
     if (final === "u") display.restoreCursor();
@@ -146,7 +152,6 @@ export class OutputReader implements SequenceListener {
     const display = this.#display;
     const { page, size } = display;
     const [columns, rows] = [Math.min(first || 1, size.cols), Math.min(first || 1, size.rows)];
-    if (final === "K" && first <= 2) page.eraseInLine(first);
     if (final === "X") page.pen.eraseCells(columns);
     if (final === "P") page.pen.splice(columns, 0);
     if (final === "@") page.pen.splice(0, columns);

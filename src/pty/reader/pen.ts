@@ -1,14 +1,14 @@
 /**
  * The cursor within one line, and all that it can do there without moving to another.
  *
- * Most text is only ever appended, so a line stays a string until something draws over it. Only then is it split into
- * cells. Columns count from the start of the line, not of the screen's row, so a line that wraps stays in one piece.
+ * Most text is only ever appended, so a line stays a string until something draws over it. Only then, and unless it
+ * is simple, is it split into cells. Columns count from the start of the line, not of the screen's row, so a line that wraps stays in one piece.
  *
  * The pen differs from a terminal in one way. A program that returns to the start of a line which it has just
  * printed, to redraw or erase it, means the whole line even if that has wrapped. A terminal would leave the first rows
  * of every frame behind, and a progress bar that is too wide would flood the output.
  */
-import { advance, type Cells, erase, overwrite, toCells } from "./cells.ts";
+import { advance, type Cells, erase, isNarrow, overwrite, toCells } from "./cells.ts";
 import type { Line } from "./line.ts";
 
 /** What zsh and fish print, before a row of spaces, after output that lacks its final line end. */
@@ -54,6 +54,12 @@ export class Pen {
     return this.#rewoundFrom > 0;
   }
 
+  /** The line is short, and has a character for each column. Drawing over its text then costs less than making cells. */
+  get #isSimple(): boolean {
+    const { width, text, narrowText } = this.line;
+    return !this.#cells && width <= this.#cols && (text === narrowText || isNarrow(text));
+  }
+
   /** A pen in the same state on `line`, which is a copy of this one's line after a `flush`. */
   clone(line: Line): Pen {
     const copy = new Pen(line, this.#cols, this.#firstRow, 0);
@@ -90,6 +96,11 @@ export class Pen {
     if (!this.#cells && this.#col === line.width) {
       line.text += text;
       line.width = this.#col = advance(this.#col, text);
+    } else if (this.#isSimple && isNarrow(text)) {
+      const [start, end] = [this.#col, this.#col + text.length];
+      line.text = line.narrowText = line.text.slice(0, start).padEnd(start) + text + line.text.slice(end);
+      line.width = line.text.length;
+      this.#col = end;
     } else {
       const cells = this.#edit();
       this.#col = overwrite(cells, this.#col, text);
@@ -190,6 +201,11 @@ export class Pen {
   }
 
   #erase(start: number, end: number): void {
+    if (this.#isSimple && end >= this.line.width) {
+      this.line.text = this.line.narrowText = this.line.text.slice(0, start);
+      this.line.width = this.line.text.length;
+      return;
+    }
     const cells = this.#edit();
     erase(cells, start, end);
     this.line.width = cells.length;

@@ -7,6 +7,9 @@ export interface SequenceListener {
   print(text: string): void;
   control(code: number): void;
   escape(final: string): void;
+  /** A control sequence whose parameters are all numbers, with the first two of them. One that is missing is 0. */
+  numeric(final: string, first: number, second: number): void;
+  /** Any other control sequence. */
   csi(parameters: string, final: string): void;
 }
 
@@ -35,6 +38,11 @@ export class SequenceParser {
         while (at < text.length && isPrintable(text.charCodeAt(at))) at++;
         if (at > start) listener.print(text.slice(start, at));
         if (at === text.length) return;
+        const end = parseNumeric(text, at, listener);
+        if (end !== undefined) {
+          at = end;
+          continue;
+        }
       }
       if (!this.#step(text.charCodeAt(at), listener)) at--;
     }
@@ -67,7 +75,11 @@ export class SequenceParser {
       return;
     }
     this.#state = "ground";
-    if (character !== "m") listener.csi(this.#parameters, character);
+    if (character === "m") return;
+    if (/^[\d;]*$/.test(this.#parameters)) {
+      const [first = 0, second = 0] = this.#parameters.split(";").map(Number);
+      listener.numeric(character, first, second);
+    } else listener.csi(this.#parameters, character);
   }
 
   #stepEscape(code: number, listener: SequenceListener): void {
@@ -82,6 +94,28 @@ export class SequenceParser {
       if (direct) listener.escape(character);
     }
   }
+}
+
+/** Nearly every sequence has only numbers, and arrives whole. This takes one such at `start`, and says where it ends. */
+function parseNumeric(text: string, start: number, listener: SequenceListener): number | undefined {
+  if (text.charCodeAt(start) !== ESC || text.charCodeAt(start + 1) !== 0x5b) return undefined;
+  let first = 0;
+  let second = 0;
+  let separators = 0;
+  const limit = Math.min(text.length, start + MAX_PARAMETER_LENGTH);
+  for (let at = start + 2; at < limit; at++) {
+    const code = text.charCodeAt(at);
+    if (code >= 0x30 && code <= 0x39) {
+      if (separators === 0) first = 10 * first + code - 0x30;
+      else if (separators === 1) second = 10 * second + code - 0x30;
+    } else if (code === 0x3b) separators++;
+    else if (code < 0x40 || code > 0x7e) return undefined;
+    else {
+      if (code !== 0x6d) listener.numeric(text[at] as string, first, second);
+      return at;
+    }
+  }
+  return undefined;
 }
 
 function isPrintable(code: number): boolean {

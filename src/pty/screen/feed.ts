@@ -1,11 +1,13 @@
 // Passes a program's output to the terminal emulator, which parses far more slowly than a program can print. Ordinary
 // output goes in at once, in small pieces, so that other sessions get their turn. Output that keeps coming without a
-// pause is a flood. It is collected first, so that `skip.ts` can leave out the lines that would only scroll away. If
-// the emulator still falls behind, the PTY is paused, and that back-pressure blocks the program until it catches up.
+// pause is a flood. It is collected first, so that `skip.ts` can leave out the lines that would only scroll away, and
+// `skip-redraws.ts` what would be drawn over. If the emulator still falls behind, the PTY is paused, and that
+// back-pressure blocks the program until it catches up.
 import type { Terminal as Emulator } from "@xterm/headless";
 import { KIB, LIMITS, MIB } from "../../protocol/limits.ts";
 import { Bell } from "../bell.ts";
-import { skipScrolledLines } from "./skip.ts";
+import { type Skip, skipScrolledLines } from "./skip.ts";
+import { skipRedraws } from "./skip-redraws.ts";
 
 /** The source pauses while this much waits for the parser, which throws past a 50 MB backlog. */
 const PAUSE_AT_BYTES = 64 * KIB;
@@ -81,11 +83,7 @@ export class Feed {
   }
 
   #parseNext(): void {
-    const keptLines = LIMITS.scrollbackLines + 2 * this.#emulator.rows;
-    const skip =
-      this.#queued.length > FLOOD.afterBytes && !this.#hasRegion
-        ? skipScrolledLines(this.#queued, keptLines)
-        : undefined;
+    const skip = this.#queued.length > FLOOD.afterBytes ? this.#findSkip() : undefined;
     const piece = skip?.equivalent ?? this.#queued.slice(0, PIECE_BYTES);
     const length = skip?.length ?? piece.length;
     this.#queued = this.#queued.slice(length);
@@ -97,6 +95,12 @@ export class Feed {
       this.#progress.ring();
       this.#parseNext();
     });
+  }
+
+  #findSkip(): Skip | undefined {
+    const { rows, cols } = this.#emulator;
+    const lines = this.#hasRegion ? undefined : skipScrolledLines(this.#queued, LIMITS.scrollbackLines + 2 * rows);
+    return lines ?? skipRedraws(this.#queued, { rows, cols });
   }
 
   #regulate(): void {

@@ -42,8 +42,8 @@ export class Screen {
     // A program that names a row draws where it likes, as dialogs and monitors do, so every row may be its own.
     this.#emulator.parser.registerCsiHandler({ final: "H" }, ([row]) => {
       const target = this.#scrolledRows + Math.max(0, Number(row) - 1);
-      if (!this.isAlternate && target < this.#commandRow) this.#commandRow = this.#scrolledRows;
-      if (!this.isAlternate && target < this.#answerRow) this.#answerRow = -1;
+      if (target < this.#commandRow && !this.isAlternate) this.#commandRow = this.#scrolledRows;
+      if (target < this.#answerRow && !this.isAlternate) this.#answerRow = -1;
       return false;
     });
   }

@@ -13,14 +13,14 @@ const LINE_END = "\r\n";
 /** Lines that are parsed before any are skipped, to finish a sequence that the bytes may begin in. */
 const LEADING_LINES = 2;
 
-/**
- * Gives a shorter `equivalent` for the first `length` bytes. Both leave the same state in an emulator that holds
- * `keptLines`, provided that no scrolling region is set. Undefined if there is nothing to skip.
- */
-export function skipScrolledLines(
-  bytes: string,
-  keptLines: number,
-): { equivalent: string; length: number } | undefined {
+/** A shorter `equivalent` for the first `length` bytes. Both leave the emulator in the same state. */
+export interface Skip {
+  equivalent: string;
+  length: number;
+}
+
+/** For an emulator that holds `keptLines` and has no scrolling region. Undefined if there is nothing to skip. */
+export function skipScrolledLines(bytes: string, keptLines: number): Skip | undefined {
   const length = NOT_PLAIN.exec(bytes)?.index ?? bytes.length;
   let from = 0;
   for (let line = 0; line < LEADING_LINES && from >= 0; line++) from = bytes.indexOf(LINE_END, from + 1);
@@ -30,8 +30,10 @@ export function skipScrolledLines(
   return { equivalent: bytes.slice(0, from) + lastingStyles(bytes.slice(from, to)) + bytes.slice(to, length), length };
 }
 
-function lastingStyles(skipped: string): string {
+/** A style has no effect if a reset or the very same style follows. */
+export function lastingStyles(skipped: string): string {
   let reset = -1;
   for (const sequence of STYLE_RESETS) if (reset < 0) reset = skipped.lastIndexOf(sequence);
-  return skipped.slice(Math.max(reset, 0)).match(STYLE)?.join("") ?? "";
+  const styles = skipped.slice(Math.max(reset, 0)).match(STYLE) ?? [];
+  return [...new Set(styles.reverse())].reverse().join("");
 }
