@@ -73,7 +73,9 @@ function readStrokes(bytes: string, start: number, { rows, cols }: Size): { stro
       continue;
     }
     if (code !== ESC || bytes.charCodeAt(at + 1) !== BRACKET) break;
-    let [first, second, separators] = [0, 0, 0];
+    let first = 0;
+    let second = 0;
+    let separators = 0;
     let final = at + 2;
     for (; final < limit; final++) {
       code = bytes.charCodeAt(final);

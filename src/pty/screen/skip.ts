@@ -27,13 +27,18 @@ export function skipScrolledLines(bytes: string, keptLines: number): Skip | unde
   let to = length - 1;
   for (let line = 0; line <= keptLines && to > from; line++) to = bytes.lastIndexOf(LINE_END, to - 1);
   if (from < 0 || to <= from) return undefined;
-  return { equivalent: bytes.slice(0, from) + lastingStyles(bytes.slice(from, to)) + bytes.slice(to, length), length };
+  const styles = lastingStyles(sinceReset(bytes.slice(from, to)));
+  return { equivalent: bytes.slice(0, from) + styles + bytes.slice(to, length), length };
 }
 
-/** A style has no effect if a reset or the very same style follows. */
-export function lastingStyles(skipped: string): string {
+/** Most lines reset their styles, so only the last few need to be looked at. */
+function sinceReset(skipped: string): string {
   let reset = -1;
   for (const sequence of STYLE_RESETS) if (reset < 0) reset = skipped.lastIndexOf(sequence);
-  const styles = skipped.slice(Math.max(reset, 0)).match(STYLE) ?? [];
-  return [...new Set(styles.reverse())].reverse().join("");
+  return skipped.slice(Math.max(reset, 0));
+}
+
+/** A style has no effect if the very same one follows. */
+export function lastingStyles(skipped: string): string {
+  return [...new Set(skipped.match(STYLE)?.reverse())].reverse().join("");
 }

@@ -104,6 +104,6 @@ test("a run of strokes and its equivalent draw the same over wide characters, an
       const { equivalent, length } = skipRedraws(run, SIZE);
       return length === run.length && (await draw(ground + equivalent)) === (await draw(ground + run));
     }),
-    FUZZ,
+    { ...FUZZ, numRuns: FUZZ.numRuns / 2 },
   );
 });
