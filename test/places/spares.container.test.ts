@@ -30,8 +30,9 @@ describe.runIf(available("docker"))("a spare container", () => {
       await user.pty("stop", id);
     }
 
-    const { id, container } = await start(user);
+    const { id, container } = await start(user, ["--rows", "30"]);
     expect(container).toBe(spare);
+    expect((await user.json("run", id, "stty size")).output).toBe("30 120\n");
     expect((await user.json("run", id, "echo kept | tee /tmp/file")).output).toBe("kept\n");
     await readySpare(user, 2);
     await end(server, "SIGTERM");

@@ -6,6 +6,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import { partialMatchLength } from "../../pty/utf8.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { Environment } from "../runtime.ts";
 import { pipesOf } from "./exec-pipes.ts";
@@ -56,7 +57,6 @@ class CodeReport {
   #held: Buffer = Buffer.alloc(0);
   #announce: (code: number) => void = () => {};
 
-  /** The first character of `token` must not come again in it. */
   constructor(token: string) {
     this.#token = Buffer.from(token);
     this.arrival = new Promise((resolve) => {
@@ -74,10 +74,8 @@ class CodeReport {
       this.#announce(this.code);
       return Buffer.concat([data.subarray(0, found), data.subarray(end)]);
     }
-    const start = found >= 0 ? found : data.lastIndexOf(this.#token.subarray(0, 1));
-    const tail = data.subarray(start);
-    if (start < 0 || (found < 0 && !this.#token.subarray(0, tail.length).equals(tail))) return data;
-    this.#held = tail;
+    const start = found >= 0 ? found : data.length - partialMatchLength(data, this.#token);
+    this.#held = data.subarray(start);
     return data.subarray(0, start);
   }
 

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { V1Pod } from "@kubernetes/client-node";
 import { LRUCache } from "lru-cache";
+import PQueue from "p-queue";
 import { serverStopping, TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
@@ -34,6 +35,7 @@ export class KubernetesProvider implements Provider {
   readonly confined = isConfined("kubernetes");
   readonly #context: ProviderContext;
   readonly #defaultImage: string;
+  readonly #calls = new PQueue({ concurrency: CALLS_AT_ONCE });
   /** What each pod was made from. */
   readonly #origins = new WeakMap<RuntimeRecord, { template: V1Pod; digest: string | undefined }>();
   /** What each image's name stood for on the node that last started a pod of it. No API tells that beforehand. */
@@ -70,7 +72,7 @@ export class KubernetesProvider implements Provider {
     const unwanted = owned.flatMap(({ metadata: { name = "", labels } = {} }) =>
       isWanted({ record: { kind: "kubernetes", container: name }, run: labels?.[RUN_LABEL] }) ? [] : name,
     );
-    await inBatches(unwanted, (name) => namespace.deletePod(name));
+    await this.#calls.addAll(unwanted.map((name) => () => namespace.deletePod(name)));
     return owned.length - unwanted.length;
   }
 
@@ -83,7 +85,7 @@ export class KubernetesProvider implements Provider {
     const namespace = await this.#recorded(host);
     const pods = await namespace.listPods(`${OWNER_LABEL} in (${owners.join(",")})`);
     const labels = { [OWNER_LABEL]: this.#context.owner.id };
-    await inBatches(pods, ({ metadata }) => namespace.labelPod(metadata?.name ?? "", labels));
+    await this.#calls.addAll(pods.map((pod) => () => namespace.labelPod(pod.metadata?.name ?? "", labels)));
   }
 
   async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
@@ -204,12 +206,6 @@ export class KubernetesProvider implements Provider {
     const config = await loadKubeconfig(paths, env);
     config.currentContext = settings.kubernetes.context ?? config.currentContext;
     return Namespace.recorded(config, host);
-  }
-}
-
-async function inBatches<Item>(items: Item[], call: (item: Item) => Promise<unknown>): Promise<void> {
-  for (let done = 0; done < items.length; done += CALLS_AT_ONCE) {
-    await Promise.all(items.slice(done, done + CALLS_AT_ONCE).map(call));
   }
 }
 

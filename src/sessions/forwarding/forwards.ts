@@ -5,6 +5,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Input, Reply, SessionInfo } from "../../protocol/operations.ts";
 import { pausePoint } from "../../protocol/pause-points.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
+import { SerialQueue } from "../../protocol/serial-queue.ts";
 import { isThisHost } from "../../runtime/kinds.ts";
 import { LocalSystem } from "../../runtime/local/local-system.ts";
 import { loopbackListeners } from "../../runtime/ports.ts";
@@ -20,7 +21,7 @@ export class Forwards {
   readonly #isLive: (id: string) => boolean;
   readonly #log: Reporter;
   /** They are opened one at a time, so that two calls for one port get one address. */
-  #lastOpening: Promise<unknown> = Promise.resolve();
+  readonly #openings = new SerialQueue();
 
   constructor(isLive: (id: string) => boolean, log: Reporter) {
     this.#isLive = isLive;
@@ -44,9 +45,9 @@ export class Forwards {
     await requireWayIn(runtime, port, signal);
     await pausePoint("before opening a forward");
     const isSame = (other: Forward): boolean => other.port === port && (local ?? other.local) === other.local;
-    const opening = this.#lastOpening.then(() => this.#of(id).find(isSame) ?? this.#listen(session, port, local));
-    this.#lastOpening = opening.catch(() => {});
-    const forward = await opening;
+    const forward = await this.#openings.run(
+      async () => this.#of(id).find(isSame) ?? this.#listen(session, port, local),
+    );
     if (await leadsToItself(forward, runtime)) {
       this.#close(forward);
       const message = "The session shares this host's network, so that forward would lead to itself";
