@@ -108,6 +108,14 @@ describe("a pod", () => {
     }
   });
 
+  test("that has become another owner's is not removed", async () => {
+    const id = await start();
+    const { container } = await infoOf(user, id);
+    await kubectl("label", "pod", container, "--overwrite", "tagent.owner=another");
+    expect((await user.pty("stop", id)).status).toBe(0);
+    expect(await kubectl("delete", "pod", container, "--wait=false")).toContain("deleted");
+  });
+
   test("that runs out of memory is reported as that, and a plain SIGKILL is not", async () => {
     const id = await start("--memory=48m", "--shell=bash");
     expect((await user.pty("run", id, "sh -c 'kill -9 $$'")).stderr).toBe("[done: exit code 137]\n");
