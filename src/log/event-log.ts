@@ -73,6 +73,24 @@ export class EventLog {
     this.#recentBytes = 0;
   }
 
+  /** Events up to `seq` are known to have existed. Those that a crash has taken become a gap, and keep their numbers. */
+  skipTo(seq: number): void {
+    if (seq <= this.lastSeq) return;
+    this.#writing?.close();
+    this.#writing = undefined;
+    this.#recent = [];
+    this.#recentBytes = 0;
+    this.lastSeq = seq;
+  }
+
+  /** Removes all events from the disk. An empty segment stays, whose name keeps their numbers from being used again. */
+  clear(): void {
+    if (this.#segments.length === 0) return;
+    this.#writing = undefined;
+    new Segment(this.#directory, this.lastSeq + 1).create();
+    for (const segment of this.#segments.splice(0)) segment.remove();
+  }
+
   /** No more events will come. Reading goes on working. */
   close(): void {
     this.isClosed = true;

@@ -25,6 +25,8 @@ export const LIMITS = {
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */
   enterDelayMs: 60_000,
   readWaitMs: 5000,
+  /** How long a `send` waits for an earlier caller to get its reply. */
+  sendTurnMs: 5000,
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
   defaultStepMs: 30_000,
   defaultStepOutputBytes: 16 * KIB,
@@ -38,6 +40,8 @@ export const LIMITS = {
   recordedCommandLength: 64 * KIB,
   /** `history` lists the latest of these; `output` reaches older ones too. */
   listedCommands: 100_000,
+  /** Sessions whose program has ended, and that nobody has stopped. Each still has its screen in memory. */
+  endedSessions: 1000,
   /** The stopped sessions whose logs are kept. */
   stoppedSessions: 2000,
   /** Open streams of events, and how often each of them and each WebSocket gets a sign of life. */
@@ -46,6 +50,14 @@ export const LIMITS = {
   /** How long a client waits for a connection, and for the reply to an operation that does not itself wait. */
   connectMs: 5000,
   replyMs: 30_000,
+  /** How long past a step's timeout a client waits for the reply. The session may have had to be restored first. */
+  stepGraceMs: 120_000,
+  /** How long a Docker engine may take over one call, other than a build or a pull. */
+  engineMs: 60_000,
+  /** While a call waits for the server that owns its session, how long that may leave a check unanswered. */
+  ownerSilenceMs: 10_000,
+  /** A session is started only if this many file descriptors are free, since calls and commands need them too. */
+  spareDescriptors: 32,
   /** A session's machine that leaves a question open for this long counts as not answering. */
   linkSilenceMs: 2000,
   /** How long `signal`, `resize` and `stop` wait for such a machine. */

@@ -7,6 +7,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { MIB } from "../protocol/limits.ts";
 import { type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
 import { type ConfigFile, readToml } from "./config-file.ts";
+import { withoutVariables } from "./environment.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -33,6 +34,8 @@ export interface Settings {
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
+  /** Where users are kept apart. It counts terminals and commands alike. */
+  maxSessionsPerUser: number;
   /** For each pool of containers that the server makes for its callers. An `idleMs` of 0 keeps them for ever. */
   containers: { max: number; idleMs: number };
   /** How many unused containers wait ready. They are of the default runtime and image, unless this names others. */
@@ -120,10 +123,16 @@ export function configPaths(env: NodeJS.ProcessEnv): string[] {
   return [join(directory, "tagent/config.toml"), "/etc/tagent/config.toml"];
 }
 
-export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
+/** Only the settings that lead to the server, so that a mistake in another cannot keep that from being stopped. */
+export function loadAddress(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
+  return loadSettings(withoutVariables(env, /^TAGENT_(?!(HOME|URL|API_KEY)$)/), cwd, ["home", "url", "api_key"]);
+}
+
+/** With `keys`, all else in the files is passed over. */
+export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: string[]): Promise<Settings> {
   const userHome = env.HOME || homedir();
   const files = await Promise.all(
-    configPaths(env).map(async (path) => ({ path, table: (await readToml(path)) ?? {} })),
+    configPaths(env).map(async (path) => ({ path, table: (await readToml(path, keys)) ?? {} })),
   );
   const asked = new Set<string>();
   const read: SettingReader = (key, form) => {
@@ -138,6 +147,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
   const ohMyZsh = read("oh_my_zsh", FORMS.toggle);
   const allow = read("policy_allow", FORMS.list) ?? [];
   const block = read("policy_block", FORMS.list) ?? [];
+  const maxSessions = read("max_sessions", FORMS.count) ?? 1000;
   const settings: Settings = {
     home: read("home", path) ?? resolve(cwd, stateHome, "tagent"),
     runtime: read("runtime", FORMS.runtime),
@@ -168,7 +178,8 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string): Promise
       outputBytes: read("agent_output_size", FORMS.size) ?? MIB,
     },
     idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
-    maxSessions: read("max_sessions", FORMS.count) ?? 1000,
+    maxSessions,
+    maxSessionsPerUser: read("max_sessions_per_user", FORMS.count) ?? Math.ceil(maxSessions / 2),
     containers: {
       max: read("max_containers", FORMS.count) ?? 100,
       idleMs: read("container_idle_timeout", FORMS.duration) ?? DAY_MS,
