@@ -84,7 +84,8 @@ describe("reading", () => {
 
   it("takes no binary file for text, even if its bytes are valid UTF-8 or UTF-16", async () => {
     const numbers = Uint16Array.from({ length: 60 }, (_, index) => (index % 8 === 0 ? 0 : 64 + index));
-    for (const bytes of [Buffer.from("é\0\x01 compiled code"), Buffer.from(numbers.buffer)]) {
+    const picture = Buffer.from("89504e470d0a1a0a00ff", "hex");
+    for (const bytes of [Buffer.from("é\0\x01 compiled code"), Buffer.from(numbers.buffer), picture]) {
       await expect(read([bytes])).rejects.toMatchObject({ kind: "binary" });
     }
   });

@@ -49,8 +49,10 @@ export class Decoder implements TextFormat {
       Object.assign(this, format);
       this.#codec = iconv.getDecoder(format.encoding as iconv.Encoding, { stripBOM: format.bom });
       const text = this.#codec.write(part);
-      // jschardet finds an encoding for some binary files too.
-      if (!isOddStart || format.bom || !looksBinary(text.slice(0, SAMPLE_BYTES))) return text;
+      // jschardet finds an encoding for some binary files, such as UTF-16 for a small PNG.
+      const head = text.slice(0, SAMPLE_BYTES);
+      const isNoise = format.encoding.startsWith("utf-16") && head.replace(/[\t-~]/g, "").length > head.length / 2;
+      if (!isOddStart || format.bom || !(isNoise || looksBinary(head))) return text;
     }
     throw new FileError("binary", `${this.#path} is a binary file`);
   }
