@@ -149,6 +149,12 @@ describe.each(byPlace(SUBJECTS, ["sshd", "python3"]))("the provider $kind", ({ k
     expect((await run(runtime, "kill -9 $$")).code).toBe(137);
   });
 
+  test("sees the end of a program that leaves its input unread", async () => {
+    const child = await runtime.spawn({ argv: ["/bin/sh", "-c", "head -c 100000 >/dev/null; exit 3"] });
+    child.stdin.on("error", () => {}).write(Buffer.alloc(20_000_000));
+    expect(await Promise.all([text(child.stdout), text(child.stderr), child.closed])).toEqual(["", "", 3]);
+  });
+
   test("names a program or a directory that is missing", async () => {
     const refusal = { code: "spawn_failed", message: expect.stringContaining("no-such") };
     expect(await runtime.resolve("/bin/sh", { cwd: "/usr" })).toEqual({ name: "/bin/sh", cwd: "/usr" });

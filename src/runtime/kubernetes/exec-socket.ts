@@ -48,6 +48,7 @@ export class ExecSocket {
   readonly #link: Socket;
   #listener: ExecListener | undefined;
   #status = "";
+  #hasInputEnded = false;
   #isClosed = false;
 
   private constructor(socket: WebSocket, link: Socket) {
@@ -96,11 +97,14 @@ export class ExecSocket {
 
   /** `done` is called once the data has left this process, or never can. */
   write(data: Buffer, done: () => void): void {
-    this.#socket.send(Buffer.concat([Buffer.of(STREAM.stdin), data]), () => done());
+    if (this.#hasInputEnded) setImmediate(done);
+    else this.#socket.send(Buffer.concat([Buffer.of(STREAM.stdin), data]), () => done());
   }
 
   endInput(done: () => void): void {
-    this.#socket.send(Buffer.of(STREAM.close, STREAM.stdin), () => done());
+    if (this.#hasInputEnded) done();
+    else this.#socket.send(Buffer.of(STREAM.close, STREAM.stdin), () => done());
+    this.#hasInputEnded = true;
   }
 
   resize({ rows, cols }: Size): void {

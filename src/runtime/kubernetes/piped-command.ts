@@ -1,7 +1,8 @@
 // Runs a command on pipes in a pod. Two things make that more than one exec. An exec has no variables, and its command
 // is part of a URL, which audit logs keep and proxies cut short. So it is always the same small shell, and that reads
 // the real command from its input. And the runtime tells the exit code only once every output is closed, which a
-// background child may never do. So the shell also writes the code to stderr, behind a random token.
+// background child may never do. So the shell also writes the code to stderr, behind a random token. Then it reads
+// the input to its end, which follows at once: a stream that is blocked by unread input would never close.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
@@ -28,7 +29,9 @@ export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, e
   const words = [...variables, ...argv].map(quote).join(" ").replaceAll("\n", `'"$__nl"'`);
   // In a session of its own, so that killing its family spares this shell, whose own remarks go nowhere.
   const run = `(exec $(command -v setsid) env ${words} 2>&3 3>&-)`;
-  pipes.stdin.write(`exec 3>&2 2>/dev/null; ${run}; set -- $?; printf '\\000%s%3d' ${token} $1 >&3; exit $1\n`);
+  const finish = `set -- $?; printf '\\000%s%3d' ${token} $1 >&3; cat >/dev/null; exit $1`;
+  pipes.stdin.write(`exec 3>&2 2>/dev/null; ${run}; ${finish}\n`);
+  void report.arrival.then(() => exec.endInput(() => {}));
 
   let explained: ReturnType<Explain> | undefined;
   const codeAt = async (end: ExecEnd): Promise<number> => {
