@@ -43,7 +43,7 @@ describe.runIf(available("docker"))("in a container of its own, a sidecar", () =
 
   test("goes on with a full disk, and says what it lost", () => {
     const printed = inBox(`
-      pty run old 'seq 2000000' | tail -n 2
+      pty run old 'seq 2000000' --timeout 0 | tail -n 2
       cat /dev/zero > /state/filler 2>/dev/null
       pty output old --tail 1
       pty run old 'echo still here'
