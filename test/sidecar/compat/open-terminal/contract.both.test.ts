@@ -191,8 +191,9 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
   });
 
   test("pages output by offset and tail, in whole characters", async () => {
-    const all = await api.ok("POST /execute?wait=30", { command: "yes 日本語 | head -n 5000" });
-    expect(printed(all) === "日本語\r\n".repeat(5000)).toBe(true);
+    // Enough for several entries, however the reads are joined.
+    const all = await api.ok("POST /execute?wait=30", { command: "yes 日本語 | head -n 50000" });
+    expect(printed(all) === "日本語\r\n".repeat(50_000)).toBe(true);
     const total = all.output.length;
     const status = (query: string) => api.ok(`GET /execute/${all.id}/status?${query}`);
     expect(await status("tail=2")).toMatchObject({ output: all.output.slice(-2), truncated: true, next_offset: total });
