@@ -49,12 +49,14 @@ class Wait {
   readonly #wasIdle: boolean;
   #lookedAt: number;
   #lookedSeq: number;
+  /** A flood is counted from this event. It is over once two looks have had no output between them. */
+  #calmSeq: number;
 
   constructor(step: Step) {
     this.#step = step;
     this.#wasIdle = !step.subject || step.subject.ended === true;
     this.#lookedAt = step.startedAt;
-    this.#lookedSeq = step.session.log.lastSeq;
+    this.#lookedSeq = this.#calmSeq = step.session.log.lastSeq;
   }
 
   /** Undefined, after a pause, if there is nothing to report yet. */
@@ -120,7 +122,7 @@ class Wait {
     // Until the shell has taken the line, what waits is its own prompt.
     if (subject?.source === "run" && !subject.record && !subject.accepted) return false;
     const sinceLook = performance.now() - this.#lookedAt;
-    const isFlooded = log.lastSeq - this.#lookedSeq > FLOOD.events;
+    const isFlooded = log.lastSeq - this.#calmSeq > FLOOD.events;
     const isInHooks = subject?.source === "run" && (!subject.record || subject.isOver);
     const isQuiet = terminal.quietMs >= (isInHooks ? QUICK_HOOKS_MS : isFlooded ? FLOOD.quietMs : 2);
     return sinceLook >= LOOK_DURING_OUTPUT_MS || (isQuiet && sinceLook >= watcher.pauseMs / 2);
@@ -130,6 +132,7 @@ class Wait {
     const { session } = this.#step;
     const verdict = await askWatcher(session);
     this.#lookedAt = performance.now();
+    if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;
     return verdict && { state: "input", evidence: verdict.evidence, turn };
   }

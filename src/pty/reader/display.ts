@@ -124,7 +124,7 @@ export class Display {
     const { page } = this;
     // A move of a whole screen ends on the last row from anywhere, so it names that row.
     if (count >= this.#size.rows && page === this.#floating) {
-      this.#goTo({ row: this.#fixed.region.bottom, column: page.cursor.column });
+      this.#goTo(this.#fixed.region.bottom, page.cursor.column);
       return;
     }
     this.#state.hasJumped = false;
@@ -135,13 +135,13 @@ export class Display {
     this.page.reverseLineFeed();
   }
 
-  /** Goes to a row that the program has named. */
-  jump({ row, column }: Position): void {
-    const { top, bottom } = this.#fixed.region;
-    const target = this.#state.originMode ? Math.min(top + row, bottom) : row;
+  /** Goes to a row that the program has named. It takes no `Position`: in some processes, V8 read those very slowly. */
+  jump(row: number, column: number): void {
+    const { region } = this.#fixed;
+    const target = this.#state.originMode ? Math.min(region.top + row, region.bottom) : row;
     // Text that has been scrolling by is output to keep, not an earlier frame to draw over.
     if (target === 0 && this.#fixed.scrolled > 0) this.clear();
-    this.#goTo({ row: target, column });
+    this.#goTo(target, column);
   }
 
   /** Sets the scroll region, which also sends the cursor home. */
@@ -150,12 +150,12 @@ export class Display {
     this.#fixed.setRegion({ top, bottom });
     if (bottom < this.#size.rows - 1) this.#state.footerRow = bottom + 1;
     if (top > 0 || bottom < this.#size.rows - 1) this.#fixed.scrolled = 0;
-    this.#goTo({ row: this.#state.originMode ? top : 0, column: 0 });
+    this.#goTo(this.#state.originMode ? top : 0, 0);
   }
 
   setOriginMode(on: boolean): void {
     this.#state.originMode = on;
-    this.#goTo({ row: on ? this.#fixed.region.top : 0, column: 0 });
+    this.#goTo(on ? this.#fixed.region.top : 0, 0);
   }
 
   /** Forgets the scroll region and the origin mode. The cursor stays. */
@@ -180,7 +180,7 @@ export class Display {
     this.#state.onFixedPage = saved.onFixedPage;
     this.#state.hasJumped = false;
     this.#floatingIsOpen = true;
-    page.jump({ row, column: saved.column });
+    page.jump(row, saved.column);
   }
 
   /** Erases from the cursor down. Going home to do that is one way to clear the screen. */
@@ -217,7 +217,7 @@ export class Display {
     this.clear();
     this.resetModes();
     this.#state.saved = this.#state.footerRow = undefined;
-    this.#goTo({ row: 0, column: 0 });
+    this.#goTo(0, 0);
   }
 
   #endFrame(handOver: () => void): void {
@@ -225,9 +225,9 @@ export class Display {
     this.scrollback.endFrame(handOver, last?.ended ?? true);
   }
 
-  #goTo(position: Position): void {
+  #goTo(row: number, column: number): void {
     this.#state.onFixedPage = this.#state.hasJumped = true;
-    this.#fixed.jump(position);
+    this.#fixed.jump(row, column);
   }
 }
 

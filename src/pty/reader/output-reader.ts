@@ -115,7 +115,7 @@ export class OutputReader implements SequenceListener {
 
   numeric(final: string, first: number, second: number): void {
     // A redraw consists mostly of these two.
-    if (final === "H" || final === "f") this.#display.jump({ row: (first || 1) - 1, column: (second || 1) - 1 });
+    if (final === "H" || final === "f") this.#display.jump((first || 1) - 1, (second || 1) - 1);
     else if (final === "K" && first <= 2) this.#display.page.eraseInLine(first);
     else {
       this.#move(final, first || 1);
@@ -138,7 +138,7 @@ export class OutputReader implements SequenceListener {
     const display = this.#display;
     if (final === "A" || final === "F") display.moveRows(-count);
     if (final === "B" || final === "E" || final === "e") display.moveRows(count);
-    if (final === "d") display.jump({ row: count - 1, column: display.page.cursor.column });
+    if (final === "d") display.jump(count - 1, display.page.cursor.column);
     if (final === "s") display.saveCursor();
     if (final === "u") display.restoreCursor();
     const { pen } = display.page;

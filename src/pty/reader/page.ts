@@ -164,7 +164,7 @@ export class Page {
     this.scrolled += this.#rows.measure();
   }
 
-  jump({ row, column }: Position): void {
+  jump(row: number, column: number): void {
     this.#lift();
     this.#pen = this.#penAt(row, Math.min(column, this.#rows.size.cols - 1));
   }
@@ -313,7 +313,7 @@ export class Page {
   /** The row that a shell's padding had wrapped onto starts a new line. */
   #replaceSign(): void {
     this.#pen.line.ended = true;
-    this.jump({ row: this.#row, column: 0 });
+    this.jump(this.#row, 0);
   }
 
   /** Takes the pen off its line, so that rows may move, and returns where it was. */

@@ -8,11 +8,14 @@
  * printed, to redraw or erase it, means the whole line even if that has wrapped. A terminal would leave the first rows
  * of every frame behind, and a progress bar that is too wide would flood the output.
  */
+import { LIMITS } from "../../protocol/limits.ts";
 import { advance, type Cells, erase, isNarrow, overwrite, toCells } from "./cells.ts";
 import type { Line } from "./line.ts";
 
 /** What zsh and fish print, before a row of spaces, after output that lacks its final line end. */
 const NO_NEWLINE_SIGN = /^[%#⏎¶]$/;
+
+const SPACES = " ".repeat(LIMITS.cols);
 
 export class Pen {
   readonly line: Line;
@@ -96,11 +99,11 @@ export class Pen {
     if (!this.#cells && this.#col === line.width) {
       line.text += text;
       line.width = this.#col = advance(this.#col, text);
-    } else if (this.#isSimple && isNarrow(text)) {
-      const [start, end] = [this.#col, this.#col + text.length];
-      line.text = line.narrowText = line.text.slice(0, start).padEnd(start) + text + line.text.slice(end);
+    } else if (this.#col <= SPACES.length && this.#isSimple && isNarrow(text)) {
+      const start = this.#col;
+      line.text = line.narrowText = withText(line.text, start, text);
       line.width = line.text.length;
-      this.#col = end;
+      this.#col = start + text.length;
     } else {
       const cells = this.#edit();
       this.#col = overwrite(cells, this.#col, text);
@@ -215,4 +218,9 @@ export class Pen {
     this.#cells ??= toCells(this.line.text);
     return this.#cells;
   }
+}
+
+function withText(line: string, column: number, text: string): string {
+  if (column >= line.length) return line + SPACES.slice(0, column - line.length) + text;
+  return line.slice(0, column) + text + line.slice(column + text.length);
 }
