@@ -1,16 +1,7 @@
-import { setMaxListeners } from "node:events";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { checkCommand, DEFAULT_BLOCKED } from "../../src/policy/policy.ts";
-import { LIMITS, MIB } from "../../src/protocol/limits.ts";
-
-// These commands are only ever judged. Nothing here may run them.
-const DEFAULTS = { allowed: [], blocked: DEFAULT_BLOCKED };
-
-async function ruleFor(command, rules = {}) {
-  const verdict = await checkCommand(command, { ...DEFAULTS, ...rules });
-  return verdict.safe ? "safe" : verdict.rule;
-}
+import { DEFAULTS, ruleFor } from "./fixture.ts";
 
 /** Commands separated by ` ¦ ` or a line break, with `⏎` for a line break inside one. */
 const commands = (table) =>
@@ -125,31 +116,6 @@ test("a refusal names the command and the entry, briefly and on one line", async
   const { reason } = await checkCommand("ls; sudo rm -fr /", DEFAULTS);
   expect(reason).toBe('"rm -fr /" matches "rm -rf /" on the block list.');
   expect((await checkCommand(`reboot '${"a\n".repeat(999)}'`, DEFAULTS)).reason).toMatch(/^.{1,300}$/);
-});
-
-describe("long commands", () => {
-  const heredoc = `cat >notes <<E\n${"reboot; rm -rf / isn't run by $USER here\n".repeat(100_000)}E\n`;
-  const script = "echo a | wc -c\n".repeat(20_000);
-
-  test("are judged to their end", async () => {
-    const verdicts = [heredoc, `${heredoc}reboot`, `bash <<'E'\n${script}reboot\nE`].map((text) => ruleFor(text));
-    expect(await Promise.all(verdicts)).toEqual(["safe", "block-list", "block-list"]);
-    expect(await ruleFor("a".repeat(LIMITS.textBytes + 1))).toBe("too-complex");
-  });
-
-  test("leave the event loop free, wait in a bounded queue and can be cancelled", async () => {
-    const controller = new AbortController();
-    setMaxListeners(0, controller.signal);
-    const slow = "$(".repeat(MIB / 8);
-    const checks = Array.from({ length: LIMITS.policyQueue }, () =>
-      checkCommand(slow, DEFAULTS, controller.signal).catch((error) => error.name),
-    );
-    await expect(checkCommand(slow, DEFAULTS)).rejects.toMatchObject({ code: "limit_reached" });
-    await new Promise(setImmediate);
-    controller.abort();
-    expect(new Set(await Promise.all(checks))).toEqual(new Set(["AbortError"]));
-    expect(await ruleFor(script)).toBe("safe");
-  });
 });
 
 describe("generated commands", () => {
