@@ -8,6 +8,7 @@ import { attempt } from "../protocol/attempt.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { Call, CallOptions } from "../protocol/operations.ts";
+import { ATTEMPT_HEADER, numberedAttempts, parseAttempt } from "../protocol/survival.ts";
 import { configPaths, loadSettings } from "../settings/settings.ts";
 import type { Routes } from "../sidecar/families.ts";
 import type { Context, RunProgram } from "./context.ts";
@@ -44,7 +45,7 @@ export function fastPath(runProgram: RunProgram): Routes {
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
       const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home).catch(() => false));
       const progress = (text: string): void => void socket.write(encodeProgress(text));
-      const options = { signal: gone.signal, progress };
+      const options = { signal: gone.signal, progress, attempt: parseAttempt(request.headers[ATTEMPT_HEADER]) };
       const outcome = isOurs ? await runHere(runProgram, { env, args }, services.callAnywhere, options) : undefined;
       socket.off("close", abort).write(encodeReply(outcome));
       socket.destroySoon();
@@ -105,13 +106,14 @@ async function runHere(
   runProgram: RunProgram,
   { env, args }: CommandLine,
   call: Call,
-  { signal, progress }: CallOptions,
+  { signal, progress, attempt }: CallOptions,
 ): Promise<ProgramResult | undefined> {
   let [stdout, stderr, hasActed, wantsProcess] = ["", "", false, false];
+  const nextAttempt = numberedAttempts(attempt);
   const context: Context = {
     call: (name, input, options) => {
       hasActed ||= !HARMLESS.test(name);
-      return call(name, input, { signal, progress: options?.progress && progress });
+      return call(name, input, { signal, progress: options?.progress && progress, attempt: nextAttempt() });
     },
     out: async (text) => {
       stdout += text;

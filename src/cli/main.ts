@@ -4,6 +4,7 @@ import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf } from "../protocol/errors.ts";
+import { numberedAttempts } from "../protocol/survival.ts";
 import { loadAddress, loadSettings } from "../settings/settings.ts";
 import type { Context, Local } from "./context.ts";
 import { runProgram } from "./program.ts";
@@ -38,6 +39,11 @@ function outputsAreOne(): boolean {
   return one.dev === other.dev && one.ino === other.ino;
 }
 
+// The launcher sets this if it has handed the command line over already, and got no answer.
+const [lostPid, lostCall] = process.env.TAGENT_CALL_LOST?.split(" ") ?? [];
+delete process.env.TAGENT_CALL_LOST;
+const nextAttempt = numberedAttempts(lostPid === undefined ? undefined : { id: lostCall ?? "", isRepeat: true });
+
 let stderr: NodeJS.WriteStream | undefined;
 let isMidLine = false;
 let local: Promise<Local> | undefined;
@@ -48,9 +54,11 @@ const context: Context = {
   },
   caller: () => context.local(),
   call: async (name, input, options) => {
-    // The launcher has handed this call over already, and got no answer.
-    if (process.env.TAGENT_CALL_LOST) throw lostServer("the sidecar", "it gave no answer");
-    return (await context.local()).sidecar.call(name, input, options);
+    const { sidecar } = await context.local();
+    const attempt = nextAttempt();
+    if (!attempt) return sidecar.call(name, input, options);
+    const failure = lostServer("the sidecar", "it gave no answer");
+    return sidecar.repeat({ pid: Number(lostPid), failure }, name, input, { ...options, attempt });
   },
   out: (text) => {
     if (text !== "") isMidLine = !text.endsWith("\n");

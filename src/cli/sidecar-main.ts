@@ -1,24 +1,47 @@
-// The entry of the auto-started sidecar. Its starter holds descriptor 3 and waits for a word on it.
+// The entry of the auto-started sidecar. Either a caller has started it, who holds descriptor 3 and waits for a word on
+// it, or the standby of an earlier sidecar has.
 import { randomBytes } from "node:crypto";
 import { closeSync, writeSync } from "node:fs";
 import { homedir } from "node:os";
 import { StateDirectory } from "../client/state.ts";
 import { toTagentError } from "../protocol/errors.ts";
-import { loadSettings } from "../settings/settings.ts";
+import { loadBinding } from "../pty/binding.ts";
+import { loadSettings, type Settings } from "../settings/settings.ts";
+import { loadScripts } from "../shell/scripts.ts";
 import { createLogger } from "../sidecar/logger.ts";
+import type { Will } from "../sidecar/standby.ts";
+import { REHEARSAL, readInheritance, Succession } from "../sidecar/succession.ts";
 import { runProgram } from "./program.ts";
 import { becomeServer } from "./server-process.ts";
 
 const READY_FD = 3;
 
+async function rehearse(): Promise<void> {
+  loadBinding();
+  loadScripts();
+  await loadSettings(process.env, "/");
+}
+
 async function boot(): Promise<void> {
-  const settings = await loadSettings(process.env, "/");
-  const log = createLogger(new StateDirectory(settings.home).logPath);
-  const access = { key: randomBytes(32).toString("base64url"), noAuth: false, loopbackOnly: true };
+  const state = new StateDirectory(process.env.TAGENT_HOME ?? (await loadSettings(process.env, "/")).home);
+  const log = createLogger(state.logPath);
+  const inheritance = readInheritance(state, log);
+  if (inheritance === "leave") process.exit(0);
+  const settings = await (inheritance ? inheritSettings(inheritance.will) : loadSettings(process.env, "/"));
+  const key = inheritance?.will.accessKey ?? randomBytes(32).toString("base64url");
+  const access = { key, noAuth: false, loopbackOnly: true };
+  const succession = new Succession(state, settings, log, inheritance);
   await becomeServer(
-    { settings, cwd: homedir(), env: process.env, log, host: "127.0.0.1", port: 0, access },
+    { settings, cwd: homedir(), env: process.env, log, host: "127.0.0.1", port: 0, access, succession },
     runProgram,
   );
+  if (!inheritance) sayReady();
+}
+
+/** A crash changes no setting, and a config file that has gone bad since must not cost the sessions. */
+async function inheritSettings({ settings, isRestart }: Will): Promise<Settings> {
+  const current = await loadSettings(process.env, "/").catch(() => undefined);
+  return isRestart && current ? current : { ...current, ...settings };
 }
 
 function sayReady(): void {
@@ -30,7 +53,7 @@ function sayReady(): void {
   }
 }
 
-boot().then(sayReady, (error: unknown) => {
+(process.env[REHEARSAL] ? rehearse() : boot()).catch((error: unknown) => {
   const failure = toTagentError(error);
   console.error(failure.code === "internal" ? error : `${failure.message}\n${failure.hint}`);
   process.exit(1);

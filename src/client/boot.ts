@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { attempt } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { withoutVariables } from "../settings/environment.ts";
 import { packagePath } from "../settings/package.ts";
@@ -11,29 +12,46 @@ const LOG_LINES_SHOWN = 12;
 /** They belong to the first caller's project or terminal, and must not steer a process that outlives both. */
 const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API_KEY|FAMILY))$/;
 
+/**
+ * Some programs end their whole tree of processes when they quit. So a shell starts the sidecar, tells its pid and
+ * leaves, and the sidecar is nobody's descendant.
+ */
+const DISOWN = '"$@" & echo "$!" >&3';
+
+/** The environment of a sidecar that this caller starts. */
+export function sidecarEnvironment(state: StateDirectory, env: NodeJS.ProcessEnv): Record<string, string> {
+  // The sidecar works in another directory.
+  const template = env.TAGENT_KUBERNETES_POD_TEMPLATE?.replace(/^[^~].*/, (path) => resolve(path));
+  const own = { TAGENT_HOME: state.home, ...(template && { TAGENT_KUBERNETES_POD_TEMPLATE: template }) };
+  return { ...withoutVariables(env, CALLER_ONLY), ...own };
+}
+
 /** Starts a detached sidecar and waits until it says that it is ready. */
 export async function bootSidecar(state: StateDirectory, env: NodeJS.ProcessEnv): Promise<void> {
   const args = [packagePath("bin/sidecar.cjs")];
   const log = openSync(state.logPath, "a", 0o600);
-  // The sidecar works in another directory.
-  const template = env.TAGENT_KUBERNETES_POD_TEMPLATE?.replace(/^[^~].*/, (path) => resolve(path));
-  const child = spawn(process.execPath, args, {
+  const child = spawn("/bin/sh", ["-c", DISOWN, "sh", process.execPath, ...args], {
     cwd: "/",
-    env: { ...withoutVariables(env, CALLER_ONLY), TAGENT_HOME: state.home, TAGENT_KUBERNETES_POD_TEMPLATE: template },
+    env: sidecarEnvironment(state, env),
     detached: true,
     stdio: ["ignore", log, log, "pipe"],
   });
   closeSync(log);
+  let said = "";
   const failure = await new Promise<string | undefined>((resolve) => {
     setTimeout(resolve, BOOT_TIMEOUT_MS, `it was not ready within ${BOOT_TIMEOUT_MS / 1000} s`).unref();
-    child.stdio[3]?.once("data", () => resolve(undefined));
+    child.stdio[3]?.on("close", () => resolve("it ended before it was ready"));
+    child.stdio[3]?.on("data", (text: Buffer) => {
+      said += text;
+      if (said.includes("ready")) resolve(undefined);
+    });
     child.on("error", (error) => resolve(error.message));
-    child.on("exit", (code, signal) => resolve(`it ended with ${signal ?? `exit code ${code}`}`));
   });
+  const isRunning = child.stdio[3]?.destroyed === false;
   child.stdio[3]?.destroy();
   child.unref();
   if (failure === undefined) return;
-  child.kill("SIGKILL");
+  if (isRunning && Number(said) > 1) attempt(() => process.kill(Number(said), "SIGKILL"));
   const lastLines = readFileSync(state.logPath, "utf8").trimEnd().split("\n").slice(-LOG_LINES_SHOWN);
   const details = [`Command: ${[process.execPath, ...args].join(" ")}`, `Log: ${state.logPath}`, ...lastLines];
   const message = [`Failed to start PTY server: ${failure}`, ...details].join("\n  ");

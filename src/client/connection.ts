@@ -4,10 +4,12 @@ import { parseObject } from "../protocol/attempt.ts";
 import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
+import { ATTEMPT_HEADER, formatAttempt } from "../protocol/survival.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
-const UNHURRIED = /^(pty\/(start|run|send|press|click|wait|output|screenshot|stop)|image\/build|server\/stop)$/;
+const UNHURRIED =
+  /^(pty\/(start|run|enter|send|press|click|wait|output|screenshot|stop)|image\/build|server\/(stop|restart))$/;
 const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {
@@ -23,6 +25,9 @@ export interface Request {
 /** No connection was made, so nothing was carried out. */
 export class Unreachable extends TagentError {}
 
+/** The connection broke, so the call may have been carried out. */
+export class Lost extends TagentError {}
+
 /** A server's address and key. */
 export class Connection {
   readonly url: string;
@@ -33,11 +38,16 @@ export class Connection {
     this.key = key;
   }
 
-  readonly call: Call = async (name: OperationName, input: object, { signal, progress }: CallOptions = {}) => {
+  readonly call: Call = async (name: OperationName, input: object, options: CallOptions = {}) => {
+    const { signal, progress, attempt } = options;
     const response = await this.request({
       method: "POST",
       path: `/v1/${name}`,
-      headers: { "content-type": "application/json", accept: progress ? "application/x-ndjson" : "application/json" },
+      headers: {
+        "content-type": "application/json",
+        accept: progress ? "application/x-ndjson" : "application/json",
+        ...(attempt && { [ATTEMPT_HEADER]: formatAttempt(attempt) }),
+      },
       body: JSON.stringify(input),
       timeoutMs: patienceFor(name, input),
       signal,
@@ -117,7 +127,7 @@ export class Connection {
 
 export function lostServer(server: string, reason: string): TagentError {
   const hint = "The call may have been carried out. `tagent pty server status` shows the server and its log.";
-  return new TagentError("server_unavailable", `Lost ${server}: ${reason}`, hint);
+  return new Lost("server_unavailable", `Lost ${server}: ${reason}`, hint);
 }
 
 /** A server that is frozen must not hold a caller who named a timeout. */

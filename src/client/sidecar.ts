@@ -1,13 +1,18 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../protocol/errors.ts";
-import type { Call, Reply } from "../protocol/operations.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Call, CallOptions, Input, OperationName, Reply } from "../protocol/operations.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
+import { SURVIVAL_FORMAT } from "../protocol/survival.ts";
 import { withoutVariables } from "../settings/environment.ts";
-import { buildId } from "../settings/package.ts";
+import { buildId, buildRank, packagePath } from "../settings/package.ts";
+import { isAlive } from "../settings/process-identity.ts";
 import type { Settings } from "../settings/settings.ts";
-import { Connection, Unreachable } from "./connection.ts";
-import { StateDirectory } from "./state.ts";
+import { Connection, Lost, Unreachable } from "./connection.ts";
+import { type SidecarRecord, StateDirectory } from "./state.ts";
 
 const LOCK = { retryMs: 25, giveUpMs: 40_000 };
+const HEIR_POLL_MS = 10;
 /** Each call says where it wants to run. One caller's choice must not become the default of all later ones. */
 const PER_CALL = /^TAGENT_(RUNTIME|IMAGE)$/;
 
@@ -27,15 +32,47 @@ export class Sidecar {
     return this.#remote !== undefined;
   }
 
-  /** Carries out an operation, starting the sidecar if it is down. */
-  readonly call: Call = (name, input, options) => this.use((connection) => connection.call(name, input, options));
+  /** Carries out an operation, starting the sidecar if it is down. If that dies meanwhile, its heir goes on. */
+  readonly call: Call = async (name, input, options) => {
+    if (this.#remote) return this.#remote.call(name, input, options);
+    const id = `${process.pid}-${Math.random().toString(36).slice(2)}`;
+    let pid = 0;
+    try {
+      return await this.use((connection, record) => {
+        pid = record?.pid ?? 0;
+        return connection.call(name, input, { ...options, attempt: { id, isRepeat: false } });
+      });
+    } catch (failure) {
+      if (!(failure instanceof Lost) || pid === 0) throw failure;
+      return this.repeat({ pid, failure }, name, input, { ...options, attempt: { id, isRepeat: true } });
+    }
+  };
+
+  /** Sends a call to the heir of the sidecar `pid`, which gave no answer. Throws `failure` if there is no heir. */
+  async repeat<Name extends OperationName>(
+    lost: { pid: number; failure: unknown },
+    name: Name,
+    input: Input<Name>,
+    options: CallOptions,
+  ): Promise<Reply<Name>> {
+    for (let { pid } = lost; ; ) {
+      const heir = await this.#awaitRecord(options.signal);
+      if (!heir?.heir || heir.pid === pid) throw lost.failure;
+      pid = heir.pid;
+      try {
+        return await new Connection(heir.url, heir.key).call(name, input, options);
+      } catch (error) {
+        if (!(error instanceof Lost || error instanceof Unreachable)) throw error;
+      }
+    }
+  }
 
   /** Runs `work` against the server, starting the sidecar if it is down. It is repeated only if it reached nobody. */
-  async use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+  async use<Result>(work: (connection: Connection, record?: SidecarRecord) => Promise<Result>): Promise<Result> {
     if (this.#remote) return work(this.#remote);
-    const record = this.state.find();
+    const record = await this.#awaitRecord();
     try {
-      if (record?.build === buildId()) return await work(new Connection(record.url, record.key));
+      if (record?.build === buildId()) return await work(new Connection(record.url, record.key), record);
     } catch (error) {
       if (!(error instanceof Unreachable)) throw error;
     }
@@ -45,7 +82,8 @@ export class Sidecar {
       TAGENT_WARM_POOL_IMAGE: this.#env.TAGENT_IMAGE,
     };
     const env = withoutVariables({ ...spares, ...this.#env }, PER_CALL);
-    return work((await this.start(env)).connection);
+    const { connection } = await this.start(env);
+    return work(connection, this.state.find());
   }
 
   /** The server, if it is up. Starts nothing. */
@@ -55,22 +93,25 @@ export class Sidecar {
 
   /** Runs `work` against the server, unless that is down. */
   async ifRunning<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result | undefined> {
-    const record = this.#remote ? undefined : this.state.find();
+    const record = this.#remote ? undefined : await this.#awaitRecord();
     const connection = this.#remote ?? (record && new Connection(record.url, record.key));
     try {
       return connection && (await work(connection));
     } catch (error) {
       if (error instanceof Unreachable) return undefined;
+      if (error instanceof Lost && record && !isAlive(record)) return this.ifRunning(work);
       throw error;
     }
   }
 
-  /** Makes sure that a sidecar runs. One of another build is replaced if it is idle, and otherwise used as it is. */
+  /** Makes sure that a sidecar runs. One of another build is replaced if nothing is lost by that, and otherwise used. */
   async start(env = this.#env): Promise<{ connection: Connection; started: boolean }> {
     if (this.#remote) return { connection: this.#remote, started: false };
     return this.whileLocked(async () => {
-      const recorded = this.state.find();
-      const kept = recorded?.build === buildId() ? (await this.find())?.connection : await this.retireIfIdle();
+      const recorded = await this.#awaitRecord();
+      const isOurs = recorded?.build === buildId();
+      const kept = isOurs ? (await this.find())?.connection : await this.retireIfIdle();
+      if (kept && recorded && !isOurs && isOutdated(recorded)) await this.#replace(recorded, { if_safe: true });
       if (kept) return { connection: kept, started: false };
       // Whatever is still recorded takes no connections.
       if (recorded) this.state.withdraw(recorded.pid);
@@ -85,6 +126,23 @@ export class Sidecar {
         throw new TagentError("server_unavailable", "Failed to start PTY server", `See ${this.state.logPath}.`);
       return { connection: new Connection(record.url, record.key), started: true };
     });
+  }
+
+  /** Replaces the sidecar with one of this build and this caller's settings, and keeps its sessions. False if none ran. */
+  async restart(): Promise<boolean> {
+    if (this.#remote) throw new TagentError("forbidden", "TAGENT_URL names this server", "Restart it where it runs.");
+    const isRestarted = await this.whileLocked(async () => {
+      const record = await this.#awaitRecord();
+      if (record?.survival !== SURVIVAL_FORMAT) {
+        if (!record || !(await this.retireIfIdle())) return false;
+        const hint = "Restart a `tagent serve` in the way that it was started. An older sidecar needs `server stop`.";
+        throw new TagentError("forbidden", "The running server cannot hand its sessions over", hint);
+      }
+      const { sidecarEnvironment } = await import("./boot.ts");
+      return this.#replace(record, { env: sidecarEnvironment(this.state, this.#env) });
+    });
+    await this.start();
+    return isRestarted;
   }
 
   /** Stops the sidecar unless something would be lost. Returns it if it goes on running. */
@@ -103,7 +161,7 @@ export class Sidecar {
         const message = "Failed to start PTY server: other callers keep trying and failing";
         throw new TagentError("server_unavailable", message, `See ${this.state.logPath}.`);
       }
-      await new Promise((resolve) => setTimeout(resolve, LOCK.retryMs));
+      await delay(LOCK.retryMs);
     }
     try {
       return await work();
@@ -111,4 +169,34 @@ export class Sidecar {
       this.state.unlock();
     }
   }
+
+  /** Has the sidecar make way for one of this build, and waits for that. It keeps the address and the key. */
+  async #replace(old: SidecarRecord & { key: string }, more: Partial<Input<"server/restart">>): Promise<boolean> {
+    const request = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), ...more };
+    const { restarted } = await this.state
+      .withProof((proof) => new Connection(old.url, old.key).call("server/restart", { ...request, proof }))
+      .catch((error: unknown) => (error instanceof Lost ? { restarted: true } : Promise.reject(error)));
+    if (!restarted) return false;
+    if (await this.#awaitRecord(undefined, old.pid)) return true;
+    throw new TagentError("server_unavailable", "The new PTY server did not start", `See ${this.state.logPath}.`);
+  }
+
+  /** The sidecar's record. If an heir is on its way, or is to follow `leavingPid`, it waits for that. */
+  async #awaitRecord(signal?: AbortSignal, leavingPid?: number): Promise<ReturnType<StateDirectory["find"]>> {
+    for (const deadline = Date.now() + LIMITS.heirMs; ; await delay(HEIR_POLL_MS, undefined, { signal })) {
+      const record = this.state.find();
+      if (record && record.pid !== leavingPid) return record;
+      // An heir records itself before it lets the standby go.
+      if (!record && !this.state.findStandby()) return this.state.find();
+      if (Date.now() > deadline) {
+        const message = `The PTY server's successor was not ready within ${LIMITS.heirMs / 1000} s`;
+        throw new TagentError("server_unavailable", message, `See ${this.state.logPath}.`);
+      }
+    }
+  }
+}
+
+/** Whether it is older than this build, and can hand its sessions over to it. */
+function isOutdated({ survival, rank = "" }: SidecarRecord): boolean {
+  return survival === SURVIVAL_FORMAT && rank.localeCompare(buildRank(), "en", { numeric: true }) < 0;
 }

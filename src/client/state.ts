@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
-import { readIfPresent } from "../settings/record-file.ts";
-import { isAlive, type ProcessIdentity, thisProcess } from "./owner.ts";
+import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
+import { readIfPresent, readRecord, writeRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
 /** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
@@ -14,6 +14,18 @@ const LOCK_LIFETIME_MS = 15_000;
 export interface SidecarRecord extends ProcessIdentity {
   url: string;
   build: string;
+  /** These three are set if it can hand its sessions over. The first is the format in which it does. */
+  survival?: number;
+  rank?: string;
+  /** It has taken over from another. */
+  heir?: boolean;
+}
+
+/** The process that starts the sidecar's heir. */
+export interface StandbyRecord extends ProcessIdentity {
+  crashes: number;
+  /** Sealed, in base64. */
+  will: string;
 }
 
 /** The files through which the callers of one state directory find, or agree to start, its one sidecar. */
@@ -24,6 +36,8 @@ export class StateDirectory {
   readonly conversationsPath: string;
   readonly #tokenPath: string;
   readonly #lockPath: string;
+  readonly #standbyPath: string;
+  readonly #proofPath: string;
 
   constructor(home: string) {
     this.home = home;
@@ -32,6 +46,8 @@ export class StateDirectory {
     this.conversationsPath = join(home, "conversations");
     this.#tokenPath = join(home, "token");
     this.#lockPath = join(home, "start.lock");
+    this.#standbyPath = join(home, "standby.json");
+    this.#proofPath = join(home, "restart.proof");
   }
 
   /** Makes the directory, for its owner only. */
@@ -53,7 +69,7 @@ export class StateDirectory {
   }
 
   /** Records this process as the sidecar, unless another one is. */
-  publish(address: Pick<SidecarRecord, "url" | "build">, key: string): boolean {
+  publish(address: Omit<SidecarRecord, keyof ProcessIdentity>, key: string): boolean {
     if (readOwned(this.recordPath)) return false;
     writeFileSync(`${this.#tokenPath}.new`, `${key}\n`, { mode: 0o600 });
     renameSync(`${this.#tokenPath}.new`, this.#tokenPath);
@@ -63,6 +79,37 @@ export class StateDirectory {
   /** Removes the record if it is that of `pid`. */
   withdraw(pid: number): void {
     if (readOwned(this.recordPath)?.pid === pid) rmSync(this.recordPath, { force: true });
+  }
+
+  /** If it is alive, and the sidecar is not, then an heir is on its way. */
+  findStandby(): StandbyRecord | undefined {
+    return readOwned(this.#standbyPath);
+  }
+
+  recordStandby(record: StandbyRecord): void {
+    writeRecord(this.#standbyPath, VERSION, record);
+  }
+
+  withdrawStandby(): void {
+    rmSync(this.#standbyPath, { force: true });
+  }
+
+  /** How often sidecars had crashed in a row when the last standby ended. The record is then forgotten. */
+  takeCrashCount(): number {
+    const crashes = readRecord<StandbyRecord>(this.#standbyPath, VERSION)?.crashes ?? 0;
+    if (!this.findStandby()) this.withdrawStandby();
+    return crashes;
+  }
+
+  /** Lets `work` show the sidecar that it comes from someone who may write to this directory. */
+  async withProof<Result>(work: (proof: string) => Promise<Result>): Promise<Result> {
+    const proof = crypto.randomUUID();
+    writeFileSync(this.#proofPath, proof, { mode: 0o600 });
+    return work(proof).finally(() => rmSync(this.#proofPath, { force: true }));
+  }
+
+  isProof(text: string): boolean {
+    return text !== "" && text === readIfPresent(this.#proofPath);
   }
 
   /** The right to start a sidecar. */
@@ -78,7 +125,9 @@ export class StateDirectory {
   #claim(path: string, content: object, lifetimeMs: number): boolean {
     const draft = `${path}.${process.pid}`;
     try {
-      writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...thisProcess(), ...content })}\n`, { mode: 0o600 });
+      writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...identityOf(process.pid), ...content })}\n`, {
+        mode: 0o600,
+      });
       removeIfStale(path, lifetimeMs);
       return tryLink(draft, path);
     } catch (error) {

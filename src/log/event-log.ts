@@ -104,6 +104,16 @@ export class EventLog {
     this.#bell.ring();
   }
 
+  /** An event after which the log holds at least `bytes`, and not much more; or all that it has. */
+  seqBeforeLast(bytes: number): number {
+    let total = 0;
+    const first = this.#segments.findLast((segment) => {
+      total += segment.bytes;
+      return total >= bytes;
+    });
+    return (first?.firstSeq ?? 1) - 1;
+  }
+
   /** Reads the events after number `after`. */
   cursor(after: number): LogCursor {
     let next = after + 1;

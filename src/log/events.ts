@@ -7,7 +7,9 @@ export type SessionEvent =
   | ({ type: "resize" } & Size)
   | { type: "command"; id: number; command: string }
   | { type: "done"; id: number; exit_code: number | null }
-  | { type: "exit"; exit_code: number }
+  | { type: "exit"; exit_code: number | null }
+  /** The server died while it held output that it had not logged. */
+  | { type: "gap"; missed: 1; crash: true }
   /** After a restart of the server, the session goes on with a fresh shell. */
   | { type: "restored" }
   /** It did not survive a restart of the server; or its link broke, for this reason. */
@@ -23,6 +25,7 @@ export interface Gap {
   type: "gap";
   seq: number;
   missed: number;
+  crash?: true;
 }
 
 export type LogEntry = LoggedEvent | Gap;

@@ -3,7 +3,9 @@
 // server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
 // so its files.
 
+import type { Bequest } from "../pty/channel.ts";
 import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import type { Provider } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
@@ -34,13 +36,16 @@ export class Place {
   /** Called when the last claim has been released and the place removed. */
   onGone: (() => void) | undefined;
   readonly #providers: Providers;
+  /** Set until an inherited place has been opened. */
+  #bequest: Bequest | undefined;
   #claims = 0;
   #runtime: Runtime | undefined;
   #origin: Hold["origin"];
   #opening: Promise<Runtime | undefined> | undefined;
 
-  constructor(providers: Providers, record?: RuntimeRecord) {
+  constructor(providers: Providers, record?: RuntimeRecord, bequest?: Bequest) {
     this.#providers = providers;
+    this.#bequest = bequest;
     this.record = record;
   }
 
@@ -97,12 +102,19 @@ export class Place {
 
   async #open(create: (() => Promise<Runtime>) | undefined): Promise<Runtime | undefined> {
     if (this.#runtime && (!create || !(await this.#runtime.hasStopped?.()))) return this.#runtime;
-    const restored = this.record && (await (await this.#providers(providerOf(this.record))).attach(this.record));
+    const restored = this.record && (await this.#reopen(this.record));
     const runtime = restored ?? (await create?.());
     if (!runtime) return undefined;
     this.#runtime = runtime;
     this.record = runtime.record;
     this.#origin = restored ? "restored" : "created";
+    return runtime;
+  }
+
+  async #reopen(record: RuntimeRecord): Promise<Runtime | undefined> {
+    const provider: Provider = await this.#providers(providerOf(record));
+    const runtime = await (this.#bequest ? provider.inherit?.(record, this.#bequest) : provider.attach(record));
+    this.#bequest = undefined;
     return runtime;
   }
 

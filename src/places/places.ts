@@ -6,6 +6,7 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
+import type { Bequest } from "../pty/channel.ts";
 import {
   isConfined,
   kindFor,
@@ -37,7 +38,7 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that belong to no pool. Together they have the limit of one. */
   readonly #ofSessions = new Set<Place>();
-  /** The confined places that sessions of an earlier run had, by their machine. */
+  /** The places that sessions of an earlier run had: confined ones by their machine, others by their legacy's id. */
   readonly #inherited = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
   readonly #unreadable: string[] = [];
@@ -72,10 +73,11 @@ export class Places {
     return place.hold(() => this.#spares.supply(kind, request));
   }
 
-  /** Claims a place that `create` made in an earlier run, without reaching it. */
-  reclaim(record: RuntimeRecord): Claim {
-    const place = this.#inherited.get(machineOf(record)) ?? this.#newPlace(record);
-    if (runsConfined(record)) this.#inherited.set(machineOf(record), place);
+  /** Claims a place that `create` made in an earlier run, without reaching it. With a legacy, it keeps its processes. */
+  reclaim(record: RuntimeRecord, legacy?: { placeId: string; place: Bequest }): Claim {
+    const key = runsConfined(record) ? machineOf(record) : legacy?.placeId;
+    const place = this.#inherited.get(key ?? "") ?? this.#newPlace(record, legacy?.place);
+    if (key !== undefined) this.#inherited.set(key, place);
     if (runsConfined(record)) this.#ofSessions.add(place);
     return place.claim();
   }
@@ -146,8 +148,8 @@ export class Places {
     await this.#sweep(() => false);
   }
 
-  #newPlace(record?: RuntimeRecord): Place {
-    const place = new Place(this.provider, record);
+  #newPlace(record?: RuntimeRecord, bequest?: Bequest): Place {
+    const place = new Place(this.provider, record, bequest);
     this.#claimed.add(place);
     place.onGone = (): void => {
       this.#claimed.delete(place);

@@ -22,6 +22,7 @@ const STATUS_OF_CODE = {
   echo_on: 409,
   unexpected_prompt: 409,
   not_run: 409,
+  input_uncertain: 409,
   not_a_shell: 409,
   shell_ended: 409,
   no_mouse: 409,

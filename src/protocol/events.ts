@@ -9,12 +9,16 @@ export const terminalEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("resize"), ...stamp, rows: z.int(), cols: z.int() }),
   z.object({ type: z.literal("command"), ...stamp, id: z.int(), command: z.string() }),
   z.object({ type: z.literal("done"), ...stamp, id: z.int(), exit_code: z.int().nullable() }),
-  z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int() }),
+  z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int().nullable() }),
   z.object({ type: z.literal("restored"), ...stamp }).describe("The server restarted: same files, fresh shell"),
   z
     .object({ type: z.literal("lost"), ...stamp, reason: z.string().optional() })
     .describe("The session did not survive a restart of the server; or, with a reason, its link broke"),
-  z.object({ type: z.literal("gap"), seq, missed: z.int() }).describe("The log no longer holds these events"),
+  z
+    .object({ type: z.literal("gap"), seq, missed: z.int(), crash: z.literal(true).optional() })
+    .describe(
+      "The log no longer holds these events; or, with `crash`, the server died before it had logged some output",
+    ),
 ]);
 export type TerminalEvent = z.output<typeof terminalEvent>;
 

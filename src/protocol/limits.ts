@@ -12,6 +12,10 @@ export const LIMITS = {
   enteredCommandBytes: 1 * MIB,
   /** Shells that are entered one inside the other. */
   enteredShells: 8,
+  /** Of sidecars that die before they have carried out an operation or lived 10 s. The last has no heir. */
+  crashesInARow: 8,
+  /** How long a caller waits for a sidecar's heir. */
+  heirMs: 30_000,
   /** Leaves room for JSON's escapes around the longest text. */
   requestBytes: 48 * MIB,
   /** Input that a program has not read yet. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS, MIB } from "./limits.ts";
+import type { Attempt } from "./survival.ts";
 import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 
 const id = z.string().min(1).describe("The session's id or name");
@@ -378,6 +379,17 @@ export const OPERATIONS = {
     { if_idle: z.boolean().optional().describe("Only if nothing would be lost") },
     z.object({ ok, stopped: z.boolean() }),
   ),
+  "server/restart": operation(
+    "Make way for another sidecar, which takes over every session",
+    {
+      proof: z.string().describe("What the caller has written to restart.proof in the state directory"),
+      node: word,
+      main: word.describe("The new sidecar's entry"),
+      env: environment.optional().describe("Default: this sidecar's"),
+      if_safe: z.boolean().optional().describe("Only if nothing would be lost"),
+    },
+    z.object({ ok, restarted: z.boolean() }),
+  ),
 };
 
 export type OperationName = keyof typeof OPERATIONS;
@@ -388,6 +400,7 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Gets the text of a slow image build or pull as it happens. */
   progress?: (text: string) => void;
+  attempt?: Attempt;
 }
 
 /** Carries out an operation, in this process or over HTTP. */

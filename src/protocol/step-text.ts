@@ -38,7 +38,7 @@ export function stepText({ output, screen, marked_screen }: StepReply): string {
 
 /** The command is over, but nobody saw it end: its server died. */
 export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean {
-  return state === "done" && exit_code === null && command_id !== null;
+  return exit_code === null && (state === "exited" || (state === "done" && command_id !== null));
 }
 
 /** One line that says the state and the next move. Undefined after a clean, uncut success in the session's own shell. */
@@ -70,7 +70,7 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
       if (wasCutOff(reply)) return ["the command was cut off, and has no exit code"];
       return [exit_code === null ? "the shell is at its prompt" : `exit code ${exit_code}`];
     case "exited":
-      return [`the session ended with code ${exit_code}`];
+      return [`the session ended ${exit_code === null ? "with a code that is not known" : `with code ${exit_code}`}`];
     case "running":
       if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
       // After a match it is often a server, for which a bare wait would only run into the timeout.

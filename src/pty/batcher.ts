@@ -6,14 +6,21 @@ const BURST = { afterBytes: 16 * KIB, pauseMs: 5, batchBytes: 64 * KIB, holdMs: 
 /** Passes output on at once, except in a flood, where each chunk's cost downstream would add up. */
 export class Batcher {
   readonly #deliver: (chunk: Buffer) => void;
+  readonly #onIdle: () => void;
   #burstBytes = 0;
   #lastAt = 0;
   #batch: Buffer | undefined;
   #length = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(deliver: (chunk: Buffer) => void) {
+  /** `onIdle` is called when a batch has been passed on because no more came. */
+  constructor(deliver: (chunk: Buffer) => void, onIdle = (): void => {}) {
     this.#deliver = deliver;
+    this.#onIdle = onIdle;
+  }
+
+  get isHolding(): boolean {
+    return this.#batch !== undefined;
   }
 
   /** Copies the first `length` bytes of `source`, which the caller may then use again. */
@@ -29,7 +36,10 @@ export class Batcher {
     }
     this.#batch ??= Buffer.allocUnsafeSlow(BURST.batchBytes);
     this.#length += source.copy(this.#batch, this.#length, 0, length);
-    this.#timer ??= setTimeout(() => this.flush(), BURST.holdMs);
+    this.#timer ??= setTimeout(() => {
+      this.flush();
+      this.#onIdle();
+    }, BURST.holdMs);
   }
 
   flush(): void {

@@ -17,7 +17,7 @@ exec "$@"`;
 const bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"].find(existsSync);
 const SHELL = bash ? [bash, "--norc", "-p"] : ["/bin/sh"];
 
-/** The descriptors of the terminals that this process has open. */
+/** The descriptors that every child would inherit: terminals, and all that an earlier sidecar has left to this one. */
 export const openTerminals = new Set<number>();
 
 /**

@@ -64,6 +64,10 @@ export class MarkScanner {
     this.#listener = listener;
   }
 
+  get isHolding(): boolean {
+    return this.#held !== undefined;
+  }
+
   push(chunk: Buffer): void {
     let rest = this.#held ? Buffer.concat([this.#held, chunk]) : chunk;
     this.#held = undefined;

@@ -2,79 +2,110 @@
 // reading and writing are done here. Output must not be lost at the exit: the kernel may still hold some, so it is
 // drained before the exit is reported. Input must not block the event loop: a PTY takes only a few KiB at a time, so
 // the rest is queued and retried on a timer.
-import { readSync, writeSync } from "node:fs";
+//
+// A terminal may also be inherited from an earlier sidecar. Its program is then no child of this process, so the kernel
+// reports neither its end nor its exit code. The end usually shows as a hang-up. If a background job keeps the terminal
+// open, it is noticed at the next activity.
+import { writeSync } from "node:fs";
 import { ReadStream } from "node:tty";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
-import { KIB, MIB } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
-import { Batcher } from "./batcher.ts";
+import { hasEnded, identityOf, type ProcessIdentity } from "../settings/process-identity.ts";
 import { type Binding, loadBinding } from "./binding.ts";
-import { type ChannelListener, checkInputRoom, type OpenChannel, type PtyChannel } from "./channel.ts";
+import { type Bequest, type ChannelListener, checkInputRoom, type OpenChannel, type PtyChannel } from "./channel.ts";
+import { Intake } from "./intake.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
 const RETRY_MS = { first: 1, last: 50 };
-/** More than the kernel buffers. It ends the last drain even if a surviving background job keeps writing. */
-const FINAL_DRAIN_BYTES = 1 * MIB;
-const READ_BYTES = 64 * KIB;
+/** How long after the last activity an inherited program is looked for. */
+const LOOK_FOR_END_MS = 100;
 
-const scratch = Buffer.allocUnsafeSlow(READ_BYTES);
-
-export function forked(launch: Launch, size: Size): OpenChannel {
-  return (listener) => new PtyProcess(launch, size, listener);
+interface Child {
+  fd: number;
+  device: string;
+  identity: ProcessIdentity;
 }
 
-/** A child of this process, forked onto a new pseudo-terminal. */
-export class PtyProcess implements PtyChannel {
+export function forked(launch: Launch, size: Size): OpenChannel {
+  return (listener) => new PtyProcess((onExit) => fork(launch, size, onExit), listener);
+}
+
+/** Takes over the terminal of which an earlier sidecar's `PtyProcess` gave this bequest. */
+export function inherited({ facts }: Bequest): OpenChannel {
+  return (listener) => new PtyProcess(facts as Child, listener);
+}
+
+function fork(launch: Launch, { cols, rows }: Size, onExit: (code: number) => void): Child {
+  const { binding, spawnHelper } = loadBinding();
+  const [file = "", ...args] = withoutInheritedDescriptors(launch.argv);
+  const env = Object.entries(launch.env).map(([name, value]) => `${name}=${value}`);
+  const onEnd = (code: number, signal: number): void => onExit(signal ? 128 + signal : code);
+  let child: ReturnType<Binding["fork"]>;
+  try {
+    child = binding.fork(file, args, env, launch.cwd, cols, rows, -1, -1, true, spawnHelper, onEnd);
+  } catch (error) {
+    const hint = "The system may be out of terminals, descriptors or processes: stop some sessions.";
+    throw new TagentError("spawn_failed", `Failed to spawn PTY: ${messageOf(error)}`, hint);
+  }
+  return { fd: child.fd, device: child.pty, identity: identityOf(child.pid) };
+}
+
+class PtyProcess implements PtyChannel {
   readonly pid: number;
   /** The path of the child's side of the terminal. */
   readonly device: string;
+  readonly #child: Child;
   readonly #listener: ChannelListener;
-  readonly #batcher = new Batcher((chunk) => this.#listener.data(chunk));
-  readonly #socket: ReadStream;
-  /** Unset on close: the number may then belong to another session. */
-  #fd: number | undefined;
+  readonly #intake: Intake;
+  /** Only an inherited terminal has these two. */
+  readonly lookForEnd: (() => void) | undefined;
+  readonly #endTimer: NodeJS.Timeout | undefined;
   #pending: Buffer[] = [];
   #pendingBytes = 0;
   #retry: NodeJS.Timeout | undefined;
   #exited = false;
+  #isFrozen = false;
 
-  constructor(launch: Launch, size: Size, listener: ChannelListener) {
-    const { binding, spawnHelper } = loadBinding();
-    const [file = "", ...args] = withoutInheritedDescriptors(launch.argv);
-    const env = Object.entries(launch.env).map(([name, value]) => `${name}=${value}`);
-    const onExit = (code: number, signal: number): void => this.#onExit(signal ? 128 + signal : code);
-    let child: ReturnType<Binding["fork"]>;
-    try {
-      child = binding.fork(file, args, env, launch.cwd, size.cols, size.rows, -1, -1, true, spawnHelper, onExit);
-    } catch (error) {
-      const hint = "The system may be out of terminals, descriptors or processes: stop some sessions.";
-      throw new TagentError("spawn_failed", `Failed to spawn PTY: ${messageOf(error)}`, hint);
-    }
-    this.pid = child.pid;
-    this.device = child.pty;
-    this.#fd = child.fd;
-    openTerminals.add(child.fd);
+  constructor(source: Child | ((onExit: (code: number) => void) => Child), listener: ChannelListener) {
+    const child = typeof source === "function" ? source((code) => this.#onExit(code)) : source;
+    this.pid = child.identity.pid;
+    this.device = child.device;
+    this.#child = child;
     this.#listener = listener;
-    // `onread` bypasses the stream's buffer, so no byte is ever held anywhere but in the kernel.
-    const onread = { buffer: scratch, callback: (length: number): boolean => this.#deliver(length) };
-    this.#socket = new ReadStream(child.fd, { onread, allowHalfOpen: true } as object);
-    // The stream takes a hang-up for the end while the kernel still has output.
-    this.#socket.on("end", () => this.#drainAndClose());
-    this.#socket.on("error", () => this.#close());
-    this.#socket.resume();
+    if (child === source) {
+      this.lookForEnd = (): void => this.#lookForEnd();
+      this.#endTimer = setTimeout(this.lookForEnd, LOOK_FOR_END_MS).unref();
+    }
+    openTerminals.add(child.fd);
+    this.#intake = new Intake((options) => new ReadStream(child.fd, options), {
+      reading: (isReading) => listener.reading?.(isReading),
+      data: (chunk) => {
+        this.#endTimer?.refresh();
+        listener.data(chunk);
+      },
+      closed: () => {
+        this.discardPendingInput();
+        if (this.#endTimer) this.#onExit(null);
+      },
+    });
   }
 
   get hasPendingInput(): boolean {
     return this.#pendingBytes > 0;
   }
 
+  get bequest(): Bequest | undefined {
+    return this.#intake.fd === undefined ? undefined : { descriptors: [this.#child.fd], facts: this.#child };
+  }
+
   write(data: Buffer): void {
-    if (this.#fd === undefined || data.length === 0) return;
+    if (this.#intake.fd === undefined || data.length === 0) return;
     checkInputRoom(this.#pendingBytes, data);
     this.#pending.push(data);
     this.#pendingBytes += data.length;
+    this.#endTimer?.refresh();
     if (!this.#retry) this.#flush(RETRY_MS.first);
   }
 
@@ -85,35 +116,48 @@ export class PtyProcess implements PtyChannel {
     this.#pendingBytes = 0;
   }
 
+  takePendingInput(): Buffer {
+    const input = Buffer.concat(this.#pending);
+    this.discardPendingInput();
+    return input;
+  }
+
   resize({ cols, rows }: Size): void {
-    if (this.#fd !== undefined && !this.#socket.destroyed) loadBinding().binding.resize(this.#fd, cols, rows, 0, 0);
+    const { fd } = this.#intake;
+    if (fd !== undefined) loadBinding().binding.resize(fd, cols, rows, 0, 0);
   }
 
   pause(): void {
-    this.#socket.pause();
+    this.#intake.setPaused("back-pressure", true);
   }
 
   resume(): void {
-    if (this.#fd !== undefined) this.#socket.resume();
+    this.#intake.setPaused("back-pressure", false);
+  }
+
+  freeze(isFrozen: boolean): void {
+    this.#isFrozen = isFrozen;
+    this.#intake.setPaused("hand-over", isFrozen);
+    this.#endTimer?.refresh();
   }
 
   kill(signal: NodeJS.Signals): void {
+    this.lookForEnd?.();
     // It fails if the process has just ended, or has become another user's.
     if (!this.#exited) attempt(() => process.kill(this.pid, signal));
+    this.#endTimer?.refresh();
   }
 
-  #deliver(length: number): boolean {
-    this.#batcher.push(scratch, length);
-    return true;
+  #lookForEnd(): void {
+    if (!this.#isFrozen && hasEnded(this.#child.identity)) this.#onExit(null);
   }
 
   #flush(retryMs: number): void {
     this.#retry = undefined;
     let progressed = false;
-    for (let head = this.#pending[0]; head && this.#fd !== undefined; head = this.#pending[0]) {
-      if (this.#socket.destroyed) return;
+    for (let head = this.#pending[0]; head && this.#intake.fd !== undefined; head = this.#pending[0]) {
       try {
-        const written = writeSync(this.#fd, head);
+        const written = writeSync(this.#child.fd, head);
         progressed = true;
         this.#pendingBytes -= written;
         if (written === head.length) this.#pending.shift();
@@ -128,28 +172,11 @@ export class PtyProcess implements PtyChannel {
     this.discardPendingInput();
   }
 
-  #onExit(code: number): void {
+  #onExit(code: number | null): void {
+    if (this.#exited) return;
     this.#exited = true;
-    this.#drainAndClose();
-    this.#batcher.flush();
+    clearTimeout(this.#endTimer);
+    this.#intake.drainAndClose();
     this.#listener.exit(code);
-  }
-
-  #drainAndClose(): void {
-    for (let drained = 0; this.#fd !== undefined && !this.#socket.destroyed && drained < FINAL_DRAIN_BYTES; ) {
-      const fd = this.#fd;
-      const length = attempt(() => readSync(fd, scratch));
-      if (!length) break; // EAGAIN or EIO: nothing is left.
-      drained += length;
-      this.#deliver(length);
-    }
-    this.#close();
-  }
-
-  #close(): void {
-    if (this.#fd !== undefined) openTerminals.delete(this.#fd);
-    this.#fd = undefined;
-    this.discardPendingInput();
-    this.#socket.destroy();
   }
 }

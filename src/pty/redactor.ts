@@ -17,6 +17,11 @@ export class Redactor {
     return this.#held.length > 0;
   }
 
+  /** Oldest first. */
+  get secrets(): string[] {
+    return [...this.#secrets.rkeys()];
+  }
+
   add(secret: string): void {
     this.#secrets.set(secret, true);
     this.#lines = [...new Set([...this.#secrets.keys()].flatMap((text) => text.split(/[\r\n]+/)))]

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "./bell.ts";
@@ -16,6 +17,8 @@ const DISGUISE_MS = 8000;
 const REDACTION_HOLD_MS = 250;
 /** Replies to queries are dropped past this, or a flood of queries that nobody reads would fill the input queue. */
 const MAX_REPLY_BYTES = 4096;
+/** A program that has stopped in the middle of a character is not waited for any longer. */
+const FREEZE_MS = 3000;
 const CTRL_S = "\x13";
 
 export interface TerminalListener {
@@ -24,8 +27,12 @@ export interface TerminalListener {
   /** Whether a mark with this nonce and count is a shell's, and new. Without it, only tagent's own marks count. */
   admit?(nonce: string, count: number): boolean;
   mark(mark: Mark): void;
-  /** Null if the channel was lost. */
+  /** Null if the channel was lost, or was not told the code. */
   exit(code: number | null): void;
+  /** Comes before anything is typed. */
+  beforeInput?(): void;
+  /** Whether this process holds output that it has not passed on yet, so that its death would lose some. */
+  holding?(isHolding: boolean): void;
 }
 
 /** A program on a PTY, with its screen and its unread output. */
@@ -36,11 +43,12 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   /** Rings on output, on marks and on exit. */
   readonly bell = new Bell();
   readonly nonce: string;
-  /** Undefined until the terminal has ended. Null if its channel was lost, and then `lostReason` says how. */
+  /** Undefined until the terminal has ended. Null if its code is not known; if its channel was lost, `lostReason` says how. */
   exitCode: number | null | undefined;
   lostReason: string | undefined;
   /** Counts writes and signals to the program, the emulator's replies among them. */
   inputCount = 0;
+  outputBytes = 0;
   lastInputAt = performance.now();
   lastOutputAt = performance.now();
 
@@ -50,6 +58,8 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   readonly #aligner = new Utf8Aligner();
   #markCount = 0;
   #maybeStopped = false;
+  #isReading = false;
+  #isReplaying = false;
   #curtain: Curtain | undefined;
   #disguise: Disguise | undefined;
   #disguiseTimer: NodeJS.Timeout | undefined;
@@ -65,6 +75,10 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     });
     this.channel = open({
       data: (chunk) => this.#scanner.push(chunk),
+      reading: (isReading) => {
+        this.#isReading = isReading;
+        listener.holding?.(this.#isHolding);
+      },
       exit: (code) => this.#onExit(code),
       lost: (reason) => {
         this.lostReason = reason;
@@ -73,7 +87,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     });
     this.screen = new Screen(size, {
       reply: (text) => {
-        if (!this.channel.hasPendingInput && text.length <= MAX_REPLY_BYTES) this.write(text);
+        if (!this.#isReplaying && !this.channel.hasPendingInput && text.length <= MAX_REPLY_BYTES) this.write(text);
       },
       pause: () => this.channel.pause(),
       resume: () => this.channel.resume(),
@@ -89,7 +103,19 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     return performance.now() - Math.max(this.lastInputAt, this.lastOutputAt);
   }
 
+  get secrets(): string[] {
+    return this.#redactor.secrets;
+  }
+
+  get #isHolding(): boolean {
+    const isHidden = this.#disguise !== undefined || this.#curtain !== undefined;
+    return (
+      this.#isReading || isHidden || this.#scanner.isHolding || this.#redactor.isHolding || this.#aligner.isHolding
+    );
+  }
+
   write(data: string | Buffer): void {
+    this.#listener.beforeInput?.();
     this.channel.write(typeof data === "string" ? Buffer.from(data) : data);
     if (data.includes(CTRL_S)) this.#maybeStopped = true;
     if (data.includes("\r") || data.includes("\n")) this.screen.noteAnswer();
@@ -122,7 +148,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     const disguise = this.#disguise;
     this.#disguise = undefined;
     clearTimeout(this.#disguiseTimer);
-    if (disguise) this.#redact(disguise.release());
+    if (disguise) this.#release(disguise.release());
   }
 
   /** Output goes behind the curtain until it is raised, or until a shell writes a mark. */
@@ -134,7 +160,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   raiseCurtain(): void {
     const curtain = this.#curtain;
     this.#curtain = undefined;
-    if (curtain) this.#redact(curtain.release());
+    if (curtain) this.#release(curtain.release());
   }
 
   /** Puts text of tagent's own into the output. */
@@ -152,6 +178,35 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     await this.screen.settled();
     this.screen.resize(size);
     this.channel.resize(size);
+  }
+
+  /** It had ended under an earlier sidecar, and the listener knows. */
+  noteEnded(code: number | null, lostReason?: string): void {
+    this.exitCode = code;
+    this.lostReason = lostReason;
+  }
+
+  /** Lets `draw` put earlier output on the screen. No new output is read meanwhile, and old queries get no reply. */
+  async replay(draw: () => Promise<void>): Promise<void> {
+    this.channel.freeze?.(true);
+    this.#isReplaying = true;
+    try {
+      await draw();
+    } finally {
+      this.#isReplaying = false;
+      this.channel.freeze?.(false);
+    }
+  }
+
+  /** Stops reading for good, at a point where no character, mark or secret is half read. */
+  async freeze(): Promise<void> {
+    for (const deadline = performance.now() + FREEZE_MS; ; await this.bell.next(REDACTION_HOLD_MS)) {
+      this.channel.freeze?.(true);
+      while (this.#isReading && performance.now() < deadline) await delay(1);
+      this.endDisguise();
+      if (!this.#isHolding || performance.now() > deadline) return;
+      this.channel.freeze?.(false);
+    }
   }
 
   #onData(data: Buffer): void {
@@ -188,6 +243,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   }
 
   #onExit(code: number | null): void {
+    if (this.exitCode !== undefined) return;
     this.#scanner.flush();
     this.raiseCurtain();
     this.endDisguise();
@@ -198,6 +254,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.bell.ring();
   }
 
+  #release(held: Buffer): void {
+    this.#redact(held);
+    if (!this.#isReading) this.#listener.holding?.(this.#isHolding);
+  }
+
   #redact(data: Buffer): void {
     this.#publish(this.#aligner.push(this.#redactor.push(data)));
     clearTimeout(this.#redactionTimer);
@@ -205,14 +266,17 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   }
 
   #flushRedactor(): void {
-    if (this.#redactor.isHolding) this.#publish(this.#aligner.push(this.#redactor.flush()));
+    if (!this.#redactor.isHolding) return;
+    this.#publish(this.#aligner.push(this.#redactor.flush()));
+    this.#listener.holding?.(this.#isHolding);
   }
 
   #publish(data: Buffer): void {
     if (data.length === 0) return;
+    this.outputBytes += data.length;
+    this.#listener.output(data);
     this.unread.push(data);
     this.screen.write(data);
-    this.#listener.output(data);
     this.bell.ring();
   }
 }

@@ -7,6 +7,10 @@ const NOTHING: Buffer = Buffer.alloc(0);
 export class Utf8Aligner {
   #held = NOTHING;
 
+  get isHolding(): boolean {
+    return this.#held.length > 0;
+  }
+
   push(chunk: Buffer): Buffer {
     const bytes = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
     const end = bytes.length - unfinishedLength(bytes);

@@ -1,5 +1,6 @@
 import type { ContainerSettings } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
+import type { Bequest } from "../pty/channel.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { ProviderKind, RuntimeRecord } from "./kinds.ts";
 import type { Environment, Runtime } from "./runtime.ts";
@@ -15,6 +16,8 @@ export interface Provider {
    * Undefined means that it is certainly gone or another owner's. If it cannot be reached, this throws.
    */
   attach(record: RuntimeRecord): Promise<Runtime | undefined>;
+  /** Like `attach`, but for the heir of a sidecar: the place's processes are not disturbed. */
+  inherit?(record: RuntimeRecord, bequest: Bequest): Promise<Runtime | undefined>;
   /** A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left. */
   sweep?(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
   /**

@@ -1,6 +1,6 @@
 import type { Duplex, Readable, Writable } from "node:stream";
 import type { Size } from "../protocol/terminal.ts";
-import type { OpenChannel } from "../pty/channel.ts";
+import type { Bequest, OpenChannel } from "../pty/channel.ts";
 import type { RuntimeRecord } from "./kinds.ts";
 import type { System } from "./system.ts";
 
@@ -65,6 +65,10 @@ export interface Runtime {
   scratchDirectory(id: string): string;
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
+  /** What `Provider.inherit` needs. Only a place whose terminals can outlive the sidecar has this and `inheritTerminal`. */
+  readonly bequest?: Bequest;
+  /** Takes over a terminal from the bequest of its channel. */
+  inheritTerminal?(bequest: Bequest): OpenChannel;
   spawn(program: Program): Promise<PipedProcess>;
   /**
    * Connects from inside, so the place needs no network but its loopback. Undefined if nothing there accepts. Each

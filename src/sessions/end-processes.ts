@@ -3,10 +3,11 @@ import { runsConfined } from "../runtime/kinds.ts";
 import { Family, NO_LEADER } from "../runtime/processes/family.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
-import { familyTag } from "./launch.ts";
+
 import { variablesDirectory } from "./relaunch.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord } from "./store.ts";
+import { familyTag } from "./wiring.ts";
 
 /** Ends a session's processes and removes its files, in a place that stays. Gives a warning if that was out of reach. */
 export async function endProcesses({ runtime, terminal, tty, record }: Session): Promise<string | undefined> {

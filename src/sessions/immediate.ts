@@ -17,7 +17,7 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   session.requireAlive();
   await refuseCutLines(session, command);
   session.write(`${command}\r`, command);
-  session.terminal.unread.take();
+  session.takeUnread();
   return { ok, submitted: true };
 }
 
@@ -32,7 +32,7 @@ export async function read(session: Session, waitMs: number, signal?: AbortSigna
   const { terminal } = session;
   await terminal.bell.until(() => !terminal.unread.isEmpty || terminal.exitCode !== undefined, waitMs, signal);
   await session.refreshActivity();
-  const { text, dropped } = terminal.unread.take();
+  const { text, dropped } = session.takeUnread();
   const state = { ...session.activity, exit_code: terminal.exitCode ?? null };
   return { ok, output: text, bytes: text.length, ...state, dropped_bytes: dropped || undefined };
 }

@@ -2,20 +2,18 @@ import { randomBytes } from "node:crypto";
 import { basename } from "node:path";
 import type { Input } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { Mark } from "../pty/marks.ts";
 import { isLogin } from "../runtime/kinds.ts";
 import { FAMILY_VARIABLE } from "../runtime/processes/family.ts";
 import type { Environment, Runtime } from "../runtime/runtime.ts";
-import { type StartedTerminal, startTerminal } from "../runtime/start-terminal.ts";
-import { Tty } from "../runtime/tty.ts";
-import { Commands } from "../shell/commands.ts";
+import { startTerminal } from "../runtime/start-terminal.ts";
 import { dialectOf, isInteractiveShell } from "../shell/dialects.ts";
 import { hookAtStart } from "../shell/hooks.ts";
 import { NO_PAGERS } from "../shell/pagers.ts";
 import { ShellStack } from "../shell/stack.ts";
 import { awaitPrompt } from "../steps/standing.ts";
-import { Session } from "./session.ts";
+import type { Session } from "./session.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
+import { familyTag, Wiring } from "./wiring.ts";
 
 const READY_TIMEOUT_MS = 5000;
 
@@ -25,11 +23,6 @@ export interface LaunchOptions {
   pager?: boolean;
   /** The session goes on from one of an earlier server. This is shown before the program's first output. */
   restoredNotice?: string;
-}
-
-/** Marks a session's processes. It follows from the record, so a later server can find them too. */
-export function familyTag({ id, started_at }: SessionRecord): string {
-  return `${id}-${started_at}`;
 }
 
 /** The program that a request asks for. After a login, the default is a login shell, and one that can be hooked. */
@@ -63,52 +56,14 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   const program = first ? await hookAtStart(runtime.system, stack.top, plain, runtime.env) : plain;
   const last = log.lastSeq > 0 ? await history.find() : undefined;
 
-  let session: Session | undefined;
-  const commands = new Commands({
-    log,
-    history,
-    size: () => terminal.screen.size,
-    cwd: record.cwd,
-    stack,
-    last,
-    // What is still queued was meant for that shell.
-    onLeave: () => terminal.channel.discardPendingInput(),
-  });
-  const onMark = (mark: Mark): void => {
-    if (mark.kind === "sync") session?.watcher.drain.onMark(Number(mark.payload));
-    else commands.mark(mark);
-  };
-  const onExit = (code: number | null): void => {
-    commands.finishAll(code);
-    if (!session?.awaitsRenewal)
-      log.append(code === null ? { type: "lost", reason: terminal.lostReason } : { type: "exit", exit_code: code });
-    log.close();
-    session?.tty.family.leaderEnded();
-  };
+  const wiring = new Wiring(stored, stack, last);
   const request = { ...program, cwd: record.cwd, size, scratch, nonce };
-  const { terminal, relayed, locate }: StartedTerminal = await startTerminal(runtime, request, {
-    output: (data) => commands.output(data),
-    admit: (signer, count) => stack.admit(signer, count),
-    mark: onMark,
-    exit: onExit,
-  });
+  const { terminal, relayed, locate } = await startTerminal(runtime, request, wiring.listener);
+  wiring.connect(terminal);
   log.append({ type: "resize", ...size });
   if (options.restoredNotice) terminal.show(options.restoredNotice);
-  if (!first) commands.open("program", plain.argv.join(" "));
-
-  const { pid, device } = await locate();
-  const tty = new Tty(runtime.system, pid, device, tag);
-  session = new Session({
-    ...stored,
-    runtime,
-    terminal,
-    tty,
-    commands,
-    relayed,
-    isRestored: options.restoredNotice !== undefined,
-  });
-  if (terminal.exitCode !== undefined) tty.family.leaderEnded();
-  return session;
+  if (!first) wiring.commands.open("program", plain.argv.join(" "));
+  return wiring.complete({ runtime, ...(await locate()), relayed, isRestored: options.restoredNotice !== undefined });
 }
 
 export function terminalEnvironment({ env, pager }: LaunchOptions): Environment {

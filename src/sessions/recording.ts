@@ -55,8 +55,11 @@ function eventsOf(entry: LogEntry): CastEvent[] {
 }
 
 /** CAN ends any escape sequence that the gap cut short. */
-function gapNote({ missed }: Gap): CastEvent {
-  return ["o", `\x18\x1b[0m\r\n\x1b[7m[tagent: ${missed} events are no longer in the session's log]\x1b[0m\r\n`];
+function gapNote({ missed, crash }: Gap): CastEvent {
+  const note = crash
+    ? "the server crashed, and may have lost output"
+    : `${missed} events are no longer in the session's log`;
+  return ["o", `\x18\x1b[0m\r\n\x1b[7m[tagent: ${note}]\x1b[0m\r\n`];
 }
 
 /** A resize may be lost in the gap, but each command's record has the size at which it began. */

@@ -1,6 +1,7 @@
-// A server that ends without stopping its sessions leaves them to the next one. A session in a confined place goes on
-// there with a fresh shell. Any other is lost, and only its log remains. While a place cannot be reached, nobody knows
-// which of the two it is, so the session keeps its claim and is tried again whenever it is used.
+// A server that ends without stopping its sessions leaves them to the next one. If that is its heir, a session goes on as
+// it was. Otherwise one in a confined place goes on there with a fresh shell, and any other is lost: only its log remains.
+// While a place cannot be reached, nobody knows which it is, so the session keeps its claim and is tried again whenever it
+// is used.
 
 import type { Claim, Hold } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
@@ -10,10 +11,13 @@ import { isLogin, runsConfined } from "../runtime/kinds.ts";
 import { leftBehind, strays } from "./end-processes.ts";
 import { closeInterrupted } from "./relaunch.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
+import type { Legacy, Survival } from "./survival/survival.ts";
 
 const UNREADABLE = "Its record is damaged, or from a newer tagent";
 
-interface RecoveryListener {
+export interface RecoveryListener {
+  /** The session's terminal is still open. If this gives true, the hold is the listener's. */
+  adopt(record: SessionRecord, hold: Hold): Promise<boolean>;
   /** The session's place is back. Once this has resolved, the hold is the listener's. */
   revive(record: SessionRecord, hold: Hold): Promise<void>;
   lost(stored: StoredSession): void;
@@ -30,9 +34,11 @@ export class Recovery {
   readonly #store: Store;
   readonly #places: Places;
   readonly #listener: RecoveryListener;
+  readonly #survival: Survival | undefined;
   readonly #survivors = new Map<string, Survivor>();
 
-  constructor(store: Store, places: Places, listener: RecoveryListener) {
+  constructor(store: Store, places: Places, listener: RecoveryListener, survival: Survival | undefined) {
+    this.#survival = survival;
     this.#store = store;
     this.#places = places;
     this.#listener = listener;
@@ -40,10 +46,12 @@ export class Recovery {
 
   /** Claims all their places at once. Then it tries one session at a time, first those that need no engine. */
   async takeUp(records: SessionRecord[]): Promise<void> {
-    for (const record of records) {
+    const legacyOf = ({ id }: SessionRecord): Legacy | undefined => this.#survival?.legacyOf(id);
+    // Those that go on come first, so that no other has the container that they share restarted.
+    for (const record of [...records.filter(legacyOf), ...records.filter((each) => !legacyOf(each))]) {
       if (record.unreadable) this.#places.keepStrays(`session ${record.id}`);
       if (record.transient) this.forget(record).catch(() => {});
-      else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime) });
+      else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime, legacyOf(record)) });
     }
     const order = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
     for (const { id } of records.toSorted((one, other) => order(one) - order(other))) {
@@ -85,14 +93,18 @@ export class Recovery {
 
   async #attempt(survivor: Survivor): Promise<void> {
     const { record, place, release } = survivor;
-    const runtime = runsConfined(record.runtime) ? await place.open() : undefined;
+    const [isConfined, legacy] = [runsConfined(record.runtime), this.#survival?.legacyOf(record.id)];
+    const runtime = isConfined || legacy ? await place.open() : undefined;
     if (!this.#survivors.has(record.id)) return;
-    if (runtime) {
-      await this.#listener.revive(record, { place, release, runtime });
+    const hold = runtime && { place, release, runtime };
+    const isAdopted = hold && legacy && (await this.#listener.adopt(record, hold));
+    this.#survival?.forgo(record.id);
+    if (hold && (isAdopted || isConfined)) {
+      if (!isAdopted) await this.#listener.revive(record, hold);
       this.#survivors.delete(record.id);
       return;
     }
-    const stored = this.#store.open({ ...record, lost: true });
+    const stored = this.#store.open({ ...record, lost: true, lost_reason: this.#survival?.lostReason });
     await closeInterrupted(stored);
     stored.log.append({ type: "lost" });
     stored.log.close();
@@ -107,6 +119,7 @@ export class Recovery {
       ?.release()
       .catch(() => {});
     this.#survivors.delete(record.id);
+    this.#survival?.forgo(record.id);
     // A login's files have gone with its connection, so only a kill is worth another.
     if (runsConfined(record.runtime) || (isLogin(record.runtime) && !kill)) return;
     // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.
@@ -140,17 +153,21 @@ export function describeSurvivor(record: SessionRecord): SessionInfo {
     image: runtime.image,
     ssh: runtime.destination,
     recovery: lost ? "lost" : "pending",
-    lost_reason: record.unreadable ? UNREADABLE : undefined,
+    lost_reason: record.unreadable ? UNREADABLE : record.lost_reason,
   };
 }
 
 /** Why a survivor cannot be typed into. */
-export function unusable({ id, lost, unreadable }: SessionRecord): TagentError {
+export function unusable({ id, lost, lost_reason, unreadable }: SessionRecord): TagentError {
   if (unreadable) {
     const hint = "If it had a container, the server's log names it. Copy its files out before you `stop` the session.";
     return new TagentError("session_lost", `Session ${id} is lost. ${UNREADABLE}`, hint);
   }
   if (!lost) return new TagentError("busy", `Session ${id} has not been restored yet`, "Try again in a moment.");
   const hint = "`output` still works, and `stop` forgets it; `start` another.";
-  return new TagentError("session_lost", `Session ${id} was lost when its server ended`, hint);
+  return new TagentError(
+    "session_lost",
+    `Session ${id} was lost${lost_reason ? `. ${lost_reason}` : " when its server ended"}`,
+    hint,
+  );
 }

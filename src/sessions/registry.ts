@@ -22,11 +22,12 @@ import { choosePlace } from "./choose-place.ts";
 import { endProcesses } from "./end-processes.ts";
 import { Forwards } from "./forwarding/forwards.ts";
 import { awaitReady, chooseProgram, launch } from "./launch.ts";
-import { describeSurvivor, Recovery, unusable } from "./recovery.ts";
+import { describeSurvivor, Recovery, type RecoveryListener, unusable } from "./recovery.ts";
 import { keepVariables, relaunch, renew } from "./relaunch.ts";
 import { Sweeper } from "./retention.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
+import type { Forwarded, Survival } from "./survival/survival.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
 const AFTER_STOPS_MS = 1000;
@@ -73,30 +74,36 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** The same for their `user`. */
   readonly #users = new Map<string, string>();
   readonly #recovery: Recovery;
+  readonly #survival: Survival | undefined;
   #recovered: Promise<unknown> | undefined;
   readonly #sweeper = new Sweeper(() => this.#sweep());
   #afterStopsTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
 
-  constructor(settings: Settings, places: Places, log: Reporter) {
+  constructor(settings: Settings, places: Places, log: Reporter, survival?: Survival) {
     super();
+    this.#survival = survival;
     this.store = new Store(settings);
     this.forwards = new Forwards((id) => this.#sessions.has(id), log);
     this.#settings = settings;
     this.#places = places;
     this.#log = log;
-    this.#recovery = new Recovery(this.store, places, {
+    const listener: RecoveryListener = {
+      adopt: (record, hold) => this.#adopt(record, hold),
       revive: (record, hold) => this.#revive(record, hold),
       lost: (stored) => this.emit("session", stored),
       failed: (id, error) => log.warn({ id, error: String(error) }, "not restored"),
-    });
+    };
+    this.#recovery = new Recovery(this.store, places, listener, survival);
   }
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
   async begin(): Promise<void> {
     this.store.on("grown", () => this.#sweeper.request());
     this.#sweeper.request();
-    const all = this.#recovery.takeUp(this.store.unstopped());
+    const records = this.store.unstopped();
+    this.#survival?.retain(records);
+    const all = this.#recovery.takeUp(records);
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
   }
@@ -287,6 +294,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
         runtime: runtime.record,
         variables: request.env && Object.keys(request.env),
         pager: request.pager,
+        call: options.attempt?.id,
         transient: options.place ? true : joined?.record.transient,
       });
       if (joined && request.env && runsConfined(runtime.record))
@@ -307,10 +315,23 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   #add(session: Session, hold: Hold, idleMs = 0): void {
-    this.#sessions.set(session.id, { session, hold });
+    const { id } = session;
+    this.#sessions.set(id, { session, hold });
+    this.#survival?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
     const limits = [idleMs, this.#settings.idleTimeoutMs].filter((ms) => ms > 0);
     if (limits.length > 0) this.#stopWhenIdle(session.id, Math.min(...limits));
     this.emit("session", session);
+  }
+
+  async #adopt(record: SessionRecord, hold: Hold): Promise<boolean> {
+    this.#requireOpen();
+    const keep = async (session: Session, forwards: Forwarded[]): Promise<void> => {
+      this.#add(session, hold);
+      for (const forward of forwards) await this.forwards.reopen(session, forward);
+      session.checkpoint.save();
+    };
+    const adoption = this.#survival?.adopt(this.store, record, hold.runtime, keep);
+    return adoption !== undefined && (await this.#track(record.id, record.name, adoption)) !== undefined;
   }
 
   async #revive(record: SessionRecord, hold: Hold): Promise<void> {
@@ -330,8 +351,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await awaitReady(session);
   }
 
-  /** Ends the session's processes, but leaves its record and its container to the next server. */
+  /** Leaves the session's record and its container to the next server. Its processes end, unless an heir takes them. */
   async #suspend(session: Session): Promise<void> {
+    const survival = this.#survival;
+    if (survival?.isHandingOver && survival.canHandOver(session)) {
+      await survival.handOver(session);
+      this.#sessions.delete(session.id);
+      return;
+    }
+    if (!survival?.isHandingOver) survival?.drop(session.id);
     this.#sessions.delete(session.id);
     this.forwards.close(session.id);
     session.commands.finish(null);
@@ -354,6 +382,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
       session.log.close();
       this.store.markStopped(record);
+      this.#survival?.drop(record.id);
       this.#sweeper.request();
       clearTimeout(this.#afterStopsTimer);
       this.#afterStopsTimer = setTimeout(() => this.afterStops?.(), AFTER_STOPS_MS).unref();

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { EventLog } from "../log/event-log.ts";
-import type { History } from "../log/history.ts";
+import type { CommandRecord, History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
@@ -11,15 +11,19 @@ import { runsConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Tty } from "../runtime/tty.ts";
-import type { Commands } from "../shell/commands.ts";
+import type { Commands, CommandsState } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
-import { Briefing } from "../steps/briefing.ts";
+import { Briefing, type BriefingState } from "../steps/briefing.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
+import { Journal, type JournalState } from "../steps/journal.ts";
 import type { StepSession } from "../steps/step-session.ts";
+import { bookmarkOf } from "../steps/text/reading.ts";
+import type { Bookmark } from "../steps/text/transcript.ts";
 import { farView } from "../steps/verdict/lookout.ts";
 import { Watcher } from "../steps/verdict/watcher.ts";
 import { Control } from "./control.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
+import { Checkpoint } from "./survival/checkpoint.ts";
 
 /** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
 const MIN_TURN_WAIT_MS = 5000;
@@ -33,7 +37,31 @@ export interface SessionParts extends StoredSession {
   /** The terminal's child only relays to the real one. */
   relayed: boolean;
   /** It goes on from a session of an earlier server. */
-  isRestored: boolean;
+  isRestored?: boolean;
+  /** The log's last event before the terminal began. */
+  afterSeq: number;
+  /** The same terminal had this state under an earlier sidecar. */
+  inherited?: SessionState;
+}
+
+/** With its log, this is all that is known of a session, as plain data. */
+export interface SessionState {
+  nonce: string;
+  channelPid: number;
+  program: { pid: number; device: string; relayed: boolean };
+  size: Size;
+  secrets: string[];
+  /** Input was queued, and is lost if the sidecar dies. Only a restart passes it on. */
+  hasPendingInput: boolean;
+  unsentInput: Buffer | undefined;
+  afterSeq: number;
+  /** The last event whose output `read` has taken. */
+  readSeq: number;
+  replCommand: string | undefined;
+  commands: CommandsState;
+  briefing: BriefingState;
+  bookmarks: [CommandRecord, Bookmark][];
+  journal: JournalState;
 }
 
 /** A terminal in a runtime, with its commands and its log. */
@@ -48,6 +76,13 @@ export class Session implements StoredSession, StepSession {
   readonly watcher: Watcher;
   readonly briefing: Briefing;
   readonly control = new Control();
+  readonly checkpoint = new Checkpoint();
+  readonly journal = new Journal(() => this.checkpoint.save());
+  /** An earlier sidecar started its terminal. */
+  readonly isInherited: boolean;
+  readonly #afterSeq: number;
+  #readSeq: number;
+  #unsentInput: Buffer | undefined;
   readonly #relayed: boolean;
   readonly #turns = new Bell();
   #isTyping = false;
@@ -66,9 +101,40 @@ export class Session implements StoredSession, StepSession {
     this.terminal = parts.terminal;
     this.tty = parts.tty;
     this.commands = parts.commands;
-    this.briefing = new Briefing(parts.isRestored, parts.isRestored ? parts.commands.last : undefined);
+    this.briefing = new Briefing(parts.isRestored === true, parts.isRestored ? parts.commands.last : undefined);
     this.#relayed = parts.relayed;
     this.watcher = new Watcher(parts.terminal, parts.tty, () => farView(parts.commands));
+    const { inherited } = parts;
+    this.isInherited = inherited !== undefined;
+    this.#afterSeq = inherited?.afterSeq ?? parts.afterSeq;
+    this.#readSeq = inherited?.readSeq ?? parts.afterSeq;
+    if (!inherited) return;
+    this.#replCommand = inherited.replCommand;
+    this.briefing.inherit(inherited.briefing);
+    this.journal.inherit(inherited.journal, inherited.hasPendingInput);
+    for (const secret of inherited.secrets) this.terminal.redact(secret);
+  }
+
+  get state(): SessionState {
+    const { terminal, tty, commands } = this;
+    const { record } = commands.last ?? {};
+    const bookmark = record && bookmarkOf(record);
+    return {
+      nonce: terminal.nonce,
+      channelPid: terminal.channel.pid,
+      program: { pid: tty.leader, device: tty.device, relayed: this.#relayed },
+      size: terminal.screen.size,
+      secrets: terminal.secrets,
+      hasPendingInput: terminal.channel.hasPendingInput,
+      unsentInput: this.#unsentInput,
+      afterSeq: this.#afterSeq,
+      readSeq: this.#readSeq,
+      replCommand: this.#replCommand,
+      commands: commands.state,
+      briefing: this.briefing.state,
+      bookmarks: record && bookmark ? [[record, bookmark]] : [],
+      journal: this.journal.state,
+    };
   }
 
   get id(): string {
@@ -183,6 +249,13 @@ export class Session implements StoredSession, StepSession {
     this.commands.input(input.toString(), command);
     if (!person && this.commands.active) this.briefing.noteRawCommand();
     if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);
+    this.checkpoint.save();
+  }
+
+  /** The output since the last call. */
+  takeUnread(): { text: string; dropped: number } {
+    this.#readSeq = this.log.lastSeq;
+    return this.terminal.unread.take();
   }
 
   /** Signals the foreground job. That outdates earlier evidence just as input does. */
@@ -209,12 +282,7 @@ export class Session implements StoredSession, StepSession {
 
   /** Runs `type` while no other step types, unless a person has control. */
   async exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void> {
-    const takeTurn = (): boolean => {
-      if (this.#isTyping) return false;
-      this.#isTyping = true;
-      return true;
-    };
-    if (!(await this.#turns.until(takeTurn, Math.max(timeoutMs, MIN_TURN_WAIT_MS), signal))) {
+    if (!(await this.#turns.until(() => this.#takeTurn(), Math.max(timeoutMs, MIN_TURN_WAIT_MS), signal))) {
       throw new TagentError(
         "busy",
         "Another caller is still typing",
@@ -230,6 +298,25 @@ export class Session implements StoredSession, StepSession {
     }
   }
 
+  /** Lets a step finish its typing, and then neither types nor reads any more. */
+  async freeze(): Promise<void> {
+    const { terminal } = this;
+    await this.#turns.until(() => this.#takeTurn(), MIN_TURN_WAIT_MS);
+    await terminal.freeze();
+    if (terminal.channel.hasPendingInput) this.#unsentInput = terminal.channel.takePendingInput?.();
+  }
+
+  /** Waits until no step is typing, and says whether that is so. */
+  awaitTypingOver(timeoutMs: number): Promise<boolean> {
+    return this.#turns.until(() => !this.#isTyping, timeoutMs);
+  }
+
+  #takeTurn(): boolean {
+    if (this.#isTyping) return false;
+    this.#isTyping = true;
+    return true;
+  }
+
   /** For a session that exists to run one command. */
   noteOwnCommand(command: string): void {
     this.#ownCommand = command.slice(0, LIMITS.recordedCommandLength);
@@ -237,6 +324,7 @@ export class Session implements StoredSession, StepSession {
 
   /** A REPL has no marks. What `exec` typed into one has ended when it wants input again. */
   async refreshActivity(): Promise<void> {
+    this.terminal.channel.lookForEnd?.();
     const command = this.#replCommand;
     if (command === undefined || (await unlessSilent(this.tty.system, this.watcher.isReading(), () => true)) !== true)
       return;

@@ -35,10 +35,13 @@ export interface SessionRecord extends Size, Inheritable {
   pager?: boolean;
   /** The command that opened the entered shell, if its caller is in one. A fresh shell must not be taken for that. */
   entered?: string;
+  /** The id of the call that started it, by which a repeat of that call finds it. */
+  call?: string;
   /** It runs in a runtime that someone else keeps, and ends with its server. */
   transient?: boolean;
   /** Its server ended, and it could not go on. */
   lost?: boolean;
+  lost_reason?: string;
   stopped_at?: number;
   /** This only stands in for a record that is damaged or of another version. Its place is not known. */
   unreadable?: boolean;
@@ -109,6 +112,15 @@ export class Store extends EventEmitter<StoreEvents> {
   open(record: SessionRecord): StoredSession {
     this.save("terminal", record);
     return this.#load(record);
+  }
+
+  /** The same for one whose record is on disk already. */
+  reopen(record: SessionRecord): StoredSession {
+    return this.#load(record);
+  }
+
+  directoryOf(id: string): string {
+    return this.#directory("terminal", id);
   }
 
   markStopped(record: SessionRecord): void {

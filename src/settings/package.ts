@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -24,13 +24,18 @@ export function packageRemoved(): TagentError | undefined {
   return new TagentError(
     "not_installed",
     message,
-    "Replace the server: `tagent pty server stop` ends it and its sessions.",
+    "Replace the server with `tagent pty server restart`, which keeps its sessions.",
   );
 }
 
 /** Differs between any two builds whose code differs. */
 export function buildId(): string {
   return readFileSync(packagePath("dist/build-id"), "utf8").trim();
+}
+
+/** Of two builds, the newer has the higher version, or else was built or installed later. */
+export function buildRank(): string {
+  return `${packageVersion()} ${Math.round(statSync(packagePath("dist/build-id")).mtimeMs)}`;
 }
 
 /** Throws if one of the optional packages that `features` need is not installed. */

@@ -50,6 +50,8 @@ export interface Settings {
   retention: { ms: number; bytes: number };
   /** Whether to ask this host's kernel what programs wait for. */
   probe: boolean;
+  /** Whether sessions outlive a sidecar that dies. */
+  survive: boolean;
   /** The command policy. `block` adds to the built-in entries. */
   policy: { enabled: boolean; allow: string[]; block: string[] };
   /** The address of `tagent serve`. */
@@ -197,6 +199,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
       bytes: read("retention_size", FORMS.size) ?? 2048 * MIB,
     },
     probe: read("probe", FORMS.toggle) ?? true,
+    survive: read("survive", FORMS.toggle) ?? true,
     policy: { enabled: read("policy", FORMS.toggle) ?? allow.length + block.length > 0, allow, block },
     listen: { host: read("host", FORMS.text), port: read("port", FORMS.port) },
   };

@@ -3,8 +3,8 @@ import type { CommandRecord, History } from "../log/history.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
-import { PromptLine } from "./prompt-line.ts";
-import type { ShellStack } from "./stack.ts";
+import { type LineState, PromptLine } from "./prompt-line.ts";
+import type { HookedShell, ShellStack } from "./stack.ts";
 
 // Follows a session's marks, input and output, to know who has the keyboard and which output belongs to which command.
 // A shell goes round one cycle, and a mark ends each part of it:
@@ -31,7 +31,8 @@ export interface Command extends Turn {
   text: string;
   /** False while `text` is only a guess from the keys; the shell's echo then names the command. */
   readonly named: boolean;
-  readonly createdAt: number;
+  /** By `performance.now()`. */
+  createdAt: number;
   /** The shell is back, and the record is complete. */
   ended?: boolean;
   /** Set once it has begun. An empty line never begins, and neither does a `run` that the shell does not take. */
@@ -43,6 +44,23 @@ export interface Command extends Turn {
   mayBeAnswer?: boolean;
   /** It left input unread, which has been thrown away. */
   leftInputUnread?: boolean;
+  /** A crash may have lost some of its output and marks. */
+  hasGap?: boolean;
+  /** A step has told its caller of its end. */
+  isReported?: boolean;
+}
+
+/** All that `Commands` knows, as plain data. One command may appear in several places. */
+export interface CommandsState {
+  shells: readonly HookedShell[];
+  line: LineState;
+  openers: Command[];
+  endedOpener: Command | undefined;
+  active: Command | undefined;
+  last: Command | undefined;
+  interlude: Turn | undefined;
+  hasOpenLine: boolean;
+  endStatus: number | undefined;
 }
 
 interface CommandsParts {
@@ -120,6 +138,51 @@ export class Commands {
     return this.#hasOpenLine;
   }
 
+  get state(): CommandsState {
+    return {
+      shells: this.stack.all,
+      line: this.line.state,
+      openers: this.#openers,
+      endedOpener: this.#endedOpener,
+      active: this.#active,
+      last: this.#last,
+      interlude: this.#interlude,
+      hasOpenLine: this.#hasOpenLine,
+      endStatus: this.#endStatus,
+    };
+  }
+
+  /** Goes on from the state of an earlier server. The stack must be empty. */
+  inherit(state: CommandsState): void {
+    this.stack.inherit(state.shells);
+    this.line.inherit(state.line);
+    this.#openers.push(...state.openers);
+    this.#endedOpener = state.endedOpener;
+    this.#active = state.active;
+    this.#last = state.last;
+    this.#interlude = state.interlude;
+    this.#hasOpenLine = state.hasOpenLine;
+    this.#endStatus = state.endStatus;
+    if (this.#active) this.#active.createdAt = performance.now();
+  }
+
+  /** The earlier server died while it read. It may have acted on marks that the state does not show, and lost others. */
+  inheritGap(latest: CommandRecord | undefined): void {
+    const active = this.#active;
+    if (latest && latest.id >= (active?.record?.id ?? (this.#last?.record?.id ?? 0) + 1)) {
+      const command = active ?? this.#create("typed", latest.command, true);
+      this.#last = Object.assign(command, { record: latest, confirmed: true });
+      if (latest.duration_ms !== null) {
+        command.ended = command.isOver = true;
+        this.#active = undefined;
+      }
+    }
+    // Its start mark may be among the lost, and then it must not be said that it never ran.
+    else if (active?.source === "run") this.#begin(active);
+    if (this.#active) this.#active.hasGap = true;
+    this.#parts.log.append({ type: "gap", missed: 1, crash: true });
+  }
+
   /** A command is about to be handed over, or a program that is no shell takes the session. */
   open(source: "run" | "program", text: string): Command {
     const command = this.#create(source, text, true);
@@ -161,8 +224,10 @@ export class Commands {
     shells?.note(mark);
     switch (mark.kind) {
       case "typed":
-        if (active?.source === "run") active.accepted = true;
-        else this.#confirm(active ?? this.#create("typed", "", false));
+        // If its end was lost, the exit code that comes next is another command's.
+        if (active?.hasGap && active.confirmed) this.finish(null);
+        if (this.#active?.source === "run") this.#active.accepted = true;
+        else this.#confirm(this.#active ?? this.#create("typed", "", false));
         break;
       case "more":
         (active ?? this.#create("typed", "", false)).mayBeAnswer = false;
@@ -209,6 +274,13 @@ export class Commands {
     if (this.#active) this.finish(this.#endStatus ?? null);
     this.#endInterlude();
     this.line.noteDrawn();
+  }
+
+  /** A shell further down has been seen with the keyboard, so those above it have ended. */
+  noteReturnTo(shell: HookedShell): void {
+    while (this.stack.top.nonce !== shell.nonce) this.stack.drop(this.stack.top);
+    this.#followStack();
+    this.notePrompt();
   }
 
   /** Something asks although the hooks are over: a command in the prompt's own text. */

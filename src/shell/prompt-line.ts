@@ -5,6 +5,11 @@ import { plainText } from "../pty/reader/output-reader.ts";
 /** Enough for the echo of any line that a person types. */
 const MAX_ECHO_BYTES = 16 * KIB;
 
+export interface LineState {
+  isDrawn: boolean;
+  keys: string | undefined;
+}
+
 /** The line at a shell's prompt: whether it has been drawn, what has been typed on it, and what that looked like. */
 export class PromptLine {
   #isDrawn = false;
@@ -21,6 +26,17 @@ export class PromptLine {
 
   get hasTyped(): boolean {
     return this.#hasTyped;
+  }
+
+  get state(): LineState {
+    return { isDrawn: this.#isDrawn, keys: this.#hasTyped ? this.#keys : undefined };
+  }
+
+  /** Goes on from an earlier server, which may have typed something just before it died. */
+  inherit({ isDrawn, keys }: LineState): void {
+    this.#isDrawn = isDrawn;
+    if (keys !== undefined) this.type(keys);
+    this.noteClean();
   }
 
   /** How often the line editor has confirmed an empty line. */

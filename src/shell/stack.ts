@@ -54,6 +54,18 @@ export class ShellStack {
     if (first) this.push(first);
   }
 
+  /** Bottom first. */
+  get all(): readonly HookedShell[] {
+    return this.#shells;
+  }
+
+  /** Puts back the shells that an earlier server had. */
+  inherit(shells: readonly HookedShell[]): void {
+    this.#shells.push(...shells);
+    const { pid, image, entered } = this.#shells.at(-1) ?? {};
+    if (pid !== undefined && image === undefined && !entered) this.#imageRead = this.#readImage(pid);
+  }
+
   get isEmpty(): boolean {
     return this.#shells.length === 0;
   }

@@ -13,6 +13,7 @@ import { Lifecycle } from "./lifecycle.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
+import type { Succession } from "./succession.ts";
 
 export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
   /** The server's own directory and environment, keys included. */
@@ -20,12 +21,14 @@ export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
   env: NodeJS.ProcessEnv;
   access: AccessRules;
   deployment?: Deployment;
+  succession?: Succession;
 }
 
 /** All of a server but its routes. */
-export function createServices({ settings, cwd, env, log, access, deployment }: ServicesOptions): Services {
+export function createServices(options: ServicesOptions): Services {
+  const { settings, cwd, env, log, access, deployment, succession } = options;
   const places = new Places({ settings, cwd, env, followsCallers: !deployment }, log);
-  const registry = new Registry(settings, places, log);
+  const registry = new Registry(settings, places, log, succession?.survival);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);
   const jobs = new Jobs(policy, registry, log);
@@ -35,6 +38,7 @@ export function createServices({ settings, cwd, env, log, access, deployment }: 
   const services = {
     settings,
     deployment,
+    succession,
     log,
     access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
     lifecycle,

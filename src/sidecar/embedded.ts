@@ -2,9 +2,9 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
 import type { Caller } from "../client/caller.ts";
-import { isAlive, thisProcess } from "../client/owner.ts";
 import { StateDirectory } from "../client/state.ts";
 import { Places } from "../places/places.ts";
+import { identityOf, isAlive } from "../settings/process-identity.ts";
 import { namesIn } from "../settings/record-file.ts";
 import { createServices } from "./create-services.ts";
 import type { Services } from "./services.ts";
@@ -29,7 +29,7 @@ export async function embed(caller: Caller): Promise<Embedded> {
     return !isAlive({ pid: Number(pid), started });
   });
   const swept = Promise.allSettled(abandoned.map((name) => discard(join(root, name), caller)));
-  const { pid, started } = thisProcess();
+  const { pid, started } = identityOf(process.pid);
   const home = await mkdtemp(join(root, `${pid}-${started}-`));
   const services = createServices({
     // A program that may never start a container must not wait for spares as it ends.

@@ -31,7 +31,11 @@ export class Lifecycle {
   }
 
   get isIdle(): boolean {
-    return this.#errands === 0 && this.#tenants.every((tenant) => tenant.isIdle?.() ?? true);
+    return this.isIdleBut(undefined);
+  }
+
+  isIdleBut(busy: Tenant | undefined): boolean {
+    return this.#errands === 0 && this.#tenants.every((tenant) => tenant === busy || (tenant.isIdle?.() ?? true));
   }
 
   /** Tenants end in the reverse of the order in which they were added. */

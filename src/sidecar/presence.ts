@@ -1,7 +1,8 @@
 import { existsSync, type FSWatcher, watch } from "node:fs";
 import { StateDirectory } from "../client/state.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { buildId } from "../settings/package.ts";
+import { SURVIVAL_FORMAT } from "../protocol/survival.ts";
+import { buildId, buildRank } from "../settings/package.ts";
 import type { Services } from "./services.ts";
 
 /** Lets an `rm -r` finish before the directory is made again. */
@@ -11,9 +12,14 @@ const SETTLE_MS = 200;
  * Makes the server findable through its state directory, and keeps it so: if the record is deleted, its sessions would
  * run on out of anyone's reach. Returns the function that withdraws it.
  */
-export function announce({ settings, url, access, lifecycle, log }: Services): () => void {
+export function announce({ settings, url, access, lifecycle, log, succession }: Services): () => void {
   const state = new StateDirectory(settings.home);
-  const address = { url, build: buildId() };
+  const isHeir = succession?.inheritedListener !== undefined;
+  const address = {
+    url,
+    build: buildId(),
+    ...(succession && { survival: SURVIVAL_FORMAT, rank: buildRank(), heir: isHeir }),
+  };
   let watcher: FSWatcher | undefined;
   let timer: NodeJS.Timeout | undefined;
 

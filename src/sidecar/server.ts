@@ -1,9 +1,11 @@
 import type { AddressInfo } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance, type RouteOptions } from "fastify";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/binding.ts";
+import { descriptorOf } from "../pty/intake.ts";
 import { packageVersion } from "../settings/package.ts";
 import { loadScripts } from "../shell/scripts.ts";
 import { openApiRoutes } from "./api/openapi.ts";
@@ -18,6 +20,7 @@ import type { Services } from "./services.ts";
 
 /** How long replies that are under way get once all work has ended. */
 const LAST_REPLIES_MS = 500;
+const RESTART_REPLY_MS = 10;
 
 export interface ServerOptions extends ServicesOptions {
   host: string;
@@ -52,7 +55,16 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
   log.info({ pid: process.pid, url: services.url }, "server started");
   services.lifecycle.begin();
+  const { succession } = options;
+  succession?.begin({
+    listener: descriptorOf(app.server) ?? -1,
+    accessKey: options.access.key,
+    settings: options.settings,
+  });
   const closed = services.lifecycle.ended.then(async () => {
+    succession?.end();
+    // The callers that are waiting turn to the heir as soon as this process has gone.
+    if (succession?.survival.isHandingOver) return delay(RESTART_REPLY_MS);
     withdraw();
     const timer = setTimeout(() => app.server.closeAllConnections(), LAST_REPLIES_MS);
     await app.close();
@@ -94,10 +106,11 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
 }
 
 /** Returns the URL at which this machine reaches the server. */
-async function listen(app: FastifyInstance, { host, port }: ServerOptions): Promise<string> {
+async function listen(app: FastifyInstance, { host, port, succession }: ServerOptions): Promise<string> {
   await app.ready();
   try {
-    await app.listen({ host, port });
+    const fd = succession?.inheritedListener;
+    await app.listen(fd === undefined ? { host, port } : ({ host, fd } as object));
   } catch (error) {
     const hint = errnoOf(error) === "EADDRINUSE" ? "Choose another --port." : "Check --host and --port.";
     throw new TagentError("invalid_argument", `Cannot listen on ${host}:${port}: ${messageOf(error)}`, hint);

@@ -10,6 +10,7 @@ import type { Access } from "./access.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";
+import type { Succession } from "./succession.ts";
 
 /** What every family of routes is given. It has no command policy, because `call` and `jobs` apply that. */
 export interface Services extends CoreServices {
@@ -33,6 +34,8 @@ export interface CoreServices {
   jobs: Jobs;
   executeSessions: ExecuteSessions;
   tickets: Tickets;
+  /** Only in the auto-started sidecar. */
+  succession: Succession | undefined;
   /** Only with a Redis. */
   cluster: Cluster | undefined;
   /** Where callers on this machine reach the server. Empty until it listens. */

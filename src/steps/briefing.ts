@@ -14,13 +14,18 @@ export interface Answered {
   text: string;
 }
 
+export interface BriefingState {
+  told: Told | undefined;
+  shell: EnteredShell | undefined;
+  hasFreshShell: boolean;
+}
+
 /**
  * What a session's callers have been told. They act on their last reply, and the terminal moves on without them. The
  * difference is how a step knows that input is meant for a command that has ended, or that an end has gone unseen.
  */
 export class Briefing {
   #told: Told | undefined;
-  readonly #reported = new WeakSet<Command>();
   #answered: Answered = { line: -1, text: "" };
   #greetedAt: number | undefined;
   #screen: readonly string[] = [];
@@ -32,14 +37,25 @@ export class Briefing {
     this.#hasFreshShell = isRestored;
     // An answer that is meant for a command that was cut off must not reach the fresh shell.
     if (inherited?.record?.exit_code === null) this.#told = { turn: inherited, command: inherited };
-    else if (inherited) this.#reported.add(inherited);
+    else if (inherited) inherited.isReported = true;
+  }
+
+  get state(): BriefingState {
+    return { told: this.#told, shell: this.#shell, hasFreshShell: this.#hasFreshShell };
+  }
+
+  /** Goes on from the state of an earlier server. */
+  inherit({ told, shell, hasFreshShell }: BriefingState): void {
+    this.#told = told;
+    this.#shell = shell;
+    this.#hasFreshShell = hasFreshShell;
   }
 
   /** What the caller believes to have the keyboard. It may have ended since. */
   get told(): Told | undefined {
     const { turn, command } = this.#told ?? {};
     // Of two steps at once, the one that says `running` may reply after the one that says `done`.
-    return command && turn === command && this.#reported.has(command) ? undefined : this.#told;
+    return command && turn === command && command.isReported ? undefined : this.#told;
   }
 
   /** The entered shell that the caller takes for the current one. */
@@ -59,7 +75,7 @@ export class Briefing {
   /** A step replies about `command`. `turn` is what it says is still active. */
   noteReply(command: Command | undefined, turn: Turn | undefined): void {
     this.#told = turn && { turn, command };
-    if (command && !turn) this.#reported.add(command);
+    if (command && !turn) command.isReported = true;
   }
 
   noteAnswer(question: Answered): void {
@@ -90,7 +106,7 @@ export class Briefing {
 
   /** The command whose end no step has reported, if there is one. It counts as reported from here on. */
   takeUnreported(last: Command | undefined): CommandRecord | undefined {
-    const command = [this.#told?.command, last].find((each) => each?.record && each.ended && !this.#reported.has(each));
+    const command = [this.#told?.command, last].find((each) => each?.record && each.ended && !each.isReported);
     this.noteReply(command, undefined);
     return command?.record;
   }

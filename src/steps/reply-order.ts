@@ -12,6 +12,7 @@ const queues = new WeakMap<StepSession, { steps: Set<Step>; bell: Bell }>();
 /** Runs `work` once the steps that came earlier have replied. Past that, a `run` is refused, and a `send` goes ahead. */
 export async function inTurn<Reply>(step: Step, verb: "run" | "send", work: () => Promise<Reply>): Promise<Reply> {
   const { session, timeLeftMs } = step;
+  if (step.isResumed) return work();
   // A shell marks each command, and refuses a second one.
   if (verb === "run" && session.commands.active?.source !== "program") return work();
   const queue = queues.get(session) ?? { steps: new Set(), bell: new Bell() };

@@ -64,6 +64,7 @@ class Wait {
     const step = this.#step;
     const { terminal, log, watcher } = step.session;
     const { exit, idle_ms: idleMs } = step.options;
+    if (terminal.quietMs > LOOK_DURING_OUTPUT_MS) terminal.channel.lookForEnd?.();
     const { lastSeq } = log;
     const { markCount, exitCode } = terminal;
     const isUnchanged = (): boolean => markCount === terminal.markCount && exitCode === terminal.exitCode;
@@ -95,7 +96,8 @@ class Wait {
     if (question && (step.options.expect === undefined || step.until?.matched !== undefined || hasEnded))
       return question;
 
-    const pause = Math.min(step.timeLeftMs, idleLeft, isWatching ? watcher.pauseMs : Number.POSITIVE_INFINITY);
+    const unwatchedMs = terminal.channel.lookForEnd ? LOOK_DURING_OUTPUT_MS : Number.POSITIVE_INFINITY;
+    const pause = Math.min(step.timeLeftMs, idleLeft, isWatching ? watcher.pauseMs : unwatchedMs);
     if (lastSeq === log.lastSeq && isUnchanged()) await terminal.bell.next(pause, step.signal);
     // Lets a flood gather into larger batches, and other sessions have their turn.
     if (lastSeq !== log.lastSeq) await nextTurn(undefined, { signal: step.signal });

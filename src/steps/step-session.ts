@@ -4,6 +4,7 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import type { Briefing } from "./briefing.ts";
+import type { Journal } from "./journal.ts";
 import type { Watcher } from "./verdict/watcher.ts";
 
 /** A session, as far as steps need to know it. */
@@ -21,6 +22,7 @@ export interface StepSession {
   readonly shells: ShellStack | undefined;
   readonly watcher: Watcher;
   readonly briefing: Briefing;
+  readonly journal: Journal;
   /** Whether the kernel has killed a process in its place for lack of memory since the last call. */
   ranOutOfMemory(): Promise<boolean>;
   /** Throws if the session has exited, or has lost its link. */

@@ -4,11 +4,17 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { EnteredShell, Input } from "../protocol/operations.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Command } from "../shell/commands.ts";
+import type { JournalEntry } from "./journal.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
 import { Until } from "./text/until.ts";
 
 export type StepOptions = Omit<Input<"pty/wait">, "id">;
+
+export interface StepCall {
+  signal?: AbortSignal;
+  entry?: JournalEntry;
+}
 
 /**
  * One call: what it was asked, what it has typed, and the output that it has read. A verb first types, then `settle`
@@ -18,7 +24,11 @@ export class Step {
   readonly session: StepSession;
   readonly options: StepOptions;
   readonly signal: AbortSignal | undefined;
-  readonly startedAt = performance.now();
+  readonly startedAt: number;
+  /** Undefined unless the caller has named its call. */
+  readonly entry: JournalEntry | undefined;
+  /** An earlier server has done its typing. */
+  readonly isResumed: boolean;
   /** The pattern of `until` or `expect`. */
   readonly until: Until | undefined;
   /** The entered shell that was current when the call came. */
@@ -35,7 +45,7 @@ export class Step {
   /** Its time ran out while the session's machine was silent. If that answers after all, the step types and reads no more. */
   hasGivenUp = false;
 
-  constructor(session: StepSession, options: StepOptions, signal?: AbortSignal) {
+  constructor(session: StepSession, options: StepOptions, { signal, entry }: StepCall = {}) {
     if (options.until !== undefined && options.expect !== undefined) {
       throw new TagentError("invalid_argument", "A step takes either until or expect", "Join the patterns with |.");
     }
@@ -43,8 +53,23 @@ export class Step {
     this.session = session;
     this.options = options;
     this.signal = signal;
-    this.shell = session.commands.stack.entered;
+    this.entry = entry;
+    const { progress, startedAt = Date.now() } = entry ?? {};
+    this.isResumed = progress !== undefined;
+    this.startedAt = performance.now() - (progress ? Date.now() - startedAt : 0);
+    this.shell = progress ? progress.shell : session.commands.stack.entered;
     this.until = pattern === undefined ? undefined : new Until(pattern);
+    if (!progress) return;
+    this.subject = progress.subject;
+    this.previous = progress.previous;
+    this.unsent = progress.unsent;
+    if (progress.hasTyped) this.rowsBeforeTyping = [];
+  }
+
+  /** From here on, a repeat of the call only waits. */
+  noteProgress(): void {
+    const { subject, previous, shell, unsent, hasTyped } = this;
+    this.session.journal.noteProgress(this.entry, { subject, previous, shell, unsent, hasTyped });
   }
 
   get hasTyped(): boolean {

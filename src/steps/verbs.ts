@@ -11,15 +11,15 @@ import { inTurn } from "./reply-order.ts";
 import { report } from "./report.ts";
 import { type Outcome, settle } from "./settle.ts";
 import { startCommand } from "./start-command.ts";
-import { Step, type StepOptions } from "./step.ts";
+import { Step, type StepCall, type StepOptions } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
 import { asks, findCue } from "./verdict/cues.ts";
 
-export async function run(session: StepSession, input: Input<"pty/run">, signal?: AbortSignal): Promise<StepReply> {
-  const step = new Step(session, input, signal);
+export async function run(session: StepSession, input: Input<"pty/run">, call?: StepCall): Promise<StepReply> {
+  const step = new Step(session, input, call);
   return inTurn(step, "run", async () => {
-    await typeExclusively(step, async () => {
+    await typeOnce(step, async () => {
       step.subject = await startCommand(step, input.command);
       if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
     });
@@ -27,55 +27,61 @@ export async function run(session: StepSession, input: Input<"pty/run">, signal?
   });
 }
 
-export function enter(session: StepSession, input: Input<"pty/enter">, signal?: AbortSignal): Promise<StepReply> {
-  return act(session, input, signal, async (step) => {
+export function enter(session: StepSession, input: Input<"pty/enter">, call?: StepCall): Promise<StepReply> {
+  return act(session, input, call, async (step) => {
     await requireShellPrompt(step);
     await enterShell(step);
   });
 }
 
-export async function send(session: StepSession, input: Input<"pty/send">, signal?: AbortSignal): Promise<StepReply> {
+export async function send(session: StepSession, input: Input<"pty/send">, call?: StepCall): Promise<StepReply> {
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
-  const step = new Step(session, input, signal);
+  const step = new Step(session, input, call);
   return inTurn(step, "send", async () => {
-    await typeExclusively(step, () => new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
+    await typeOnce(step, () => new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
     return finish(step);
   });
 }
 
-export function press(session: StepSession, input: Input<"pty/press">, signal?: AbortSignal): Promise<StepReply> {
+export function press(session: StepSession, input: Input<"pty/press">, call?: StepCall): Promise<StepReply> {
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
   // One unknown name, and none is sent.
   for (const encode of keys) encode();
-  return act(session, input, signal, (step) => new Keyboard(step, input.if_prompt).press(keys));
+  return act(session, input, call, (step) => new Keyboard(step, input.if_prompt).press(keys));
 }
 
-export function click(session: StepSession, input: Input<"pty/click">, signal?: AbortSignal): Promise<StepReply> {
+export function click(session: StepSession, input: Input<"pty/click">, call?: StepCall): Promise<StepReply> {
   const { screen } = session.terminal;
   const encode = (): Buffer => {
     const { col, row } = locate(screen, input);
     return encodeClick(col, row, screen.modes);
   };
-  return act(session, input, signal, (step) => new Keyboard(step).press([encode]));
+  return act(session, input, call, (step) => new Keyboard(step).press([encode]));
 }
 
-export function wait(session: StepSession, input: Input<"pty/wait">, signal?: AbortSignal): Promise<StepReply> {
+export function wait(session: StepSession, input: Input<"pty/wait">, call?: StepCall): Promise<StepReply> {
   if (input.exit && input.idle_ms !== undefined) {
     throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
   }
-  refuseAfterShellEnd(session);
-  return finish(new Step(session, input, signal));
+  const step = new Step(session, input, call);
+  if (!step.isResumed) refuseAfterShellEnd(session);
+  step.noteProgress();
+  return finish(step);
 }
 
 async function act(
   session: StepSession,
   options: StepOptions,
-  signal: AbortSignal | undefined,
+  call: StepCall | undefined,
   type: (step: Step) => Promise<void>,
 ): Promise<StepReply> {
-  const step = new Step(session, options, signal);
-  await typeExclusively(step, () => type(step));
+  const step = new Step(session, options, call);
+  await typeOnce(step, () => type(step));
   return finish(step);
+}
+
+async function typeOnce(step: Step, type: () => Promise<void>): Promise<void> {
+  if (!step.isResumed) await typeExclusively(step, type);
 }
 
 /** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
@@ -87,7 +93,8 @@ async function typeExclusively(step: Step, type: () => Promise<void>): Promise<v
       session.requireAlive();
       refuseAfterShellEnd(session, step.shell);
       await skipGreeting(session);
-      await type();
+      await session.journal.whileTyping(step.entry, type);
+      step.noteProgress();
     }),
   );
   await session.attend(typing);
@@ -117,6 +124,8 @@ async function enterWhatOpens(step: Step): Promise<StepReply> {
     return finish(step);
   }
   const reply = await report(step, outcome);
+  // An earlier server has entered it.
+  if (step.subject?.ended && step.subject.record?.duration_ms === null) return reply;
   if (reply.exit_code === 0)
     throw notAShell("The command ended without opening a shell", "`output` has what it printed.");
   const frame = session.terminal.screen.frame();

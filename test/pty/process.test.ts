@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { PtyProcess } from "../../src/pty/process.ts";
+import type { PtyChannel } from "../../src/pty/channel.ts";
+import { forked } from "../../src/pty/process.ts";
 import { newUser } from "../support/tagent.ts";
 
 /** More than one read of a terminal returns, and little enough for the kernel to hold with nobody reading. */
@@ -11,14 +12,14 @@ const awaitFile = (name: string) => `until [ -e ${name} ]; do sleep 0.01; done`;
 
 /** Runs a script on a terminal. `received` is the number of bytes that came before its exit. */
 function start(script: string, cwd: string) {
-  let child: PtyProcess;
+  let child: PtyChannel;
   const received = new Promise((resolve) => {
     let bytes = 0;
     const launch = { argv: ["sh", "-c", script], env: { PATH: process.env.PATH }, cwd };
     const data = (chunk: Buffer) => {
       bytes += chunk.length;
     };
-    child = new PtyProcess(launch, { cols: 80, rows: 24 }, { data, exit: () => resolve(bytes) });
+    child = forked(launch, { cols: 80, rows: 24 })({ data, exit: () => resolve(bytes) });
   });
   return { child, received };
 }

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { PtyProcess } from "../../src/pty/process.ts";
+import { forked } from "../../src/pty/process.ts";
 import { LocalSystem } from "../../src/runtime/local/local-system.ts";
 import { Probe } from "../../src/runtime/processes/probe.ts";
 import { readSystemCall } from "../../src/runtime/processes/syscalls.ts";
@@ -25,7 +25,7 @@ async function probeOf(code: string, closed: RegExp) {
   const argv = ["python3", "-c", `import os, select, socket, time\nprint("up", flush=True)\n${code}`];
   let printed = false;
   const launch = { argv, cwd: "/", env: { PATH: process.env.PATH } };
-  const child = new PtyProcess(launch, { rows: 24, cols: 80 }, { data: () => (printed = true), exit: () => {} });
+  const child = forked(launch, { rows: 24, cols: 80 })({ data: () => (printed = true), exit: () => {} });
   onTestFinished(() => child.kill("SIGKILL"));
   await eventually(() => expect(printed).toBe(true));
   return new Probe(new Restricted(closed), child.pid, child.device);

@@ -26,7 +26,7 @@ describe.runIf(available("docker"))("entering a shell", () => {
   });
 
   test("inside the session's container, where the kernel can be asked; a restart ends it", async () => {
-    const user = newUser();
+    const user = newUser({ env: { TAGENT_SURVIVE: "off" } });
     const { run, send } = verbsOf(user, await user.start("--image", IMAGES.tools));
     expect(await run("--enter", "fish")).toMatchObject({ shell: { depth: 1, via: "fish" } });
     expect(await run("head -n 1")).toMatchObject({ state: "input", evidence: "kernel" });

@@ -1,18 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { createServer, get } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { install } from "../support/install.ts";
 import { newUser, ROOT, type User } from "../support/tagent.ts";
 
 const logOf = (user: User) =>
@@ -23,18 +15,6 @@ const logOf = (user: User) =>
 
 /** True already while the process is exiting and its port is still open. */
 const isGone = (pid: number) => !existsSync(`/proc/${pid}/exe`) && !existsSync(`/proc/${pid}/task/${pid}/cwd`);
-
-/** Another installation of tagent, without the packages in `lacking`. */
-function install(user: User, lacking: string[] = []) {
-  const root = join(user.home, "installed");
-  for (const name of ["bin", "dist", "shell", "package.json"])
-    cpSync(join(ROOT, name), join(root, name), { recursive: true });
-  mkdirSync(join(root, "node_modules"));
-  for (const name of readdirSync(join(ROOT, "node_modules"))) {
-    if (!lacking.includes(name)) symlinkSync(join(ROOT, "node_modules", name), join(root, "node_modules", name));
-  }
-  return { root, entry: [join(root, "bin/tagent")] };
-}
 
 describe("starting", () => {
   test("a killed sidecar and damaged state files heal", async () => {
@@ -114,17 +94,18 @@ describe("starting", () => {
     for (const name of optional) for (const text of [refusals, doctor.stdout]) expect(text).toContain(name);
   });
 
-  test("another build replaces an idle sidecar, but never one with sessions", async () => {
+  test("an older build replaces an idle sidecar, but never one with sessions", async () => {
     const user = newUser();
     const { root, entry } = install(user);
-    writeFileSync(join(root, "dist/build-id"), "newer\n");
+    writeFileSync(join(root, "dist/build-id"), "older\n");
+    utimesSync(join(root, "dist/build-id"), 0, 0);
     const { id } = await user.json("start");
     const { pid } = user.server;
     expect((await user.tagent(["pty", "run", id, "echo alive"], { entry })).stdout).toBe("alive\n");
     expect(user.server.pid).toBe(pid);
     await user.pty("stop", id);
     await user.tagent(["pty", "list"], { entry });
-    expect(user.server).toMatchObject({ build: "newer" });
+    expect(user.server).toMatchObject({ build: "older" });
   });
 
   test("a project's PORT, .env and NODE_OPTIONS do not steer the sidecar", async () => {
@@ -135,8 +116,8 @@ describe("starting", () => {
     expect((await user.pty("run", stdout.trim(), "echo $PORT")).stdout).toBe("1\n");
   });
 
-  test("a call that loses its sidecar says so, and is not carried out again", async () => {
-    const user = newUser();
+  test("a call that loses a sidecar with no heir says so, and is not carried out again", async () => {
+    const user = newUser({ env: { TAGENT_SURVIVE: "off" } });
     const { id } = await user.json("start");
     const lost = await user.json("run", id, `echo once >> count; kill -9 ${user.server.pid}`);
     expect(lost).toMatchObject({

@@ -27,6 +27,8 @@ export function followVerb(pty: Command, context: Context): void {
 
 async function show(event: TerminalEvent, context: Context): Promise<void> {
   if (event.type === "output") await context.out(event.text);
-  if (event.type === "gap") context.err(`[${event.missed} events are no longer in the log; log_size keeps more]\n`);
+  if (event.type === "gap" && event.crash) context.err("[output may have been lost here: the server crashed]\n");
+  else if (event.type === "gap")
+    context.err(`[${event.missed} events are no longer in the log; log_size keeps more]\n`);
   if (event.type === "lost") context.err(`[${event.reason ?? "the session was lost when the server ended"}]\n`);
 }

@@ -63,7 +63,7 @@ async function output(context: Context, id: string, { json, lines, ...query }: O
   }
   if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
   else if (dropped)
-    context.err("[the session's log is full, so part of this output is gone; raise log_size to keep more]\n");
+    context.err("[part of this output is gone: the session's log is full (raise log_size), or the server crashed]\n");
 }
 
 function historyLine({ id, exit_code, duration_ms, cwd, command, shell }: CommandInfo): string {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Settings } from "../../settings/settings.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 
-/** `pty server start`, `stop` and `status`. */
+/** `pty server start`, `restart`, `stop` and `status`. */
 export function serverVerbs(pty: Command, context: Context): void {
   const server = pty.command("server").description("Manage the sidecar, which otherwise starts by itself");
 
@@ -15,6 +15,16 @@ export function serverVerbs(pty: Command, context: Context): void {
       { ok: true, started, pid, url },
       `PTY server ${started ? "started" : "already running"} (PID: ${pid})`,
     );
+  });
+
+  verb(server, "restart", "Replace the sidecar with this build and your settings, and keep every session", [
+    "tagent pty server restart",
+  ]).action(async (flags: JsonFlag) => {
+    const { sidecar } = await context.local();
+    const restarted = await sidecar.restart();
+    const { pid, url } = await sidecar.call("server/status", {});
+    const text = `PTY server ${restarted ? "restarted" : "started"} (PID: ${pid})`;
+    await print(context, flags, { ok: true, restarted, pid, url }, text);
   });
 
   verb(server, "stop", "End every session and the sidecar", ["tagent pty server stop"]).action(

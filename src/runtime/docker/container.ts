@@ -2,8 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Size } from "../../protocol/terminal.ts";
-import type { OpenChannel } from "../../pty/channel.ts";
-import { forked } from "../../pty/process.ts";
+import { EMPTY_BEQUEST, type OpenChannel } from "../../pty/channel.ts";
+import { forked, inherited } from "../../pty/process.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
@@ -23,6 +23,8 @@ export class Container extends RelayedRuntime {
   readonly record: RuntimeRecord;
   readonly cwd: string;
   readonly env: Environment;
+  readonly bequest = EMPTY_BEQUEST;
+  readonly inheritTerminal = inherited;
   protected readonly where = "in the container";
   readonly #engine: Engine;
   readonly #container: Docker.Container;
@@ -55,11 +57,17 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  /** A container of an earlier run, restarted so that only its files remain. Undefined if it is gone or not `owner`'s. */
-  static async adopt(engine: Engine, id: string, owner: string): Promise<Container | undefined> {
+  /** A container of an earlier run, with its processes or only its files. Undefined if it is gone or not `owner`'s. */
+  static async adopt(
+    engine: Engine,
+    id: string,
+    owner: string,
+    keep: "processes" | "files",
+  ): Promise<Container | undefined> {
     try {
       const info = await engine.api.getContainer(id).inspect();
       if (info.Config.Labels[OWNER_LABEL] !== owner) return undefined;
+      if (keep === "processes") return new Container(engine, info);
       await engine.api.getContainer(id).restart({ t: 0 });
       const adopted = new Container(engine, info);
       await adopted.system.run(":");

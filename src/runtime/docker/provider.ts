@@ -35,9 +35,12 @@ export class DockerProvider implements Provider {
     });
   }
 
-  async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
-    if (!container || !engine) return undefined;
-    return Container.adopt(await this.#recordedEngine(engine), container, this.#context.owner.id);
+  attach(record: RuntimeRecord): Promise<Runtime | undefined> {
+    return this.#adopt(record, "files");
+  }
+
+  inherit(record: RuntimeRecord): Promise<Runtime | undefined> {
+    return this.#adopt(record, "processes");
   }
 
   async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
@@ -71,6 +74,11 @@ export class DockerProvider implements Provider {
     const { args, network } = this.#context.settings.build;
     const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
     await buildImage(await this.#engine(callerEnv), merged, progress, signal);
+  }
+
+  async #adopt({ container, engine }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
+    if (!container || !engine) return undefined;
+    return Container.adopt(await this.#recordedEngine(engine), container, this.#context.owner.id, keep);
   }
 
   #recordedEngine(host: string): Promise<Engine> {

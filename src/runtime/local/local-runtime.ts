@@ -8,8 +8,9 @@ import { delimiter, join, resolve } from "node:path";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { EMPTY_BEQUEST } from "../../pty/channel.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
-import { forked } from "../../pty/process.ts";
+import { forked, inherited } from "../../pty/process.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type {
   Environment,
@@ -40,6 +41,8 @@ export interface LocalOptions {
 /** This host, as the sidecar's own user. */
 export class LocalRuntime implements Runtime {
   readonly record = { kind: "local" } as const;
+  readonly bequest = EMPTY_BEQUEST;
+  readonly inheritTerminal = inherited;
   readonly cwd: string;
   readonly env: Environment;
   readonly system: System;

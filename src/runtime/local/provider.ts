@@ -24,6 +24,10 @@ export class LocalProvider implements Provider {
     return this.create({});
   }
 
+  inherit(): Promise<Runtime> {
+    return this.create({});
+  }
+
   describe(): string {
     return describeHost();
   }

@@ -78,9 +78,10 @@ export class SshChannel extends EventEmitter<Events> {
     this.#flush();
   }
 
-  discardPending(): void {
-    this.#pending = [];
+  /** Takes out the input that has not been sent. */
+  takePending(): Buffer[] {
     this.pendingBytes = 0;
+    return this.#pending.splice(0);
   }
 
   /** Ends the input. None may be pending. */
@@ -103,7 +104,7 @@ export class SshChannel extends EventEmitter<Events> {
     if (this.isClosed) return;
     this.#send(MESSAGE.close);
     this.isClosed = true;
-    this.discardPending();
+    this.takePending();
     for (const reply of this.#replies.splice(0)) reply(false);
     this.emit("close");
   }

@@ -6,13 +6,19 @@ import { randomUUID } from "node:crypto";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { OpenChannel } from "../../pty/channel.ts";
+import type { Bequest, OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { execScript, type RelayedProcess, RelayedRuntime, readPast } from "../remote/relay.ts";
 import type { Environment, PortAddress, Program, TerminalRequest } from "../runtime.ts";
-import { SshConnection } from "./connection.ts";
+import { type ConnectionFacts, SshConnection } from "./connection.ts";
 import type { SshTarget } from "./master.ts";
+import { type ChannelAddress, Multiplexer } from "./multiplexer.ts";
 import { asPipes, asTerminal } from "./streams.ts";
+
+export interface HostFacts {
+  connection: ConnectionFacts;
+  command: SshTarget["command"];
+}
 
 /** Another machine, as the user whom ssh logs in. */
 export class SshHost extends RelayedRuntime {
@@ -42,6 +48,21 @@ export class SshHost extends RelayedRuntime {
       await host.#connection.close();
       throw error;
     }
+  }
+
+  static inherit(route: SshTarget, { connection }: HostFacts): SshHost {
+    return new SshHost(route, SshConnection.inherit(route.destination, connection));
+  }
+
+  get bequest(): Bequest | undefined {
+    const connection = this.#connection.facts;
+    const facts: HostFacts | undefined = connection && { connection, command: this.#route.command };
+    return facts && { descriptors: [facts.connection.master.lifeline, facts.connection.keeper.fd], facts };
+  }
+
+  inheritTerminal({ facts }: Bequest): OpenChannel {
+    return (listener) =>
+      asTerminal(Multiplexer.inherit(facts as ChannelAddress), listener, this.#connection.lostReason);
   }
 
   /** The caller's shell cannot expand a `~` that is meant for this host. */
@@ -103,10 +124,10 @@ export class SshHost extends RelayedRuntime {
   /** `argv` names the launch script, whose path needs no quotes. */
   protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
     const connection = this.#connection;
-    const channel = await connection.openSession(size);
+    const [multiplexer, channel] = await connection.openTerminal(size);
     return (listener) => {
       channel.tell("exec", `exec ${argv.join(" ")}`);
-      return asTerminal(channel, listener, connection.lostReason);
+      return asTerminal([multiplexer, channel], listener, connection.lostReason);
     };
   }
 }

@@ -3,13 +3,15 @@
 
 import { once } from "node:events";
 import { mkdtemp, writeFile } from "node:fs/promises";
-import { connect, type Socket } from "node:net";
+import { connect, Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { succeeds } from "../../protocol/attempt.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
+import { descriptorOf } from "../../pty/intake.ts";
+import { openTerminals } from "../../pty/launch.ts";
 import type { PipedProcess, Runtime } from "../runtime.ts";
 import { JUMP_HOST_ASKS, loginError } from "./login-errors.ts";
 
@@ -30,7 +32,7 @@ const FIXED_OPTIONS = [
   "LogLevel=ERROR",
 ];
 
-/** Becomes `ssh`. When the standard input closes, as it does even if the sidecar is killed, that ends and `$0` goes. */
+/** Becomes `ssh`. When the standard input closes, as it does if the sidecar dies without an heir, that ends and `$0` goes. */
 const LIFELINE = `exec 3<&0
 (read -r _ <&3; rm -rf "$0"; kill 0) >/dev/null 2>&1 &
 exec "$@" </dev/null 3<&-`;
@@ -53,12 +55,34 @@ export interface SshTarget {
   host: Runtime;
 }
 
-export interface Master {
-  /** Connected to the control socket. */
-  socket: Socket;
-  /** What the user's configuration says for this host, by the lower-case name of each option. */
-  configured(option: string): string[];
+export interface MasterFacts {
+  /** Of the control socket. */
+  path: string;
+  /** What the user's configuration says for this host. */
+  forwardsAgent: boolean;
+  variables: string[];
+  /** The descriptor of the master's standard input. */
+  lifeline: number;
+}
+
+export interface Master extends MasterFacts {
+  /** False once the lifeline has been closed. */
+  isHeld(): boolean;
   end(): Promise<void>;
+}
+
+/** The master that an earlier sidecar started. */
+export function inheritMaster(facts: MasterFacts): Master {
+  let isHeld = true;
+  const end = async (): Promise<void> => {
+    if (!isHeld) return;
+    isHeld = false;
+    openTerminals.delete(facts.lifeline);
+    // A standby may hold it too, so only a shutdown is noticed.
+    const lifeline = new Socket({ fd: facts.lifeline }).on("error", () => {});
+    await new Promise((resolve) => lifeline.end(() => resolve(lifeline.destroy())));
+  };
+  return { ...facts, isHeld: () => isHeld, end };
 }
 
 export async function startMaster(route: SshTarget, signal?: AbortSignal): Promise<Master> {
@@ -83,7 +107,10 @@ export async function startMaster(route: SshTarget, signal?: AbortSignal): Promi
     if ((await Promise.race([child.exited, delay(END_MS, "late", { ref: false })])) === "late") await child.kill();
   };
   try {
-    return { socket: await awaitLogin(child, path, destination, signal), configured, end };
+    await awaitLogin(child, path, destination, signal);
+    const forwardsAgent = configured("forwardagent").some((value) => value !== "no");
+    const facts = { path, forwardsAgent, variables: configured("setenv"), lifeline: descriptorOf(child.stdin) ?? -1 };
+    return { ...facts, isHeld: () => descriptorOf(child.stdin) !== undefined, end };
   } catch (error) {
     await end();
     throw error;
@@ -91,12 +118,7 @@ export async function startMaster(route: SshTarget, signal?: AbortSignal): Promi
 }
 
 /** The master makes its socket once it has logged in. */
-async function awaitLogin(
-  child: PipedProcess,
-  path: string,
-  destination: string,
-  signal?: AbortSignal,
-): Promise<Socket> {
+async function awaitLogin(child: PipedProcess, path: string, destination: string, signal?: AbortSignal): Promise<void> {
   let complaint = "";
   let hasEnded = false;
   child.stderr.setEncoding("utf8").on("data", (more: string) => {
@@ -111,7 +133,7 @@ async function awaitLogin(
     await delay(SOCKET_POLL_MS, undefined, { signal })
   ) {
     const socket = connect(path);
-    if (await succeeds(once(socket, "connect"))) return socket;
+    if (await succeeds(once(socket, "connect"))) return void socket.destroy();
     if (performance.now() > deadline)
       throw loginError(destination, `${complaint}\nthe login took more than ${LIMITS.sshLoginMs / 1000} s`);
   }
@@ -120,7 +142,7 @@ async function awaitLogin(
 }
 
 /** `ssh -G` connects to nothing. If it fails, the login fails in the same way and says why. */
-async function readConfiguration({ command, destination, host }: SshTarget): Promise<Master["configured"]> {
+async function readConfiguration({ command, destination, host }: SshTarget): Promise<(option: string) => string[]> {
   const child = await host.spawn({ argv: [...command, "-G", "--", destination] });
   child.stdin.end();
   child.stderr.resume();

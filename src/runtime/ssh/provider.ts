@@ -1,12 +1,13 @@
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
+import type { Bequest } from "../../pty/channel.ts";
 import { FORMS, readVariable } from "../../settings/settings.ts";
 import { isConfined, type RuntimeRecord } from "../kinds.ts";
 import { findExecutable } from "../local/local-runtime.ts";
 import { LocalProvider } from "../local/provider.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
-import { SshHost } from "./host.ts";
+import { type HostFacts, SshHost } from "./host.ts";
 import { lastWords } from "./login-errors.ts";
 import type { SshTarget } from "./master.ts";
 
@@ -31,6 +32,12 @@ export class SshProvider implements Provider {
 
   attach({ destination }: RuntimeRecord): Promise<Runtime> {
     return this.create({ ssh: destination });
+  }
+
+  async inherit({ destination = "" }: RuntimeRecord, bequest: Bequest): Promise<Runtime> {
+    const facts = bequest.facts as HostFacts;
+    const host = await new LocalProvider(this.#context).create({});
+    return SshHost.inherit({ destination, command: facts.command, host }, facts);
   }
 
   describe(): string {

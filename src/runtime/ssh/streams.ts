@@ -1,10 +1,10 @@
 // A channel in the forms that the rest of tagent knows: a program on pipes, a socket, and a terminal.
 
 import { Duplex, finished, Readable, Writable, type WritableOptions } from "node:stream";
-import { Batcher } from "../../pty/batcher.ts";
-import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
+import { type Bequest, type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { SshChannel } from "./channel.ts";
+import type { Multiplexer } from "./multiplexer.ts";
 
 const KILLED = 137;
 /** As `ssh` itself reports a link that has dropped. */
@@ -81,11 +81,20 @@ function inputOf(channel: SshChannel): Pick<WritableOptions, "writev" | "final">
 }
 
 /** `lostReason` is what to say if the channel closes with no word of the program's end. */
-export function asTerminal(channel: SshChannel, listener: ChannelListener, lostReason: string): PtyChannel {
-  const batcher = new Batcher((chunk) => listener.data(chunk));
-  const onOutput = (chunk: Buffer): void => batcher.push(chunk, chunk.length);
+export function asTerminal(
+  [multiplexer, channel]: [Multiplexer, SshChannel],
+  listener: ChannelListener,
+  lostReason: string,
+): PtyChannel {
+  // The messages of one read are passed on together, since each chunk has its cost downstream.
+  const output: Buffer[] = [];
+  const onOutput = (chunk: Buffer): void => void output.push(chunk);
+  const flush = (): void => void (output.length > 0 && listener.data(Buffer.concat(output.splice(0))));
+  multiplexer.onRead = flush;
+  multiplexer.onReading = listener.reading;
   const onClose = (): void => {
-    batcher.flush();
+    flush();
+    multiplexer.close();
     if (channel.exitCode === undefined) listener.lost(lostReason);
     else listener.exit(channel.exitCode);
   };
@@ -96,11 +105,17 @@ export function asTerminal(channel: SshChannel, listener: ChannelListener, lostR
     get hasPendingInput(): boolean {
       return channel.pendingBytes > 0;
     },
+    get bequest(): Bequest | undefined {
+      const { address } = multiplexer;
+      return address && { descriptors: [address.fd], facts: address };
+    },
+    freeze: (isFrozen) => multiplexer.freeze(isFrozen),
     write(data): void {
       checkInputRoom(channel.pendingBytes, data);
       channel.write(data);
     },
-    discardPendingInput: () => channel.discardPending(),
+    discardPendingInput: () => void channel.takePending(),
+    takePendingInput: () => Buffer.concat(channel.takePending()),
     resize: ({ cols, rows }) => channel.tell("window-change", cols, rows, 0, 0),
     pause: () => channel.pause(),
     resume: () => channel.resume(),

@@ -3,6 +3,9 @@
 /** A number is a uint32, and text or bytes are a string with its length in front. */
 export type Field = number | boolean | string | Buffer;
 
+/** The shortest message of a channel: its length, the padding's, its type, and the channel. */
+const START_BYTES = 10;
+
 export function encode(...fields: Field[]): Buffer {
   return Buffer.concat(
     fields.flatMap((field) => {
@@ -52,15 +55,36 @@ export class Fields {
   }
 }
 
-/** Gives a listener for a stream's chunks, which calls `deliver` with each whole message. */
-export function splitMessages(deliver: (message: Fields) => void): (chunk: Buffer) => void {
-  let held: Buffer = Buffer.alloc(0);
-  return (chunk) => {
-    held = held.length === 0 ? chunk : Buffer.concat([held, chunk]);
-    while (held.length >= 4 && held.length >= 4 + held.readUInt32BE()) {
-      const message = held.subarray(4, 4 + held.readUInt32BE());
-      held = held.subarray(4 + message.length);
-      deliver(new Fields(message));
+/** Cuts a stream into its messages, each of which has its length in front. */
+export class Messages {
+  readonly #deliver: (message: Fields) => void;
+  #held: Buffer = Buffer.alloc(0);
+  #isStart: ((bytes: Buffer) => boolean) | undefined;
+
+  constructor(deliver: (message: Fields) => void) {
+    this.#deliver = deliver;
+  }
+
+  get isHolding(): boolean {
+    return this.#held.length > 0;
+  }
+
+  /** The stream may begin in the middle of a message. `isStart` knows the next by its first `START_BYTES`. */
+  resume(isStart: (bytes: Buffer) => boolean): void {
+    this.#isStart = isStart;
+  }
+
+  push(chunk: Buffer): void {
+    this.#held = this.#held.length === 0 ? chunk : Buffer.concat([this.#held, chunk]);
+    while (this.#isStart) {
+      if (this.#held.length < START_BYTES) return;
+      if (this.#isStart(this.#held)) this.#isStart = undefined;
+      else this.#held = this.#held.subarray(1);
     }
-  };
+    while (this.#held.length >= 4 && this.#held.length >= 4 + this.#held.readUInt32BE()) {
+      const message = this.#held.subarray(4, 4 + this.#held.readUInt32BE());
+      this.#held = this.#held.subarray(4 + message.length);
+      this.#deliver(new Fields(message));
+    }
+  }
 }

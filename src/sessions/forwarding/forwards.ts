@@ -56,6 +56,17 @@ export class Forwards {
     return { ...reply, address: forward.address, local: forward.local };
   }
 
+  portsOf(id: string): { port: number; local: number }[] {
+    return this.#of(id).map(({ port, local }) => ({ port, local }));
+  }
+
+  /** Opens a forward of an earlier sidecar again, at the same address. */
+  async reopen(session: Session, { port, local }: { port: number; local: number }): Promise<void> {
+    await this.#listen(session, port, local).catch((error: unknown) =>
+      this.#log.warn({ id: session.id, port, error: messageOf(error) }, "not forwarded"),
+    );
+  }
+
   describe(id: string): SessionInfo["forwards"] {
     const forwards = this.#of(id).map(({ port, address }) => ({ port, address }));
     return forwards.length > 0 ? forwards : undefined;

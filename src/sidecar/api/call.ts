@@ -1,19 +1,15 @@
 import { z } from "zod";
 import type { Policy } from "../../policy/gate.ts";
 import { TagentError } from "../../protocol/errors.ts";
-import {
-  type Call,
-  type CallOptions,
-  type Input,
-  OPERATIONS,
-  type OperationName,
-  type Reply,
-} from "../../protocol/operations.ts";
+import { type Call, type Input, OPERATIONS, type OperationName, type Reply } from "../../protocol/operations.ts";
 import { noteFailure } from "../failures.ts";
 import type { CoreServices } from "../services.ts";
 import { COMMANDS_OF } from "./policing.ts";
+import { carryOutOnce, type HandlerOptions } from "./repeats.ts";
 
-export type Handlers = { [Name in OperationName]: (input: Input<Name>, options: CallOptions) => Promise<Reply<Name>> };
+export type Handlers = {
+  [Name in OperationName]: (input: Input<Name>, options: HandlerOptions) => Promise<Reply<Name>>;
+};
 
 /** These work on what is on disk, so they go ahead even if the session's engine is down. */
 const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
@@ -22,11 +18,13 @@ const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
  * The one way into the native operations, for HTTP, MCP and the command line alike. It validates the input, waits for a
  * session of an earlier server to be restored, asks the command policy, and then runs the handler.
  */
-export function createCall(handlers: Handlers, policy: Policy, { registry, settings, log }: CoreServices): Call {
+export function createCall(handlers: Handlers, policy: Policy, services: CoreServices): Call {
+  const { registry, settings, log, succession } = services;
   return async (name, given, options = {}) => {
     const input = validate(OPERATIONS[name].input, given) as typeof given;
     const { id, join, secret } = input as { id?: string; join?: string; secret?: boolean };
     const { signal } = options;
+    if (succession?.restarting) await succession.restarting;
     try {
       if (name.startsWith("pty/")) {
         const recovery = registry.recover(id ?? join ?? "");
@@ -34,7 +32,9 @@ export function createCall(handlers: Handlers, policy: Policy, { registry, setti
       }
       const commands = settings.policy.enabled && COMMANDS_OF[name]?.(input, registry);
       if (commands) await policy.enforce(commands, { source: name, signal, secret });
-      return await handlers[name](input, options);
+      const reply = await carryOutOnce(registry, { name, id, options }, (more) => handlers[name](input, more));
+      if (name.startsWith("pty/")) succession?.noteHealthy();
+      return reply;
     } catch (error) {
       // A caller may cancel with any reason.
       throw signal?.aborted && error === signal.reason ? error : noteFailure(error, log, { operation: name });

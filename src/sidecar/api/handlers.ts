@@ -1,7 +1,7 @@
 import { StateDirectory } from "../../client/state.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
-import { sshRefused } from "../../protocol/errors.ts";
+import { sshRefused, TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { readOutput } from "../../sessions/output.ts";
@@ -11,11 +11,12 @@ import { packageVersion } from "../../settings/package.ts";
 import * as steps from "../../steps/verbs.ts";
 import type { CoreServices } from "../services.ts";
 import type { Handlers } from "./call.ts";
+import { startedEarlier } from "./repeats.ts";
 
 const ok = true;
 
 export function createHandlers(services: CoreServices, forSessions: SessionOptions): Handlers {
-  const { registry, places, lifecycle } = services;
+  const { registry, places, lifecycle, succession } = services;
   const toAnswer = (id: string): Session => {
     const session = registry.get(id);
     session.refuseFirstAnswer();
@@ -27,20 +28,24 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     shell: registry.find(id)?.entered,
   });
   return {
-    "pty/start": async (input, { signal, progress }) => {
+    "pty/start": async (input, { signal, progress, attempt }) => {
       if (input.ssh !== undefined && (services.access.hasUsers || forSessions.place)) throw sshRefused();
-      const { id, pid, rows, cols, shell } = (await registry.start(input, { ...forSessions, signal, progress })).info;
+      const session =
+        (await startedEarlier(registry, input, attempt)) ??
+        (await registry.start(input, { ...forSessions, signal, progress, attempt }));
+      succession?.settle();
+      const { id, pid, rows, cols, shell } = session.info;
       return { ok, id, pid, rows, cols, shell };
     },
-    "pty/run": (input, { signal }) => {
+    "pty/run": (input, call) => {
       checkCommandText(input.command);
-      return steps.run(registry.get(input.id), input, signal);
+      return steps.run(registry.get(input.id), input, call);
     },
-    "pty/enter": (input, { signal }) => steps.enter(registry.get(input.id), input, signal),
-    "pty/send": (input, { signal }) => steps.send(toAnswer(input.id), input, signal),
-    "pty/press": (input, { signal }) => steps.press(toAnswer(input.id), input, signal),
-    "pty/click": (input, { signal }) => steps.click(toAnswer(input.id), input, signal),
-    "pty/wait": (input, { signal }) => steps.wait(registry.get(input.id), input, signal),
+    "pty/enter": (input, call) => steps.enter(registry.get(input.id), input, call),
+    "pty/send": (input, call) => steps.send(toAnswer(input.id), input, call),
+    "pty/press": (input, call) => steps.press(toAnswer(input.id), input, call),
+    "pty/click": (input, call) => steps.click(toAnswer(input.id), input, call),
+    "pty/wait": (input, call) => steps.wait(registry.get(input.id), input, call),
     "pty/exec": ({ id, command }) => withShell(id, immediate.exec(registry.get(id), command)),
     "pty/write": ({ id, input }) => withShell(id, immediate.write(registry.get(id), input)),
     "pty/read": ({ id, wait_ms = 0 }, { signal }) => withShell(id, immediate.read(registry.get(id), wait_ms, signal)),
@@ -98,6 +103,10 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };
       await lifecycle.end(if_idle ? "shutdown" : "stop");
       return { ok, stopped: true };
+    },
+    "server/restart": async (input) => {
+      if (succession) return { ok, restarted: await succession.restart(input, registry, lifecycle) };
+      throw new TagentError("forbidden", "This server was started with `tagent serve`", "Restart it in that way.");
     },
   };
 }

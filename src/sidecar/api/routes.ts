@@ -1,5 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { type Input, OPERATIONS, type OperationName } from "../../protocol/operations.ts";
+import { ATTEMPT_HEADER, parseAttempt } from "../../protocol/survival.ts";
 import { callerGone, NDJSON, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
 
@@ -11,8 +12,9 @@ export function operationRoutes(app: FastifyInstance, services: Services): void 
     app.post(`/v1/${name}`, { config: { openApi } }, async (request, reply) => {
       const progress =
         request.headers.accept === NDJSON ? (text: string) => writeLine(reply, { progress: text }) : undefined;
+      const attempt = parseAttempt(request.headers[ATTEMPT_HEADER]);
       const result = await services
-        .call(name, (request.body ?? {}) as Input<typeof name>, { signal: callerGone(reply), progress })
+        .call(name, (request.body ?? {}) as Input<typeof name>, { signal: callerGone(reply), progress, attempt })
         .catch((error: unknown) => (reply.raw.headersSent ? requestError(error, reply) : Promise.reject(error)));
       if (!reply.raw.headersSent) return result;
       writeLine(reply, result);

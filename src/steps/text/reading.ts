@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { EventLog, LogCursor } from "../../log/event-log.ts";
 import type { CommandRecord } from "../../log/history.ts";
 import { Budget, type Budgeted } from "./budget.ts";
-import { type TextSink, Transcript } from "./transcript.ts";
+import { type Bookmark, type TextSink, Transcript } from "./transcript.ts";
 import type { Until } from "./until.ts";
 
 const transcripts = new WeakMap<CommandRecord, { afterSeq: number; transcript: Transcript }>();
@@ -15,6 +15,19 @@ export function transcriptOf(record: CommandRecord): Transcript {
     transcripts.set(record, entry);
   }
   return entry.transcript;
+}
+
+export function bookmarkOf(record: CommandRecord): Bookmark | undefined {
+  const entry = transcripts.get(record);
+  return entry?.afterSeq === record.after_seq ? entry.transcript.bookmark : undefined;
+}
+
+/** Brings a command's transcript to where it was under an earlier server. */
+export async function resumeAt(bookmark: Bookmark, record: CommandRecord, log: EventLog): Promise<void> {
+  const transcript = transcriptOf(record);
+  for await (const entries of log.read(record.after_seq, Math.min(bookmark.position, log.lastSeq)))
+    transcript.read(entries, () => {});
+  transcript.resume(bookmark);
 }
 
 /** One step's pass over the output of a command that no earlier step has returned. */

@@ -4,6 +4,7 @@ import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/out
 import { type Echo, EchoFilter, type Typed } from "./echo.ts";
 
 const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");
+const CRASH_NOTICE = Buffer.from("\r\n[… output may have been lost here: the server crashed …]\r\n");
 /** A longer last line is output that happens to lack its line end. */
 const MAX_PROMPT_LENGTH = 1000;
 
@@ -14,6 +15,13 @@ export type TextSink = (text: string, number: number) => void;
 interface Link {
   typed?: Typed & { afterSeq: number };
   next?: Link;
+}
+
+/** With the log, this is enough to make a transcript again. */
+export interface Bookmark {
+  position: number;
+  lastPrompt: string;
+  expected: NonNullable<Link["typed"]>[];
 }
 
 /**
@@ -43,6 +51,19 @@ export class Transcript {
     return this.#reader.list().cursor.text.slice(-MAX_PROMPT_LENGTH);
   }
 
+  get bookmark(): Bookmark {
+    const expected = [];
+    for (let { next } = this.#link; next?.typed; next = next.next) expected.push(next.typed);
+    return { position: this.position, lastPrompt: this.#lastPrompt, expected };
+  }
+
+  /** It has read up to the bookmark, and all of that counts as told. */
+  resume({ lastPrompt, expected }: Bookmark): void {
+    this.take(() => {}, { prompting: false });
+    this.#lastPrompt = lastPrompt;
+    for (const typed of expected) this.expect(typed, typed.afterSeq);
+  }
+
   fork(): Transcript {
     const copy = new Transcript(this.position, { rows: 1, cols: 1 });
     copy.#reader = this.#reader.clone();
@@ -67,7 +88,7 @@ export class Transcript {
       this.#takeInput();
       if (entry.type === "output") this.#reader.write(entry.data, onLine);
       if (entry.type === "resize") this.#reader.resize(entry, onLine);
-      if (entry.type === "gap") this.#reader.write(GAP_NOTICE, onLine);
+      if (entry.type === "gap") this.#reader.write(entry.crash ? CRASH_NOTICE : GAP_NOTICE, onLine);
       this.position = entry.seq;
     }
     this.#takeInput();

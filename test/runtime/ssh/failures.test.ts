@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { available } from "../../services/needs.ts";
 import { connect, TRANSPORTS } from "../../sidecar/mcp/fixture.ts";
+import { crash, processesOf } from "../../support/crash.ts";
 import { eventually } from "../../support/eventually.ts";
 import { end } from "../../support/server.ts";
 import { newUser, sharedUser, type User } from "../../support/tagent.ts";
@@ -122,6 +123,29 @@ describe.runIf(available("sshd"))("ssh", () => {
     expect(await owner.json("list")).toMatchObject([{ id, ssh: "box", recovery: "lost" }]);
     expect(await owner.json("stop", id)).toEqual({ ok: true });
     await isClean();
+  });
+
+  test("goes on with its processes through crashes and a restart, and still leaves nothing", async () => {
+    const owner = newUser({ env: through(box.config) });
+    const { id, run, send, wait } = await login(owner, box.config);
+    const joined = (await owner.json("start", "--join", id)).id;
+    await run(`kept=yes; ${DAEMON}`);
+    // The server refuses this forward's trial connection, which ssh remembers.
+    await owner.json("forward", id, "9");
+    await run("until [ -e /tmp/go ]; do seq 20000; done; rm /tmp/go; read a; echo $a; (exit 3)", "--until", "20000");
+    // In a flood, the sidecar dies in the middle of a message.
+    await crash(owner);
+    await owner.pty("run", joined, "true");
+    await crash(owner);
+    expect(await owner.pty("server", "restart")).toMatchObject({ status: 0 });
+    await owner.pty("run", joined, "touch /tmp/go");
+    expect(await wait("--timeout", "0")).toMatchObject({ state: "input", evidence: "kernel" });
+    expect(await send("fig")).toMatchObject({ exit_code: 3, output: "fig\n" });
+    expect(await run("echo $kept")).toMatchObject({ output: "yes\n" });
+    expect(await run("exit 7")).toMatchObject({ state: "exited", exit_code: 7 });
+    await owner.pty("server", "stop");
+    await isClean();
+    await eventually(() => expect(processesOf(owner)).toEqual([]));
   });
 
   describe("is refused", () => {

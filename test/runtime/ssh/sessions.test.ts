@@ -97,6 +97,7 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     expect(original).toContain(String(box.port));
     await user.json("start", "--join", first.id);
     expect((await user.pty("start", "--join", first.id)).stderr).toContain("MaxSessions");
+    await user.pty("server", "restart");
     await user.pty("stop", first.id);
     expect(await connection(second)).toBe(original);
   });

@@ -1,5 +1,5 @@
 import { attempt } from "../protocol/attempt.ts";
-import { readIfPresent } from "../settings/record-file.ts";
+import { readIfPresent } from "./record-file.ts";
 
 const PF_EXITING = 4;
 const SIGKILL_BIT = 256;
@@ -11,13 +11,18 @@ export interface ProcessIdentity {
   started: string;
 }
 
-export function thisProcess(): ProcessIdentity {
-  return { pid: process.pid, started: startTimeOf(process.pid) };
+export function identityOf(pid: number): ProcessIdentity {
+  return { pid, started: startTimeOf(pid) };
 }
 
 /** Whether that very process runs, as a user whom this one may signal. */
 export function isAlive({ pid, started }: ProcessIdentity): boolean {
   return pid > 0 && attempt(() => process.kill(pid, 0)) === true && startTimeOf(pid) === started;
+}
+
+/** Whether that very process is gone. One that has become another user's is not. */
+export function hasEnded(identity: ProcessIdentity): boolean {
+  return identity.started === "" ? !isAlive(identity) : startTimeOf(identity.pid) !== identity.started;
 }
 
 function startTimeOf(pid: number): string {

@@ -1,0 +1,31 @@
+// What an heir needs includes the nonces of marks and the secrets to blank out, and neither may lie on disk for a child
+// to find. So it is encrypted, with a key that exists only in the memory of the sidecar and its standby.
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { deserialize } from "node:v8";
+import { attempt } from "../../protocol/attempt.ts";
+import { SURVIVAL_FORMAT } from "../../protocol/survival.ts";
+
+const CIPHER = "aes-256-gcm";
+const BYTES = { key: 32, iv: 12, tag: 16 };
+
+export function newKey(): Buffer {
+  return randomBytes(BYTES.key);
+}
+
+/** `serialized` comes from `v8.serialize`, which keeps an object that appears twice one object. */
+export function seal(key: Buffer, serialized: Buffer): Buffer {
+  const iv = randomBytes(BYTES.iv);
+  const cipher = createCipheriv(CIPHER, key, iv);
+  const body = [cipher.update(serialized), cipher.final()];
+  return Buffer.concat([Buffer.of(SURVIVAL_FORMAT), iv, cipher.getAuthTag(), ...body]);
+}
+
+/** Undefined if it is damaged, of another format, or was sealed with another key. */
+export function unseal<Content>(key: Buffer, sealed: Buffer): Content | undefined {
+  if (sealed[0] !== SURVIVAL_FORMAT) return undefined;
+  const [tagAt, bodyAt] = [1 + BYTES.iv, 1 + BYTES.iv + BYTES.tag];
+  return attempt(() => {
+    const cipher = createDecipheriv(CIPHER, key, sealed.subarray(1, tagAt)).setAuthTag(sealed.subarray(tagAt, bodyAt));
+    return deserialize(Buffer.concat([cipher.update(sealed.subarray(bodyAt)), cipher.final()])) as Content;
+  });
+}

@@ -1,0 +1,97 @@
+// The standby is a small `sh` that holds the sidecar's terminals and its listening socket, and otherwise sleeps in a read
+// of a pipe. When the sidecar dies the pipe closes, and the standby starts the heir, which finds all descriptors under
+// their old numbers. Programs merely block on a full terminal meanwhile, and callers wait in the socket's queue.
+//
+// Descriptors cannot be added to a running process, so each change takes a new standby. For a moment there are two.
+// `standby.json` says which of them counts, and the other one's heir leaves at once.
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { serialize } from "node:v8";
+import type { StateDirectory } from "../client/state.ts";
+import { attempt } from "../protocol/attempt.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { openTerminals } from "../pty/launch.ts";
+import { seal } from "../sessions/survival/sealing.ts";
+import { descriptorsOf, type Legacy } from "../sessions/survival/survival.ts";
+import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
+import type { Settings } from "../settings/settings.ts";
+
+/** The heir's command is in variables, so that a search for the sidecar's command line does not find the standby too. */
+export const HEIR_VARIABLES = { node: "TAGENT_HEIR_NODE", main: "TAGENT_HEIR_MAIN" };
+
+/** An heir that is up kills this script, so the loop only repeats one that died while it started. */
+const SCRIPT = `read -r key; read -r _
+for _ in ${"try ".repeat(LIMITS.crashesInARow)}; do echo "$key" | "$${HEIR_VARIABLES.node}" "$${HEIR_VARIABLES.main}" && exit; done
+echo "tagent: the sidecar's heir does not start, so its sessions are lost" >&2`;
+
+/** What the standby is to start. */
+export interface Heir {
+  node: string;
+  main: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** What a sidecar tells its heir. */
+export interface Will {
+  /** All that the standby holds. */
+  descriptors: number[];
+  listener: number;
+  legacies: Map<string, Legacy>;
+  accessKey: string;
+  settings: Settings;
+  /** The sidecar made way on purpose. */
+  isRestart: boolean;
+}
+
+export class Standby {
+  readonly #state: StateDirectory;
+  readonly #key: Buffer;
+  readonly #onLost: () => void;
+  /** The child, or the standby that started this process. */
+  #current: ChildProcess | ProcessIdentity | undefined;
+
+  /** `onLost` is called if someone else ends the standby. */
+  constructor(state: StateDirectory, key: Buffer, parent: ProcessIdentity | undefined, onLost: () => void) {
+    this.#onLost = onLost;
+    this.#state = state;
+    this.#key = key;
+    this.#current = parent;
+  }
+
+  /** If this throws, the last standby stays. */
+  replace({ node, main, env }: Heir, will: Omit<Will, "descriptors">, crashes: number): void {
+    const held = [will.listener, ...openTerminals, ...[...will.legacies.values()].flatMap(descriptorsOf)];
+    const descriptors = [...new Set(held)];
+    const stdio: StdioOptions = Array.from({ length: Math.max(...descriptors) + 1 }, () => "ignore");
+    for (const fd of [1, 2, ...descriptors]) stdio[fd] = fd;
+    stdio[0] = "pipe";
+    const child = spawn("/bin/sh", ["-c", SCRIPT, "tagent-standby"], {
+      cwd: "/",
+      env: { ...env, [HEIR_VARIABLES.node]: node, [HEIR_VARIABLES.main]: main },
+      detached: true,
+      stdio,
+    }).on("error", () => {});
+    try {
+      if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
+      child.stdin?.on("error", () => {}).write(`${this.#key.toString("hex")}\n`);
+      const sealed = seal(this.#key, serialize({ ...will, descriptors }));
+      this.#state.recordStandby({ ...identityOf(child.pid), crashes, will: sealed.toString("base64") });
+    } catch (error) {
+      child.kill("SIGKILL");
+      throw error;
+    }
+    this.#endCurrent();
+    this.#current = child.on("exit", () => this.#current === child && this.#onLost());
+  }
+
+  dismiss(): void {
+    if (this.#current) this.#state.withdrawStandby();
+    this.#endCurrent();
+  }
+
+  #endCurrent(): void {
+    const current = this.#current;
+    this.#current = undefined;
+    if (current && "kill" in current) current.kill("SIGKILL");
+    else if (current && isAlive(current)) attempt(() => process.kill(current.pid, "SIGKILL"));
+  }
+}

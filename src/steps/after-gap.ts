@@ -1,0 +1,39 @@
+import type { Foreground } from "../runtime/processes/probe.ts";
+import type { HookedShell } from "../shell/stack.ts";
+import type { StepSession } from "./step-session.ts";
+
+// A crash can lose the very marks that told of a command's end, or of an entered shell's. The next input would then go to
+// a prompt that tagent takes for that command, perhaps on another machine. But a shell that wrote those marks has been at
+// its prompt ever since. So one look, before any call is let in, tells whether that has happened.
+
+/** For the output that has piled up meanwhile, which may hold the marks after all. */
+const CATCH_UP_MS = 300;
+/** The built-in commands with which a shell itself waits for input. */
+const READS = /\b(read|select|vared)\b/;
+
+export async function findLostEnds(session: StepSession): Promise<void> {
+  const { terminal, commands, watcher } = session;
+  if (!commands.turn && !commands.stack.entered) return;
+  const { markCount } = terminal;
+  const hasSpoken = (): boolean => markCount !== terminal.markCount;
+  // A far shell's lookout may be about to report.
+  if (!watcher.isFar && !(await shellInForeground(session))) return;
+  await terminal.bell.until(hasSpoken, CATCH_UP_MS);
+  const shell = await shellInForeground(session);
+  if (!shell || hasSpoken()) return;
+  if (shell.nonce !== commands.stack.top.nonce) return commands.noteReturnTo(shell);
+  if (!(await watcher.awaitReading(CATCH_UP_MS, hasSpoken))) return;
+  // A line editor turns line mode off, while most of a script's questions leave it on.
+  const mayAsk =
+    READS.test(commands.active?.text ?? "") || (shell.handOver === "key" && (await watcher.modes())?.canonical);
+  if (!mayAsk && !hasSpoken()) commands.notePrompt();
+}
+
+/** The hooked shell that has the keyboard itself, rather than one of its commands. */
+async function shellInForeground({ tty, watcher, commands: { stack } }: StepSession): Promise<HookedShell | undefined> {
+  const pidsOf = (seen: Foreground | undefined): number[] => (seen ? [seen.process.pid, ...pidsOf(seen.far)] : []);
+  const near = pidsOf(await tty.probe.look());
+  const found = stack.all.findLast(({ pid = 0, roundTripMs }) => roundTripMs === undefined && near.includes(pid));
+  if (found || !watcher.isFar) return found;
+  return (await watcher.look())?.process.pid === stack.top.pid ? stack.top : undefined;
+}
