@@ -1,6 +1,7 @@
 import type { Foreground } from "../runtime/processes/probe.ts";
 import type { HookedShell } from "../shell/stack.ts";
 import type { StepSession } from "./step-session.ts";
+import { asks } from "./verdict/cues.ts";
 
 // A crash can lose the very marks that told of a command's end, or of an entered shell's. The next input would then go to
 // a prompt that tagent takes for that command, perhaps on another machine. But a shell that wrote those marks has been at
@@ -24,16 +25,23 @@ export async function findLostEnds(session: StepSession): Promise<void> {
   if (shell.nonce !== commands.stack.top.nonce) return commands.noteReturnTo(shell);
   if (!(await watcher.awaitReading(CATCH_UP_MS, hasSpoken))) return;
   // A line editor turns line mode off, while most of a script's questions leave it on.
-  const mayAsk =
-    READS.test(commands.active?.text ?? "") || (shell.handOver === "key" && (await watcher.modes())?.canonical);
-  if (!mayAsk && !hasSpoken()) commands.notePrompt();
+  const hasEditor = shell.pid === undefined ? shell.dialect !== "sh" : shell.handOver === "key";
+  const isInLineMode = hasEditor && (await watcher.modes())?.canonical;
+  const { active } = commands;
+  const mayAsk = active ? READS.test(active.text) : asks(terminal.screen.frame().beforeCursor);
+  if (isInLineMode || mayAsk || hasSpoken()) return;
+  // It was the first prompt, which tells the shell's pid.
+  if (shell.pid === undefined) commands.mark({ kind: "prompt", payload: `${session.tty.leader};none;` });
+  commands.notePrompt();
 }
 
 /** The hooked shell that has the keyboard itself, rather than one of its commands. */
 async function shellInForeground({ tty, watcher, commands: { stack } }: StepSession): Promise<HookedShell | undefined> {
   const pidsOf = (seen: Foreground | undefined): number[] => (seen ? [seen.process.pid, ...pidsOf(seen.far)] : []);
   const near = pidsOf(await tty.probe.look());
-  const found = stack.all.findLast(({ pid = 0, roundTripMs }) => roundTripMs === undefined && near.includes(pid));
+  const found = stack.all.findLast(
+    ({ pid, roundTripMs, entered }) => roundTripMs === undefined && near.includes(pid ?? (entered ? 0 : tty.leader)),
+  );
   if (found || !watcher.isFar) return found;
   return (await watcher.look())?.process.pid === stack.top.pid ? stack.top : undefined;
 }

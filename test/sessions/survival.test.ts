@@ -152,12 +152,13 @@ describe("after kill -9 of the sidecar", () => {
 
   describe("when the marks of an end are lost", () => {
     /** Its sidecar dies after it has read all output from `LOSE` to the next prompt, and has dealt with none of it. */
-    async function unlucky() {
+    async function unlucky(startup = "") {
       const user = newUser();
       const preload = user.writeFile("lose.cjs", LOSE_OUTPUT);
       const { root, entry } = install(user);
       appendFileSync(join(root, "bin/load-bundle.cjs"), `require(${JSON.stringify(preload)});`);
       await user.tagent(["pty", "server", "start"], { entry });
+      user.writeFile(".bashrc", startup);
       return session(user, "--shell", "bash");
     }
 
@@ -170,6 +171,11 @@ describe("after kill -9 of the sidecar", () => {
       });
       await send("true");
       expect((await history()).commands.map(({ exit_code }) => exit_code)).toEqual([null, 0]);
+    });
+
+    test("a shell whose first prompt they were still takes commands", async () => {
+      const { run } = await unlucky("until [ -e state/standby.json ]; do sleep 0.01; done; echo LOSE");
+      expect(await run("echo alive")).toMatchObject({ exit_code: 0, output: "alive\n" });
     });
 
     test("an entered shell is known to have ended", async () => {

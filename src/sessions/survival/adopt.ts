@@ -55,7 +55,7 @@ export async function adopt(stored: StoredSession, runtime: Runtime, adoption: A
   if (!channel && !ending) terminal.channel.kill("SIGKILL");
   if (state.unsentInput) terminal.write(state.unsentInput);
   else if (state.hasPendingInput) terminal.show(INPUT_LOST);
-  if (wasHolding && session.shells?.isHooked) {
+  if (wasHolding && session.shells) {
     await unlessSilent(runtime.system, findLostEnds(session)).catch(() => {});
     session.checkpoint.save();
   }
