@@ -45,7 +45,7 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
 export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
-    reply.shell_ended && `the entered shell has ended${reply.shell ? "" : ", so this is the session's own"}`,
+    reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
     reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
     reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
     reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",

@@ -46,7 +46,9 @@ export class Intake {
     const destroy = socket.destroy.bind(socket);
     socket.destroy = (error): Socket => {
       if (errnoOf(error) !== "ENOBUFS") return destroy(error);
-      if (!this.#read(TURN_BYTES, FULL_READ_BYTES)) this.close();
+      // A stream that is paused just after it was resumed starts to read again by itself.
+      if (this.#pauses.size > 0) socket.pause();
+      else if (!this.#read(TURN_BYTES, FULL_READ_BYTES)) this.close();
       return socket;
     };
     // The stream takes a hang-up for the end while the kernel still has output.

@@ -17,6 +17,8 @@ import type { HookedShell, ShellStack } from "./stack.ts";
 // When a shell is entered, the command that opened it is set aside. Steps count it as ended, but its record stays open
 // until the shell below reports its exit code.
 
+const LEAVES_SHELL = /^\s*(exit|logout)\b[^\n;&|]*$/;
+
 /** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
 export interface Turn {
   /** It reads no more. For a command that comes a moment before `ended`, since a prompt hook may run in between. */
@@ -44,6 +46,8 @@ export interface Command extends Turn {
   mayBeAnswer?: boolean;
   /** It left input unread, which has been thrown away. */
   leftInputUnread?: boolean;
+  /** The entered shell in which it ran has ended, and the command that had opened that shell gave this code. */
+  shellExitCode?: number | null;
   /** A crash may have lost some of its output and marks. */
   hasGap?: boolean;
   /** A step has told its caller of its end. */
@@ -169,16 +173,18 @@ export class Commands {
   /** The earlier server died while it read. It may have acted on marks that the state does not show, and lost others. */
   inheritGap(latest: CommandRecord | undefined): void {
     const active = this.#active;
-    if (latest && latest.id >= (active?.record?.id ?? (this.#last?.record?.id ?? 0) + 1)) {
-      const command = active ?? this.#create("typed", latest.command, true);
+    if (latest && latest.id > (this.#last?.record?.id ?? 0)) {
+      const command = active && !active.record ? active : this.#create("typed", latest.command, true);
       this.#last = Object.assign(command, { record: latest, confirmed: true });
-      if (latest.duration_ms !== null) {
-        command.ended = command.isOver = true;
-        this.#active = undefined;
-      }
+    }
+    const command = this.#active;
+    if (command?.record && command.record.id === latest?.id && latest.duration_ms !== null) {
+      Object.assign(command.record, latest);
+      command.ended = command.isOver = true;
+      this.#active = this.#endStatus = undefined;
     }
     // Its start mark may be among the lost, and then it must not be said that it never ran.
-    else if (active?.source === "run") this.#begin(active);
+    if (this.#active?.source === "run") this.#begin(this.#active);
     if (this.#active) this.#active.hasGap = true;
     this.#parts.log.append({ type: "gap", missed: 1, crash: true });
   }
@@ -296,10 +302,15 @@ export class Commands {
 
   /** Ends the active command, if there is one. */
   finish(exitCode: number | null): void {
-    const ended = new Set([this.#active, this.#endedOpener]);
+    const [active, opener] = [this.#active, this.#endedOpener];
     this.#active = this.#endedOpener = this.#endStatus = undefined;
     this.line.reset();
-    for (const command of ended) if (command) this.#close(command, exitCode);
+    if (active && active !== opener) {
+      if (opener) active.shellExitCode = exitCode;
+      // A command whose shell has ended under it was cut off, and may even still be running there.
+      this.#close(active, opener && !LEAVES_SHELL.test(active.text) ? null : exitCode);
+    }
+    if (opener) this.#close(opener, exitCode);
   }
 
   /** The session's program has ended, and every shell with it. */

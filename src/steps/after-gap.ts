@@ -9,8 +9,8 @@ import { asks } from "./verdict/cues.ts";
 
 /** For the output that has piled up meanwhile, which may hold the marks after all. */
 const CATCH_UP_MS = 300;
-/** The built-in commands with which a shell itself waits for input. */
-const READS = /\b(read|select|vared)\b/;
+/** The built-in commands with which a shell itself waits for input, and those of them that leave line mode to do so. */
+const READS = { any: /\b(read|select|vared)\b/, raw: /\bvared\b|\bread\b.*\s-\w*[deknNq]/ };
 
 export async function findLostEnds(session: StepSession): Promise<void> {
   const { terminal, commands, watcher } = session;
@@ -28,7 +28,9 @@ export async function findLostEnds(session: StepSession): Promise<void> {
   const hasEditor = shell.pid === undefined ? shell.dialect !== "sh" : shell.handOver === "key";
   const isInLineMode = hasEditor && (await watcher.modes())?.canonical;
   const { active } = commands;
-  const mayAsk = active ? READS.test(active.text) : asks(terminal.screen.frame().beforeCursor);
+  const mayAsk = active
+    ? (hasEditor && shell.dialect !== "fish" ? READS.raw : READS.any).test(active.text)
+    : asks(terminal.screen.frame().beforeCursor);
   if (isInLineMode || mayAsk || hasSpoken()) return;
   // It was the first prompt, which tells the shell's pid.
   if (shell.pid === undefined) commands.mark({ kind: "prompt", payload: `${session.tty.leader};none;` });

@@ -72,7 +72,9 @@ async function workingDirectory({ system, leader }: Tty, { process }: Foreground
 }
 
 /** A command that has opened an entered shell has done its part, although it is still running. */
-function exitCodeOf({ subject }: Step): number | null | undefined {
+function exitCodeOf({ subject, shell, session }: Step): number | null | undefined {
+  const hasShellEnded = session.commands.stack.hasLost(shell);
+  if (hasShellEnded && subject?.shellExitCode !== undefined) return subject.shellExitCode;
   return subject?.record?.duration_ms === null ? 0 : subject?.record?.exit_code;
 }
 

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { StepReply } from "../protocol/operations.ts";
 import type { Turn } from "../shell/commands.ts";
-import { askWatcher, awaitPrompt } from "./standing.ts";
+import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";
 import { checkStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";
 
@@ -136,6 +136,8 @@ class Wait {
     this.#lookedAt = performance.now();
     if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;
-    return verdict && { state: "input", evidence: verdict.evidence, turn };
+    // After a gap, what reads may be the shell's prompt.
+    const isInDoubt = session.commands.active?.hasGap && isHookedShell(session, verdict?.foreground);
+    return verdict && { state: "input", evidence: isInDoubt ? "quiet" : verdict.evidence, turn };
   }
 }

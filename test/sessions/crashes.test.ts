@@ -38,7 +38,7 @@ test("no reply is wrong, nothing is typed twice, and no process is left", {
       return false;
     }
     expect(reply.state, JSON.stringify(reply)).toBe("done");
-    if (!reply.output.includes(GAP)) expect(reply).toMatchObject(truth);
+    if (!reply.output.includes(GAP)) expect(reply, JSON.stringify(reply).slice(0, 500)).toMatchObject(truth);
     else {
       tally.gaps++;
       expect([truth.exit_code, null]).toContain(reply.exit_code);

@@ -185,6 +185,17 @@ describe("after kill -9 of the sidecar", () => {
     });
   });
 
+  test("what is printed while there is no sidecar is drawn after what came before", async () => {
+    const { user, run, wait, screen } = await session();
+    await run(`echo before; ${UNTIL_GO}; echo after; touch printed; read a`, "--until", "before");
+    process.kill(user.server.pid, "SIGSTOP");
+    user.writeFile("go", "");
+    await appears(user, "printed");
+    await crash(user);
+    expect(await wait()).toMatchObject({ state: "input", output: "after\n" });
+    expect((await screen()).screen).toMatch(/\nbefore\nafter$/);
+  });
+
   test("a standby that is killed is replaced", async () => {
     const { user, run } = await session();
     const standby = standbyOf(user);

@@ -52,6 +52,14 @@ describe.runIf(available("sshd", "zsh", "fish", "dash", "tcsh", "sudo", "python3
     expect((await user.pty("cp", `${id}:/etc/hosts`, "hosts")).stderr).toContain("entered shell on box");
   });
 
+  test("a command whose link is ended under it has no exit code", async () => {
+    const { user, id, run, history } = await entered();
+    await run("echo ready; sleep 999", "--until", "ready");
+    await user.pty("signal", id, "KILL");
+    const codes = async () => (await history()).commands.map(({ exit_code }) => exit_code);
+    await eventually(async () => expect(await codes()).toEqual([137, null]));
+  });
+
   test("a password is asked for first, and sudo nests", async () => {
     const { user, id, run } = await shellWith("bash", "");
     const answer = async () =>
@@ -101,7 +109,7 @@ describe.runIf(available("sshd", "zsh", "fish", "dash", "tcsh", "sudo", "python3
     link.drop();
     await eventually(async () => expect((await screen()).shell).toBeUndefined());
     expect(await wait()).toMatchObject({ code: "shell_ended" });
-    expect(await run("true")).toMatchObject({ exit_code: 0, previous: { exit_code: 255 } });
+    expect(await run("true")).toMatchObject({ exit_code: 0, previous: { exit_code: null } });
     expect(existsSync(join(user.home, "ran"))).toBe(false);
   });
 });
