@@ -1,8 +1,11 @@
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import type { PtyChannel } from "../../src/pty/channel.ts";
 import { forked } from "../../src/pty/process.ts";
+import { eventually } from "../support/eventually.ts";
 import { newUser } from "../support/tagent.ts";
 
 /** More than one read of a terminal returns, and little enough for the kernel to hold with nobody reading. */
@@ -27,11 +30,23 @@ function start(script: string, cwd: string) {
 test("no output is lost when a program exits while its terminal is paused", async () => {
   const user = newUser();
   const { child, received } = start(`${awaitFile("paused")}; ${PRINT}`, user.home);
-  // Reading starts a moment later, and would undo an earlier pause.
-  await nextTurn();
   child.pause();
   user.writeFile("paused", "");
   expect(await received).toBe(BYTES);
+});
+
+test("a terminal that is frozen at once gives nothing until it thaws", async () => {
+  const { home } = newUser();
+  const chunks: Buffer[] = [];
+  const launch = { argv: ["sh", "-c", "echo early; : >printed; read a"], env: {}, cwd: home };
+  const child = forked(launch, { cols: 80, rows: 24 })({ data: (chunk) => chunks.push(chunk), exit: () => {} });
+  child.freeze(true);
+  await eventually(() => expect(existsSync(join(home, "printed"))).toBe(true));
+  await nextTurn();
+  expect(chunks).toEqual([]);
+  child.freeze(false);
+  await eventually(() => expect(String(Buffer.concat(chunks))).toBe("early\r\n"));
+  child.kill("SIGKILL");
 });
 
 test("no output is lost when a program hangs up before the first read", async () => {
