@@ -100,7 +100,7 @@ export const LATENCY = [
   {
     work: "Warm `screen`",
     against: "tmux `capture-pane`",
-    target: 1.5,
+    target: 1.3,
     measure: (rig) => bothShells(rig).then(() => paired(rig, 300, "tagent pty screen bench", "tmux capture-pane -p")),
   },
   {

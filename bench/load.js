@@ -51,7 +51,7 @@ export const LOAD = [
   {
     work: "A 43 MB coloured log through `run`, all of it kept",
     against: "tmux",
-    target: 1,
+    target: 0.7,
     async measure(rig) {
       const lines = writeLog(rig);
       await bothShells(rig);

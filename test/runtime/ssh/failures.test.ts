@@ -132,7 +132,7 @@ describe.runIf(available("sshd"))("ssh", () => {
     await run(`kept=yes; ${DAEMON}`);
     // The server refuses this forward's trial connection, which ssh remembers.
     await owner.json("forward", id, "9");
-    await run("until [ -e /tmp/go ]; do seq 20000; done; rm /tmp/go; read a; echo $a; (exit 3)", "--until", "20000");
+    await run("until [ -e /tmp/go ]; do seq 20000; done; rm /tmp/go; head -n 1; (exit 3)", "--until", "20000");
     // In a flood, the sidecar dies in the middle of a message.
     await crash(owner);
     await owner.pty("run", joined, "true");
