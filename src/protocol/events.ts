@@ -9,7 +9,7 @@ export const terminalEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("resize"), ...stamp, rows: z.int(), cols: z.int() }),
   z.object({ type: z.literal("command"), ...stamp, id: z.int(), command: z.string() }),
   z.object({ type: z.literal("done"), ...stamp, id: z.int(), exit_code: z.int().nullable() }),
-  z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int().nullable() }),
+  z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int() }),
   z.object({ type: z.literal("restored"), ...stamp }).describe("The server restarted: same files, fresh shell"),
   z
     .object({ type: z.literal("lost"), ...stamp, reason: z.string().optional() })

@@ -43,6 +43,8 @@ export interface Will {
 }
 
 export class Standby {
+  /** Resolves when the last standby has let go of its descriptors. */
+  released: Promise<unknown> | undefined;
   readonly #state: StateDirectory;
   readonly #key: Buffer;
   readonly #onLost: () => void;
@@ -91,7 +93,8 @@ export class Standby {
   #endCurrent(): void {
     const current = this.#current;
     this.#current = undefined;
-    if (current && "kill" in current) current.kill("SIGKILL");
-    else if (current && isAlive(current)) attempt(() => process.kill(current.pid, "SIGKILL"));
+    if (!current) return;
+    if (!("kill" in current)) attempt(() => isAlive(current) && process.kill(current.pid, "SIGKILL"));
+    else if (current.kill("SIGKILL")) this.released = new Promise((resolve) => current.once("exit", resolve));
   }
 }

@@ -99,8 +99,9 @@ export class Succession {
   }
 
   /** Makes a change that is due now, since a caller is about to rely on it. */
-  settle(): void {
+  async settle(): Promise<void> {
     if (this.#timer) this.#update();
+    await this.#standby.released;
   }
 
   noteHealthy(): void {
@@ -147,7 +148,6 @@ export class Succession {
       throw error;
     }
     survival.isHandingOver = true;
-    this.settle();
     await lifecycle.end("shutdown");
     this.#standby.replace(heir, { ...server, legacies: survival.legacies, isRestart: true }, 0);
     return true;

@@ -130,6 +130,7 @@ describe("after kill -9 of the sidecar", () => {
     user.writeFile("go", "");
     expect(await reply).toMatchObject({ state: "exited", exit_code: null });
     expect(await user.pty("wait", id)).toMatchObject({ status: 1, stderr: expect.stringContaining("not known") });
+    expect((await user.pty("follow", id)).stderr).toContain("program has ended");
   });
 
   test("a session that had exited keeps its code and its screen", async () => {

@@ -54,6 +54,12 @@ export function eventRoutes(app: FastifyInstance, { registry, cluster, lifecycle
 }
 
 function onTheWire(entry: LogEntry): TerminalEvent[] {
+  if (entry.type === "exit") {
+    // Clients count on an `exit` having its code.
+    const { exit_code, seq, time } = entry;
+    const reason = "The session's program has ended, with a code that only an earlier server could have learned";
+    return [exit_code === null ? { type: "lost", seq, time, reason } : { ...entry, exit_code }];
+  }
   if (entry.type === "job_output") return [];
   if (entry.type !== "output") return [entry];
   return [{ type: "output", seq: entry.seq, time: entry.time, text: entry.data.toString() }];

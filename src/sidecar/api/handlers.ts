@@ -33,7 +33,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       const session =
         (await startedEarlier(registry, input, attempt)) ??
         (await registry.start(input, { ...forSessions, signal, progress, attempt }));
-      succession?.settle();
+      await succession?.settle();
       const { id, pid, rows, cols, shell } = session.info;
       return { ok, id, pid, rows, cols, shell };
     },
@@ -74,7 +74,10 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       return withShell(id, { ok, commands });
     },
     "pty/stop": async ({ id }) => {
-      return { ok, warning: await registry.discard(id) };
+      const warning = await registry.discard(id);
+      // The terminal is free only when the standby has let go of it too.
+      await succession?.settle();
+      return { ok, warning };
     },
     "pty/list": async () => {
       await Promise.all(registry.list().map((session) => session.refreshActivity()));

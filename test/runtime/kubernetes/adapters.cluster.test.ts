@@ -55,6 +55,6 @@ test("a signal reaches the foreground job, and the server has no process for the
   await user.json("run", id, "sh -c 'echo started; exec sleep 600'", "--until=started");
   await user.pty("signal", id, "TERM");
   expect(await user.json("wait", id)).toMatchObject({ state: "done", exit_code: 143 });
-  const children = await user.tagent(["-P", String(user.server.pid)], { entry: ["pgrep"] });
-  expect(children).toMatchObject({ status: 1, stdout: "" });
+  const children = await user.tagent(["-a", "-P", String(user.server.pid)], { entry: ["pgrep"] });
+  expect(children.stdout.trim().split("\n")).toEqual([expect.stringContaining("tagent-standby")]);
 });

@@ -78,7 +78,8 @@ describe.each(byPlace({ host: ["local"], container: ["docker"], pod: ["kubernete
 
     it("ends a command at its timeout although its reader has stalled", async () => {
       const command = "base64 /dev/zero";
-      const { body } = await request("/execute/stream", { command, timeout: 1 });
+      // Without a reader, fetch cancels the stream as soon as its response has been collected.
+      const body = (await request("/execute/stream", { command, timeout: 1 })).body.getReader();
       await eventually(() => expect(logged()).toContainEqual(expect.objectContaining({ command, outcome: "timeout" })));
       await body.cancel();
     });
