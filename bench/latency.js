@@ -104,6 +104,18 @@ export const LATENCY = [
     measure: (rig) => bothShells(rig).then(() => paired(rig, 300, "tagent pty screen bench", "tmux capture-pane -p")),
   },
   {
+    work: "bash's floor: a script that only sends one request and reads one line",
+    against: "tmux `capture-pane`",
+    async measure(rig) {
+      await bothShells(rig);
+      const { host } = new URL(rig.address.url);
+      const request = String.raw`printf "GET /health HTTP/1.0\r\nHost: ${host}\r\n\r\n"`;
+      const script = `#!/bin/bash\nexec 3<>/dev/tcp/${host.replace(":", "/")}; ${request} >&3; read -r <&3`;
+      await rig.bash(`echo '${script}' >floor; chmod +x floor`);
+      return paired(rig, 300, "./floor", "tmux capture-pane -p");
+    },
+  },
+  {
     work: "Warm `run 'echo hi'`",
     against: "tmux's three calls",
     target: 0.8,
