@@ -63,8 +63,8 @@ export class Client {
     return new Terminal(idOrName, this.#sidecar, this.#caller.cwd);
   }
 
-  async list({ signal }: Abortable = {}): Promise<SessionInfo[]> {
-    return (await this.call("pty/list", {}, { signal })).sessions;
+  async list({ signal, all }: Input<"pty/list"> & Abortable = {}): Promise<SessionInfo[]> {
+    return (await this.call("pty/list", { all }, { signal })).sessions;
   }
 
   /** Describes the server. `runtime` is where this caller's sessions run unless they say otherwise. */

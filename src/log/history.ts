@@ -30,6 +30,7 @@ export class History {
   #latest: CommandRecord | undefined;
   /** Of the last command to start. One that has opened an entered shell is written again after later ones. */
   #lastId: number | undefined;
+  #lastExitCode: Promise<number | null> | undefined;
 
   constructor(directory: string, logBytes: number) {
     this.#path = join(directory, "commands.jsonl");
@@ -40,6 +41,7 @@ export class History {
   record(command: CommandRecord): void {
     this.#latest = command;
     if (command.last_seq === undefined) this.#lastId = command.id;
+    if (command.duration_ms !== null) this.#lastExitCode = Promise.resolve(command.exit_code);
     try {
       // The line break comes first, so that a torn line spoils no other.
       const line = Buffer.from(`\n${JSON.stringify({ version: VERSION, ...command })}`);
@@ -64,6 +66,15 @@ export class History {
       if (id === undefined ? command.id >= (found?.id ?? 0) : command.id === id) found = command;
     }
     return found;
+  }
+
+  /** Of the last command that has ended. Null if there is none, or if nobody saw its code. */
+  lastExitCode(): Promise<number | null> {
+    this.#lastExitCode ??= this.list().then(
+      (commands) => commands.findLast(({ duration_ms }) => duration_ms !== null)?.exit_code ?? null,
+      () => null,
+    );
+    return this.#lastExitCode;
   }
 
   /** The latest commands, oldest first. */

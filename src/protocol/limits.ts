@@ -38,6 +38,8 @@ export const LIMITS = {
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
+  /** The lines that `output` shows on each side of a match. */
+  contextLines: 1000,
   /** A longer line of output is continued on the next. */
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */

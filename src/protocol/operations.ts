@@ -126,6 +126,15 @@ const sessionInfo = z.object({
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
   lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
+  // These are optional because a server of the first release, which a client may still meet, sends none of them.
+  state: z
+    .enum(["idle", "running", "input", "exited", "stopped", "lost"])
+    .optional()
+    .describe("`lost` has no terminal, for good or until its place is back: see `recovery`"),
+  prompt: z.string().optional().describe("For `input`, as in a step's reply"),
+  fullscreen: z.boolean().optional().describe("For `input`: what waits is a full-screen program"),
+  live_cwd: z.string().optional().describe("The directory now; `cwd` is the one that it started in"),
+  last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
 
@@ -300,6 +309,10 @@ export const OPERATIONS = {
       from: z.int().min(1).optional().describe("First line, from 1"),
       to: z.int().min(1).optional().describe("Last line"),
       grep: z.string().optional().describe("Only lines that match this regex"),
+      ignore_case: z.boolean().optional(),
+      context: count.max(LIMITS.contextLines).optional().describe("Also this many lines around each match"),
+      line_numbers: z.boolean().optional().describe("As grep -n: 51:match, 50-context"),
+      last_match: count.optional().describe("Only as `next` gives it"),
       head: count.optional(),
       tail: count.optional(),
       max_bytes: z.int().min(1).max(LIMITS.outputPageBytes).optional().describe("Size of one page"),
@@ -310,9 +323,15 @@ export const OPERATIONS = {
       total_lines: count,
       dropped: z.boolean().optional().describe("The log no longer holds all of this command's output"),
       next: z
-        .object({ command: z.int(), from: z.int(), to: z.int().optional(), head: z.int().optional() })
+        .object({
+          command: z.int(),
+          from: z.int(),
+          to: z.int().optional(),
+          head: z.int().optional(),
+          last_match: z.int().optional(),
+        })
         .optional()
-        .describe("There is more: ask again with these and the same grep"),
+        .describe("There is more: ask again with these and the same grep, ignore_case, context and line_numbers"),
     }),
   ),
   "pty/history": operation("List a session's commands", { id }, z.object({ ...here, commands: z.array(commandInfo) })),
@@ -345,7 +364,11 @@ export const OPERATIONS = {
     { id },
     z.object({ ok, warning: z.string().optional().describe("Its machine was out of reach") }),
   ),
-  "pty/list": operation("List the sessions", {}, z.object({ ok, sessions: z.array(sessionInfo) })),
+  "pty/list": operation(
+    "List the sessions",
+    { all: z.boolean().optional().describe("Also the stopped ones") },
+    z.object({ ok, sessions: z.array(sessionInfo) }),
+  ),
   "stream/ticket": operation(
     "Get a short-lived ticket that opens one session's streams and nothing else",
     { id },

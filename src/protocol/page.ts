@@ -15,9 +15,7 @@ export const LINK_FRAGMENT = "#/sign-in/";
 export const PROOF_HEADER = "tagent-proof";
 
 export interface SessionOverview extends SessionInfo {
-  state: "idle" | "running" | "input" | "exited";
-  /** For `input`: the cursor's line. */
-  prompt?: string;
+  state: NonNullable<SessionInfo["state"]>;
   /** A person has control. */
   controlled: boolean;
   /** Changes whenever the session's history does. */

@@ -6,14 +6,13 @@
 import type { Claim, Hold } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { TagentError } from "../protocol/errors.ts";
-import type { SessionInfo } from "../protocol/operations.ts";
 import { isLogin, runsConfined } from "../runtime/kinds.ts";
-import { leftBehind, strays } from "./end-processes.ts";
+import { leftBehind, strays } from "./ending.ts";
 import { closeInterrupted } from "./relaunch.ts";
 import type { SessionRecord, Store, StoredSession } from "./store.ts";
 import type { Legacy, Survival } from "./survival/survival.ts";
 
-const UNREADABLE = "Its record is damaged, or from a newer tagent";
+export const UNREADABLE = "Its record is damaged, or from a newer tagent";
 
 export interface RecoveryListener {
   /** The session's terminal is still open. If this gives true, the hold is the listener's. */
@@ -132,29 +131,6 @@ export class Recovery {
       await release();
     }
   }
-}
-
-export function describeSurvivor(record: SessionRecord): SessionInfo {
-  const { id, name, shell, cwd, rows, cols, started_at, runtime, lost } = record;
-  return {
-    id,
-    pid: 0,
-    shell,
-    cwd,
-    rows,
-    cols,
-    started_at,
-    last_activity: started_at,
-    app_active: false,
-    exited: lost === true,
-    exit_code: null,
-    name,
-    container: runtime.container,
-    image: runtime.image,
-    ssh: runtime.destination,
-    recovery: lost ? "lost" : "pending",
-    lost_reason: record.unreadable ? UNREADABLE : record.lost_reason,
-  };
 }
 
 /** Why a survivor cannot be typed into. */

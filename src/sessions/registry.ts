@@ -10,26 +10,24 @@ import type { Places } from "../places/places.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { CallOptions, Input, SessionInfo } from "../protocol/operations.ts";
+import type { CallOptions, Input } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
-import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { runsConfined } from "../runtime/kinds.ts";
-import { unlessSilent } from "../runtime/silence.ts";
 import type { Settings } from "../settings/settings.ts";
 import { requireRoom } from "./admission.ts";
 import { choosePlace } from "./choose-place.ts";
-import { endProcesses } from "./end-processes.ts";
+import { endSession, hangUp } from "./ending.ts";
+import { launchNew } from "./first-launch.ts";
 import { Forwards } from "./forwarding/forwards.ts";
-import { awaitReady, chooseProgram, launch } from "./launch.ts";
-import { describeSurvivor, Recovery, type RecoveryListener, unusable } from "./recovery.ts";
-import { keepVariables, relaunch, renew } from "./relaunch.ts";
+import { whenIdle } from "./idle.ts";
+import { awaitReady } from "./launch.ts";
+import { Recovery, type RecoveryListener, unusable } from "./recovery.ts";
+import { relaunch, renew } from "./relaunch.ts";
 import { Sweeper } from "./retention.ts";
 import type { Session } from "./session.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 import type { Forwarded, Survival } from "./survival/survival.ts";
 
-const EXIT_TIMEOUT_MS = 2000;
 const AFTER_STOPS_MS = 1000;
 
 /** For this long after a restart, a list waits for the sessions that are being restored. */
@@ -52,7 +50,7 @@ export interface SessionOptions extends CallOptions {
 interface LiveSession {
   session: Session;
   hold: Hold;
-  idleTimer?: NodeJS.Timeout;
+  endIdleWatch?: () => void;
   /** Replaces `session`, whose link was lost. */
   renewal?: Promise<void>;
 }
@@ -126,13 +124,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await entry?.renewal;
   }
 
-  /** The live sessions and those without a terminal, oldest first. */
-  async describe(): Promise<SessionInfo[]> {
+  /** The sessions of an earlier server that have no terminal: lost ones, and those that wait for their place. */
+  async survivors(): Promise<SessionRecord[]> {
     await this.#recovered;
-    const waiting = this.#recovery.records().filter(({ id }) => !this.#sessions.has(id));
-    const live = this.list().map(({ id, info }) => ({ ...info, forwards: this.forwards.describe(id) }));
-    const all = [...live, ...waiting.map(describeSurvivor)];
-    return all.sort((one, other) => one.started_at - other.started_at);
+    return this.#recovery.records().filter(({ id }) => !this.#sessions.has(id));
   }
 
   isIdle(): boolean {
@@ -215,7 +210,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#owners.delete(session.id);
     this.#users.delete(session.id);
     this.forwards.close(session.id);
-    clearTimeout(entry?.idleTimer);
+    entry?.endIdleWatch?.();
     if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold));
     await this.#changing.get(session.id)?.done;
     return undefined;
@@ -277,38 +272,13 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const joined = request.join === undefined ? undefined : this.get(request.join);
     const circumstances = { ...options, id, joined: joined && this.#sessions.get(joined.id)?.hold };
     const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);
-    const { runtime } = hold;
-    let stored: StoredSession | undefined;
+    const transient = options.place ? true : joined?.record.transient;
     try {
-      const { shell, args, cwd } = await chooseProgram(runtime, request);
-      const { name, rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
-      stored = this.store.open({
-        id,
-        name,
-        shell,
-        args,
-        cwd,
-        rows,
-        cols,
-        started_at: Date.now(),
-        runtime: runtime.record,
-        variables: request.env && Object.keys(request.env),
-        pager: request.pager,
-        call: options.attempt?.id,
-        transient: options.place ? true : joined?.record.transient,
-      });
-      if (joined && request.env && runsConfined(runtime.record))
-        await keepVariables(stored.record, runtime, request.env);
-      const session = await launch(stored, runtime, request);
+      const session = await launchNew(this.store, hold.runtime, request, { id, call: options.attempt?.id, transient });
       this.#add(session, hold, options.idleMs);
-      this.#log.info({ id, shell, ...runtime.record }, "session started");
+      this.#log.info({ id, shell: session.record.shell, ...hold.runtime.record }, "session started");
       return session;
     } catch (error) {
-      stored?.log.close();
-      await Promise.allSettled([
-        runtime.system.removeDirectory(runtime.scratchDirectory(id)),
-        this.store.remove("terminal", id),
-      ]);
       await hold.release().catch(() => {});
       throw error;
     }
@@ -316,10 +286,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   #add(session: Session, hold: Hold, idleMs = 0): void {
     const { id } = session;
-    this.#sessions.set(id, { session, hold });
+    const entry: LiveSession = { session, hold };
+    this.#sessions.set(id, entry);
     this.#survival?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
-    const limits = [idleMs, this.#settings.idleTimeoutMs].filter((ms) => ms > 0);
-    if (limits.length > 0) this.#stopWhenIdle(session.id, Math.min(...limits));
+    const stop = (): void => void (this.find(id) && this.stop(entry.session).catch(() => {}));
+    entry.endIdleWatch = whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], stop);
     this.emit("session", session);
   }
 
@@ -362,49 +333,32 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     if (!survival?.isHandingOver) survival?.drop(session.id);
     this.#sessions.delete(session.id);
     this.forwards.close(session.id);
-    session.commands.finish(null);
-    session.log.close();
-    await unlessSilent(session.tty.system, session.tty.family.hangUp());
-    session.terminal.channel.kill("SIGKILL");
+    await hangUp(session);
   }
 
-  async #end(session: Session, { place, release }: Hold): Promise<string | undefined> {
-    const { runtime, terminal, record } = session;
-    // A container that is about to go takes its processes and files with it.
-    const warning = runsConfined(runtime.record) && place.claims === 1 ? undefined : await endProcesses(session);
+  async #end(session: Session, hold: Hold): Promise<string | undefined> {
+    const { id, record, history } = session;
+    // Taken now, since a command that the stop itself kills has not failed.
+    const exitCode = history.lastExitCode();
     try {
-      await release();
+      const warning = await endSession(session, hold);
+      this.#log.info({ id, warning }, "session stopped");
+      return warning;
     } catch (error) {
-      this.#log.warn({ id: record.id, error: String(error) }, "the session's container was left behind");
+      this.#log.warn({ id, error: String(error) }, "the session's container was left behind");
       throw error;
     } finally {
-      terminal.channel.kill("SIGKILL");
-      await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
-      session.log.close();
-      this.store.markStopped(record);
-      this.#survival?.drop(record.id);
+      this.store.markStopped({ ...record, last_exit_code: await exitCode });
+      this.#survival?.drop(id);
       this.#sweeper.request();
       clearTimeout(this.#afterStopsTimer);
       this.#afterStopsTimer = setTimeout(() => this.afterStops?.(), AFTER_STOPS_MS).unref();
     }
-    this.#log.info({ id: record.id, warning }, "session stopped");
-    return warning;
   }
 
   async #stopAtExit(session: Session): Promise<void> {
     await session.terminal.bell.until(() => session.terminal.exitCode !== undefined, Number.POSITIVE_INFINITY);
     await this.stop(session);
-  }
-
-  #stopWhenIdle(id: string, idleMs: number): void {
-    const entry = this.#sessions.get(id);
-    if (!entry) return;
-    const look = (): void => {
-      const { session } = entry;
-      if (session.idleMs < idleMs) this.#stopWhenIdle(id, idleMs);
-      else if (this.find(id)) this.stop(session).catch(() => {});
-    };
-    entry.idleTimer = setTimeout(look, Math.min(idleMs - entry.session.idleMs, LONGEST_TIMER_MS)).unref();
   }
 
   async #sweep(): Promise<void> {

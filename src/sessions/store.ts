@@ -43,6 +43,8 @@ export interface SessionRecord extends Size, Inheritable {
   lost?: boolean;
   lost_reason?: string;
   stopped_at?: number;
+  /** As `list` gave it when the session was stopped. */
+  last_exit_code?: number | null;
   /** This only stands in for a record that is damaged or of another version. Its place is not known. */
   unreadable?: boolean;
 }

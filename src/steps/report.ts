@@ -1,10 +1,10 @@
 import type { StepReply } from "../protocol/operations.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
-import type { Tty } from "../runtime/tty.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
+import type { StepSession } from "./step-session.ts";
 
 const KILLED = 137;
 
@@ -16,7 +16,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   const foreground = state === "input" ? watcher.foreground : state === "running" ? await look() : undefined;
   const [modes, cwd, canEnter] = await Promise.all([
     state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
-    foreground && !watcher.isFar ? step.unlessSilent(() => workingDirectory(session.tty, foreground)) : undefined,
+    foreground && step.unlessSilent(() => liveDirectory(session, foreground)),
     state === "input" ? step.unlessSilent(() => seemsToBeShell(session)) : undefined,
   ]);
   const exitCode = (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null;
@@ -65,10 +65,14 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   };
 }
 
-/** The directory of the foreground job. */
-async function workingDirectory({ system, leader }: Tty, { process }: Foreground): Promise<string | undefined> {
-  if (!system.machine) return undefined;
-  return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
+/** The directory of the foreground job, if that can be seen. */
+export async function liveDirectory(
+  { tty, watcher }: StepSession,
+  foreground: Foreground | undefined,
+): Promise<string | undefined> {
+  const { system, leader } = tty;
+  if (!foreground || !system.machine || watcher.isFar) return undefined;
+  return (await system.workingDirectory(foreground.process.group)) ?? (await system.workingDirectory(leader));
 }
 
 /** A command that has opened an entered shell has done its part, although it is still running. */

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -74,4 +75,39 @@ test("lines are counted anew when the log has dropped some", async () => {
   const { total_lines, dropped } = await output({ head: 0 });
   expect([dropped, total_lines < 9 * 1024]).toEqual([true, true]);
   expect((await output({ from: total_lines - 1, head: 1 })).output).toBe(range(12 * 1024, 12 * 1024));
+});
+
+test("context, numbers and pages give what grep gives", async () => {
+  const directory = mkdtempSync(join(tmpdir(), "tagent-test-"));
+  const session = { record: { id: directory }, log: new EventLog(directory, MIB), history: new History(directory, MIB) };
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const hits = [1, 2, 9, 12, 13, 20, 27, 40];
+  const text = Array.from({ length: 40 }, (_, at) => `${hits.includes(at + 1) ? "Hit" : "line"} ${at + 1}\n`).join("");
+  session.log.append({ type: "output", data: Buffer.from(text.replaceAll("\n", "\r\n")) });
+  session.history.record({ id: 1, after_seq: 0, last_seq: 1, size: { rows: 24, cols: 80 } });
+  const paged = async (query, first, max_bytes) => {
+    let page = await readOutput(session, { ...query, ...first, max_bytes });
+    let { output } = page;
+    while (page.next) {
+      page = await readOutput(session, { ...query, ...page.next, max_bytes });
+      output += page.output;
+    }
+    return output;
+  };
+  const grep = (...flags) => execFileSync("grep", [...flags, "-i", "hit"], { input: text, encoding: "utf8" });
+  for (const max_bytes of [1, 20, 45, MIB]) {
+    for (const context of [0, 1, 2, 3, 50]) {
+      const query = { grep: "hit", ignore_case: true, context };
+      expect(await paged(query, {}, max_bytes)).toBe(grep(`-C${context}`));
+      expect(await paged({ ...query, line_numbers: true }, {}, max_bytes)).toBe(grep("-n", `-C${context}`));
+    }
+    const query = { grep: "Hit", context: 2, line_numbers: true };
+    expect(await paged(query, { head: 3 }, max_bytes)).toBe(grep("-n", "-C2", "-m3"));
+    expect(await paged(query, { tail: 2 }, max_bytes)).toBe(grep("-n", "-C2").split("--\n").slice(-2).join("--\n"));
+    expect(await paged(query, { from: 11, to: 14, tail: 1 }, max_bytes)).toBe("13:Hit 13\n14-line 14\n");
+    expect(await paged(query, { tail: 0 }, max_bytes)).toBe("");
+    expect(await paged({ line_numbers: true }, { tail: 2 }, max_bytes)).toBe("39:line 39\n40:Hit 40\n");
+  }
+  await expect(readOutput(session, { context: 1 })).rejects.toThrow("apply to a pattern");
+  session.log.close();
 });

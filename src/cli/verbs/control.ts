@@ -33,14 +33,19 @@ export function controlVerbs(pty: Command, context: Context): void {
     },
   );
 
-  verb(pty, "list", "List the sessions", ["tagent pty list --json"]).action(async (flags: JsonFlag) => {
-    const { sessions } = await context.call("pty/list", {});
-    await print(context, flags, sessions, sessions.map(describe).join("\n") || "No active PTY sessions");
-  });
+  verb(pty, "list", "List the sessions, each with what it is doing", [
+    "tagent pty list",
+    "tagent pty list --all --json",
+  ])
+    .option("--all", "also the stopped ones, whose output can still be read")
+    .action(async (flags: JsonFlag & { all?: boolean }) => {
+      const { sessions } = await context.call("pty/list", { all: flags.all });
+      await print(context, flags, sessions, sessions.map(describe).join("\n") || "No active PTY sessions");
+    });
 }
 
 function describe(session: SessionInfo): string {
-  const { id, pid, shell, cols, rows, cwd, name, image, ssh, entered } = session;
+  const { id, pid, shell, cols, rows, cwd, live_cwd, name, image, ssh, entered, last_exit_code, state, prompt = "" } = session;
   const summary = [
     id,
     `pid=${pid}`,
@@ -49,23 +54,29 @@ function describe(session: SessionInfo): string {
     age(Date.now() - session.started_at),
     stateOf(session),
   ];
-  const details = Object.entries({ name, image, ssh, entered: entered && whereIs(entered) });
-  const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
+  const details = Object.entries({
+    name,
+    image,
+    ssh,
+    entered: entered && whereIs(entered),
+    live_cwd: live_cwd && live_cwd !== cwd && oneLine(live_cwd, 4096),
+    last_exit_code: last_exit_code?.toString(),
+    input: state === "input" && (session.fullscreen ? "fullscreen" : JSON.stringify(oneLine(prompt))),
+  });
+  const place = [
+    oneLine(cwd, 4096),
+    ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : [])),
+  ];
   const forwards = (session.forwards ?? []).map(({ address, port }) => `${address}->${port}`);
   return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
 
 function stateOf(session: SessionInfo): string {
-  const { recovery, lost_reason, exited, exit_code, active_command } = session;
+  const { state, recovery, lost_reason, exited, exit_code, active_command } = session;
+  if (state === "stopped") return state;
   if (recovery === "lost") return `lost (${lost_reason ?? "its server ended"})`;
   if (recovery === "pending") return `not restored yet${runsConfined(session) ? " (waiting for its container)" : ""}`;
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
   return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
-}
-
-function age(ms: number): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes < 1) return `${Math.max(0, Math.floor(ms / 1000))}s`;
-  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { CommandInfo, Input } from "../../protocol/operations.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
@@ -10,6 +11,9 @@ interface OutputFlags extends JsonFlag {
   tail?: number;
   lines?: { from?: number; to?: number };
   grep?: string;
+  ignoreCase?: boolean;
+  context?: number;
+  lineNumber?: boolean;
 }
 
 /** `screen`, `output` and `history`. */
@@ -28,11 +32,14 @@ export function lookingVerbs(pty: Command, context: Context): void {
 
   verb(pty, "output <id>", "Print the whole output of a command, also after the session has ended", [
     "tagent pty output $SID --tail 50",
-    "tagent pty output $SID --command 3 --grep '(?i)error'",
+    "tagent pty output $SID --command 3 --grep error -i -n -C 2",
   ])
     .option("--command <n>", "its number in `history` (default: the last)", integer(1))
     .option("--lines <a:b>", "only these lines, from 1, inclusive; either end may be left out", lineRange)
     .option("--grep <regex>", "only lines that match")
+    .option("-i, --ignore-case", "match in any letter case")
+    .option("-C, --context <n>", "also this many lines around each match", integer(0, LIMITS.contextLines))
+    .option("-n, --line-number", "put each line's number in front")
     .option("--head <n>", "only the first n of those", integer(0))
     .option("--tail <n>", "only the last n of those", integer(0))
     .action((id: string, flags: OutputFlags) => output(context, id, flags));
@@ -51,15 +58,17 @@ export function lookingVerbs(pty: Command, context: Context): void {
 }
 
 /** Long output comes in pages, and is printed as one text or one line of JSON without ever being held whole. */
-async function output(context: Context, id: string, { json, lines, ...query }: OutputFlags): Promise<void> {
-  let page = await context.call("pty/output", { id, ...query, ...lines });
+async function output(context: Context, id: string, flags: OutputFlags): Promise<void> {
+  const { json, command, lines, head, tail, grep } = flags;
+  const query = { id, grep, ignore_case: flags.ignoreCase, context: flags.context, line_numbers: flags.lineNumber };
+  let page = await context.call("pty/output", { ...query, command, ...lines, head, tail });
   if (page.next) await context.local();
   const { total_lines, dropped, shell } = page;
   if (json) await context.out('{"ok":true,"output":"');
   for (;;) {
     await context.out(json ? JSON.stringify(page.output).slice(1, -1) : page.output);
     if (!page.next) break;
-    page = await context.call("pty/output", { id, grep: query.grep, ...page.next });
+    page = await context.call("pty/output", { ...query, ...page.next });
   }
   if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
   else if (dropped)

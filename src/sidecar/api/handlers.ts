@@ -4,6 +4,7 @@ import { checkCommandText } from "../../protocol/command-text.ts";
 import { sshRefused, TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
+import { listSessions } from "../../sessions/listing.ts";
 import { readOutput } from "../../sessions/output.ts";
 import type { SessionOptions } from "../../sessions/registry.ts";
 import type { Session } from "../../sessions/session.ts";
@@ -79,10 +80,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await succession?.settle();
       return { ok, warning };
     },
-    "pty/list": async () => {
-      await Promise.all(registry.list().map((session) => session.refreshActivity()));
-      return { ok, sessions: await registry.describe() };
-    },
+    "pty/list": async (input) => ({ ok, sessions: await listSessions(registry, input) }),
     "stream/ticket": async ({ id: idOrName }) => {
       const own = services.executeSessions.find(idOrName) ?? registry.findStored(idOrName);
       const id = own?.record.id ?? ((await services.cluster?.find(idOrName)) ? idOrName : registry.get(idOrName).id);

@@ -66,6 +66,6 @@ export function pageRoutes(app: FastifyInstance, { access, call, registry }: Ser
 
   app.post(PAGE_ROUTES.sessions, async () => {
     const { sessions } = await call("pty/list", {});
-    return { ok: true, sessions: await Promise.all(sessions.map((info) => overviewOf(info, registry.find(info.id)))) };
+    return { ok: true, sessions: sessions.map((info) => overviewOf(info, registry.find(info.id))) };
   });
 }

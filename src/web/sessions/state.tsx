@@ -3,7 +3,14 @@ import type { SessionOverview } from "../../protocol/page.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 
-const LABELS = { idle: "Idle", running: "Running", input: "Needs input", exited: "Exited" };
+const LABELS = {
+  idle: "Idle",
+  running: "Running",
+  input: "Needs input",
+  exited: "Exited",
+  stopped: "Stopped",
+  lost: "Lost",
+};
 
 export function StateBadge({
   session: { state, exit_code: code, recovery },

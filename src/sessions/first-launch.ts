@@ -1,0 +1,41 @@
+import type { Input } from "../protocol/operations.ts";
+import { DEFAULT_SIZE } from "../protocol/terminal.ts";
+import { runsConfined } from "../runtime/kinds.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { chooseProgram, launch } from "./launch.ts";
+import { keepVariables } from "./relaunch.ts";
+import type { Session } from "./session.ts";
+import type { SessionRecord, Store, StoredSession } from "./store.ts";
+
+/** Records a new session and starts its program. If that fails, it leaves no files. */
+export async function launchNew(
+  store: Store,
+  runtime: Runtime,
+  request: Input<"pty/start">,
+  identity: Pick<SessionRecord, "id" | "call" | "transient">,
+): Promise<Session> {
+  const { name, env, pager, join, rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
+  let stored: StoredSession | undefined;
+  try {
+    stored = store.open({
+      ...identity,
+      name,
+      ...(await chooseProgram(runtime, request)),
+      rows,
+      cols,
+      started_at: Date.now(),
+      runtime: runtime.record,
+      variables: env && Object.keys(env),
+      pager,
+    });
+    if (join !== undefined && env && runsConfined(runtime.record)) await keepVariables(stored.record, runtime, env);
+    return await launch(stored, runtime, request);
+  } catch (error) {
+    stored?.log.close();
+    await Promise.allSettled([
+      runtime.system.removeDirectory(runtime.scratchDirectory(identity.id)),
+      store.remove("terminal", identity.id),
+    ]);
+    throw error;
+  }
+}

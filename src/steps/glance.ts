@@ -1,0 +1,75 @@
+// What a session is doing, for a list. Unlike a step, a glance waits only briefly, reads no output and tells the session's
+// callers nothing. Where it cannot see in time that a program waits, it says `running`.
+import { setTimeout as delay } from "node:timers/promises";
+import type { SessionInfo } from "../protocol/operations.ts";
+import type { Turn } from "../shell/commands.ts";
+import { describeScreen } from "./describe-screen.ts";
+import { liveDirectory } from "./report.ts";
+import { askWatcher } from "./standing.ts";
+import type { StepSession } from "./step-session.ts";
+
+/** Most verdicts need a program to have been watched for a moment. A slow machine must not hold up a list for longer. */
+const PATIENCE_MS = 600;
+/** A full-screen program such as htop wakes now and then while it waits. Unless it was given input, that is no change. */
+const WAKING_MS = 2000;
+
+export type Glance = Pick<SessionInfo, "state" | "prompt" | "fullscreen" | "live_cwd">;
+
+/** What is known of one turn since its latest input. */
+interface Sighting {
+  inputCount: number;
+  since: number;
+  pending?: Promise<unknown>;
+  cwd?: string;
+  question?: Pick<Glance, "prompt" | "fullscreen"> & { seenAt: number };
+}
+
+const sightings = new WeakMap<Turn, Sighting>();
+
+export async function glance(session: StepSession): Promise<Glance> {
+  const { commands, terminal } = session;
+  const { turn } = commands;
+  const sighting = turn && terminal.exitCode === undefined ? await watch(session, turn) : undefined;
+  if (terminal.exitCode !== undefined) return { state: "exited" };
+  const { cwd = commands.cwd, question } = (turn === commands.turn && sighting) || {};
+  if (question) return { state: "input", prompt: question.prompt, fullscreen: question.fullscreen, live_cwd: cwd };
+  // Prompt hooks follow every command, and are no work of the caller's.
+  const isBusy = commands.active !== undefined || session.shells?.isHooked === false;
+  return { state: isBusy ? "running" : "idle", live_cwd: cwd };
+}
+
+async function watch(session: StepSession, turn: Turn): Promise<Sighting> {
+  const { inputCount } = session.terminal;
+  const earlier = sightings.get(turn);
+  const sighting = earlier?.inputCount === inputCount ? earlier : { inputCount, since: performance.now() };
+  sightings.set(turn, sighting);
+  sighting.pending ??= look(session, sighting)
+    .catch(() => {})
+    .finally(() => {
+      sighting.pending = undefined;
+    });
+  const isSilent = (session.tty.system.silentMs ?? 0) > PATIENCE_MS;
+  if (!isSilent) await Promise.race([sighting.pending, delay(2 * PATIENCE_MS, undefined, { ref: false })]);
+  return sighting;
+}
+
+async function look(session: StepSession, sighting: Sighting): Promise<void> {
+  const { commands, terminal, watcher } = session;
+  // Until the shell has taken a command, what waits is its own prompt.
+  const isOnItsWay = (): boolean => commands.active?.source === "run" && !commands.active.record;
+  const mayBeWaiting = (): boolean => terminal.quietMs < 20 || (watcher.foreground?.job.wait ?? "none") !== "none";
+  let verdict = isOnItsWay() ? undefined : await askWatcher(session);
+  while (!verdict && commands.turn && mayBeWaiting() && performance.now() - sighting.since < PATIENCE_MS) {
+    await delay(watcher.pauseMs);
+    verdict = isOnItsWay() ? undefined : await askWatcher(session);
+  }
+  const seenAt = performance.now();
+  const { question } = sighting;
+  if (verdict) {
+    const { prompt, fullscreen } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
+    sighting.question = { prompt, fullscreen, seenAt };
+  } else if (!question?.fullscreen || !terminal.screen.isAlternate || seenAt - question.seenAt > WAKING_MS) {
+    sighting.question = undefined;
+  }
+  sighting.cwd = await liveDirectory(session, watcher.foreground);
+}
