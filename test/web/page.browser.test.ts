@@ -3,54 +3,18 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import type { Browser, Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { launchChromium } from "../../scripts/chromium.js";
-import { call, fail, hold, type ScriptedModel, say, startModel } from "../services/model.ts";
+import type { Page } from "playwright-core";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { available } from "../services/needs.ts";
 import { newUser, sharedUser } from "../support/tagent.ts";
-
-const KEY = "the-key-of-this-test";
-const MARKUP = `<script>window.hacked=1</script><img src=x onerror="window.hacked=1">`;
-const PATIENT = { timeout: 60_000 };
+import { button, KEY, MARKUP, PATIENT, sharedBrowser } from "./fixture.ts";
 
 describe.runIf(available("chromium", "vim"))("the web page", () => {
   const user = sharedUser();
-  let browser: Browser;
-  let model: ScriptedModel;
+  const { newPage, newLink, open } = sharedBrowser(user);
+  beforeAll(() => user.serve(["--api-key", KEY]));
 
-  beforeAll(async () => {
-    [browser, model] = await Promise.all([launchChromium(), startModel()]);
-    await user.serve(["--api-key", KEY], { env: { TAGENT_LLM_BASE_URL: model.url, TAGENT_LLM_MODEL: "scripted" } });
-  });
-  afterAll(() => Promise.all([browser.close(), model.stop()]));
-
-  /** A new browser profile. The test fails if its page throws, or breaks its own policy. */
-  async function newPage(width = 1280) {
-    const context = await browser.newContext({ viewport: { width, height: 800 } });
-    context.setDefaultTimeout(PATIENT.timeout);
-    const page = await context.newPage();
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(String(error)));
-    page.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-    onTestFinished(async () => {
-      await context.close();
-      expect(faults).toEqual([]);
-    });
-    return page;
-  }
-
-  const newLink = async (owner = user) => (await owner.tagent(["ui", "--no-open"])).stdout.trim();
-  const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
   const shows = (page: Page, text: string) => page.locator(".xterm-rows").getByText(text).first().waitFor();
-
-  async function open(place: string, { owner = user, width = 1280 } = {}) {
-    const page = await newPage(width);
-    await page.goto(await newLink(owner));
-    await button(page, "Sign out").waitFor();
-    await page.goto(`${owner.server.url}/#/${place}`);
-    return page;
-  }
 
   async function takeControl(page: Page) {
     await button(page, "Take control").click();
@@ -232,48 +196,5 @@ describe.runIf(available("chromium", "vim"))("the web page", () => {
     expect(response.status()).toBe(401);
     expect(cookie).toMatch(/^tagent_/);
     expect((await fetch(`${url}/v1/pty/start`, { method: "POST", headers: { cookie, origin: url } })).status).toBe(401);
-  });
-
-  test("a chat shows commands as they run, asks first, and keeps the model's words as text", async () => {
-    const last = hold();
-    const gate = join(user.home, "gate");
-    model.script(
-      call(["executeCommand", { command: `echo "live $((6*7))"; until [ -e ${gate} ]; do sleep 0.05; done` }]),
-      call(["executeCommand", { command: "echo denied-$((6*7))" }]),
-      last.step,
-      fail(401, "No credit left"),
-    );
-    const page = await open("chat");
-    const log = page.getByRole("log");
-    await page.getByText("Give the agent a task").waitFor();
-    await page.getByLabel("Message", { exact: true }).fill(`Look ${MARKUP}`);
-    await page.keyboard.press("Enter");
-    await button(page, "Approve").click();
-    await log.getByText("live 42").waitFor();
-    user.writeFile("gate", "");
-    await log.getByText("echo denied").waitFor();
-    await button(page, "Deny").click();
-    await last.reached;
-
-    // The agent goes on while the person looks elsewhere.
-    await page.getByRole("link", { name: "Sessions" }).click();
-    await page.getByRole("link", { name: "Chat" }).click();
-    last.release(say(`**All done** ${MARKUP}\n\n[click](javascript:window.hacked=1) ![x](http://127.0.0.1/x.png)`));
-    await log.locator("strong", { hasText: "All done" }).waitFor();
-    await page.reload();
-    await log.locator("strong", { hasText: "All done" }).waitFor();
-    expect(await log.locator(".markdown").textContent()).toContain(MARKUP);
-    expect(await log.locator(".badge").allTextContents()).toEqual(["Done", "Failed"]);
-    expect(await log.textContent()).not.toContain("denied-42");
-    expect(await log.locator("script, img, a[href^=javascript]").count()).toBe(0);
-    expect(await page.evaluate("window.hacked")).toBeUndefined();
-
-    await page.getByLabel("Message", { exact: true }).fill("Again");
-    await page.keyboard.press("Enter");
-    await page.getByRole("alert").getByText("No credit left").waitFor();
-    await button(page, "Clear").click();
-    await page.getByRole("dialog").getByRole("button", { name: "Clear" }).click();
-    await page.getByText("Give the agent a task").waitFor();
-    expect((await (await user.fetch("/history")).json()).history).toHaveLength(1);
   });
 });
