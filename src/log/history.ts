@@ -17,6 +17,16 @@ export interface CommandRecord extends CommandInfo {
   last_seq?: number;
 }
 
+/** What callers are told of a command. */
+export function describeCommand({
+  size: _size,
+  after_seq: _after,
+  last_seq: _last,
+  ...info
+}: CommandRecord): CommandInfo {
+  return info;
+}
+
 /**
  * A session's commands, as JSON lines. Each is written when it starts and again when it ends. A file that is full
  * replaces the one before it, so the oldest commands go.

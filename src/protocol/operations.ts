@@ -23,8 +23,9 @@ const enteredShell = z.object({
 });
 export type EnteredShell = z.output<typeof enteredShell>;
 const shell = enteredShell.optional().describe("The entered shell that gets the next command");
+const controlled = z.boolean().optional().describe("A person has the keyboard");
 /** The reply of an operation on a session's terminal begins with these. */
-const here = { ok, shell };
+const here = { ok, shell, controlled };
 
 const containerSettings = z.object({
   mounts: z
@@ -58,6 +59,18 @@ const stepOptions = {
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
 
 const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
+
+const commandInfo = z.object({
+  id: z.int(),
+  command: z.string(),
+  cwd: z.string(),
+  exit_code: z.int().nullable(),
+  started_at: z.number(),
+  duration_ms: z.number().nullable(),
+  shell: enteredShell.optional().describe("The entered shell in which it ran"),
+  by_person: z.boolean().optional().describe("A person who had control typed it"),
+});
+export type CommandInfo = z.output<typeof commandInfo>;
 
 const stepReply = z.object({
   ok,
@@ -95,7 +108,12 @@ const stepReply = z.object({
     .boolean()
     .optional()
     .describe("The session's machine is silent, so this is only what was last known"),
-  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
+  controlled,
+  commands: z
+    .array(commandInfo)
+    .optional()
+    .describe("For `handed_back`: what people have run since the last such reply"),
+  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back"]),
 });
 export type StepReply = z.output<typeof stepReply>;
 
@@ -114,6 +132,7 @@ const sessionInfo = z.object({
   exit_code: z.int().nullable(),
   name: z.string().optional(),
   entered: shell,
+  controlled,
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
@@ -128,17 +147,6 @@ const sessionInfo = z.object({
   lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
-
-const commandInfo = z.object({
-  id: z.int(),
-  command: z.string(),
-  cwd: z.string(),
-  exit_code: z.int().nullable(),
-  started_at: z.number(),
-  duration_ms: z.number().nullable(),
-  shell: enteredShell.optional().describe("The entered shell in which it ran"),
-});
-export type CommandInfo = z.output<typeof commandInfo>;
 
 interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
   summary: string;
@@ -236,6 +244,7 @@ export const OPERATIONS = {
       ...stepOptions,
       idle_ms: count.optional().describe("Wait for this much quiet instead"),
       exit: z.boolean().optional().describe("Wait for the session's end instead"),
+      handed_back: z.boolean().optional().describe("Wait until no person has the keyboard instead"),
     },
     stepReply,
   ),

@@ -18,8 +18,6 @@ export interface SessionOverview extends SessionInfo {
   state: "idle" | "running" | "input" | "exited";
   /** For `input`: the cursor's line. */
   prompt?: string;
-  /** A person has control. */
-  controlled: boolean;
   /** Changes whenever the session's history does. */
   history_version: string;
 }

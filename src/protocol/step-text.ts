@@ -1,6 +1,7 @@
-import type { EnteredShell, StepReply } from "./operations.ts";
+import type { CommandInfo, EnteredShell, StepReply } from "./operations.ts";
 
 const MAX_QUOTED_LENGTH = 200;
+const MAX_LISTED_COMMANDS = 20;
 
 /** How a caller makes each next move, in the words of the interface that it uses. */
 export interface Moves {
@@ -9,6 +10,7 @@ export interface Moves {
   press: string;
   wait: string;
   waitUntil: string;
+  waitHandedBack: string;
   output: string;
   enter: string;
 }
@@ -21,6 +23,7 @@ export function cliMoves(id: string): Moves {
     press: call("press", "<key>"),
     wait: call("wait"),
     waitUntil: call("wait", "[--until <regex>]"),
+    waitHandedBack: call("wait", "--handed-back"),
     output: call("output"),
     enter: call("enter"),
   };
@@ -50,6 +53,8 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
     reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
     reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
     reply.not_answering && "the session's machine does not answer",
+    reply.commands && describePersonCommands(reply.commands),
+    reply.controlled && "a person has the keyboard",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
     matched !== undefined && `matched ${quote(matched)}`,
@@ -59,8 +64,18 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);
   if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0) return undefined;
-  const [situation, move] = describe(reply, moves);
+  const [situation, usualMove] = describe(reply, moves);
+  const move = reply.controlled ? `wait for them with: ${moves.waitHandedBack}` : usualMove;
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
+}
+
+function describePersonCommands(commands: readonly CommandInfo[]): string {
+  if (commands.length === 0) return "a person ran no command";
+  const listed = commands
+    .slice(-MAX_LISTED_COMMANDS)
+    .map(({ command, exit_code }) => quote(command) + (exit_code === null ? "" : ` (exit code ${exit_code})`));
+  const earlier = commands.length - listed.length;
+  return `a person ran ${earlier > 0 ? `${earlier} commands and then ` : ""}${listed.join(", ")}`;
 }
 
 function describe(reply: StepReply, moves: Moves): [situation: string, move?: string] {
@@ -72,6 +87,8 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
     case "exited":
       return [`the session ended ${exit_code === null ? "with a code that is not known" : `with code ${exit_code}`}`];
     case "running":
+      if (reply.controlled && evidence === "timeout") return ["the timeout has passed"];
+      if (evidence === "handed_back") return [`${program} is still running`, `go on with: ${moves.wait}`];
       if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
       // After a match it is often a server, for which a bare wait would only run into the timeout.
       return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.waitUntil}`];

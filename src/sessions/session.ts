@@ -14,6 +14,7 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands, CommandsState } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import { Briefing, type BriefingState } from "../steps/briefing.ts";
+import { Control } from "../steps/control.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import { Journal, type JournalState } from "../steps/journal.ts";
 import type { StepSession } from "../steps/step-session.ts";
@@ -21,7 +22,6 @@ import { bookmarkOf } from "../steps/text/reading.ts";
 import type { Bookmark } from "../steps/text/transcript.ts";
 import { farView } from "../steps/verdict/lookout.ts";
 import { Watcher } from "../steps/verdict/watcher.ts";
-import { Control } from "./control.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 import { Checkpoint } from "./survival/checkpoint.ts";
 
@@ -188,6 +188,7 @@ export class Session implements StoredSession, StepSession {
       exit_code: exitCode ?? null,
       name,
       entered: this.entered,
+      controlled: this.control.isHeld || undefined,
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
@@ -246,7 +247,7 @@ export class Session implements StoredSession, StepSession {
     this.control.admit(person);
     if (!person) refuseAfterShellEnd(this);
     this.terminal.write(input);
-    this.commands.input(input.toString(), command);
+    this.commands.input(input.toString(), { name: command, byPerson: person !== undefined });
     if (!person && this.commands.active) this.briefing.noteRawCommand();
     if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);
     this.checkpoint.save();

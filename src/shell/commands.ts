@@ -91,6 +91,8 @@ export class Commands {
   #last: Command | undefined;
   #interlude: Turn | undefined;
   #hasOpenLine = false;
+  /** The latest input was a person's. So is a command that the shell starts by itself: it was typed ahead. */
+  #isPersonTyping = false;
   #endStatus: number | undefined;
 
   constructor(parts: CommandsParts) {
@@ -198,7 +200,8 @@ export class Commands {
   }
 
   /** Input was typed. At the prompt, Enter starts a command, whose `name` the caller may know. */
-  input(text: string, name?: string): void {
+  input(text: string, { name, byPerson = false }: { name?: string; byPerson?: boolean } = {}): void {
+    this.#isPersonTyping = byPerson;
     this.#hasOpenLine = !/[\r\n\x03]$/.test(text);
     if (!this.shells?.isHooked || this.#active) return;
     const [keys = ""] = text.split(/[\r\n]/, 1);
@@ -394,6 +397,7 @@ export class Commands {
       started_at: Date.now(),
       duration_ms: null,
       shell: this.stack.entered,
+      by_person: (command.source === "typed" && this.#isPersonTyping) || undefined,
       size: size(),
       after_seq: log.append({ type: "command", id, command: command.text }),
     };

@@ -18,6 +18,8 @@ export interface BriefingState {
   told: Told | undefined;
   shell: EnteredShell | undefined;
   hasFreshShell: boolean;
+  /** Missing in the state of an older build. */
+  personCommandId?: number;
 }
 
 /**
@@ -31,21 +33,30 @@ export class Briefing {
   #screen: readonly string[] = [];
   #hasFreshShell: boolean;
   #shell: EnteredShell | undefined;
+  /** The last of the people's commands that a caller has been given. */
+  #personCommandId = 0;
 
   /** `inherited` is the last command under an earlier server, if the session has been restored. */
   constructor(isRestored: boolean, inherited: Command | undefined) {
     this.#hasFreshShell = isRestored;
+    this.#personCommandId = inherited?.record?.id ?? 0;
     // An answer that is meant for a command that was cut off must not reach the fresh shell.
     if (inherited?.record?.exit_code === null) this.#told = { turn: inherited, command: inherited };
     else if (inherited) inherited.isReported = true;
   }
 
   get state(): BriefingState {
-    return { told: this.#told, shell: this.#shell, hasFreshShell: this.#hasFreshShell };
+    return {
+      told: this.#told,
+      shell: this.#shell,
+      hasFreshShell: this.#hasFreshShell,
+      personCommandId: this.#personCommandId,
+    };
   }
 
   /** Goes on from the state of an earlier server. */
-  inherit({ told, shell, hasFreshShell }: BriefingState): void {
+  inherit({ told, shell, hasFreshShell, personCommandId = 0 }: BriefingState): void {
+    this.#personCommandId = personCommandId;
     this.#told = told;
     this.#shell = shell;
     this.#hasFreshShell = hasFreshShell;
@@ -109,6 +120,13 @@ export class Briefing {
     const command = [this.#told?.command, last].find((each) => each?.record && each.ended && !each.isReported);
     this.noteReply(command, undefined);
     return command?.record;
+  }
+
+  /** Those of `records` that people ran, and that no caller has been given. */
+  takePersonCommands(records: readonly CommandRecord[]): CommandRecord[] {
+    const news = records.filter(({ id, by_person }) => by_person && id > this.#personCommandId);
+    this.#personCommandId = news.at(-1)?.id ?? this.#personCommandId;
+    return news;
   }
 
   /** Notes the entered shell that the caller now knows to be current, and gives the one that it knew before. */

@@ -61,6 +61,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     can_enter: canEnter || undefined,
     fresh_shell: briefing.takeFreshShellNotice(),
     not_answering: step.hasGivenUp || undefined,
+    controlled: session.control.isHeld || undefined,
     evidence,
   };
 }

@@ -1,9 +1,11 @@
 import type { EventLog } from "../log/event-log.ts";
+import type { History } from "../log/history.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import type { Briefing } from "./briefing.ts";
+import type { Control } from "./control.ts";
 import type { Journal } from "./journal.ts";
 import type { Watcher } from "./verdict/watcher.ts";
 
@@ -17,6 +19,8 @@ export interface StepSession {
   readonly terminal: Terminal;
   readonly tty: Tty;
   readonly log: EventLog;
+  readonly history: History;
+  readonly control: Control;
   readonly commands: Commands;
   /** Undefined if the program is no shell that can be hooked. */
   readonly shells: ShellStack | undefined;

@@ -6,6 +6,7 @@ import { notAnswering } from "../runtime/silence.ts";
 import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shell.ts";
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
 import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
+import { awaitHandBack } from "./hand-back.ts";
 import { Keyboard } from "./keyboard/keyboard.ts";
 import { inTurn } from "./reply-order.ts";
 import { report } from "./report.ts";
@@ -64,6 +65,7 @@ export function wait(session: StepSession, input: Input<"pty/wait">, call?: Step
     throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
   }
   const step = new Step(session, input, call);
+  if (input.handed_back) return awaitHandBack(step);
   if (!step.isResumed) refuseAfterShellEnd(session);
   step.noteProgress();
   return finish(step);

@@ -3,53 +3,17 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { DrawingFilter } from "../../src/pty/screen/drawing-filter.ts";
-import { joinRows, Screen } from "../../src/pty/screen/screen.ts";
+import type { Screen } from "../../src/pty/screen/screen.ts";
 import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
+import { eventually, newScreen, watch } from "../support/viewer.ts";
 
 const user = sharedUser();
-const eventually = <Value>(read: () => Value) => expect.poll(read, { timeout: 60_000 });
-
-function newScreen(size = { rows: 6, cols: 12 }) {
-  const replies: string[] = [];
-  const screen = new Screen(size, { reply: (text) => replies.push(text), pause() {}, resume() {} });
-  const write = async (text: string) => {
-    screen.write(Buffer.from(text));
-    await screen.settled();
-  };
-  return { screen, replies, write };
-}
 
 /** All that can be seen of a screen. An empty cell looks like a space. */
 function looksOf(screen: Screen) {
   const grid = screen.grid();
   const history = screen.rows({ scrollback: 100 }).map((row) => row.trimEnd());
   return { ...grid, text: grid.text.map((text) => text || " "), history };
-}
-
-/** A viewer with a terminal of its own, which records what that would answer. */
-async function watch(id: string, { stalled = false } = {}) {
-  const { url, key } = user.server;
-  const socket = new WebSocket(`${url}/v1/pty/attach?id=${id}`, { headers: { authorization: `Bearer ${key}` } });
-  onTestFinished(() => socket.terminate());
-  const terminal = newScreen({ rows: 24, cols: 120 });
-  const messages: { type: string; data?: string }[] = [];
-  const send = (message: object) => socket.send(JSON.stringify(message));
-  socket.on("message", (data) => {
-    const message = JSON.parse(String(data));
-    messages.push(message);
-    if (message.type === "screen") terminal.screen.resize(message);
-    if (message.data === undefined) return;
-    terminal.screen.write(Buffer.from(message.data));
-    if (!stalled) send({ type: "drawn" });
-  });
-  await once(socket, "message");
-  const resume = () => {
-    stalled = false;
-    for (const _ of messages) send({ type: "drawn" });
-  };
-  const gets = (fields: object) => eventually(() => messages).toContainEqual(expect.objectContaining(fields));
-  const text = () => joinRows(terminal.screen.rows());
-  return { ...terminal, socket, messages, send, resume, gets, text };
 }
 
 describe("what a viewer is sent", () => {
@@ -137,7 +101,7 @@ describe("viewers", () => {
   test("one that joins inside an escape sequence sees it whole, and answers no query", async () => {
     const script = `stty -echo; printf 'ready\\033[3'; read x; printf '1mred\\033[6n\\033[c'; read x`;
     const id = await user.start("--", "sh", "-c", script);
-    const viewer = await watch(id);
+    const viewer = await watch(user, id);
     await eventually(viewer.text).toBe("ready");
     await user.pty("write", id, "\\n");
     await eventually(viewer.text).toBe("readyred");
@@ -147,7 +111,7 @@ describe("viewers", () => {
 
   test("one that stalls holds up nothing, and then skips to the present", async () => {
     const id = await user.start();
-    const [stalled, lively] = [await watch(id, { stalled: true }), await watch(id)];
+    const [stalled, lively] = [await watch(user, id, { stalled: true }), await watch(user, id)];
     for (let count = 0; count < 8; count++) await user.pty("run", id, "true");
     expect(await user.json("run", id, "seq 500000")).toMatchObject({ state: "done", exit_code: 0 });
     await user.pty("resize", id, "--cols", "90");
@@ -164,7 +128,7 @@ describe("viewers", () => {
 
   test("control shuts out every other input, until its holder disconnects", async () => {
     const id = await user.start();
-    const [holder, other] = [await watch(id), await watch(id)];
+    const [holder, other] = [await watch(user, id), await watch(user, id)];
     other.send({ type: "input", data: "echo uninvited\r" });
     await other.gets({ code: "forbidden" });
     holder.send({ type: "take" });
@@ -204,7 +168,7 @@ describe("viewers", () => {
     });
     await once(socket, "open");
     socket.send(JSON.stringify({ type: "auth", token: key }));
-    const holder = await watch(id);
+    const holder = await watch(user, id);
     holder.send({ type: "take" });
     await holder.gets({ controller: "you" });
     socket.send(Buffer.from("echo refused\r"));
@@ -216,12 +180,12 @@ describe("viewers", () => {
 
   test("a bad message gets an error, and the end of the session is told", async () => {
     const id = await user.start();
-    const viewer = await watch(id);
+    const viewer = await watch(user, id);
     viewer.socket.send("{");
     await viewer.gets({ code: "invalid_argument" });
     await user.pty("run", id, "exit 4");
     await viewer.gets({ type: "exit", exit_code: 4 });
-    await (await watch("nobody")).gets({ code: "session_not_found" });
+    await (await watch(user, "nobody")).gets({ code: "session_not_found" });
   });
 });
 
@@ -240,7 +204,7 @@ describe("attach", () => {
 
   async function expectRestored(outer: string, status: number) {
     await eventually(() => user.json("wait", outer)).toMatchObject({ state: "done", exit_code: status });
-    const viewer = await watch(outer);
+    const viewer = await watch(user, outer);
     await eventually(viewer.text).toContain("before-attach");
     const { modes, isAlternate, isCursorHidden } = viewer.screen;
     expect({ isAlternate, isCursorHidden, ...modes }).toMatchObject({

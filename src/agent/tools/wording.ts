@@ -14,6 +14,7 @@ function toolMoves(id: string): Moves {
     press: call("press", ", keys"),
     wait: call("wait"),
     waitUntil: call("wait", ", until"),
+    waitHandedBack: call("wait", ", handed_back=true"),
     output: call("output"),
     enter: call("run", ', command="", enter=true'),
   };

@@ -116,8 +116,14 @@ export function stepVerbs(pty: Command, context: Context): void {
   ])
     .option("--idle <duration>", "wait for this much quiet instead", duration)
     .option("--exit", "wait for the session's end instead")
-    .action((id: string, flags: StepFlags & { idle?: number; exit?: boolean }) =>
-      takeStep(context, "pty/wait", { id, idle_ms: flags.idle, exit: flags.exit }, flags),
+    .option("--handed-back", "wait until no person has the keyboard instead, and list what they ran")
+    .action((id: string, flags: StepFlags & { idle?: number; exit?: boolean; handedBack?: boolean }) =>
+      takeStep(
+        context,
+        "pty/wait",
+        { id, idle_ms: flags.idle, exit: flags.exit, handed_back: flags.handedBack },
+        flags,
+      ),
     );
 }
 
@@ -143,6 +149,7 @@ async function takeStep<Name extends StepName>(
 function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number): number {
   const { state, matched, exit_code, evidence } = reply;
   if (matched !== undefined) return 0;
+  if (evidence === "handed_back") return 0;
   if (state === "input") return untilGiven ? STEP_STATUS.input : statusOfInput;
   if (state === "running") return evidence === "quiet" && !untilGiven ? 0 : STEP_STATUS.running;
   return exit_code || (untilGiven || wasCutOff(reply) ? 1 : 0);

@@ -26,7 +26,6 @@ export async function overviewOf(info: SessionInfo, session: Session | undefined
     active_command: (info.active_command ?? active?.text)?.slice(0, SHOWN_COMMAND_LENGTH),
     state: info.exited ? "exited" : !active ? "idle" : prompt === undefined ? "running" : "input",
     prompt,
-    controlled: session?.control.holder !== undefined,
     history_version: `${last?.record?.id} ${last?.ended}`,
   };
 }

@@ -1,4 +1,5 @@
 import { StateDirectory } from "../../client/state.ts";
+import { describeCommand } from "../../log/history.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
 import { sshRefused, TagentError } from "../../protocol/errors.ts";
@@ -22,10 +23,11 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     session.refuseFirstAnswer();
     return session;
   };
-  /** While a shell is entered, every reply about its session says so. */
+  /** While a shell is entered or a person has control, every reply about its session says so. */
   const withShell = async <Reply>(id: string, reply: Reply | Promise<Reply>): Promise<Reply> => ({
     ...(await reply),
     shell: registry.find(id)?.entered,
+    controlled: registry.find(id)?.control.isHeld || undefined,
   });
   return {
     "pty/start": async (input, { signal, progress, attempt }) => {
@@ -70,8 +72,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "pty/output": (input, { signal }) => withShell(input.id, readOutput(registry.getStored(input.id), input, signal)),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();
-      const commands = records.map(({ size: _size, after_seq: _after, last_seq: _last, ...command }) => command);
-      return withShell(id, { ok, commands });
+      return withShell(id, { ok, commands: records.map(describeCommand) });
     },
     "pty/stop": async ({ id }) => {
       const warning = await registry.discard(id);

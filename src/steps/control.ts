@@ -11,10 +11,14 @@ export class Control {
     return this.#holder;
   }
 
+  get isHeld(): boolean {
+    return this.#holder !== undefined;
+  }
+
   /** Every caller's input passes here before any of it is typed. */
   admit(person?: symbol): void {
     if (this.#holder === undefined || this.#holder === person) return;
-    const hint = "Nothing was typed. Try again when they have handed it back; `wait` and `screen` still work.";
+    const hint = "Nothing was typed. `wait --handed-back` returns when they are done; `screen` still works.";
     throw new TagentError("controlled", "A person has control of this session", hint);
   }
 
