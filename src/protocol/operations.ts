@@ -23,8 +23,9 @@ const enteredShell = z.object({
 });
 export type EnteredShell = z.output<typeof enteredShell>;
 const shell = enteredShell.optional().describe("The entered shell that gets the next command");
+const controlled = z.boolean().optional().describe("A person has the keyboard");
 /** The reply of an operation on a session's terminal begins with these. */
-const here = { ok, shell };
+const here = { ok, shell, controlled };
 
 const containerSettings = z.object({
   mounts: z
@@ -53,15 +54,36 @@ const stepOptions = {
   until: z.string().min(1).optional().describe("Also return when this regex matches new output"),
   expect: z.string().min(1).optional().describe("Like `until`, but a wait for input does not end the call"),
   max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default 16384"),
+  diff: z.boolean().optional().describe("Of a full screen, only the rows that changed since the last step"),
 };
+
+const waitOptions = z.object({
+  ...stepOptions,
+  idle_ms: count.optional().describe("Wait for this much quiet instead"),
+  exit: z.boolean().optional().describe("Wait for the session's end instead"),
+});
 
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
 
 const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
 
+const commandInfo = z.object({
+  id: z.int(),
+  command: z.string(),
+  cwd: z.string(),
+  exit_code: z.int().nullable(),
+  started_at: z.number(),
+  duration_ms: z.number().nullable(),
+  shell: enteredShell.optional().describe("The entered shell in which it ran"),
+  by_person: z.boolean().optional().describe("A person who had control typed it"),
+});
+export type CommandInfo = z.output<typeof commandInfo>;
+const changed = z.array(z.object({ row: count, text: z.string() }));
+
 const stepReply = z.object({
   ok,
   id: z.string(),
+  name: z.string().optional().describe("The session's name, if it has one"),
   state: z.enum(["done", "input", "running", "exited"]),
   command_id: z.int().nullable(),
   duration_ms: count,
@@ -77,6 +99,7 @@ const stepReply = z.object({
   screen: z.string().optional(),
   marked_screen: z.string().optional().describe("The program's own rows, with «» around the highlights"),
   highlights: highlights.optional(),
+  changed: changed.optional().describe("With `diff`. `screen` and `marked_screen` then hold these rows, numbered"),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
   previous: z
@@ -95,7 +118,12 @@ const stepReply = z.object({
     .boolean()
     .optional()
     .describe("The session's machine is silent, so this is only what was last known"),
-  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
+  controlled,
+  commands: z
+    .array(commandInfo)
+    .optional()
+    .describe("For `handed_back`: what people have run since the last such reply"),
+  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back"]),
 });
 export type StepReply = z.output<typeof stepReply>;
 
@@ -114,6 +142,7 @@ const sessionInfo = z.object({
   exit_code: z.int().nullable(),
   name: z.string().optional(),
   entered: shell,
+  controlled,
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
@@ -137,17 +166,6 @@ const sessionInfo = z.object({
   last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
-
-const commandInfo = z.object({
-  id: z.int(),
-  command: z.string(),
-  cwd: z.string(),
-  exit_code: z.int().nullable(),
-  started_at: z.number(),
-  duration_ms: z.number().nullable(),
-  shell: enteredShell.optional().describe("The entered shell in which it ran"),
-});
-export type CommandInfo = z.output<typeof commandInfo>;
 
 interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
   summary: string;
@@ -242,11 +260,34 @@ export const OPERATIONS = {
   "pty/wait": operation(
     "Type nothing, and wait until the command ends or wants input",
     {
-      ...stepOptions,
-      idle_ms: count.optional().describe("Wait for this much quiet instead"),
-      exit: z.boolean().optional().describe("Wait for the session's end instead"),
+      ...waitOptions.shape,
+      handed_back: z.boolean().optional().describe("Wait until no person has the keyboard instead"),
     },
     stepReply,
+  ),
+  "pty/wait-many": operation(
+    "Wait until one or more of several sessions need a decision. The output of the others stays unread",
+    {
+      ids: z.array(id).min(1).max(LIMITS.awaitedSessions),
+      all: z.boolean().optional().describe("Wait for every one"),
+      ...waitOptions.omit({ id: true }).shape,
+    },
+    z.object({
+      ok,
+      results: z.array(stepReply).describe("In the order of `ids`"),
+      pending: z.array(z.string()).describe("Those of `ids` that are still at work"),
+      timed_out: z.boolean().optional(),
+    }),
+  ),
+  "pty/poll": operation(
+    "Wait as `wait` does, but read no output, and say only whether the session needs a decision",
+    waitOptions.omit({ max_bytes: true, diff: true }).shape,
+    z.object({
+      ok,
+      id: z.string(),
+      ready: z.boolean().describe("False at the timeout"),
+      reported: z.boolean().describe("Nothing is active, and a step has already told of the last command's end"),
+    }),
   ),
   "pty/exec": operation(
     "Type a command and Enter, and return at once",
@@ -282,7 +323,7 @@ export const OPERATIONS = {
       cursor: z.object({ x: count, y: count }),
       ...activity,
       highlights: highlights.optional(),
-      changed: z.array(z.object({ row: count, text: z.string() })).optional(),
+      changed: changed.optional(),
     }),
   ),
   "pty/screenshot": operation(

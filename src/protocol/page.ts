@@ -16,8 +16,6 @@ export const PROOF_HEADER = "tagent-proof";
 
 export interface SessionOverview extends SessionInfo {
   state: NonNullable<SessionInfo["state"]>;
-  /** A person has control. */
-  controlled: boolean;
   /** Changes whenever the session's history does. */
   history_version: string;
 }

@@ -57,10 +57,13 @@ export function createServices(options: ServicesOptions): Services {
   // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
   lifecycle.add({ end: async () => places.cancelStarts() });
-  const callWith: Services["callWith"] = (options) => createCall(createHandlers(services, options), policy, services);
+  const callWith: Services["callWith"] = (options) =>
+    createCall(createHandlers(services, options, callAnywhere), policy, services);
+  // Requests are routed as they come in over HTTP, so among replicas this one goes in that way too.
+  const callAnywhere: Services["call"] = (name, input, options) =>
+    cluster?.replicas
+      ? new Connection(services.url, access.key).call(name, input, options)
+      : call(name, input, options);
   const call = callWith({});
-  // Requests are routed as they come in over HTTP, so this one goes in that way too.
-  const throughRoutes: Services["call"] = (name, input, options) =>
-    new Connection(services.url, access.key).call(name, input, options);
-  return Object.assign(services, { call, callAnywhere: cluster?.replicas ? throughRoutes : call, callWith });
+  return Object.assign(services, { call, callAnywhere, callWith });
 }

@@ -2,7 +2,7 @@
 // callers nothing. Where it cannot see in time that a program waits, it says `running`.
 import { setTimeout as delay } from "node:timers/promises";
 import type { SessionInfo } from "../protocol/operations.ts";
-import type { Turn } from "../shell/commands.ts";
+import type { Turn } from "../shell/command.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { liveDirectory } from "./report.ts";
 import { askWatcher } from "./standing.ts";

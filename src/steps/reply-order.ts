@@ -3,6 +3,7 @@
 // reply. `press` and `signal` take none, and can always interrupt.
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { handleOf } from "../protocol/step-text.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
@@ -24,7 +25,7 @@ export async function inTurn<Reply>(step: Step, verb: "run" | "send", work: () =
     const patienceMs = verb === "run" ? timeLeftMs : Math.min(timeLeftMs / 2, LIMITS.sendTurnMs);
     const isFirst = await bell.until(() => steps.values().next().value === step, patienceMs, step.signal);
     if (isFirst || verb === "send") return await work();
-    const hint = `Nothing was typed. Try again, or interrupt with \`press ${session.id} Ctrl+C\`.`;
+    const hint = `Nothing was typed. Try again, or interrupt with \`press ${handleOf(session)} Ctrl+C\`.`;
     throw new TagentError("busy", "Another caller is still waiting for the program's answer", hint);
   } finally {
     steps.delete(step);

@@ -2,6 +2,7 @@ import type { StepReply } from "../protocol/operations.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
+import { diffScreen } from "./screen-diff.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
@@ -42,6 +43,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   return {
     ok: true,
     id: session.id,
+    name: session.name,
     state,
     command_id: record?.id ?? null,
     duration_ms: durationOf(step),
@@ -53,6 +55,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     omitted_lines: omittedLines,
     truncated: truncated || undefined,
     ...view,
+    ...diffScreen(session, view.fullscreen === true, step.options.diff === true),
     matched: step.until?.matched,
     unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
     previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
@@ -61,6 +64,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     can_enter: canEnter || undefined,
     fresh_shell: briefing.takeFreshShellNotice(),
     not_answering: step.hasGivenUp || undefined,
+    controlled: session.control.isHeld || undefined,
     evidence,
   };
 }

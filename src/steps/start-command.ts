@@ -1,7 +1,8 @@
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
+import { handleOf } from "../protocol/step-text.ts";
 import { Disguise } from "../pty/disguise.ts";
-import type { Command } from "../shell/commands.ts";
+import type { Command } from "../shell/command.ts";
 import { SYNTAX } from "../shell/dialects.ts";
 import { handOver, KEYS, triggerKeys } from "../shell/hand-over.ts";
 import { withoutMessages } from "../shell/wire.ts";
@@ -85,7 +86,7 @@ async function awaitShellPrompt({ session, timeLeftMs, signal }: Step): Promise<
   if (standing === "command") {
     const canEnter = (await askWatcher(session)) !== undefined && (await seemsToBeShell(session));
     const hint = canEnter
-      ? `It seems to show a shell's prompt: after \`enter ${session.id}\`, \`run\` goes there.`
+      ? `It seems to show a shell's prompt: after \`enter ${handleOf(session)}\`, \`run\` goes there.`
       : undefined;
     throw busy(session, `Command already active: ${commands.active?.text ?? commands.last?.text}`, hint);
   }
@@ -166,8 +167,8 @@ function requireIdle(session: StepSession): void {
   if (session.commands.active) throw busy(session, `Command already active: ${session.commands.active.text}`);
 }
 
-function busy({ id }: StepSession, message: string, move?: string): TagentError {
+function busy(session: StepSession, message: string, move?: string): TagentError {
   const summary = message.length > 200 ? `${message.slice(0, 200)}…` : message;
-  const usual = `Use \`wait\`, answer with \`send\`, or interrupt with \`press ${id} Ctrl+C\`.`;
+  const usual = `Use \`wait\`, answer with \`send\`, or interrupt with \`press ${handleOf(session)} Ctrl+C\`.`;
   return new TagentError("busy", summary, `Nothing was typed. ${move ?? usual}`);
 }

@@ -79,7 +79,11 @@ test("lines are counted anew when the log has dropped some", async () => {
 
 test("context, numbers and pages give what grep gives", async () => {
   const directory = mkdtempSync(join(tmpdir(), "tagent-test-"));
-  const session = { record: { id: directory }, log: new EventLog(directory, MIB), history: new History(directory, MIB) };
+  const session = {
+    record: { id: directory },
+    log: new EventLog(directory, MIB),
+    history: new History(directory, MIB),
+  };
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const hits = [1, 2, 9, 12, 13, 20, 27, 40];
   const text = Array.from({ length: 40 }, (_, at) => `${hits.includes(at + 1) ? "Hit" : "line"} ${at + 1}\n`).join("");

@@ -45,7 +45,22 @@ export function controlVerbs(pty: Command, context: Context): void {
 }
 
 function describe(session: SessionInfo): string {
-  const { id, pid, shell, cols, rows, cwd, live_cwd, name, image, ssh, entered, last_exit_code, state, prompt = "" } = session;
+  const {
+    id,
+    pid,
+    shell,
+    cols,
+    rows,
+    cwd,
+    live_cwd,
+    name,
+    image,
+    ssh,
+    entered,
+    last_exit_code,
+    state,
+    prompt = "",
+  } = session;
   const summary = [
     id,
     `pid=${pid}`,
@@ -63,10 +78,7 @@ function describe(session: SessionInfo): string {
     last_exit_code: last_exit_code?.toString(),
     input: state === "input" && (session.fullscreen ? "fullscreen" : JSON.stringify(oneLine(prompt))),
   });
-  const place = [
-    oneLine(cwd, 4096),
-    ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : [])),
-  ];
+  const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
   const forwards = (session.forwards ?? []).map(({ address, port }) => `${address}->${port}`);
   return `  ${summary.join("  ")}\n    ${[...place, ...forwards].join("  ")}`;
 }
@@ -79,4 +91,10 @@ function stateOf(session: SessionInfo): string {
   if (exited) return `exited (${exit_code})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
   return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
+}
+
+function age(ms: number): string {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 1) return `${Math.max(0, Math.floor(ms / 1000))}s`;
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }

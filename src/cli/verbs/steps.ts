@@ -4,7 +4,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
-import { cliMoves, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
+import { cliMoves, handleOf, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
@@ -19,6 +19,14 @@ interface StepFlags extends JsonFlag {
   expect?: string;
   ifPrompt?: string;
   maxBytes?: number;
+  diff?: boolean;
+}
+
+interface WaitFlags extends StepFlags {
+  idle?: number;
+  exit?: boolean;
+  all?: boolean;
+  handedBack?: boolean;
 }
 
 const MAX_BYTES = [
@@ -39,6 +47,7 @@ export function stepVerbs(pty: Command, context: Context): void {
       )
       .option("--until <regex>", "also return when new output matches")
       .option("--expect <regex>", "like --until, but go on waiting when the program wants input")
+      .option("--diff", "of a full screen, only the rows that changed since the last step")
       .option(...MAX_BYTES);
 
   step("run <id> <command...>", "Run a command; return when it has ended or wants input", [
@@ -110,15 +119,23 @@ export function stepVerbs(pty: Command, context: Context): void {
       takeStep(context, "pty/click", { id, text: flags.text, col, row }, flags),
     );
 
-  step("wait <id>", "Type nothing; return when the command has ended or wants input", [
+  step("wait <id...>", "Type nothing; return when the command has ended or wants input, in any of the sessions", [
     "tagent pty wait $SID --timeout 5m",
     "tagent pty wait $SID --idle 2s",
+    "tagent pty wait build lint tests --all",
   ])
     .option("--idle <duration>", "wait for this much quiet instead", duration)
     .option("--exit", "wait for the session's end instead")
-    .action((id: string, flags: StepFlags & { idle?: number; exit?: boolean }) =>
-      takeStep(context, "pty/wait", { id, idle_ms: flags.idle, exit: flags.exit }, flags),
-    );
+    .option("--handed-back", "wait until no person has the keyboard instead, and list what they ran")
+    .option("--all", "wait for every one of the sessions")
+    .action(([id, ...others]: [string, ...string[]], flags: WaitFlags) => {
+      const { all, handedBack: handed_back } = flags;
+      const options = { idle_ms: flags.idle, exit: flags.exit };
+      if (others.length === 0 && !all) return takeStep(context, "pty/wait", { id, handed_back, ...options }, flags);
+      if (handed_back)
+        throw new TagentError("invalid_argument", "--handed-back is for one session", "Wait for each in turn.");
+      return waitMany(context, { ids: [id, ...others], all, ...options }, flags);
+    });
 }
 
 /** Carries out a step with the flags that all steps share, prints its reply and sets the exit status. */
@@ -128,21 +145,40 @@ async function takeStep<Name extends StepName>(
   input: Input<Name>,
   flags: StepFlags,
 ): Promise<void> {
-  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes } = flags;
-  const patterns = name === "pty/enter" ? {} : { until, expect };
+  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes, diff } = flags;
+  const patterns = name === "pty/enter" ? {} : { until, expect, diff };
   const reply: StepReply = await context.call<StepName>(name, { ...input, ...patterns, timeout_ms, max_bytes });
   const untilGiven = (until ?? expect) !== undefined;
   context.exitCode = exitStatus(reply, untilGiven, name === "pty/run" || name === "pty/enter" ? STEP_STATUS.input : 0);
   if (flags.json) return print(context, flags, reply);
   const text = stepText(reply);
-  const line = statusLine(reply, cliMoves(reply.id), { untilGiven });
+  const line = statusLine(reply, cliMoves(handleOf(reply)), { untilGiven });
   await context.out(text);
   if (line) context.err(`${line}\n`);
+}
+
+/** Each session's state stands on stdout above its output, since two streams would not show which belongs to which. */
+async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: StepFlags): Promise<void> {
+  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes, diff } = flags;
+  const reply = await context.call("pty/wait-many", { ...input, until, expect, timeout_ms, max_bytes, diff });
+  const { results, pending, timed_out } = reply;
+  const untilGiven = (until ?? expect) !== undefined;
+  const failure = results.map((result) => exitStatus(result, untilGiven, 0)).find((status) => status !== 0);
+  context.exitCode = timed_out ? STEP_STATUS.running : (failure ?? 0);
+  if (flags.json) return print(context, flags, reply);
+  for (const result of results) {
+    const line = statusLine(result, cliMoves(handleOf(result)), { untilGiven, always: true });
+    await context.out(`==> ${result.name ?? result.id} ${line}\n${stepText(result).replace(/[^\n]$/, "$&\n")}`);
+  }
+  const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}`;
+  if (pending.length > 0)
+    context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
 }
 
 function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number): number {
   const { state, matched, exit_code, evidence } = reply;
   if (matched !== undefined) return 0;
+  if (evidence === "handed_back") return 0;
   if (state === "input") return untilGiven ? STEP_STATUS.input : statusOfInput;
   if (state === "running") return evidence === "quiet" && !untilGiven ? 0 : STEP_STATUS.running;
   return exit_code || (untilGiven || wasCutOff(reply) ? 1 : 0);

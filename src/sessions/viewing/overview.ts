@@ -11,7 +11,6 @@ export function overviewOf(info: SessionInfo, session: Session | undefined): Ses
     ...info,
     active_command: (info.active_command ?? active?.text)?.slice(0, SHOWN_COMMAND_LENGTH),
     state: info.state ?? "idle",
-    controlled: session?.control.holder !== undefined,
     history_version: `${last?.record?.id} ${last?.ended}`,
   };
 }

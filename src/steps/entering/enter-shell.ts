@@ -3,7 +3,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Curtain } from "../../pty/curtain.ts";
 import { plainText } from "../../pty/reader/output-reader.ts";
-import type { Command } from "../../shell/commands.ts";
+import type { Command } from "../../shell/command.ts";
 import { discardUnreadInput, handOver } from "../../shell/hand-over.ts";
 import { hookEntered } from "../../shell/hooks.ts";
 import { findAnswer, findGreeting, type Greeting, loaderLine, message, testLine } from "../../shell/wire.ts";
