@@ -15,11 +15,7 @@ export const LINK_FRAGMENT = "#/sign-in/";
 export const PROOF_HEADER = "tagent-proof";
 
 export interface SessionOverview extends SessionInfo {
-  state: "idle" | "running" | "input" | "exited";
-  /** For `input`: the cursor's line. */
-  prompt?: string;
-  /** A person has control. */
-  controlled: boolean;
+  state: NonNullable<SessionInfo["state"]>;
   /** Changes whenever the session's history does. */
   history_version: string;
 }

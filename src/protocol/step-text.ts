@@ -1,6 +1,7 @@
-import type { EnteredShell, StepReply } from "./operations.ts";
+import type { CommandInfo, EnteredShell, StepReply } from "./operations.ts";
 
 const MAX_QUOTED_LENGTH = 200;
+const MAX_LISTED_COMMANDS = 20;
 
 /** How a caller makes each next move, in the words of the interface that it uses. */
 export interface Moves {
@@ -9,8 +10,14 @@ export interface Moves {
   press: string;
   wait: string;
   waitUntil: string;
+  waitHandedBack: string;
   output: string;
   enter: string;
+}
+
+/** How a hint names a session: by its name, unless that would need quoting in a shell. */
+export function handleOf({ id, name }: { id: string; name?: string }): string {
+  return name !== undefined && /^[\p{L}\p{N}_.@+][\p{L}\p{N}_.@+-]*$/u.test(name) ? name : id;
 }
 
 export function cliMoves(id: string): Moves {
@@ -21,14 +28,15 @@ export function cliMoves(id: string): Moves {
     press: call("press", "<key>"),
     wait: call("wait"),
     waitUntil: call("wait", "[--until <regex>]"),
+    waitHandedBack: call("wait", "--handed-back"),
     output: call("output"),
     enter: call("enter"),
   };
 }
 
 /** What a step shows: its output, or the screen of a menu or a full-screen program. */
-export function stepText({ output, screen, marked_screen }: StepReply): string {
-  if (screen === undefined) return output;
+export function stepText({ output, screen, marked_screen, changed }: StepReply): string {
+  if (screen === undefined || changed?.length === 0) return output;
   // Output that has scrolled away, or that the alternate screen hides, comes first.
   const squeezed = (marked_screen ?? screen).replace(/[«»]/g, "").replace(/\s/g, "");
   const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
@@ -41,8 +49,12 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
   return exit_code === null && (state === "exited" || (state === "done" && command_id !== null));
 }
 
-/** One line that says the state and the next move. Undefined after a clean, uncut success in the session's own shell. */
-export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
+/** One line that says the state and the next move. Unless `always`, a clean, uncut success in the session's own shell has none. */
+export function statusLine(
+  reply: StepReply,
+  moves: Moves,
+  { untilGiven = false, always = false } = {},
+): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
@@ -50,17 +62,30 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
     reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
     reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
     reply.not_answering && "the session's machine does not answer",
+    reply.commands && describePersonCommands(reply.commands),
+    reply.controlled && "a person has the keyboard",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
+    reply.changed && `${reply.changed.length} ${reply.changed.length === 1 ? "row" : "rows"} changed`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
     unsent && `${unsent} lines or keys never reached the program`,
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);
-  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0) return undefined;
-  const [situation, move] = describe(reply, moves);
+  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0 && !always) return undefined;
+  const [situation, usualMove] = describe(reply, moves);
+  const move = reply.controlled ? `wait for them with: ${moves.waitHandedBack}` : usualMove;
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
+}
+
+function describePersonCommands(commands: readonly CommandInfo[]): string {
+  if (commands.length === 0) return "a person ran no command";
+  const listed = commands
+    .slice(-MAX_LISTED_COMMANDS)
+    .map(({ command, exit_code }) => quote(command) + (exit_code === null ? "" : ` (exit code ${exit_code})`));
+  const earlier = commands.length - listed.length;
+  return `a person ran ${earlier > 0 ? `${earlier} commands and then ` : ""}${listed.join(", ")}`;
 }
 
 function describe(reply: StepReply, moves: Moves): [situation: string, move?: string] {
@@ -72,6 +97,8 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
     case "exited":
       return [`the session ended ${exit_code === null ? "with a code that is not known" : `with code ${exit_code}`}`];
     case "running":
+      if (reply.controlled && evidence === "timeout") return ["the timeout has passed"];
+      if (evidence === "handed_back") return [`${program} is still running`, `go on with: ${moves.wait}`];
       if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
       // After a match it is often a server, for which a bare wait would only run into the timeout.
       return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.waitUntil}`];

@@ -3,7 +3,7 @@ import { type ErrorReply, TagentError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { EnteredShell } from "../protocol/operations.ts";
 import type { Attempt } from "../protocol/survival.ts";
-import type { Command } from "../shell/commands.ts";
+import type { Command } from "../shell/command.ts";
 
 // A caller that loses its sidecar repeats the call to the heir. Nothing may then be typed twice. So each session keeps a
 // journal of the calls that are under way, and saves it at every point from which a call must not start over:
@@ -100,6 +100,11 @@ export class Journal {
         this.#finished = [...this.#finished.slice(1 - FINISHED_KEPT), id];
       });
     }
+  }
+
+  /** An earlier server had the reply to this call, which may never have reached its caller. */
+  hasReplyTo(attempt: Attempt | undefined): boolean {
+    return attempt?.isRepeat === true && this.#entries.get(attempt.id)?.reply !== undefined;
   }
 
   /** Input that is written during `type` counts as this call's. */

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { StepReply } from "../protocol/operations.ts";
-import type { Turn } from "../shell/commands.ts";
+import type { Turn } from "../shell/command.ts";
 import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";
 import { checkStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";

@@ -1,11 +1,13 @@
 import { TagentError } from "../protocol/errors.ts";
-import type { Input, StepReply } from "../protocol/operations.ts";
+import type { Input, Reply, StepReply } from "../protocol/operations.ts";
+import type { Attempt } from "../protocol/survival.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";
 import { notAnswering } from "../runtime/silence.ts";
 import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shell.ts";
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
 import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
+import { awaitHandBack } from "./hand-back.ts";
 import { Keyboard } from "./keyboard/keyboard.ts";
 import { inTurn } from "./reply-order.ts";
 import { report } from "./report.ts";
@@ -60,13 +62,28 @@ export function click(session: StepSession, input: Input<"pty/click">, call?: St
 }
 
 export function wait(session: StepSession, input: Input<"pty/wait">, call?: StepCall): Promise<StepReply> {
-  if (input.exit && input.idle_ms !== undefined) {
-    throw new TagentError("invalid_argument", "A wait is for quiet or for the session's end", "Choose one of the two.");
-  }
   const step = new Step(session, input, call);
+  if (input.handed_back) return awaitHandBack(step);
   if (!step.isResumed) refuseAfterShellEnd(session);
   step.noteProgress();
   return finish(step);
+}
+
+export async function poll(
+  session: StepSession,
+  input: Input<"pty/poll">,
+  { signal, attempt }: { signal?: AbortSignal; attempt?: Attempt },
+): Promise<Reply<"pty/poll">> {
+  const { id, commands, briefing, journal } = session;
+  if (journal.hasReplyTo(attempt)) return { ok: true, id, ready: true, reported: false };
+  const step = new Step(session, input, { signal });
+  const { state, evidence } = await outcomeOf(step);
+  const { subject } = step;
+  // The end of a shell is news even if that of its last command is not.
+  const isOver = state === "done" || (state === "exited" && subject?.source === "program");
+  const isKnown = subject === undefined || subject.isReported === true;
+  const hasNotice = briefing.hasFreshShell || commands.stack.hasLost(briefing.shell);
+  return { ok: true, id, ready: evidence !== "timeout", reported: isOver && isKnown && !hasNotice };
 }
 
 async function act(

@@ -43,8 +43,8 @@ describe.each(Object.entries(ENTRIES))("through the %s entry", (_name, entry) =>
     const keys = async (...args: [string, ...string[]]) => Object.keys([await user.json(...args)].flat()[0]).join(" ");
     expect(await keys("screen", id)).toBe("ok screen rows cols cursor app_active active_command exited");
     expect(await keys("read", id)).toBe("ok output bytes app_active active_command exited exit_code");
-    expect(await keys("list")).toBe(
-      "id pid shell cwd rows cols started_at last_activity app_active active_command exited exit_code",
+    expect(await keys("list")).toMatch(
+      /^id pid shell cwd rows cols started_at last_activity app_active active_command exited exit_code state /,
     );
     expect((await user.pty("list")).stdout).toContain("running: read answer\n");
     expect((await user.pty("write", id, "", "--json")).stdout).toBe('{"ok":true}\n');

@@ -1,0 +1,67 @@
+// `wait` on several sessions. A plain wait takes a session's output, and the output of those that are still at work must
+// stay unread. So each is first polled, which takes nothing, and only those that are ready then get a plain wait. Both are
+// ordinary operations, so they follow a session to another replica and through a restart.
+import { setTimeout as delay } from "node:timers/promises";
+import { TagentError } from "../../protocol/errors.ts";
+import type { Call, CallOptions, Input, Reply } from "../../protocol/operations.ts";
+
+/** Once one session is ready, the others get this long to show that they are too. */
+const GRACE_MS = 100;
+/** For a program that has gone back to work since it was polled. It is then reported as `running`. */
+const SECOND_LOOK_MS = 3000;
+
+type Poll = Reply<"pty/poll">;
+
+export async function waitMany(
+  call: Call,
+  { ids, all = false, max_bytes, diff, ...options }: Input<"pty/wait-many">,
+  callOptions: CallOptions,
+): Promise<Reply<"pty/wait-many">> {
+  const given = [...new Set(ids)];
+  const polls = await pollAll(given, all, callOptions.signal, (id, signal) =>
+    call("pty/poll", { ...options, id }, { ...callOptions, signal }).catch(naming(id)),
+  );
+  const isWanted = (poll: Poll | undefined): boolean =>
+    poll?.ready === true && (all || !poll.reported || polls.every((other) => other?.reported));
+  // A session may have been named by both its id and its name.
+  const wanted = new Set(polls.flatMap((poll) => (poll && isWanted(poll) ? poll.id : [])));
+  const again = { ...options, max_bytes, diff, timeout_ms: SECOND_LOOK_MS, idle_ms: options.idle_ms && 0 };
+  const results = await Promise.all(
+    [...wanted].map((id) => call("pty/wait", { ...again, id }, callOptions).catch(naming(id))),
+  );
+  const pending = given.filter((_, at) => !polls[at]?.ready);
+  return { ok: true, results, pending, timed_out: (all ? pending.length > 0 : results.length === 0) || undefined };
+}
+
+/** Gives what each poll has found by the time that the wait is over. An end that is no news does not end the wait. */
+async function pollAll(
+  ids: readonly string[],
+  all: boolean,
+  signal: AbortSignal | undefined,
+  poll: (id: string, signal: AbortSignal) => Promise<Poll>,
+): Promise<(Poll | undefined)[]> {
+  const over = new AbortController();
+  const either = AbortSignal.any([over.signal, ...(signal ? [signal] : [])]);
+  const found: (Poll | undefined)[] = ids.map(() => undefined);
+  try {
+    await new Promise((resolve, reject) => {
+      const polls = ids.map(async (id, at) => {
+        // Each gets a signal of its own, since Node warns of a leak where one has many listeners.
+        const result = await poll(id, AbortSignal.any([either]));
+        found[at] = result;
+        if (result.ready && !result.reported && !all) void delay(GRACE_MS).then(resolve);
+      });
+      Promise.all(polls).then(resolve, reject);
+    });
+    return [...found];
+  } finally {
+    over.abort();
+  }
+}
+
+function naming(id: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof TagentError) || error.message.includes(id) || error.code === "invalid_argument") throw error;
+    throw new TagentError(error.code, `Session ${id}: ${error.message}`, error.hint);
+  };
+}
