@@ -35,7 +35,7 @@ export function readFile(scope: ScriptScope, path: string): AsyncGenerator<Buffe
  */
 export async function* readFiles<File extends Entry>(
   { runtime, signal }: ScriptScope,
-  files: (scope: ScriptScope) => AsyncIterable<File>,
+  files: (scope: ScriptScope) => AsyncIterable<File> | Iterable<File>,
   unreadable: "skip" | "fail",
 ): AsyncGenerator<[File, AsyncIterable<Buffer>]> {
   const stop = new AbortController();

@@ -13,6 +13,7 @@ const KINDS = {
   target_not_found: ["invalid_argument", "Read the file again and copy the target exactly. Nothing was changed."],
   ambiguous_target: ["invalid_argument", "Lengthen the target, give a range of lines, or allow multiple."],
   too_large: ["too_large", "Ask for less at a time, or use a command."],
+  too_slow: ["too_large", "Try smaller files, or use a command."],
   invalid: ["invalid_argument", "Correct it and try again."],
   no_space: ["storage_failed", "Free some space and try again."],
   system: ["file_failed", "Remove the cause that the message names and try again."],

@@ -3,20 +3,28 @@ import { Readable } from "node:stream";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { zip } from "./archive.ts";
-import { readFile } from "./contents.ts";
+import { readFile, readFiles } from "./contents.ts";
 import { checkLimit, FileError } from "./file-error.ts";
 import { existing, type Found, type Located, locate, notAFile, readable } from "./locate.ts";
 import { exclusively, save } from "./save.ts";
 import { runScript, type ScriptScope } from "./script.ts";
 import { type GlobMatch, type GlobQuery, glob } from "./search/glob.ts";
 import { type GrepMatch, type GrepQuery, grep } from "./search/grep.ts";
+import {
+  type NameQuery,
+  type ProjectPage,
+  type ProjectQuery,
+  type Ranked,
+  searchNames,
+  searchProject,
+} from "./search/ranked.ts";
 import { type Results, take } from "./search/results.ts";
 import type { FileInfo } from "./status.ts";
 import { Decoder } from "./text/encoding.ts";
 import { checkRange, type LineRange, selectLines } from "./text/lines.ts";
 import { encodeLike } from "./text/overwrite.ts";
 import { type Replacement, replaceIn } from "./text/replace.ts";
-import { type Entry, walk } from "./walk.ts";
+import { type Entry, type Extent, walk } from "./walk.ts";
 
 export interface FilesOptions {
   /**
@@ -28,6 +36,13 @@ export interface FilesOptions {
 
 export interface DirectoryEntry extends FileInfo {
   name: string;
+  writable: boolean;
+}
+
+export interface Listing {
+  writable: boolean;
+  /** In code-point order, with links followed and broken ones left out. */
+  entries: DirectoryEntry[];
 }
 
 export interface Text {
@@ -63,15 +78,15 @@ export class Files {
     return realOf(await this.#locate(path, signal));
   }
 
-  /** In code-point order, with links followed and broken ones left out. */
-  async list(path: string, signal?: AbortSignal): Promise<DirectoryEntry[]> {
+  async list(path: string, signal?: AbortSignal): Promise<Listing> {
     const directory = readable(await this.#locate(path, signal), "directory");
     const entries: DirectoryEntry[] = [];
-    for await (const { relative, type, size, modified, mode } of this.#walk(this.#scope(signal), directory, false)) {
-      entries.push({ name: relative, type, size, modified, mode });
+    for await (const entry of this.#walk(this.#scope(signal), directory, "directory")) {
+      const { relative, type, size, modified, created, mode, writable } = entry;
+      entries.push({ name: relative, type, size, modified, created, mode, writable });
       checkLimit(`The number of entries in ${directory.path}`, entries.length, LIMITS.directoryEntries);
     }
-    return entries;
+    return { writable: directory.writable, entries };
   }
 
   /** The file's bytes. Destroying the stream ends the read. */
@@ -163,7 +178,40 @@ export class Files {
 
   async glob(path: string, query: GlobQuery, signal?: AbortSignal): Promise<Results<GlobMatch>> {
     const root = readable(await this.#locate(path, signal), "directory");
-    return take(glob(this.#walk(this.#scope(signal), root, true), query), query.maxResults);
+    return take(glob(this.#walk(this.#scope(signal), root, "tree"), query), query.maxResults);
+  }
+
+  /** The entries of a project whose names hold a text, best first. */
+  async searchNames(path: string, query: NameQuery, signal?: AbortSignal): Promise<Ranked<Entry>> {
+    const root = readable(await this.#locate(path, signal), "directory");
+    return searchNames(this.#walk(this.#scope(signal), root, projectWalk(query)), query);
+  }
+
+  /** The same for their paths, followed by the files that hold the text. */
+  async searchProject(path: string, query: ProjectQuery, signal?: AbortSignal): Promise<ProjectPage> {
+    const scope = this.#scope(signal);
+    const root = readable(await this.#locate(path, signal), "directory");
+    return searchProject(scope, this.#walk(scope, root, projectWalk(query)), query);
+  }
+
+  /** The relative path of each regular file that the shell's `globs` name in a directory. */
+  async *matching(path: string, globs: readonly string[], signal?: AbortSignal): AsyncGenerator<string> {
+    const root = readable(await this.#locate(path, signal), "directory");
+    for await (const { relative } of this.#regularFiles(this.#scope(signal), root, globs)) yield relative;
+  }
+
+  /** The same files, each as its absolute path and its text. It passes over what a read would refuse. */
+  async *readMatching(path: string, globs: readonly string[], signal?: AbortSignal): AsyncGenerator<[string, string]> {
+    const root = readable(await this.#locate(path, signal), "directory");
+    const files = (scope: ScriptScope): AsyncIterable<Entry> => this.#regularFiles(scope, root, globs);
+    for await (const [{ relative }, bytes] of readFiles(this.#scope(signal), files, "skip")) {
+      const file = join(root.path, relative);
+      try {
+        yield [file, (await selectLines(new Decoder(file).decode(bytes), {})).content];
+      } catch (error) {
+        if (!(error instanceof FileError)) throw error;
+      }
+    }
   }
 
   #scope(signal?: AbortSignal): ScriptScope {
@@ -185,7 +233,7 @@ export class Files {
     if (!located.isLink) existing(located);
     if (located.entry === "/") throw new FileError("invalid", "The root directory cannot be deleted or moved");
     if (this.#hidden && isDirectory(located) && located.readable) {
-      for await (const { relative } of walk(scope, located.entry, { deep: true, resolveLinks: false })) {
+      for await (const { relative } of walk(scope, located.entry, "tree", { resolveLinks: false })) {
         this.#refuseHidden(located, [join(located.entry, relative)]);
       }
     }
@@ -198,16 +246,17 @@ export class Files {
     }
   }
 
-  async *#walk(scope: ScriptScope, root: Found, deep: boolean): AsyncGenerator<Entry> {
+  async *#walk(scope: ScriptScope, root: Found, extent: Extent): AsyncGenerator<Entry> {
     const hidden = this.#hidden;
-    for await (const entry of walk(scope, root.real, { deep, resolveLinks: hidden !== undefined })) {
+    for await (const entry of walk(scope, root.real, extent, { resolveLinks: hidden !== undefined })) {
       if (!hidden || (entry.real && !hidden(entry.real) && !hidden(join(root.real, entry.relative)))) yield entry;
     }
   }
 
-  async *#regularFiles(scope: ScriptScope, root: Found): AsyncGenerator<Entry> {
-    if (root.info.type === "file") yield { ...root.info, relative: "", location: Buffer.from(root.real) };
-    else for await (const entry of this.#walk(scope, root, true)) if (entry.type === "file") yield entry;
+  async *#regularFiles(scope: ScriptScope, root: Found, extent: Extent = "tree"): AsyncGenerator<Entry> {
+    const { info, real, isLink, writable } = root;
+    if (info.type === "file") yield { ...info, isLink, writable, relative: "", location: Buffer.from(real) };
+    else for await (const entry of this.#walk(scope, root, extent)) if (entry.type === "file") yield entry;
   }
 
   async *#members(scope: ScriptScope, roots: readonly Found[]): AsyncGenerator<Entry> {
@@ -226,4 +275,8 @@ function realOf(located: Located): string {
 
 function isDirectory(located: Located): boolean {
   return !located.isLink && located.info?.type === "directory";
+}
+
+function projectWalk({ showHidden }: { showHidden: boolean }): Extent {
+  return showHidden ? "project" : "visible project";
 }

@@ -30,6 +30,7 @@ resolve "$1"
 resolve "$2"
 if [ -L "$1" ]; then printf l; fi
 if [ -r "$1" ] && { [ ! -d "$1" ] || [ -x "$1" ]; }; then printf r; fi
+if [ -w "$1" ]; then printf w; fi
 if [ -e "$1" ]; then printf e; fi
 printf '\\0'
 stat -L "$flag" "$format" "$1" 2>&1 || [ $? = 1 ]`;
@@ -44,6 +45,7 @@ export interface Located {
   entry: string;
   isLink: boolean;
   readable: boolean;
+  writable: boolean;
   /** Undefined if nothing is there. */
   info?: FileInfo;
   sharedInode?: string;
@@ -66,6 +68,7 @@ export async function locate(scope: ScriptScope, given: string): Promise<Located
     entry: parent ? resolve(parent, basename(path)) : path,
     isLink: flags.includes("l"),
     readable: flags.includes("r"),
+    writable: flags.includes("w"),
     info: found?.info,
     sharedInode: found?.sharedInode,
     blocked: !found && systemError(status).kind === "permission_denied",

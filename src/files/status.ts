@@ -6,6 +6,8 @@ export interface FileInfo {
   size: number;
   /** Epoch seconds, fractional. */
   modified: number;
+  /** The same, if the file system and its `stat` tell. */
+  created?: number;
   /** The permission bits. */
   mode: number;
 }
@@ -24,22 +26,28 @@ export const STATUS_END = "//\n";
 /** Sets up `stat -L "$flag" "$format"`, for GNU and BusyBox or else for BSD. */
 export const CHOOSE_STAT = `
 if stat -c %s / >/dev/null 2>&1
-then flag=-c format='%f %s %h %d:%i %Y %y|%n//' owner=%u:%g mode=%a
-else flag=-f format='%Xp %z %l %d:%i %m %Fm|%N//' owner=%u:%g mode=%Mp%Lp
+then flag=-c format='%f %s %h %d:%i %Y %y;%W %w|%n//' owner=%u:%g mode=%a
+else flag=-f format='%Xp %z %l %d:%i %m %Fm;%B %FB|%N//' owner=%u:%g mode=%Mp%Lp
 fi`;
 
 const TYPES: Record<number, FileInfo["type"]> = { [constants.S_IFREG]: "file", [constants.S_IFDIR]: "directory" };
 
 export function parseStatus(record: string): FileStatus {
   const bar = record.indexOf("|");
-  const fields = record.slice(0, bar);
-  const [hexMode = "", size, links, inode, seconds] = fields.split(" ");
+  const [fields = "", birth = ""] = record.slice(0, bar).split(";");
+  const [hexMode = "", size, links, inode, ...change] = fields.split(" ");
   const mode = Number.parseInt(hexMode, 16);
   const type = TYPES[mode & constants.S_IFMT] ?? "special";
-  const modified = Number(seconds) + Number(/\.\d+/.exec(fields)?.[0] ?? 0);
+  // Where it is not known, GNU prints 0, BSD -1 and BusyBox a letter.
+  const created = /^[1-9]/.test(birth) ? secondsOf(birth) : undefined;
   return {
-    info: { type, size: Number(size), modified, mode: mode & 0o7777 },
+    info: { type, size: Number(size), modified: secondsOf(change.join(" ")), created, mode: mode & 0o7777 },
     sharedInode: Number(links) > 1 ? inode : undefined,
     name: record.slice(bar + 1),
   };
+}
+
+/** Of whole seconds, followed by the same time in a form that has their fraction. */
+function secondsOf(time: string): number {
+  return Number.parseInt(time, 10) + Number(/\.\d+/.exec(time)?.[0] ?? 0);
 }

@@ -3,40 +3,88 @@ import { DEFINE_RESOLVE } from "./locate.ts";
 import { type ScriptScope, streamScript } from "./script.ts";
 import { CHOOSE_STAT, type FileInfo, parseStatus, STATUS_END } from "./status.ts";
 
+/** The names pass through `stat`, so what else is known of one is told by the number of extra `./` in front of it. */
+const TAGS = { link: 1, readOnly: 2, ignored: 4 };
+const tag = (name: keyof typeof TAGS): string => "./".repeat(TAGS[name]);
+
+/** Prints a name. A link comes after its real path, if that was asked for. */
+const DEFINE_SHOW = `
+show() {
+  [ -e "$1" ] || return 0
+  tags=
+  [ -w "$1" ] || tags=${tag("readOnly")}
+  if [ -L "$1" ] || [ "$extent" = globs ]; then
+    [ -z "$targets" ] || resolve "$root/$1"
+    tags=${tag("link")}$tags
+  fi
+  printf '%s\\0' "$tags$1"
+}`;
+
+/**
+ * Prints what git ignores in a directory of a repository, and notes the directories among that in `pruned`. Where the
+ * directory is itself ignored, the caller wants to look inside. A repository's `fsmonitor` could name any program.
+ */
+const DEFINE_IGNORE = `
+newline='
+'
+pruned=$newline
+ignore() {
+  IFS=$newline; set -f
+  for name in $(git -C "$1" -c core.fsmonitor= ls-files -zoi --exclude-standard --directory 2>/dev/null | tr '\\0' '\\n'); do
+    case $name in ./) continue ;; */) name=\${name%/} pruned=$pruned$1/$name$newline ;; esac
+    printf '%s\\0' "${tag("ignored")}$1/$name"
+  done
+  IFS=; set +f
+}`;
+
 /**
  * `find` has no order, so a search would have to see the whole tree before its first result. The shell sorts its globs,
- * and these three cover the names that sort before, with and after a leading dot. A link is printed as `././name`,
- * after its real path if that was asked for.
+ * and these three cover the names that sort before, with and after a leading dot.
  */
-const WALK = `${CHOOSE_STAT}${DEFINE_RESOLVE}
-IFS= root=$1 deep=$2 targets=$3 early='[:cntrl:] -,-'
+const WALK = `${CHOOSE_STAT}${DEFINE_RESOLVE}${DEFINE_SHOW}${DEFINE_IGNORE}
+IFS= root=$1 extent=$2 targets=$3 early='[:cntrl:] -,-'
+shift 3
+is_left_out() {
+  case $extent:\${1##*/} in *:. | *:.. | *project:.git | visible*:.*) return 0 ;; esac
+  return 1
+}
+is_pruned() {
+  case $extent in *project) ;; *) return 1 ;; esac
+  case \${root%/}\${1#.} in /proc | /sys | /dev) return 0 ;; esac
+  case $pruned in *"$newline$1$newline"*) return 0 ;; esac
+  return 1
+}
 visit() {
+  case $extent in *project) if [ "$1" = . ] || [ -e "$1/.git" ]; then ignore "$1"; fi ;; esac
   set -- "$1"/[$early]* "$1"/.* "$1"/[!$early]*
+  for name do is_left_out "$name" || show "$name"; done
+  [ "$extent" != directory ] || return 0
   for name do
-    case $name in */. | */..) continue ;; esac
-    [ -e "$name" ] || continue
-    if [ -L "$name" ]; then
-      [ -z "$targets" ] || resolve "$root/$name"
-      name=./$name
-    fi
-    printf '%s\\0' "$name"
-  done
-  [ -n "$deep" ] || return 0
-  for name do
-    case $name in */. | */..) continue ;; esac
-    if [ -d "$name" ] && [ ! -L "$name" ]; then visit "$name"; fi
+    if [ -d "$name" ] && [ ! -L "$name" ] && ! is_left_out "$name" && ! is_pruned "$name"; then visit "$name"; fi
   done
 }
+expand() {
+  for glob do for name in ./$glob; do show "$name"; done; done
+}
 cd "$root" || exit
-visit . | xargs -0 -n 500 stat -L "$flag" "$format"
+if [ "$extent" = globs ]; then expand "$@"; else visit .; fi | xargs -0 -n 500 stat -L "$flag" "$format"
 # Up to 123, xargs only says that a file has gone since it was named.
 [ $? -le 123 ]`;
+
+/**
+ * How much a walk takes in. A `project` is a tree without `.git`, the kernel's file systems, and what git ignores in
+ * any repository on the way. A `visible project` has no names that begin with a dot either. A list holds shell globs.
+ */
+export type Extent = "directory" | "tree" | "project" | "visible project" | readonly string[];
 
 export interface Entry extends FileInfo {
   /** From the root of the walk. */
   relative: string;
   /** Absolute and byte for byte, since a name need not be UTF-8. */
   location: Buffer;
+  /** Also true of all that a glob names, since that may have led through one. */
+  isLink: boolean;
+  writable: boolean;
 }
 
 export interface WalkedEntry extends Entry {
@@ -45,30 +93,38 @@ export interface WalkedEntry extends Entry {
 }
 
 /**
- * Yields a directory's entries in code-point order and then, if `deep`, those of each subdirectory in turn.
+ * Yields a directory's entries in code-point order, and then those of each subdirectory in turn.
  * Links to directories are not entered, and broken links are left out. `root` is a real path.
  */
 export async function* walk(
   scope: ScriptScope,
   root: string,
-  { deep, resolveLinks }: { deep: boolean; resolveLinks: boolean },
+  extent: Extent,
+  { resolveLinks }: { resolveLinks: boolean },
 ): AsyncGenerator<WalkedEntry> {
   const prefix = Buffer.from(join(root, "/"));
+  const [kind, globs] = typeof extent === "string" ? [extent, []] : ["globs", extent];
+  const ignored = new Set<string>();
   let unfinished = "";
   let target: string | undefined;
-  for await (const chunk of streamScript(scope, WALK, [root, deep ? "yes" : "", resolveLinks ? "yes" : ""])) {
+  for await (const chunk of streamScript(scope, WALK, [root, kind, resolveLinks ? "yes" : "", ...globs])) {
     const records = (unfinished + chunk.toString("latin1")).split(STATUS_END);
     unfinished = records.pop() ?? "";
     for (const { name, info } of records.map(parseStatus)) {
-      const bytes = Buffer.from(name.replace(/^(\.\/)+/, ""), "latin1");
+      const untagged = name.replace(/^(\.\/)+/, "");
+      const bytes = Buffer.from(untagged, "latin1");
       const relative = bytes.toString();
       if (name.startsWith("/")) {
         target = resolve(relative);
         continue;
       }
-      const real = name.startsWith("././") ? target : join(root, relative);
+      const tags = (name.length - untagged.length) / 2 - 1;
+      const [isLink, writable] = [(tags & TAGS.link) !== 0, (tags & TAGS.readOnly) === 0];
+      const real = isLink ? target : join(root, relative);
       target = undefined;
-      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), real };
+      if (tags & TAGS.ignored) ignored.add(untagged);
+      if (ignored.has(untagged)) continue;
+      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), isLink, writable, real };
     }
   }
 }

@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { Worker } from "node:worker_threads";
+import { askThread } from "../protocol/ask-thread.ts";
 import { errnoOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import { SerialQueue } from "../protocol/serial-queue.ts";
@@ -28,21 +27,13 @@ export async function decideOffThread(question: PolicyQuery, signal?: AbortSigna
 
 async function askWorker(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {
   const resourceLimits = { maxOldGenerationSizeMb: LIMITS.policyHeapBytes / MIB };
-  const worker = new Worker(WORKER_FILE, { workerData: question, resourceLimits, execArgv: [] });
-  // An error that arrives after the wait has ended must not go unhandled.
-  worker.on("error", () => {});
   const deadline = AbortSignal.timeout(LIMITS.policyMs);
   try {
-    const [ruling] = await once(worker, "message", {
-      signal: signal ? AbortSignal.any([signal, deadline]) : deadline,
-    });
-    return ruling;
+    return await askThread<Ruling>(WORKER_FILE, { workerData: question, resourceLimits }, [signal, deadline]);
   } catch (error) {
     signal?.throwIfAborted();
     if (deadline.aborted) return tooComplex(`reading it took over ${LIMITS.policyMs / 1000} seconds`);
     if (errnoOf(error) === "ERR_WORKER_OUT_OF_MEMORY") return tooComplex("reading it took too much memory");
     throw error;
-  } finally {
-    await worker.terminate();
   }
 }

@@ -132,6 +132,17 @@ export const LIMITS = {
   directoryEntries: 500_000,
   archiveMembers: 1_000_000,
   searchResults: 500,
+  /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
+  rankedEntries: 500_000,
+  previewedLines: 3,
+  /** Each of two files that are compared, how long that may take, and how many comparisons may wait. */
+  comparedLength: 2_000_000,
+  comparedLines: 50_000,
+  comparisonMs: 60_000,
+  comparisonQueue: 64,
+  skills: 10_000,
+  skillDescriptionLength: 1024,
+  skillResources: 50,
   /** How much of a matching line a search returns. */
   matchedLineLength: 64 * KIB,
   /** The users and chats whose directories Open Terminal's routes remember. */

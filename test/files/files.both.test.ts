@@ -54,7 +54,7 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
     return out;
   }
   const bytesOf = async (path) => buffer((await files.read(path)).stream);
-  const names = async (path) => (await files.list(path)).map(({ name }) => name);
+  const names = async (path) => (await files.list(path)).entries.map(({ name }) => name);
   const globbed = async (query) => (await files.glob(".", query)).matches.map(({ path }) => path);
   const grepped = async (query, path = ".") =>
     (await files.grep(path, query)).matches.map((m) => `${m.file.slice(dir.length + 1)}:${m.line}:${m.content}`);
@@ -94,8 +94,9 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
 
   it("follows links, and leaves broken ones out of a listing", async () => {
     await sh("printf abc > f; chmod 640 f; TZ=UTC touch -t 200109090146.40 f; ln -s f l; ln -s no/x bad; ln -s o o");
-    const info = { type: "file", size: 3, mode: 0o640, modified: 1e9 };
-    expect(await files.list(".")).toEqual(["f", "l"].map((name) => ({ name, ...info })));
+    const info = { type: "file", size: 3, mode: 0o640, modified: 1e9, writable: true };
+    const entries = ["f", "l"].map((name) => ({ name, ...info }));
+    expect(await files.list(".")).toMatchObject({ writable: true, entries });
     expect(await files.stat("bad")).toBeUndefined();
     expect(await files.stat("f/x")).toBeUndefined();
     expect(await files.realPath("bad")).toBe(`${dir}/no/x`);
@@ -208,6 +209,48 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
     expect((await files.glob(".", { pattern: "bin", maxResults: 1 })).truncated).toBe(true);
   });
 
+  it("tells when a file was made, if the system's stat does", async () => {
+    await sh("touch -t 200109090146.40 f");
+    const known = Number(await sh("stat -c %W f 2>/dev/null || stat -f %B f"));
+    const [{ created }] = (await files.list(".")).entries;
+    expect(created && Math.floor(created)).toBe(known > 0 ? known : undefined);
+  });
+
+  it("ranks names, then paths, then content, and pages through them", async () => {
+    await sh(`mkdir -p src/hit .dot; touch src/hit/x src/Hits.txt a-hit .dot/hit; printf 'hit\\0\\0\\0' > bin
+      printf 'no\\r\\n😀İ HIT\\r\\nhit\\nhit\\nhit\\n' > long.txt; echo hit | tee z hit.md; ln -s z link; mkfifo pipe`);
+    const named = async (query) =>
+      (await files.searchNames(".", { text: "HIT", limit: 9, type: "any", ...query })).results.map((it) => it.relative);
+    expect(await named({})).toEqual(["src/hit", "hit.md", "src/Hits.txt", "a-hit"]);
+    expect(await named({ type: "file", showHidden: true, limit: 2 })).toEqual([".dot/hit", "hit.md"]);
+    const page = (offset, limit) => files.searchProject(".", { text: "hit", offset, limit });
+    const { results } = await page(0, 100);
+    expect(results.map(({ entry, isNameMatch, lines }) => `${entry.relative} ${isNameMatch} ${lines.length}`)).toEqual([
+      ...["src/hit true 0", "hit.md true 1", "src/Hits.txt true 0", "a-hit true 0", "src/hit/x true 0"],
+      ...["z false 1", "long.txt false 3"],
+    ]);
+    expect(results[6].lines[0]).toEqual({ line: 2, column: 5, text: "😀İ HIT" });
+    for (const offset of [0, 3, 4, 5, 6, 7]) {
+      const expected = { results: results.slice(offset, offset + 2), hasMore: offset < 5, truncated: false };
+      expect(await page(offset, 2)).toEqual(expected);
+    }
+  });
+
+  it("leaves out what git ignores, in each repository on the way", async ({ skip }) => {
+    if (!(await sh("command -v git || :"))) skip("this place has no git");
+    await sh(`mkdir -p 'a [1]/deps/x' 'a [1]/src/inner'; touch loose.log; cd 'a [1]'; git init -q; git init -q src/inner
+      printf '*.log\\r\\ndeps/\\r\\n' > .gitignore; touch deps/x/y src/é.log src/new kept.log src/inner/own.log
+      git add -f kept.log; git config core.fsmonitor "touch '$PWD/ran'"`);
+    const all = async (path) =>
+      (await files.searchNames(path, { text: "", limit: 99, type: "file", showHidden: true })).results
+        .map((entry) => entry.relative)
+        .sort();
+    const kept = [".gitignore", "kept.log", "src/inner/own.log", "src/new"];
+    expect(await all(".")).toEqual([...kept.map((path) => `a [1]/${path}`), "loose.log"]);
+    expect(await all("a [1]/src")).toEqual(["inner/own.log", "new"]);
+    expect([await all("a [1]/deps"), await all("a [1]/deps/x")]).toEqual([["x/y"], ["y"]]);
+  });
+
   it("searches a big tree in three spawns, and stops when told", async () => {
     await sh("for d in $(seq 20); do mkdir $d; for f in $(seq 100); do echo $d-$f > $d/$f; done; done");
     spawns = 0;
@@ -258,6 +301,9 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
       await fails(files.write("ro", "x"), "permission_denied");
       await fails(files.write("fixed/new", "x"), "permission_denied");
       await fails(files.archive(["."]).then(buffer), "permission_denied");
+      const writable = (await files.list(".")).entries.map(({ name, writable }) => `${name} ${writable}`);
+      expect(writable).toEqual(["fixed false", "ro false", "secret false", "shut false"]);
+      expect(await files.list("fixed")).toMatchObject({ writable: false, entries: [{ name: "f", writable: true }] });
       await files.write("fixed/f", "hit 2");
       expect(await grepped({ query: "hit" })).toEqual(["ro:1:hit", "fixed/f:1:hit 2"]);
       await sh("chmod 700 shut fixed");

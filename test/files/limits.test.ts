@@ -48,7 +48,7 @@ test("a listing and an archive hold only so many files", async () => {
   lower({ directoryEntries: 2, archiveMembers: 2, fileCallItems: 2 });
   const directory = join(user.home, "few");
   const paths = [user.writeFile("few/a", ""), user.writeFile("few/b", "")];
-  expect(await files.list(directory)).toHaveLength(2);
+  expect((await files.list(directory)).entries).toHaveLength(2);
   expect((await buffer(await files.archive(paths))).toString()).toMatch(/^PK/);
   paths.push(user.writeFile("few/c", ""));
   await isOver(files.list(directory), 2);

@@ -21,7 +21,7 @@ export function reword(error: unknown, failures: Failures = {}): unknown {
   if (!(error instanceof FileError)) return error;
   if (error.kind === "hidden") return new Refusal(403, `${error.message} belongs to another user`);
   const [status = error.status, detail] = failures[error.kind] ?? [];
-  const needsRemedy = error.kind === "unsupported_encoding" || error.kind === "too_large";
+  const needsRemedy = ["unsupported_encoding", "too_large", "too_slow"].includes(error.kind);
   return new Refusal(status, detail ?? (needsRemedy ? `${error.message}. ${error.hint}` : error.message));
 }
 

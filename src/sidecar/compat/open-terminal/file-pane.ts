@@ -1,11 +1,12 @@
 import { basename, join, resolve } from "node:path/posix";
 import { z } from "zod";
+import { type ComparedText, compareTexts } from "../../../files/compare/compare.ts";
 import { FileError } from "../../../files/file-error.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { attachment } from "../../attachment.ts";
 import { sendFile } from "./content.ts";
-import { Refusal } from "./errors.ts";
-import { CHANGE_FAILED, NO_FILE } from "./file-tools.ts";
+import { Refusal, reword } from "./errors.ts";
+import { CHANGE_FAILED, DOCUMENT, NO_FILE } from "./file-tools.ts";
 import { type Route, route } from "./route.ts";
 import { uploadedFile } from "./upload.ts";
 
@@ -21,7 +22,7 @@ export function filePane({ fileBrowserRoot }: OpenTerminalSettings): Route[] {
       return { cwd, home, root: browserRoot(fileBrowserRoot, home) };
     },
   });
-  return [getDirectory, setDirectory, view, serve, makeDirectory, remove, move, upload, archive];
+  return [getDirectory, setDirectory, view, serve, makeDirectory, remove, move, upload, archive, compare];
 }
 
 function browserRoot(setting: string, home: string): object | undefined {
@@ -144,6 +145,37 @@ const archive = route({
     const name = (paths.length === 1 && basename(paths[0] ?? "")) || "download";
     reply.type("application/zip").header("content-disposition", attachment(`${name}.zip`));
     return zip;
+  },
+});
+
+const compare = route({
+  method: "POST",
+  url: "/files/compare",
+  body: z.object({ original: z.string(), revised: z.string(), ignore_whitespace: z.boolean().default(false) }),
+  failures: { too_large: [422], too_slow: [408] },
+  run: async ({ body, visitor, signal }) => {
+    const { files, absolute } = await visitor.enter();
+    const [original, revised] = [absolute(named(body.original)), absolute(named(body.revised))];
+    const read = async (path: string): Promise<ComparedText> => {
+      const name = basename(path);
+      const unsupported = [422, `${name}: Only text files can be compared.`] as const;
+      const missing = [404, `${name}: File not found.`] as const;
+      const { content } = await files.readText(path, {}, signal).catch((error: unknown) => {
+        throw reword(error, { not_found: missing, not_a_file: missing, binary: unsupported, too_large: [422] });
+      });
+      if (DOCUMENT.test(path)) throw new Refusal(...unsupported);
+      return { name, content };
+    };
+    const hunks = await compareTexts(await read(original), await read(revised), body.ignore_whitespace, signal);
+    const count = (type: string): number => hunks.flatMap(({ lines }) => lines).filter((it) => it.type === type).length;
+    const side = (path: string): object => ({ path, name: basename(path), notices: [] });
+    return {
+      original: side(original),
+      revised: side(revised),
+      additions: count("added"),
+      deletions: count("removed"),
+      hunks,
+    };
   },
 });
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FileError } from "../../../files/file-error.ts";
+import type { DirectoryEntry } from "../../../files/files.ts";
 import type { FileInfo } from "../../../files/status.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
 import { mediaType, sendFile } from "./content.ts";
 import { type Failures, Refusal } from "./errors.ts";
@@ -9,16 +9,14 @@ import { components } from "./openapi.ts";
 import { type Route, route } from "./route.ts";
 
 /** Their text is not extracted, and their source would pass for it. */
-const DOCUMENT = /\.(pdf|docx|odt|xlsx?|ods|pptx|odp|rtf|epub)$/i;
+export const DOCUMENT = /\.(pdf|docx|odt|xlsx?|ods|pptx|odp|rtf|epub)$/i;
 
 export const NO_FILE: Failures = { not_found: [404, "File not found"], not_a_file: [404, "File not found"] };
 export const CHANGE_FAILED: Failures = { permission_denied: [400], not_found: [400], no_space: [400] };
 
-const path = (what: string): z.ZodString => z.string().describe(`${what}: absolute, or from the working directory.`);
+export const path = (what: string): z.ZodString =>
+  z.string().describe(`${what}: absolute, or from the working directory.`);
 const line = (meaning: string): z.ZodOptional<z.ZodInt> => z.int().min(1).optional().describe(meaning);
-const globs = (meaning: string): z.ZodOptional<z.ZodArray<z.ZodString>> =>
-  z.array(z.string()).optional().describe(meaning);
-const maxResults = z.int().min(1).max(LIMITS.searchResults).default(50).describe("Stop after this many matches.");
 
 const writeRequest = z
   .object({ path: path("The file"), content: z.string().describe("All the text that the file is to hold.") })
@@ -41,9 +39,9 @@ const replaceRequest = z
   })
   .register(components, { id: "ReplaceRequest" });
 
-/** The file routes that a model gets. */
+/** The routes by which a model reads and changes files. */
 export function fileTools(settings: OpenTerminalSettings): Route[] {
-  return [listFiles, readFile(settings), displayFile, writeFile, replaceContent, grepSearch, globSearch];
+  return [listFiles, readFile(settings), displayFile, writeFile, replaceContent];
 }
 
 const listFiles = route({
@@ -52,14 +50,22 @@ const listFiles = route({
   tool: {
     id: "list_files",
     summary: "List a directory",
-    description: "List a directory's entries, hidden ones included, with their type, size and time of change.",
+    description:
+      "List a directory's entries, hidden ones included, with their type, size, times and whether they are writable.",
   },
   query: z.object({ directory: path("The directory").default(".") }),
   failures: noDirectory("Directory not found"),
   run: async ({ query, visitor, signal }) => {
     const { files, absolute } = await visitor.enter();
     const dir = absolute(query.directory);
-    return { dir, entries: (await files.list(dir, signal)).map((entry) => ({ name: entry.name, ...facts(entry) })) };
+    const { writable, entries } = await files.list(dir, signal);
+    const describe = (entry: DirectoryEntry): object => ({
+      name: entry.name,
+      ...facts(entry),
+      created: entry.created ?? null,
+      writable: entry.writable,
+    });
+    return { dir, writable, entries: entries.map(describe) };
   },
 });
 
@@ -159,63 +165,10 @@ const replaceContent = route({
   },
 });
 
-const grepSearch = route({
-  method: "GET",
-  url: "/files/grep",
-  tool: {
-    id: "grep_search",
-    summary: "Search the content of files",
-    description: "Find the lines that match, in a file or all text files below a directory, with their line numbers.",
-  },
-  query: z.object({
-    query: z.string().describe("The regular expression or text to find."),
-    path: path("The directory or file to search").default("."),
-    regex: z.boolean().default(true).describe("False takes the query as plain text."),
-    case_insensitive: z.boolean().default(false).describe("Ignore the case of letters."),
-    include: globs("Search only files whose name matches one of these, such as *.py."),
-    match_per_line: z.boolean().default(true).describe("False returns only the names of the files that match."),
-    max_results: maxResults,
-  }),
-  failures: { not_found: [404, "Search path not found"] },
-  run: async ({ query: given, visitor, signal }) => {
-    const { files, absolute } = await visitor.enter();
-    const { query, regex, include, case_insensitive: caseInsensitive, match_per_line: matchPerLine } = given;
-    const path = absolute(given.path);
-    const search = { query, regex, include, caseInsensitive, matchPerLine, maxResults: given.max_results };
-    const { matches, truncated } = await files.grep(path, search, signal);
-    return { query, path, matches: matchPerLine ? matches : matches.map(({ file }) => ({ file })), truncated };
-  },
-});
-
-const globSearch = route({
-  method: "GET",
-  url: "/files/glob",
-  tool: {
-    id: "glob_search",
-    summary: "Find files by name",
-    description: "Find the files and directories below a directory whose name or relative path matches a pattern.",
-  },
-  query: z.object({
-    pattern: z.string().describe("A pattern such as *.py, with *, ? and [set]. * also matches /."),
-    path: path("The directory to search").default("."),
-    exclude: globs("Leave out what matches one of these, such as node_modules/*."),
-    type: z.enum(["file", "directory", "any"]).default("any").describe("Which kind of entry to return."),
-    max_results: maxResults,
-  }),
-  failures: noDirectory("Search directory not found"),
-  run: async ({ query: { pattern, exclude, type, ...query }, visitor, signal }) => {
-    const { files, absolute } = await visitor.enter();
-    const path = absolute(query.path);
-    const search = { pattern, exclude, type, maxResults: query.max_results };
-    const { matches, truncated } = await files.glob(path, search, signal);
-    return { pattern, path, matches: matches.map((match) => ({ path: match.path, ...facts(match) })), truncated };
-  },
-});
-
-function noDirectory(detail: string): Failures {
+export function noDirectory(detail: string): Failures {
   return { not_found: [404, detail], not_a_directory: [404, detail] };
 }
 
-function facts({ type, size, modified }: FileInfo): object {
+export function facts({ type, size, modified }: FileInfo): Pick<FileInfo, "type" | "size" | "modified"> {
   return { type: type === "directory" ? type : "file", size, modified };
 }

@@ -11,6 +11,8 @@ import { describeTools } from "./openapi.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
 import { type Handler, handlerOf } from "./route.ts";
+import { searchTools } from "./search-tools.ts";
+import { skillRoutes } from "./skills.ts";
 import { addSocketRoute, terminalRoutes } from "./terminals.ts";
 import { NOT_JSON } from "./validation.ts";
 
@@ -56,7 +58,9 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const routes = [
     ...discovery(services.jobs, settings),
     ...fileTools(settings),
+    ...searchTools,
     ...filePane(settings),
+    ...skillRoutes,
     execute,
     ...processTools(services.jobs, settings),
     listPorts(services.registry),

@@ -44,11 +44,14 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     const path = `${dir}/a/é.txt`;
     expect(await api.ok("POST /files/write", { path: "a/é.txt", content: "1\né\n3" })).toEqual({ path, size: 6 });
     await api.run("mkfifo a/pipe");
+    const created = expect.toBeOneOf([expect.any(Number), null]);
+    const common = { type: "file", modified: expect.any(Number), created, writable: true };
     expect(await api.ok("GET /files/list?directory=a/")).toEqual({
       dir: `${dir}/a`,
+      writable: true,
       entries: [
-        { name: "pipe", type: "file", size: 0, modified: expect.any(Number) },
-        { name: "é.txt", type: "file", size: 6, modified: expect.any(Number) },
+        { name: "pipe", size: 0, ...common },
+        { name: "é.txt", size: 6, ...common },
       ],
     });
     const read = await api.ok("GET /files/read?path=a/é.txt&start_line=2&end_line=null");
@@ -156,6 +159,59 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(await api.call("GET /files/grep?query=(")).toEqual(refused(400, expect.stringMatching(/^Invalid regex: /)));
     expect(await api.call("GET /files/grep?query=a&path=no")).toEqual(refused(404, "Search path not found"));
     expect(await api.call("GET /files/glob?pattern=a&path=no")).toEqual(refused(404, "Search directory not found"));
+  });
+
+  test("finds files for a picker, by name and by content", async () => {
+    await api.run("mkdir p; echo 'a Note' > p/b.txt; echo > p/note.md; echo > p/.note");
+    const note = { path: `${dir}/p/note.md`, name: "note.md", type: "file" };
+    expect(await api.ok("GET /files/search?path=p&query=+NOTE+")).toEqual({
+      results: [{ ...note, size: 1, modified: expect.any(Number) }],
+    });
+    expect((await api.ok("GET /files/search?path=p&show_hidden=True")).results).toHaveLength(3);
+    expect(await api.ok("GET /files/matches?path=p&query=note&limit=1")).toEqual({
+      results: [{ ...note, relative_path: "note.md", name_match: true, content_matches: [] }],
+      next_offset: 1,
+    });
+    expect(await api.ok("GET /files/matches?path=p&query=note&offset=1")).toMatchObject({
+      results: [{ name: "b.txt", name_match: false, content_matches: [{ line: 1, column: 3, text: "a Note" }] }],
+      next_offset: null,
+    });
+    expect(await api.call("GET /files/matches?query=+")).toEqual(refused(400, "Query must not be blank"));
+    for (const route of ["search?path=no", "matches?query=a&path=p/b.txt"])
+      expect(await api.call(`GET /files/${route}`)).toEqual(refused(404, "Search directory not found"));
+  });
+
+  test("compares two text files, however they were saved", async () => {
+    await api.upload("c", "old", "same\none two\n");
+    await api.upload("c", "new", Buffer.from("\ufeffsame\r\none 2\r\n", "utf16le"));
+    await api.upload("c", "p.png", PNG);
+    await api.upload("c", "long", "\n".repeat(50_001));
+    const compare = (revised: string) => api.call("POST /files/compare", { original: "c/old", revised });
+    expect((await compare("c/new"))[1]).toMatchObject({
+      ...{ original: { path: `${dir}/c/old`, name: "old", notices: [] }, additions: 1, deletions: 1 },
+      hunks: [{ header: "@@ -1,2 +1,2 @@", lines: [{ type: "context" }, { type: "removed" }, { content: "one 2" }] }],
+    });
+    expect(await compare("c/none")).toEqual(refused(404, "none: File not found."));
+    expect(await compare("c/p.png")).toEqual(refused(422, "p.png: Only text files can be compared."));
+    expect(await compare("c/long")).toEqual(refused(422, expect.stringContaining("lines in long is over the limit")));
+  });
+
+  test("offers the skills in the user's home", async () => {
+    expect(await api.ok("GET /skills")).toEqual([]);
+    const skill = (description: string) => `---\nname: Café (1)\ndescription: ${description}\n---\n\n# Do\nthis\n`;
+    await api.upload("own", "SKILL.md", `\ufeff${skill("Use when: asked").replaceAll("\n", "\r\n")}`);
+    await api.upload(`${home}/.codex/skills/twin`, "SKILL.md", skill("Later"));
+    await api.upload(`${home}/.codex/skills/broken`, "SKILL.md", PNG);
+    await api.run(`mkdir -p own/bin ${home}/.claude/skills; touch own/bin/run own/.env own/z.md
+      ln -s "$PWD/own" ${home}/.claude/skills/linked`);
+    const summary = {
+      ...{ id: "terminal:Caf%C3%A9%20%281%29", name: "Café (1)", description: "Use when: asked" },
+      ...{ location: `${home}/.claude/skills/linked/SKILL.md`, scope: "global", source: "terminal" },
+    };
+    expect(await api.ok("GET /skills")).toEqual([summary]);
+    const whole = { ...summary, content: "# Do\nthis", resources: ["bin/run", "z.md"] };
+    expect(await api.ok("GET /skills/read?name=Café (1)")).toEqual(whole);
+    expect(await api.call("GET /skills/read?name=twin")).toEqual(refused(404, "Skill not found"));
   });
 
   test("runs a command on a terminal, without the server's key", async () => {

@@ -7,7 +7,7 @@ import { Client, printed, refused } from "./client.ts";
 
 const ORIGIN = "https://chat.example";
 const TOOLS = `display_file get_info get_process_status glob_search grep_search kill_process list_files list_processes
-read_file replace_file_content run_command send_process_input write_file`.split(/\s/);
+match_files read_file replace_file_content run_command search_files send_process_input write_file`.split(/\s/);
 
 describe("a server with Open Terminal's configuration", () => {
   const user = sharedUser({ env: { OPEN_TERMINAL_INFO: "Café rules", TAGENT_POLICY_BLOCK: "echo forbidden" } });
@@ -112,7 +112,7 @@ describe("a server with Open Terminal's configuration", () => {
       422,
       {},
     ]);
-    expect(await api.call("GET /files/search")).toEqual(refused(404, "Not Found"));
+    expect(await api.call("GET /files/none")).toEqual(refused(404, "Not Found"));
     for (const route of ["GET /files/write", "PUT /execute"])
       expect(await api.call(route)).toEqual(refused(405, "Method Not Allowed"));
     expect((await api.fetch("GET /files/list/?directory=a")).headers.get("location")).toBe("/files/list?directory=a");
