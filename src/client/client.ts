@@ -63,8 +63,17 @@ export class Client {
     return new Terminal(idOrName, this.#sidecar, this.#caller.cwd);
   }
 
-  async list({ signal }: Abortable = {}): Promise<SessionInfo[]> {
-    return (await this.call("pty/list", {}, { signal })).sessions;
+  async list({ signal, all }: Input<"pty/list"> & Abortable = {}): Promise<SessionInfo[]> {
+    return (await this.call("pty/list", { all }, { signal })).sessions;
+  }
+
+  /** Waits until one or more of the sessions need a decision, or with `all` every one. The others' output stays unread. */
+  wait(
+    terminals: readonly (Terminal | string)[],
+    { signal, ...options }: Omit<Input<"pty/wait-many">, "ids"> & Abortable = {},
+  ): Promise<Reply<"pty/wait-many">> {
+    const ids = terminals.map((terminal) => (typeof terminal === "string" ? terminal : terminal.id));
+    return this.call("pty/wait-many", { ...options, ids }, { signal });
   }
 
   /** Describes the server. `runtime` is where this caller's sessions run unless they say otherwise. */

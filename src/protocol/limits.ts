@@ -29,6 +29,8 @@ export const LIMITS = {
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */
   enterDelayMs: 60_000,
   readWaitMs: 5000,
+  /** The sessions of one `wait`. */
+  awaitedSessions: 1000,
   /** How long a `send` waits for an earlier caller to get its reply. */
   sendTurnMs: 5000,
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
@@ -38,6 +40,8 @@ export const LIMITS = {
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
+  /** The lines that `output` shows on each side of a match. */
+  contextLines: 1000,
   /** A longer line of output is continued on the next. */
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */

@@ -23,8 +23,9 @@ const enteredShell = z.object({
 });
 export type EnteredShell = z.output<typeof enteredShell>;
 const shell = enteredShell.optional().describe("The entered shell that gets the next command");
+const controlled = z.boolean().optional().describe("A person has the keyboard");
 /** The reply of an operation on a session's terminal begins with these. */
-const here = { ok, shell };
+const here = { ok, shell, controlled };
 
 const containerSettings = z.object({
   mounts: z
@@ -53,15 +54,36 @@ const stepOptions = {
   until: z.string().min(1).optional().describe("Also return when this regex matches new output"),
   expect: z.string().min(1).optional().describe("Like `until`, but a wait for input does not end the call"),
   max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default 16384"),
+  diff: z.boolean().optional().describe("Of a full screen, only the rows that changed since the last step"),
 };
+
+const waitOptions = z.object({
+  ...stepOptions,
+  idle_ms: count.optional().describe("Wait for this much quiet instead"),
+  exit: z.boolean().optional().describe("Wait for the session's end instead"),
+});
 
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
 
 const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
 
+const commandInfo = z.object({
+  id: z.int(),
+  command: z.string(),
+  cwd: z.string(),
+  exit_code: z.int().nullable(),
+  started_at: z.number(),
+  duration_ms: z.number().nullable(),
+  shell: enteredShell.optional().describe("The entered shell in which it ran"),
+  by_person: z.boolean().optional().describe("A person who had control typed it"),
+});
+export type CommandInfo = z.output<typeof commandInfo>;
+const changed = z.array(z.object({ row: count, text: z.string() }));
+
 const stepReply = z.object({
   ok,
   id: z.string(),
+  name: z.string().optional().describe("The session's name, if it has one"),
   state: z.enum(["done", "input", "running", "exited"]),
   command_id: z.int().nullable(),
   duration_ms: count,
@@ -77,6 +99,7 @@ const stepReply = z.object({
   screen: z.string().optional(),
   marked_screen: z.string().optional().describe("The program's own rows, with «» around the highlights"),
   highlights: highlights.optional(),
+  changed: changed.optional().describe("With `diff`. `screen` and `marked_screen` then hold these rows, numbered"),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
   previous: z
@@ -95,7 +118,12 @@ const stepReply = z.object({
     .boolean()
     .optional()
     .describe("The session's machine is silent, so this is only what was last known"),
-  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout"]),
+  controlled,
+  commands: z
+    .array(commandInfo)
+    .optional()
+    .describe("For `handed_back`: what people have run since the last such reply"),
+  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back"]),
 });
 export type StepReply = z.output<typeof stepReply>;
 
@@ -114,6 +142,7 @@ const sessionInfo = z.object({
   exit_code: z.int().nullable(),
   name: z.string().optional(),
   entered: shell,
+  controlled,
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
@@ -126,19 +155,17 @@ const sessionInfo = z.object({
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
   lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
+  // These are optional because a server of the first release, which a client may still meet, sends none of them.
+  state: z
+    .enum(["idle", "running", "input", "exited", "stopped", "lost"])
+    .optional()
+    .describe("`lost` has no terminal, for good or until its place is back: see `recovery`"),
+  prompt: z.string().optional().describe("For `input`, as in a step's reply"),
+  fullscreen: z.boolean().optional().describe("For `input`: what waits is a full-screen program"),
+  live_cwd: z.string().optional().describe("The directory now; `cwd` is the one that it started in"),
+  last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;
-
-const commandInfo = z.object({
-  id: z.int(),
-  command: z.string(),
-  cwd: z.string(),
-  exit_code: z.int().nullable(),
-  started_at: z.number(),
-  duration_ms: z.number().nullable(),
-  shell: enteredShell.optional().describe("The entered shell in which it ran"),
-});
-export type CommandInfo = z.output<typeof commandInfo>;
 
 interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
   summary: string;
@@ -233,11 +260,34 @@ export const OPERATIONS = {
   "pty/wait": operation(
     "Type nothing, and wait until the command ends or wants input",
     {
-      ...stepOptions,
-      idle_ms: count.optional().describe("Wait for this much quiet instead"),
-      exit: z.boolean().optional().describe("Wait for the session's end instead"),
+      ...waitOptions.shape,
+      handed_back: z.boolean().optional().describe("Wait until no person has the keyboard instead"),
     },
     stepReply,
+  ),
+  "pty/wait-many": operation(
+    "Wait until one or more of several sessions need a decision. The output of the others stays unread",
+    {
+      ids: z.array(id).min(1).max(LIMITS.awaitedSessions),
+      all: z.boolean().optional().describe("Wait for every one"),
+      ...waitOptions.omit({ id: true }).shape,
+    },
+    z.object({
+      ok,
+      results: z.array(stepReply).describe("In the order of `ids`"),
+      pending: z.array(z.string()).describe("Those of `ids` that are still at work"),
+      timed_out: z.boolean().optional(),
+    }),
+  ),
+  "pty/poll": operation(
+    "Wait as `wait` does, but read no output, and say only whether the session needs a decision",
+    waitOptions.omit({ max_bytes: true, diff: true }).shape,
+    z.object({
+      ok,
+      id: z.string(),
+      ready: z.boolean().describe("False at the timeout"),
+      reported: z.boolean().describe("Nothing is active, and a step has already told of the last command's end"),
+    }),
   ),
   "pty/exec": operation(
     "Type a command and Enter, and return at once",
@@ -273,7 +323,7 @@ export const OPERATIONS = {
       cursor: z.object({ x: count, y: count }),
       ...activity,
       highlights: highlights.optional(),
-      changed: z.array(z.object({ row: count, text: z.string() })).optional(),
+      changed: changed.optional(),
     }),
   ),
   "pty/screenshot": operation(
@@ -300,6 +350,10 @@ export const OPERATIONS = {
       from: z.int().min(1).optional().describe("First line, from 1"),
       to: z.int().min(1).optional().describe("Last line"),
       grep: z.string().optional().describe("Only lines that match this regex"),
+      ignore_case: z.boolean().optional(),
+      context: count.max(LIMITS.contextLines).optional().describe("Also this many lines around each match"),
+      line_numbers: z.boolean().optional().describe("As grep -n: 51:match, 50-context"),
+      last_match: count.optional().describe("Only as `next` gives it"),
       head: count.optional(),
       tail: count.optional(),
       max_bytes: z.int().min(1).max(LIMITS.outputPageBytes).optional().describe("Size of one page"),
@@ -310,9 +364,15 @@ export const OPERATIONS = {
       total_lines: count,
       dropped: z.boolean().optional().describe("The log no longer holds all of this command's output"),
       next: z
-        .object({ command: z.int(), from: z.int(), to: z.int().optional(), head: z.int().optional() })
+        .object({
+          command: z.int(),
+          from: z.int(),
+          to: z.int().optional(),
+          head: z.int().optional(),
+          last_match: z.int().optional(),
+        })
         .optional()
-        .describe("There is more: ask again with these and the same grep"),
+        .describe("There is more: ask again with these and the same grep, ignore_case, context and line_numbers"),
     }),
   ),
   "pty/history": operation("List a session's commands", { id }, z.object({ ...here, commands: z.array(commandInfo) })),
@@ -345,7 +405,11 @@ export const OPERATIONS = {
     { id },
     z.object({ ok, warning: z.string().optional().describe("Its machine was out of reach") }),
   ),
-  "pty/list": operation("List the sessions", {}, z.object({ ok, sessions: z.array(sessionInfo) })),
+  "pty/list": operation(
+    "List the sessions",
+    { all: z.boolean().optional().describe("Also the stopped ones") },
+    z.object({ ok, sessions: z.array(sessionInfo) }),
+  ),
   "stream/ticket": operation(
     "Get a short-lived ticket that opens one session's streams and nothing else",
     { id },

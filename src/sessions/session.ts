@@ -4,6 +4,7 @@ import type { CommandRecord, History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
+import { handleOf } from "../protocol/step-text.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
@@ -14,6 +15,7 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands, CommandsState } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import { Briefing, type BriefingState } from "../steps/briefing.ts";
+import { Control } from "../steps/control.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import { Journal, type JournalState } from "../steps/journal.ts";
 import type { StepSession } from "../steps/step-session.ts";
@@ -21,7 +23,6 @@ import { bookmarkOf } from "../steps/text/reading.ts";
 import type { Bookmark } from "../steps/text/transcript.ts";
 import { farView } from "../steps/verdict/lookout.ts";
 import { Watcher } from "../steps/verdict/watcher.ts";
-import { Control } from "./control.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
 import { Checkpoint } from "./survival/checkpoint.ts";
 
@@ -141,6 +142,10 @@ export class Session implements StoredSession, StepSession {
     return this.record.id;
   }
 
+  get name(): string | undefined {
+    return this.record.name;
+  }
+
   get shells(): ShellStack | undefined {
     return this.commands.shells;
   }
@@ -188,6 +193,7 @@ export class Session implements StoredSession, StepSession {
       exit_code: exitCode ?? null,
       name,
       entered: this.entered,
+      controlled: this.control.isHeld || undefined,
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
@@ -227,7 +233,7 @@ export class Session implements StoredSession, StepSession {
       : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
-    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${this.id}\` reaches them.`;
+    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${handleOf(this)}\` reaches them.`;
     throw new TagentError("session_exited", "Session has exited", runsConfined(this.runtime.record) ? join : hint);
   }
 
@@ -246,7 +252,7 @@ export class Session implements StoredSession, StepSession {
     this.control.admit(person);
     if (!person) refuseAfterShellEnd(this);
     this.terminal.write(input);
-    this.commands.input(input.toString(), command);
+    this.commands.input(input.toString(), { name: command, byPerson: person !== undefined });
     if (!person && this.commands.active) this.briefing.noteRawCommand();
     if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);
     this.checkpoint.save();

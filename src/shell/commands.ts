@@ -1,8 +1,7 @@
-import type { EventLog } from "../log/event-log.ts";
-import type { CommandRecord, History } from "../log/history.ts";
-import { LIMITS } from "../protocol/limits.ts";
+import type { CommandRecord } from "../log/history.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
+import { type Books, type Command, closeRecord, openRecord, shorten, type Turn } from "./command.ts";
 import { type LineState, PromptLine } from "./prompt-line.ts";
 import type { HookedShell, ShellStack } from "./stack.ts";
 
@@ -19,41 +18,6 @@ import type { HookedShell, ShellStack } from "./stack.ts";
 
 const LEAVES_SHELL = /^\s*(exit|logout)\b[^\n;&|]*$/;
 
-/** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
-export interface Turn {
-  /** It reads no more. For a command that comes a moment before `ended`, since a prompt hook may run in between. */
-  isOver?: boolean;
-  /** In a far shell, the latest report of its lookout. */
-  seen?: string;
-}
-
-/** One command of a shell, or the whole run of a program that is no shell. */
-export interface Command extends Turn {
-  readonly source: "run" | "typed" | "program";
-  text: string;
-  /** False while `text` is only a guess from the keys; the shell's echo then names the command. */
-  readonly named: boolean;
-  /** By `performance.now()`. */
-  createdAt: number;
-  /** The shell is back, and the record is complete. */
-  ended?: boolean;
-  /** Set once it has begun. An empty line never begins, and neither does a `run` that the shell does not take. */
-  record?: CommandRecord;
-  /** The shell has said that it has accepted the line; and that it is running the command. */
-  accepted?: boolean;
-  confirmed?: boolean;
-  /** It was typed while prompt hooks ran, so it may be the answer to one of them and no command at all. */
-  mayBeAnswer?: boolean;
-  /** It left input unread, which has been thrown away. */
-  leftInputUnread?: boolean;
-  /** The entered shell in which it ran has ended, and the command that had opened that shell gave this code. */
-  shellExitCode?: number | null;
-  /** A crash may have lost some of its output and marks. */
-  hasGap?: boolean;
-  /** A step has told its caller of its end. */
-  isReported?: boolean;
-}
-
 /** All that `Commands` knows, as plain data. One command may appear in several places. */
 export interface CommandsState {
   shells: readonly HookedShell[];
@@ -67,9 +31,7 @@ export interface CommandsState {
   endStatus: number | undefined;
 }
 
-interface CommandsParts {
-  log: EventLog;
-  history: History;
+interface CommandsParts extends Books {
   size: () => Size;
   cwd: string;
   stack: ShellStack;
@@ -91,6 +53,8 @@ export class Commands {
   #last: Command | undefined;
   #interlude: Turn | undefined;
   #hasOpenLine = false;
+  /** The latest input was a person's. So is a command that the shell starts by itself: it was typed ahead. */
+  #isPersonTyping = false;
   #endStatus: number | undefined;
 
   constructor(parts: CommandsParts) {
@@ -198,7 +162,8 @@ export class Commands {
   }
 
   /** Input was typed. At the prompt, Enter starts a command, whose `name` the caller may know. */
-  input(text: string, name?: string): void {
+  input(text: string, { name, byPerson = false }: { name?: string; byPerson?: boolean } = {}): void {
+    this.#isPersonTyping = byPerson;
     this.#hasOpenLine = !/[\r\n\x03]$/.test(text);
     if (!this.shells?.isHooked || this.#active) return;
     const [keys = ""] = text.split(/[\r\n]/, 1);
@@ -308,9 +273,9 @@ export class Commands {
     if (active && active !== opener) {
       if (opener) active.shellExitCode = exitCode;
       // A command whose shell has ended under it was cut off, and may even still be running there.
-      this.#close(active, opener && !LEAVES_SHELL.test(active.text) ? null : exitCode);
+      closeRecord(this.#parts, active, opener && !LEAVES_SHELL.test(active.text) ? null : exitCode);
     }
-    if (opener) this.#close(opener, exitCode);
+    if (opener) closeRecord(this.#parts, opener, exitCode);
   }
 
   /** The session's program has ended, and every shell with it. */
@@ -337,25 +302,13 @@ export class Commands {
   #leave(depth: number): void {
     const [opener, ...inner] = this.#openers.splice(depth);
     if (!opener) return;
-    for (const command of inner.reverse()) this.#close(command, null);
+    for (const command of inner.reverse()) closeRecord(this.#parts, command, null);
     // One that was on its way may have started.
     if (this.#active?.source === "run") this.#confirm(this.#active);
     this.#active ??= opener;
     this.#endedOpener = opener;
     this.#endStatus = undefined;
     this.#parts.onLeave();
-  }
-
-  #close(command: Command, exitCode: number | null): void {
-    const { log, history } = this.#parts;
-    const { record } = command;
-    command.ended = command.isOver = true;
-    if (!record) return;
-    record.last_seq ??= log.lastSeq;
-    record.exit_code = exitCode;
-    record.duration_ms = Date.now() - record.started_at;
-    log.append({ type: "done", id: record.id, exit_code: exitCode });
-    history.record(record);
   }
 
   #endInterlude(): void {
@@ -381,27 +334,13 @@ export class Commands {
   }
 
   #begin(command: Command): void {
-    const { log, history, size } = this.#parts;
+    const { size } = this.#parts;
     if (command.record) return;
     if (!command.named) command.text = shorten(this.line.text(size()));
     if (command.source === "typed" && !command.confirmed && command.text.trim() === "") return;
     const id = (this.#last?.record?.id ?? 0) + 1;
-    command.record = {
-      id,
-      command: command.text,
-      cwd: this.cwd,
-      exit_code: null,
-      started_at: Date.now(),
-      duration_ms: null,
-      shell: this.stack.entered,
-      size: size(),
-      after_seq: log.append({ type: "command", id, command: command.text }),
-    };
+    const by_person = (command.source === "typed" && this.#isPersonTyping) || undefined;
     this.#last = command;
-    history.record(command.record);
+    openRecord(this.#parts, command, { id, cwd: this.cwd, shell: this.stack.entered, by_person, size: size() });
   }
-}
-
-function shorten(text: string): string {
-  return text.length > LIMITS.recordedCommandLength ? `${text.slice(0, LIMITS.recordedCommandLength)}…` : text;
 }

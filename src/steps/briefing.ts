@@ -1,6 +1,6 @@
 import type { CommandRecord } from "../log/history.ts";
 import type { EnteredShell } from "../protocol/operations.ts";
-import type { Command, Turn } from "../shell/commands.ts";
+import type { Command, Turn } from "../shell/command.ts";
 
 /** What a reply said was active, and the command that the reply was about. */
 export interface Told {
@@ -18,6 +18,8 @@ export interface BriefingState {
   told: Told | undefined;
   shell: EnteredShell | undefined;
   hasFreshShell: boolean;
+  /** Missing in the state of an older build. */
+  personCommandId?: number;
 }
 
 /**
@@ -29,26 +31,37 @@ export class Briefing {
   #answered: Answered = { line: -1, text: "" };
   #greetedAt: number | undefined;
   #screen: readonly string[] = [];
+  #stepScreen: readonly string[] | undefined = [];
   #hasFreshShell: boolean;
   #shell: EnteredShell | undefined;
+  /** The last of the people's commands that a caller has been given. */
+  #personCommandId = 0;
 
   /** `inherited` is the last command under an earlier server, if the session has been restored. */
   constructor(isRestored: boolean, inherited: Command | undefined) {
     this.#hasFreshShell = isRestored;
+    this.#personCommandId = inherited?.record?.id ?? 0;
     // An answer that is meant for a command that was cut off must not reach the fresh shell.
     if (inherited?.record?.exit_code === null) this.#told = { turn: inherited, command: inherited };
     else if (inherited) inherited.isReported = true;
   }
 
   get state(): BriefingState {
-    return { told: this.#told, shell: this.#shell, hasFreshShell: this.#hasFreshShell };
+    return {
+      told: this.#told,
+      shell: this.#shell,
+      hasFreshShell: this.#hasFreshShell,
+      personCommandId: this.#personCommandId,
+    };
   }
 
   /** Goes on from the state of an earlier server. */
-  inherit({ told, shell, hasFreshShell }: BriefingState): void {
+  inherit({ told, shell, hasFreshShell, personCommandId = 0 }: BriefingState): void {
+    this.#personCommandId = personCommandId;
     this.#told = told;
     this.#shell = shell;
     this.#hasFreshShell = hasFreshShell;
+    this.#stepScreen = undefined;
   }
 
   /** What the caller believes to have the keyboard. It may have ended since. */
@@ -111,6 +124,13 @@ export class Briefing {
     return command?.record;
   }
 
+  /** Those of `records` that people ran, and that no caller has been given. */
+  takePersonCommands(records: readonly CommandRecord[]): CommandRecord[] {
+    const news = records.filter(({ id, by_person }) => by_person && id > this.#personCommandId);
+    this.#personCommandId = news.at(-1)?.id ?? this.#personCommandId;
+    return news;
+  }
+
   /** Notes the entered shell that the caller now knows to be current, and gives the one that it knew before. */
   swapShell(shell: EnteredShell | undefined): EnteredShell | undefined {
     const before = this.#shell;
@@ -122,6 +142,13 @@ export class Briefing {
   swapScreen(rows: readonly string[]): readonly string[] {
     const before = this.#screen;
     this.#screen = rows;
+    return before;
+  }
+
+  /** The same for the full screen in a step's reply. Undefined if only an earlier server knew it. */
+  swapStepScreen(rows: readonly string[]): readonly string[] | undefined {
+    const before = this.#stepScreen;
+    this.#stepScreen = rows;
     return before;
   }
 }

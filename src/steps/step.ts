@@ -3,7 +3,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { EnteredShell, Input } from "../protocol/operations.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
-import type { Command } from "../shell/commands.ts";
+import type { Command } from "../shell/command.ts";
 import type { JournalEntry } from "./journal.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
@@ -48,6 +48,13 @@ export class Step {
   constructor(session: StepSession, options: StepOptions, { signal, entry }: StepCall = {}) {
     if (options.until !== undefined && options.expect !== undefined) {
       throw new TagentError("invalid_argument", "A step takes either until or expect", "Join the patterns with |.");
+    }
+    if (options.exit && options.idle_ms !== undefined) {
+      throw new TagentError(
+        "invalid_argument",
+        "A wait is for quiet or for the session's end",
+        "Choose one of the two.",
+      );
     }
     const pattern = options.until ?? options.expect;
     this.session = session;

@@ -1,9 +1,12 @@
 import { StateDirectory } from "../../client/state.ts";
+import { describeCommand } from "../../log/history.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
 import { sshRefused, TagentError } from "../../protocol/errors.ts";
+import type { Call } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
+import { listSessions } from "../../sessions/listing.ts";
 import { readOutput } from "../../sessions/output.ts";
 import type { SessionOptions } from "../../sessions/registry.ts";
 import type { Session } from "../../sessions/session.ts";
@@ -12,20 +15,22 @@ import * as steps from "../../steps/verbs.ts";
 import type { CoreServices } from "../services.ts";
 import type { Handlers } from "./call.ts";
 import { startedEarlier } from "./repeats.ts";
+import { waitMany } from "./wait-many.ts";
 
 const ok = true;
 
-export function createHandlers(services: CoreServices, forSessions: SessionOptions): Handlers {
+export function createHandlers(services: CoreServices, forSessions: SessionOptions, callAnywhere: Call): Handlers {
   const { registry, places, lifecycle, succession } = services;
   const toAnswer = (id: string): Session => {
     const session = registry.get(id);
     session.refuseFirstAnswer();
     return session;
   };
-  /** While a shell is entered, every reply about its session says so. */
+  /** While a shell is entered or a person has control, every reply about its session says so. */
   const withShell = async <Reply>(id: string, reply: Reply | Promise<Reply>): Promise<Reply> => ({
     ...(await reply),
     shell: registry.find(id)?.entered,
+    controlled: registry.find(id)?.control.isHeld || undefined,
   });
   return {
     "pty/start": async (input, { signal, progress, attempt }) => {
@@ -46,6 +51,8 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "pty/press": (input, call) => steps.press(toAnswer(input.id), input, call),
     "pty/click": (input, call) => steps.click(toAnswer(input.id), input, call),
     "pty/wait": (input, call) => steps.wait(registry.get(input.id), input, call),
+    "pty/wait-many": (input, call) => waitMany(callAnywhere, input, call),
+    "pty/poll": (input, call) => steps.poll(registry.get(input.id), input, call),
     "pty/exec": ({ id, command }) => withShell(id, immediate.exec(registry.get(id), command)),
     "pty/write": ({ id, input }) => withShell(id, immediate.write(registry.get(id), input)),
     "pty/read": ({ id, wait_ms = 0 }, { signal }) => withShell(id, immediate.read(registry.get(id), wait_ms, signal)),
@@ -70,8 +77,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "pty/output": (input, { signal }) => withShell(input.id, readOutput(registry.getStored(input.id), input, signal)),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();
-      const commands = records.map(({ size: _size, after_seq: _after, last_seq: _last, ...command }) => command);
-      return withShell(id, { ok, commands });
+      return withShell(id, { ok, commands: records.map(describeCommand) });
     },
     "pty/stop": async ({ id }) => {
       const warning = await registry.discard(id);
@@ -79,10 +85,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await succession?.settle();
       return { ok, warning };
     },
-    "pty/list": async () => {
-      await Promise.all(registry.list().map((session) => session.refreshActivity()));
-      return { ok, sessions: await registry.describe() };
-    },
+    "pty/list": async (input) => ({ ok, sessions: await listSessions(registry, input) }),
     "stream/ticket": async ({ id: idOrName }) => {
       const own = services.executeSessions.find(idOrName) ?? registry.findStored(idOrName);
       const id = own?.record.id ?? ((await services.cluster?.find(idOrName)) ? idOrName : registry.get(idOrName).id);

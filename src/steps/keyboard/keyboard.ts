@@ -5,7 +5,7 @@ import { caretNotation } from "../../pty/disguise.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import type { Command, Turn } from "../../shell/commands.ts";
+import type { Command, Turn } from "../../shell/command.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
 import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
