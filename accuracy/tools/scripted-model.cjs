@@ -20,8 +20,10 @@ const textOf = (content) => (typeof content === "string" ? content : content.map
 /** For each API: the tools and their results in a request, and the events of a call and of an answer in pieces. */
 const APIS = {
   "/responses": {
-    tools: ({ tools }) => tools.flatMap((tool) => tool.tools?.map(({ name }) => ({ name, namespace: tool.name })) ?? tool),
-    results: ({ input }) => input.filter(({ type }) => type === "function_call_output").map(({ output }) => textOf(output)),
+    tools: ({ tools }) =>
+      tools.flatMap((tool) => tool.tools?.map(({ name }) => ({ name, namespace: tool.name })) ?? tool),
+    results: ({ input }) =>
+      input.filter(({ type }) => type === "function_call_output").map(({ output }) => textOf(output)),
     call: (tool, args, id) => [
       {
         type: "response.output_item.done",
@@ -56,8 +58,11 @@ const APIS = {
     results: ({ contents }) =>
       contents.flatMap(({ parts }) => parts.flatMap((part) => Object.values(part.functionResponse?.response ?? {}))),
     // Gemini CLI adds `wait_for_previous` to every schema, and tells the model to use it.
-    call: ({ name }, args) => [candidate({ functionCall: { name, args: { ...args, wait_for_previous: true } } }, "STOP")],
-    answer: (pieces) => pieces.map((text, index) => candidate({ text }, index === pieces.length - 1 ? "STOP" : undefined)),
+    call: ({ name }, args) => [
+      candidate({ functionCall: { name, args: { ...args, wait_for_previous: true } } }, "STOP"),
+    ],
+    answer: (pieces) =>
+      pieces.map((text, index) => candidate({ text }, index === pieces.length - 1 ? "STOP" : undefined)),
   },
   "/messages": {
     tools: ({ tools }) => tools,
@@ -87,7 +92,10 @@ function candidate(part, finishReason) {
 function message(id, stop_reason, content_block, deltas) {
   const usage = { input_tokens: 1, output_tokens: 1 };
   return [
-    { type: "message_start", message: { id, type: "message", role: "assistant", model: "scripted", content: [], usage } },
+    {
+      type: "message_start",
+      message: { id, type: "message", role: "assistant", model: "scripted", content: [], usage },
+    },
     { type: "content_block_start", index: 0, content_block },
     ...deltas.map((delta) => ({ type: "content_block_delta", index: 0, delta })),
     { type: "content_block_stop", index: 0 },
@@ -117,7 +125,8 @@ createServer(async (incoming, response) => {
   const [, api] = Object.entries(APIS).find(([ending]) => path.endsWith(ending)) ?? [];
   if (!api || incoming.method !== "POST") return response.writeHead(404).end();
   response.writeHead(200, { "content-type": "text/event-stream" });
-  const emit = (event) => response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+  const emit = (event) =>
+    response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
   const [request, id] = [JSON.parse(body), `scripted_${++requests}`];
   // A request without tools is one on the side, such as for the conversation's title.
   if (!request.tools?.length) api.answer(["A title"], id).forEach(emit);

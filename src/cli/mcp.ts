@@ -21,6 +21,7 @@ export interface McpFlags {
   image?: string;
   mount?: ContainerSettings["mounts"];
   network?: string;
+  maxStep?: number;
 }
 
 /** Serves one client until it closes standard input. The sidecar starts when it is first needed. */
@@ -31,7 +32,7 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const caller = { ...local, settings: { ...local.settings, runtime, image: image ?? local.settings.image } };
   const tools =
     flags.tools === "terminal"
-      ? terminalSet(hostOf(caller, { mounts: mount, network }))
+      ? terminalSet(hostOf(caller, { mounts: mount, network }), flags.maxStep)
       : await openTerminalFor(caller, flags);
   const server = createMcpServer(tools);
   const closed = new Promise<void>((resolve) => {

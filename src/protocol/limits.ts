@@ -40,6 +40,8 @@ export const LIMITS = {
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
+  /** A page of `terminal_output`, where the call names no size. */
+  toolPageBytes: 16 * KIB,
   /** The lines that `output` shows on each side of a match. */
   contextLines: 1000,
   /** A longer line of output is continued on the next. */

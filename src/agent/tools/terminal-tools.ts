@@ -1,17 +1,29 @@
 import { z } from "zod";
-import { toTagentError } from "../../protocol/errors.ts";
-import { KIB } from "../../protocol/limits.ts";
-import { type CallOptions, type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
+import { TagentError, toTagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
 import { wasCutOff } from "../../protocol/step-text.ts";
-import type { Terminals } from "./terminals.ts";
-import { describeError, describeForward, describeOutput, describeSessions, describeStep } from "./wording.ts";
+import type { SessionCallOptions, Terminals } from "./terminals.ts";
+import {
+  describeError,
+  describeForward,
+  describeOutput,
+  describeSessions,
+  describeStep,
+  describeSteps,
+  stepStatus,
+} from "./wording.ts";
 
-/** A page of output that a model's context can afford. */
-const OUTPUT_PAGE_BYTES = 16 * KIB;
+export interface ToolOptions extends SessionCallOptions {
+  /** The size of a page of output, where the call names none. */
+  pageBytes?: number;
+}
 
 export interface ToolReply {
   /** What the model reads. */
   text: string;
+  /** The end of `text`, if that tells the state or the next move. */
+  status?: string;
   /** The operation's own reply. */
   reply: Record<string, unknown>;
   /** A command ended with a failing code. */
@@ -25,7 +37,7 @@ export interface TerminalTool<Arguments = unknown> {
   parameters: z.ZodType<Arguments>;
   /** It types nothing, and neither starts nor ends anything. */
   readOnly?: boolean;
-  run(args: Arguments, terminals: Terminals, options: CallOptions): Promise<ToolReply>;
+  run(args: Arguments, terminals: Terminals, options: ToolOptions): Promise<ToolReply>;
 }
 
 function tool<Arguments>(declared: TerminalTool<Arguments>): TerminalTool<Arguments> {
@@ -37,22 +49,48 @@ function withoutNulls(args: unknown): unknown {
   return Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null));
 }
 
-function stepResult(reply: StepReply, { until, expect }: { until?: string; expect?: string }): ToolReply {
+/** Every tool takes the client's own session, unless it is given another. */
+export const sessionArgument = { id: z.string().min(1).optional().describe("Default: your own session") };
+
+const { until, expect, timeout_ms, max_bytes, diff } = OPERATIONS["pty/run"].input.shape;
+/** Without their descriptions, which `terminal_run` has: every byte is in the model's context all the time. */
+const stepArguments = {
+  ...sessionArgument,
+  timeout_ms: timeout_ms.unwrap().optional(),
+  until: until.unwrap().optional(),
+  expect: expect.unwrap().optional(),
+  max_bytes: max_bytes.unwrap().optional(),
+  diff,
+};
+
+type Awaiting = Pick<Input<"pty/wait">, "until" | "expect">;
+
+function awaitsMatch({ until, expect }: Awaiting): boolean {
+  return (until ?? expect) !== undefined;
+}
+
+function hasFailed(reply: StepReply): boolean {
+  return Boolean(reply.exit_code) || wasCutOff(reply);
+}
+
+function stepResult(reply: StepReply, args: Awaiting): ToolReply {
+  const untilGiven = awaitsMatch(args);
   return {
     reply,
-    text: describeStep(reply, (until ?? expect) !== undefined),
-    failed: Boolean(reply.exit_code) || wasCutOff(reply),
+    text: describeStep(reply, untilGiven),
+    status: stepStatus(reply, untilGiven),
+    failed: hasFailed(reply),
   };
 }
 
-function stepTool<Verb extends "send" | "press" | "click" | "wait">(verb: Verb, advice: string): TerminalTool {
+function typingTool(verb: "send" | "press" | "click", advice: string): TerminalTool {
   const name = `pty/${verb}` as const;
+  const input: z.ZodObject = OPERATIONS[name].input;
   return tool({
     name: `terminal_${verb}`,
-    description: `${OPERATIONS[name].summary}. ${advice}`,
-    parameters: OPERATIONS[name].input as z.ZodType<Input<"pty/wait">>,
-    readOnly: verb === "wait",
-    run: async (args, terminals, options) => stepResult(await terminals.call(name as "pty/wait", args, options), args),
+    description: `${OPERATIONS[name].summary}. ${advice} Waits as terminal_run does.`,
+    parameters: input.extend(stepArguments) as z.ZodType<Awaiting>,
+    run: async (args, terminals, options) => stepResult(await terminals.call(name, args, options), args),
   });
 }
 
@@ -60,16 +98,15 @@ function runOrEnter(
   id: string | undefined,
   args: Omit<Input<"pty/run">, "id">,
   terminals: Terminals,
-  options: CallOptions,
+  options: ToolOptions,
 ): Promise<StepReply> {
   const { command, enter, timeout_ms, max_bytes } = args;
-  if (id === undefined) return terminals.runInOwn(args, options);
   if (enter && command === "") return terminals.call("pty/enter", { id, timeout_ms, max_bytes }, options);
-  return terminals.call("pty/run", { id, ...args }, options);
+  return id === undefined ? terminals.runInOwn(args, options) : terminals.call("pty/run", { id, ...args }, options);
 }
 
 const { "pty/run": run, "pty/start": start, "pty/screen": screen, "pty/output": output } = OPERATIONS;
-const { "pty/signal": signal, "pty/stop": stop, "pty/list": list } = OPERATIONS;
+const { "pty/signal": signal, "pty/stop": stop, "pty/list": list, "pty/wait": wait } = OPERATIONS;
 
 export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   tool({
@@ -80,17 +117,17 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
       "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
-      id: run.input.shape.id.optional().describe("Default: a session of yours, started on first use"),
+      id: run.input.shape.id.optional().describe("A session's id or name. Default: your own, started on first use"),
       command: z
         .string()
-        .describe("Shell text of any length. Empty with `id`: only `enter` the shell that shows, or only `forward`"),
+        .describe("Shell text of any length. Empty: only `enter` the shell that shows, or only `forward`"),
       forward: OPERATIONS["pty/forward"].input.shape.port
         .optional()
         .describe("A port in the session's container or host: get an address that reaches it from outside"),
     }),
     // Every tool costs a model some context, so `pty/enter` and `pty/forward` have none of their own.
     async run({ id, forward: port, ...args }, terminals, options) {
-      if (id !== undefined && port !== undefined && args.command === "" && !args.enter) {
+      if (port !== undefined && args.command === "" && !args.enter) {
         const reply = await terminals.call("pty/forward", { id, port }, options);
         return { reply, text: describeForward(reply) };
       }
@@ -102,17 +139,44 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
         (reply) => [reply, describeForward(reply)] as const,
         (error: unknown) => [toTagentError(error).toJSON(), describeError(toTagentError(error))] as const,
       );
-      return { ...result, reply: { ...step, forward }, text: `${result.text}\n${note}` };
+      return {
+        ...result,
+        reply: { ...step, forward },
+        text: `${result.text}\n${note}`,
+        status: `${result.status}\n${note}`,
+      };
     },
   }),
-  stepTool("send", "For prompts and REPLs."),
-  stepTool("press", "For menus and editors, where «» marks what is selected. Ctrl+C interrupts."),
-  stepTool("click", "Only for programs that track the mouse."),
-  stepTool("wait", "Returns the output that is new."),
+  typingTool("send", "For prompts and REPLs."),
+  typingTool("press", "For menus and editors, where «» marks what is selected. Ctrl+C interrupts."),
+  typingTool("click", "Only for programs that track the mouse."),
+  tool({
+    name: "terminal_wait",
+    description: `${wait.summary}. Returns the output that is new. Takes the options of terminal_run.`,
+    parameters: wait.input.extend({
+      ...stepArguments,
+      ids: z.array(z.string().min(1)).min(1).optional().describe("Several sessions: returns when any ends or asks"),
+      all: z.boolean().optional().describe("With `ids`: wait for every one"),
+    }),
+    readOnly: true,
+    async run({ ids, all, ...args }, terminals, options) {
+      if (ids === undefined) return stepResult(await terminals.call("pty/wait", args, options), args);
+      const { id, handed_back, ...shared } = args;
+      if (id !== undefined || handed_back) {
+        throw new TagentError("invalid_argument", "`ids` goes with neither `id` nor `handed_back`", "Leave one out.");
+      }
+      const reply = await terminals.waitMany({ ...shared, ids, all }, options);
+      return {
+        reply,
+        ...describeSteps(reply, { untilGiven: awaitsMatch(args), all }),
+        failed: reply.results.some(hasFailed),
+      };
+    },
+  }),
   tool({
     name: "terminal_screen",
     description: `${screen.summary}, as a person would see it now.`,
-    parameters: screen.input,
+    parameters: screen.input.extend(sessionArgument),
     readOnly: true,
     async run(args, terminals, options) {
       const reply = await terminals.call("pty/screen", args, options);
@@ -122,11 +186,12 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   tool({
     name: "terminal_output",
     description: `${output.summary}. It has the lines that a step omitted.`,
-    parameters: output.input,
+    parameters: output.input.extend(sessionArgument),
     readOnly: true,
     async run(args, terminals, options) {
-      const reply = await terminals.call("pty/output", { max_bytes: OUTPUT_PAGE_BYTES, ...args }, options);
-      return { reply, text: describeOutput(reply) };
+      const { pageBytes = LIMITS.toolPageBytes } = options;
+      const reply = await terminals.call("pty/output", { max_bytes: pageBytes, ...args }, options);
+      return { reply, ...describeOutput(reply) };
     },
   }),
   tool({
@@ -146,22 +211,26 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     } as const),
     async run(args, terminals, options) {
       const reply = await terminals.start(args, options);
-      return { reply, text: `[started ${reply.shell}; go on with: terminal_run(id="${reply.id}", command)]` };
+      return {
+        reply,
+        text: `[started ${reply.shell}; go on with: terminal_run(id=${JSON.stringify(args.name ?? reply.id)}, command)]`,
+      };
     },
   }),
   tool({
     name: "terminal_signal",
     description: `${signal.summary} with INT (the default), TERM, KILL or another, if Ctrl+C does not end it.`,
-    parameters: signal.input,
+    parameters: signal.input.extend(sessionArgument),
     async run(args, terminals, options) {
       const reply = await terminals.call("pty/signal", args, options);
-      return { reply, text: `[sent; see the effect with: terminal_wait(id=${JSON.stringify(args.id)})]` };
+      const id = args.id === undefined ? "" : `id=${JSON.stringify(args.id)}`;
+      return { reply, text: `[sent; see the effect with: terminal_wait(${id})]` };
     },
   }),
   tool({
     name: "terminal_stop",
     description: `${stop.summary}.`,
-    parameters: stop.input,
+    parameters: stop.input.extend(sessionArgument),
     async run({ id }, terminals) {
       const reply = await terminals.stop(await terminals.admit(id));
       return { reply, text: `[${reply.warning ?? "stopped"}]` };
@@ -169,12 +238,12 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   }),
   tool({
     name: "terminal_list",
-    description: `${list.summary}.`,
+    description: `${list.summary}, each with its state, directory and last exit code.`,
     parameters: list.input,
     readOnly: true,
-    async run(_args, terminals) {
-      const sessions = await terminals.list();
-      return { reply: { ok: true, sessions }, text: describeSessions(sessions) };
+    async run(args, terminals) {
+      const sessions = await terminals.list(args);
+      return { reply: { ok: true, sessions }, text: describeSessions(sessions, terminals.own) };
     },
   }),
 ];

@@ -1,17 +1,21 @@
 import { type ErrorCode, sshRefused, TagentError } from "../../protocol/errors.ts";
-import type {
-  Call,
-  CallOptions,
-  Input,
-  OperationName,
-  Reply,
-  SessionInfo,
-  StepReply,
+import { LIMITS } from "../../protocol/limits.ts";
+import {
+  type Call,
+  type CallOptions,
+  type Input,
+  OPERATIONS,
+  type OperationName,
+  type Reply,
+  type SessionInfo,
+  type StepReply,
 } from "../../protocol/operations.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
 
 const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
+/** A step that comes late, as after waiting for its turn, still needs the time to type. */
+const LEAST_STEP_MS = 1000;
 
 /** Where a client's terminals run. */
 export interface TerminalHost {
@@ -20,6 +24,13 @@ export interface TerminalHost {
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">>;
   /** Whether the operator chose containers. */
   isConfined(): Promise<boolean>;
+}
+
+export interface SessionCallOptions extends CallOptions {
+  /** Hears which session the call goes to, before it does. */
+  onSession?(id: string): void;
+  /** A step returns by this time of `performance.now()`, whatever timeout it asks for. */
+  deadline?: number;
 }
 
 /** The sessions as one model may use them. If the operator chose containers, those on the host do not exist for it. */
@@ -41,22 +52,38 @@ export class Terminals {
     return reply;
   }
 
-  async list(): Promise<SessionInfo[]> {
-    const [{ sessions }, confined] = await Promise.all([this.#host.call("pty/list", {}), this.#host.isConfined()]);
+  /** The session for calls that name none. The first command that names none starts it. */
+  get own(): string | undefined {
+    return this.#own;
+  }
+
+  async list(query: Input<"pty/list"> = {}): Promise<SessionInfo[]> {
+    const [{ sessions }, confined] = await Promise.all([this.#host.call("pty/list", query), this.#host.isConfined()]);
     return confined ? sessions.filter(runsConfined) : sessions;
   }
 
   /** Carries out an operation on a session, if that may be used. */
   async call<Name extends OperationName>(
     name: Name,
-    input: Input<Name> & { id: string },
-    options: CallOptions,
+    input: Omit<Input<Name>, "id"> & { id?: string },
+    options: SessionCallOptions,
   ): Promise<Reply<Name>> {
-    return this.#host.call(name, { ...input, id: await this.admit(input.id) }, options);
+    const id = await this.admit(input.id);
+    options.onSession?.(id);
+    return this.#callInTime(name, { ...input, id } as Input<Name>, options);
+  }
+
+  async waitMany(input: Input<"pty/wait-many">, options: SessionCallOptions): Promise<Reply<"pty/wait-many">> {
+    const ids = await Promise.all(input.ids.map((id) => this.admit(id)));
+    return this.#callInTime("pty/wait-many", { ...input, ids }, options);
   }
 
   /** Throws unless the session may be used. A checked name becomes an id, since names can change hands. */
-  async admit(idOrName: string): Promise<string> {
+  async admit(idOrName = this.#own): Promise<string> {
+    if (idOrName === undefined) {
+      const hint = "Give a session's `id`, which `list` shows. `run` without one starts your own.";
+      throw new TagentError("session_not_found", "No `id` was given, and you have no session of your own", hint);
+    }
     if (this.#started.has(idOrName) || !(await this.#host.isConfined())) return idOrName;
     const session = (await this.list()).find(({ id, name }) => idOrName === id || idOrName === name);
     if (session) return session.id;
@@ -65,10 +92,10 @@ export class Terminals {
   }
 
   /** Runs a command in the client's own session. Models send several at once, so they take turns. */
-  runInOwn(input: Omit<Input<"pty/run">, "id">, options: CallOptions): Promise<StepReply> {
+  runInOwn(input: Omit<Input<"pty/run">, "id">, options: SessionCallOptions): Promise<StepReply> {
     const run = async (): Promise<StepReply> => {
       this.#own ??= (await this.start({}, options)).id;
-      return this.#host.call("pty/run", { ...input, id: this.#own }, options);
+      return this.call("pty/run", input, options);
     };
     return this.#ownRuns.run(options.signal, async () => {
       const reused = this.#own;
@@ -98,6 +125,19 @@ export class Terminals {
 
   async stopAll(): Promise<void> {
     await Promise.allSettled([...this.#started].map((id) => this.stop(id)));
+  }
+
+  #callInTime<Name extends OperationName>(
+    name: Name,
+    input: Input<Name>,
+    options: SessionCallOptions,
+  ): Promise<Reply<Name>> {
+    const { deadline } = options;
+    if (deadline === undefined || !("timeout_ms" in OPERATIONS[name].input.shape))
+      return this.#host.call(name, input, options);
+    const { timeout_ms: askedMs = LIMITS.defaultStepMs } = input as { timeout_ms?: number };
+    const leftMs = Math.max(LEAST_STEP_MS, Math.round(deadline - performance.now()));
+    return this.#host.call(name, { ...input, timeout_ms: Math.min(askedMs || leftMs, leftMs) }, options);
   }
 }
 

@@ -1,10 +1,12 @@
 import type { TagentError } from "../../protocol/errors.ts";
 import { forwardNotes } from "../../protocol/forward-text.ts";
 import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
-import { type Moves, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
+import { handleOf, type Moves, quote, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
 /** A verb of the command line, as the core's hints name it. */
 const VERB = /`(?:tagent pty )?(run|send|press|click|wait|screen|output|start|signal|stop|list)\b/g;
+/** The notice of a cut, which names a flag of the command line. */
+const OMITTED = /^\[… omitted: --lines (\d+):(\d+) …\]$/gm;
 
 function toolMoves(id: string): Moves {
   const call = (verb: string, rest = ""): string => `terminal_${verb}(id="${id}"${rest})`;
@@ -20,20 +22,45 @@ function toolMoves(id: string): Moves {
   };
 }
 
-/** It always ends with the state and the session's id, because a model has no exit status to look at. */
-export function describeStep(reply: StepReply, untilGiven: boolean): string {
-  const outcome = reply.exit_code === null ? "the shell is at its prompt" : `exit code ${reply.exit_code}`;
-  const status = statusLine(reply, toolMoves(reply.id), { untilGiven }) ?? `[done: ${outcome}]`;
-  return above(stepText(reply), status.includes(reply.id) ? status : `${status.slice(0, -1)}; id="${reply.id}"]`);
+/** A text for a model, and the lines at its end that tell the state and the next move. */
+interface Told {
+  text: string;
+  status: string;
 }
 
-export function describeOutput({ output, total_lines, dropped, next }: Reply<"pty/output">): string {
+/** It always has the state and the session, because a model has no exit status to look at. */
+export function stepStatus(reply: StepReply, untilGiven: boolean): string {
+  const handle = handleOf(reply);
+  // By the time that a model asks for the omitted lines, this may not be the last command.
+  const output = `terminal_output(id="${handle}", command=${reply.command_id})`;
+  const line = statusLine(reply, { ...toolMoves(handle), output }, { untilGiven, always: true }) ?? "";
+  return line.includes(`id="${handle}"`) ? line : `${line.slice(0, -1)}; id="${handle}"]`;
+}
+
+export function describeStep(reply: StepReply, untilGiven: boolean): string {
+  return above(shownBy(reply), stepStatus(reply, untilGiven));
+}
+
+/** The states stand together at the end: a client may cut the middle out of a long text. */
+export function describeSteps(
+  { results, pending, timed_out }: Reply<"pty/wait-many">,
+  { untilGiven, all }: { untilGiven: boolean; all?: boolean },
+): Told {
+  const move = `terminal_wait(ids=${JSON.stringify(pending)}${all ? ", all=true" : ""})`;
+  const rest = `[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${move}]`;
+  const status = [...results.map((result) => stepStatus(result, untilGiven)), ...(pending.length > 0 ? [rest] : [])];
+  const outputs = results.filter((result) => stepText(result) !== "");
+  const texts = outputs.map((result) => above(`==> ${handleOf(result)}\n${shownBy(result)}`, ""));
+  return told(texts.join(""), status.join("\n"));
+}
+
+export function describeOutput({ output, total_lines, dropped, next }: Reply<"pty/output">): Told {
   const notes = [
     `${total_lines} lines in all`,
     dropped && "the log no longer holds every one",
     next && `for more, call again with ${JSON.stringify(next)}`,
   ];
-  return above(output, `[${notes.filter(Boolean).join("; ")}]`);
+  return told(output, `[${notes.filter(Boolean).join("; ")}]`);
 }
 
 export function describeForward(reply: Reply<"pty/forward">): string {
@@ -41,23 +68,42 @@ export function describeForward(reply: Reply<"pty/forward">): string {
   return `[${[`port ${port} is at ${address} on the machine ${hostname}`, ...forwardNotes(reply)].join("; ")}]`;
 }
 
-export function describeSessions(sessions: readonly SessionInfo[]): string {
+export function describeSessions(sessions: readonly SessionInfo[], own: string | undefined): string {
   const lines = sessions.map((session) => {
-    const { id, name, shell, ssh, entered, cwd, exited, recovery, app_active, active_command = "" } = session;
-    const ended = recovery === "lost" ? "lost" : "exited";
-    const state = exited ? ended : app_active ? `running ${JSON.stringify(active_command.slice(0, 200))}` : "idle";
+    const { id, name, shell, ssh, entered, cwd, live_cwd = cwd, last_exit_code, controlled } = session;
     const host = entered ? whereIs(entered) : ssh;
-    return [id, name, shell, host && `on ${host}`, cwd, state].filter(Boolean).join("  ");
+    return [
+      ...[id, name, id === own && "(your own)", shell, host && `on ${host}`, live_cwd, describeState(session)],
+      typeof last_exit_code === "number" && `last exit code ${last_exit_code}`,
+      controlled && "a person has the keyboard",
+    ]
+      .filter(Boolean)
+      .join("  ");
   });
   return lines.join("\n") || "[no sessions; terminal_run starts one]";
+}
+
+function describeState({ exited, app_active, active_command, prompt, fullscreen, ...session }: SessionInfo): string {
+  const { state = exited ? "exited" : app_active ? "running" : "idle" } = session;
+  const command = app_active && active_command ? ` ${JSON.stringify(active_command.slice(0, 200))}` : "";
+  return `${state}${command}${fullscreen ? " shows a full screen" : prompt ? ` asks ${quote(prompt)}` : ""}`;
 }
 
 export function describeError({ code, message, hint }: TagentError): string {
   const advice = hint
     .replace(/`enter (\S+)`/, (_, id: string) => toolMoves(id).enter)
+    .replace(/`(?:tagent pty )?wait (\S+ )?--handed-back`/, "`wait` with `handed_back`")
     .replace("`run --enter`", "`run` with `enter`")
     .replace(VERB, "`terminal_$1");
   return `[error ${code}: ${message.replace(/\.$/, "")}. ${advice}]`;
+}
+
+function shownBy(reply: StepReply): string {
+  return reply.truncated ? stepText(reply).replace(OMITTED, "[… omitted: from=$1, to=$2 …]") : stepText(reply);
+}
+
+function told(text: string, status: string): Told {
+  return { text: above(text, status), status };
 }
 
 function above(text: string, line: string): string {

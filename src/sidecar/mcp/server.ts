@@ -9,6 +9,7 @@ import { describeError } from "../../agent/tools/wording.ts";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import type { CallOptions } from "../../protocol/operations.ts";
 import { packageVersion } from "../../settings/package.ts";
+import { type ClientTraits, traitsOf } from "./client-traits.ts";
 
 /** Clients show it, and many restart their own timeout when they hear it. */
 const PROGRESS_MS = 1000;
@@ -16,21 +17,23 @@ const PROGRESS_LENGTH = 200;
 
 export interface OfferedTool {
   definition: Tool;
-  call(args: Record<string, unknown>, options: CallOptions): Promise<CallToolResult>;
+  call(args: Record<string, unknown>, options: CallOptions, client: ClientTraits): Promise<CallToolResult>;
 }
 
 /** What one client is offered. */
 export interface ToolSet {
   /** The server's name. */
   name: string;
+  /** Clients put this in the model's system prompt. */
+  instructions?: string;
   tools: readonly OfferedTool[];
   /** The client has gone. */
   leave?(): Promise<void>;
 }
 
 /** An MCP server for one client, on any transport. */
-export function createMcpServer({ name, tools }: ToolSet): Server {
-  const server = new Server({ name, version: packageVersion() }, { capabilities: { tools: {} } });
+export function createMcpServer({ name, instructions, tools }: ToolSet): Server {
+  const server = new Server({ name, version: packageVersion() }, { capabilities: { tools: {} }, instructions });
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map(({ definition }) => definition) }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
     const progressToken = params._meta?.progressToken;
@@ -46,12 +49,14 @@ export function createMcpServer({ name, tools }: ToolSet): Server {
     const note = (text: string): void => {
       latest = text.trim().slice(-PROGRESS_LENGTH);
     };
+    const client = traitsOf(server.getClientVersion()?.name);
     try {
-      return await find(tools, params.name).call(params.arguments ?? {}, { signal, progress: note });
+      const options = { signal, progress: note };
+      return shapedFor(client, await find(tools, params.name).call(params.arguments ?? {}, options, client));
     } catch (error) {
       // As a result rather than a protocol error, so that the model reads it and can do better.
       const failure = toTagentError(error);
-      return { ...textResult(describeError(failure), { ...failure.toJSON() }), isError: true };
+      return shapedFor(client, { ...textResult(describeError(failure), { ...failure.toJSON() }), isError: true });
     } finally {
       clearInterval(timer);
     }
@@ -61,6 +66,12 @@ export function createMcpServer({ name, tools }: ToolSet): Server {
 
 export function textResult(text: string, structuredContent?: Record<string, unknown>): CallToolResult {
   return { content: [{ type: "text", text }], structuredContent };
+}
+
+/** Where the structured reply would take the text's place, it moves to `_meta`, which no model is shown. */
+function shapedFor({ hidesText }: ClientTraits, result: CallToolResult): CallToolResult {
+  const { structuredContent, ...rest } = result;
+  return hidesText && structuredContent ? { ...rest, _meta: { "tagent/reply": structuredContent } } : result;
 }
 
 function find(tools: readonly OfferedTool[], name: string): OfferedTool {

@@ -1,42 +1,93 @@
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import { z } from "zod";
 import { schemaForModel } from "../../agent/tool.ts";
-import { TERMINAL_TOOLS, type TerminalTool } from "../../agent/tools/terminal-tools.ts";
+import {
+  sessionArgument,
+  TERMINAL_TOOLS,
+  type TerminalTool,
+  type ToolOptions,
+  type ToolReply,
+} from "../../agent/tools/terminal-tools.ts";
 import { type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../api/call.ts";
+import { dropForeign } from "./arguments.ts";
 import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
 
-/** The default tools. */
-export function terminalSet(host: TerminalHost): ToolSet {
+const INSTRUCTIONS = `Real terminals. Prefer these tools to your own shell tool for anything that may ask a question or \
+keep running: installers, passwords, ssh, REPLs, debuggers, menus, editors, servers, watchers, long builds and other agents.
+Start with terminal_run. Each call returns when the command ends or wants input, so never sleep or poll. The result's last \
+line, in brackets, has the state and the next call. A timeout kills nothing.
+Without \`id\`, every tool uses a session of your own. Give a server or a parallel job its own with terminal_start, and \
+wait on several with terminal_wait(ids).`;
+
+/** No client cuts a shorter text. Of a longer one, some keep only the start and others the end. */
+const UNCUT_LENGTH = 2000;
+
+/** The default tools. `maxStepMs` takes the place of what is known of the client's time limit; 0 is none. */
+export function terminalSet(host: TerminalHost, maxStepMs?: number): ToolSet {
   const terminals = new Terminals(host);
-  const tools = TERMINAL_TOOLS.map(
-    (tool): OfferedTool => ({
-      definition: definitionOf(tool),
-      async call(args, options) {
-        const { text, reply } = await tool.run(validate(tool.parameters, args), terminals, options);
-        return textResult(text, reply);
-      },
-    }),
+  const tools = TERMINAL_TOOLS.map((tool) =>
+    offer(tool, maxStepMs, async (args, options) => resultOf(await tool.run(args, terminals, options))),
   );
-  return { name: "tagent", tools: [...tools, screenshotTool(terminals)], leave: () => terminals.leave() };
+  return {
+    name: "tagent",
+    instructions: INSTRUCTIONS,
+    tools: [...tools, screenshotTool(terminals)],
+    leave: () => terminals.leave(),
+  };
 }
 
 /** Only here, since a chat completion's tool result cannot hold a picture. */
 function screenshotTool(terminals: Terminals): OfferedTool {
-  const { summary, input } = OPERATIONS["pty/screenshot"];
-  const parameters = input.pick({ id: true });
-  const description = `${summary}, for when colour or layout matters. terminal_screen costs less.`;
+  const description = `${OPERATIONS["pty/screenshot"].summary}, for when colour or layout matters. terminal_screen costs less.`;
+  const tool = {
+    name: "terminal_screenshot",
+    description,
+    parameters: z.strictObject(sessionArgument),
+    readOnly: true,
+  };
+  return offer(tool, undefined, async (args, options) => {
+    const { data, media_type: mimeType } = await terminals.call("pty/screenshot", args, options);
+    return { content: [{ type: "image", data, mimeType }] };
+  });
+}
+
+function offer<Arguments>(
+  { name, description, parameters, readOnly }: Omit<TerminalTool<Arguments>, "run">,
+  maxStepMs: number | undefined,
+  run: (args: Arguments, options: ToolOptions) => Promise<CallToolResult>,
+): OfferedTool {
+  const { additionalProperties: _refusesOthers, ...schema } = schemaForModel(parameters);
+  const annotations = readOnly ? { readOnlyHint: true } : undefined;
   return {
-    definition: definitionOf({ name: "terminal_screenshot", description, parameters, readOnly: true }),
-    async call(args, options) {
-      const request = validate(parameters, args);
-      const { data, media_type: mimeType } = await terminals.call("pty/screenshot", request, options);
-      return { content: [{ type: "image", data, mimeType }] };
+    definition: { name, description, inputSchema: schema as Tool["inputSchema"], annotations },
+    async call(given, options, client) {
+      const { args, ignored } = dropForeign(given, Object.keys(schema.properties ?? {}));
+      const limitMs = maxStepMs ?? client.maxStepMs;
+      const deadline = limitMs ? performance.now() + limitMs : undefined;
+      const result = await run(validate(parameters, args), { ...options, deadline, pageBytes: client.pageBytes });
+      if (ignored.length > 0) result.content.push({ type: "text", text: `[ignored arguments: ${ignored.join(", ")}]` });
+      return result;
     },
   };
 }
 
-function definitionOf({ name, description, parameters, readOnly }: Omit<TerminalTool, "run">): Tool {
-  const annotations = readOnly ? { readOnlyHint: true } : undefined;
-  return { name, description, inputSchema: schemaForModel(parameters) as Tool["inputSchema"], annotations };
+/** The status is in both forms of the result, since an unknown client may show its model either. */
+function resultOf({ text, status, reply }: ToolReply): CallToolResult {
+  const isLong = status !== undefined && text.length > UNCUT_LENGTH;
+  return textResult(isLong ? `${status}\n${text}` : text, { status, ...withoutPadding(reply) });
+}
+
+/** Many programs fill each row with spaces. Without those, a marked screen that has no marks is the screen again. */
+function withoutPadding(reply: Record<string, unknown>): Record<string, unknown> {
+  const [screen, marked] = [reply.screen, reply.marked_screen].map((text) =>
+    typeof text === "string"
+      ? text
+          .split("\n")
+          .map((row) => row.trimEnd())
+          .join("\n")
+      : undefined,
+  );
+  return { ...reply, screen, marked_screen: marked === screen ? undefined : marked };
 }

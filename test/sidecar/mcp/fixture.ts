@@ -15,8 +15,8 @@ export const TRANSPORTS = {
   },
 };
 
-export async function connect(transport) {
-  const client = new Client({ name: "test", version: "1" });
+export async function connect(transport, name = "test") {
+  const client = new Client({ name, version: "1" });
   await client.connect(transport);
   /** The structured reply, with the text beside it. */
   const call = async (name, args = {}, options?) => {

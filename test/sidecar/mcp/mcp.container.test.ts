@@ -22,9 +22,10 @@ describe.runIf(available("docker"))("when the operator chose containers", () => 
     const others = { command: "true", text: "true", keys: ["Enter"] };
     for (const { name, inputSchema } of (await client.listTools()).tools) {
       if (!inputSchema.properties?.id) continue;
-      const args = Object.fromEntries(inputSchema.required.map((field) => [field, others[field]]));
+      const args = Object.fromEntries((inputSchema.required ?? []).map((field) => [field, others[field]]));
       for (const id of [host.id, "host"]) expect((await call(name, { ...args, id })).code).toBe("session_not_found");
     }
+    expect((await call("terminal_wait", { ids: [own.id, "host"] })).code).toBe("session_not_found");
     for (const args of [{ runtime: "local" }, { mounts: [{ source: user.home, target: "/h" }] }, { network: "host" }]) {
       expect((await call("terminal_start", args)).code).toBe("invalid_argument");
     }

@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { dropForeign } from "../../../src/sidecar/mcp/arguments.ts";
+
+const FIELDS = ["id", "command", "timeout_ms", "until", "expect", "max_bytes", "diff", "enter", "forward"];
+
+test.each(["wait_for_previous", "_trace"])("%s is dropped without a remark", (key) => {
+  expect(dropForeign({ command: "ls", [key]: true }, FIELDS)).toEqual({ args: { command: "ls" }, ignored: [] });
+});
+
+test.each(["explanation", "description", "task_progress", "toolSummary", "call_id", "intent"])(
+  "%s is dropped, and named",
+  (key) => {
+    expect(dropForeign({ command: "ls", [key]: "x" }, FIELDS)).toEqual({ args: { command: "ls" }, ignored: [key] });
+  },
+);
+
+test.each([
+  ...["comand", "untill", "timeout", "timeoutMs", "timout", "timeout_seconds", "maxbytes", "ID", "ids", "cmd"],
+  ...["session", "sesion", "session_id", "terminalId", "name", "cwd", "workdir", "dir_path", "env", "dry_run"],
+  ...["runtime", "mounts", "network", "secret"],
+])("%s is kept for validation to refuse", (key) => {
+  expect(dropForeign({ [key]: "x" }, FIELDS)).toEqual({ args: { [key]: "x" }, ignored: [] });
+});
