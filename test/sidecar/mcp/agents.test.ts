@@ -25,7 +25,10 @@ describe("a model", () => {
     "sees an empty vim and the next move in under 600 bytes through %s",
     async (name) => {
       const { client, call } = await through(name);
-      const result = await client.callTool({ name: "terminal_run", arguments: { command: "cd /; vim -u NONE -n new" } });
+      const result = await client.callTool({
+        name: "terminal_run",
+        arguments: { command: "cd /; vim -u NONE -n new" },
+      });
       const shown = result.structuredContent ? JSON.stringify(result.structuredContent) : result.content[0].text;
       expect(shown).toMatch(/^(?=.*\[New).*vim shows a full screen.*terminal_press\(/s);
       expect(Buffer.byteLength(shown)).toBeLessThan(600);
@@ -51,14 +54,19 @@ describe("a model", () => {
 
   it("needs no id for any tool, and starts no session by looking or typing", async () => {
     const { client, call } = await through("test");
-    for (const { inputSchema } of (await client.listTools()).tools) expect(inputSchema.required ?? []).not.toContain("id");
+    for (const { inputSchema } of (await client.listTools()).tools)
+      expect(inputSchema.required ?? []).not.toContain("id");
     expect(await call("terminal_send", { text: "yes" })).toMatchObject({ isError: true, code: "session_not_found" });
 
     const { id } = await call("terminal_run", { command: "read -p 'Name? ' name; echo hello $name; sleep 600" });
-    expect((await call("terminal_list")).text).toMatch(new RegExp(`^${id}  \\(your own\\).* input .* asks "Name\\?"`, "m"));
+    expect((await call("terminal_list")).text).toMatch(
+      new RegExp(`^${id}  \\(your own\\).* input .* asks "Name\\?"`, "m"),
+    );
     expect(await call("terminal_send", { text: "you", until: "hello" })).toMatchObject({ id, state: "running" });
     expect((await call("terminal_screen")).text).toContain("hello you");
-    expect((await call("terminal_output", { grep: "HELLO", ignore_case: true, line_numbers: true })).output).toBe("2:hello you\n");
+    expect((await call("terminal_output", { grep: "HELLO", ignore_case: true, line_numbers: true })).output).toBe(
+      "2:hello you\n",
+    );
     expect(await call("terminal_press", { keys: ["Ctrl+C"] })).toMatchObject({ id, exit_code: 130 });
     await call("terminal_stop");
     expect((await call("terminal_list", { all: true })).text).toMatch(new RegExp(`^${id} .* stopped`, "m"));
@@ -70,14 +78,20 @@ describe("a model", () => {
       name: "terminal_run",
       arguments: { command: "echo ran", wait_for_previous: true, explanation: "To see" },
     });
-    expect(ran.content.map(({ text }) => text)).toEqual([expect.stringMatching(/^ran\n/), "[ignored arguments: explanation]"]);
+    expect(ran.content.map(({ text }) => text)).toEqual([
+      expect.stringMatching(/^ran\n/),
+      "[ignored arguments: explanation]",
+    ]);
     const refused = await call("terminal_run", { command: "true", session_id: "other", wait_for_previous: true });
     expect(refused.text).toContain('there is no field "session_id" (it takes: id,');
   });
 
   it("waits on several sessions, which the hints call by name", async () => {
     const { call } = await through("test");
-    for (const [name, command] of [["slow", "sleep 600"], ["quick", "until [ -e go ]; do sleep 0.05; done; echo built; false"]]) {
+    for (const [name, command] of [
+      ["slow", "sleep 600"],
+      ["quick", "until [ -e go ]; do sleep 0.05; done; echo built; false"],
+    ]) {
       await call("terminal_start", { name, cwd: user.home });
       await call("terminal_run", { id: name, command, timeout_ms: 1 });
     }
