@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { attempt } from "../protocol/attempt.ts";
-import { TagentError } from "../protocol/errors.ts";
+import { SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { withoutVariables } from "../settings/environment.ts";
 import { packagePath } from "../settings/package.ts";
 import type { StateDirectory } from "./state.ts";
@@ -53,6 +53,10 @@ export async function bootSidecar(state: StateDirectory, env: NodeJS.ProcessEnv)
   if (failure === undefined) return;
   if (isRunning && Number(said) > 1) attempt(() => process.kill(Number(said), "SIGKILL"));
   const lastLines = readFileSync(state.logPath, "utf8").trimEnd().split("\n").slice(-LOG_LINES_SHOWN);
+  if (lastLines.slice(-2).some((line) => line.includes("listen EPERM"))) {
+    const message = "Failed to start PTY server: a sandbox forbids this command to listen on a port";
+    throw new TagentError("server_unavailable", message, SANDBOX_REMEDY);
+  }
   const details = [`Command: ${[process.execPath, ...args].join(" ")}`, `Log: ${state.logPath}`, ...lastLines];
   const message = [`Failed to start PTY server: ${failure}`, ...details].join("\n  ");
   throw new TagentError("server_unavailable", message, "`tagent doctor` checks the installation.");

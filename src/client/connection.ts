@@ -1,7 +1,7 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { parseObject } from "../protocol/attempt.ts";
-import { type ErrorReply, messageOf, TagentError } from "../protocol/errors.ts";
+import { type ErrorReply, errnoOf, messageOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
 import { ATTEMPT_HEADER, formatAttempt } from "../protocol/survival.ts";
@@ -119,7 +119,8 @@ export class Connection {
     if (error instanceof TagentError) return error;
     if (!connected) {
       const message = `Cannot reach the server at ${this.url}: ${messageOf(error) || "connection refused"}`;
-      return new Unreachable("server_unavailable", message, "Check that it runs, and TAGENT_URL if that is set.");
+      const hint = errnoOf(error) === "EPERM" ? SANDBOX_REMEDY : "Check that it runs, and TAGENT_URL if that is set.";
+      return new Unreachable("server_unavailable", message, hint, { cause: error });
     }
     return lostServer(`the server at ${this.url}`, messageOf(error));
   }

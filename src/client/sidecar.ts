@@ -9,6 +9,7 @@ import { buildId, buildRank, packagePath } from "../settings/package.ts";
 import { isAlive } from "../settings/process-identity.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Connection, Lost, Unreachable } from "./connection.ts";
+import { isCutOff, outOfReach } from "./sandbox.ts";
 import { type SidecarRecord, StateDirectory } from "./state.ts";
 
 const LOCK = { retryMs: 25, giveUpMs: 40_000 };
@@ -75,6 +76,7 @@ export class Sidecar {
       if (record?.build === buildId()) return await work(new Connection(record.url, record.key), record);
     } catch (error) {
       if (!(error instanceof Unreachable)) throw error;
+      this.#refuseIfCutOff(record, error);
     }
     // Spares of another image than this caller's would be of no use to it.
     const spares = {
@@ -98,6 +100,7 @@ export class Sidecar {
     try {
       return connection && (await work(connection));
     } catch (error) {
+      if (error instanceof Unreachable) this.#refuseIfCutOff(record, error);
       if (error instanceof Unreachable) return undefined;
       if (error instanceof Lost && record && !isAlive(record)) return this.ifRunning(work);
       throw error;
@@ -170,6 +173,12 @@ export class Sidecar {
     }
   }
 
+  /** A sidecar that takes no connections counts as down, but not if the fault is on this side. */
+  #refuseIfCutOff(record: SidecarRecord | undefined, { cause }: Unreachable): void {
+    if (record && isCutOff(record.pid, cause) && isAlive(record))
+      throw outOfReach(this.state.home, "this command cannot connect to it");
+  }
+
   /** Has the sidecar make way for one of this build, and waits for that. It keeps the address and the key. */
   async #replace(old: SidecarRecord & { key: string }, more: Partial<Input<"server/restart">>): Promise<boolean> {
     const request = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), ...more };
@@ -186,6 +195,7 @@ export class Sidecar {
     for (const deadline = Date.now() + LIMITS.heirMs; ; await delay(HEIR_POLL_MS, undefined, { signal })) {
       const record = this.state.find();
       if (record && record.pid !== leavingPid) return record;
+      if (!record) this.state.refuseIfHidden();
       // An heir records itself before it lets the standby go.
       if (!record && !this.state.findStandby()) return this.state.find();
       if (Date.now() > deadline) {

@@ -1,10 +1,11 @@
-import { chmodSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, closeSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
-import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { errnoOf, messageOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
 import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
 import { readIfPresent, readRecord, writeRecord } from "../settings/record-file.ts";
+import { holdLock, isHidden, namespaceOf, outOfReach } from "./sandbox.ts";
 
 const VERSION = 1;
 /** Longer than anyone needs to start a sidecar. An older lock is stale, whoever has its pid now. */
@@ -19,6 +20,8 @@ export interface SidecarRecord extends ProcessIdentity {
   rank?: string;
   /** It has taken over from another. */
   heir?: boolean;
+  /** The PID namespace in which `pid` holds. Where this is set, the sidecar keeps the file locked. */
+  namespace?: string;
 }
 
 /** The process that starts the sidecar's heir. */
@@ -38,6 +41,8 @@ export class StateDirectory {
   readonly #lockPath: string;
   readonly #standbyPath: string;
   readonly #proofPath: string;
+  /** The descriptor of the record that this process has published. */
+  #recordLock: number | undefined;
 
   constructor(home: string) {
     this.home = home;
@@ -68,12 +73,23 @@ export class StateDirectory {
     return record && key ? { ...record, key } : undefined;
   }
 
+  /** Throws if a sidecar runs that `find` cannot see from here. */
+  refuseIfHidden(): void {
+    const record = parseObject<SidecarRecord>(readIfPresent(this.recordPath));
+    if (record && isHidden(record, this.recordPath)) throw outOfReach(this.home, "this command cannot see it");
+  }
+
   /** Records this process as the sidecar, unless another one is. */
   publish(address: Omit<SidecarRecord, keyof ProcessIdentity>, key: string): boolean {
     if (readOwned(this.recordPath)) return false;
+    this.refuseIfHidden();
     writeFileSync(`${this.#tokenPath}.new`, `${key}\n`, { mode: 0o600 });
     renameSync(`${this.#tokenPath}.new`, this.#tokenPath);
-    return this.#claim(this.recordPath, address, Number.POSITIVE_INFINITY);
+    const namespace = namespaceOf("self", "pid");
+    if (!this.#claim(this.recordPath, { ...address, namespace }, Number.POSITIVE_INFINITY)) return false;
+    if (this.#recordLock !== undefined) closeSync(this.#recordLock);
+    this.#recordLock = namespace === undefined ? undefined : holdLock(this.recordPath);
+    return true;
   }
 
   /** Removes the record if it is that of `pid`. */
@@ -139,11 +155,11 @@ export class StateDirectory {
 
   #unusable(error: unknown): TagentError {
     const message = `Cannot use the state directory ${this.home}: ${messageOf(error)}`;
-    return new TagentError(
-      "storage_failed",
-      message,
-      "Make room there, or set TAGENT_HOME to a directory of your own.",
-    );
+    const isBarred = errnoOf(error) === "EROFS" || errnoOf(error) === "EPERM";
+    const hint = isBarred
+      ? `An agent's sandbox is the usual cause. ${SANDBOX_REMEDY} Without a sandbox, set TAGENT_HOME to a writable directory.`
+      : "Make room there, or set TAGENT_HOME to a directory of your own.";
+    return new TagentError("storage_failed", message, hint);
   }
 }
 

@@ -77,6 +77,10 @@ export class TagentError extends Error {
   }
 }
 
+/** For a caller inside an agent's sandbox. */
+export const SANDBOX_REMEDY =
+  "Run tagent outside the sandbox, or give the agent its MCP tools (`tagent mcp`), which run outside it.";
+
 export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");
 }

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { expect, inject } from "vitest";
 import { hasEngine } from "./docker.ts";
 import { whyNoPrivateEngine } from "./engine.ts";
@@ -8,7 +9,7 @@ import { whyNoSshd } from "./sshd.ts";
  * Whether tests that need all of these can run: `describe.runIf(available("docker", "vim"))`.
  *
  * "docker" is the engine with the test images, "dockerd" the means to `startEngine()`, "sshd" the means to
- * `startSshd()`, and any other name a program on PATH. What is missing is announced.
+ * `startSshd()`, "namespaces" the right to `unshare`, and any other name a program on PATH. What is missing is announced.
  * With CI=true it throws instead, so that CI never passes by skipping.
  */
 export function available(...needs: string[]): boolean {
@@ -30,5 +31,9 @@ function whyMissing(need: string): string | undefined {
   if (need === "docker") return inject("docker")?.whyMissing;
   if (need === "dockerd") return whyNoPrivateEngine();
   if (need === "sshd") return whyNoSshd();
+  if (need === "namespaces") {
+    const { status } = spawnSync("unshare", ["--map-root-user", "--net", "--pid", "--fork", "--mount-proc", "true"]);
+    return status === 0 ? undefined : "unshare cannot make namespaces here";
+  }
   return canRun(need) ? undefined : `${need} is not on PATH, or does not run`;
 }

@@ -24,7 +24,7 @@ export function completionVerb(program: Command, context: Context): void {
 
 /** Pressing Tab starts no sidecar. bash would insert a name unquoted, so one that needs quotes is left out. */
 async function sessionWords(context: Context): Promise<string> {
-  const server = await (await context.local()).sidecar.find();
+  const server = await (await context.local()).sidecar.find().catch(() => undefined);
   const sessions = (await server?.connection.call("pty/list", {}))?.sessions ?? [];
   const words = sessions.flatMap(({ id, name = "" }) => [id, name]).filter((word) => /^[\p{L}\p{N}_.+-]+$/u.test(word));
   return words.map((word) => `${word}\n`).join("");
