@@ -3,7 +3,8 @@
 //
 // With $TOOL_CALLS, a JSON list of `[name, arguments]`, it makes those calls one by one, and writes what it has been
 // shown to the file $MODEL_SAW. Otherwise it thinks for a while, and then answers slowly: at length if the last request
-// was "Count to N", and else with one sentence.
+// was "Count to N", and else with one sentence. After "Count to N at once" the lines come in one piece, and "Make a
+// file" has the agent run a command for which it must ask.
 const { writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
 const { text: readAll } = require("node:stream/consumers");
@@ -14,6 +15,15 @@ const THINKING_MS = 3000;
 const LINE_MS = 30;
 /** Half-way through a long answer it stalls, as real models do. */
 const STALL_MS = 2500;
+
+const REQUESTS = /Count to (\d+)( at once)?|Make a file|six times seven/g;
+const TOUCH = { command: "touch made.txt", description: "Makes the file" };
+const SHELL_TOOLS = {
+  exec_command: { cmd: TOUCH.command, sandbox_permissions: "require_escalated", justification: TOUCH.description },
+  run_shell_command: TOUCH,
+  bash: TOUCH,
+  Bash: TOUCH,
+};
 
 const textOf = (content) => (typeof content === "string" ? content : content.map(({ text = "" }) => text).join(""));
 
@@ -112,10 +122,16 @@ function nextCall(api, request, id) {
   return tool ? api.call({ name: tool.name, namespace: tool.namespace }, args, id) : api.answer(["Finished."], id);
 }
 
-function answerTo(body) {
-  const count = Number([...body.matchAll(/Count to (\d+)|six times seven/g)].at(-1)?.[1]);
-  if (!count) return ["The answer is forty-two."];
-  return Array.from({ length: count }, (_, index) => `- Item ${index + 1} of ${count}.\n`);
+function replyTo(api, request, id) {
+  const conversation = JSON.stringify(request.input ?? request.messages ?? request.contents);
+  const [asked, count, atOnce] = [...conversation.matchAll(REQUESTS)].at(-1) ?? [];
+  if (asked === "Make a file" && api.results(request).length === 0) {
+    const shell = api.tools(request).find(({ name }) => name in SHELL_TOOLS);
+    return api.call({ name: shell.name }, SHELL_TOOLS[shell.name], id);
+  }
+  if (!count) return api.answer(["The answer is forty-two."], id);
+  const lines = Array.from({ length: count }, (_, index) => `- Item ${index + 1} of ${count}.\n`);
+  return api.answer(atOnce ? [lines.join("")] : lines, id);
 }
 
 let requests = 0;
@@ -132,7 +148,7 @@ createServer(async (incoming, response) => {
   if (!request.tools?.length) api.answer(["A title"], id).forEach(emit);
   else if (CALLS) nextCall(api, request, id).forEach(emit);
   else {
-    const events = api.answer(answerTo(body), id);
+    const events = replyTo(api, request, id);
     for (const [index, event] of events.entries()) {
       await sleep(index === 0 ? THINKING_MS : index > 10 && index === events.length >> 1 ? STALL_MS : LINE_MS);
       emit(event);

@@ -1,5 +1,5 @@
-import { chmodSync, closeSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { accessSync, chmodSync, closeSync, constants, existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
@@ -58,6 +58,9 @@ export class StateDirectory {
   /** Makes the directory, for its owner only. */
   prepare(): void {
     try {
+      // Where the file system is read-only, a recursive mkdir says ENOENT.
+      const existing = nearestExisting(this.home);
+      if (existing !== this.home) accessSync(existing, constants.W_OK);
       mkdirSync(this.home, { recursive: true, mode: 0o700 });
       if (statSync(this.home).uid !== process.getuid?.()) throw new Error("it belongs to another user");
       chmodSync(this.home, 0o700);
@@ -176,6 +179,10 @@ function removeIfStale(path: string, lifetimeMs: number): void {
   const linked = statSync(ticket);
   if (linked.ino === found.ino && linked.mtimeMs === found.mtimeMs) rmSync(path, { force: true });
   rmSync(ticket, { force: true });
+}
+
+function nearestExisting(path: string): string {
+  return existsSync(path) || dirname(path) === path ? path : nearestExisting(dirname(path));
 }
 
 function tryLink(existing: string, path: string): boolean {

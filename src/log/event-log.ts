@@ -179,6 +179,7 @@ export class EventLog {
 }
 
 function sizeOf(event: LoggedEvent | undefined): number {
+  if (event?.type === "answer") return event.text.length;
   if (event?.type === "job_output") return event.text.length + event.command.length;
   return event?.type === "output" ? event.data.length : event?.type === "command" ? event.command.length : 0;
 }

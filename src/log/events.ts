@@ -5,6 +5,8 @@ export type SessionEvent =
   /** Never cut inside a character, so each decodes alone. */
   | { type: "output"; data: Buffer }
   | ({ type: "resize" } & Size)
+  /** The answer of a full-screen chat interface, as read off its screen. It counts as output of the command. */
+  | { type: "answer"; text: string }
   | { type: "command"; id: number; command: string }
   | { type: "done"; id: number; exit_code: number | null }
   | { type: "exit"; exit_code: number | null }

@@ -7,6 +7,7 @@ const stamp = { seq, time: z.number().describe("Epoch milliseconds") };
 export const terminalEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("output"), ...stamp, text: z.string().describe("With its escape sequences") }),
   z.object({ type: z.literal("resize"), ...stamp, rows: z.int(), cols: z.int() }),
+  z.object({ type: z.literal("answer"), ...stamp, text: z.string() }).describe("A full-screen agent's answer, as read off its screen"),
   z.object({ type: z.literal("command"), ...stamp, id: z.int(), command: z.string() }),
   z.object({ type: z.literal("done"), ...stamp, id: z.int(), exit_code: z.int().nullable() }),
   z.object({ type: z.literal("exit"), ...stamp, exit_code: z.int() }),

@@ -5,6 +5,8 @@ export const MIB = 1024 * KIB;
 export const LIMITS = {
   rows: 500,
   cols: 1000,
+  /** How tall a terminal is made to read the answer of a full-screen chat interface. */
+  answerRows: 2000,
   nameLength: 64,
   /** The text of one `run`, `send`, `write` or `exec`. */
   textBytes: 16 * MIB,

@@ -81,6 +81,7 @@ export class CommandLines {
       for (const entry of entries) {
         if (entry.type === "output") reader.write(entry.data, sink);
         if (entry.type === "output") bytes += entry.data.length;
+        if (entry.type === "answer") reader.insert(entry.text, sink);
         if (entry.type === "resize") reader.resize(entry, sink);
         if (entry.type === "gap") index.hasGap = true;
         seq = entry.seq;

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { StepReply } from "../protocol/operations.ts";
 import type { Turn } from "../shell/command.ts";
+import { readAnswer } from "./answers/read-answer.ts";
 import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";
 import { checkStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";
@@ -133,6 +134,7 @@ class Wait {
   async #look(turn: Turn | undefined): Promise<Outcome | undefined> {
     const { session } = this.#step;
     const verdict = await askWatcher(session);
+    if (verdict) await readAnswer(session);
     this.#lookedAt = performance.now();
     if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;

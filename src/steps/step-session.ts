@@ -1,5 +1,6 @@
 import type { EventLog } from "../log/event-log.ts";
 import type { History } from "../log/history.ts";
+import type { Size } from "../protocol/terminal.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
@@ -34,6 +35,7 @@ export interface StepSession {
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */
   exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
+  resize(size: Size): Promise<void>;
   /** The session is not idle until `work` has ended. */
   attend<Result>(work: Promise<Result>): Promise<Result>;
   /** Signals the foreground job. */

@@ -43,6 +43,6 @@ describe.runIf(available("namespaces"))("inside a sandbox", () => {
     child.kill("SIGKILL");
     await once(child, "close");
     spawnSync("flock", [join(other.state, "sidecar.json"), "true"]);
-    expect(await other.json("list")).toMatchObject({ sessions: [] });
+    expect(await other.json("list")).toEqual([]);
   });
 });

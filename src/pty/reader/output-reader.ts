@@ -70,6 +70,21 @@ export class OutputReader implements SequenceListener {
     this.#parser.parse(data.toString("utf8", lines ? end : start), this);
   }
 
+  /** Adds whole lines of plain text to the output, while the program is on the alternate screen. */
+  insert(text: string, sink: LineSink): void {
+    const { scrollback, page } = this.#main;
+    scrollback.sink = sink;
+    const endLine = (): void => {
+      page.lineFeed();
+      page.pen.carriageReturn();
+    };
+    if (page.cursor.column > 0) endLine();
+    for (const line of text.split("\n").slice(0, -1)) {
+      if (line !== "") this.#main.print(line, true);
+      endLine();
+    }
+  }
+
   /** The command's output is over. If it never left the alternate screen, the text there now counts as output. */
   end(sink: LineSink): void {
     const lines = this.#alternate?.lines() ?? [];

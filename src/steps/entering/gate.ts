@@ -2,6 +2,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 import { isHookedShell, SHELL_PROMPT, showsShellPrompt } from "../standing.ts";
 import type { StepSession } from "../step-session.ts";
+import { findMessageField } from "../verdict/chat-cues.ts";
 import { asks, asksForPassword, findCue, findQuestion, hasSelection } from "../verdict/cues.ts";
 
 // Even the harmless test would be taken for an answer by a password prompt or a question. So it is typed only where
@@ -31,8 +32,9 @@ export async function whyNoShell(session: StepSession): Promise<string | undefin
 
 /** Stricter than `whyNoShell`: for when no caller has looked at the screen and said that it is a shell's. */
 export async function seemsToBeShell(session: StepSession): Promise<boolean> {
-  const { beforeCursor, takesPastes } = session.terminal.screen.frame();
-  return (takesPastes || SHELL_PROMPT.test(beforeCursor)) && (await whyNoShell(session)) === undefined;
+  const frame = session.terminal.screen.frame();
+  const isPrompt = (frame.takesPastes || SHELL_PROMPT.test(frame.beforeCursor)) && !findMessageField(frame);
+  return isPrompt && (await whyNoShell(session)) === undefined;
 }
 
 function mayBePrompt(frame: Frame): boolean {

@@ -7,6 +7,7 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/command.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
+import { expectAnswer } from "../answers/read-answer.ts";
 import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
 import type { Step } from "../step.ts";
@@ -69,6 +70,7 @@ export class Keyboard {
       requireHidden(this.#session, text, this.#modes);
       this.#session.terminal.redact(text);
     }
+    if (!options.secret) expectAnswer(this.#session, text, options);
     if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
       await this.#paste(lines, options);
       return;

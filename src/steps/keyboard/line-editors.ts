@@ -3,6 +3,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Screen } from "../../pty/screen/screen.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 import type { StepSession } from "../step-session.ts";
+import { findMessageField } from "../verdict/chat-cues.ts";
 import { showsMenu } from "../verdict/cues.ts";
 import { mayTakeOneKey } from "./single-keys.ts";
 
@@ -35,10 +36,12 @@ export async function isBetterPasted({ terminal: { screen }, watcher }: StepSess
   const program = watcher.foreground?.process.name ?? "";
   if (!screen.modes.bracketedPaste || text.includes(PASTE.end) || MISREADS_PASTES.test(program)) return false;
   if (/[\t\r\n]/.test(text)) return true;
+  const frame = screen.frame();
+  // To a chat's empty field, `?` is a shortcut, and in a burst of keys the field may still seem empty. No editor hides its cursor.
+  if (frame.isCursorHidden && findMessageField(frame) && /^\p{L}.*\s/u.test(text)) return true;
   // In an editor, a single line may be a command such as `:s/a/b/`, which a paste would insert as text.
   if (screen.isAlternate) return false;
   if (screen.cursor.x + Buffer.byteLength(text) >= screen.size.cols - 1) return true;
-  const frame = screen.frame();
   // A shell expands abbreviations only when they are typed, and one may be at the far end of a relay.
   const isPlainField = !showsMenu(frame) && !mayTakeOneKey(frame) && !dialectOf(program);
   return text.length > 1 && isPlainField && !(await watcher.isAtRelay());

@@ -87,6 +87,7 @@ export class Transcript {
     for (const entry of entries) {
       this.#takeInput();
       if (entry.type === "output") this.#reader.write(entry.data, onLine);
+      if (entry.type === "answer") this.#reader.insert(entry.text, onLine);
       if (entry.type === "resize") this.#reader.resize(entry, onLine);
       if (entry.type === "gap") this.#reader.write(entry.crash ? CRASH_NOTICE : GAP_NOTICE, onLine);
       this.position = entry.seq;

@@ -2,6 +2,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Sockets } from "../../runtime/processes/descriptors.ts";
 import type { JobFacts } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
+import { findStopOffer } from "./chat-cues.ts";
 import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looksBusy } from "./cues.ts";
 
 // Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
@@ -18,6 +19,8 @@ import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looks
 // 6. A server that listens for keys is not asking, unless it shows a prompt.
 // 7. In a far shell, the facts come from its lookout and are a little old. A read counts after a short quiet, anything
 //    else as in rule 2, and either is a guess.
+// 8. A screen that offers a key to interrupt is at work, although it has a field for the next message. So is one that has
+//    just been sent a message, and may not have begun to show that.
 
 /** How long a program must have been still, in milliseconds, before each kind of evidence counts. */
 export const STILL_MS = {
@@ -31,9 +34,13 @@ export const STILL_MS = {
   afterEscape: 1100,
   /** For a program that shows signs of work, or has not reacted yet. Progress displays tick about once a second. */
   patience: 2000,
+  /** For an offer to interrupt that may be mere text. A real one is beside a timer or a spinner, which may lag. */
+  stopOffer: 5000,
 };
 /** A timer that is due sooner than this is taken for part of the program's work. Later ones are housekeeping. */
 const SOON_MS = 5000;
+/** How long a chat interface may compute on a message before it shows that it works. */
+const SLOW_START_MS = 15_000;
 
 export interface Facts {
   job: JobFacts;
@@ -73,14 +80,34 @@ export interface Facts {
     isLoneEscape: boolean;
     /** When the program's timer was due before it: far off if there was none, and undefined if that is not known. */
     earlierTimeoutMs?: number;
+    /** Whether the screen offered to stop some work before it. */
+    offeredStop?: boolean;
+    /** If it submitted a message to a chat interface that has shown no work since: how long ago that was. */
+    unheededMs?: number;
   };
 }
 
 export type Evidence = "kernel" | "quiet";
 
 export function judge(facts: Facts): Evidence | undefined {
-  const { job } = facts;
+  const { job, modes, frame, since, input } = facts;
   if (job.wait === "none") return undefined;
+  if (modes?.canonical || isBlocked(facts)) return judgeReader(facts);
+  const offer = findStopOffer(frame);
+  if (!offer) return maySetToWork(facts) ? undefined : judgeReader(facts);
+  // One that the input has brought up is no fixed part of the screen, and it need not move to be true.
+  const isTrue = since.activity < STILL_MS.stopOffer || (offer === "plain" && input.offeredStop === false);
+  return isTrue ? undefined : judgeReader(facts) && "quiet";
+}
+
+/** A chat interface has an event loop and threads. That keeps editors and shells with a similar look from being held up. */
+function maySetToWork({ job, since, input: { unheededMs } }: Facts): boolean {
+  if (unheededMs === undefined || !job.isThreaded) return false;
+  return unheededMs < (since.computing < STILL_MS.guess ? SLOW_START_MS : STILL_MS.patience);
+}
+
+function judgeReader(facts: Facts): Evidence | undefined {
+  const { job } = facts;
   const cue = findCue(facts.frame);
   if (facts.isFar && job.wait === "read") return facts.since.activity >= STILL_MS.settling ? "quiet" : undefined;
   if (job.wait === "unknown" || facts.isFar || isRelay(facts)) return seemsToAsk(facts, cue) ? "quiet" : undefined;

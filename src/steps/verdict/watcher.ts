@@ -3,6 +3,7 @@ import type { Terminal } from "../../pty/terminal.ts";
 import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
+import { findMessageField, findStopOffer } from "./chat-cues.ts";
 import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
 import type { FarView } from "./lookout.ts";
@@ -47,6 +48,11 @@ interface BeforeInput {
   wasAsking: boolean;
   /** The question at which the line began. */
   question: string | undefined;
+  /** The screen offered to stop some work. */
+  offeredStop: boolean;
+  /** The line is typed into a chat's message field. */
+  isInChat: boolean;
+  at: number;
 }
 
 export class Watcher {
@@ -58,6 +64,7 @@ export class Watcher {
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
   #foreground: Foreground | undefined;
   #computingAt = 0;
+  #workedAt = 0;
   /** The cursor's line, and when it was first seen there. */
   #line = { number: -1, since: 0 };
   /** The input count at the last verdict that found a question. */
@@ -82,6 +89,11 @@ export class Watcher {
   /** Whether the commands go to a shell that the probe cannot see. The pids in a look then mean nothing here. */
   get isFar(): boolean {
     return this.#farView() !== undefined;
+  }
+
+  /** When a look last found a screen that offers to stop some work. */
+  get workedAt(): number {
+    return this.#workedAt;
   }
 
   /** When to look next: soon after activity, rarely during a long silence. */
@@ -117,10 +129,14 @@ export class Watcher {
   type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
     const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
     const earlier = this.#currentInput();
-    const { question, timeoutMs = Number.MAX_SAFE_INTEGER } =
-      earlier && !SUBMITS.test(earlier.keys)
-        ? earlier
-        : { question: findQuestion(this.#terminal.screen.frame())?.text, timeoutMs: this.foreground?.job.timeoutMs };
+    const frame = this.#terminal.screen.frame();
+    const sameLine = earlier && !SUBMITS.test(earlier.keys) ? earlier : undefined;
+    const { question, timeoutMs = Number.MAX_SAFE_INTEGER } = sameLine ?? {
+      question: findQuestion(frame)?.text,
+      timeoutMs: this.foreground?.job.timeoutMs,
+    };
+    // Some interfaces hide the lines below their field once it has text.
+    const isInChat = sameLine?.isInChat === true || findMessageField(frame) !== undefined;
     this.#terminal.write(data);
     const { inputCount } = this.#terminal;
     this.#before = {
@@ -131,6 +147,9 @@ export class Watcher {
       wasAsking,
       question,
       timeoutMs,
+      offeredStop: findStopOffer(frame) !== undefined,
+      isInChat,
+      at: performance.now(),
     };
   }
 
@@ -192,6 +211,8 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
+    if (findStopOffer(frame)) this.#workedAt = now;
+    const isUnheeded = before?.isInChat && before.keys === "\r" && before.at > this.#workedAt;
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
@@ -214,6 +235,8 @@ export class Watcher {
         question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before?.timeoutMs,
+        offeredStop: before?.offeredStop,
+        unheededMs: isUnheeded ? now - before.at : undefined,
       },
     };
   }
