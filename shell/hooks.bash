@@ -4,6 +4,7 @@
 #   __tagent_file                   this file, which holds the nonce and so must not stay on disk
 #   __tagent_trigger                the line that runs a handed-over command
 #   __tagent_startup                which of the user's files to load: rc, login or none
+#   __tagent_witness                where there is no /proc, a descriptor to hold open: see `src/shell/witness.ts`
 # TAGENT_TTY names the terminal where there is no /dev/tty, as under gVisor.
 
 # In a shell that is hooked late, the user's aliases and `set -a` are already in force.
@@ -14,6 +15,8 @@ __tagent_restore=:
 builtin set +a
 builtin export -n __tagent_nonce
 [[ -z $__tagent_file ]] || builtin command -p rm -f -- "$__tagent_file"
+# bash keeps its terminal open as 255, to be closed at `exec`. A copy gets that flag too.
+[[ -z ${__tagent_witness-} ]] || builtin eval "{ exec $__tagent_witness>&255; } 2>/dev/null" || :
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' \

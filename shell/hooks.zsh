@@ -7,6 +7,9 @@
 \builtin setopt no_aliases
 builtin typeset -g +x __tagent_nonce
 [[ -z $__tagent_file ]] || command -p rm -f -- "$__tagent_file"
+if [[ -n ${__tagent_witness-} ]] && builtin zmodload -F zsh/system +b:sysopen 2>/dev/null; then
+  builtin sysopen -r -o cloexec -u __tagent_witness "$__tagent_directory"
+fi
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >"${TAGENT_TTY:-/dev/tty}"

@@ -29,6 +29,11 @@ code=$?
 exec 2>/dev/null
 set +m
 held() {
+  if [ ! -d /proc/$$ ]; then
+    tty=$(tty) && others=$(ps -t "$tty" -o pid= -o pgid= | awk -v own=$$ '$2 != own { printf "%s,", $1 }')
+    [ -n "$others" ] && PATH=$PATH:/usr/sbin lsof -w -a -p "\${others%,}" -d 1,2 -F n | grep -qx "n$tty"
+    return
+  fi
   for fd in /proc/[0-9]*/fd/[12]; do
     case $fd in /proc/$$/*) ;; *) [ "$fd" -ef /proc/$$/fd/0 ] && return ;; esac
   done

@@ -7,6 +7,7 @@ import type { Socket } from "node:net";
 import { errnoOf } from "../protocol/errors.ts";
 import { KIB, MIB } from "../protocol/limits.ts";
 import { Batcher } from "./batcher.ts";
+import { descriptorOf, keepNonBlocking } from "./descriptors.ts";
 import { openTerminals } from "./launch.ts";
 
 /** A read of a PTY gives this much if more is waiting. */
@@ -54,6 +55,7 @@ export class Intake {
     // The stream takes a hang-up for the end while the kernel still has output.
     this.socket = socket.on("end", () => this.drainAndClose()).on("error", () => this.close());
     this.#openedFd = this.fd ?? -1;
+    keepNonBlocking(socket);
     socket.resume();
   }
 
@@ -108,10 +110,4 @@ function readOrEnd(fd: number): number {
   } catch (error) {
     return errnoOf(error) === "EAGAIN" ? -1 : 0;
   }
-}
-
-/** Of a socket or a listening server. Node has no public way to ask. */
-export function descriptorOf(stream: object): number | undefined {
-  const fd = (stream as { _handle?: { fd: number } | null })._handle?.fd;
-  return fd !== undefined && fd >= 0 ? fd : undefined;
 }

@@ -2,6 +2,7 @@ import { text } from "node:stream/consumers";
 import { MIB } from "../protocol/limits.ts";
 import { providerOf, runsConfined } from "./kinds.ts";
 import type { Family } from "./processes/family.ts";
+import { listeningFiles } from "./processes/lsof.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
 import type { PortAddress, Runtime } from "./runtime.ts";
 import type { System } from "./system.ts";
@@ -16,7 +17,6 @@ export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
 const LISTENING = `grep -q ' lo$' /proc/net/if_inet6 && echo ipv6
 grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6`;
 const SURVEY = `{
-echo "uid $(id -u)"
 ${LISTENING}
 ls -l /dev/null /proc/[0-9]*/fd/ | grep -e '^/proc/' -e ' socket:'
 } 2>/dev/null | head -c ${SURVEY_BYTES}`;
@@ -25,7 +25,13 @@ type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
 
 interface ListeningSocket extends PortAddress {
   uid: string;
+  /** Tells one socket from another. */
   inode: string;
+}
+
+interface HeldSocket extends ListeningSocket {
+  /** The processes that are seen to hold it. */
+  holders: number[];
 }
 
 export interface OpenPort extends PortAddress {
@@ -35,23 +41,16 @@ export interface OpenPort extends PortAddress {
 
 /**
  * The TCP ports on which a runtime's own programs listen, in order. The server's account has other programs too, so
- * there only its descendants and what was started on its `terminals` count. It takes Linux's `/proc` to find any.
+ * there only its descendants and what was started on its `terminals` count.
  */
 export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<OpenPort[]> {
-  const child = await runtime.spawn({ argv: ["/bin/sh", "-c", SURVEY], cwd: "/", env: { LC_ALL: "C" } });
-  child.stdin.end();
-  child.stderr.resume();
-  const survey = await text(child.stdout);
+  const ownUid = (await runtime.system.capture(["id", "-u"]))?.trim();
+  const sockets = runtime.system.machine ? await surveyProc(runtime) : await surveyWithLsof(runtime.system);
   const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;
-  const holders = socketHolders(survey, started);
   const found = new Map<number, Omit<OpenPort, "process">>();
-  for (const { address, port, uid, inode } of listeningSockets(survey)) {
-    const pid = holders.get(inode);
-    const isOwn = runsConfined(runtime.record)
-      ? address !== ENGINE_RESOLVER
-      : started
-        ? pid
-        : survey.startsWith(`uid ${uid}\n`);
+  for (const { address, port, uid, holders } of sockets) {
+    const pid = holders.toSorted((one, other) => one - other).find((holder) => started?.has(holder) !== false);
+    const isOwn = runsConfined(runtime.record) ? address !== ENGINE_RESOLVER : started ? pid : uid === ownUid;
     if (isOwn && !found.has(port)) found.set(port, { port, address, pid });
   }
   return Promise.all(
@@ -64,11 +63,37 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
   );
 }
 
-/** The sockets that listen on `port` of a machine's loopback, whoever's they are. Undefined where there is no `/proc`. */
+/** The sockets that listen on `port` of a machine's loopback, whoever's they are. Undefined if that cannot be known. */
 export async function loopbackListeners(system: System, port: number): Promise<ListeningSocket[] | undefined> {
+  const isMeant = (socket: ListeningSocket): boolean => socket.port === port && LOOPBACK.includes(socket.address);
   const tables = await system.capture(["/bin/sh", "-c", `head -n 1 /proc/net/tcp || exit; ${LISTENING}; :`]);
-  if (tables === undefined) return undefined;
-  return listeningSockets(tables).filter((socket) => socket.port === port && LOOPBACK.includes(socket.address));
+  if (system.machine) return tables === undefined ? undefined : listeningSockets(tables).filter(isMeant);
+  const found = (await surveyWithLsof(system)).filter(isMeant);
+  // Another user may be listening there unseen.
+  return found.length > 0 ? found : undefined;
+}
+
+async function surveyProc(runtime: Runtime): Promise<HeldSocket[]> {
+  const child = await runtime.spawn({ argv: ["/bin/sh", "-c", SURVEY], cwd: "/", env: { LC_ALL: "C" } });
+  child.stdin.end();
+  child.stderr.resume();
+  const survey = await text(child.stdout);
+  const sockets = listeningSockets(survey).map((socket) => ({ ...socket, holders: [] as number[] }));
+  const byInode = new Map(sockets.map((socket) => [socket.inode, socket]));
+  let pid = 0;
+  for (const [, heading, inode] of survey.matchAll(/^\/proc\/(\d+)\/|-> socket:\[(\d+)\]$/gm)) {
+    if (heading) pid = Number(heading);
+    if (inode) byInode.get(inode)?.holders.push(pid);
+  }
+  return sockets;
+}
+
+async function surveyWithLsof(system: System): Promise<HeldSocket[]> {
+  return (await listeningFiles(system)).map(({ pid, uid, descriptor, type, name }) => {
+    const [, host = "", port] = /^\[?(.*?)\]?:(\d+)$/.exec(name) ?? [];
+    const address = host !== "*" ? host : type === "IPv6" ? "::1" : "127.0.0.1";
+    return { address, port: Number(port), uid, inode: `${pid}/${descriptor}`, holders: [pid] };
+  });
 }
 
 function listeningSockets(survey: string): ListeningSocket[] {
@@ -93,17 +118,6 @@ async function startedHere({ system }: Runtime, terminals: readonly PlacedTermin
   for (const pid of pids) for (const child of all) if (child.parent === pid) pids.add(child.pid);
   pids.delete(process.pid);
   return pids;
-}
-
-/** The lowest pid that holds each socket. */
-function socketHolders(survey: string, among: ReadonlySet<number> | undefined): Map<string, number> {
-  const holders = new Map<string, number>();
-  let pid = 0;
-  for (const [, heading, inode] of survey.matchAll(/^\/proc\/(\d+)\/|-> socket:\[(\d+)\]$/gm)) {
-    if (heading) pid = Number(heading);
-    if (inode && among?.has(pid) !== false) holders.set(inode, Math.min(pid, holders.get(inode) ?? pid));
-  }
-  return holders;
 }
 
 /** The kernel prints an address as little-endian words. */

@@ -4,6 +4,7 @@ import { SYNTAX } from "./dialects.ts";
 import { NO_PAGERS } from "./pagers.ts";
 import { script } from "./scripts.ts";
 import type { HookedShell } from "./stack.ts";
+import { WITNESS_DESCRIPTOR } from "./witness.ts";
 
 // Gets the hooks of the package's `shell/` folder into a shell, without touching any file of the user's. A copy of the
 // hooks, with this shell's nonce in front, goes into a private directory, and each shell has some way of being told to
@@ -87,7 +88,8 @@ async function write(
   more: Record<string, string | undefined> = {},
 ): Promise<string> {
   const file = `${shell.directory}/${name}`;
-  await system.writeFile(file, prelude(shell, { file, startup, ...more }) + script(`hooks.${shell.dialect}`));
+  const witness = system.machine ? undefined : WITNESS_DESCRIPTOR;
+  await system.writeFile(file, prelude(shell, { file, startup, witness, ...more }) + script(`hooks.${shell.dialect}`));
   return file;
 }
 

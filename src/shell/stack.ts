@@ -1,8 +1,10 @@
 import type { EnteredShell } from "../protocol/operations.ts";
 import { type Mark, shellNonce } from "../pty/marks.ts";
+import { argumentsOf } from "../runtime/processes/ps.ts";
 import { readProcess } from "../runtime/processes/table.ts";
 import type { System } from "../runtime/system.ts";
 import type { Dialect } from "./dialects.ts";
+import { holdsWitness } from "./witness.ts";
 
 // A session can hold more than one hooked shell: a startup file may start another, and a caller may enter one that a
 // command has opened. The newest one, on top of the stack, gets the commands while the others wait for it. When a shell
@@ -129,9 +131,14 @@ export class ShellStack {
     this.#update({ promptCount: this.top.count });
   }
 
+  /** Resolves once it is known what the top shell looks like. A command that came sooner could replace it unnoticed. */
+  async awaitImage(): Promise<void> {
+    await this.#imageRead;
+  }
+
   /** False before the top shell's first prompt, and once it has ended or has replaced itself through `exec`. */
   async isAlive(): Promise<boolean> {
-    await this.#imageRead;
+    await this.awaitImage();
     const { pid, image, entered } = this.top;
     // The shell below tells of an entered one's end, and what replaces it is hooked only if a caller asks.
     if (entered) return true;
@@ -143,9 +150,16 @@ export class ShellStack {
     if (this.top.pid === pid) this.#update({ image });
   }
 
-  /** Without `/proc` there is only the name to go by. */
   async #imageOf(pid: number): Promise<string | undefined> {
-    const process = await readProcess(this.#system, pid);
+    const system = this.#system;
+    if (!system.machine) {
+      const [args, holds] = await Promise.all([
+        argumentsOf(system, pid),
+        holdsWitness(system, this.top.directory, pid),
+      ]);
+      return args && `${args} ${holds}`;
+    }
+    const process = await readProcess(system, pid);
     return process && `${process.name} ${process.image}`;
   }
 

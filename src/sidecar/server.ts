@@ -5,7 +5,7 @@ import Fastify, { type FastifyBaseLogger, type FastifyInstance, type RouteOption
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { loadBinding } from "../pty/binding.ts";
-import { descriptorOf } from "../pty/intake.ts";
+import { descriptorOf, keepNonBlocking } from "../pty/descriptors.ts";
 import { packageVersion } from "../settings/package.ts";
 import { loadScripts } from "../shell/scripts.ts";
 import { openApiRoutes } from "./api/openapi.ts";
@@ -56,6 +56,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   log.info({ pid: process.pid, url: services.url }, "server started");
   services.lifecycle.begin();
   const { succession } = options;
+  keepNonBlocking(app.server);
   succession?.begin({
     listener: descriptorOf(app.server) ?? -1,
     accessKey: options.access.key,

@@ -9,6 +9,7 @@ import { serialize } from "node:v8";
 import type { StateDirectory } from "../client/state.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { restoreNonBlocking } from "../pty/descriptors.ts";
 import { openTerminals } from "../pty/launch.ts";
 import { seal } from "../sessions/survival/sealing.ts";
 import { descriptorsOf, type Legacy } from "../sessions/survival/survival.ts";
@@ -72,6 +73,7 @@ export class Standby {
       detached: true,
       stdio,
     }).on("error", () => {});
+    restoreNonBlocking();
     try {
       if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
       child.stdin?.on("error", () => {}).write(`${this.#key.toString("hex")}\n`);

@@ -68,7 +68,6 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
 
 /** The directory of the foreground job. */
 async function workingDirectory({ system, leader }: Tty, { process }: Foreground): Promise<string | undefined> {
-  if (!system.machine) return undefined;
   return (await system.workingDirectory(process.group)) ?? (await system.workingDirectory(leader));
 }
 

@@ -1,8 +1,10 @@
 import { Disguise } from "../pty/disguise.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
+import { readArguments } from "../runtime/processes/table.ts";
 import { type Dialect, dialectOf, isInteractiveShell } from "../shell/dialects.ts";
 import { hookLate, wasStartedWithHooks } from "../shell/hooks.ts";
 import type { ShellStack } from "../shell/stack.ts";
+import { holdsWitness } from "../shell/witness.ts";
 import { typedOrPasted } from "./keyboard/line-editors.ts";
 import type { StepSession } from "./step-session.ts";
 import type { Verdict } from "./verdict/watcher.ts";
@@ -41,6 +43,7 @@ export async function awaitStanding(session: StepSession, patience: Patience, si
   for (;;) {
     session.requireAlive();
     await awaitPrompt(session, PROMPT_MS, signal);
+    await shells.awaitImage();
     const { markCount } = terminal;
     const { active } = commands;
     if (commands.line.isDrawn && !active) return "prompt";
@@ -150,6 +153,7 @@ async function isFirstShell(
   process: Foreground["process"],
 ): Promise<boolean> {
   if (tty.system.machine) return wasStartedWithHooks(tty.system, top, process.pid);
+  if (top.dialect === "bash" || top.dialect === "zsh") return holdsWitness(tty.system, top.directory, process.pid);
   return process.pid === tty.leader && dialectOf(process.name) === top.dialect;
 }
 
@@ -161,8 +165,11 @@ export async function showsShellPrompt(
 ): Promise<boolean> {
   const { takesPastes, beforeCursor, isAlternate } = terminal.screen.frame();
   if (takesPastes || isAlternate) return !isAlternate;
-  const commandLine = watcher.isFar ? undefined : await tty.system.readText(`/proc/${pid}/cmdline`);
-  const argv = commandLine?.replace(/^-|^[^\0]*busybox\0|\0$/g, "").split("\0");
+  const given = watcher.isFar ? undefined : await readArguments(tty.system, pid);
+  const argv = given
+    ?.join("\0")
+    .replace(/^-|^[^\0]*busybox\0/, "")
+    .split("\0");
   const plainArgv = argv?.filter((argument) => argument !== "--noediting");
   const hasLineEditor = dialect !== "sh" && plainArgv?.length === argv?.length;
   if (hasLineEditor && (await watcher.modes())?.echo) return false;

@@ -6,6 +6,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
+import { directoryOf } from "../processes/lsof.ts";
 import type { System } from "../system.ts";
 
 const { O_CREAT, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
@@ -37,7 +38,7 @@ export class LocalSystem implements System {
   }
 
   async workingDirectory(pid: number): Promise<string | undefined> {
-    return attempt(() => fs.readlinkSync(`/proc/${pid}/cwd`));
+    return this.machine ? attempt(() => fs.readlinkSync(`/proc/${pid}/cwd`)) : directoryOf(this, pid);
   }
 
   async readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined> {
@@ -51,7 +52,8 @@ export class LocalSystem implements System {
   }
 
   async capture([file = "", ...args]: readonly string[], input = "/dev/null"): Promise<string | undefined> {
-    const child = withFile(input, O_RDONLY | O_NOCTTY, (fd) =>
+    // On macOS, opening a terminal whose master has gone would wait for a carrier.
+    const child = withFile(input, O_RDONLY | O_NOCTTY | O_NONBLOCK, (fd) =>
       spawn(file, args, { stdio: [fd, "pipe", "ignore"], env: CAPTURE_ENV, cwd: "/", timeout: CAPTURE_TIMEOUT_MS }),
     );
     child?.on("error", () => {}); // Then there is no output.

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { System } from "../system.ts";
-import { listProcesses, type ProcessInfo, readProcess, withDescendants } from "./table.ts";
+import type { ProcessInfo } from "./process-info.ts";
+import { pidsWithVariable } from "./ps.ts";
+import { listProcesses, readProcess, withDescendants } from "./table.ts";
 
 /** Set for a terminal or a job and inherited from there: it finds daemons that have left their parent and session. */
 export const FAMILY_VARIABLE = "TAGENT_FAMILY";
@@ -54,7 +56,8 @@ export class Family {
     const born = await this.#born;
     const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
     const pidReused = !this.#leaderLives && all.some((info) => info.pid === this.#leader);
-    const belongs = await Promise.all(all.map((info) => this.#belongs(info, pidReused)));
+    const tagged = this.#system.machine ? undefined : await pidsWithVariable(this.#system, this.#tag);
+    const belongs = await Promise.all(all.map((info) => this.#belongs(info, pidReused, tagged)));
     const members = withDescendants(
       all.filter((_, index) => belongs[index]),
       all,
@@ -63,11 +66,11 @@ export class Family {
     return members.map(({ pid }) => pid).filter((pid) => pid > 1);
   }
 
-  async #belongs(info: ProcessInfo, pidReused: boolean): Promise<boolean> {
+  async #belongs(info: ProcessInfo, pidReused: boolean, tagged: Set<number> | undefined): Promise<boolean> {
     if (this.#known.has(info.pid) && this.#known.get(info.pid) === info.started) return true;
     // A pid is not handed out again while any process still has it as its session or group.
     if (!pidReused && (info.session === this.#leader || info.group === this.#leader)) return true;
-    if (!this.#system.machine) return false;
+    if (tagged) return tagged.has(info.pid);
     return (await this.#system.readText(`/proc/${info.pid}/environ`))?.includes(this.#tag) ?? false;
   }
 

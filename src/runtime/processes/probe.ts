@@ -1,6 +1,8 @@
 import type { System } from "../system.ts";
+import type { ProcessInfo } from "./process-info.ts";
+import { listWithPs } from "./ps.ts";
 import { readSystemCall, type ThreadWait } from "./syscalls.ts";
-import { listProcesses, type ProcessInfo, readProcess, withDescendants } from "./table.ts";
+import { listProcesses, readProcess, withDescendants } from "./table.ts";
 import { inferWait } from "./wchan.ts";
 
 // The kernel knows what each thread is blocked on. The probe finds the foreground process group of a terminal, reads
@@ -84,9 +86,17 @@ export class Probe {
 
   /** Undefined once the session's own program has ended. */
   async look(): Promise<Foreground | undefined> {
+    if (!this.#system.machine) return this.#lookWithPs();
     const leader = await readProcess(this.#system, this.#leader);
     if (!leader) return undefined;
     return this.#lookAt(leader, { name: this.#device, path: this.#device }, await this.#relatives(leader), MAX.relays);
+  }
+
+  /** All that `ps` can tell is which job is in the foreground. */
+  async #lookWithPs(): Promise<Foreground | undefined> {
+    const members = await listWithPs(this.#system, { device: this.#device });
+    const leader = members.find(({ pid }) => pid === this.#leader);
+    return leader && { process: foregroundJob(leader, members).first, device: this.#device, job: { wait: "unknown" } };
   }
 
   /** The processes of the session, and those that they have started in other sessions. */
@@ -96,7 +106,6 @@ export class Probe {
     }
     const all = await listProcesses(this.#system, this.#strangers.pids);
     const members = all.filter((info) => info.session === leader.session);
-    if (!this.#system.machine) return members;
     const relatives = new Set(withDescendants(members, all));
     for (const info of all) if (!relatives.has(info)) this.#strangers.pids.add(info.pid);
     return [...relatives];
@@ -104,10 +113,7 @@ export class Probe {
 
   /** Looks at the terminal that `member` is on, and at up to `depth` further ones behind it. */
   async #lookAt(member: ProcessInfo, device: Device, relatives: ProcessInfo[], depth: number): Promise<Foreground> {
-    // gVisor names no foreground group.
-    const job = relatives.filter((info) => member.foreground <= 0 || info.group === member.foreground);
-    const first = job.find((info) => info.pid === member.foreground) ?? job[0] ?? member;
-    if (!this.#system.machine) return { process: first, device: device.path, job: { wait: "unknown" } };
+    const { job, first } = foregroundJob(member, relatives);
     const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
     if (near.job.wait === "none" || near.job.wait === "handed over" || depth === 0) return near;
 
@@ -236,6 +242,13 @@ export class Probe {
     const counts = await this.#system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
     return counts && !counts.startsWith("0 0 0") ? `${id} ${counts}` : undefined;
   }
+}
+
+/** Of the terminal that `member` is on. */
+function foregroundJob(member: ProcessInfo, relatives: ProcessInfo[]): { job: ProcessInfo[]; first: ProcessInfo } {
+  // gVisor names no foreground group.
+  const job = relatives.filter((info) => member.foreground <= 0 || info.group === member.foreground);
+  return { job, first: job.find((info) => info.pid === member.foreground) ?? job[0] ?? member };
 }
 
 function isTerminal(target: string | undefined, device: Device): boolean {

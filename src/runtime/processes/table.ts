@@ -1,24 +1,6 @@
-import { basename } from "node:path";
 import type { System } from "../system.ts";
-
-export interface ProcessInfo {
-  pid: number;
-  name: string;
-  parent: number;
-  group: number;
-  /** The foreground process group of its terminal; 0 or less without one. */
-  foreground: number;
-  /** Unknown without `/proc`, like the fields below. */
-  session?: number;
-  /** The path of its controlling terminal, if that is a pseudo-terminal. */
-  terminal?: string;
-  /** The kernel's letter for its first thread: `R` runs, `T` is stopped. */
-  state?: string;
-  /** Clock ticks since boot. With the pid, it names a process for good. */
-  started?: number;
-  /** Changes when the process replaces its program with `exec`. */
-  image?: string;
-}
+import type { ProcessInfo } from "./process-info.ts";
+import { argumentsOf, listWithPs } from "./ps.ts";
 
 /** Every live process, less those in `skip`. */
 export async function listProcesses(system: System, skip?: Set<number>): Promise<ProcessInfo[]> {
@@ -29,7 +11,7 @@ export async function listProcesses(system: System, skip?: Set<number>): Promise
 }
 
 export async function readProcess(system: System, pid: number): Promise<ProcessInfo | undefined> {
-  if (!system.machine) return (await listWithPs(system, pid))[0];
+  if (!system.machine) return (await listWithPs(system, { pid }))[0];
   const stat = (await system.readText(`/proc/${pid}/stat`)) ?? "";
   // The name may itself hold spaces and parentheses.
   const nameEnd = stat.lastIndexOf(")");
@@ -52,6 +34,12 @@ export async function readProcess(system: System, pid: number): Promise<ProcessI
   };
 }
 
+/** Without `/proc`, an argument that holds a space counts as two. */
+export async function readArguments(system: System, pid: number): Promise<string[] | undefined> {
+  if (!system.machine) return (await argumentsOf(system, pid))?.split(" ");
+  return (await system.readText(`/proc/${pid}/cmdline`))?.replace(/\0$/, "").split("\0");
+}
+
 /** Linux gives `/dev/pts/N` the major number 136, and splits the minor number around it. */
 function pseudoTerminal(device: number): string | undefined {
   const minor = (device & 0xff) | ((device >>> 12) & 0xfff00);
@@ -65,16 +53,4 @@ export function withDescendants(roots: readonly ProcessInfo[], processes: readon
     for (const child of processes) if (child.parent === pid) found.set(child.pid, child);
   }
   return [...found.values()];
-}
-
-async function listWithPs(system: System, pid?: number): Promise<ProcessInfo[]> {
-  const columns = ["pid", "ppid", "pgid", "tpgid", "stat", "comm"].flatMap((column) => ["-o", `${column}=`]);
-  const output = (await system.capture(["ps", ...(pid ? ["-p", String(pid)] : ["-A"]), ...columns])) ?? "";
-  return [...output.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(-?\d+)\s+[^Z\s]\S*\s+(.*)$/gm)].map((row) => ({
-    pid: Number(row[1]),
-    parent: Number(row[2]),
-    group: Number(row[3]),
-    foreground: Number(row[4]),
-    name: basename(row[5] ?? "").replace(/^-/, ""),
-  }));
 }

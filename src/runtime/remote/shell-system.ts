@@ -1,6 +1,7 @@
 import { dirname } from "node:path/posix";
 import { TagentError } from "../../protocol/errors.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import { directoryOf } from "../processes/lsof.ts";
 import type { System } from "../system.ts";
 import { ShellChannel, type ShellPipes, type ShellReply } from "./shell-channel.ts";
 
@@ -81,7 +82,8 @@ export class ShellSystem implements System {
   }
 
   async workingDirectory(pid: number): Promise<string | undefined> {
-    return this.#output(`cd -P /proc/${pid}/cwd && printf %s "$PWD" && cd /`);
+    const found = await this.#output(`cd -P /proc/${pid}/cwd && printf %s "$PWD" && cd /`);
+    return found ?? (this.machine ? undefined : directoryOf(this, pid));
   }
 
   async readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined> {

@@ -10,7 +10,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { succeeds } from "../../protocol/attempt.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
-import { descriptorOf } from "../../pty/intake.ts";
+import { descriptorOf } from "../../pty/descriptors.ts";
 import { openTerminals } from "../../pty/launch.ts";
 import type { PipedProcess, Runtime } from "../runtime.ts";
 import { JUMP_HOST_ASKS, loginError } from "./login-errors.ts";

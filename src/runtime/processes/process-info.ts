@@ -1,0 +1,18 @@
+export interface ProcessInfo {
+  pid: number;
+  name: string;
+  parent: number;
+  group: number;
+  /** The foreground process group of its terminal; 0 or less without one. */
+  foreground: number;
+  /** Without `/proc`, it is known only in a listing that has the leader of the process's terminal too. */
+  session?: number;
+  /** With the pid, it names a process for good. In clock ticks since boot, or without `/proc` in milliseconds. */
+  started?: number;
+  /** The path of its controlling terminal, if that is a pseudo-terminal. Unknown without `/proc`, like the fields below. */
+  terminal?: string;
+  /** The kernel's letter for its first thread: `R` runs, `T` is stopped. */
+  state?: string;
+  /** Changes when the process replaces its program with `exec`. */
+  image?: string;
+}
