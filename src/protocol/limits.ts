@@ -29,6 +29,8 @@ export const LIMITS = {
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */
   enterDelayMs: 60_000,
   readWaitMs: 5000,
+  /** The sessions of one `wait`. */
+  awaitedSessions: 1000,
   /** How long a `send` waits for an earlier caller to get its reply. */
   sendTurnMs: 5000,
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
@@ -38,6 +40,8 @@ export const LIMITS = {
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
+  /** The lines that `output` shows on each side of a match. */
+  contextLines: 1000,
   /** A longer line of output is continued on the next. */
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */
@@ -132,6 +136,17 @@ export const LIMITS = {
   directoryEntries: 500_000,
   archiveMembers: 1_000_000,
   searchResults: 500,
+  /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
+  rankedEntries: 500_000,
+  previewedLines: 3,
+  /** Each of two files that are compared, how long that may take, and how many comparisons may wait. */
+  comparedLength: 2_000_000,
+  comparedLines: 50_000,
+  comparisonMs: 60_000,
+  comparisonQueue: 64,
+  skills: 10_000,
+  skillDescriptionLength: 1024,
+  skillResources: 50,
   /** How much of a matching line a search returns. */
   matchedLineLength: 64 * KIB,
   /** The users and chats whose directories Open Terminal's routes remember. */

@@ -15,6 +15,11 @@ export interface Moves {
   enter: string;
 }
 
+/** How a hint names a session: by its name, unless that would need quoting in a shell. */
+export function handleOf({ id, name }: { id: string; name?: string }): string {
+  return name !== undefined && /^[\p{L}\p{N}_.@+][\p{L}\p{N}_.@+-]*$/u.test(name) ? name : id;
+}
+
 export function cliMoves(id: string): Moves {
   const call = (verb: string, rest = ""): string => `tagent pty ${verb} ${id} ${rest}`.trimEnd();
   return {
@@ -30,8 +35,8 @@ export function cliMoves(id: string): Moves {
 }
 
 /** What a step shows: its output, or the screen of a menu or a full-screen program. */
-export function stepText({ output, screen, marked_screen }: StepReply): string {
-  if (screen === undefined) return output;
+export function stepText({ output, screen, marked_screen, changed }: StepReply): string {
+  if (screen === undefined || changed?.length === 0) return output;
   // Output that has scrolled away, or that the alternate screen hides, comes first.
   const squeezed = (marked_screen ?? screen).replace(/[«»]/g, "").replace(/\s/g, "");
   const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
@@ -44,8 +49,12 @@ export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean 
   return exit_code === null && (state === "exited" || (state === "done" && command_id !== null));
 }
 
-/** One line that says the state and the next move. Undefined after a clean, uncut success in the session's own shell. */
-export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false } = {}): string | undefined {
+/** One line that says the state and the next move. Unless `always`, a clean, uncut success in the session's own shell has none. */
+export function statusLine(
+  reply: StepReply,
+  moves: Moves,
+  { untilGiven = false, always = false } = {},
+): string | undefined {
   const { state, exit_code, omitted_lines, truncated, matched, unsent, previous } = reply;
   const notes = [
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
@@ -57,13 +66,14 @@ export function statusLine(reply: StepReply, moves: Moves, { untilGiven = false 
     reply.controlled && "a person has the keyboard",
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
+    reply.changed && `${reply.changed.length} ${reply.changed.length === 1 ? "row" : "rows"} changed`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
     unsent && `${unsent} lines or keys never reached the program`,
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);
-  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0) return undefined;
+  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0 && !always) return undefined;
   const [situation, usualMove] = describe(reply, moves);
   const move = reply.controlled ? `wait for them with: ${moves.waitHandedBack}` : usualMove;
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;

@@ -49,6 +49,8 @@ export async function listListeners(runtime: Runtime, terminals: readonly Placed
   const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;
   const found = new Map<number, Omit<OpenPort, "process">>();
   for (const { address, port, uid, holders } of sockets) {
+    // A standby holds the server's own port too.
+    if (started && holders.includes(process.pid)) continue;
     const pid = holders.toSorted((one, other) => one - other).find((holder) => started?.has(holder) !== false);
     const isOwn = runsConfined(runtime.record) ? address !== ENGINE_RESOLVER : started ? pid : uid === ownUid;
     if (isOwn && !found.has(port)) found.set(port, { port, address, pid });
@@ -89,10 +91,12 @@ async function surveyProc(runtime: Runtime): Promise<HeldSocket[]> {
 }
 
 async function surveyWithLsof(system: System): Promise<HeldSocket[]> {
-  return (await listeningFiles(system)).map(({ pid, uid, descriptor, type, name }) => {
+  const files = await listeningFiles(system);
+  return files.map(({ pid, uid, descriptor, type, name }) => {
     const [, host = "", port] = /^\[?(.*?)\]?:(\d+)$/.exec(name) ?? [];
     const address = host !== "*" ? host : type === "IPv6" ? "::1" : "127.0.0.1";
-    return { address, port: Number(port), uid, inode: `${pid}/${descriptor}`, holders: [pid] };
+    const holders = files.filter((file) => file.name === name && file.type === type).map((file) => file.pid);
+    return { address, port: Number(port), uid, inode: `${pid}/${descriptor}`, holders };
   });
 }
 

@@ -4,6 +4,7 @@ import type { CommandRecord, History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
+import { handleOf } from "../protocol/step-text.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import type { Terminal } from "../pty/terminal.ts";
@@ -141,6 +142,10 @@ export class Session implements StoredSession, StepSession {
     return this.record.id;
   }
 
+  get name(): string | undefined {
+    return this.record.name;
+  }
+
   get shells(): ShellStack | undefined {
     return this.commands.shells;
   }
@@ -228,7 +233,7 @@ export class Session implements StoredSession, StepSession {
       : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);
-    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${this.id}\` reaches them.`;
+    const join = `\`output\` and \`screen\` still work. Its files stay until \`stop\`: \`start --join ${handleOf(this)}\` reaches them.`;
     throw new TagentError("session_exited", "Session has exited", runsConfined(this.runtime.record) ? join : hint);
   }
 

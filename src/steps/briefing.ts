@@ -1,6 +1,6 @@
 import type { CommandRecord } from "../log/history.ts";
 import type { EnteredShell } from "../protocol/operations.ts";
-import type { Command, Turn } from "../shell/commands.ts";
+import type { Command, Turn } from "../shell/command.ts";
 
 /** What a reply said was active, and the command that the reply was about. */
 export interface Told {
@@ -31,6 +31,7 @@ export class Briefing {
   #answered: Answered = { line: -1, text: "" };
   #greetedAt: number | undefined;
   #screen: readonly string[] = [];
+  #stepScreen: readonly string[] | undefined = [];
   #hasFreshShell: boolean;
   #shell: EnteredShell | undefined;
   /** The last of the people's commands that a caller has been given. */
@@ -60,6 +61,7 @@ export class Briefing {
     this.#told = told;
     this.#shell = shell;
     this.#hasFreshShell = hasFreshShell;
+    this.#stepScreen = undefined;
   }
 
   /** What the caller believes to have the keyboard. It may have ended since. */
@@ -140,6 +142,13 @@ export class Briefing {
   swapScreen(rows: readonly string[]): readonly string[] {
     const before = this.#screen;
     this.#screen = rows;
+    return before;
+  }
+
+  /** The same for the full screen in a step's reply. Undefined if only an earlier server knew it. */
+  swapStepScreen(rows: readonly string[]): readonly string[] | undefined {
+    const before = this.#stepScreen;
+    this.#stepScreen = rows;
     return before;
   }
 }

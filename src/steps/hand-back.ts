@@ -22,7 +22,11 @@ export async function awaitHandBack(step: Step): Promise<StepReply> {
     step.subject = briefing.told?.command;
     return report(step, { state: "running", evidence: "timeout", turn: briefing.told?.turn });
   }
-  const look = new Step(session, { max_bytes: options.max_bytes, timeout_ms: SETTLE_MS }, { signal });
+  const look = new Step(
+    session,
+    { max_bytes: options.max_bytes, diff: options.diff, timeout_ms: SETTLE_MS },
+    { signal },
+  );
   const outcome = await look.unlessSilent(() => settleTypeAhead(look));
   if (session.terminal.lostReason) session.requireAlive();
   const records = await history.list();

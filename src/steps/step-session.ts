@@ -12,6 +12,7 @@ import type { Watcher } from "./verdict/watcher.ts";
 /** A session, as far as steps need to know it. */
 export interface StepSession {
   readonly id: string;
+  readonly name: string | undefined;
   /** The name of the program that the session was started with. */
   readonly programName: string;
   /** It was started with the wish to keep the user's pagers. */

@@ -2,18 +2,9 @@ import { TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
 import { packagePath } from "../../settings/package.ts";
 import { type Engine, reasonOf, statusOf } from "./engine.ts";
+import { followEvents, type Progress } from "./progress.ts";
 
 const DOCKERFILE = "Terminal.dockerfile";
-
-export type Progress = (text: string) => void;
-
-interface EngineEvent {
-  stream?: string;
-  status?: string;
-  id?: string;
-  progress?: string;
-  error?: string;
-}
 
 /** Builds and pulls under way, so that twenty first sessions share one. */
 const underWay = new Map<string, { done: Promise<void>; listeners: Set<Progress> }>();
@@ -70,7 +61,7 @@ export async function buildImage(
         abortSignal: signal,
       },
     );
-    await follow(engine, events, progress);
+    await followEvents(events, progress);
     signal?.throwIfAborted();
   } catch (error) {
     signal?.throwIfAborted();
@@ -82,21 +73,9 @@ export async function buildImage(
 async function pullImage(engine: Engine, image: string, progress: Progress): Promise<void> {
   progress(`Pulling the image ${image}\n`);
   try {
-    await follow(engine, await engine.patientApi.pull(image), progress);
+    await followEvents(await engine.patientApi.pull(image), progress);
   } catch (error) {
     const hint = "Check its name. For a private registry, `docker pull` it first.";
     throw new TagentError("image_unavailable", `Cannot pull the image ${image}: ${reasonOf(error)}`, hint);
   }
-}
-
-/** A failed build or pull ends its stream normally: the error is one of the events. */
-function follow(engine: Engine, stream: NodeJS.ReadableStream, progress: Progress): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const onEvent = (event: EngineEvent): void => {
-      if (event.error) reject(new Error(event.error));
-      else if (event.stream) progress(event.stream);
-      else if (event.status && !event.progress) progress(`${event.id ? `${event.id}: ` : ""}${event.status}\n`);
-    };
-    engine.api.modem.followProgress(stream, (error) => (error ? reject(error) : resolve()), onEvent);
-  });
 }

@@ -42,6 +42,8 @@ export interface JobFacts {
   hasChild?: boolean;
   /** Some thread of the job is on a processor, or is about to be. */
   isComputing?: boolean;
+  /** Only without `/proc`: the one process of the job that waits for no child, if that has slept at each look for `ms`. */
+  sleeper?: { name: string; ms: number };
 }
 
 export interface Foreground {
@@ -77,6 +79,7 @@ export class Probe {
   readonly #leader: number;
   readonly #device: string;
   #strangers = { pids: new Set<number>(), since: 0 };
+  #sleeper: { pid: number; since: number } | undefined;
 
   constructor(system: System, leader: number, device: string) {
     this.#system = system;
@@ -92,11 +95,20 @@ export class Probe {
     return this.#lookAt(leader, { name: this.#device, path: this.#device }, await this.#relatives(leader), MAX.relays);
   }
 
-  /** All that `ps` can tell is which job is in the foreground. */
+  /** All that `ps` can tell is which job is in the foreground, and whether it sleeps. */
   async #lookWithPs(): Promise<Foreground | undefined> {
     const members = await listWithPs(this.#system, { device: this.#device });
     const leader = members.find(({ pid }) => pid === this.#leader);
-    return leader && { process: foregroundJob(leader, members).first, device: this.#device, job: { wait: "unknown" } };
+    if (!leader) return undefined;
+    const { job, first } = foregroundJob(leader, members);
+    const [last, ...others] = withDescendants(job, members).filter(
+      ({ pid }) => !members.some((other) => other.parent === pid),
+    );
+    const now = performance.now();
+    if (!last || others.length > 0 || !job.includes(last) || !/[SI]/.test(last.state ?? "")) this.#sleeper = undefined;
+    else if (this.#sleeper?.pid !== last.pid) this.#sleeper = { pid: last.pid, since: now };
+    const sleeper = last && this.#sleeper && { name: last.name, ms: now - this.#sleeper.since };
+    return { process: first, device: this.#device, job: { wait: "unknown", sleeper } };
   }
 
   /** The processes of the session, and those that they have started in other sessions. */

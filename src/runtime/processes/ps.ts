@@ -15,7 +15,7 @@ export async function listWithPs(system: System, only?: { pid: number } | { devi
   const leaders = new Map(
     rows.flatMap(([, pid, , , , state, tty]) => (state?.includes("s") && !tty?.startsWith("?") ? [[tty, pid]] : [])),
   );
-  return rows.map(([, pid, parent, group, foreground, , tty, started, command = ""]) => ({
+  return rows.map(([, pid, parent, group, foreground, state, tty, started, command = ""]) => ({
     pid: Number(pid),
     // macOS gives the first argument, which has a dash for a login shell. It puts a name in parentheses if it has no more.
     name: basename(command.replace(/^\((.*)\)$/, "$1")).replace(/^-/, ""),
@@ -23,6 +23,7 @@ export async function listWithPs(system: System, only?: { pid: number } | { devi
     group: Number(group),
     foreground: Number(foreground),
     session: leaders.has(tty) ? Number(leaders.get(tty)) : undefined,
+    state: state?.charAt(0),
     started: Date.parse(`${started} UTC`),
   }));
 }
