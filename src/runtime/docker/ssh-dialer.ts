@@ -50,7 +50,8 @@ export class SshDialer extends Agent {
       detached: true,
       stdio: ["ignore", "ignore", "pipe", "pipe"],
     }).on("error", () => {});
-    if (child.pid === undefined) throw new Error("ssh cannot be started: the system is out of processes or descriptors");
+    if (child.pid === undefined)
+      throw new Error("ssh cannot be started: the system is out of processes or descriptors");
     const [stderr, socket] = child.stdio.slice(2) as [Socket, Socket];
     let said = "";
     stderr.setEncoding("utf8").on("data", (text: string) => {

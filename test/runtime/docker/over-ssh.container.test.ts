@@ -33,7 +33,8 @@ describe.runIf(available("docker", "sshd"))("an engine at ssh://", () => {
     user.writeFile("bin/ssh", ssh, 0o755);
     user.env.PATH = `${user.home}/bin:${process.env.PATH}`;
   };
-  const start = (host: string) => user.tagent(["pty", "start", "--image", IMAGES.busybox], { env: { DOCKER_HOST: host } });
+  const start = (host: string) =>
+    user.tagent(["pty", "start", "--image", IMAGES.busybox], { env: { DOCKER_HOST: host } });
 
   test.each([
     ["an unknown host key", "ssh://root@box", ["UserKnownHostsFile /dev/null"], /host key of .*box.* is not known/],
@@ -52,7 +53,10 @@ describe.runIf(available("docker", "sshd"))("an engine at ssh://", () => {
     const [{ container }] = await user.json("list");
     user.writeFile("sent", "x".repeat(2_000_000));
     await user.pty("cp", "sent", `${id}:/tmp`);
-    expect(await user.json("run", id, "wc -c </tmp/sent; read a")).toMatchObject({ state: "input", output: "2000000\n" });
+    expect(await user.json("run", id, "wc -c </tmp/sent; read a")).toMatchObject({
+      state: "input",
+      output: "2000000\n",
+    });
     await user.pty("server", "stop");
     expect(docker("ps", "-aq", "--no-trunc")).not.toContain(container);
     await eventually(() => expect(processesOf(user)).toEqual([]));

@@ -14,7 +14,11 @@ test("a pull shows each layer's progress in a few lines, however often the engin
     { id: "aa", status: "Downloading", progressDetail: { current: tick * 1e5, total: 1e7 } },
     { id: "bb", status: "Extracting", progressDetail: { current: tick, units: "s" } },
   ]);
-  const told = await follow(...ticks.flat(), { id: "aa", status: "Pull complete", progressDetail: {} }, { stream: "é\n" });
+  const told = await follow(
+    ...ticks.flat(),
+    { id: "aa", status: "Pull complete", progressDetail: {} },
+    { stream: "é\n" },
+  );
   expect(told.split("\n")).toEqual([
     "aa: Downloading 0% of 10.0 MB",
     "bb: Extracting",
