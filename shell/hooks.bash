@@ -59,22 +59,33 @@ __tagent_done() {
   return "$status"
 }
 
+# Prints the line that is about to run. bash tells it only to its history.
+__tagent_line() {
+  local HISTTIMEFORMAT= entry && builtin shopt -q cmdhist && entry=$(builtin history 1) || return 0
+  entry=${entry#*[0-9][ *] }
+  builtin printf %s "${entry:0:8000}"
+}
+
 # Runs after the user's own prompt hooks, which may have rewritten the prompts. $1 is `early` if they are still to come.
 __tagent_prompt() {
-  local status=$? mark='\e]7770;${__tagent_nonce-};$((++__tagent_count));KIND;$?;${__tagent_nonce-}\a'
+  local status=$? names= open='\e]7770;${__tagent_nonce-};$((' count='++__tagent_count));' close=';${__tagent_nonce-}\a'
+  # Only a line that has entered the history is worth a subshell, and the trigger never does.
+  local compare='__tagent_is_new = ${HISTCMD-0} > ${__tagent_entry-0}, __tagent_entry = ${HISTCMD-0}, '
+  local line='${__tagent_if[__tagent_is_new]+$({ __tagent_line; } 2>/dev/null)}'
   __tagent_reported=
   if builtin shopt -q promptvars; then
-    [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}${mark/KIND/typed}"
-    [[ ${PS1-} == *__tagent_nonce* ]] || builtin printf -v PS1 %s "${PS1-}\\[${mark/KIND/ready}\\]"
-    [[ ${PS2-} == *__tagent_nonce* ]] || builtin printf -v PS2 %s "${PS2-}\\[${mark/KIND/more}\\]"
+    [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}$open$compare${count}typed;$line$close"
+    [[ ${PS1-} == *__tagent_nonce* ]] || builtin printf -v PS1 %s "${PS1-}\\[$open$compare${count}ready;\$?$close\\]"
+    [[ ${PS2-} == *__tagent_nonce* ]] || builtin printf -v PS2 %s "${PS2-}\\[$open${count}more;$close\\]"
     # A virtual environment exports PS1, and other shells would print the mark as text.
     builtin export -n PS0 PS1 PS2
+    ((__tagent_version < 404)) || names=names
   fi
   # A line editor that has taken readline's place defines its own `bind`.
   # Once off, readline stays off for a handed-over `set -o vi`, although the option says otherwise.
   if [[ ! -o emacs && ! -o vi ]] || builtin declare -F bind >/dev/null; then __tagent_editor=none; fi
   [[ -n $__tagent_editor ]] || __tagent_bind
-  __tagent_mark prompt "$$;$__tagent_editor;${1-}"
+  __tagent_mark prompt "$$;$__tagent_editor;${1-};$names"
   __tagent_prompted=$__tagent_count
   return "$status"
 }
@@ -126,6 +137,7 @@ __tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_comma
 __tagent+=' { __tagent_end && \:; } 2>/dev/null'
 __tagent_first='{ __tagent_done && \:; } 2>/dev/null'
 __tagent_last='{ __tagent_prompt && \:; } 2>/dev/null'
+__tagent_if[1]=
 __tagent_reported= __tagent_editor= __tagent_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 
 # bash 5.1 runs every element of an array. One far from the first survives both `PROMPT_COMMAND=…` and `readonly`.

@@ -21,7 +21,7 @@ function __tagent_run
 end
 
 function __tagent_typed --on-event fish_preexec
-    __tagent_mark typed
+    __tagent_mark typed (string sub --length 8000 -- $argv[1] | string collect)
 end
 
 # This comes before fish draws its sign for a missing final newline.
@@ -46,7 +46,7 @@ function __tagent_install
         set -q __tagent_reported; or __tagent_mark done "$code;$PWD"
         set -e __tagent_reported
         __tagent_bind
-        __tagent_mark prompt "$fish_pid;keys;"
+        __tagent_mark prompt "$fish_pid;keys;;names"
         set -g __tagent_prompted $__tagent_count
     end
 end

@@ -59,7 +59,7 @@ __tagent_prompt() {
   emulate -L zsh
   local editor=none
   [[ -o zle ]] && __tagent_bind 2>/dev/null && editor=keys
-  __tagent_mark prompt "$$;$editor;"
+  __tagent_mark prompt "$$;$editor;;names"
   typeset -g __tagent_announced=1 __tagent_prompted=$__tagent_count
   __tagent_sign_eol
 }
@@ -91,8 +91,10 @@ __tagent_clear_key() {
   __tagent_mark cleared
 }
 
+# $1 is the line as it was typed, unless the history is off. $3 has its aliases expanded.
 __tagent_typed() {
-  __tagent_mark typed
+  local line="${1:-${3-}}"
+  __tagent_mark typed "${line:0:8000}"
   __tagent_sign_eol
 }
 

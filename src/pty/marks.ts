@@ -14,13 +14,13 @@ export interface Mark {
 }
 
 const SHELL_KINDS = [
-  "typed", // The shell has accepted a line, and starts to run it.
+  "typed", // The shell has accepted a line, and starts to run it. Payload: the start of the line, if known.
   "more", // It has accepted a line, and wants the rest of the command.
   "run", // A handed-over command starts to run.
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
   "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.
-  "prompt", // The user's hooks are over. Payload: `123;keys;`, the pid and `keys` or `none`; plus `early` if they are not.
+  "prompt", // The user's hooks are over. Payload: `pid;keys|none;[early];[names]`, which `ShellStack.note` reads.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
   "seen", // The lookout says what the foreground job waits for. `steps/verdict/lookout.ts` reads the payload.

@@ -24,6 +24,20 @@ export class Redactor {
 
   add(secret: string): void {
     this.#secrets.set(secret, true);
+    this.#splitLines();
+  }
+
+  remove(secret: string): void {
+    this.#secrets.delete(secret);
+    this.#splitLines();
+  }
+
+  /** For a text that is whole, and no part of the output. */
+  blank(text: string): string {
+    return this.#lines.reduce(replaceAll, Buffer.from(text)).toString();
+  }
+
+  #splitLines(): void {
     this.#lines = [...new Set([...this.#secrets.keys()].flatMap((text) => text.split(/[\r\n]+/)))]
       .map((line) => Buffer.from(line))
       .filter((line) => line.length >= MIN_REDACTED_BYTES)
@@ -31,7 +45,7 @@ export class Redactor {
   }
 
   push(chunk: Buffer): Buffer {
-    if (this.#lines.length === 0) return chunk;
+    if (this.#lines.length === 0 && !this.isHolding) return chunk;
     const bytes = this.#lines.reduce(replaceAll, Buffer.concat([this.#held, chunk]));
     const cut = bytes.length - this.#lines.reduce((most, line) => Math.max(most, partialMatchLength(bytes, line)), 0);
     this.#held = bytes.subarray(cut);

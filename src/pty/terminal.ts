@@ -173,6 +173,10 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#redactor.add(secret);
   }
 
+  unredact(secret: string): void {
+    this.#redactor.remove(secret);
+  }
+
   async resize(size: Size): Promise<void> {
     // Output that was written for the old size is drawn at the old size.
     await this.screen.settled();
@@ -238,7 +242,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
       this.#publish(this.#aligner.flush());
       this.screen.recover();
     }
-    this.#listener.mark(mark);
+    this.#listener.mark(mark.kind === "typed" ? { ...mark, payload: this.#redactor.blank(mark.payload) } : mark);
     this.bell.ring();
   }
 

@@ -14,7 +14,7 @@ export interface Turn {
 export interface Command extends Turn {
   readonly source: "run" | "typed" | "program";
   text: string;
-  /** False while `text` is only a guess from the keys; the shell's echo then names the command. */
+  /** False while `text` is only a guess from the keys; the shell, or else its echo, then names the command. */
   readonly named: boolean;
   /** By `performance.now()`. */
   createdAt: number;
@@ -22,6 +22,8 @@ export interface Command extends Turn {
   ended?: boolean;
   /** Set once it has begun. An empty line never begins, and neither does a `run` that the shell does not take. */
   record?: CommandRecord;
+  /** The log's last event when the echo of its line ended. */
+  echoEndSeq?: number;
   /** The shell has said that it has accepted the line; and that it is running the command. */
   accepted?: boolean;
   confirmed?: boolean;
@@ -72,6 +74,13 @@ export function closeRecord({ log, history }: Books, command: Command, exitCode:
   record.duration_ms = Date.now() - record.started_at;
   log.append({ type: "done", id: record.id, exit_code: exitCode });
   history.record(record);
+}
+
+/** The shell has said what it runs, which may not be what the keys or the echo suggested. */
+export function rename({ history }: Books, command: Command, text: string): void {
+  if (command.named || !command.record || command.text === shorten(text)) return;
+  command.record.command = command.text = shorten(text);
+  history.record(command.record);
 }
 
 export function shorten(text: string): string {

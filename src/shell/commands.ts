@@ -1,7 +1,7 @@
 import type { CommandRecord } from "../log/history.ts";
 import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
-import { type Books, type Command, closeRecord, openRecord, shorten, type Turn } from "./command.ts";
+import { type Books, type Command, closeRecord, openRecord, rename, shorten, type Turn } from "./command.ts";
 import { type LineState, PromptLine } from "./prompt-line.ts";
 import type { HookedShell, ShellStack } from "./stack.ts";
 
@@ -17,6 +17,8 @@ import type { HookedShell, ShellStack } from "./stack.ts";
 // until the shell below reports its exit code.
 
 const LEAVES_SHELL = /^\s*(exit|logout)\b[^\n;&|]*$/;
+/** The statuses of zsh and of bash. */
+const SYNTAX_ERRORS: unknown[] = [1, 2];
 
 /** All that `Commands` knows, as plain data. One command may appear in several places. */
 export interface CommandsState {
@@ -166,7 +168,10 @@ export class Commands {
     this.#isPersonTyping = byPerson;
     this.#hasOpenLine = !/[\r\n\x03]$/.test(text);
     if (!this.shells?.isHooked || this.#active) return;
-    const [keys = ""] = text.split(/[\r\n]/, 1);
+    // What a person types while the hooks run may be the password that one of them asks for. If it is a command after
+    // all, the shell will say so.
+    if (byPerson && this.#interlude) return;
+    const keys = this.line.beforeEnter(text);
     const named = name !== undefined && !this.line.hasTyped;
     this.line.type(keys);
     if (keys !== text) this.#create("typed", named ? name : keys, named).mayBeAnswer = this.#interlude !== undefined;
@@ -179,9 +184,11 @@ export class Commands {
     const echoEnd = active?.source === "typed" && !active.record && !active.mayBeAnswer ? data.indexOf(0x0a) + 1 : 0;
     const first = echoEnd > 0 ? data.subarray(0, echoEnd) : data;
     log.append({ type: "output", data: first });
-    if (!active?.record) this.line.echo(first);
+    if (!active?.record && active?.echoEndSeq === undefined) this.line.echo(first);
     if (!active || echoEnd === 0) return;
-    this.#begin(active);
+    active.echoEndSeq ??= log.lastSeq;
+    // A line editor also ends lines while it redraws. So where the shell is going to speak, nothing is guessed.
+    if (active.named || this.line.isPlain || !this.shells?.top.namesLines) this.#begin(active);
     if (echoEnd < data.length) log.append({ type: "output", data: data.subarray(echoEnd) });
   }
 
@@ -198,10 +205,11 @@ export class Commands {
         // If its end was lost, the exit code that comes next is another command's.
         if (active?.hasGap && active.confirmed) this.finish(null);
         if (this.#active?.source === "run") this.#active.accepted = true;
-        else this.#confirm(this.#active ?? this.#create("typed", "", false));
+        else this.#noteTyped(this.#active ?? this.#create("typed", "", false), mark.payload);
         break;
       case "more":
         (active ?? this.#create("typed", "", false)).mayBeAnswer = false;
+        if (active?.source === "typed") this.#begin(active);
         break;
       case "run":
         if (active?.source === "run") this.#confirm(active);
@@ -217,6 +225,7 @@ export class Commands {
         if (active) active.leftInputUnread = true;
         break;
       case "done":
+        if (active && !active.record && SYNTAX_ERRORS.includes(status)) this.#noteRejected(active);
         this.finish(this.#endStatus ?? status ?? null);
         this.#interlude ??= {};
         break;
@@ -269,7 +278,7 @@ export class Commands {
   finish(exitCode: number | null): void {
     const [active, opener] = [this.#active, this.#endedOpener];
     this.#active = this.#endedOpener = this.#endStatus = undefined;
-    this.line.reset();
+    this.line.reset(this.#hasOpenLine && this.shells?.top.namesLines === true);
     if (active && active !== opener) {
       if (opener) active.shellExitCode = exitCode;
       // A command whose shell has ended under it was cut off, and may even still be running there.
@@ -320,6 +329,19 @@ export class Commands {
     this.#active = { source, text: shorten(text), named, createdAt: performance.now() };
     this.line.noteLeft();
     return this.#active;
+  }
+
+  #noteTyped(command: Command, text: string): void {
+    this.line.noteAccepted(text);
+    this.#confirm(command);
+    rename(this.#parts, command, this.line.text(this.#parts.size()));
+  }
+
+  /** A typed line that the shell could not parse has no mark, but it has the shell's complaint and a status. */
+  #noteRejected(command: Command): void {
+    if (command.echoEndSeq === undefined) return;
+    this.#begin(command);
+    if (command.record) command.record.after_seq = command.echoEndSeq;
   }
 
   #confirm(command: Command): void {

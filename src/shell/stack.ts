@@ -28,6 +28,8 @@ export interface HookedShell {
   readonly image?: string;
   /** The hooks cannot mark its prompt: PROMPT_COMMAND is read-only, and rewrites PS1. */
   readonly isPromptUnmarked?: boolean;
+  /** It marks each typed line that it runs, mostly with the line's text. */
+  readonly namesLines?: boolean;
   /** It was already at its prompt when it was told to load the hooks. */
   readonly isLate?: boolean;
   /** The count of its latest `prompt` mark. */
@@ -123,10 +125,10 @@ export class ShellStack {
     if (cwd !== undefined) this.#update({ cwd });
     if (kind === "ready") this.#update({ isPromptUnmarked: false });
     if (kind !== "prompt") return;
-    const [pid, editor, early] = payload.split(";");
+    const [pid, editor, early, names] = payload.split(";");
     if (!this.isHooked && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
     this.#update({ pid: Number(pid), handOver: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
-    this.#update({ promptCount: this.top.count });
+    this.#update({ promptCount: this.top.count, namesLines: Boolean(names) });
   }
 
   /** False before the top shell's first prompt, and once it has ended or has replaced itself through `exec`. */

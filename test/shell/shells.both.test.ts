@@ -116,7 +116,9 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     const { id } = await open();
     expect(await user.json("send", id, 'echo "one')).toMatchObject({ state: "input" });
     expect(await user.json("send", id, 'two"')).toMatchObject({ state: "done", output: "one\ntwo\n" });
-    expect((await user.json("history", id)).commands).toMatchObject([{ command: 'echo "one' }]);
+    // A POSIX shell does not say what it runs.
+    const command = shell.endsWith("dash") || shell === "sh" ? 'echo "one' : 'echo "one\ntwo"';
+    expect((await user.json("history", id)).commands).toMatchObject([{ command }]);
     await user.pty("send", id, 'echo "never');
     expect(await user.json("press", id, "Ctrl+C")).toMatchObject({
       state: "done",
