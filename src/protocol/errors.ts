@@ -19,6 +19,7 @@ const STATUS_OF_CODE = {
   session_lost: 409,
   busy: 409,
   controlled: 409,
+  unfinished_input: 409,
   echo_on: 409,
   unexpected_prompt: 409,
   not_run: 409,

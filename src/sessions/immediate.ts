@@ -16,6 +16,8 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   if (command === "") throw new TagentError("invalid_argument", "command is required", "");
   session.requireAlive();
   await refuseCutLines(session, command);
+  session.control.admit();
+  await session.personLine.requireFinished(session);
   session.write(`${command}\r`, command);
   session.takeUnread();
   return { ok, submitted: true };

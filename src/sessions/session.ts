@@ -18,6 +18,7 @@ import { Briefing, type BriefingState } from "../steps/briefing.ts";
 import { Control } from "../steps/control.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import { Journal, type JournalState } from "../steps/journal.ts";
+import { PersonLine, type PersonLineState } from "../steps/keyboard/person-line.ts";
 import type { StepSession } from "../steps/step-session.ts";
 import { bookmarkOf } from "../steps/text/reading.ts";
 import type { Bookmark } from "../steps/text/transcript.ts";
@@ -63,6 +64,7 @@ export interface SessionState {
   briefing: BriefingState;
   bookmarks: [CommandRecord, Bookmark][];
   journal: JournalState;
+  personLine?: PersonLineState;
 }
 
 /** A terminal in a runtime, with its commands and its log. */
@@ -77,6 +79,7 @@ export class Session implements StoredSession, StepSession {
   readonly watcher: Watcher;
   readonly briefing: Briefing;
   readonly control = new Control();
+  readonly personLine = new PersonLine();
   readonly checkpoint = new Checkpoint();
   readonly journal = new Journal(() => this.checkpoint.save());
   /** An earlier sidecar started its terminal. */
@@ -111,6 +114,7 @@ export class Session implements StoredSession, StepSession {
     this.#readSeq = inherited?.readSeq ?? parts.afterSeq;
     if (!inherited) return;
     this.#replCommand = inherited.replCommand;
+    this.personLine.state = inherited.personLine;
     this.briefing.inherit(inherited.briefing);
     this.journal.inherit(inherited.journal, inherited.hasPendingInput);
     for (const secret of inherited.secrets) this.terminal.redact(secret);
@@ -135,6 +139,7 @@ export class Session implements StoredSession, StepSession {
       briefing: this.briefing.state,
       bookmarks: record && bookmark ? [[record, bookmark]] : [],
       journal: this.journal.state,
+      personLine: this.personLine.state,
     };
   }
 
@@ -252,6 +257,7 @@ export class Session implements StoredSession, StepSession {
     this.control.admit(person);
     if (!person) refuseAfterShellEnd(this);
     this.terminal.write(input);
+    if (!person) this.personLine.forget();
     this.commands.input(input.toString(), { name: command, byPerson: person !== undefined });
     if (!person && this.commands.active) this.briefing.noteRawCommand();
     if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);

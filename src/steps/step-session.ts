@@ -7,6 +7,7 @@ import type { ShellStack } from "../shell/stack.ts";
 import type { Briefing } from "./briefing.ts";
 import type { Control } from "./control.ts";
 import type { Journal } from "./journal.ts";
+import type { PersonLine } from "./keyboard/person-line.ts";
 import type { Watcher } from "./verdict/watcher.ts";
 
 /** A session, as far as steps need to know it. */
@@ -22,6 +23,7 @@ export interface StepSession {
   readonly log: EventLog;
   readonly history: History;
   readonly control: Control;
+  readonly personLine: PersonLine;
   readonly commands: Commands;
   /** Undefined if the program is no shell that can be hooked. */
   readonly shells: ShellStack | undefined;

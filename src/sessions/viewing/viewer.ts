@@ -1,6 +1,9 @@
 import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { SerialQueue } from "../../protocol/serial-queue.ts";
 import type { Controller, FromViewer, ToViewer } from "../../protocol/viewer.ts";
 import { Bell } from "../../pty/bell.ts";
+import { unlessSilent } from "../../runtime/silence.ts";
 import type { Session } from "../session.ts";
 import { framesOf } from "./frames.ts";
 
@@ -14,22 +17,26 @@ export class Viewer {
   readonly #send: (message: ToViewer) => void;
   readonly #signal: AbortSignal;
   readonly #drawn = new Bell();
+  /** A key may have to wait for a look at the terminal, and what follows it must not overtake it. */
+  readonly #actions = new SerialQueue();
+  #queuedLength = 0;
   #undrawn = 0;
 
   constructor(session: Session, send: (message: ToViewer) => void, signal: AbortSignal) {
     this.#session = session;
     this.#send = send;
     this.#signal = signal;
-    signal.addEventListener("abort", () => session.control.release(this.#person));
+    signal.addEventListener("abort", () => void this.#actions.run(() => this.#release()));
   }
 
-  /** Resolves when the session has ended and all of it has been sent. */
+  /** Resolves when all has been sent: the session has ended, or this server is leaving it to the next. */
   async watch(): Promise<void> {
     await Promise.race([this.#sendFrames(), this.#reportControl()]);
     const { exitCode, lostReason } = this.#session.terminal;
+    if (exitCode === undefined) return;
     if (lostReason)
       this.#send({ type: "error", ...new TagentError("session_lost", lostReason, "Start another.").toJSON() });
-    this.#send({ type: "exit", exit_code: exitCode ?? null });
+    this.#send({ type: "exit", exit_code: exitCode });
   }
 
   async receive(message: FromViewer): Promise<void> {
@@ -38,16 +45,12 @@ export class Viewer {
         this.#undrawn = Math.max(0, this.#undrawn - 1);
         return this.#drawn.ring();
       case "take":
-        return this.#take();
+        return this.#inOrder(1, () => this.#take());
       case "release":
-        return this.#session.control.release(this.#person);
+        return this.#inOrder(1, () => this.#release());
       case "input":
-        if (this.#controller !== "you")
-          throw new TagentError("forbidden", "You are only watching", "Take control first.");
-        return this.#session.write(
-          Buffer.from(message.data, message.binary ? "latin1" : "utf8"),
-          undefined,
-          this.#person,
+        return this.#inOrder(1 + message.data.length, () =>
+          this.#type(Buffer.from(message.data, message.binary ? "latin1" : "utf8")),
         );
     }
   }
@@ -55,6 +58,26 @@ export class Viewer {
   get #controller(): Controller {
     const { holder } = this.#session.control;
     return holder === undefined ? "nobody" : holder === this.#person ? "you" : "another";
+  }
+
+  async #inOrder(length: number, action: () => Promise<void>): Promise<void> {
+    if (this.#queuedLength > LIMITS.textBytes)
+      throw new TagentError("limit_reached", "Too much input is waiting", "This part was dropped. Send it later.");
+    this.#queuedLength += length;
+    await this.#actions.run(action).finally(() => {
+      this.#queuedLength -= length;
+    });
+  }
+
+  async #type(keys: Buffer): Promise<void> {
+    const session = this.#session;
+    if (this.#controller !== "you") throw new TagentError("forbidden", "You are only watching", "Take control first.");
+    await unlessSilent(session.tty.system, session.personLine.note(session, keys.toString()));
+    session.write(keys, undefined, this.#person);
+  }
+
+  async #release(): Promise<void> {
+    this.#session.control.release(this.#person);
   }
 
   /** Waits for a step that is typing, so that its keys and the person's never mix. */

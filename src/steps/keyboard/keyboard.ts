@@ -64,6 +64,7 @@ export class Keyboard {
       this.#step.unsent = lines.length;
       return;
     }
+    if (text !== "") await this.#session.personLine.requireFinished(this.#session);
     if (this.#modes.canonical) lines.forEach(checkLineLength);
     if (options.secret) {
       requireHidden(this.#session, text, this.#modes);
@@ -237,6 +238,7 @@ export class Keyboard {
     const record = commands.active?.record;
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
+    this.#session.personLine.forget();
     this.#step.rowsBeforeTyping ??= terminal.screen.rows();
     // The answer to a hook's question is no command line.
     if (!this.#target || this.#target !== commands.interlude || commands.active) commands.input(keys.toString());

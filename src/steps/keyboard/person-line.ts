@@ -1,0 +1,160 @@
+// A person's keys go straight to the terminal, but two things have to be known about the line that they are typing.
+//
+// It may be a password, which is then blanked out of later output. That has to be arranged before the program has the
+// last key, and a program that counts digits waits for no Enter. So the text so far is the secret, key after key.
+//
+// It may be unfinished when they hand the keyboard back. A caller's answer would then be joined to it. No key erases a
+// line in every program, and the person may have meant it to stay, so the caller is refused and decides.
+import { TagentError } from "../../protocol/errors.ts";
+import { KIB } from "../../protocol/limits.ts";
+import { quote } from "../../protocol/step-text.ts";
+import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
+import type { Frame } from "../../pty/screen/frame.ts";
+import type { Turn } from "../../shell/command.ts";
+import type { StepSession } from "../step-session.ts";
+import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
+
+/** More than a private key. Past it, the text is no longer followed. */
+const MAX_LENGTH = 16 * KIB;
+/** How long a program with its echo off gets to be seen reading. One that is only at work asks for no password. */
+const READING_MS = 500;
+/** A named key, a mouse report, a paste's bracket, or one character. */
+const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|./gsu;
+
+/** What has been typed at one prompt. A question that takes a single key is followed by another with no Enter between. */
+interface Answer {
+  /** The screen before its first key. */
+  frame: Frame;
+  text: string;
+  isHidden?: boolean;
+  /** What is blanked out for it. */
+  blanked?: string;
+}
+
+/** What has been typed since the last Enter, as plain data. */
+export interface PersonLineState {
+  turn: Turn | undefined;
+  frame: Frame;
+  text: string;
+  answer: Answer;
+}
+
+export class PersonLine {
+  state: PersonLineState | undefined;
+
+  /** Comes before the keys are typed. */
+  async note(session: StepSession, keys: string): Promise<void> {
+    const { terminal, commands } = session;
+    await terminal.screen.settled();
+    const frame = terminal.screen.frame();
+    const { turn } = commands;
+    if (!this.state || this.state.turn !== turn) this.state = { turn, frame, text: "", answer: { frame, text: "" } };
+    const line = this.state;
+    if (!isSamePrompt(line.answer.frame, frame)) line.answer = { frame, text: "" };
+    const { answer } = line;
+    const before = answer.text;
+    line.text = edit(line.text, keys);
+    answer.text = edit(answer.text, keys);
+    if (turn && isBlankable(answer.text)) answer.isHidden ??= await isHidden(session, answer.frame, before);
+    if (answer.isHidden) blank(session, answer);
+    const end = line.text.lastIndexOf("\n");
+    // Other output may have come in the middle of a password, and passed for a new prompt.
+    if (turn && end >= 0 && line.text !== answer.text && isBlankable(line.text) && (await isHidden(session)))
+      terminal.redact(line.text.trimEnd());
+    if (end < 0 && !/[\x03\x1a\x1c]$/.test(keys)) return;
+    const text = line.text.slice(end + 1);
+    this.state = text === "" ? undefined : { turn, frame, text, answer: { frame, text } };
+  }
+
+  /** A caller has typed, so the line is no longer the person's. */
+  forget(): void {
+    this.state = undefined;
+  }
+
+  /** Throws if text typed now would be joined to what the person has left. */
+  async requireFinished(session: StepSession): Promise<void> {
+    const { state } = this;
+    if (!state) return;
+    await session.terminal.screen.settled();
+    const frame = session.terminal.screen.frame();
+    if (!(await isUnfinished(session, state, frame))) return;
+    const message = `A person has left input without pressing Enter. The line is ${quote(cursorText(frame))}`;
+    const hint = `Nothing was typed. \`press ${session.id} Ctrl+U\` erases it in most programs, and \`press ${session.id} Enter\` submits it.`;
+    throw new TagentError("unfinished_input", message, hint);
+  }
+}
+
+/** The text after these keys, as the kernel's line editor would have it. */
+function edit(text: string, keys: string): string {
+  let edited = text;
+  for (const [key] of keys.slice(0, MAX_LENGTH).matchAll(KEY)) {
+    if (key === "\r" || key === "\n" || key === "\x04") edited += "\n";
+    else if (key === "\x7f" || key === "\b") edited = edited.replace(/.$/u, "");
+    else if (key === "\x17") edited = edited.replace(/[^ \n]* *$/, "");
+    else if (/^[\x03\x15\x1a\x1c]/.test(key)) edited = edited.slice(0, edited.lastIndexOf("\n") + 1);
+    else if (key >= " " || key === "\t") edited += key;
+  }
+  return edited.slice(-MAX_LENGTH);
+}
+
+function isBlankable(text: string): boolean {
+  return Buffer.byteLength(text.trimEnd()) >= MIN_REDACTED_BYTES;
+}
+
+/** Replaces what was blanked for the answer's earlier keys. An earlier secret with the same text stays. */
+function blank({ terminal }: StepSession, answer: Answer): void {
+  const secret = answer.text.replace(/\n+$/, "");
+  if (answer.blanked !== undefined) terminal.unredact(answer.blanked);
+  answer.blanked = isBlankable(secret) && !terminal.secrets.includes(secret) ? secret : undefined;
+  if (answer.blanked !== undefined) terminal.redact(secret);
+}
+
+/**
+ * Whether a program reads without showing what is typed. In raw mode only the program knows, so there the screen at the
+ * `start` must have asked for a secret, and must not have come to show what has been `typed` since.
+ */
+async function isHidden({ watcher, terminal }: StepSession, start?: Frame, typed = ""): Promise<boolean> {
+  const mayHide = async (): Promise<boolean> => {
+    const modes = await watcher.modes();
+    if (!modes || modes.echo || modes.canonical) return modes?.echo === false;
+    await terminal.screen.settled();
+    const count = ({ lines }: Frame): number => (typed === "" ? 0 : lines.join("\n").split(typed).length);
+    return start !== undefined && asksForSecret(start) && count(terminal.screen.frame()) <= count(start);
+  };
+  await watcher.look();
+  return (await mayHide()) && (await watcher.awaitReading(READING_MS, () => false)) && mayHide();
+}
+
+/** A shell's prompt in a directory named `keys` asks for none. */
+function asksForSecret(frame: Frame): boolean {
+  return asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%>]\s*$/.test(findQuestion(frame)?.text ?? ""));
+}
+
+async function isUnfinished(session: StepSession, line: PersonLineState, frame: Frame): Promise<boolean> {
+  const { text, answer } = line;
+  const isSameTurn = line.turn === session.commands.turn;
+  // A single key may have been a whole answer.
+  const isText = [...text].length > 1;
+  if (frame.isAlternate) return text !== "" && (frame.beforeCursor.endsWith(text) || asksForPassword(frame));
+  if (isText && frame.beforeCursor.endsWith(text)) return true;
+  if (!isSameTurn || (text === "" && showsMenu(frame))) return false;
+  if (cursorLine(frame) === cursorLine(line.frame) && cursorText(frame) !== cursorText(line.frame)) return true;
+  const isAtPrompt = answer.text !== "" && isSamePrompt(answer.frame, frame);
+  await session.watcher.look();
+  if ((await session.watcher.modes())?.canonical) return isText || isAtPrompt;
+  return isAtPrompt && asksForSecret(answer.frame);
+}
+
+/** A mask may have been added to the line, or a placeholder taken away. */
+function isSamePrompt(earlier: Frame, now: Frame): boolean {
+  const letters = (frame: Frame): string => cursorText(frame).replace(/\P{L}/gu, "");
+  return cursorLine(earlier) === cursorLine(now) && letters(earlier).startsWith(letters(now));
+}
+
+function cursorLine({ top, cursorLine }: Frame): number {
+  return top + cursorLine;
+}
+
+function cursorText({ lines, cursorLine }: Frame): string {
+  return lines[cursorLine] ?? "";
+}
