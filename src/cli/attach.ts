@@ -1,7 +1,9 @@
 import { constants } from "node:os";
-import { lostServer } from "../client/connection.ts";
+import { setTimeout as delay } from "node:timers/promises";
+import { type Connection, lostServer } from "../client/connection.ts";
 import { openViewerSocket, type ViewerSocket } from "../client/viewer-socket.ts";
 import { TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import { LEAVE_KEY } from "../protocol/viewer.ts";
 import { ENTER_MIRROR, LEAVE_MIRROR, Mirror } from "../pty/screen/mirror.ts";
@@ -9,6 +11,7 @@ import type { Local } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 const INTERRUPT_KEY = "\x03";
+const RETRY_MS = 100;
 
 export interface AttachResult {
   exited: boolean;
@@ -25,7 +28,8 @@ export async function attach(id: string, readOnly: boolean, local: Local): Promi
   }
   const left = new AbortController();
   const leave = (status: number): void => left.abort({ exited: false, exit_code: null, status } satisfies AttachResult);
-  const socket = await local.sidecar.use((connection) => openViewerSocket(connection, id, left.signal));
+  const open = (connection: Connection): Promise<ViewerSocket> => openViewerSocket(connection, id, left.signal);
+  let socket = await local.sidecar.use(open);
   const terminal = new BorrowedTerminal(local, readOnly);
   const onSignal = (name: NodeJS.Signals): void => leave(128 + constants.signals[name]);
   const onKeys = (keys: Buffer): void => {
@@ -36,7 +40,13 @@ export async function attach(id: string, readOnly: boolean, local: Local): Promi
   };
   for (const name of SIGNALS) process.on(name, onSignal);
   try {
-    return await show(socket, terminal, readOnly, onKeys);
+    for (;;) {
+      const result = await show(socket, terminal, readOnly, onKeys);
+      if (result) return result;
+      terminal.setConnected(false);
+      socket = await reconnect(local, open, left.signal);
+      terminal.setConnected(true);
+    }
   } catch (error) {
     if (left.signal.aborted) return left.signal.reason as AttachResult;
     throw error;
@@ -47,12 +57,33 @@ export async function attach(id: string, readOnly: boolean, local: Local): Promi
   }
 }
 
+/** A sidecar that restarts or crashes has an heir, which has the session. One that has none is not started again. */
+async function reconnect(
+  { sidecar }: Local,
+  open: (connection: Connection) => Promise<ViewerSocket>,
+  signal: AbortSignal,
+): Promise<ViewerSocket> {
+  for (const deadline = Date.now() + LIMITS.heirMs; Date.now() < deadline; ) {
+    await delay(RETRY_MS, undefined, { signal });
+    try {
+      const socket = await sidecar.ifRunning(open);
+      if (socket) return socket;
+      break;
+    } catch (error) {
+      // The old one may still be on its way out.
+      if (!(error instanceof TagentError && error.code === "server_unavailable")) throw error;
+    }
+  }
+  throw lostServer("the session's server", "it closed the connection");
+}
+
+/** Undefined if the connection ends before the session does. */
 async function show(
   socket: ViewerSocket,
   terminal: BorrowedTerminal,
   readOnly: boolean,
   onKeys: (keys: Buffer) => void,
-): Promise<AttachResult> {
+): Promise<AttachResult | undefined> {
   if (!readOnly) socket.send({ type: "take" });
   for await (const message of socket.messages) {
     if (message.type === "exit") return { exited: true, exit_code: message.exit_code, status: 0 };
@@ -67,7 +98,7 @@ async function show(
     }
     terminal.paint();
   }
-  throw lostServer("the session's server", "it closed the connection");
+  return undefined;
 }
 
 /** The person's terminal, for as long as it shows the session. */
@@ -76,6 +107,7 @@ class BorrowedTerminal {
   readonly #local: Local;
   readonly #readOnly: boolean;
   #onKeys: ((keys: Buffer) => void) | undefined;
+  #isConnected = true;
 
   constructor(local: Local, readOnly: boolean) {
     this.#local = local;
@@ -94,11 +126,17 @@ class BorrowedTerminal {
     stdout.on("resize", this.paint).write(ENTER_MIRROR);
   }
 
+  setConnected(isConnected: boolean): void {
+    this.#isConnected = isConnected;
+    this.paint();
+  }
+
   readonly paint = (): void => {
     if (!this.#onKeys) return;
     const { stdout } = this.#local;
     const { rows, cols } = this.mirror.size;
-    const status = `tagent | ${this.#readOnly ? "watching" : "you have control"} | ${cols}x${rows} | Ctrl+] leaves`;
+    const role = this.#readOnly ? "watching" : "you have control";
+    const status = `tagent | ${this.#isConnected ? role : "reconnecting; keys are dropped"} | ${cols}x${rows} | Ctrl+] leaves`;
     const size = { rows: stdout.rows || DEFAULT_SIZE.rows, cols: stdout.columns || DEFAULT_SIZE.cols };
     stdout.write(this.mirror.paint({ ...size, status, typing: !this.#readOnly }));
   };

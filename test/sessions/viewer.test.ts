@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { DrawingFilter } from "../../src/pty/screen/drawing-filter.ts";
 import type { Screen } from "../../src/pty/screen/screen.ts";
+import { crash } from "../support/crash.ts";
 import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
 import { eventually, newScreen, watch } from "../support/viewer.ts";
 
@@ -253,12 +254,19 @@ describe("attach", () => {
     await expectRestored(outer, status);
   });
 
-  test("restores the terminal when the server dies", async () => {
+  test("goes on after a restart and a crash, and restores the terminal when the server has ended", async () => {
     const owner = newUser();
     const { id } = await owner.json("start");
-    await owner.pty("run", id, FULL_SCREEN);
     const outer = await attach(id, "", [], owner);
-    process.kill(owner.server.pid, "SIGKILL");
+    for (const [index, replace] of [() => owner.pty("server", "restart"), () => crash(owner)].entries()) {
+      await replace();
+      await eventually(() => owner.json("list")).toMatchObject([{ controlled: true }]);
+      await user.pty("write", outer, `echo back$((${index}+1))\\r`);
+      await eventually(() => screenOf(outer)).toContain(`back${index + 1}`);
+    }
+    await user.pty("write", outer, `${FULL_SCREEN.replaceAll("\\", "\\\\")}\\r`);
+    await eventually(() => screenOf(outer)).toMatch(/^full screen/);
+    process.kill(owner.server.pid, "SIGTERM");
     expect(await expectRestored(outer, 1)).toContain("Lost the session's server");
   });
 
