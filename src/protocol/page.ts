@@ -14,8 +14,18 @@ export const LINK_FRAGMENT = "#/sign-in/";
 /** The page sends its proof in this header. A WebSocket has no headers, and offers `<this>.<proof>` as its protocol. */
 export const PROOF_HEADER = "tagent-proof";
 
-export interface SessionOverview extends SessionInfo {
-  state: NonNullable<SessionInfo["state"]>;
+export interface SessionOverview extends Omit<SessionInfo, "state"> {
+  /** The page makes it `unknown` while the server does not answer. */
+  state: NonNullable<SessionInfo["state"]> | "unknown";
+  /** For `input`: it is a question, and not just an editor or a REPL that stands open. */
+  asks: boolean;
+  last_command?: string;
   /** Changes whenever the session's history does. */
   history_version: string;
+}
+
+export interface SessionsReply {
+  sessions: SessionOverview[];
+  /** Changes with each restart. Missing where several replicas have answered. */
+  server?: { started_at: number; build: string };
 }

@@ -28,8 +28,9 @@ export interface LaunchOptions {
 /** The program that a request asks for. After a login, the default is a login shell, and one that can be hooked. */
 export async function chooseProgram(
   runtime: Runtime,
-  { shell, args = [], cwd, env }: Input<"pty/start">,
+  { args = [], env, ...request }: Input<"pty/start">,
 ): Promise<Pick<SessionRecord, "shell" | "args" | "cwd">> {
+  const [shell, cwd] = await Promise.all([request.shell, request.cwd].map((path) => expandHome(runtime, path, env)));
   const found = await runtime.resolve(shell, { cwd, env });
   if (!isLogin(runtime.record) || shell !== undefined || args.length > 0)
     return { shell: found.name, args, cwd: found.cwd };
@@ -37,6 +38,13 @@ export async function chooseProgram(
     ? found
     : await runtime.resolve(undefined, { cwd, env: { ...env, SHELL: "" } });
   return { shell: name, args: ["-l"], cwd: found.cwd };
+}
+
+/** A form has no shell to expand a `~`, and a caller's shell does not know the home in another place. */
+async function expandHome(runtime: Runtime, path: string | undefined, env?: Environment): Promise<string | undefined> {
+  if (path !== "~" && !path?.startsWith("~/")) return path;
+  const home = env?.HOME ?? runtime.env.HOME ?? (await runtime.system.capture(["sh", "-c", 'printf %s "$HOME"']));
+  return home ? home + path.slice(1) : path;
 }
 
 /** Starts the program that `stored.record` describes, appending to its log. */

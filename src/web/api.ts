@@ -15,14 +15,17 @@ interface RequestOptions {
 export async function request(path: string, { method = "POST", body, signal }: RequestOptions = {}): Promise<Response> {
   const headers = { [PROOF_HEADER]: proof(), ...(body && { "content-type": "application/json" }) };
   const response = await fetch(addressOf(path), { method, headers, body: JSON.stringify(body), signal }).catch(() => {
-    signal?.throwIfAborted();
+    if (signal?.reason?.name !== "TimeoutError") signal?.throwIfAborted();
     const hint = "If it was stopped, `tagent ui` starts it again.";
     throw new TagentError("server_unavailable", "The server does not answer", hint);
   });
   if (response.ok) return response;
   const failure: Partial<ErrorReply & ChatFailure> = await response.json().catch(() => ({}));
   const message = failure.details ?? failure.error ?? `The server answered with HTTP ${response.status}`;
-  throw new TagentError(failure.code ?? "internal", message, failure.hint ?? "");
+  // A reverse proxy answers for a server that is away.
+  const code =
+    failure.code ?? ([502, 503, 504].includes(response.status) && !failure.error ? "server_unavailable" : "internal");
+  throw new TagentError(code, message, failure.hint ?? "");
 }
 
 export async function fetchJson<Reply>(path: string, options?: RequestOptions): Promise<Reply> {
@@ -41,6 +44,15 @@ export async function signIn(credential: { code: string } | { key: string }): Pr
 
 export async function signOut(): Promise<void> {
   await request(PAGE_ROUTES.signOut).finally(() => localStorage.removeItem(PROOF_KEY));
+}
+
+/** Calls `listener` when another tab signs in, and returns what ends that. */
+export function onSignInElsewhere(listener: () => void): () => void {
+  const check = ({ key, newValue }: StorageEvent): void => {
+    if (key === PROOF_KEY && newValue) listener();
+  };
+  addEventListener("storage", check);
+  return () => removeEventListener("storage", check);
 }
 
 /** False on a server that asks for no key. */

@@ -1,17 +1,16 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { TagentError } from "../protocol/errors.ts";
-import { PAGE_ROUTES, type SessionOverview } from "../protocol/page.ts";
-import { fetchJson, hasSignedIn, signIn, signOut } from "./api.ts";
+import { hasSignedIn, signIn, signOut } from "./api.ts";
 import { ChatPage } from "./chat/chat-page.tsx";
-import { Failure, Icon } from "./elements.tsx";
-import { useLoaded } from "./hooks.ts";
+import { Icon } from "./elements.tsx";
 import { type Address, linkTo, useAddress } from "./route.ts";
+import { ServerNotice } from "./server-notice.tsx";
 import { SessionsPage } from "./sessions/sessions-page.tsx";
+import { statusOf } from "./sessions/state.tsx";
+import { useSessions } from "./sessions/use-sessions.ts";
 import { SignIn } from "./sign-in.tsx";
 import { ThemeButton } from "./theme.tsx";
-
-const LIST_EVERY_MS = 750;
 
 export function App(): JSX.Element | null {
   const route = useAddress();
@@ -38,19 +37,16 @@ export function App(): JSX.Element | null {
 }
 
 function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }): JSX.Element | null {
-  const { value, error, reload } = useLoaded(
-    (signal) => fetchJson<{ sessions: SessionOverview[] }>(PAGE_ROUTES.sessions, { signal }),
-    [],
-    LIST_EVERY_MS,
-  );
+  const { sessions, server, error, reload } = useSessions(route.view === "sessions" ? route.item : undefined);
   const isRefused = error instanceof TagentError && error.code === "unauthorized";
-  const waiting = value?.sessions.filter(({ state }) => state === "input").length ?? 0;
+  const waiting = sessions?.filter((session) => statusOf(session).kind === "input").length ?? 0;
+  const news = isRefused ? "" : error ? "(offline) " : waiting > 0 ? `(${waiting}) ` : "";
   useEffect(() => {
-    document.title = waiting > 0 && !isRefused ? `(${waiting}) tagent` : "tagent";
+    document.title = `${news}tagent`;
     if (isRefused) onRefused();
-  }, [waiting, isRefused]);
+  }, [news, isRefused]);
 
-  if (isRefused || (!value && !error)) return null;
+  if (isRefused || (!sessions && !error)) return null;
   const leave = (): void => void signOut().then(onRefused, onRefused);
   return (
     <>
@@ -77,11 +73,11 @@ function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }):
           </button>
         )}
       </header>
-      <Failure error={error} />
+      <ServerNotice server={server} error={error} />
       {route.view === "chat" ? (
         <ChatPage name={route.item} />
       ) : (
-        value && <SessionsPage sessions={value.sessions} id={route.item} onChange={reload} />
+        sessions && <SessionsPage sessions={sessions} id={route.item} onChange={reload} />
       )}
     </>
   );

@@ -1,4 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
+import { TagentError } from "../protocol/errors.ts";
+
+const RETRY_MS = 1000;
 
 export interface Loaded<Value> {
   /** The last that was loaded. It stays while the next is on its way, and if that fails. */
@@ -8,7 +11,7 @@ export interface Loaded<Value> {
   reload(): void;
 }
 
-/** Loads a value whenever `inputs` change, and again `everyMs` after each time. */
+/** Loads a value whenever `inputs` change, and again `everyMs` after each time. While the server is away, it keeps trying. */
 export function useLoaded<Value>(
   load: (signal: AbortSignal) => Promise<Value>,
   inputs: readonly unknown[],
@@ -26,7 +29,9 @@ export function useLoaded<Value>(
       );
       if (outdated.signal.aborted) return;
       setState((before) => ({ ...before, ...result }));
-      if (everyMs !== undefined) timer = window.setTimeout(refresh, everyMs);
+      const isAway = result.error instanceof TagentError && result.error.code === "server_unavailable";
+      const pauseMs = isAway ? Math.min(everyMs ?? RETRY_MS, RETRY_MS) : everyMs;
+      if (pauseMs !== undefined) timer = window.setTimeout(refresh, pauseMs);
     };
     void refresh();
     return () => {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { signIn } from "./api.ts";
+import { hasSignedIn, onSignInElsewhere, signIn } from "./api.ts";
 import { Failure } from "./elements.tsx";
 import { useAction } from "./hooks.ts";
 
@@ -9,6 +9,7 @@ export function SignIn({ linkError, onDone }: { linkError: unknown; onDone(): vo
   const action = useAction();
   const key = useRef<HTMLInputElement>(null);
   useEffect(() => key.current?.focus(), []);
+  useEffect(() => onSignInElsewhere(onDone), [onDone]);
   const submit = (event: Event): void => {
     event.preventDefault();
     action.run(() => signIn({ key: key.current?.value.trim() ?? "" }).then(onDone));
@@ -18,6 +19,9 @@ export function SignIn({ linkError, onDone }: { linkError: unknown; onDone(): vo
       <form class="card" onSubmit={submit}>
         <img src="assets/icon.svg" alt="" width="40" height="40" />
         <h1>Sign in to tagent</h1>
+        {hasSignedIn() && !linkError && (
+          <p role="status">Your sign-in has ended: it has expired, or the server was restarted with another key.</p>
+        )}
         <p class="muted">
           Run <code>tagent ui</code> for a link that signs you in, or enter the key of <code>tagent serve</code>.
         </p>

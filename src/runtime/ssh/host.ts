@@ -9,7 +9,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Bequest, OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { execScript, type RelayedProcess, RelayedRuntime, readPast } from "../remote/relay.ts";
-import type { Environment, PortAddress, Program, TerminalRequest } from "../runtime.ts";
+import type { Environment, PortAddress, TerminalRequest } from "../runtime.ts";
 import { type ConnectionFacts, SshConnection } from "./connection.ts";
 import type { SshTarget } from "./master.ts";
 import { type ChannelAddress, Multiplexer } from "./multiplexer.ts";
@@ -63,11 +63,6 @@ export class SshHost extends RelayedRuntime {
   inheritTerminal({ facts }: Bequest): OpenChannel {
     return (listener) =>
       asTerminal(Multiplexer.inherit(facts as ChannelAddress), listener, this.#connection.lostReason);
-  }
-
-  /** The caller's shell cannot expand a `~` that is meant for this host. */
-  override resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
-    return super.resolve(name, { ...program, cwd: program.cwd?.replace(/^~(?=\/|$)/, ".") });
   }
 
   override scratchDirectory(id: string): string {

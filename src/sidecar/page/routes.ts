@@ -3,9 +3,10 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { LINK_FRAGMENT, PAGE_ROUTES } from "../../protocol/page.ts";
+import { OPERATIONS } from "../../protocol/operations.ts";
+import { LINK_FRAGMENT, PAGE_ROUTES, type SessionsReply } from "../../protocol/page.ts";
 import { overviewOf } from "../../sessions/viewing/overview.ts";
-import { packagePath } from "../../settings/package.ts";
+import { buildId, packagePath } from "../../settings/package.ts";
 import { validate } from "../api/call.ts";
 import type { Services } from "../services.ts";
 import { SignIns } from "./sign-ins.ts";
@@ -64,8 +65,9 @@ export function pageRoutes(app: FastifyInstance, { access, call, registry }: Ser
     reply.header("set-cookie", signIns.close(request)).send({ ok: true }),
   );
 
-  app.post(PAGE_ROUTES.sessions, async () => {
-    const { sessions } = await call("pty/list", {});
-    return { ok: true, sessions: sessions.map((info) => overviewOf(info, registry.find(info.id))) };
+  const server = { started_at: Date.now(), build: buildId() };
+  app.post(PAGE_ROUTES.sessions, async (request): Promise<SessionsReply & { ok: true }> => {
+    const { sessions } = await call("pty/list", validate(OPERATIONS["pty/list"].input, request.body ?? {}));
+    return { ok: true, sessions: sessions.map((info) => overviewOf(info, registry.find(info.id))), server };
   });
 }

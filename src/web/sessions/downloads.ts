@@ -6,7 +6,11 @@ const KEEP_MS = 60_000;
 /** Saves what a route gives for a session. A plain link would not carry the page's proof. */
 export async function saveCapture(route: "screenshot" | "record", id: string, fileName: string): Promise<void> {
   const response = await request(`/v1/pty/${route}?${new URLSearchParams({ id })}`, { method: "GET" });
-  const href = URL.createObjectURL(await response.blob());
+  saveFile(await response.blob(), fileName);
+}
+
+export function saveFile(content: Blob, fileName: string): void {
+  const href = URL.createObjectURL(content);
   Object.assign(document.createElement("a"), { href, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(href), KEEP_MS);
 }

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useRef } from "preact/hooks";
 import type { SessionOverview } from "../../protocol/page.ts";
 import { call } from "../api.ts";
 import { ConfirmButton, Failure, Icon } from "../elements.tsx";
@@ -7,67 +8,78 @@ import { linkTo } from "../route.ts";
 import { LiveTerminal } from "../terminal/live-terminal.tsx";
 import { CommandList } from "./command-list.tsx";
 import { saveCapture } from "./downloads.ts";
-import { placeOf, StateBadge, titleOf } from "./state.tsx";
+import { placeOf, StateBadge, statusOf, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
   fresh_shell:
     "The server was restarted, or its link was lost. This is a fresh shell in the same container, whose files were kept.",
   pending: "This session gets a fresh shell at its next use, once its container answers.",
-  lost: "This session ended with its server. Its commands and its recording are still here, and Stop forgets it.",
+  lost: "This session ended with its server. Its commands and its recording are still here.",
 };
+const STOPPED_NOTE = "This session has been stopped. Its commands and its recording are still here.";
 
 export function SessionView({ session, onChange }: { session: SessionOverview; onChange(): void }): JSX.Element {
   const action = useAction();
   const { id, recovery, lost_reason: lostReason } = session;
-  const hasScreen = (lostReason !== undefined && session.pid !== 0) || (recovery !== "lost" && recovery !== "pending");
+  const isStopped = session.state === "stopped";
+  const hasScreen =
+    !isStopped && ((lostReason !== undefined && session.pid !== 0) || (recovery !== "lost" && recovery !== "pending"));
+  // A screen that is showing when its session stops stays as it was, although the server has it no more.
+  const screenKey = useRef<string | undefined>(undefined);
+  if (!isStopped) screenKey.current = hasScreen ? `${session.pid} ${recovery}` : undefined;
+  const note = isStopped ? STOPPED_NOTE : recovery && (lostReason ?? RECOVERY_NOTES[recovery]);
   const title = titleOf(session);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });
-    if (location.hash.startsWith(linkTo("sessions"))) location.assign(linkTo("sessions"));
     onChange();
   };
   return (
     <div class="session">
-      <div class="view-head">
-        <a class="button quiet back" href={linkTo("sessions")} aria-label="Back to the sessions">
-          <Icon name="back" />
-        </a>
-        <div class="heading">
-          <div class="row">
-            <h1 class="clip">{title}</h1>
-            <StateBadge session={session} />
+      <div class="stage">
+        <div class="view-head">
+          <a class="button quiet back" href={linkTo("sessions")} aria-label="Back to the sessions">
+            <Icon name="back" />
+          </a>
+          <div class="heading">
+            <div class="row">
+              <h1 class="clip">{title}</h1>
+              <StateBadge session={session} />
+            </div>
+            <small class="clip muted">
+              {placeOf(session)} · {session.live_cwd ?? session.cwd} · {session.cols}×{session.rows} · {id}
+            </small>
           </div>
-          <small class="clip muted">
-            {placeOf(session)} · {session.cols}×{session.rows} · {id}
-          </small>
+          <div class="actions">
+            <button
+              type="button"
+              disabled={action.isBusy || !hasScreen}
+              onClick={() => action.run(() => saveCapture("screenshot", id, `${title}.png`))}
+            >
+              <Icon name="download" /> Screenshot
+            </button>
+            <button
+              type="button"
+              disabled={action.isBusy}
+              onClick={() => action.run(() => saveCapture("record", id, `${title}.cast`))}
+            >
+              <Icon name="download" /> Recording
+            </button>
+            <ConfirmButton
+              label="Stop"
+              disabled={isStopped || action.isBusy}
+              question={`Stop ${title}?`}
+              consequence="This ends all its processes. Its container goes too, unless another session uses it."
+              onConfirm={() => action.run(stop)}
+            />
+          </div>
         </div>
-        <div class="actions">
-          <button
-            type="button"
-            disabled={action.isBusy || !hasScreen}
-            onClick={() => action.run(() => saveCapture("screenshot", id, `${title}.png`))}
-          >
-            <Icon name="download" /> Screenshot
-          </button>
-          <button
-            type="button"
-            disabled={action.isBusy}
-            onClick={() => action.run(() => saveCapture("record", id, `${title}.cast`))}
-          >
-            <Icon name="download" /> Recording
-          </button>
-          <ConfirmButton
-            label="Stop"
-            question={`Stop ${title}?`}
-            consequence="This ends all its processes. Its container goes too, unless another session uses it."
-            onConfirm={() => action.run(stop)}
-          />
-        </div>
+        <Failure error={action.error} />
+        {note && <p class="card note muted">{note}</p>}
+        {screenKey.current && (
+          <LiveTerminal key={screenKey.current} id={id} needsInput={statusOf(session).kind === "input"} />
+        )}
       </div>
-      <Failure error={action.error} />
-      {recovery && <p class="card note muted">{lostReason ?? RECOVERY_NOTES[recovery]}</p>}
-      {hasScreen && <LiveTerminal key={`${session.pid} ${recovery}`} id={id} needsInput={session.state === "input"} />}
-      <CommandList id={id} version={session.history_version} isLive={!session.exited} />
+      <CommandList session={session} />
     </div>
   );
 }

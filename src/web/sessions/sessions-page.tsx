@@ -3,9 +3,9 @@ import { useEffect, useState } from "preact/hooks";
 import type { SessionOverview } from "../../protocol/page.ts";
 import { Empty, Icon } from "../elements.tsx";
 import { linkTo } from "../route.ts";
+import { SessionList } from "./session-list.tsx";
 import { SessionView } from "./session-view.tsx";
 import { StartDialog } from "./start-dialog.tsx";
-import { placeOf, StateBadge, titleOf } from "./state.tsx";
 
 interface Props {
   sessions: SessionOverview[];
@@ -17,7 +17,7 @@ interface Props {
 export function SessionsPage({ sessions, id, onChange }: Props): JSX.Element {
   const [isStarting, setStarting] = useState(false);
   const [started, setStarted] = useState<string>();
-  const open = id === undefined ? undefined : sessions.find((session) => session.id === id || session.name === id);
+  const open = id === undefined ? undefined : sessions.findLast((session) => session.id === id || session.name === id);
   useEffect(() => {
     if (!sessions.some((session) => session.id === started)) return;
     location.assign(linkTo("sessions", started));
@@ -37,11 +37,7 @@ export function SessionsPage({ sessions, id, onChange }: Props): JSX.Element {
             <Icon name="plus" /> New session
           </button>
         </div>
-        <ul class="list">
-          {sessions.map((session) => (
-            <Row key={session.id} session={session} isOpen={session === open} />
-          ))}
-        </ul>
+        <SessionList sessions={sessions} open={open} />
       </aside>
       <main>
         {open ? <SessionView key={open.id} session={open} onChange={onChange} /> : <Nothing {...{ id, sessions }} />}
@@ -51,32 +47,11 @@ export function SessionsPage({ sessions, id, onChange }: Props): JSX.Element {
   );
 }
 
-function Row({ session, isOpen }: { session: SessionOverview; isOpen: boolean }): JSX.Element {
-  return (
-    <li>
-      <a href={linkTo("sessions", session.id)} class={session.state} aria-current={isOpen ? "page" : undefined}>
-        <span class="row">
-          <strong class="clip">{titleOf(session)}</strong>
-          <StateBadge session={session} />
-        </span>
-        {session.active_command && <code class="clip">{session.active_command}</code>}
-        {session.prompt && <code class="clip prompt">{session.prompt}</code>}
-        <small class="clip muted">
-          {placeOf(session)}
-          {session.controlled && " · a person has control"}
-        </small>
-      </a>
-    </li>
-  );
-}
-
 function Nothing({ id, sessions }: Omit<Props, "onChange">): JSX.Element {
   if (id !== undefined) {
     return (
       <Empty icon="terminal" title="This session is gone">
-        <p>
-          If it was stopped recently, <code>tagent pty history {id}</code> still lists its commands.
-        </p>
+        <p>This server has no session {id}. A stopped one is kept only for a time.</p>
         <a href={linkTo("sessions")}>Back to the sessions</a>
       </Empty>
     );

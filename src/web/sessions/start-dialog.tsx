@@ -1,11 +1,14 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Input } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, RUNTIME_KINDS, type RuntimeKind } from "../../protocol/terminal.ts";
 import { isConfined } from "../../runtime/kinds.ts";
 import { call } from "../api.ts";
 import { Dialog, Failure } from "../elements.tsx";
 import { useAction } from "../hooks.ts";
+
+const PLAIN_WORDS = /^(?:~\/)?[\p{L}\d_./+-]+(?: +[\p{L}\d_./+=:,@%-]+)*$/u;
 
 export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted(id: string): void }): JSX.Element {
   const action = useAction();
@@ -16,7 +19,7 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
     const field = (name: string): string | undefined => String(form.get(name) ?? "").trim() || undefined;
     const request = {
       name: field("name"),
-      shell: field("shell"),
+      ...programOf(field("command")),
       cwd: field("cwd"),
       image: field("image"),
       ssh: field("ssh"),
@@ -28,8 +31,8 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
     <Dialog title="New session" onClose={onClose}>
       <form onSubmit={submit}>
         <Field label="Name" name="name" placeholder="Optional" maxLength={LIMITS.nameLength} />
-        <Field label="Shell or program" name="shell" placeholder="The default shell" />
-        <Field label="Directory" name="cwd" placeholder="The default directory" />
+        <Field label="Shell or program" name="command" placeholder="The default shell, or such as htop -d 5" />
+        <Field label="Directory" name="cwd" placeholder="The default directory, or such as ~/project" />
         <label>
           Runtime
           <select
@@ -57,6 +60,14 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
       </form>
     </Dialog>
   );
+}
+
+/** Plain words are a program and its arguments. Quotes, variables and pipes are left to a shell where it runs. */
+function programOf(command: string | undefined): Pick<Input<"pty/start">, "shell" | "args"> {
+  if (command === undefined) return {};
+  if (!PLAIN_WORDS.test(command)) return { shell: "sh", args: ["-c", command] };
+  const [shell, ...args] = command.split(/ +/);
+  return { shell, args };
 }
 
 function Field({

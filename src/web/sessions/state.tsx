@@ -3,29 +3,42 @@ import type { SessionOverview } from "../../protocol/page.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 
-const LABELS = {
-  idle: "Idle",
-  running: "Running",
-  input: "Needs input",
-  exited: "Exited",
-  stopped: "Stopped",
-  lost: "Lost",
-};
+/** 128 + SIGINT and SIGTSTP: someone meant the command to stop, so it has not failed. */
+const INTERRUPTED = [130, 148];
 
-export function StateBadge({
-  session: { state, exit_code: code, recovery },
-}: {
-  session: SessionOverview;
-}): JSX.Element {
-  if (recovery === "lost") return <span class="badge failed">Lost</span>;
-  if (recovery === "pending") return <span class="badge">Restoring</span>;
-  const hasCode = state === "exited" && code !== null;
-  return (
-    <span class={`badge ${hasCode && code !== 0 ? "failed" : state}`}>
-      {LABELS[state]}
-      {hasCode && ` ${code}`}
-    </span>
-  );
+/** `kind` is also the class that colours it. */
+export interface Status {
+  kind: "input" | "failed" | "running" | "idle";
+  label: string;
+}
+
+export function statusOf(session: SessionOverview): Status {
+  const { state, recovery, exit_code: code, last_exit_code: lastCode } = session;
+  switch (state) {
+    case "unknown":
+      return { kind: "idle", label: "Unknown" };
+    case "stopped":
+      return { kind: "idle", label: "Stopped" };
+    case "lost":
+      return recovery === "pending" ? { kind: "idle", label: "Restoring" } : { kind: "failed", label: "Lost" };
+    case "exited":
+      return { kind: code ? "failed" : "idle", label: `Exited ${code ?? ""}`.trim() };
+    case "running":
+      return { kind: "running", label: "Running" };
+    case "input":
+      if (session.asks) return { kind: "input", label: "Needs input" };
+      return { kind: "running", label: session.fullscreen ? "Full screen" : "At a prompt" };
+    case "idle":
+      if (!lastCode) return { kind: "idle", label: "Idle" };
+      return INTERRUPTED.includes(lastCode)
+        ? { kind: "idle", label: "Interrupted" }
+        : { kind: "failed", label: `Failed ${lastCode}` };
+  }
+}
+
+export function StateBadge({ session }: { session: SessionOverview }): JSX.Element {
+  const { kind, label } = statusOf(session);
+  return <span class={`badge ${kind}`}>{label}</span>;
 }
 
 export function titleOf({ name, id }: SessionOverview): string {

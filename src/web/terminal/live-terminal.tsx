@@ -21,7 +21,10 @@ export function LiveTerminal({ id, needsInput }: { id: string; needsInput: boole
 
   return (
     <>
-      <section class={`live ${isMine ? "mine" : needsInput ? "input" : ""}`} aria-label="Terminal">
+      <section
+        class={`live ${isMine ? "mine" : needsInput || status.hasLostControl ? "input" : ""}`}
+        aria-label="Terminal"
+      >
         <div class="live-bar">
           <span role="status">{describe(status, needsInput)}</span>
           {status.connection !== "ended" && (
@@ -51,11 +54,12 @@ export function LiveTerminal({ id, needsInput }: { id: string; needsInput: boole
   );
 }
 
-function describe({ connection, controller }: ScreenStatus, needsInput: boolean): string {
+function describe({ connection, controller, hasLostControl }: ScreenStatus, needsInput: boolean): string {
   if (connection === "connecting") return "Connecting…";
   if (connection === "lost") return "The connection was lost. Reconnecting…";
   if (connection === "ended") return "The session has ended.";
-  if (controller === "you") return "You have control. Nobody else can type until you hand it back (Ctrl+]).";
+  if (controller === "you") return "You have control, and nobody else can type. Ctrl+] hands it back.";
   if (controller === "another") return "Another person has control.";
+  if (hasLostControl) return "Your control ended when the connection was lost. Take it again to type.";
   return needsInput ? "Waiting for input. Take control to answer." : "Watching, read-only.";
 }

@@ -4,12 +4,16 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Controller, type FromViewer, LEAVE_KEY, type ToViewer, VIEWER_PATH } from "../../protocol/viewer.ts";
 import { openSocket } from "../api.ts";
+import { CursorFollower } from "./cursor-follower.ts";
 import "./xterm-styles.ts";
 
 const RETRY_MS = { first: 250, longest: 4000 };
 /** The text is sized to fit the session's columns. Below the smallest, the terminal scrolls sideways instead. */
 const FONT = { smallest: 10, largest: 15, widthOfCell: 1200 / 1950 };
 const SCROLLBAR_WIDTH = 14;
+/** There, Cmd copies and pastes, and Ctrl is the program's alone. */
+const IS_APPLE = /^(Mac|iP)/.test(navigator.platform);
+const CTRL_V = "\x16";
 
 /** Dark in both themes: programs are told that the ground is dark, and choose their colours for that. */
 // biome-ignore format: a table
@@ -24,6 +28,8 @@ const THEME: ITheme = {
 export interface ScreenStatus {
   connection: "connecting" | "live" | "lost" | "ended";
   controller: Controller;
+  /** The person had control when the connection broke, and has not taken it again. */
+  hasLostControl?: boolean;
   error?: TagentError;
 }
 
@@ -43,6 +49,7 @@ export class RemoteScreen {
   readonly #frame: HTMLElement;
   readonly #onStatus: (status: ScreenStatus) => void;
   readonly #observer = new ResizeObserver(() => requestAnimationFrame(() => this.#fitText()));
+  readonly #follower: CursorFollower;
   #status = CONNECTING;
   #socket: WebSocket | undefined;
   #retry: { timer?: number; ms: number } = { ms: RETRY_MS.first };
@@ -59,8 +66,8 @@ export class RemoteScreen {
     terminal.write("\x1b[?1049h\x1b[?1049l");
     terminal.onData((data) => this.send(data === LEAVE_KEY ? { type: "release" } : { type: "input", data }));
     terminal.onBinary((data) => this.send({ type: "input", data, binary: true }));
-    // While the person only watches, Tab and all other keys stay the page's.
-    terminal.attachCustomKeyEventHandler(() => this.#status.controller === "you");
+    terminal.attachCustomKeyEventHandler((event) => this.#isForProgram(event));
+    this.#follower = new CursorFollower(terminal, frame);
     this.#observer.observe(frame);
     this.#connect();
   }
@@ -85,13 +92,34 @@ export class RemoteScreen {
     this.#terminal.dispose();
   }
 
+  /** While the person only watches, Tab and all other keys stay the page's. So do the keys that copy and paste. */
+  #isForProgram(event: KeyboardEvent): boolean {
+    const terminal = this.#terminal;
+    // Unlike `key`, this is the Latin letter on any keyboard layout.
+    const letter = event.ctrlKey && event.type === "keydown" && !IS_APPLE ? String.fromCharCode(event.keyCode) : "";
+    if (letter === "C" && !event.altKey && terminal.hasSelection()) {
+      event.preventDefault();
+      document.execCommand("copy");
+      // The next Ctrl+C interrupts.
+      terminal.clearSelection();
+      return false;
+    }
+    if (letter === "V" && event.altKey && event.key === "v") terminal.input(CTRL_V);
+    return letter !== "V" && this.#status.controller === "you";
+  }
+
   #connect(): void {
     const socket = openSocket(`${VIEWER_PATH}?${new URLSearchParams({ id: this.#id })}`);
     this.#socket = socket;
     socket.onmessage = ({ data }: MessageEvent<string>) => this.#receive(JSON.parse(data));
     socket.onclose = () => {
       if (socket !== this.#socket || this.#status.connection === "ended") return;
-      this.#update({ connection: "lost", controller: "nobody" });
+      const { controller, hasLostControl } = this.#status;
+      this.#update({
+        connection: "lost",
+        controller: "nobody",
+        hasLostControl: hasLostControl || controller === "you",
+      });
       const { ms } = this.#retry;
       this.#retry = { timer: window.setTimeout(() => this.#connect(), ms), ms: Math.min(ms * 2, RETRY_MS.longest) };
     };
@@ -111,7 +139,10 @@ export class RemoteScreen {
         break;
       case "control":
         this.#update({ controller: message.controller, error: undefined });
-        if (message.controller === "you") this.#terminal.focus();
+        if (message.controller !== "you") break;
+        this.#update({ hasLostControl: false });
+        this.#terminal.focus();
+        this.#follower.resume();
         break;
       case "exit":
         this.#update({ connection: "ended", controller: "nobody" });
@@ -136,5 +167,6 @@ export class RemoteScreen {
     if (!this.#socket) return;
     const fitting = (this.#frame.clientWidth - SCROLLBAR_WIDTH) / this.#terminal.cols / FONT.widthOfCell;
     this.#terminal.options.fontSize = Math.max(FONT.smallest, Math.min(FONT.largest, Math.floor(fitting * 2) / 2));
+    this.#follower.follow();
   }
 }

@@ -1,0 +1,42 @@
+import { useRef } from "preact/hooks";
+import { PAGE_ROUTES, type SessionOverview, type SessionsReply } from "../../protocol/page.ts";
+import { fetchJson } from "../api.ts";
+import { useLoaded } from "../hooks.ts";
+
+/** The stopped sessions are read from the server's disk, and there may be thousands. */
+const EVERY_MS = { live: 750, stopped: 10_000 };
+/** Longer than a server that is restoring its sessions takes. One that hangs must not pass for one with no news. */
+const PATIENCE_MS = 7000;
+
+export interface SessionsState {
+  /** Undefined until the server has answered once. While there is an `error`, their states are `unknown`. */
+  sessions: SessionOverview[] | undefined;
+  server: SessionsReply["server"];
+  error: unknown;
+  reload(): void;
+}
+
+/** The server's sessions, kept current. The one named `openId` stays among them while it is being stopped. */
+export function useSessions(openId: string | undefined): SessionsState {
+  const live = useLoaded((signal) => list(false, signal), [], EVERY_MS.live);
+  const current = live.value?.sessions;
+  const isListed = current?.some(({ id }) => id === openId);
+  const open = useRef<SessionOverview | undefined>(undefined);
+  const isStopping = open.current !== undefined && open.current.id === openId && !isListed;
+  const all = useLoaded((signal) => list(true, signal), [current?.map(({ id }) => id).join()], EVERY_MS.stopped);
+  const state = { server: live.value?.server, error: live.error, reload: live.reload };
+  if (!current || (!all.value && !all.error)) return { ...state, sessions: undefined };
+
+  const stopped = all.value?.sessions.filter(({ state }) => state === "stopped") ?? [];
+  // Until its processes have ended, a session is in neither list.
+  const stopping: SessionOverview[] = isStopping && open.current ? [{ ...open.current, state: "stopped" }] : [];
+  const known = current.map((session): SessionOverview => (live.error ? { ...session, state: "unknown" } : session));
+  const sessions = new Map([...stopping, ...stopped, ...known].map((session) => [session.id, session]));
+  open.current = sessions.get(openId ?? "");
+  return { ...state, sessions: [...sessions.values()] };
+}
+
+function list(all: boolean, outdated: AbortSignal): Promise<SessionsReply> {
+  const signal = AbortSignal.any([outdated, AbortSignal.timeout(PATIENCE_MS)]);
+  return fetchJson(PAGE_ROUTES.sessions, { body: { all }, signal });
+}
