@@ -10,9 +10,11 @@ import { KIB } from "../../protocol/limits.ts";
 import { quote } from "../../protocol/step-text.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
+import type { Terminal } from "../../pty/terminal.ts";
 import type { Turn } from "../../shell/command.ts";
-import type { StepSession } from "../step-session.ts";
+import type { Commands } from "../../shell/commands.ts";
 import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
+import type { Watcher } from "../verdict/watcher.ts";
 
 /** More than a private key. Past it, the text is no longer followed. */
 const MAX_LENGTH = 16 * KIB;
@@ -20,6 +22,14 @@ const MAX_LENGTH = 16 * KIB;
 const READING_MS = 500;
 /** A named key, a mouse report, a paste's bracket, or one character. */
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|./gsu;
+
+/** The parts of a session that show what becomes of the keys. */
+interface Surroundings {
+  id: string;
+  terminal: Terminal;
+  commands: Commands;
+  watcher: Watcher;
+}
 
 /** What has been typed at one prompt. A question that takes a single key is followed by another with no Enter between. */
 interface Answer {
@@ -43,7 +53,7 @@ export class PersonLine {
   state: PersonLineState | undefined;
 
   /** Comes before the keys are typed. */
-  async note(session: StepSession, keys: string): Promise<void> {
+  async note(session: Surroundings, keys: string): Promise<void> {
     const { terminal, commands } = session;
     await terminal.screen.settled();
     const frame = terminal.screen.frame();
@@ -72,7 +82,7 @@ export class PersonLine {
   }
 
   /** Throws if text typed now would be joined to what the person has left. */
-  async requireFinished(session: StepSession): Promise<void> {
+  async requireFinished(session: Surroundings): Promise<void> {
     const { state } = this;
     if (!state) return;
     await session.terminal.screen.settled();
@@ -102,7 +112,7 @@ function isBlankable(text: string): boolean {
 }
 
 /** Replaces what was blanked for the answer's earlier keys. An earlier secret with the same text stays. */
-function blank({ terminal }: StepSession, answer: Answer): void {
+function blank({ terminal }: Surroundings, answer: Answer): void {
   const secret = answer.text.replace(/\n+$/, "");
   if (answer.blanked !== undefined) terminal.unredact(answer.blanked);
   answer.blanked = isBlankable(secret) && !terminal.secrets.includes(secret) ? secret : undefined;
@@ -113,7 +123,7 @@ function blank({ terminal }: StepSession, answer: Answer): void {
  * Whether a program reads without showing what is typed. In raw mode only the program knows, so there the screen at the
  * `start` must have asked for a secret, and must not have come to show what has been `typed` since.
  */
-async function isHidden({ watcher, terminal }: StepSession, start?: Frame, typed = ""): Promise<boolean> {
+async function isHidden({ watcher, terminal }: Surroundings, start?: Frame, typed = ""): Promise<boolean> {
   const mayHide = async (): Promise<boolean> => {
     const modes = await watcher.modes();
     if (!modes || modes.echo || modes.canonical) return modes?.echo === false;
@@ -130,7 +140,7 @@ function asksForSecret(frame: Frame): boolean {
   return asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%>]\s*$/.test(findQuestion(frame)?.text ?? ""));
 }
 
-async function isUnfinished(session: StepSession, line: PersonLineState, frame: Frame): Promise<boolean> {
+async function isUnfinished(session: Surroundings, line: PersonLineState, frame: Frame): Promise<boolean> {
   const { text, answer } = line;
   const isSameTurn = line.turn === session.commands.turn;
   // A single key may have been a whole answer.
