@@ -6,6 +6,7 @@ import type { EventLog } from "../log/event-log.ts";
 import type { Hold } from "../places/place.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
+import { Bell } from "../pty/bell.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
@@ -41,6 +42,8 @@ exit $code
 /** A job's process in a session of its own, which can be watched and typed on. Its output is counted in pieces. */
 export class SessionProcess implements JobProcess {
   readonly pid: number;
+  /** Where it started. */
+  readonly cwd: string;
   /** Has one chunk for each piece. */
   readonly stdout: Readable;
   readonly stderr = Readable.from([]);
@@ -52,12 +55,14 @@ export class SessionProcess implements JobProcess {
   readonly #log: EventLog;
   /** Let go once nothing runs in it: a screen is large. */
   #session: Session | undefined;
+  readonly #arrivals = new Bell();
   #lastSeq = 0;
   /** The few events that are no output. They are all that parts a piece's number from its event's. */
   readonly #otherSeqs: number[] = [];
 
   private constructor(registry: Registry, session: Session, scratch: string) {
     this.pid = session.tty.leader;
+    this.cwd = session.record.cwd;
     this.#registry = registry;
     this.#session = session;
     this.#log = session.log;
@@ -95,7 +100,7 @@ export class SessionProcess implements JobProcess {
     most = Number.POSITIVE_INFINITY,
     signal?: AbortSignal,
   ): Promise<{ pieces: string[]; total: number }> {
-    const total = this.#lastSeq - this.#otherSeqs.length;
+    const total = this.#total;
     let after = Math.max(first, total - Math.min(most, LIMITS.commandEntries));
     for (const seq of this.#otherSeqs) if (seq <= after) after++;
     const pieces: string[] = [];
@@ -111,6 +116,16 @@ export class SessionProcess implements JobProcess {
       }
     }
     return { pieces: pieces.slice(dropped), total };
+  }
+
+  /** Waits until there are more than `count` pieces, or it has exited. Says whether there are. */
+  async awaitPieces(count: number, signal?: AbortSignal): Promise<boolean> {
+    await this.#arrivals.until(() => this.#total > count || this.returnCode !== null, Number.POSITIVE_INFINITY, signal);
+    return this.#total > count;
+  }
+
+  get #total(): number {
+    return this.#lastSeq - this.#otherSeqs.length;
   }
 
   attend(wait: Promise<void>): Promise<void> {
@@ -137,6 +152,7 @@ export class SessionProcess implements JobProcess {
     for await (const entries of this.#log.read(0)) {
       for (const { type, seq } of entries) if (type !== "output" && type !== "gap") this.#otherSeqs.push(seq);
       this.#lastSeq = entries.at(-1)?.seq ?? this.#lastSeq;
+      this.#arrivals.ring();
       for (const entry of entries) if (entry.type === "output") yield entry.data;
     }
   }
@@ -148,6 +164,7 @@ export class SessionProcess implements JobProcess {
     const bySignal = code > 128 && (this.wasKilled || Boolean(await system.readText(`${scratch}/signalled`)));
     await system.removeDirectory(scratch);
     this.returnCode = bySignal ? 128 - code : code;
+    this.#arrivals.ring();
     return code;
   }
 

@@ -6,6 +6,7 @@ import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
 import type { Hold } from "../places/place.ts";
 import type { PolicyRules } from "../policy/rules.ts";
+import type { Party } from "../protocol/party.ts";
 import { Bell } from "../pty/bell.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { System } from "../runtime/system.ts";
@@ -20,6 +21,8 @@ export interface JobRequest<Process extends JobProcess = JobProcess>
   source: string;
   /** Whose it is within that API: a user, a session or a conversation. */
   owner?: string;
+  /** The same for an API whose commands belong to a user and a chat. */
+  party?: Party;
   limit?: number;
   /** More for the policy: the API's own rules, and what the caller wrote if `command` is not that. */
   policy?: { rules: PolicyRules; original: string } | "own script";
@@ -60,6 +63,7 @@ export class Job<Process extends JobProcess = JobProcess> {
   readonly id: string;
   readonly source: string;
   readonly owner: string | undefined;
+  readonly party: Party | undefined;
   readonly command: string;
   /** Resolves with any exit code. It rejects only if the command could not be started. */
   readonly ended: Promise<JobResult>;
@@ -75,6 +79,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     this.id = request.id ?? randomUUID();
     this.source = request.source;
     this.owner = request.owner;
+    this.party = request.party;
     this.command = request.command;
     if (request.signal?.aborted) this.#cancel.abort();
     const listener = request.signal && addAbortListener(request.signal, () => this.#cancel.abort());

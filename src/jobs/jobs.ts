@@ -3,8 +3,10 @@ import type { Policy } from "../policy/gate.ts";
 import { checkCommandText } from "../protocol/command-text.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { isNamed, type Party } from "../protocol/party.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import type { Size } from "../protocol/terminal.ts";
+import { Bell } from "../pty/bell.ts";
 import type { Registry } from "../sessions/registry.ts";
 import { SessionProcess } from "./in-session.ts";
 import { Job, type JobRequest, type JobResult } from "./job.ts";
@@ -30,6 +32,8 @@ export class Jobs {
   readonly #table = new Set<Job>();
   /** The kept jobs that have ended, in that order, each with the timer that forgets it. */
   readonly #expiries = new Map<Job, NodeJS.Timeout>();
+  readonly #changes = new Bell();
+  #changeCount = 0;
   #sweptAt = 0;
 
   constructor(policy: Policy, registry: Registry, log: Reporter) {
@@ -52,7 +56,7 @@ export class Jobs {
     const job = this.#add(request, ({ runtime }, command) =>
       (request.tty ? spawnOnTerminal : spawnOnPipes)(runtime, command),
     );
-    return job.ended.finally(() => this.forget(job));
+    return job.ended.finally(() => this.#forget(job));
   }
 
   /** Starts a command in a session of its own. It outlives `signal`, and stays listed for a while after its end. */
@@ -63,8 +67,9 @@ export class Jobs {
     const launch = (hold: Hold, command: ShellCommand): Promise<SessionProcess> =>
       SessionProcess.start(this.#registry, hold, { ...command, ...size }, user);
     const job = this.#add({ ...request, ...file.hooks }, launch, signal);
-    void Promise.allSettled([job.ended]).then(() => (isKept(job) ? this.#forgetLater(job) : this.forget(job)));
+    void Promise.allSettled([job.ended]).then(() => (isKept(job) ? this.#forgetLater(job) : this.#forget(job)));
     await job.waitFor("start", Number.POSITIVE_INFINITY);
+    this.#noteChange();
     if (Date.now() - this.#sweptAt >= SWEEP_LOG_FILES_MS) {
       this.#sweptAt = Date.now();
       removeOldLogFiles(logFiles, this.list(request.source)).catch(warn);
@@ -79,18 +84,21 @@ export class Jobs {
     return [...this.#table].filter((job) => job.source === source && (owner === undefined || job.owner === owner));
   }
 
-  listKept(source: string, owner?: string): KeptJob[] {
-    return this.list(source, owner).filter(isKept);
+  listKept(source: string, named: Partial<Party>): KeptJob[] {
+    return this.list(source).filter((job): job is KeptJob => isKept(job) && !!job.party && isNamed(job.party, named));
+  }
+
+  /** That list now, and again whenever some kept job has started, ended or been forgotten. */
+  async *followKept(source: string, named: Partial<Party>, signal: AbortSignal): AsyncGenerator<KeptJob[]> {
+    for (;;) {
+      const seen = this.#changeCount;
+      yield this.listKept(source, named);
+      await this.#changes.until(() => this.#changeCount !== seen, Number.POSITIVE_INFINITY, signal);
+    }
   }
 
   async kill(source: string, owner?: string): Promise<void> {
     await Promise.allSettled(this.list(source, owner).map((job) => job.kill()));
-  }
-
-  forget(job: Job): void {
-    clearTimeout(this.#expiries.get(job));
-    this.#expiries.delete(job);
-    this.#table.delete(job);
   }
 
   /** A kept job counts after its end too, since its caller may yet come for the result. */
@@ -121,11 +129,23 @@ export class Jobs {
     return job;
   }
 
+  #forget(job: Job): void {
+    clearTimeout(this.#expiries.get(job));
+    this.#expiries.delete(job);
+    this.#table.delete(job);
+    if (isKept(job)) this.#noteChange();
+  }
+
+  #noteChange(): void {
+    this.#changeCount++;
+    this.#changes.ring();
+  }
+
   #forgetLater(job: Job): void {
-    if (!this.#table.has(job)) return;
-    this.#expiries.set(job, setTimeout(() => this.forget(job), LIMITS.endedCommandMs).unref());
+    this.#noteChange();
+    this.#expiries.set(job, setTimeout(() => this.#forget(job), LIMITS.endedCommandMs).unref());
     const [oldest] = this.#expiries.keys();
-    if (oldest && this.#expiries.size > LIMITS.endedCommands) this.forget(oldest);
+    if (oldest && this.#expiries.size > LIMITS.endedCommands) this.#forget(oldest);
   }
 }
 

@@ -156,6 +156,11 @@ export const LIMITS = {
   /** How many of its ended commands are known, and for how long. */
   endedCommands: 1000,
   endedCommandMs: 300_000,
+  /** How long a terminal of Open Terminal waits for its client to come back, and how much output that then gets. */
+  detachedPaneMs: 300_000,
+  paneReplayBytes: 1 * MIB,
+  /** A connected client that is further behind skips ahead. */
+  paneLagBytes: 16 * MIB,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,
   /** What a caller names its users by: `X-User-Id`, an id or email of `/execute`, a session id of `tagent/services`. */

@@ -28,6 +28,9 @@ const ALIASES = table({
   arrowup: "up", arrowdown: "down", arrowleft: "left", arrowright: "right",
 });
 const CONTROL_OF_SYMBOL = table({ " ": "\x00", "2": "\x00", "6": "\x1e", "/": "\x1f", "-": "\x1f", "?": "\x7f" });
+/** A named key's sequence or a control character. Line ends are text, and so is a tab, unless it ends the input. */
+const RAW_KEY = /\x1b(?:\[[\d;]*[A-Z~]|O[A-DFHP-S])|[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\t(?=\t{0,2}$)/g;
+const KEY_RUN = new RegExp(`((?:${RAW_KEY.source})+)`);
 
 /** The bytes that an xterm sends for a key such as `Down`, `Ctrl+C`, `M-x` or `q`. */
 export function encodeKey(name: string, modes: Pick<InputModes, "applicationCursor">): string {
@@ -36,6 +39,21 @@ export function encodeKey(name: string, modes: Pick<InputModes, "applicationCurs
   if (bytes !== undefined) return bytes;
   const hint = "Keys are like Enter, Escape, Tab, Down, PageUp, F5, Ctrl+C, Alt+x or one character; `send` types text.";
   throw new TagentError("unknown_key", `Unknown key: ${name}`, hint);
+}
+
+/** Raw input as the text to type and the keys to press, in order. A line end at the end of a text is its Enter. */
+export function splitKeys(input: string): ({ text: string; enter: boolean } | { keys: string[] })[] {
+  const names = new Map<string, string>();
+  for (const key of [...CURSOR_KEYS.keys(), ...FIRST_FUNCTION_KEYS.keys(), ...NUMBERED_KEYS.keys(), "tab"]) {
+    for (const name of ["", "Shift+", "Alt+", "Ctrl+"].map((modifier) => modifier + key)) {
+      for (const applicationCursor of [false, true]) names.set(encodeKey(name, { applicationCursor }), name);
+    }
+  }
+  return input.split(KEY_RUN).flatMap<ReturnType<typeof splitKeys>[number]>((part, index) => {
+    if (index % 2 === 1) return { keys: (part.match(RAW_KEY) ?? []).flatMap((key) => names.get(key) ?? [...key]) };
+    const text = part.replace(/\r\n$|[\r\n]$/, "");
+    return part === "" ? [] : { text, enter: text !== part };
+  });
 }
 
 /** Press and release of the left button at a cell, counted from 0. */

@@ -37,8 +37,6 @@ const RECOVERY_WAIT_MS = 4000;
 export interface SessionOptions extends CallOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
-  /** The user for whom an API keeps it. Such a session is stopped when its program exits. */
-  owner?: string;
   /** Whose `max_sessions_per_user` it counts toward. */
   user?: string;
   /** False returns as soon as the program has been started. */
@@ -67,9 +65,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #sessions = new Map<string, LiveSession>();
   /** Sessions that are starting or stopping, with the names that they hold. */
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
-  /** The owners of the sessions that have one, from the moment at which each begins to start. */
-  readonly #owners = new Map<string, string>();
-  /** The same for their `user`. */
+  /** The `user` of each session that has one, from the moment at which it begins to start. */
   readonly #users = new Map<string, string>();
   readonly #recovery: Recovery;
   readonly #survival: Survival | undefined;
@@ -167,14 +163,6 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     attempt(() => this.store.save("terminal", record));
   }
 
-  ownerOf(id: string): string | undefined {
-    return this.#owners.get(id);
-  }
-
-  countOwnedBy(owner: string): number {
-    return [...this.#owners.values()].filter((other) => other === owner).length;
-  }
-
   /** A live session, or a stopped one that is still within retention. */
   findStored(idOrName: string): StoredSession | undefined {
     return this.find(idOrName) ?? this.store.find(idOrName);
@@ -187,14 +175,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   async start(request: Input<"pty/start">, options: SessionOptions = {}): Promise<Session> {
     this.#admit(request.name, options.user);
     const id = this.#newId();
-    if (options.owner !== undefined) this.#owners.set(id, options.owner);
     if (options.user !== undefined) this.#users.set(id, options.user);
     const session = await this.#track(id, request.name, this.#open(id, request, options)).catch((error: unknown) => {
-      this.#owners.delete(id);
       this.#users.delete(id);
       throw error;
     });
-    if (options.owner !== undefined) this.#stopAtExit(session).catch(() => {});
     if (options.awaitReady !== false) await awaitReady(session);
     if (options.signal?.aborted) await this.stop(session);
     options.signal?.throwIfAborted();
@@ -207,7 +192,6 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
-    this.#owners.delete(session.id);
     this.#users.delete(session.id);
     this.forwards.close(session.id);
     entry?.endIdleWatch?.();
@@ -354,11 +338,6 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       clearTimeout(this.#afterStopsTimer);
       this.#afterStopsTimer = setTimeout(() => this.afterStops?.(), AFTER_STOPS_MS).unref();
     }
-  }
-
-  async #stopAtExit(session: Session): Promise<void> {
-    await session.terminal.bell.until(() => session.terminal.exitCode !== undefined, Number.POSITIVE_INFINITY);
-    await this.stop(session);
   }
 
   async #sweep(): Promise<void> {

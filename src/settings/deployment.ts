@@ -13,6 +13,7 @@ export interface ServeFlags {
   port?: number;
   apiKey?: string;
   config?: string;
+  isolated?: boolean;
   cwd?: string;
   corsAllowedOrigins?: string;
   runtime?: RuntimeKind;

@@ -7,7 +7,7 @@ import { FORMS, type Form, readSetting } from "./settings.ts";
 const MACHINE_FILE = "/etc/open-terminal/config.toml";
 const WEEK_SECONDS = 604_800;
 /** Open Terminal has these, and they have no effect here. */
-const IDLE_KEYS = ["enable_notebooks", "log_flush_interval", "log_flush_buffer"];
+const IDLE_KEY = /^(enable_(notebooks|browser|desktop)|(log_flush|browser|desktop|uvicorn)_\w+)$/;
 
 export interface OpenTerminalSettings {
   host: string | undefined;
@@ -38,6 +38,7 @@ export interface OpenTerminalSettings {
 interface Flags {
   apiKey?: string;
   config?: string;
+  isolated?: boolean;
   corsAllowedOrigins?: string;
 }
 
@@ -64,8 +65,11 @@ export async function loadOpenTerminal(
   const home = env.HOME || homedir();
   const named = flags.config !== undefined && !/\.json$/i.test(flags.config) ? resolve(cwd, flags.config) : undefined;
   const usersFile = join(env.XDG_CONFIG_HOME || join(home, ".config"), "open-terminal/config.toml");
-  const files = [named ? await namedFile(named) : await foundFile(usersFile, warnings)];
-  files.push(await foundFile(MACHINE_FILE, warnings));
+  const variable = { name: "OPEN_TERMINAL_ISOLATED", raw: env.OPEN_TERMINAL_ISOLATED };
+  const isIsolated = flags.isolated ?? readSetting([variable], FORMS.toggle);
+  const files = named ? [await namedFile(named)] : [];
+  if (!named && !isIsolated) files.push(await foundFile(usersFile, warnings));
+  if (!isIsolated) files.push(await foundFile(MACHINE_FILE, warnings));
   const settings = combine(flags, env, files);
   const logs = settings.logDirectory || join(env.XDG_STATE_HOME || join(home, ".local/state"), "open-terminal/logs");
   return {
@@ -82,7 +86,7 @@ export function defaultOpenTerminal(stateDirectory: string): OpenTerminalSetting
 }
 
 function combine(flags: Flags, env: NodeJS.ProcessEnv, files: readonly ConfigFile[]): OpenTerminalSettings {
-  const known = new Set(IDLE_KEYS);
+  const known = new Set<string>();
   const sources = (key: string, variable: string | null = key): { name: string; raw: unknown }[] => {
     known.add(key);
     const name = `OPEN_TERMINAL_${variable?.toUpperCase()}`;
@@ -122,7 +126,7 @@ function combine(flags: Flags, env: NodeJS.ProcessEnv, files: readonly ConfigFil
     sessionDirectoryMs: (read("session_cwd_ttl", amount) ?? WEEK_SECONDS) * 1000,
   };
   const warnings = files.flatMap(({ path, table }) =>
-    Object.keys(table).flatMap((key) => (known.has(key) ? [] : `${path}: there is no setting ${JSON.stringify(key)}`)),
+    Object.keys(table).flatMap((key) => (known.has(key) || IDLE_KEY.test(key) ? [] : `${path}: there is no setting ${JSON.stringify(key)}`)),
   );
   return { ...settings, warnings };
 }

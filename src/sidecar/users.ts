@@ -7,6 +7,7 @@ import type { Hold } from "../places/place.ts";
 import type { Pool } from "../places/pool.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { Party } from "../protocol/party.ts";
 import { GUESSED_NAMES, HOMES } from "../runtime/account/homes.ts";
 import { isConfined } from "../runtime/kinds.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -16,8 +17,11 @@ import type { Services } from "./services.ts";
 const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`);
 
 export interface Visitor {
-  user: string;
-  /** The same, but only where users are kept apart, and so have limits of their own. */
+  /** What it starts belongs to this user and chat. */
+  party: Party;
+  /** It reaches only what belongs to the user and the chat that it names. Older clients name them on few routes. */
+  named: Partial<Party>;
+  /** Its user, but only where users are kept apart, and so have limits of their own. */
   limitedUser: string | undefined;
   /** Makes the user's account or container if need be. */
   enter(): Promise<UserPlace>;
@@ -70,11 +74,23 @@ export class Users {
     return this.#pool.confined || this.hasAccounts;
   }
 
-  /** `session` names a chat, which has a directory of its own. */
-  visitor(user: string, session: string | undefined, reply: FastifyReply): Visitor {
-    const key = session && createHash("sha256").update(`${user}\n${session}`).digest("base64");
+  /** Where users are not kept apart, all have one place. Each chat has a directory of its own there. */
+  visitor(named: Partial<Party>, reply: FastifyReply): Visitor {
+    const { user = "", chat = "" } = named;
     const limitedUser = this.areApart ? user : undefined;
-    return { user, limitedUser, enter: async () => this.#describe(await this.#hold(user, reply), key) };
+    const tenant = limitedUser ?? "";
+    const key = chat && createHash("sha256").update(`${tenant}\n${chat}`).digest("base64");
+    return {
+      party: { user, chat },
+      named: this.narrow(named),
+      limitedUser,
+      enter: async () => this.#describe(await this.#hold(tenant, reply), key),
+    };
+  }
+
+  /** Where users are kept apart, a caller who names none does not stand for all of them. */
+  narrow({ user, chat }: Partial<Party>): Partial<Party> {
+    return { user: user ?? (this.areApart ? "" : undefined), chat };
   }
 
   /** The user's place, until the reply is over. */

@@ -305,6 +305,55 @@ describe("Open Terminal", () => {
     expect(await api.call(`GET /proxy/${port}/`)).toEqual(refused(504, `Timeout connecting to localhost:${port}`));
   });
 
+  test("a terminal waits only so long for a client that can resume", async () => {
+    const { api } = await serve();
+    const path = `/api/terminals/${(await api.ok("POST /api/terminals")).id}`;
+    const connect = async () => {
+      const pane = await api.join(path, { flow_control: true });
+      await eventually(() => expect(pane.messages()).not.toEqual([]));
+      return pane;
+    };
+    const [one, other] = [await connect(), await connect()];
+    lower({ detachedPaneMs: 1 });
+    one.socket.close();
+    await one.closed;
+    other.type("echo $((6*7))\r");
+    await other.shows("42");
+    other.socket.close();
+    await eventually(async () => expect((await api.call(`GET ${path}`))[0]).toBe(404));
+  });
+
+  test.each([
+    ["is too far behind", { paneLagBytes: 2 * MIB }, {}],
+    ["is behind the log", {}, { TAGENT_LOG_SIZE: "1M" }],
+  ])("a terminal's client that %s is told what it missed", async (_name, limits, env) => {
+    lower(limits);
+    const { api } = await serve(env);
+    const pane = await api.join(`/api/terminals/${(await api.ok("POST /api/terminals")).id}`, { flow_control: true });
+    await api.ok("POST /api/terminals/user/input", { input: "seq 600000; echo END$?\n" });
+    const acknowledge = () => pane.send({ type: "ack", cursor: pane.messages("output").at(-1).end });
+    pane.socket.on("message", acknowledge);
+    acknowledge();
+    await pane.shows("599999\r\n600000\r\nEND0");
+    const pieces = pane.messages("output");
+    const hasJumped = pieces.map(({ start }, index) => start > (pieces[index - 1]?.end ?? 0));
+    expect([pieces.map(({ truncated }) => truncated), hasJumped.includes(true)]).toEqual([hasJumped, true]);
+  });
+
+  test("a search, a comparison and the list of skills each stop at their limit", async () => {
+    lower({ rankedEntries: 1, comparisonMs: 1, skills: 1 });
+    const { api, user } = await serve();
+    const [original, revised] = ["a", "b"].map((name) =>
+      user.writeFile(`.agents/skills/${name}/SKILL.md`, "---\ndescription: d\n---"),
+    );
+    for (const route of ["search", "matches"]) {
+      const reply = await api.ok(`GET /files/${route}?path=.agents&query=skill`);
+      expect(reply).toMatchObject({ results: [{ name: "skills" }], truncated: true });
+    }
+    expect((await api.call("POST /files/compare", { original, revised }))[0]).toBe(408);
+    expect(await api.call("GET /skills")).toEqual(refused(413, expect.stringContaining("number of skills")));
+  });
+
   test("a terminal ends when its socket stops answering", async () => {
     const { api } = await serve();
     const { id } = await api.ok("POST /api/terminals", {});

@@ -25,13 +25,18 @@ export interface Subject {
   claims?: boolean;
 }
 
+/** A user of Open Terminal, with their place, terminals and commands. */
+export function userSubject(user = ""): Subject {
+  return { keys: [KEYS.place("open-terminal", user)], claims: true };
+}
+
 /** Whether the reply lists sessions, and so needs every replica's. */
 export function listsSessions({ routeOptions: { url } }: FastifyRequest): boolean {
   return url === "/v1/pty/list" || url === PAGE_ROUTES.sessions;
 }
 
 /** Undefined if any replica can answer. Listen streams are among those, since Redis has their messages. */
-export function subjectOf({ routeOptions, params, query, body, headers }: FastifyRequest): Subject | undefined {
+export function subjectOf({ routeOptions, params, query, body, headers, ws }: FastifyRequest): Subject | undefined {
   const { url = "", config } = routeOptions;
   const text = (source: unknown, field: string): string | undefined => {
     const value = (source as Record<string, unknown> | null | undefined)?.[field];
@@ -53,10 +58,13 @@ export function subjectOf({ routeOptions, params, query, body, headers }: Fastif
     const id = text(params, "sessionId") ?? text(body, "sessionId");
     if (id !== undefined) return { keys: [KEYS.execute(id)] };
   }
-  if (config.keyInFirstFrame) return { keys: [KEYS.terminal(text(params, "id") ?? "")] };
-  if (config.keepsUsersApart || url.startsWith("/proxy/")) {
-    return { keys: [KEYS.place("open-terminal", text(headers, "x-user-id") ?? "")], claims: true };
+  if (url === "/api/terminals/:id" && config.keyInFirstFrame)
+    return { keys: [KEYS.terminal(text(params, "id") ?? "")] };
+  // A socket has not shown its key yet, so it may not make a home.
+  if (ws && config.keyInFirstFrame) {
+    return { ...userSubject(text(headers, "x-user-id") ?? text(query, "user_id")), claims: false };
   }
+  if (config.keepsUsersApart || url.startsWith("/proxy/")) return userSubject(text(headers, "x-user-id"));
   const [pool] = [...POOLS_OF_ONE].find(([, routes]) => routes.test(url)) ?? [];
   return pool === undefined ? undefined : { keys: [KEYS.pool(pool)], claims: true };
 }

@@ -127,7 +127,7 @@ describe("a server", () => {
     onTestFinished(close);
     expect(client.getServerVersion().name).toBe("Open Terminal");
     const { tools } = await client.listTools();
-    expect(tools).toHaveLength(14);
+    expect(tools).toHaveLength(16);
     expect(JSON.stringify(tools)).not.toContain("$ref");
 
     await call("write_file", { path: "a b.txt", content: "one\n" });

@@ -18,7 +18,8 @@ const DEFAULT_PROMPT = `You have a computer: {{os}} {{kernel}} ({{arch}}), host 
 with the shell {{shell}}. Python: {{python_version}}. Your home directory is {{home}}.
 
 Use the tools to run commands and to read, search and change files, rather than guessing or asking the user to. \
-Give run_command a \`wait\` to get its result in one call. When the user should see a file, use display_file.`;
+Give run_command a \`wait\` to get its result in one call. \
+Before you finish, show the user each file that you made for them with display_file: a link in your reply would not work.`;
 
 export function discovery(jobs: Jobs, { hasSystemPrompt, systemPrompt, info }: OpenTerminalSettings): Route[] {
   const system = route({

@@ -35,6 +35,6 @@ export function sendRefusal(error: unknown, reply: FastifyReply): FastifyReply {
 function toRefusal(error: unknown, reply: FastifyReply): Refusal {
   const { code, status, message, hint } = requestError(error, reply);
   if (code === "unauthorized") return new Refusal(status, message);
-  const key = reply.request.url.startsWith("/api/terminals") ? "error" : "detail";
+  const key = /^\/api\/terminals(?!\/user\/)/.test(reply.request.url) ? "error" : "detail";
   return new Refusal(status, `${message}. ${hint}`, key);
 }

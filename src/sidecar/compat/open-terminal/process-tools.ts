@@ -1,27 +1,44 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { Jobs, KeptJob } from "../../../jobs/jobs.ts";
 import { logFilePath } from "../../../jobs/log-file.ts";
 import { share } from "../../../places/place.ts";
+import type { Party } from "../../../protocol/party.ts";
 import type { OpenTerminalSettings } from "../../../settings/open-terminal.ts";
-import type { UserPlace, Visitor } from "../../users.ts";
+import { userSubject } from "../../replicas/homes.ts";
+import type { Services } from "../../services.ts";
+import type { UserPlace, Users, Visitor } from "../../users.ts";
 import { Refusal } from "./errors.ts";
 import { unescapePython } from "./escapes.ts";
 import { components } from "./openapi.ts";
-import { type Route, route } from "./route.ts";
+import { type Route, route, userOfSocket } from "./route.ts";
+import { CLOSE, type Peer } from "./sockets.ts";
 import { TERMINAL_SIZE } from "./terminal-socket.ts";
+import { validateAsFastApi } from "./validation.ts";
 
 const SOURCE = "run_command";
 const MAX_WAIT_SECONDS = 300;
+const MAX_STREAMED_ENTRIES = 1000;
 const params = { process_id: "The `id` that run_command returned." };
 
+interface Summary {
+  id: string;
+  command: string;
+  cwd: string;
+  status: "running" | "killed" | "done";
+  exit_code: number | null;
+  log_path: string;
+}
+
 const word = z.string().refine((text) => !text.includes("\0"), "Input should have no NUL character");
-const wait = z
-  .number()
-  .min(0)
-  .max(MAX_WAIT_SECONDS)
-  .optional()
-  .describe("Seconds to wait for the command to end. It returns as soon as it does, and is never killed for time.");
+export const waitSeconds = z.number().min(0).max(MAX_WAIT_SECONDS).optional();
+const wait = waitSeconds.describe(
+  "Seconds to wait for the command to end. It returns as soon as it does, and is never killed for time.",
+);
+const offset = z.int().min(0).default(0).describe("Skip this many output entries.");
 const tail = z.int().min(1).optional().describe("Return only the last this many output entries.");
+
+const streamQuery = z.object({ offset, tail: z.int().min(1).max(MAX_STREAMED_ENTRIES).default(MAX_STREAMED_ENTRIES) });
 
 const execRequest = z
   .object({
@@ -59,7 +76,7 @@ export function runCommand(jobs: Jobs, settings: OpenTerminalSettings, machine: 
       const job = await jobs
         .start({
           source: SOURCE,
-          owner: visitor.user,
+          party: visitor.party,
           user: visitor.limitedUser,
           command: body.command,
           env: { TERM: settings.term, ...body.env },
@@ -81,11 +98,40 @@ export function runCommand(jobs: Jobs, settings: OpenTerminalSettings, machine: 
   });
 }
 
-export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Route[] {
-  const find = ({ user }: Visitor, id: string | undefined): KeptJob => {
-    const job = jobs.listKept(SOURCE, user).find((candidate) => candidate.id === id);
+export function processTools({ jobs, cluster }: Services, users: Users, settings: OpenTerminalSettings): Route[] {
+  const lookUp = (named: Partial<Party>, id: string | undefined): KeptJob | undefined =>
+    jobs.listKept(SOURCE, named).find((candidate) => candidate.id === id);
+  const find = ({ named }: Visitor, id: string | undefined): KeptJob => {
+    const job = lookUp(named, id);
     if (!job) throw new Refusal(404, "Process not found");
     return job;
+  };
+  const namedBy = ({ request, chat }: Peer): Partial<Party> =>
+    users.narrow({ user: userOfSocket(request, users), chat });
+  const streamList = async (peer: Peer): Promise<void> => {
+    const named = namedBy(peer);
+    // The user had no replica when the socket came, and has been given another since. Open WebUI then polls.
+    const home = (await cluster?.replicas?.find(userSubject(named.user))) ?? "here";
+    if (home !== "here") return peer.close(CLOSE.elsewhere);
+    let told: object[] | undefined;
+    for await (const kept of jobs.followKept(SOURCE, named, peer.gone)) {
+      const summaries = kept.map((job) => summarize(job, settings));
+      if (!isDeepStrictEqual(summaries, told)) await peer.send(summaries);
+      told = summaries;
+    }
+  };
+  const streamOutput = async (peer: Peer): Promise<void> => {
+    const job = lookUp(namedBy(peer), (peer.request.params as { process_id: string }).process_id);
+    if (!job) return peer.close(CLOSE.notFound, "Process not found");
+    let { offset, tail } = validateAsFastApi(streamQuery, peer.request.query, "query");
+    for (;;) {
+      const reply = await report(job, { wait: 0, offset, tail }, settings, peer.gone);
+      await peer.send(reply);
+      if (reply.status !== "running") return peer.close(CLOSE.ended);
+      offset = reply.next_offset;
+      if (!(await job.process.awaitPieces(offset, peer.gone)))
+        await job.waitFor("end", Number.POSITIVE_INFINITY, peer.gone);
+    }
   };
   const list = route({
     method: "GET",
@@ -93,9 +139,11 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Route[
     tool: {
       id: "list_processes",
       summary: "List commands",
-      description: "List the commands that are running or ended in the last five minutes, with their ids and status.",
+      description:
+        "List this chat's commands that are running or ended in the last five minutes, with their ids and status.",
     },
-    run: async ({ visitor }) => jobs.listKept(SOURCE, visitor.user).map((job) => summarize(job, settings)),
+    run: async ({ visitor }) => jobs.listKept(SOURCE, visitor.named).map((job) => summarize(job, settings)),
+    socket: { serve: streamList },
   });
   const status = route({
     method: "GET",
@@ -106,9 +154,10 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Route[
       description: "Get a command's status, exit code and output. Pass the last `next_offset` to get only what is new.",
       params,
     },
-    query: z.object({ wait, offset: z.int().min(0).default(0).describe("Skip this many output entries."), tail }),
+    query: z.object({ wait, offset, tail }),
     run: async ({ query, params, visitor, signal }) =>
       report(find(visitor, params.process_id), query, settings, signal),
+    socket: { check: ({ query }) => void validateAsFastApi(streamQuery, query, "query"), serve: streamOutput },
   });
   const input = route({
     method: "POST",
@@ -138,18 +187,17 @@ export function processTools(jobs: Jobs, settings: OpenTerminalSettings): Route[
     },
     query: z.object({ force: z.boolean().default(false).describe("Send SIGKILL at once.") }),
     run: async ({ query, params, visitor }) => {
-      const job = find(visitor, params.process_id);
-      await job.kill(!query.force);
-      jobs.forget(job);
+      await find(visitor, params.process_id).kill(!query.force);
       return { status: "killed" };
     },
   });
   return [list, status, input, kill];
 }
 
-function summarize({ id, command, isOver, process }: KeptJob, settings: OpenTerminalSettings): object {
+function summarize({ id, command, isOver, process }: KeptJob, settings: OpenTerminalSettings): Summary {
   const status = !isOver ? "running" : process.wasKilled ? "killed" : "done";
-  return { id, command, status, exit_code: isOver ? process.returnCode : null, log_path: logFilePath(settings, id) };
+  const exit_code = isOver ? process.returnCode : null;
+  return { id, command, cwd: process.cwd, status, exit_code, log_path: logFilePath(settings, id) };
 }
 
 async function report(
@@ -157,7 +205,7 @@ async function report(
   { wait, offset = 0, tail }: { wait?: number; offset?: number; tail?: number },
   settings: OpenTerminalSettings,
   signal: AbortSignal,
-): Promise<object> {
+): Promise<Summary & { output: object[]; truncated: boolean; next_offset: number }> {
   await job.process.attend(job.waitFor("end", wait === undefined ? settings.waitMs : wait * 1000, signal));
   // Taken before the output, so that `done` never comes with some of that missing.
   const summary = summarize(job, settings);

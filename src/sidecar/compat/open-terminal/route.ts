@@ -4,6 +4,7 @@ import { LIMITS } from "../../../protocol/limits.ts";
 import { callerGone } from "../../http.ts";
 import type { Users, Visitor } from "../../users.ts";
 import { type Failures, Refusal, reword } from "./errors.ts";
+import type { Peer } from "./sockets.ts";
 import { validateAsFastApi } from "./validation.ts";
 
 interface RouteArguments<Query, Body> {
@@ -33,6 +34,8 @@ export interface Route<Query extends z.ZodObject = z.ZodObject, Body extends z.Z
   body?: Body;
   failures?: Failures;
   run(call: RouteArguments<z.output<Query>, z.output<Body>>): Promise<unknown>;
+  /** The path is a WebSocket too, whose key comes in its first frame. `check` can refuse the upgrade. */
+  socket?: { check?(request: FastifyRequest): void; serve(peer: Peer): Promise<void> };
 }
 
 /** Declares a route once: its validation, its handler's types and its description all come from this. */
@@ -56,14 +59,19 @@ export function handlerOf({ query, body, failures, run }: Route, users: Users): 
   };
 }
 
-/** Where users are not told apart, or the request names none, the user is "" and stands for everyone. */
 export function visitorOf({ headers }: FastifyRequest, reply: FastifyReply, users: Users): Visitor {
-  const user = users.areApart ? String(headers["x-user-id"] ?? "") : "";
+  const named = { user: headers["x-user-id"]?.toString(), chat: headers["x-session-id"]?.toString() };
+  const { user = "" } = named;
   if (user.length > LIMITS.userIdLength) {
     throw new Refusal(400, `X-User-Id may have at most ${LIMITS.userIdLength} characters`);
   }
   if (user === "" && users.hasAccounts) {
     throw new Refusal(403, "This server has several users, so a request needs an X-User-Id header");
   }
-  return users.visitor(user, headers["x-session-id"]?.toString(), reply);
+  return users.visitor(named, reply);
+}
+
+/** On an upgrade, older versions of Open WebUI name the user only in the query. */
+export function userOfSocket({ headers, query }: FastifyRequest, users: Users): string | undefined {
+  return (headers["x-user-id"] ?? (users.areApart ? (query as { user_id?: string }).user_id : undefined))?.toString();
 }

@@ -1,4 +1,5 @@
-import type { FastifyInstance, FastifyRequest, HTTPMethods } from "fastify";
+import type { FastifyInstance, FastifyRequest, HTTPMethods, RouteOptions } from "fastify";
+import { Panes } from "../../../sessions/panes/panes.ts";
 import { defaultOpenTerminal } from "../../../settings/open-terminal.ts";
 import type { Services } from "../../services.ts";
 import { Users } from "../../users.ts";
@@ -10,10 +11,12 @@ import { fileTools } from "./file-tools.ts";
 import { describeTools } from "./openapi.ts";
 import { listPorts, proxyRoutes } from "./ports.ts";
 import { processTools, runCommand } from "./process-tools.ts";
-import { type Handler, handlerOf } from "./route.ts";
+import { type Handler, handlerOf, type Route } from "./route.ts";
 import { searchTools } from "./search-tools.ts";
 import { skillRoutes } from "./skills.ts";
-import { addSocketRoute, terminalRoutes } from "./terminals.ts";
+import { serveSocket } from "./sockets.ts";
+import { terminalTools } from "./terminal-tools.ts";
+import { terminalRoutes } from "./terminals.ts";
 import { NOT_JSON } from "./validation.ts";
 
 declare module "fastify" {
@@ -55,6 +58,7 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   const users = await Users.open(services, settings);
   const provider = await services.places.provider(services.places.defaultKind);
   const execute = runCommand(services.jobs, settings, `Commands run ${provider.describe()}, under /bin/sh.`);
+  const panes = new Panes(services.registry);
   const routes = [
     ...discovery(services.jobs, settings),
     ...fileTools(settings),
@@ -62,9 +66,11 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
     ...filePane(settings),
     ...skillRoutes,
     execute,
-    ...processTools(services.jobs, settings),
+    ...processTools(services, users, settings),
     listPorts(services.registry),
-    ...(settings.hasTerminals ? terminalRoutes(services, settings) : []),
+    ...(settings.hasTerminals
+      ? [...terminalRoutes(services, panes, users, settings), ...terminalTools(services, panes)]
+      : []),
   ];
 
   const answerTheRest = watchRoutes(app);
@@ -78,16 +84,29 @@ export async function openTerminalRoutes(app: FastifyInstance, services: Service
   for (const route of routes) {
     const handler = handlerOf(route, users);
     const shared: Handler = (request, reply) => (sharer.takes(request) ? sharer.answer : handler)(request, reply);
-    const { method, url } = route;
-    app.route({ method, url, config: { keepsUsersApart: true }, handler: route === execute ? shared : handler });
+    const { method, url, socket } = route;
+    app.route({
+      method,
+      url,
+      config: { keepsUsersApart: true },
+      handler: route === execute ? shared : handler,
+      ...(socket && socketOptions(socket, services)),
+    });
   }
-  if (settings.hasTerminals) addSocketRoute(app, services, users);
   void app.register(async (scope) => proxyRoutes(scope, services.registry, users));
   const features = { terminal: settings.hasTerminals, notebooks: false, system: settings.hasSystemPrompt };
   app.get("/health", KEYLESS, async () => ({ status: "ok" }));
   app.get("/api/config", KEYLESS, async () => ({ features }));
   app.get("/openapi.json", KEYLESS, async () => describeTools(routes));
   answerTheRest();
+}
+
+function socketOptions({ check, serve }: NonNullable<Route["socket"]>, { access }: Services): Partial<RouteOptions> {
+  return {
+    config: { keepsUsersApart: true, open: true, keyInFirstFrame: true },
+    preHandler: async (request) => void (request.ws && check?.(request)),
+    wsHandler: (socket, request) => serveSocket(socket, request, access, serve),
+  };
 }
 
 /** Notes the routes from here on. The function returned answers all else under `ROOTS` as FastAPI would. */

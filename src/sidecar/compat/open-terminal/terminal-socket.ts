@@ -1,95 +1,95 @@
-import { on } from "node:events";
-import type { WebSocket } from "@fastify/websocket";
-import { parseObject } from "../../../protocol/attempt.ts";
 import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Session } from "../../../sessions/session.ts";
-import type { Services } from "../../services.ts";
-import { awaitGreeting, whenGone } from "../../socket-deadlines.ts";
+import type { Pane } from "../../../sessions/panes/pane.ts";
+import { PaneClient } from "../../../sessions/panes/pane-client.ts";
+import { CLOSE, type Peer, parseFrame } from "./sockets.ts";
 
 export const TERMINAL_SIZE = { rows: 24, cols: 80 };
-const CLOSE = { ended: 1000, unauthorized: 4001, notFound: 4004 };
-/** The socket pauses while this many frames wait. */
-const QUEUED_FRAMES = 16;
-/** What follows the escape in a terminal's answer to a query. The session's own emulator has given it already. */
-const REPORT = /^\[(\??\d+;\d+R|[?>][\d;]*c|0n|\??[\d;]+\$y)$/;
+const MAX_CHAT_ID_LENGTH = 128;
 
-type SocketFrame = [data: Buffer, isBinary: boolean];
-type JsonFrame = Record<string, unknown>;
-
-/** Joins a socket to its terminal once its first frame has the key, and ends the terminal when it closes. */
-export async function serveSocket(
-  socket: WebSocket,
-  find: () => Session | undefined,
-  { access, registry }: Services,
-): Promise<void> {
-  const gone = whenGone(socket);
-  const frames = on(socket, "message", {
-    close: ["close"],
-    highWaterMark: QUEUED_FRAMES,
-  }) as AsyncIterableIterator<SocketFrame>;
-  const refuse = (code: number, reason: string): void => {
-    void frames.return?.();
-    socket.resume();
-    socket.close(code, reason);
-  };
-  const first = await awaitGreeting(frames, () => refuse(CLOSE.unauthorized, "Auth timeout or invalid payload"));
-  const hello = first.done ? undefined : parse(first.value);
-  if (!hello) return refuse(CLOSE.unauthorized, "Auth timeout or invalid payload");
-  const hasKey = access.rules.noAuth || (typeof hello.token === "string" && access.isKey(hello.token));
-  if (hello.type !== "auth" || !hasKey) return refuse(CLOSE.unauthorized, "Invalid API key");
-  const session = find();
-  if (!session) return refuse(CLOSE.notFound, "Session has ended");
-
-  sendOutput(session, socket, gone).then(
-    () => socket.close(CLOSE.ended),
-    () => socket.terminate(),
+/** An older client prints any text frame, so it gets only those that it has asked for. */
+export async function servePane(pane: Pane, peer: Peer): Promise<void> {
+  const { resume, cursor = 0, flow_control, process_info } = peer.hello;
+  const resumes = resume === true;
+  if (resumes && !(isOffset(cursor) && cursor <= pane.output.length)) {
+    return peer.close(CLOSE.invalid, "Invalid output cursor");
+  }
+  const acknowledges = resumes && flow_control === true;
+  const client = new PaneClient(pane, resumes ? { cursor: Number(cursor), acknowledges } : undefined);
+  if (acknowledges) void peer.send({ type: "flow_control" });
+  sendOutput(client, peer, resumes).then(
+    () => peer.close(CLOSE.ended),
+    () => peer.close(CLOSE.failed),
   );
+  // A tab's title is not worth the terminal.
+  if (process_info === true) sendPrograms(client, peer).catch(() => {});
   try {
-    for await (const frame of frames) if (session.terminal.exitCode === undefined) await take(frame, session, socket);
+    for await (const frame of peer.frames) {
+      const message = parseFrame(frame);
+      if (message) await act(message, client, peer);
+      else if (frame[1] && pane.session.terminal.exitCode === undefined) await type(frame[0], client, peer);
+    }
   } finally {
-    await registry.stop(session);
+    client.leave();
   }
 }
 
-/** Pulls from the log as fast as the client takes it, so a slow one holds up nothing else. */
-async function sendOutput(session: Session, socket: WebSocket, signal: AbortSignal): Promise<void> {
-  for await (const entries of session.log.read(0, undefined, signal)) {
-    const output = Buffer.concat(entries.flatMap((entry) => (entry.type === "output" ? [entry.data] : [])));
-    if (output.length > 0) await send(socket, output);
+async function sendOutput(client: PaneClient, { send, gone }: Peer, resumes: boolean): Promise<void> {
+  for await (const { start, data, hasSkipped } of client.output(gone)) {
+    if (resumes) void send({ type: "output", start, end: start + data.length, truncated: hasSkipped });
+    else if (hasSkipped) void send(notice("Some output was skipped"));
+    await send(data);
   }
 }
 
-async function take(frame: SocketFrame, session: Session, socket: WebSocket): Promise<void> {
-  const [data, isBinary] = frame;
-  if (isBinary && !(data[0] === 0x1b && REPORT.test(data.toString("latin1", 1)))) await type(data, session, socket);
-  const message = parse(frame);
-  if (message?.type === "chat") await send(socket, data.toString());
-  if (message?.type !== "resize") return;
-  const { rows = TERMINAL_SIZE.rows, cols = TERMINAL_SIZE.cols } = message;
-  // A hidden pane measures nothing.
-  if (typeof rows !== "number" || typeof cols !== "number" || rows < 1 || cols < 2) return;
-  await session.resize({
-    rows: Math.min(Math.floor(rows), LIMITS.rows),
-    cols: Math.min(Math.floor(cols), LIMITS.cols),
-  });
+async function sendPrograms(client: PaneClient, { send, gone }: Peer): Promise<void> {
+  for await (const program of client.programs(gone)) await send({ type: "process", ...program });
 }
 
-function parse([data, isBinary]: SocketFrame): JsonFrame | undefined {
-  return isBinary ? undefined : parseObject<JsonFrame>(data.toString());
+async function act(message: Record<string, unknown>, client: PaneClient, peer: Peer): Promise<void> {
+  const { pane } = client;
+  switch (message.type) {
+    case "ack":
+      if (isOffset(message.cursor) && client.acknowledge(message.cursor)) return;
+      return peer.close(CLOSE.invalid, "Invalid output acknowledgement");
+    case "activity":
+      return client.setVisible(message.active === true);
+    case "chat":
+      await peer.send({ type: "chat", ...join(pane, message.chat_id) });
+      return;
+    case "resize": {
+      const { rows = TERMINAL_SIZE.rows, cols = TERMINAL_SIZE.cols } = message;
+      // A hidden pane measures nothing.
+      if (typeof rows !== "number" || typeof cols !== "number" || rows < 1 || cols < 2) return;
+      if (pane.session.terminal.exitCode !== undefined) return;
+      return pane.session.resize({
+        rows: Math.min(Math.floor(rows), LIMITS.rows),
+        cols: Math.min(Math.floor(cols), LIMITS.cols),
+      });
+    }
+  }
 }
 
-/** A refusal is shown on the client's terminal: to close the socket would end the session under whoever has control. */
-async function type(keys: Buffer, session: Session, socket: WebSocket): Promise<void> {
+function join(pane: Pane, chat: unknown): object {
+  if (typeof chat !== "string" || chat === "" || chat.length > MAX_CHAT_ID_LENGTH) return { error: "Invalid chat ID" };
+  return pane.join(chat) ? { chat_id: chat } : { error: "Terminal already belongs to another chat" };
+}
+
+/** A refusal is shown on the client's terminal: to close the socket could end the session under whoever has control. */
+async function type(keys: Buffer, client: PaneClient, { send }: Peer): Promise<void> {
   try {
-    session.write(keys);
+    await client.type(keys);
   } catch (error) {
-    if (!(error instanceof TagentError) || error.code !== "controlled") throw error;
-    await send(socket, Buffer.from(`\r\n[${error.message}, so nothing was typed]\r\n`));
+    if (!(error instanceof TagentError)) throw error;
+    if (error.code === "controlled") await send(notice(`${error.message}, so nothing was typed`));
+    else if (error.code !== "session_exited") throw error;
   }
 }
 
-/** Resolves when the data has left, or cannot. */
-function send(socket: WebSocket, data: Buffer | string): Promise<unknown> {
-  return new Promise((resolve) => socket.send(data, resolve));
+function notice(text: string): Buffer {
+  return Buffer.from(`\r\n[${text}]\r\n`);
+}
+
+function isOffset(value: unknown): value is number {
+  return Number.isInteger(value) && Number(value) >= 0;
 }

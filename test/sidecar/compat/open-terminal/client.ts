@@ -64,12 +64,21 @@ export class Client {
     return this.call(`POST /files/upload?directory=${directory}`, form);
   }
 
-  async connect(path: string, first: object | Buffer = { type: "auth", token: this.server.key }) {
-    const socket = new WebSocket(this.server.url.replace("http", "ws") + path);
-    const seen = { output: "", texts: [] as string[] };
+  /** Connects as Open WebUI has since 0.16.2 of Open Terminal, with the chat and more in the first frame. */
+  join(path: string, more = {}) {
+    const chat_id = this.#headers["x-session-id"] ?? "";
+    const first = { type: "auth", token: this.server.key, chat_id, resume: true, cursor: 0, ...more };
+    const user = this.#headers["x-user-id"];
+    return this.connect(path, first, user === undefined ? {} : { "x-user-id": user });
+  }
+
+  async connect(path: string, first: object | Buffer = { type: "auth", token: this.server.key }, headers: Headers = {}) {
+    const socket = new WebSocket(this.server.url.replace("http", "ws") + path, { headers });
+    const seen = { output: "", bytes: 0, texts: [] as string[] };
     socket.on("message", (data, isBinary) => {
-      if (isBinary) seen.output += data;
-      else seen.texts.push(String(data));
+      if (!isBinary) return void seen.texts.push(String(data));
+      seen.output += data;
+      seen.bytes += (data as Buffer).length;
     });
     await once(socket, "open");
     const send = (frame: object) => socket.send(Buffer.isBuffer(frame) ? frame : JSON.stringify(frame));
@@ -77,6 +86,7 @@ export class Client {
     return {
       ...{ socket, seen, send },
       closed: once(socket, "close").then(([code, reason]) => [code, String(reason)]),
+      messages: (type?: string) => seen.texts.map((text) => JSON.parse(text)).filter((it) => !type || it.type === type),
       type: (text: string) => send(Buffer.from(text)),
       shows: (text: string) => eventually(() => expect(seen.output).toContain(text)),
     };

@@ -217,7 +217,7 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
   test("runs a command on a terminal, without the server's key", async () => {
     const command = 'stty size; echo "$A$OPEN_TERMINAL_API_KEY" >&2; exit 3';
     const process = await api.ok("POST /execute?wait=30", { command, env: { A: "é" }, cwd: null });
-    expect(process).toMatchObject({ command, status: "done", exit_code: 3, truncated: false });
+    expect(process).toMatchObject({ command, cwd: dir, status: "done", exit_code: 3, truncated: false });
     expect([process.id, printed(process)]).toEqual([
       expect.stringMatching(/^\d{8}-\d{6}-[\da-f]{6}$/),
       "24 80\r\né\r\n",
@@ -231,7 +231,8 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     const input = await api.call(`POST /execute/${process.id}/input`, { input: "x" });
     expect(input).toEqual(refused(400, "Process has already exited"));
     expect(await api.ok(`DELETE /execute/${process.id}`, {})).toEqual({ status: "killed" });
-    expect(await api.call(`GET /execute/${process.id}/status`)).toEqual(refused(404, "Process not found"));
+    expect(await api.ok(`GET /execute/${process.id}/status`)).toEqual(process);
+    expect(await api.call("GET /execute/none/status")).toEqual(refused(404, "Process not found"));
     expect(await api.call("POST /execute", { command, cwd: "no" })).toEqual(
       refused(400, `Working directory not found: ${dir}/no`),
     );
@@ -269,6 +270,7 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     const id = await api.start("trap 'echo $$ > asked' TERM; echo ready; while :; do sleep 1; done", "ready");
     expect(JSON.stringify(await api.ok("POST /v1/pty/list", {}))).toContain('"active_command":"trap ');
     await api.ok(`DELETE /execute/${id}`);
+    expect(await api.ok(`GET /execute/${id}/status`)).toMatchObject({ status: "killed", exit_code: -9 });
     // An orphan answers `kill -0` until init has got round to it.
     const check = "kill -0 $(cat asked || echo $$) 2>/dev/null || echo gone";
     await expect.poll(() => api.run(check), { timeout: 30_000 }).toBe("gone");
@@ -318,13 +320,17 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(await (await api.connect(path, Buffer.from("x"))).closed).toEqual([4001, "Auth timeout or invalid payload"]);
 
     const pane = await api.connect(path);
-    for (const frame of [{ type: "resize", cols: 100, rows: 30 }, { type: "ping" }, { type: "chat", chat_id: "c" }]) {
+    for (const frame of [
+      { type: "resize", cols: 100, rows: 30 },
+      { type: "ping" },
+      { type: "chat", chat_id: "chat" },
+    ]) {
       pane.send(frame);
     }
     pane.type("\x1b[?1;2c");
     pane.type("echo $(stty size) $PWD\r");
     await pane.shows(`30 100 ${dir}`);
-    expect(pane.seen.texts).toEqual(['{"type":"chat","chat_id":"c"}']);
+    expect(pane.seen.texts).toEqual(['{"type":"chat","chat_id":"chat"}']);
     expect((await user.pty("screen", terminal.id)).stdout).toContain("30 100");
     pane.type("exit\r");
     expect((await pane.closed)[0]).toBe(1000);

@@ -7,7 +7,8 @@ import { Client, printed, refused } from "./client.ts";
 
 const ORIGIN = "https://chat.example";
 const TOOLS = `display_file get_info get_process_status glob_search grep_search kill_process list_files list_processes
-match_files read_file replace_file_content run_command search_files send_process_input write_file`.split(/\s/);
+match_files read_file read_user_terminal replace_file_content run_command search_files send_process_input
+send_user_terminal_input write_file`.split(/\s/);
 
 describe("a server with Open Terminal's configuration", () => {
   const user = sharedUser({ env: { OPEN_TERMINAL_INFO: "Café rules", TAGENT_POLICY_BLOCK: "echo forbidden" } });
@@ -116,7 +117,10 @@ describe("a server with Open Terminal's configuration", () => {
     for (const route of ["GET /files/write", "PUT /execute"])
       expect(await api.call(route)).toEqual(refused(405, "Method Not Allowed"));
     expect((await api.fetch("GET /files/list/?directory=a")).headers.get("location")).toBe("/files/list?directory=a");
-    await expect(api.connect("/execute")).rejects.toThrow("401");
+    await expect(api.connect("/ports")).rejects.toThrow("401");
+    expect(await (await api.join("/execute", { token: "no" })).closed).toEqual([4001, "Invalid API key"]);
+    expect(await api.with({ authorization: "" }).call("GET /execute")).toEqual(refused(401, "Invalid API key"));
+    await expect(api.join("/execute/1/status?tail=0")).rejects.toThrow("422");
   });
 
   test("lets the allowed origin call its routes, and no others", async () => {
@@ -142,6 +146,14 @@ describe("a server with Open Terminal's configuration", () => {
   test("the command policy, once on, judges its commands", async () => {
     const reply = await api.call("POST /execute", { command: ":; echo forbidden" });
     expect(reply).toEqual(refused(403, expect.stringContaining("Refused by the command policy")));
+    const { id } = await api.ok("POST /api/terminals");
+    const type = (input: string) => api.call("POST /api/terminals/user/input", { input });
+    for (const input of ["echo forbidden\n", "true\recho forbidden\r", "\x03echo forbidden\x01\n"])
+      expect(await type(input)).toEqual(refused(403, expect.stringContaining("Refused by the command policy")));
+    expect((await api.ok("GET /api/terminals/user/output")).output).not.toContain("forbidden");
+    await type("cat\n");
+    expect(await type("echo forbidden\n")).toMatchObject([200, { output: "echo forbidden\n" }]);
+    await api.ok(`DELETE /api/terminals/${id}`);
   });
 
   test("a body with a session is terminal-agent's", async () => {
@@ -217,6 +229,12 @@ describe("Open Terminal's settings", () => {
     usersFile(save('info = """\nCafé\nopen"""\nbinary_mime_prefixes = ["image", "audio"]\ncors_allowed_origins = ""'));
     const expected = { info: "Café\nopen", binaryMimePrefixes: ["image", "audio"], corsOrigins: [], warnings: [] };
     expect(await load()).toMatchObject(expected);
+  });
+
+  test("isolated, it reads only a file that was named; and the browser's keys are no mistake", async () => {
+    const config = usersFile('info = "saved"\nenable_browser = false\nbrowser_mode = "personal"');
+    const loaded = [load({ isolated: true }), load({}, { OPEN_TERMINAL_ISOLATED: "true" }), load({ isolated: true, config })];
+    expect(await Promise.all(loaded)).toMatchObject([undefined, undefined, "saved"].map((info) => ({ info, warnings: [] })));
   });
 
   test("a bad file names its line, and stops the start if it was named", async () => {

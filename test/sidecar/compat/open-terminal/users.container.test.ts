@@ -31,6 +31,10 @@ function keepsApart(server: () => Client, serve: string) {
     expect(await other.ok("GET /ports")).toEqual({ ports: [] });
     expect(await other.call(`GET /proxy/${port}/own`)).toEqual(refused(404, "Port not found"));
     expect(await other.ok("GET /execute")).not.toContainEqual(expect.objectContaining({ id }));
+    for (const stream of [other.join(`/execute/${id}/status`), one.connect(`/execute/${id}/status`)])
+      expect(await (await stream).closed).toEqual([4004, "Process not found"]);
+    const own = await one.connect(`/execute/${id}/status?user_id=${IDS[0]}`);
+    await eventually(() => expect(own.messages()[0]).toMatchObject({ id, status: "running" }));
     for (const [route, body] of [
       [`GET /execute/${id}/status`],
       [`POST /execute/${id}/input`, { input: "x" }],
@@ -76,6 +80,9 @@ function keepsApart(server: () => Client, serve: string) {
     pane.send({ type: "resize", cols: 99, rows: 33 });
     pane.type("echo $(stty size) $(id -u) $(uname -n)\r");
     await pane.shows(`33 99 ${await one.run("echo $(id -u) $(uname -n)")}`);
+    const input = { input: "id -u\n" };
+    expect(await other.call("POST /api/terminals/user/input", input)).toEqual(refused(404, "No connected user shell"));
+    expect((await one.ok("POST /api/terminals/user/input", input)).output).toBe(`${await one.run("id -u")}\n`);
     pane.type("exit\r");
     expect((await pane.closed)[0]).toBe(1000);
   });
@@ -153,6 +160,12 @@ describe.runIf(available("docker") && process.platform === "linux")("an account 
     expect((await one.call(`GET /files/list?directory=${home}`))[0]).toBe(403);
     expect((await other.ok("GET /files/list?directory=/home")).entries).toMatchObject([{ name: home.slice(6) }]);
     expect((await other.ok("GET /files/grep?query=needle&path=/home")).matches).toEqual([]);
+    expect((await other.ok("GET /files/matches?query=needle&path=/home")).results).toEqual([]);
+    await one.run(
+      "mkdir -p ~/.agents/skills/own; printf -- '---\\ndescription: d\\n---' > ~/.agents/skills/own/SKILL.md",
+    );
+    await other.run("ln -s /home/u0123abcd/.agents ~");
+    expect([await one.ok("GET /skills"), await other.ok("GET /skills")]).toMatchObject([[{ name: "own" }], []]);
     expect((await other.call("GET /files/read?path=/etc/shadow"))[0]).toBe(403);
   });
 

@@ -1,0 +1,95 @@
+// A pane's client counts output in bytes, while the log counts events. So this follows the log, and notes every so often
+// how many bytes came before an event. A reader starts at the nearest note, and needs no copy of the output.
+import type { EventLog } from "../../log/event-log.ts";
+import { KIB, LIMITS } from "../../protocol/limits.ts";
+import { Bell } from "../../pty/bell.ts";
+
+const BYTES_BETWEEN_NOTES = 64 * KIB;
+
+/** The output has this many bytes up to and including the event with this number. */
+interface Position {
+  seq: number;
+  offset: number;
+}
+
+export interface OutputPiece {
+  /** The offset of its first byte. It is past the end of the piece before if output was skipped. */
+  start: number;
+  data: Buffer;
+}
+
+export class OutputBytes {
+  readonly #log: EventLog;
+  readonly #bell = new Bell();
+  /** The first is the latest one that is at least a whole replay old. */
+  #notes: [Position, ...Position[]] = [{ seq: 0, offset: 0 }];
+  #end: Position = { seq: 0, offset: 0 };
+  #isComplete = false;
+
+  constructor(log: EventLog) {
+    this.#log = log;
+    void Promise.allSettled([this.#count()]).then(() => {
+      this.#isComplete = true;
+      this.#bell.ring();
+    });
+  }
+
+  get length(): number {
+    return this.#end.offset;
+  }
+
+  /** The output from an offset on, until the session ends. One that is too old, at first or later, skips ahead. */
+  async *read(from: number, signal: AbortSignal): AsyncGenerator<OutputPiece> {
+    let next = from;
+    while (next < this.length || !this.#isComplete) {
+      next = Math.max(next, this.length - LIMITS.paneReplayBytes, this.#notes[0].offset);
+      const note = this.#notes.findLast(({ offset }) => offset <= next) ?? this.#notes[0];
+      for await (const { start, data } of this.#readAfter(note, signal)) {
+        if (start + data.length > next)
+          yield { start: Math.max(start, next), data: data.subarray(Math.max(0, next - start)) };
+        next = Math.max(next, start + data.length);
+        if (this.length - next > LIMITS.paneLagBytes) break;
+      }
+    }
+  }
+
+  /** Ends with the session, or at a gap. Then it drops the notes that lead into that gap. */
+  async *#readAfter(note: Position, signal: AbortSignal): AsyncGenerator<OutputPiece> {
+    let { seq, offset } = note;
+    while (await this.#hasMoreThan(seq, signal)) {
+      const last = this.#end.seq;
+      for await (const entries of this.#log.read(seq, last, signal)) {
+        const gap = entries.find(({ type }) => type === "gap");
+        if (gap) return this.#keepNotes(({ seq }) => seq >= gap.seq);
+        const data = Buffer.concat(entries.flatMap((entry) => (entry.type === "output" ? [entry.data] : [])));
+        yield { start: offset, data };
+        offset += data.length;
+      }
+      seq = last;
+    }
+  }
+
+  async #hasMoreThan(seq: number, signal: AbortSignal): Promise<boolean> {
+    await this.#bell.until(() => this.#end.seq > seq || this.#isComplete, Number.POSITIVE_INFINITY, signal);
+    return this.#end.seq > seq;
+  }
+
+  async #count(): Promise<void> {
+    for await (const entries of this.#log.read(0)) {
+      for (const entry of entries) {
+        // The size of a gap is not known. One byte makes readers see that they have missed something.
+        const length = entry.type === "output" ? entry.data.length : entry.type === "gap" ? 1 : 0;
+        this.#end = { seq: entry.seq, offset: this.length + length };
+        if (this.length - (this.#notes.at(-1)?.offset ?? 0) >= BYTES_BETWEEN_NOTES) this.#notes.push(this.#end);
+      }
+      const oldest = this.length - LIMITS.paneReplayBytes;
+      this.#keepNotes((_, index) => (this.#notes[index + 1]?.offset ?? this.length + 1) > oldest);
+      this.#bell.ring();
+    }
+  }
+
+  #keepNotes(isKept: (note: Position, index: number) => boolean): void {
+    const [first = this.#end, ...rest] = this.#notes.filter(isKept);
+    this.#notes = [first, ...rest];
+  }
+}
