@@ -126,7 +126,9 @@ function combine(flags: Flags, env: NodeJS.ProcessEnv, files: readonly ConfigFil
     sessionDirectoryMs: (read("session_cwd_ttl", amount) ?? WEEK_SECONDS) * 1000,
   };
   const warnings = files.flatMap(({ path, table }) =>
-    Object.keys(table).flatMap((key) => (known.has(key) || IDLE_KEY.test(key) ? [] : `${path}: there is no setting ${JSON.stringify(key)}`)),
+    Object.keys(table).flatMap((key) =>
+      known.has(key) || IDLE_KEY.test(key) ? [] : `${path}: there is no setting ${JSON.stringify(key)}`,
+    ),
   );
   return { ...settings, warnings };
 }

@@ -72,7 +72,11 @@ export class Client {
     return this.connect(path, first, user === undefined ? {} : { "x-user-id": user });
   }
 
-  async connect(path: string, first: object | Buffer = { type: "auth", token: this.server.key }, headers: Headers = {}) {
+  async connect(
+    path: string,
+    first: object | Buffer = { type: "auth", token: this.server.key },
+    headers: Headers = {},
+  ) {
     const socket = new WebSocket(this.server.url.replace("http", "ws") + path, { headers });
     const seen = { output: "", bytes: 0, texts: [] as string[] };
     socket.on("message", (data, isBinary) => {

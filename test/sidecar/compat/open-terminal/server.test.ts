@@ -233,8 +233,14 @@ describe("Open Terminal's settings", () => {
 
   test("isolated, it reads only a file that was named; and the browser's keys are no mistake", async () => {
     const config = usersFile('info = "saved"\nenable_browser = false\nbrowser_mode = "personal"');
-    const loaded = [load({ isolated: true }), load({}, { OPEN_TERMINAL_ISOLATED: "true" }), load({ isolated: true, config })];
-    expect(await Promise.all(loaded)).toMatchObject([undefined, undefined, "saved"].map((info) => ({ info, warnings: [] })));
+    const loaded = [
+      load({ isolated: true }),
+      load({}, { OPEN_TERMINAL_ISOLATED: "true" }),
+      load({ isolated: true, config }),
+    ];
+    expect(await Promise.all(loaded)).toMatchObject(
+      [undefined, undefined, "saved"].map((info) => ({ info, warnings: [] })),
+    );
   });
 
   test("a bad file names its line, and stops the start if it was named", async () => {
