@@ -70,7 +70,7 @@ async function fieldOf(fields: string, key: string): Promise<string> {
   const { parse } = await import("yaml");
   const options = { schema: "failsafe", logLevel: "error" } as const;
   const parsed: unknown =
-    /^\s*["'|>]/.test(rest) && attempt(() => parse(`text: ${rest.replace(/\n\t/g, "\n ")}`, options).text);
+    /^\s*["'|>]/.test(rest) && attempt(() => parse(`text: ${rest.trimStart().replace(/\n\t/g, "\n ")}`, options).text);
   const text =
     typeof parsed === "string"
       ? parsed

@@ -18,6 +18,7 @@ test.each([
   ["description: |\n  one\n\n  two", "one\n\ntwo"],
   ["description: >\n\tone\n\ttwo", "one two"],
   ["description:\n  one\n  two", "one two"],
+  ['description:\u00a0"pasted"', "pasted"],
   ["description: 1.10", "1.10"],
   ["metadata:\n  name: inner\n  description: inner\nhint: [a] [b]\ndescription: outer", "outer"],
 ])("the front matter %j", async (fields, description) => {
