@@ -4,11 +4,11 @@
 // A pid means something only in its own PID namespace, and a record from another one may also be what a container left when
 // it was killed. To tell the two apart, a sidecar holds a lock on its record, which the kernel releases when it dies.
 import { spawnSync } from "node:child_process";
-import { closeSync, openSync, readlinkSync, statSync } from "node:fs";
-import { uptime } from "node:os";
+import { closeSync, openSync, readlinkSync } from "node:fs";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { identityOf, type ProcessIdentity } from "../settings/process-identity.ts";
+import { isSinceBoot } from "../settings/record-file.ts";
 
 /** How `flock` exits when somebody else has the lock. */
 const LOCK_IS_TAKEN = 1;
@@ -47,11 +47,10 @@ export function outOfReach(home: string, why: string): TagentError {
   return new TagentError("server_unavailable", message, `Nothing was changed. ${SANDBOX_REMEDY}`);
 }
 
-/** macOS has no namespaces, and its sandbox refuses signals instead. Nor has it start times, so the record's age must do. */
+/** macOS has no namespaces, and its sandbox refuses signals instead. */
 function isShielded({ pid, started }: ProcessIdentity, path: string): boolean {
   if (!(pid > 0) || !refuses(() => process.kill(pid, 0), "EPERM")) return false;
-  if (started !== "") return identityOf(pid).started === started;
-  return (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > Date.now() - uptime() * 1000;
+  return started === "" ? isSinceBoot(path) : identityOf(pid).started === started;
 }
 
 /** From a user namespace, the processes outside it can be seen but not looked into. */

@@ -1,10 +1,22 @@
-import { accessSync, chmodSync, closeSync, constants, existsSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  closeSync,
+  constants,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
 import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
-import { readIfPresent, readRecord, writeRecord } from "../settings/record-file.ts";
+import { isSinceBoot, readIfPresent, readRecord, writeRecord } from "../settings/record-file.ts";
 import { holdLock, isHidden, namespaceOf, outOfReach } from "./sandbox.ts";
 
 const VERSION = 1;
@@ -198,5 +210,5 @@ function tryLink(existing: string, path: string): boolean {
 /** The content of a file whose owner is alive. */
 function readOwned<Content extends ProcessIdentity>(path: string): Content | undefined {
   const content = parseObject<Content>(readIfPresent(path));
-  return content && isAlive(content) ? content : undefined;
+  return content && isAlive(content) && (content.started !== "" || isSinceBoot(path)) ? content : undefined;
 }

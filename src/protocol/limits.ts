@@ -38,6 +38,8 @@ export const LIMITS = {
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
   defaultStepMs: 30_000,
   defaultStepOutputBytes: 16 * KIB,
+  /** The same for a step in a chat interface. */
+  defaultAnswerBytes: 256 * KIB,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
@@ -160,6 +162,11 @@ export const LIMITS = {
   /** How many of its ended commands are known, and for how long. */
   endedCommands: 1000,
   endedCommandMs: 300_000,
+  /** How long a terminal of Open Terminal waits for its client to come back, and how much output that then gets. */
+  detachedPaneMs: 300_000,
+  paneReplayBytes: 1 * MIB,
+  /** A connected client that is further behind skips ahead. */
+  paneLagBytes: 16 * MIB,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,
   /** What a caller names its users by: `X-User-Id`, an id or email of `/execute`, a session id of `tagent/services`. */

@@ -1,8 +1,10 @@
 import type { EnteredShell } from "../protocol/operations.ts";
 import { type Mark, shellNonce } from "../pty/marks.ts";
+import { argumentsOf } from "../runtime/processes/ps.ts";
 import { readProcess } from "../runtime/processes/table.ts";
 import type { System } from "../runtime/system.ts";
 import type { Dialect } from "./dialects.ts";
+import { holdsWitness } from "./witness.ts";
 
 // A session can hold more than one hooked shell: a startup file may start another, and a caller may enter one that a
 // command has opened. The newest one, on top of the stack, gets the commands while the others wait for it. When a shell
@@ -28,6 +30,8 @@ export interface HookedShell {
   readonly image?: string;
   /** The hooks cannot mark its prompt: PROMPT_COMMAND is read-only, and rewrites PS1. */
   readonly isPromptUnmarked?: boolean;
+  /** It marks each typed line that it runs, mostly with the line's text. */
+  readonly namesLines?: boolean;
   /** It was already at its prompt when it was told to load the hooks. */
   readonly isLate?: boolean;
   /** The count of its latest `prompt` mark. */
@@ -123,15 +127,20 @@ export class ShellStack {
     if (cwd !== undefined) this.#update({ cwd });
     if (kind === "ready") this.#update({ isPromptUnmarked: false });
     if (kind !== "prompt") return;
-    const [pid, editor, early] = payload.split(";");
+    const [pid, editor, early, names] = payload.split(";");
     if (!this.isHooked && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
     this.#update({ pid: Number(pid), handOver: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
-    this.#update({ promptCount: this.top.count });
+    this.#update({ promptCount: this.top.count, namesLines: Boolean(names) });
+  }
+
+  /** Resolves once it is known what the top shell looks like. A command that came sooner could replace it unnoticed. */
+  async awaitImage(): Promise<void> {
+    await this.#imageRead;
   }
 
   /** False before the top shell's first prompt, and once it has ended or has replaced itself through `exec`. */
   async isAlive(): Promise<boolean> {
-    await this.#imageRead;
+    await this.awaitImage();
     const { pid, image, entered } = this.top;
     // The shell below tells of an entered one's end, and what replaces it is hooked only if a caller asks.
     if (entered) return true;
@@ -143,9 +152,16 @@ export class ShellStack {
     if (this.top.pid === pid) this.#update({ image });
   }
 
-  /** Without `/proc` there is only the name to go by. */
   async #imageOf(pid: number): Promise<string | undefined> {
-    const process = await readProcess(this.#system, pid);
+    const system = this.#system;
+    if (!system.machine) {
+      const [args, holds] = await Promise.all([
+        argumentsOf(system, pid),
+        holdsWitness(system, this.top.directory, pid),
+      ]);
+      return args && `${args} ${holds}`;
+    }
+    const process = await readProcess(system, pid);
     return process && `${process.name} ${process.image}`;
   }
 

@@ -75,7 +75,7 @@ export async function liveDirectory(
   foreground: Foreground | undefined,
 ): Promise<string | undefined> {
   const { system, leader } = tty;
-  if (!foreground || !system.machine || watcher.isFar) return undefined;
+  if (!foreground || watcher.isFar) return undefined;
   return (await system.workingDirectory(foreground.process.group)) ?? (await system.workingDirectory(leader));
 }
 

@@ -133,8 +133,8 @@ class Wait {
 
   async #look(turn: Turn | undefined): Promise<Outcome | undefined> {
     const { session } = this.#step;
-    const verdict = await askWatcher(session);
-    if (verdict) await readAnswer(session);
+    let verdict = await askWatcher(session);
+    if (verdict && (await readAnswer(session))) verdict = await askWatcher(session);
     this.#lookedAt = performance.now();
     if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;

@@ -9,6 +9,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { findExecutable } from "../local/local-runtime.ts";
 import type { Environment } from "../runtime.ts";
+import { SshDialer } from "./ssh-dialer.ts";
 
 const ANSWER_TIMEOUT_MS = 15_000;
 /** All that the `docker` client needs to see of an environment. */
@@ -38,6 +39,7 @@ export class Engine {
   readonly patientApi: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
+  readonly #dialer: SshDialer | undefined;
 
   private constructor(path: string, env: Environment, endpoint: EngineAddress, Client: typeof Docker) {
     const { DOCKER_CONTEXT: _context, ...rest } = env;
@@ -46,9 +48,9 @@ export class Engine {
     this.host = endpoint.host;
     this.certificates = endpoint.certificates;
     this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
-    const options = connectionOptions(endpoint, env);
-    // A channel of ssh has no timeout to set.
-    this.api = new Client({ ...options, timeout: options.protocol === "ssh" ? undefined : LIMITS.engineMs });
+    this.#dialer = endpoint.host.startsWith("ssh://") ? new SshDialer(new URL(endpoint.host), env) : undefined;
+    const options = { ...connectionOptions(endpoint), agent: this.#dialer };
+    this.api = new Client({ ...options, timeout: LIMITS.engineMs });
     this.patientApi = new Client(options);
   }
 
@@ -70,15 +72,23 @@ export class Engine {
       const endpoint = env.DOCKER_HOST ? addressOfVariables(env.DOCKER_HOST, env) : await addressOfContext(path, env);
       host = endpoint.host;
       const engine = new Engine(path, env, endpoint, Client);
-      await promisify(engine.api.modem.dial.bind(engine.api.modem))({
+      await engine.#ping();
+      return engine;
+    } catch (error) {
+      throw error instanceof TagentError ? error : unreachable(host, error);
+    }
+  }
+
+  async #ping(): Promise<void> {
+    try {
+      await promisify(this.api.modem.dial.bind(this.api.modem))({
         path: "/_ping",
         method: "GET",
         statusCodes: { 200: true },
         abortSignal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
       });
-      return engine;
     } catch (error) {
-      throw unreachable(host, error);
+      throw (await this.#dialer?.explain(`Cannot reach the Docker engine at ${this.host}`)) ?? error;
     }
   }
 
@@ -128,7 +138,7 @@ async function addressOfContext(client: string, env: Environment): Promise<Engin
 }
 
 /** Every field is given, as dockerode fills missing ones from this process's own `DOCKER_HOST`. */
-function connectionOptions({ host, certificates }: EngineAddress, env: Environment): Docker.DockerOptions {
+function connectionOptions({ host, certificates }: EngineAddress): Docker.DockerOptions {
   const unset = {
     host: undefined,
     port: undefined,
@@ -140,10 +150,8 @@ function connectionOptions({ host, certificates }: EngineAddress, env: Environme
   if (host.startsWith("unix://")) return { ...unset, protocol: "http", socketPath: host.slice("unix://".length) };
   const url = new URL(host.includes("://") ? host : `tcp://${host}`);
   const address = { ...unset, host: url.hostname };
-  if (url.protocol === "ssh:") {
-    const sshOptions = { agent: env.SSH_AUTH_SOCK };
-    return { ...address, protocol: "ssh", port: url.port || 22, username: url.username, sshOptions };
-  }
+  // The dialer makes the connection, so this name only fills the Host header.
+  if (url.protocol === "ssh:") return { ...unset, protocol: "http", host: "docker" };
   if (!certificates) return { ...address, protocol: "http", port: url.port || 2375 };
   const [ca, cert, key] = ["ca", "cert", "key"].map((name) => readFileSync(join(certificates, `${name}.pem`)));
   return { ...address, protocol: "https", port: url.port || 2376, ca, cert, key };

@@ -41,20 +41,23 @@ export function expectAnswer(session: StepSession, text: string, { enter }: { en
   exchanges.set(session, { text, sign, pid, sentAt, readAt: isDue ? undefined : sentAt, told: [] });
 }
 
-/** The program wants input. If it has been answering a message, this adds what is new in the answer to the log. */
-export async function readAnswer(session: StepSession): Promise<void> {
+/**
+ * The program wants input. If it has been answering a message, this adds what is new in the answer to the log. It says
+ * whether it has, since the program may have moved on meanwhile.
+ */
+export async function readAnswer(session: StepSession): Promise<boolean> {
   const { watcher, terminal } = session;
   const exchange = exchanges.get(session);
-  if (!exchange || exchange.pid !== watcher.foreground?.process.pid || !terminal.screen.isAlternate) return;
-  if (exchange.readAt === undefined || watcher.workedAt > exchange.readAt) {
-    // A tall screen may show text that looks like work, which must not lead to another reading.
-    exchange.readAt = Number.POSITIVE_INFINITY;
-    exchange.reading = logAnswer(session, exchange).finally(() => {
-      exchange.readAt = performance.now();
-    });
-  }
-  // Another step may have begun it.
+  if (!exchange || exchange.pid !== watcher.foreground?.process.pid || !terminal.screen.isAlternate) return false;
+  const isDue = exchange.readAt === undefined || watcher.workedAt > exchange.readAt;
+  if (!isDue && !exchange.reading) return false;
+  // Another step may have begun it, and must not be shown the tall screen.
+  exchange.reading ??= logAnswer(session, exchange).finally(() => {
+    exchange.readAt = performance.now();
+    exchange.reading = undefined;
+  });
   await exchange.reading;
+  return true;
 }
 
 async function logAnswer(session: StepSession, exchange: Exchange): Promise<void> {

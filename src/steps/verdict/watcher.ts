@@ -96,6 +96,13 @@ export class Watcher {
     return this.#workedAt;
   }
 
+  /** Whether a message has just been typed to a chat interface, or one has been at work since this epoch time. */
+  isChattingSince(time: number): boolean {
+    const input = this.#currentInput();
+    const hasWorked = this.#workedAt > 0 && performance.now() - this.#workedAt < Date.now() - time;
+    return hasWorked || (input?.isInChat === true && input.foreground?.job.isThreaded !== false);
+  }
+
   /** When to look next: soon after activity, rarely during a long silence. */
   get pauseMs(): number {
     const quiet = this.#terminal.quietMs;
