@@ -4,17 +4,29 @@ export function cancellation(): TagentError {
   return new TagentError("cancelled", "The message was cancelled", "What was done so far is in the conversation.");
 }
 
-/** Starts `work` unless `signal` has fired, and stops waiting when it fires, whether or not the work takes notice. */
-export async function unlessCancelled<Value>(signal: AbortSignal, work: () => Value | Promise<Value>): Promise<Value> {
+/**
+ * Starts `work` unless `signal` has fired. Once it fires, the work is awaited for only `graceMs` more, whether or not
+ * it takes notice.
+ */
+export async function unlessCancelled<Value>(
+  signal: AbortSignal,
+  work: () => Value | Promise<Value>,
+  graceMs = 0,
+): Promise<Value> {
   if (signal.aborted) throw cancellation();
   let cancel = (): void => {};
+  let grace: NodeJS.Timeout | undefined;
   try {
     return await new Promise<Value>((resolve, reject) => {
-      cancel = () => reject(cancellation());
+      cancel = () => {
+        if (graceMs === 0) reject(cancellation());
+        else grace = setTimeout(() => reject(cancellation()), graceMs);
+      };
       signal.addEventListener("abort", cancel);
       Promise.resolve(work()).then(resolve, reject);
     });
   } finally {
     signal.removeEventListener("abort", cancel);
+    clearTimeout(grace);
   }
 }

@@ -9,12 +9,10 @@ import type { ConversationSummary } from "../protocol/chat.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import { KIB, LIMITS } from "../protocol/limits.ts";
 import { SerialQueue } from "../protocol/serial-queue.ts";
-import { type Message, messageSchema } from "./messages.ts";
-import { trim } from "./trim.ts";
+import { type StoredMessage, storedMessageSchema } from "./messages.ts";
 
 const VERSION = 1;
 const FILE_NAME = /^[0-9a-f]{64}\.jsonl$/;
-const TITLE_LENGTH = 80;
 /** Holds the longest name and title, even if every character is escaped. */
 const HEADER_BYTES = 4 * KIB;
 
@@ -22,23 +20,26 @@ const versionSchema = z.object({ version: z.int() });
 const summarySchema = z.object({
   name: z.string(),
   title: z.string(),
+  titled: z.boolean().optional(),
   created_at: z.iso.datetime(),
   updated_at: z.iso.datetime(),
 });
 
-export interface Conversation extends ConversationSummary {
-  messages: Message[];
+interface Conversation extends ConversationSummary {
+  messages: StoredMessage[];
 }
 
 /**
  * One file for each conversation: a line of JSON with the version and the summary, so that listing reads little, and a
- * line with the messages. The caller keeps changes to one conversation apart; reading is safe at any time.
+ * line with the messages. The caller keeps changes to one conversation's messages apart. Reading and `setTitle` are safe
+ * at any time.
  */
 export class ConversationStore {
   readonly #directory: string;
   readonly #warn: (message: string) => void;
   #lastTime = 0;
   readonly #creations = new SerialQueue();
+  readonly #changes = new Map<string, SerialQueue>();
 
   constructor(directory: string, warn: (message: string) => void) {
     this.#directory = directory;
@@ -50,7 +51,7 @@ export class ConversationStore {
     for (const file of await this.#files()) {
       const path = join(this.#directory, file);
       try {
-        summaries.push(parseHeader(await readText(createReadStream(path, { end: HEADER_BYTES })), path));
+        summaries.push(await readHeader(path));
       } catch (error) {
         if (errnoOf(error) !== "ENOENT") this.#warn(`${path} is not listed: ${messageOf(error)}`);
       }
@@ -58,15 +59,68 @@ export class ConversationStore {
     return summaries.sort((first, second) => second.updated_at.localeCompare(first.updated_at));
   }
 
-  async read(name: string): Promise<Message[]> {
+  /** Undefined if there is no such conversation, or it cannot be read. */
+  summary(name: string): Promise<ConversationSummary | undefined> {
+    return readHeader(this.#pathOf(name)).catch(() => undefined);
+  }
+
+  async read(name: string): Promise<StoredMessage[]> {
     const found = await this.#load(name);
     if (found !== "damaged") return found?.messages ?? [];
     this.#warn(`${this.#pathOf(name)} is damaged, and is shown as empty`);
     return [];
   }
 
+  /** The messages of a conversation that is about to change. It is made if there is none. */
+  open(name: string): Promise<StoredMessage[]> {
+    return this.#change(name, async () => ((await this.#open(name)) ?? (await this.#create(name))).messages);
+  }
+
+  /** With `retitle`, a title that was taken from the first message is taken from it again. */
+  save(name: string, messages: StoredMessage[], { retitle = false } = {}): Promise<void> {
+    return this.#change(name, async () => {
+      const before = (await this.summary(name)) ?? (await this.#open(name)) ?? (await this.#create(name));
+      const title = before.titled || (before.title && !retitle) ? before.title : titleOf(messages);
+      await this.#write({ ...before, title, updated_at: this.#now(), messages });
+    });
+  }
+
+  /** An empty title gives the first message's back. */
+  setTitle(name: string, title: string): Promise<void> {
+    return this.#change(name, async () => {
+      const stored = (await this.#open(name)) ?? (await this.#create(name));
+      await this.#write({ ...stored, title: title || titleOf(stored.messages), titled: title !== "" || undefined });
+    });
+  }
+
+  clear(name: string): Promise<void> {
+    return this.#change(name, async () => {
+      const stored = await this.#open(name);
+      if (!stored) return;
+      await this.#write({ ...stored, title: stored.titled ? stored.title : "", updated_at: this.#now(), messages: [] });
+    });
+  }
+
+  delete(name: string): Promise<boolean> {
+    return this.#change(name, async () => {
+      if (!(await this.#open(name))) return false;
+      await rm(this.#pathOf(name), { force: true }).catch(this.#fail);
+      return true;
+    });
+  }
+
+  async #change<Value>(name: string, work: () => Promise<Value>): Promise<Value> {
+    const queue = this.#changes.get(name) ?? new SerialQueue();
+    this.#changes.set(name, queue);
+    try {
+      return await queue.run(work);
+    } finally {
+      if (this.#changes.get(name)?.length === 0) this.#changes.delete(name);
+    }
+  }
+
   /** Loads a conversation in order to change it. A damaged file is first moved out of harm's way. */
-  async open(name: string): Promise<Conversation | undefined> {
+  async #open(name: string): Promise<Conversation | undefined> {
     const found = await this.#load(name);
     if (found !== "damaged") return found;
     const path = this.#pathOf(name);
@@ -77,7 +131,7 @@ export class ConversationStore {
   }
 
   /** One at a time, or several could take the last place. */
-  create(name: string): Promise<Conversation> {
+  #create(name: string): Promise<Conversation> {
     return this.#creations.run(async () => {
       if ((await this.#files()).length >= LIMITS.conversations) {
         const message = `There are already ${LIMITS.conversations} conversations`;
@@ -86,23 +140,15 @@ export class ConversationStore {
       await mkdir(this.#directory, { recursive: true, mode: 0o700 }).catch(this.#fail);
       await chmod(this.#directory, 0o700).catch(this.#fail);
       const now = this.#now();
-      return this.save({ name, title: "", created_at: now, updated_at: now, messages: [] });
+      const conversation = { name, title: "", created_at: now, updated_at: now, messages: [] };
+      await this.#write(conversation);
+      return conversation;
     });
   }
 
-  /** Returns the conversation as it was stored. */
-  async save({ messages: all, ...previous }: Conversation): Promise<Conversation> {
-    const summary = { ...previous, title: previous.title || titleOf(all), updated_at: this.#now() };
-    const messages = trim(all, LIMITS.conversationBytes);
+  async #write({ messages, ...summary }: Conversation): Promise<void> {
     const text = `${JSON.stringify({ version: VERSION, ...summary })}\n${JSON.stringify(messages)}\n`;
     await writeFileAtomic(this.#pathOf(summary.name), text, { mode: 0o600 }).catch(this.#fail);
-    return { ...summary, messages };
-  }
-
-  async delete(name: string): Promise<boolean> {
-    if (!(await this.open(name))) return false;
-    await rm(this.#pathOf(name), { force: true }).catch(this.#fail);
-    return true;
   }
 
   async #load(name: string): Promise<Conversation | "damaged" | undefined> {
@@ -111,7 +157,11 @@ export class ConversationStore {
     if (text === undefined) return undefined;
     try {
       const summary = parseHeader(text, path);
-      return { ...summary, name, messages: z.array(messageSchema).parse(JSON.parse(text.slice(text.indexOf("\n")))) };
+      return {
+        ...summary,
+        name,
+        messages: z.array(storedMessageSchema).parse(JSON.parse(text.slice(text.indexOf("\n")))),
+      };
     } catch (error) {
       if (error instanceof TagentError) throw error;
       return "damaged";
@@ -143,6 +193,10 @@ export class ConversationStore {
     errnoOf(error) === "ENOENT" ? undefined : this.#fail(error);
 }
 
+async function readHeader(path: string): Promise<ConversationSummary> {
+  return parseHeader(await readText(createReadStream(path, { end: HEADER_BYTES })), path);
+}
+
 function parseHeader(text: string, path: string): ConversationSummary {
   const header: unknown = JSON.parse(text.slice(0, text.indexOf("\n")));
   const { version } = versionSchema.parse(header);
@@ -153,7 +207,7 @@ function parseHeader(text: string, path: string): ConversationSummary {
   return summarySchema.parse(header);
 }
 
-function titleOf(messages: readonly Message[]): string {
+function titleOf(messages: readonly StoredMessage[]): string {
   const words = messages[0]?.content.trim().replace(/\s+/g, " ") ?? "";
-  return words.slice(0, TITLE_LENGTH).replace(/[\ud800-\udbff]$/, "");
+  return words.slice(0, LIMITS.conversationTitleLength).replace(/[\ud800-\udbff]$/, "");
 }

@@ -1,13 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { AgentEvent, CallView } from "../protocol/chat.ts";
-import { messageOf } from "../protocol/errors.ts";
+import type { AgentEvent, CallToApprove, CallView } from "../protocol/chat.ts";
+import type { CallState } from "../protocol/chat-page.ts";
+import { messageOf, TagentError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { unlessCancelled } from "./cancellation.ts";
-import { parseArguments, resultMessage, type ToolCall, type ToolMessage, type ToolResult } from "./messages.ts";
-import type { Tool } from "./tool.ts";
+import { parseArguments, resultMessage, type StoredMessage, type ToolCall, type ToolResult } from "./messages.ts";
+import { HIDDEN, type Secrets } from "./secrets.ts";
+import { CANCELLED_WHILE_RUNNING, type Tool, type ToolContext } from "./tool.ts";
 
 /** Only `true` lets the call run. */
-export type Approve = (call: CallView, signal: AbortSignal) => boolean | Promise<boolean>;
+export type Approve = (call: CallToApprove, signal: AbortSignal) => boolean | Promise<boolean>;
 
 export interface CallScope {
   tools: readonly Tool[];
@@ -18,7 +21,7 @@ export interface CallScope {
 }
 
 export interface CallOutcome {
-  message: ToolMessage;
+  message: StoredMessage;
   /** The call's part of the response. Clients split on its markers. */
   report: string;
 }
@@ -26,29 +29,43 @@ export interface CallOutcome {
 interface ValidCall {
   tool: Tool;
   args: unknown;
-  display: string;
+  /** In the tool's own words, if it has any. */
+  display: string | undefined;
 }
 
 /** Never rejects: whatever goes wrong becomes the call's result. */
-export async function answerCall(call: ToolCall, scope: CallScope): Promise<CallOutcome> {
-  const { name, arguments: text } = call.function;
-  const view: CallView = { id: randomUUID(), tool_call_id: call.id, tool: name, display: `${name} ${text}` };
+export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secrets): Promise<CallOutcome> {
+  const { name } = call.function;
+  // Again, since the call before may have brought up a password prompt, or answered one.
+  const secret = secrets.learn(call, scope.tools);
+  const sent = secrets.argumentsOf(call);
+  const view: CallView = { id: randomUUID(), tool_call_id: call.id, tool: name, display: `${name} ${sent}` };
   let valid: ValidCall | undefined;
   try {
     valid = await validate(call, scope.tools);
   } catch (error) {
-    const output = `Schema validation failed: ${reasonOf(error)}`;
-    scope.emit({ type: "call", ...view });
+    const output = secrets.hide(`Schema validation failed: ${reasonOf(error)}`);
+    scope.emit({ type: "call", ...view, display: secrets.hide(view.display) });
     scope.emit({ type: "result", id: view.id, success: false, output });
-    const message: ToolMessage = { role: "tool", tool_call_id: call.id, content: output };
-    return { message, report: `[Validation Error] ${output}` };
+    return {
+      message: { role: "tool", tool_call_id: call.id, content: output },
+      report: `[Validation Error] ${output}`,
+    };
   }
-  if (valid) view.display = valid.display;
-  scope.emit({ type: "call", ...view });
-  const result = valid ? await run(valid, view, scope) : failed(`Unknown tool: ${name}`);
-  scope.emit({ type: "result", id: view.id, ...result });
-  const report = `[Tool: ${name}] ${result.success ? "OK" : "FAILED"}\n${result.output}`;
-  return { message: resultMessage(call, result), report };
+  const worded = secret === undefined ? valid?.display : undefined;
+  view.display = worded ?? `${name} ${JSON.stringify(parseArguments(sent))}`;
+  // Other secrets stay in what a person is asked to approve, or a model could hide a command by calling it one.
+  const asks = scope.approve && valid?.tool.needsApproval;
+  scope.emit({ type: "call", ...view, display: asks ? view.display : secrets.hide(view.display) });
+
+  let result: ToolResult;
+  if (!valid) result = failed(`Unknown tool: ${name}`);
+  else if (secret === HIDDEN)
+    result = failed(`Not run: ${HIDDEN} stands for a secret that was not kept. Ask the user.`);
+  else result = (asks && (await denial(view, sent, scope))) || (await run(valid, view.id, scope, secrets));
+  const { success, output } = result;
+  scope.emit({ type: "result", id: view.id, success, output: secrets.hide(output) });
+  return { message: resultMessage(call, result), report: `[Tool: ${name}] ${success ? "OK" : "FAILED"}\n${output}` };
 }
 
 /** Undefined if there is no such tool. */
@@ -57,38 +74,58 @@ async function validate(call: ToolCall, tools: readonly Tool[]): Promise<ValidCa
   const tool = tools.find(({ name }) => name === call.function.name);
   if (!tool) return undefined;
   const args = await tool.parameters.parseAsync(sent);
-  return { tool, args, display: tool.display?.(args) ?? `${tool.name} ${JSON.stringify(sent)}` };
+  return { tool, args, display: tool.display?.(args) };
 }
 
-async function run({ tool, args }: ValidCall, view: CallView, scope: CallScope): Promise<ToolResult> {
-  const { signal, approve, conversation, emit } = scope;
-  let running = false;
-  const onOutput = (text: string): void => {
-    if (running) emit({ type: "output", id: view.id, text });
+/** Asks for approval. The result is undefined if the call may run. */
+async function denial(view: CallView, sent: string, scope: CallScope): Promise<ToolResult | undefined> {
+  const { signal, approve, emit } = scope;
+  try {
+    const answer = await unlessCancelled(signal, () => {
+      emit({ type: "approval", ...view });
+      return approve?.({ ...view, arguments: sent }, signal);
+    });
+    return answer === true
+      ? undefined
+      : failed("Denied: the user did not allow this call, and it was not run.", "denied");
+  } catch (error) {
+    return signal.aborted ? notRun() : executionError(error);
+  }
+}
+
+async function run({ tool, args }: ValidCall, id: string, scope: CallScope, secrets: Secrets): Promise<ToolResult> {
+  const { signal, conversation, emit } = scope;
+  if (signal.aborted) return notRun();
+  let running = true;
+  const context: ToolContext = {
+    signal,
+    conversation,
+    onOutput(text: string, session?: string): void {
+      if (running) emit({ type: "output", id, text: secrets.hide(text), session });
+    },
   };
   try {
-    if (approve && tool.needsApproval) {
-      const answer = await unlessCancelled(signal, () => {
-        emit({ type: "approval", ...view });
-        return approve({ ...view }, signal);
-      });
-      if (answer !== true) return failed("Denied: the user did not allow this call, and it was not run.");
-    }
-    const { success, output } = await unlessCancelled(signal, () => {
-      running = true;
-      return tool.run(args, { signal, onOutput, conversation });
-    });
-    return { success, output };
+    const graceMs = tool.reportsCancellation ? LIMITS.toolStopMs : 0;
+    const { success, output, shown } = await unlessCancelled(signal, () => tool.run(args, context), graceMs);
+    return { success, output, shown };
   } catch (error) {
-    if (!signal.aborted) return failed(`Execution error: ${messageOf(error)}`);
-    return failed(running ? "Cancelled while it ran." : "Cancelled: it was not run.");
+    return signal.aborted ? failed(CANCELLED_WHILE_RUNNING, "stopped") : executionError(error);
   } finally {
     running = false;
   }
 }
 
-function failed(output: string): ToolResult {
-  return { success: false, output };
+function failed(output: string, state?: CallState): ToolResult {
+  return { success: false, output, shown: state && { state, text: "" } };
+}
+
+function notRun(): ToolResult {
+  return { ...failed("Cancelled: it was not run."), shown: { state: "stopped", text: "It was not run." } };
+}
+
+function executionError(error: unknown): ToolResult {
+  const state = error instanceof TagentError && error.code === "command_refused" ? "refused" : "failed";
+  return { ...failed(`Execution error: ${messageOf(error)}`), shown: { state, text: messageOf(error) } };
 }
 
 function reasonOf(error: unknown): string {

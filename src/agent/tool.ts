@@ -1,17 +1,19 @@
 import { z } from "zod";
 import { TagentError } from "../protocol/errors.ts";
 import type { ToolResult } from "./messages.ts";
-import type { FunctionDefinition } from "./model.ts";
+import type { FunctionDefinition } from "./model/request.ts";
 
 /** What providers accept as a function's name. */
 export const FUNCTION_NAME_LENGTH = 64;
 export const FUNCTION_NAME = new RegExp(`^[\\w-]{1,${FUNCTION_NAME_LENGTH}}$`);
 
+export const CANCELLED_WHILE_RUNNING = "Cancelled while it ran.";
+
 export interface ToolContext {
-  /** Fires when the message is cancelled. The agent does not wait for the tool to stop. */
+  /** Fires when the message is cancelled. The agent waits for the tool to stop only if that `reportsCancellation`. */
   signal: AbortSignal;
-  /** Shows output to people while the tool runs. The model sees only the result. */
-  onOutput(text: string): void;
+  /** Shows people its output while the tool runs, or the terminal that has that. The model sees only the result. */
+  onOutput(text: string, session?: string): void;
   /** Null if the message belongs to no stored conversation. */
   conversation: string | null;
 }
@@ -25,6 +27,10 @@ export interface Tool<Arguments = unknown> {
   needsApproval: boolean;
   /** The call as a person should see it, such as the command line. By default, the name and the arguments. */
   display?(args: Arguments): string;
+  /** The name of the argument that holds a password, if this call has one. That is neither shown nor stored. */
+  secretArgument?(sent: Record<string, unknown>): string | undefined;
+  /** After a cancellation it stops its work, and soon resolves to what became of that. */
+  reportsCancellation?: boolean;
   run(args: Arguments, context: ToolContext): Promise<ToolResult>;
 }
 

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
 import { ChatAgent } from "../agent/chat-agent.ts";
-import { resolveProjectEndpoint } from "../agent/endpoint.ts";
+import { resolveProjectEndpoint } from "../agent/model/endpoint.ts";
 import type { Approve } from "../agent/tool-call.ts";
 import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
@@ -38,6 +38,7 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
     endpoint: resolveProjectEndpoint(settings.llm, env, await readDotEnv(cwd)),
     directory: new StateDirectory(settings.home).conversationsPath,
     maxRounds: flags.maxRounds ?? settings.agent.maxRounds,
+    contextBytes: settings.agent.contextBytes,
     onWarning: (message) => context.err(`${message}\n`),
   });
   const stop = new AbortController();

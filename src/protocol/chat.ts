@@ -25,12 +25,18 @@ export interface CallView {
   display: string;
 }
 
+export interface CallToApprove extends CallView {
+  /** As JSON. A password in them reads "[secret]". */
+  arguments: string;
+}
+
 /** Each `call` is followed by at most one `approval`, any `output`, and exactly one `result`, all with its `id`. */
 export type AgentEvent =
   | { type: "text"; text: string }
   | ({ type: "call" } & CallView)
   | ({ type: "approval" } & CallView)
-  | { type: "output"; id: string; text: string }
+  /** A terminal tool has no `text` before its result. It names the `session` that has its output. */
+  | { type: "output"; id: string; text: string; session?: string | undefined }
   | { type: "result"; id: string; success: boolean; output: string };
 
 export interface AgentReply {
@@ -52,8 +58,10 @@ export type ChatEvent =
 
 export interface ConversationSummary {
   name: string;
-  /** The start of the first message. */
+  /** The start of the first message, unless it is `titled`. */
   title: string;
+  /** Someone has chosen its title. */
+  titled?: boolean | undefined;
   created_at: string;
   updated_at: string;
 }
@@ -64,7 +72,13 @@ export interface ConversationsReply {
   conversations: ConversationSummary[];
 }
 
-export interface PendingCall extends CallView {
+/** The body of `POST /v1/chat/title`. An empty title gives the first message's back. */
+export interface TitleRequest {
+  conversation: string;
+  title: string;
+}
+
+export interface PendingCall extends CallToApprove {
   conversation: string;
 }
 

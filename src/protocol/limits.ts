@@ -177,10 +177,15 @@ export const LIMITS = {
   queuedChatMessages: 100,
   conversations: 10_000,
   conversationNameLength: 256,
+  conversationTitleLength: 80,
   /** A longer conversation loses its oldest turns. */
   conversationBytes: 16 * MIB,
-  /** How much of a conversation the model is sent. */
+  /** How much of a conversation the model is sent, unless a setting says otherwise. */
   modelContextBytes: 256 * KIB,
+  /** How long a cancelled message waits to learn what became of its command. */
+  toolStopMs: 10_000,
+  /** How many characters of a running call's output the chat page shows. */
+  liveOutputLength: 65_536,
   /** Node's `fetch` waits no longer than this for a reply to begin. */
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,

@@ -29,8 +29,8 @@ export interface Settings {
   url: string | undefined;
   apiKey: string | undefined;
   llm: { baseUrl: string | undefined; apiKey: string | undefined; model: string | undefined };
-  /** The chat agent's rounds for one message, and its limits on one `executeCommand`. */
-  agent: { maxRounds: number | undefined; timeoutMs: number; outputBytes: number };
+  /** The chat agent's rounds for one message, how much its model is sent, and its limits on one `executeCommand`. */
+  agent: { maxRounds: number | undefined; contextBytes: number | undefined; timeoutMs: number; outputBytes: number };
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
@@ -94,6 +94,7 @@ export const FORMS = {
   namespace: matching(/^(?!-)[a-z0-9-]{1,63}(?<!-)$/, "at most 63 lower-case letters, digits and inner dashes"),
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
+  positiveSize: { expected: `${BYTE_SIZE_FORMS}, above 0`, parse: (text) => parseByteSize(text) || undefined },
   count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
   countOrZero: { expected: "a whole number", parse: (text) => (/^\d+$/.test(text) ? Number(text) : undefined) },
   port: {
@@ -176,6 +177,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
     },
     agent: {
       maxRounds: read("agent_max_rounds", FORMS.count),
+      contextBytes: read("agent_context_size", FORMS.positiveSize),
       timeoutMs: read("agent_command_timeout", FORMS.duration) ?? 30_000,
       outputBytes: read("agent_output_size", FORMS.size) ?? MIB,
     },

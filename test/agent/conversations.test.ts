@@ -1,11 +1,12 @@
-import { readdir, readFile, stat, writeFile } from "node:fs/promises";
+import { copyFile, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeEach, describe, expect, test } from "vitest";
 import type { Message } from "../../src/agent/messages.ts";
 import { trim } from "../../src/agent/trim.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { call, callsArePaired, hold, say } from "../services/model.ts";
+import { itemsOf } from "../../src/sidecar/chat/transcript.ts";
+import { call, callsArePaired, fail, hold, say } from "../services/model.ts";
 import { lower } from "../support/limits.ts";
 import { contents, setUp } from "./fixture.ts";
 
@@ -84,6 +85,39 @@ describe("stored conversations", () => {
     await agent.send("two");
     expect(contents(await agent.history())).toEqual(["two", "ok"]);
     expect(await readFile(warnings.at(-1).split("kept as ")[1], "utf8")).toBe(damaged);
+  });
+
+  test("one that the release wrote opens, shows how its calls ended, and goes on", async () => {
+    const { agent, directory, model } = await setUp(...replies(2));
+    await agent.send("one");
+    const released = join(import.meta.dirname, "released-conversation.jsonl");
+    await copyFile(released, await onlyFile(directory));
+    const messages = JSON.parse((await readFile(released, "utf8")).split("\n")[1]);
+    const states = itemsOf(await agent.history(), false).flatMap((item) => item.result?.state ?? []);
+    expect(states).toEqual(["done", "denied", "input", "running"]);
+    await agent.send("two");
+    expect(model.requests[1].body.messages.slice(1, -1)).toEqual(messages);
+    expect(await agent.conversations()).toMatchObject([{ title: "Tidy up" }]);
+  });
+
+  test("keep a chosen title when cleared, and take their own back", async () => {
+    const { agent } = await setUp(...replies(2));
+    const title = async () => (await agent.conversations())[0].title;
+    await Promise.all([agent.setTitle("default", " My\nplan "), agent.send("one")]);
+    await agent.clear();
+    await agent.send("two");
+    await expect(agent.setTitle("default", "x".repeat(81))).rejects.toMatchObject({ code: "invalid_argument" });
+    expect(await title()).toBe("My plan");
+    await agent.setTitle("default", "");
+    expect(await title()).toBe("two");
+  });
+
+  test("can be resumed only while a message is unanswered", async () => {
+    const { agent, restart, model } = await setUp(fail(500, "on fire"), say("ok"));
+    await expect(agent.send("one")).rejects.toThrow("on fire");
+    expect((await restart().resume()).text).toBe("ok");
+    expect(model.requests[1].body).toEqual(model.requests[0].body);
+    await expect(agent.resume()).rejects.toThrow("no unanswered message");
   });
 
   test("a newer format is left alone", async () => {

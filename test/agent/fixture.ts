@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { ChatAgent, type ChatAgentOptions, defineTool } from "../../src/index.ts";
 import { type ModelStep, startModel } from "../services/model.ts";
@@ -39,6 +39,19 @@ export async function setUp(...steps: ModelStep[]) {
       ...options,
     });
   return { agent: restart(), restart, model, root, directory, echo, ran, warnings };
+}
+
+/** A scripted model that OpenAI's variables name, for as long as the test runs. */
+export async function useOpenAI(...steps: ModelStep[]) {
+  const model = await startModel(...steps);
+  onTestFinished(async () => {
+    vi.unstubAllEnvs();
+    await model.stop();
+  });
+  vi.stubEnv("OPENAI_BASE_URL", model.url);
+  vi.stubEnv("OPENAI_API_KEY", "key");
+  vi.stubEnv("OPENAI_MODEL", "small");
+  return model;
 }
 
 export const contents = (messages: { content: string }[] = []) => messages.slice(1).map(({ content }) => content);

@@ -1,17 +1,7 @@
-import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Action, MainHandler, OpenAIAdapter, OpenAIMessageHandler } from "../../src/index.ts";
-import { call, fail, say, startModel } from "../services/model.ts";
-
-afterEach(() => vi.unstubAllEnvs());
-
-async function useModel(...steps) {
-  const model = await startModel(...steps);
-  onTestFinished(model.stop);
-  vi.stubEnv("OPENAI_BASE_URL", model.url);
-  vi.stubEnv("OPENAI_API_KEY", "key");
-  vi.stubEnv("OPENAI_MODEL", "small");
-  return model;
-}
+import { call, fail, say } from "../services/model.ts";
+import { useOpenAI } from "./fixture.ts";
 
 const parameters = { type: "object", properties: { command: { type: "string" } } };
 const definition = { name: "terminal:run", description: "Runs", parameters, required: ["command"] };
@@ -37,7 +27,10 @@ test("OpenAIMessageHandler answers every call in order", async () => {
 });
 
 test("OpenAIAdapter maps names, runs every call and records it all under the right roles", async () => {
-  const model = await useModel(call(["terminal_run", { command: "a" }], ["terminal_run", { command: "b" }]), say("Hi"));
+  const model = await useOpenAI(
+    call(["terminal_run", { command: "a" }], ["terminal_run", { command: "b" }]),
+    say("Hi"),
+  );
   const handler = new MainHandler().register("terminal:run", ({ command }) => ({ text: command }));
   const adapter = new OpenAIAdapter(handler).addTool(definition);
   const [first, second] = await Promise.all([adapter.notifyAi("one"), adapter.notifyAi("two")]);
@@ -63,7 +56,7 @@ test("OpenAIAdapter maps names, runs every call and records it all under the rig
 });
 
 test("OpenAIAdapter keeps apart names that map alike", async () => {
-  const model = await useModel(call(["a_b", {}], ["a_b_2", {}]));
+  const model = await useOpenAI(call(["a_b", {}], ["a_b_2", {}]));
   const handler = new MainHandler().register("a:b", () => "colon").register("a_b", () => "plain");
   const adapter = new OpenAIAdapter(handler).addTools([{ name: "a:b" }, { name: "a_b" }, { name: "x".repeat(70) }]);
   await adapter.notifyAi("go");
@@ -72,7 +65,7 @@ test("OpenAIAdapter keeps apart names that map alike", async () => {
 });
 
 test("OpenAIAdapter works without tools, and passes on a rate limit", async () => {
-  await useModel(fail(429, "slow down"), say("Hi"));
+  await useOpenAI(fail(429, "slow down"), say("Hi"));
   const adapter = new OpenAIAdapter(new MainHandler()).addTool(definition).setTools([]);
   await expect(adapter.notifyAi("one")).rejects.toMatchObject({ code: "model_rate_limited", status: 429 });
   expect((await adapter.notifyAi("two")).message.content).toBe("Hi");

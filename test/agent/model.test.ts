@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { resolveEndpoint, resolveOpenAIEndpoint } from "../../src/agent/endpoint.ts";
+import { DEFAULT_MODELS, resolveEndpoint, resolveOpenAIEndpoint } from "../../src/agent/model/endpoint.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { answer, drop, fail, say, send } from "../services/model.ts";
 import { contents, setUp } from "./fixture.ts";
@@ -23,18 +23,29 @@ describe("choosing the endpoint", () => {
     [{ baseUrl: "https://openrouter.ai.example/v1" }, "https://openrouter.ai.example/v1", undefined],
     [{ baseUrl: "http://openrouter.ai/api/v1" }, "http://openrouter.ai/api/v1", undefined],
   ])("%j", (llm, baseUrl, apiKey) => {
-    expect(resolveEndpoint(llm, env)).toEqual({ baseUrl, apiKey, model: "google/gemini-2.0-flash-exp:free" });
+    expect(resolveEndpoint(llm, env)).toEqual({
+      baseUrl,
+      apiKey,
+      model: DEFAULT_MODELS.openRouter,
+      modelSetting: "TAGENT_LLM_MODEL",
+    });
   });
 
   test("the model comes from the settings, then the environment", () => {
-    expect(resolveEndpoint({ model: "a" }, { OPENROUTER_MODEL: "b" }).model).toBe("a");
-    expect(resolveEndpoint({}, { OPENROUTER_MODEL: "b" }).model).toBe("b");
+    expect(resolveEndpoint({ model: "a" }, { OPENROUTER_MODEL: "b" })).toMatchObject({
+      model: "a",
+      modelSetting: "TAGENT_LLM_MODEL",
+    });
+    expect(resolveEndpoint({}, { OPENROUTER_MODEL: "b" })).toMatchObject({
+      model: "b",
+      modelSetting: "OPENROUTER_MODEL",
+    });
   });
 
   test("a hosted provider needs its own key", () => {
     expect(resolveEndpoint({}, { OPENROUTER_API_KEY: " ", OPENAI_API_KEY: "a" }).missing).toMatch("OPENROUTER_API_KEY");
     expect(resolveOpenAIEndpoint({ OPENROUTER_API_KEY: "a" }).missing).toMatch("OPENAI_API_KEY");
-    expect(resolveOpenAIEndpoint({ OPENAI_BASE_URL: LOCAL })).toEqual({ baseUrl: LOCAL, model: "gpt-3.5-turbo" });
+    expect(resolveOpenAIEndpoint({ OPENAI_BASE_URL: LOCAL })).not.toHaveProperty("missing");
   });
 });
 

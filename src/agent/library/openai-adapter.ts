@@ -1,8 +1,11 @@
 import { LIMITS } from "../../protocol/limits.ts";
+import { FORMS, readVariable } from "../../settings/settings.ts";
 import { cancellation } from "../cancellation.ts";
-import { resolveOpenAIEndpoint } from "../endpoint.ts";
 import type { Message } from "../messages.ts";
-import { type Completion, complete, type FunctionDefinition } from "../model.ts";
+import { complete } from "../model/complete.ts";
+import { resolveOpenAIEndpoint } from "../model/endpoint.ts";
+import type { Completion } from "../model/reply.ts";
+import type { FunctionDefinition } from "../model/request.ts";
 import { FUNCTION_NAME, FUNCTION_NAME_LENGTH } from "../tool.ts";
 import { trim } from "../trim.ts";
 import { TurnQueue } from "../turn-queue.ts";
@@ -54,7 +57,8 @@ export class OpenAIAdapter {
       this.messages.push({ role: "user", content: text });
       const offered = byProviderName(this.tools);
       const functions = [...offered].map(([name, definition]) => forProvider(name, definition));
-      const context = trim(this.messages, LIMITS.modelContextBytes);
+      const budget = readVariable(process.env, "TAGENT_AGENT_CONTEXT_SIZE", FORMS.positiveSize);
+      const context = trim(this.messages, budget ?? LIMITS.modelContextBytes);
       const { choice, message } = await complete(resolveOpenAIEndpoint(process.env), context, functions, signal);
       const calls = message.tool_calls?.map(({ id, function: called }) => ({
         id,

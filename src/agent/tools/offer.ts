@@ -1,23 +1,21 @@
 import type { Client } from "../../client/client.ts";
-import { toTagentError } from "../../protocol/errors.ts";
 import { isConfined } from "../../runtime/kinds.ts";
 import type { Tool } from "../tool.ts";
+import { ChatTerminals } from "./chat-terminals.ts";
 import { TERMINAL_TOOLS } from "./terminal-tools.ts";
 import { Terminals } from "./terminals.ts";
-import { describeError } from "./wording.ts";
 
 /** The terminal tools in the chat agent's form. All that do more than look need approval. */
 export function offerTerminals(terminals: Terminals): Tool[] {
-  return TERMINAL_TOOLS.map(({ name, description, parameters, readOnly, run }) => ({
-    name,
-    description,
-    parameters,
-    needsApproval: !readOnly,
-    run: (args, { signal, onOutput }) =>
-      run(args, terminals, { signal, progress: onOutput }).then(
-        ({ text, failed }) => ({ success: !failed, output: text }),
-        (error: unknown) => ({ success: false, output: describeError(toTagentError(error)) }),
-      ),
+  const chat = new ChatTerminals(terminals);
+  return TERMINAL_TOOLS.map((tool) => ({
+    name: tool.name,
+    description: tool.description,
+    parameters: tool.parameters,
+    needsApproval: !tool.readOnly,
+    reportsCancellation: true,
+    secretArgument: (sent) => chat.secretArgument(tool.name, sent),
+    run: (args, context) => chat.run(tool, args, context),
   }));
 }
 

@@ -7,6 +7,7 @@ import type {
   ConversationsReply,
   MessageRequest,
 } from "../../protocol/chat.ts";
+import { CHAT_PAGE_ROUTES } from "../../protocol/chat-page.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { validate } from "../api/call.ts";
@@ -21,6 +22,13 @@ const name = z.string().min(1).max(LIMITS.conversationNameLength);
 /** `sessionId` is NervShell's word for it. */
 const naming = z.object({ conversation: name.nullish(), sessionId: name.nullish() });
 const oneConversation = z.object({ conversation: name });
+const titling = z.strictObject({ conversation: name, title: z.string() });
+const fromPage = z.object({
+  conversation: name,
+  revision: z.string().optional(),
+  message: z.string().optional(),
+  approval: z.boolean().default(true),
+});
 const answer = z.strictObject({ approved: z.boolean() });
 const messageOptions = z.object({
   model: z.string().max(LIMITS.pathBytes).optional(),
@@ -33,10 +41,11 @@ const messageOptions = z.object({
 
 const CONVERSATIONS = { summary: "List the conversations, latest first" };
 const REMOVAL = { summary: "Remove a conversation with its terminals and its container", query: oneConversation };
+const TITLE = { summary: "Give a conversation a title", body: titling };
 const APPROVALS = { summary: "List the calls that wait for approval" };
 const ANSWER = { summary: "Approve or deny a call", body: answer };
 
-/** NervShell's three routes, and the native ones for conversations and approvals. */
+/** NervShell's three routes, and the native ones for conversations, approvals and the page. */
 export function chatRoutes(app: FastifyInstance, services: Services): void {
   const pool = services.places.pool("chat");
   let loaded: Chat | undefined;
@@ -47,6 +56,7 @@ export function chatRoutes(app: FastifyInstance, services: Services): void {
   };
   services.lifecycle.add({ isIdle: () => loaded?.isIdle ?? true, end: async () => loaded?.cancelAll() });
   void app.register(async (scope) => nervShellRoutes(scope, chat));
+  pageRoutes(app, chat);
 
   app.get("/v1/chat/conversations", { config: { openApi: CONVERSATIONS } }, async (): Promise<ConversationsReply> => {
     return { ok: true, conversations: await (await chat()).agent.conversations() };
@@ -55,12 +65,33 @@ export function chatRoutes(app: FastifyInstance, services: Services): void {
     const { conversation } = validate(oneConversation, request.query);
     return { ok: true, deleted: await (await chat()).delete(conversation) };
   });
+  app.post("/v1/chat/title", { config: { openApi: TITLE } }, async (request) => {
+    const { conversation, title } = validate(titling, request.body);
+    await (await chat()).agent.setTitle(conversation, title);
+    return { ok: true };
+  });
   app.get("/v1/chat/approvals", { config: { openApi: APPROVALS } }, async (): Promise<ApprovalsReply> => {
-    return { ok: true, approvals: (await chat()).approvals.list() };
+    // Every open page asks, which is no reason to load the agent.
+    return { ok: true, approvals: loaded?.approvals.list() ?? [] };
   });
   app.post("/v1/chat/approvals/:id", { config: { openApi: ANSWER } }, async (request) => {
     const { approved } = validate(answer, request.body);
     (await chat()).approvals.answer((request.params as { id: string }).id, approved);
+    return { ok: true };
+  });
+}
+
+function pageRoutes(app: FastifyInstance, chat: () => Promise<Chat>): void {
+  app.post(CHAT_PAGE_ROUTES.transcript, async (request) => {
+    const { conversation, revision } = validate(fromPage, request.body);
+    return (await chat()).transcript(conversation, revision);
+  });
+  app.post(CHAT_PAGE_ROUTES.send, async (request) => {
+    await (await chat()).begin(validate(fromPage, request.body));
+    return { ok: true };
+  });
+  app.post(CHAT_PAGE_ROUTES.stop, async (request) => {
+    await (await chat()).stop(validate(fromPage, request.body).conversation);
     return { ok: true };
   });
 }
@@ -85,7 +116,7 @@ function nervShellRoutes(app: FastifyInstance, chat: () => Promise<Chat>): void 
     const gone = callerGone(reply);
     const message = readMessage(request);
     if (message.stream) return stream(await chat(), message, reply, gone);
-    return { response: (await (await chat()).send(message, gone)).response };
+    return { response: (await (await chat()).send(message, { signal: gone })).response };
   });
   app.get("/history", async (request) => ({ history: await (await chat()).agent.history(conversationOf(request)) }));
   app.post("/clear", async (request, reply) => {
@@ -111,7 +142,7 @@ async function stream(chat: Chat, message: MessageRequest, reply: FastifyReply, 
     if (event.type !== "output" || reply.raw.writableLength < LIMITS.chatBacklogBytes) writeLine(reply, event);
   };
   try {
-    emit({ type: "reply", ...(await chat.send(message, gone, emit)) });
+    emit({ type: "reply", ...(await chat.send(message, { signal: gone, onEvent: emit })) });
   } catch (error) {
     if (!reply.raw.headersSent) throw error;
     const failure = requestError(error, reply);

@@ -139,6 +139,44 @@ describe("the chat routes", () => {
     expect(existsSync(join(user.home, "late"))).toBe(false);
   });
 
+  describe("on a stop", () => {
+    const post = (route, conversation) => json(`/v1/chat/page/${route}`, { json: { conversation } });
+    /** Stops the message once its last call has shown `text`, and gives that call's result. */
+    async function stopAt(text: string, conversation: string, ...calls) {
+      model.script(call(...calls));
+      const reply = message({ conversation });
+      await vi.waitFor(async () => {
+        const { live, items } = await post("transcript", conversation);
+        expect([live?.text, items.filter(({ result }) => result).length]).toEqual([text, calls.length - 1]);
+      }, 30_000);
+      expect(await post("send", conversation)).toMatchObject({ status: 409, code: "busy" });
+      await post("stop", conversation);
+      await reply;
+      return (await post("transcript", conversation)).items.at(-2).result;
+    }
+
+    it("interrupt the agent's own command that it waits for, but nobody else's", async () => {
+      const command = "echo up; sleep 600";
+      const [own, other] = await Promise.all([user.start(), user.start()]);
+      await user.pty("run", other, command, "--until", "up");
+      await stopAt("up\n", "watching", ["terminal_wait", { id: other }]);
+      expect(await user.json("screen", other)).toMatchObject({ app_active: true });
+      const calls = [
+        ["terminal_run", { id: own, command, until: "up" }],
+        ["terminal_wait", { id: own }],
+      ];
+      expect(await stopAt("up\n", "waiting", ...calls)).toMatchObject({ state: "stopped", exit_code: 130 });
+    });
+
+    it("say so if the command goes on", async () => {
+      const run = ["terminal_run", { id: await user.start(), command: `sh -c "trap '' INT; echo up; sleep 600"` }];
+      expect(await stopAt("up\n", "deaf", run)).toMatchObject({
+        state: "running",
+        text: expect.stringContaining("up"),
+      });
+    });
+  });
+
   it("keep named conversations across a restart, and delete one even while it is busy", async () => {
     const conversation = "a/b ü";
     const query = `?${new URLSearchParams({ conversation })}`;
@@ -157,6 +195,19 @@ describe("the chat routes", () => {
     expect((await busy).details).toBe("The message was cancelled");
     expect((await json(`/history${query}`)).history).toHaveLength(1);
   });
+});
+
+it("a restart of the sidecar ends the message, but not the command in its terminal", async () => {
+  const user = newUser({ env });
+  const id = await user.start();
+  const post = (route, fields = {}) =>
+    chatWith(user).json(`/v1/chat/page/${route}`, { json: { conversation: "default", ...fields } });
+  model.script(call(["terminal_run", { id, command: "echo up; sleep 600" }]));
+  await post("send", { message: "go", approval: false });
+  await vi.waitFor(async () => expect((await post("transcript")).live?.text).toBe("up\n"), 30_000);
+  await user.pty("server", "restart");
+  expect(await user.json("screen", id)).toMatchObject({ app_active: true });
+  expect((await post("transcript")).items.at(-1)).toEqual({ kind: "stopped" });
 });
 
 it("without a key, only /message fails", async () => {
@@ -236,6 +287,13 @@ describe("tagent ask", () => {
     const limited = await user.tagent([...args, "--max-rounds", "1"]);
     expect(limited).toMatchObject({ status: 1, stderr: expect.stringContaining("round limit") });
     expect(model.requests.at(-1).body.messages.at(-2).content).toContain("Cancelled while it ran");
+  });
+
+  it("sends the model no more than the setting allows", async () => {
+    const user = newUser({ env: { ...env, TAGENT_AGENT_CONTEXT_SIZE: "2k" } });
+    model.script(execute("seq 5000"), say("Done."));
+    await user.tagent(["ask", "--yes", "go"]);
+    expect(JSON.stringify(model.requests.at(-1).body.messages).length).toBeLessThan(2048);
   });
 
   it("says what to set when there is no model", async () => {

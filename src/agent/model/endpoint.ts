@@ -1,16 +1,19 @@
-import { FORMS, type Form, readSetting, type Settings } from "../settings/settings.ts";
+import { FORMS, type Form, readSetting, type Settings } from "../../settings/settings.ts";
+
+/** Models are withdrawn all the time, so the code names them only here. OpenRouter's stands for whichever are free. */
+export const DEFAULT_MODELS = { openRouter: "openrouter/free", openAI: "gpt-6-luna" };
 
 const OPENROUTER_URL = "https://openrouter.ai/api/v1";
-const OPENROUTER_MODEL = "google/gemini-2.0-flash-exp:free";
 const OPENROUTER_KEY_PREFIX = "sk-or-";
 const OPENAI_URL = "https://api.openai.com/v1";
-const OPENAI_MODEL = "gpt-3.5-turbo";
 
 /** An OpenAI-compatible server. */
 export interface Endpoint {
   baseUrl: string;
   apiKey?: string | undefined;
   model: string;
+  /** The variable that chooses `model`, for the error if there is no such model. */
+  modelSetting?: string | undefined;
   /** Present if the endpoint cannot be used yet: what to set. */
   missing?: string | undefined;
 }
@@ -18,13 +21,18 @@ export interface Endpoint {
 /** The chat agent's endpoint. It never throws, so that a server without a key still starts. */
 export function resolveEndpoint(llm: Settings["llm"], env: NodeJS.ProcessEnv): Endpoint {
   const baseUrl = llm.baseUrl ?? OPENROUTER_URL;
-  const model = llm.model ?? filled(env.OPENROUTER_MODEL) ?? OPENROUTER_MODEL;
-  if (!sameOrigin(baseUrl, OPENROUTER_URL)) return { baseUrl, apiKey: llm.apiKey, model };
+  const routersModel = filled(env.OPENROUTER_MODEL);
+  const server = {
+    baseUrl,
+    model: llm.model ?? routersModel ?? DEFAULT_MODELS.openRouter,
+    modelSetting: !llm.model && routersModel ? "OPENROUTER_MODEL" : "TAGENT_LLM_MODEL",
+  };
+  if (!sameOrigin(baseUrl, OPENROUTER_URL)) return { ...server, apiKey: llm.apiKey };
   // A key that comes without a URL may be any provider's.
   const meantForOpenRouter = llm.baseUrl !== undefined || llm.apiKey?.startsWith(OPENROUTER_KEY_PREFIX);
   const apiKey = (meantForOpenRouter ? llm.apiKey : undefined) ?? filled(env.OPENROUTER_API_KEY);
   const missing = "Set OPENROUTER_API_KEY, or name another OpenAI-compatible server with TAGENT_LLM_BASE_URL.";
-  return apiKey ? { baseUrl, apiKey, model } : { baseUrl, model, missing };
+  return apiKey ? { ...server, apiKey } : { ...server, missing };
 }
 
 /**
@@ -55,9 +63,9 @@ export function resolveProjectEndpoint(
 export function resolveOpenAIEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   const baseUrl = filled(env.OPENAI_BASE_URL) ?? OPENAI_URL;
   const apiKey = filled(env.OPENAI_API_KEY);
-  const model = filled(env.OPENAI_MODEL) ?? OPENAI_MODEL;
+  const server = { baseUrl, model: filled(env.OPENAI_MODEL) ?? DEFAULT_MODELS.openAI, modelSetting: "OPENAI_MODEL" };
   const missing = "Set OPENAI_API_KEY, or name another OpenAI-compatible server with OPENAI_BASE_URL.";
-  return apiKey || !sameOrigin(baseUrl, OPENAI_URL) ? { baseUrl, apiKey, model } : { baseUrl, model, missing };
+  return apiKey || !sameOrigin(baseUrl, OPENAI_URL) ? { ...server, apiKey } : { ...server, missing };
 }
 
 function filled(value: string | undefined): string | undefined {

@@ -1,0 +1,82 @@
+// A password that the model types has usually come from somewhere else in the conversation: the user's message, or a
+// command's output. So it is hidden wherever it stands, in all that is stored or shown. Only the model goes on seeing
+// it, and only until the message has been answered.
+import { attempt } from "../protocol/attempt.ts";
+import { Redactor } from "../pty/redactor.ts";
+import { type AssistantMessage, parseArguments, type StoredMessage, type ToolCall } from "./messages.ts";
+import type { Tool } from "./tool.ts";
+
+export const HIDDEN = "[secret]";
+
+/** The secrets of the calls that are made for one message. */
+export class Secrets {
+  /** A call's own secret is hidden even if it is too short to be looked for elsewhere. */
+  readonly #ofCalls = new Map<ToolCall, { argument: string; secret: string }>();
+  #redactor = new Redactor();
+
+  get isEmpty(): boolean {
+    return this.#ofCalls.size === 0;
+  }
+
+  /** Asks the call's tool anew whether the call has a secret, and returns that. The call need not be valid. */
+  learn(call: ToolCall, tools: readonly Tool[]): string | undefined {
+    const sent = attempt(() => parseArguments(call.function.arguments)) ?? {};
+    const argument = attempt(() => tools.find(({ name }) => name === call.function.name)?.secretArgument?.(sent));
+    if (argument === undefined || sent[argument] === undefined) this.#ofCalls.delete(call);
+    else this.#ofCalls.set(call, { argument, secret: String(sent[argument]) });
+    this.#redactor = new Redactor();
+    for (const { secret } of this.#ofCalls.values()) this.#redactor.add(secret);
+    return this.#ofCalls.get(call)?.secret;
+  }
+
+  /** The call's arguments, with only its own secret hidden. */
+  argumentsOf(call: ToolCall): string {
+    const { argument } = this.#ofCalls.get(call) ?? {};
+    const text = call.function.arguments;
+    return argument === undefined ? text : JSON.stringify({ ...parseArguments(text), [argument]: HIDDEN });
+  }
+
+  hide(text: string): string {
+    if (this.isEmpty) return text;
+    // Around what is hidden already, or the password "secret" would be found in that.
+    const hideIn = (part: string): string =>
+      Buffer.concat([this.#redactor.push(Buffer.from(part)), this.#redactor.flush()]).toString();
+    return text.split(HIDDEN).map(hideIn).join(HIDDEN);
+  }
+
+  hideInMessage(message: StoredMessage): StoredMessage {
+    if (this.isEmpty) return message;
+    const hidden = message.role === "assistant" ? this.#hideInAnswer(message) : message;
+    const { ending, shown } = message;
+    return {
+      ...hidden,
+      content: message.role === "tool" ? this.#hideInJson(message.content) : this.hide(message.content),
+      ending:
+        ending?.kind === "failed"
+          ? { ...ending, error: this.hide(ending.error), text: this.hide(ending.text) }
+          : ending,
+      shown: shown?.text ? { ...shown, text: this.hide(shown.text) } : shown,
+    };
+  }
+
+  #hideInAnswer(answer: AssistantMessage): AssistantMessage {
+    const details = JSON.stringify(answer.reasoning_details ?? []);
+    return {
+      ...answer,
+      tool_calls: answer.tool_calls?.map((call) => ({
+        ...call,
+        function: { ...call.function, arguments: this.#hideInJson(this.argumentsOf(call)) },
+      })),
+      reasoning: answer.reasoning && this.hide(answer.reasoning),
+      reasoning_content: answer.reasoning_content && this.hide(answer.reasoning_content),
+      // They are signed, so they can be left out but not changed.
+      reasoning_details: this.#hideInJson(details) === details ? answer.reasoning_details : undefined,
+    };
+  }
+
+  /** In its strings, where a secret may stand escaped. */
+  #hideInJson(text: string): string {
+    const inString = (_key: string, value: unknown): unknown => (typeof value === "string" ? this.hide(value) : value);
+    return attempt(() => JSON.stringify(JSON.parse(text, inString))) ?? this.hide(text);
+  }
+}
