@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { TagentError } from "../protocol/errors.ts";
 import { hasSignedIn, signIn, signOut } from "./api.ts";
+import { useApprovals } from "./chat/approvals.ts";
 import { ChatPage } from "./chat/chat-page.tsx";
 import { Icon } from "./elements.tsx";
 import { type Address, linkTo, useAddress } from "./route.ts";
@@ -40,7 +41,9 @@ function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }):
   const { sessions, server, error, reload } = useSessions(route.view === "sessions" ? route.item : undefined);
   const isRefused = error instanceof TagentError && error.code === "unauthorized";
   const waiting = sessions?.filter((session) => statusOf(session).kind === "input").length ?? 0;
-  const news = isRefused ? "" : error ? "(offline) " : waiting > 0 ? `(${waiting}) ` : "";
+  const approvals = useApprovals();
+  const needed = waiting + approvals.length;
+  const news = isRefused ? "" : error ? "(offline) " : needed > 0 ? `(${needed}) ` : "";
   useEffect(() => {
     document.title = `${news}tagent`;
     if (isRefused) onRefused();
@@ -64,6 +67,11 @@ function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }):
           </a>
           <a href={linkTo("chat")} aria-current={route.view === "chat" ? "page" : undefined}>
             Chat
+            {approvals.length > 0 && (
+              <span class="count" title="Waiting for approval">
+                {approvals.length}
+              </span>
+            )}
           </a>
         </nav>
         <ThemeButton />
@@ -75,7 +83,7 @@ function Dashboard({ route, onRefused }: { route: Address; onRefused(): void }):
       </header>
       <ServerNotice server={server} error={error} />
       {route.view === "chat" ? (
-        <ChatPage name={route.item} />
+        <ChatPage name={route.item} approvals={approvals} />
       ) : (
         sessions && <SessionsPage sessions={sessions} id={route.item} onChange={reload} />
       )}

@@ -1,19 +1,22 @@
 import { h, type JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
-import type { ApprovalsReply, ConversationSummary } from "../../protocol/chat.ts";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { ConversationSummary } from "../../protocol/chat.ts";
+import { CHAT_PAGE_ROUTES, type ChatItem, type TranscriptReply } from "../../protocol/chat-page.ts";
+import { TagentError } from "../../protocol/errors.ts";
 import { fetchJson, request } from "../api.ts";
-import { ConfirmButton, Empty, Failure, Icon } from "../elements.tsx";
-import { useAction, useLoaded } from "../hooks.ts";
+import { Empty, Failure } from "../elements.tsx";
+import { type Loaded, useAction, useLoaded } from "../hooks.ts";
 import { linkTo } from "../route.ts";
+import { CallEntry } from "./call.tsx";
 import { Composer } from "./composer.tsx";
-import { TranscriptEntry } from "./entry.tsx";
-import { type ChatItem, itemsOf, type StoredMessage } from "./transcript.ts";
-import { forgetTurn, sendMessage, useTurn } from "./turns.ts";
+import { ConversationHead } from "./conversation-head.tsx";
+import { sendDraft } from "./drafts.ts";
+import { Ending } from "./ending.tsx";
+import { useFollowing } from "./following.ts";
+import { Markdown } from "./markdown.tsx";
 
-/** How near the end a person must be for the view to follow what is added. */
-const FOLLOW_WITHIN_PX = 80;
-/** A call that another client started is looked at again this often, until it has its result. */
-const OPEN_CALL_EVERY_MS = 1000;
+const TRANSCRIPT_EVERY_MS = { working: 200, idle: 1000 };
+const APPROVAL_KEY = "tagent.approval.v1";
 
 interface Props {
   name: string;
@@ -22,99 +25,104 @@ interface Props {
 }
 
 export function ConversationView({ name, summary, onChange }: Props): JSX.Element {
+  const { value: transcript, error, reload } = useTranscript(name);
+  const { items = [], working = false, live, missing, model } = transcript ?? {};
   const action = useAction();
-  const turn = useTurn(name);
-  const isWorking = turn?.items !== undefined;
-  const shown = useRef<ChatItem[]>([]);
-  const hasOpenCall = shown.current.some((item) => item.kind === "call" && /running|asking/.test(item.state));
-  const stored = useLoaded(
-    async (signal) => (isWorking ? undefined : loadItems(name, signal)),
-    [isWorking, summary?.updated_at],
-    hasOpenCall && !isWorking ? OPEN_CALL_EVERY_MS : undefined,
+  const log = useFollowing<HTMLDivElement>(transcript);
+  const [approval, setApproval] = useState(localStorage.getItem(APPROVAL_KEY) !== "false");
+
+  const field = useRef<HTMLTextAreaElement>(null);
+  // On a phone, this would bring up the keyboard.
+  const focusField = (): void => void (matchMedia("(pointer: coarse)").matches || field.current?.focus());
+  useLayoutEffect(focusField, []);
+
+  /** The button that was pressed may go away, so the keyboard returns to the message. */
+  const act = (work: () => Promise<unknown>): void => {
+    focusField();
+    action.run(() => work().finally(reload).finally(onChange));
+  };
+  const send = (message?: string): Promise<unknown> => {
+    log.follow();
+    return request(CHAT_PAGE_ROUTES.send, { body: { conversation: name, message, approval } });
+  };
+  const stop = (): void => act(() => request(CHAT_PAGE_ROUTES.stop, { body: { conversation: name } }));
+  const onResume = working || missing || action.isBusy ? undefined : () => act(send);
+
+  // Later calls are only counted, or they would push the current one out of sight.
+  const [current, ...queued] = items.filter((item) => item.kind === "call" && !item.result);
+  const latestCalls = new Map(
+    items.flatMap((item) => (item.kind === "call" && item.result ? [[item.result.session, item]] : [])),
   );
-  // Between a turn's end and the arrival of its history, what was shown stays.
-  const items = turn?.items ?? stored.value ?? shown.current;
-  shown.current = items;
-
-  const log = useRef<HTMLDivElement>(null);
-  const isFollowing = useRef(true);
-  useLayoutEffect(() => {
-    if (isFollowing.current) log.current?.scrollTo({ top: log.current.scrollHeight });
-  });
-  const onScroll = ({ currentTarget: box }: { currentTarget: HTMLElement }): void => {
-    isFollowing.current = box.scrollHeight - box.scrollTop - box.clientHeight < FOLLOW_WITHIN_PX;
-  };
-
-  const refresh = (): void => {
-    stored.reload();
-    onChange();
-  };
-  const send = (message: string, approval: boolean): void => {
-    isFollowing.current = true;
-    // At phone width, the list would otherwise take its place as soon as it has an entry.
-    location.assign(linkTo("chat", name));
-    void sendMessage({ message, approval, conversation: name }, items).then(refresh);
-  };
-  const empty = (path: string, method: "POST" | "DELETE"): void => {
-    forgetTurn(name);
-    action.run(() => request(`${path}?${new URLSearchParams({ conversation: name })}`, { method }).then(refresh));
+  const entryOf = (item: ChatItem, key: number): JSX.Element => {
+    if (item.kind === "user") return h("p", { key, class: "said whole" }, item.text);
+    if (item.kind === "assistant") return h(Markdown, { key, text: item.text || "*The model gave an empty answer.*" });
+    if (item.kind !== "call")
+      return h(Ending, { key, ending: item, onResume: item === items.at(-1) ? onResume : undefined });
+    const isOutdated = latestCalls.get(item.result?.session) !== item;
+    return h(CallEntry, { key, call: item, live: item === current ? live : undefined, isOutdated, act });
   };
 
   return (
     <div class="conversation">
-      <div class="view-head">
-        <a class="button quiet back" href={linkTo("chat")} aria-label="Back to the conversations">
-          <Icon name="back" />
-        </a>
-        <div class="heading">
-          <h1 class="clip">{summary?.title || "New conversation"}</h1>
-          <small class="clip muted">{name}</small>
-        </div>
-        <div class="actions">
-          <ConfirmButton
-            label="Clear"
-            question="Clear this conversation?"
-            consequence="The agent forgets its messages. Its terminals go on."
-            disabled={items.length === 0}
-            onConfirm={() => empty("/clear", "POST")}
-          />
-          <ConfirmButton
-            label="Delete"
-            question="Delete this conversation?"
-            consequence="Its messages, its terminals and its container are removed."
-            disabled={!summary}
-            onConfirm={() => empty("/v1/chat/conversations", "DELETE")}
-          />
-        </div>
-      </div>
-      <div class="log" role="log" aria-label="Messages" ref={log} onScroll={onScroll}>
-        {stored.value && items.length === 0 && (
+      <ConversationHead
+        name={name}
+        summary={summary}
+        model={missing ? undefined : model}
+        isEmpty={items.length === 0}
+        act={act}
+      />
+      <div class="log" role="log" aria-label="Messages" ref={log.ref} onScroll={log.onScroll}>
+        {transcript && items.length === 0 && !missing && (
           <Empty icon="chat" title="Give the agent a task">
             <p>It runs commands and drives terminals, and you see each one as it happens.</p>
           </Empty>
         )}
-        {items.map((item, key) => h(TranscriptEntry, { key, item }))}
-        {isWorking && !items.some((item) => item.kind === "call" && item.state === "asking") && (
-          <p class="muted working">Working…</p>
+        {items.slice(0, items.length - queued.length).map(entryOf)}
+        {queued.length > 0 && (
+          <p class="muted queued">
+            {queued.length === 1 ? "1 more call follows." : `${queued.length} more calls follow.`}
+          </p>
         )}
-        {turn?.note && <p class="muted">{turn.note}</p>}
-        <Failure error={action.error ?? turn?.error ?? stored.error} />
+        {working && !current && <p class="muted working">Thinking…</p>}
       </div>
-      <Composer onSend={send} onStop={isWorking ? () => turn.cancel.abort() : undefined} />
+      <div class="notices">
+        <Failure error={missing && new TagentError("model_not_configured", "No model is set up", missing)} />
+        <Failure error={action.error ?? ownError(error)} />
+      </div>
+      <Composer
+        conversation={name}
+        field={field}
+        canSend={!working && !missing}
+        approval={approval}
+        onApproval={(asks) => {
+          localStorage.setItem(APPROVAL_KEY, String(asks));
+          setApproval(asks);
+        }}
+        // At phone width, the list would otherwise take its place as soon as it has an entry.
+        onInput={() => location.hash === linkTo("chat", name) || location.replace(linkTo("chat", name))}
+        onSend={() => act(() => sendDraft(name, send))}
+        onStop={working ? stop : undefined}
+      />
     </div>
   );
 }
 
-/** The stored conversation, in which a call that another client started can be approved too. */
-async function loadItems(conversation: string, signal: AbortSignal): Promise<ChatItem[]> {
-  const options = { method: "GET", signal } as const;
-  const [{ history }, { approvals }] = await Promise.all([
-    fetchJson<{ history: StoredMessage[] }>(`/history?${new URLSearchParams({ conversation })}`, options),
-    fetchJson<ApprovalsReply>("/v1/chat/approvals", options),
-  ]);
-  return itemsOf(history).map((item) => {
-    if (item.kind !== "call" || item.state !== "running") return item;
-    const pending = approvals.find((call) => call.conversation === conversation && call.tool_call_id === item.id);
-    return pending ? { ...item, id: pending.id, display: pending.display, state: "asking" } : item;
-  });
+function useTranscript(conversation: string): Loaded<TranscriptReply> {
+  const last = useRef<TranscriptReply | undefined>(undefined);
+  const [isWorking, setWorking] = useState(false);
+  const load = async (signal: AbortSignal): Promise<TranscriptReply> => {
+    const { revision, items } = last.current ?? {};
+    const body = { conversation, revision };
+    const reply = await fetchJson<TranscriptReply>(CHAT_PAGE_ROUTES.transcript, { body, signal });
+    last.current = { items, ...reply };
+    return last.current;
+  };
+  const loaded = useLoaded(load, [], TRANSCRIPT_EVERY_MS[isWorking ? "working" : "idle"]);
+  useLayoutEffect(() => setWorking(loaded.value?.working ?? false), [loaded.value]);
+  return loaded;
+}
+
+/** That the server does not answer is said above the whole page. */
+function ownError(error: unknown): unknown {
+  return error instanceof TagentError && error.code === "server_unavailable" ? undefined : error;
 }

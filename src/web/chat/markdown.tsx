@@ -6,6 +6,7 @@ import { KIB } from "../../protocol/limits.ts";
 
 /** Some texts take the lexer quadratic time, so a longer one is shown as it is. */
 const MAX_PARSED_LENGTH = 64 * KIB;
+const ENTITY_READER = document.createElement("textarea");
 
 /** A model's Markdown as elements. HTML in it stays text, and an image stays a link, so nothing is fetched. */
 export function Markdown({ text }: { text: string }): JSX.Element {
@@ -54,15 +55,23 @@ function drawToken(token: MarkedToken): ComponentChild {
       );
     }
     case "link":
-    case "image":
-      if (!/^https?:\/\//i.test(token.href)) return token.raw;
+    case "image": {
+      // In a bare address, as in code, an entity is only its characters.
+      const isBare = !/^!?\[/.test(token.raw);
+      const href = isBare ? token.href : withoutEntities(token.href);
+      if (!/^https?:\/\//i.test(href)) return token.raw;
       return (
-        <a href={token.href} title={token.href} target="_blank" rel="noopener noreferrer">
-          {token.type === "link" ? draw(token.tokens) : token.text || token.href}
+        <a href={href} title={href} target="_blank" rel="noopener noreferrer">
+          {isBare ? token.text : token.text ? draw(token.tokens) : href}
         </a>
       );
+    }
     case "text":
-      return token.tokens ? draw(token.tokens) : token.text;
+      return token.tokens ? draw(token.tokens) : withoutEntities(token.raw);
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "def":
+      return null;
     case "escape":
       return token.text;
     case "html":
@@ -70,4 +79,13 @@ function drawToken(token: MarkedToken): ComponentChild {
     default:
       return token.raw;
   }
+}
+
+/** The lexer leaves them for a browser to read. Only the entity itself goes to that, so no markup can come of it. */
+function withoutEntities(text: string): string {
+  return text.replace(/&#?\w+;/g, (entity) => {
+    ENTITY_READER.innerHTML = entity;
+    // HTML also reads the start of an unknown name, and would turn "&notes;" into "¬es;".
+    return /.;$/.test(ENTITY_READER.value) ? entity : ENTITY_READER.value;
+  });
 }
