@@ -89,9 +89,12 @@ export function terminalTools({ call }: Services, panes: Panes): Route[] {
     }),
     body: inputRequest,
     run: async ({ query, body, visitor, signal }) => {
-      const { id } = current(visitor);
-      const parts = splitKeys(body.input);
-      if (parts.length > LIMITS.keys) throw new Refusal(413, `The input has more than ${LIMITS.keys} special keys`);
+      const { id, terminal } = current(visitor);
+      // `send` pastes several lines, and an editor would then insert the commands among them as text.
+      const parts = (terminal.screen.isAlternate ? body.input.split(/(?<=\n)/) : [body.input]).flatMap(splitKeys);
+      if (parts.length > LIMITS.keys) {
+        throw new Refusal(413, `The input has over ${LIMITS.keys} parts. Nothing was typed. Use write_file instead.`);
+      }
       let output = "";
       for (const [index, part] of parts.entries()) {
         const isLast = index === parts.length - 1;

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { KIB, MIB } from "../../../../src/protocol/limits.ts";
 import { IMAGES } from "../../../services/docker.ts";
 import { eventually } from "../../../support/eventually.ts";
 import { byPlace } from "../../../support/places.ts";
 import { sharedUser } from "../../../support/tagent.ts";
+import { connect } from "../../mcp/fixture.ts";
 import { Client, printed, refused } from "./client.ts";
 
 const NO_SHELL = refused(404, "No connected user shell");
@@ -157,6 +159,26 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     expect(await read("?lines=1000")).toMatchObject({ output: expect.stringContaining("hi Adan"), truncated: false });
     expect(await type("exit 4\n")).toMatchObject({ state: "exited", exit_code: 4 });
     await eventually(async () => expect(await api.call("GET /api/terminals/user/output")).toEqual(NO_SHELL));
+  });
+
+  test("an editor gets the model's input as keys, not as a paste", async ({ skip }) => {
+    if (!(await api.run("command -v vim || :"))) skip("this place has no vim");
+    await open();
+    expect(await type("vim -u NONE -n edited\n")).toMatchObject({ state: "input", fullscreen: true });
+    expect(await type("ione\ntwo\x1b:wq\n")).toMatchObject({ status: "ok", state: "done", exit_code: 0 });
+    expect(await api.run("cat edited")).toBe("one\ntwo");
+  });
+
+  test("the model has the chat's terminal over MCP too", async () => {
+    const chat = randomUUID();
+    await open(chatless.with({ "x-session-id": chat }));
+    const headers = { authorization: `Bearer ${api.server.key}`, "x-user-id": "ada", "x-session-id": chat };
+    const url = new URL("/mcp?tools=open-terminal", api.server.url);
+    const { call, close } = await connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+    onTestFinished(close);
+    const typed = await call("send_user_terminal_input", { input: "echo $((6*7))\n", wait: 30 });
+    expect(typed).toMatchObject({ state: "done", output: "42\n" });
+    expect((await call("read_user_terminal")).output).toContain("\n42\n");
   });
 
   test("an answer to a question that the user has answered meanwhile does not go to the shell", async () => {
