@@ -60,6 +60,13 @@ test("either replica answers for whatever the other has", async () => {
   const socket = await adaAt(other).connect(`/api/terminals/${terminal.id}`);
   socket.type("cat /tmp/note /tmp/upload\r");
   await socket.shows("hers\r\nsent");
+  for (const replica of [one, other]) {
+    const typed = await adaAt(replica).ok("POST /api/terminals/user/input", { input: "\x15cat /tmp/note\n" });
+    expect(typed).toMatchObject({ state: "done", output: "hers\n" });
+    const commands = await adaAt(replica).join("/execute");
+    await eventually(() => expect(commands.messages()).toMatchObject([[{ command: "echo hers > /tmp/note" }]]));
+    commands.socket.close();
+  }
   socket.socket.close();
 
   await other.pty("stop", id);

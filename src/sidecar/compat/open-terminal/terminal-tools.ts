@@ -137,6 +137,9 @@ function describeStep(reply: StepReply): object {
 function reword(error: unknown): never {
   if (!(error instanceof TagentError)) throw error;
   if (error.code === "session_exited") throw new Refusal(409, "User shell has disconnected");
+  if (error.code === "unfinished_input") {
+    throw new Refusal(409, `${error.message}. Nothing was typed. Ask them, or erase it with \\u0015 (Ctrl-U).`);
+  }
   if (error.code === "controlled" || error.code === "busy") {
     throw new Refusal(409, `${error.message}. Nothing was typed. Try again later.`);
   }

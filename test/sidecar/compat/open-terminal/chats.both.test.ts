@@ -190,6 +190,20 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     expect((await read()).output).not.toContain("yes");
   });
 
+  test("the model neither adds to the user's half-typed line, nor reads their password", async () => {
+    const pane = await open();
+    await type("true\n");
+    pane.type("echo mine");
+    await pane.shows("mine");
+    const refusal = await api.call("POST /api/terminals/user/input", { input: "ls\n" });
+    expect(refusal).toEqual(refused(409, expect.stringMatching(/echo mine.*Nothing was typed/)));
+    const asked = await type(`\x15sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "<$word>"'\n`);
+    expect(asked).toMatchObject({ state: "input", secret: true });
+    pane.type("hunter2hunter2\r");
+    await eventually(async () => expect((await read()).output).toMatch(/Password: <.+>/));
+    expect((await read()).output).not.toContain("hunter");
+  });
+
   test("sockets stream the list of commands, and one command's output", async () => {
     const list = await api.join("/execute");
     await eventually(() => expect(list.messages()).toEqual([[]]));
