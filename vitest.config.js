@@ -21,6 +21,10 @@ const inCluster = {
   maxWorkers: 1,
   sequence: { groupOrder: 1 },
 };
+const asMacos = {
+  include: [...named("macos"), "test/**/{provider-contract,files}.both.test.ts"],
+  env: { TAGENT_PROBE: "off" },
+};
 
 // A file's suffix names its project. A file without one belongs to host, and `both` means host and container.
 export default defineConfig({
@@ -30,11 +34,12 @@ export default defineConfig({
       project("unit", { include: named("unit"), isolate: false }),
       project("host", {
         include: ["test/**/*.test.ts"],
-        exclude: named("unit", "container", "browser", "packaging", "cluster"),
+        exclude: named("unit", "container", "browser", "packaging", "cluster", "macos"),
       }),
       project("container", { include: named("container", "both"), ...withEngine }),
       project("browser", { include: named("browser") }),
       project("packaging", { include: named("packaging"), ...withEngine }),
+      ...(process.env.TAGENT_TEST_MACOS ? [project("macos", asMacos)] : []),
       ...(process.env.TAGENT_TEST_KUBECONFIG ? [project("cluster", inCluster)] : []),
     ],
     // Generous on purpose: these only tell a hang from a busy machine.

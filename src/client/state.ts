@@ -1,4 +1,5 @@
 import { chmodSync, linkSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { uptime } from "node:os";
 import { join } from "node:path";
 import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
@@ -175,5 +176,10 @@ function tryLink(existing: string, path: string): boolean {
 /** The content of a file whose owner is alive. */
 function readOwned<Content extends ProcessIdentity>(path: string): Content | undefined {
   const content = parseObject<Content>(readIfPresent(path));
-  return content && isAlive(content) ? content : undefined;
+  return content && isAlive(content) && (content.started !== "" || isSinceBoot(path)) ? content : undefined;
+}
+
+/** Without `/proc` a record has only a pid, and a machine that has started anew soon hands that out again. */
+function isSinceBoot(path: string): boolean {
+  return (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > Date.now() - uptime() * 1000;
 }

@@ -8,6 +8,8 @@ import { afterAll, onTestFinished } from "vitest";
 import { dockerHost } from "../services/docker.ts";
 import { cluster } from "../services/kubernetes.ts";
 
+const { TAGENT_PROBE } = process.env;
+
 export const ROOT = join(import.meta.dirname, "../..");
 /** The two ways into the same program. */
 export const ENTRIES = { launcher: [join(ROOT, "bin/tagent")], node: [process.execPath, join(ROOT, "bin/tagent.cjs")] };
@@ -28,7 +30,7 @@ export class User {
   readonly #children = new Set<ChildProcess>();
 
   constructor({ env, entry = ENTRIES.launcher }: RunOptions = {}) {
-    const base = { PATH: process.env.PATH, HOME: this.home, LANG: "C.UTF-8", SHELL: "/bin/bash" };
+    const base = { PATH: process.env.PATH, HOME: this.home, LANG: "C.UTF-8", SHELL: "/bin/bash", TAGENT_PROBE };
     // Left unset, it would lead to the machine's own engine.
     const engine = dockerHost ?? `unix://${this.home}/no-engine.sock`;
     this.env = { ...base, TAGENT_HOME: this.state, DOCKER_HOST: engine, KUBECONFIG: cluster?.kubeconfig, ...env };

@@ -2,6 +2,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Sockets } from "../../runtime/processes/descriptors.ts";
 import type { JobFacts } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
+import { dialectOf } from "../../shell/dialects.ts";
 import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looksBusy } from "./cues.ts";
 
 // Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
@@ -136,8 +137,13 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
   if (!modes) return false;
   // Line mode without echo is a password prompt. A program that has switched to raw mode means to read keys.
-  if (modes.canonical) return !modes.echo;
+  if (modes.canonical) return !modes.echo || isShellReading(facts.job);
   return !relay && (cue === "hint" || frame.isAlternate || since.activity >= STILL_MS.patience);
+}
+
+/** A shell sleeps only to wait for a child or for input. So one that has no child is in its built-in `read`. */
+function isShellReading({ sleeper }: JobFacts): boolean {
+  return sleeper !== undefined && sleeper.ms >= STILL_MS.guess && dialectOf(sleeper.name) !== undefined;
 }
 
 function stillnessNeeded({ job, input, since }: Facts): number {
