@@ -36,6 +36,7 @@ export const CONDA_FORGE = [
 ];
 
 export const NPM = {
+  "@anthropic-ai/claude-code": "2.1",
   "@clack/prompts": "1",
   "@google/gemini-cli": "0.72",
   "@inquirer/prompts": "10",
@@ -44,9 +45,16 @@ export const NPM = {
   enquirer: "2",
   jest: "30",
   nodemon: "3",
+  "opencode-ai": "1.19",
   ora: "10",
   prompts: "2",
   typescript: "7",
   vite: "8",
   vitest: "5",
+};
+
+/** No install script is run. These would only put the binary from another package in their command's place. */
+export const NPM_BINARIES = {
+  claude: `@anthropic-ai/claude-code-linux-${process.arch}/claude`,
+  opencode: `opencode-linux-${process.arch}/bin/opencode`,
 };

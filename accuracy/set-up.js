@@ -1,10 +1,10 @@
 // Installs what packages.js lists, on the host and into an image. Each part is skipped while its list is unchanged.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { CONDA_FORGE, DEBIAN, DEBIAN_IN_IMAGE, DEBIAN_ON_HOST, NPM } from "./packages.js";
+import { CONDA_FORGE, DEBIAN, DEBIAN_IN_IMAGE, DEBIAN_ON_HOST, NPM, NPM_BINARIES } from "./packages.js";
 
 const isRoot = process.getuid() === 0;
 
@@ -41,12 +41,20 @@ export function fillCache() {
     const channel = ["--override-channels", "--channel", "conda-forge"];
     install(["micromamba", "create", "--yes", "--quiet", "--prefix", directory, ...channel, ...CONDA_FORGE]);
   });
+  installFromNpm();
+}
+
+export function installFromNpm() {
   refresh("npm", NPM, (directory) => {
-    mkdirSync(directory);
+    mkdirSync(directory, { recursive: true });
     writeFileSync(join(directory, "package.json"), JSON.stringify({ dependencies: NPM }));
     // Of the variables that `npm run` sets, one would send the packages to this repository.
-    const env = { ...process.env, PATH, npm_config_local_prefix: directory };
+    const env = { ...process.env, PATH: `${PATH}:${process.env.PATH}`, npm_config_local_prefix: directory };
     install(["npm", "install", "--prefix", directory, "--ignore-scripts", "--no-audit", "--no-fund"], { env });
+    for (const [name, path] of Object.entries(NPM_BINARIES)) {
+      rmSync(join(MODULES, ".bin", name));
+      symlinkSync(`../${path}`, join(MODULES, ".bin", name));
+    }
   });
 }
 

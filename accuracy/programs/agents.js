@@ -1,53 +1,27 @@
-// The terminal UIs of coding agents. They run with no network, and talk to a model that has one answer.
-import { done, input, matched, PATIENTLY, placeholder, run, send, thenShows } from "../moments.js";
+// The terminal UIs of coding agents. They run with no network, and talk to a scripted model.
+import { AGENTS as SET_UPS } from "../agents.js";
+import { done, input, PATIENTLY, placeholder, press, run, send } from "../moments.js";
 
-export const AGENTS = [
-  {
-    name: "codex",
-    check: "offline codex --version",
-    prepare: `
-      mkdir -p .codex project
-      cat >.codex/config.toml <<END
-      model = "scripted"
-      model_provider = "scripted"
-      check_for_update_on_startup = false
-      [model_providers.scripted]
-      name = "Scripted"
-      base_url = "http://127.0.0.1:$PORT/v1"
-      [projects."$HOME/project"]
-      trust_level = "trusted"
-      END`,
-    moments: [
-      // Codex takes typing from the start, but submits nothing until its status line names the model.
-      [
-        run("cd project; offline codex", PATIENTLY),
-        input("OpenAI Codex", "›"),
-        placeholder("Ask Codex"),
-        thenShows("scripted default"),
-      ],
-      [send("What is six times seven?", { until: "forty-two" }), matched("forty-two")],
-      [send("/quit"), done(0)],
-    ],
-  },
-  {
-    name: "gemini",
-    check: "command -v gemini && offline true",
-    env: { GEMINI_API_KEY: "scripted" },
-    files: {
-      ".gemini/settings.json": JSON.stringify({
-        general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
-        privacy: { usageStatisticsEnabled: false },
-        security: { auth: { selectedType: "gemini-api-key" }, folderTrust: { enabled: false } },
-      }),
-    },
-    prepare: "mkdir project",
-    moments: [
-      [
-        run("cd project; GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:$PORT offline gemini --model scripted", PATIENTLY),
-        input("Type your message"),
-      ],
-      [send("What is six times seven?", { until: "forty-two" }), matched("forty-two")],
-      [send("/quit"), done(0)],
-    ],
-  },
-];
+/** What each shows at its start and when it asks for approval, and the message that ends it. */
+const WORDING = {
+  claude: { ready: [input("Claude Code", "❯")], asks: "Do you want to proceed?", quit: "/exit" },
+  codex: { ready: [input("OpenAI Codex", "›"), placeholder("Ask Codex")], asks: "Yes, proceed", quit: "/quit" },
+  gemini: { ready: [input("Type your message")], asks: "Allow once", quit: "/quit" },
+  opencode: { ready: [input("Ask anything")], asks: "Allow once", quit: "/exit" },
+};
+
+const everyItemOf = (count) => Array.from({ length: count }, (_, index) => `Item ${index + 1} of ${count}.`);
+
+export const AGENTS = Object.entries(WORDING).map(([name, { ready, asks, quit }]) => ({
+  name,
+  check: `command -v ${name} && offline true`,
+  prepare: `mkdir project\n${SET_UPS[name].prepare}`,
+  moments: [
+    [run(`cd project; offline ${SET_UPS[name].command}`, PATIENTLY), ...ready],
+    [send("Count to 60", PATIENTLY), input(...everyItemOf(60))],
+    [send("Make a file", PATIENTLY), input(asks)],
+    [press("Enter", PATIENTLY), input("forty-two")],
+    [send("Count to 300 at once", PATIENTLY), input(...everyItemOf(300))],
+    [send(quit), done(0)],
+  ],
+}));
