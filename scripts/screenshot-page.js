@@ -40,9 +40,12 @@ function createProject() {
 }
 
 function startSessions() {
-  for (const name of ["fix-rounding", "dev-server", "scratch"])
+  for (const name of ["fix-rounding", "dev-server", "release", "notes", "scratch"])
     tagent("pty", "start", "--name", name, "--rows", "18", "--cols", "104");
   tagent("pty", "run", "dev-server", "python3 -m http.server --bind 127.0.0.1 0", "--until", "Serving");
+  tagent("pty", "run", "release", "git push origin main");
+  tagent("pty", "run", "notes", "vim NOTES.md");
+  tagent("pty", "stop", "scratch");
   const fix = "sed -i 's/return \\(.*\\);/return Math.round(\\1);/' cart.mjs";
   for (const command of ["node check.mjs", fix, "node check.mjs", "git add -p"])
     tagent("pty", "run", "fix-rounding", command);
@@ -60,7 +63,8 @@ try {
   await page.goto(tagent("ui", "--no-open"));
   await page.getByRole("link", { name: /fix-rounding Needs input/ }).click();
   await page.locator(".xterm-rows").getByText("Stage this hunk").waitFor();
-  await page.getByText("exit 1").waitFor();
+  await page.getByText("exit 1", { exact: true }).waitFor();
+  await page.getByRole("link", { name: /notes Full screen/ }).waitFor();
   await page.screenshot({ path: join(root, "docs/images/page.png") });
 } finally {
   await browser.close();

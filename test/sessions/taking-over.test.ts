@@ -147,10 +147,22 @@ describe("a password that a person types", () => {
     for (const key of keys) person.type(key);
     await person.sees(`got ${shown}.`);
     await person.handBack();
+    await user.pty("wait", id);
     expect((await user.json("run", id, "echo hunt")).output).toBe("hunt\n");
     const recording = await (await user.fetch(`/v1/pty/record?id=${id}`)).text();
     expect(recording).toContain(`got ${shown}.`);
     expect(recording.includes("hunter2")).toBe(shown === "hunter2");
+  });
+
+  test("is not what they type ahead of a program that works with its echo off", async () => {
+    const id = await user.start();
+    await user.pty("run", id, "stty -echo; echo busy; sleep 1000", "--until", "busy");
+    const person = await takeOver(user, id);
+    person.type("make test\r");
+    person.type("\x03");
+    await person.handBack();
+    await user.pty("wait", id);
+    expect((await user.json("run", id, "echo make test")).output).toBe("make test\n");
   });
 
   test("is no command when a startup file asks for it", async () => {

@@ -6,6 +6,7 @@ import { available } from "../services/needs.ts";
 import { PASSWORD, type Sshd, startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { shellWith } from "../support/steps.ts";
+import { takeOver } from "../support/viewer.ts";
 
 describe.runIf(available("sshd", "zsh", "fish", "dash", "tcsh", "sudo", "python3"))("a shell behind ssh", () => {
   let box: Sshd;
@@ -40,6 +41,18 @@ describe.runIf(available("sshd", "zsh", "fish", "dash", "tcsh", "sudo", "python3
 
     await eventually(async () => expect(await box.run(`pgrep -u ${account} -r R,S,D,T || true`)).toBe(""));
     expect(await box.run("grep -rlE '__tagent|hostname' /home /tmp /dev/shm || true")).toBe("");
+  });
+
+  test("a person's edited line is named by the far shell, and their password is blanked out", async () => {
+    const { user, id, wait } = await entered();
+    const person = await takeOver(user, id);
+    const command = 'read -rsp "Word? " w; echo "got $w."';
+    person.type(`${command.slice(1)}\x01r\r`);
+    await eventually(async () => expect(await wait()).toMatchObject({ state: "input", secret: true }));
+    for (const key of "hunter2\r") person.type(key);
+    await person.sees("got [secret].");
+    await person.handBack();
+    expect((await wait("--handed-back")).commands).toMatchObject([{ command, shell: { host: "box" } }]);
   });
 
   test("silence is no question, and a far job can be interrupted but not killed apart from its link", async () => {

@@ -57,7 +57,7 @@ describe.runIf(available("chromium", "vim", "python3"))("finding what went wrong
     const dialog = String.raw`printf '\e[?1049h│ Go on? │\n│ <Yes> <No> │'; read -rsn1`;
     const sessions = [
       ["fine", "true", "Idle"],
-      ["broken", "ls /nowhere", "Failed 2 ls /nowhere"],
+      ["broken", "ls /nowhere", "Failed: exit 2 ls /nowhere"],
       ["cancelled", "(exit 130)", "Interrupted"],
       ["editor", "vim -u NONE -N", "Full screen"],
       ["repl", "python3 -q", "At a prompt"],
@@ -108,6 +108,8 @@ describe.runIf(available("chromium", "vim", "python3"))("finding what went wrong
     await button(page, "Go to line 12").click();
     await showsLines(1, 500);
     expect(await output.locator(".target").textContent()).toBe("An ERROR (a.b)\n");
+    const { y = 800 } = (await output.locator(".target").boundingBox()) ?? {};
+    expect(y).toBeLessThan(780);
     expect(await download(page, "Download")).toEqual({ name: "long-1.txt", text: whole });
   });
 

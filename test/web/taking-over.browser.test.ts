@@ -76,6 +76,26 @@ describe.runIf(available("chromium", "vim"))("taking over in the page", () => {
     expect(readFileSync(join(user.home, "poem.txt"), "utf8")).toBe("roses are red\n");
   });
 
+  test("the keyboard alone gets from the list to the terminal, and back", async () => {
+    const [id] = [await user.start("--name", "first"), await user.start()];
+    const page = await open("sessions");
+    const press = async (...keys: string[]) => {
+      for (const key of keys) await page.keyboard.press(key);
+    };
+    const focused = () => expect.poll(() => page.locator(":focus").textContent(), PATIENT);
+    await page.getByRole("link", { name: "first" }).press("Enter");
+    await focused().toBe("first");
+    await page.getByText("Watching, read-only").waitFor();
+    await press("Tab", "Tab", "Tab", "Tab", "Enter");
+    await page.getByText("You have control").waitFor();
+    await page.keyboard.type("echo keys\n");
+    await press("Control+]");
+    await focused().toBe("Take control");
+    expect((await user.json("wait", id, "--handed-back")).commands).toMatchObject([{ command: "echo keys" }]);
+    await press(...Array(4).fill("Shift+Tab"), "Enter");
+    await focused().toMatch(/^firstIdle/);
+  });
+
   test("half an answer is not joined to the agent's", async () => {
     const id = await user.start();
     await user.pty("run", id, "read -rp 'Name? '");

@@ -18,8 +18,8 @@ import type { Watcher } from "../verdict/watcher.ts";
 
 /** More than a private key. Past it, the text is no longer followed. */
 const MAX_LENGTH = 16 * KIB;
-/** How long a program with its echo off gets to be seen reading. One that is only at work asks for no password. */
-const READING_MS = 500;
+/** A program with its echo off asks for no password if it is only at work. On a slow machine, seeing which takes a while. */
+const READING_MS = { atWork: 300, longest: 5000 };
 /** A named key, a mouse report, a paste's bracket, or one character. */
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|./gsu;
 
@@ -68,8 +68,9 @@ export class PersonLine {
     if (turn && isBlankable(answer.text)) answer.isHidden ??= await isHidden(session, answer.frame, before);
     if (answer.isHidden) blank(session, answer);
     const end = line.text.lastIndexOf("\n");
-    // Other output may have come in the middle of a password, and passed for a new prompt.
-    if (turn && end >= 0 && line.text !== answer.text && isBlankable(line.text) && (await isHidden(session)))
+    // Other output may have come in the middle of a password and passed for a new prompt, or the program was slow to read.
+    const isSettled = answer.isHidden && line.text === answer.text;
+    if (turn && end >= 0 && !isSettled && isBlankable(line.text) && (await isHidden(session)))
       terminal.redact(line.text.trimEnd());
     if (end < 0 && !/[\x03\x1a\x1c]$/.test(keys)) return;
     const text = line.text.slice(end + 1);
@@ -132,7 +133,9 @@ async function isHidden({ watcher, terminal }: Surroundings, start?: Frame, type
     return start !== undefined && asksForSecret(start) && count(terminal.screen.frame()) <= count(start);
   };
   await watcher.look();
-  return (await mayHide()) && (await watcher.awaitReading(READING_MS, () => false)) && mayHide();
+  const patientUntil = performance.now() + READING_MS.atWork;
+  const isAtWork = (): boolean => watcher.foreground?.job.wait === "none" && performance.now() > patientUntil;
+  return (await mayHide()) && (await watcher.awaitReading(READING_MS.longest, isAtWork)) && mayHide();
 }
 
 /** A shell's prompt in a directory named `keys` asks for none. */
@@ -152,7 +155,8 @@ async function isUnfinished(session: Surroundings, line: PersonLineState, frame:
   const isAtPrompt = answer.text !== "" && isSamePrompt(answer.frame, frame);
   await session.watcher.look();
   if ((await session.watcher.modes())?.canonical) return isText || isAtPrompt;
-  return isAtPrompt && asksForSecret(answer.frame);
+  // The program hides the text, or has not shown it yet.
+  return isAtPrompt && (asksForSecret(answer.frame) || (isText && !showsMenu(frame)));
 }
 
 /** A mask may have been added to the line, or a placeholder taken away. */

@@ -54,13 +54,9 @@ interface EntryProps {
 
 function Entry({ session, command: info, isRunning }: EntryProps): JSX.Element {
   const [isOpen, setOpen] = useState(false);
-  const { command, exit_code: code, started_at: startedAt, duration_ms: durationMs, shell } = info;
-  const [style, label] = isRunning
-    ? ["running", "running"]
-    : code === null
-      ? ["idle", "ended"]
-      : [code === 0 ? "passed" : "failed", `exit ${code}`];
-  const shownMs = isRunning ? Math.max(0, Date.now() - startedAt) : durationMs;
+  const { command, started_at: startedAt, duration_ms: durationMs, shell } = info;
+  const [style, label] = outcomeOf({ session, command: info, isRunning });
+  const shownMs = label === "running" ? Math.max(0, Date.now() - startedAt) : durationMs;
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
@@ -82,6 +78,15 @@ function Entry({ session, command: info, isRunning }: EntryProps): JSX.Element {
       )}
     </details>
   );
+}
+
+function outcomeOf({ session, command, isRunning }: EntryProps): [style: string, label: string] {
+  const { exit_code: code, duration_ms: durationMs } = command;
+  if (code !== null) return [code === 0 ? "passed" : "failed", `exit ${code}`];
+  if (durationMs !== null || session.exited) return ["idle", "ended"];
+  if (session.state === "unknown") return ["idle", "unknown"];
+  // An earlier command that has not ended has opened an entered shell.
+  return isRunning ? ["running", "running"] : ["idle", session.entered ? "open" : "ended"];
 }
 
 function formatDuration(ms: number): string {

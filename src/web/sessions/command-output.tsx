@@ -114,6 +114,7 @@ function Lines({ page, view, onChoose }: { page: OutputPage; view: View; onChoos
     isAtEnd.current = !("from" in view.position);
     element?.scrollTo({ top: target ? target.offsetTop - element.clientHeight / 3 : 0 });
     if (target) element?.focus({ preventScroll: true });
+    element?.closest("details")?.scrollIntoView({ block: "nearest" });
   }, [view]);
   useLayoutEffect(() => {
     if (isAtEnd.current) box.current?.scrollTo({ top: box.current.scrollHeight });

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import type { SessionOverview } from "../../protocol/page.ts";
 import { call } from "../api.ts";
 import { ConfirmButton, Failure, Icon } from "../elements.tsx";
@@ -29,12 +29,24 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
   if (!isStopped) screenKey.current = hasScreen ? `${session.pid} ${recovery}` : undefined;
   const note = isStopped ? STOPPED_NOTE : recovery && (lostReason ?? RECOVERY_NOTES[recovery]);
   const title = titleOf(session);
+  const cwd = session.live_cwd ?? session.cwd;
+  // Otherwise the keyboard would have to pass every later row of the list.
+  const heading = useRef<HTMLHeadingElement>(null);
+  useEffect(() => heading.current?.focus(), []);
   const stop = async (): Promise<void> => {
     await call("pty/stop", { id });
+    heading.current?.focus();
     onChange();
   };
   return (
     <div class="session">
+      <button
+        type="button"
+        class="to-list"
+        onClick={() => document.querySelector<HTMLElement>(".list [aria-current]")?.focus()}
+      >
+        Back to the list
+      </button>
       <div class="stage">
         <div class="view-head">
           <a class="button quiet back" href={linkTo("sessions")} aria-label="Back to the sessions">
@@ -42,11 +54,13 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
           </a>
           <div class="heading">
             <div class="row">
-              <h1 class="clip">{title}</h1>
+              <h1 class="clip" tabIndex={-1} ref={heading}>
+                {title}
+              </h1>
               <StateBadge session={session} />
             </div>
-            <small class="clip muted">
-              {placeOf(session)} · {session.live_cwd ?? session.cwd} · {session.cols}×{session.rows} · {id}
+            <small class="clip muted" title={cwd}>
+              {placeOf(session)} · in {cwd.split("/").at(-1) || "/"} · {session.cols}×{session.rows} · {id}
             </small>
           </div>
           <div class="actions">

@@ -6,6 +6,7 @@ import { linkTo } from "../route.ts";
 import { SessionList } from "./session-list.tsx";
 import { SessionView } from "./session-view.tsx";
 import { StartDialog } from "./start-dialog.tsx";
+import { findSession } from "./use-sessions.ts";
 
 interface Props {
   sessions: SessionOverview[];
@@ -17,7 +18,7 @@ interface Props {
 export function SessionsPage({ sessions, id, onChange }: Props): JSX.Element {
   const [isStarting, setStarting] = useState(false);
   const [started, setStarted] = useState<string>();
-  const open = id === undefined ? undefined : sessions.findLast((session) => session.id === id || session.name === id);
+  const open = findSession(sessions, id);
   useEffect(() => {
     if (!sessions.some((session) => session.id === started)) return;
     location.assign(linkTo("sessions", started));

@@ -24,7 +24,7 @@ export function statusOf(session: SessionOverview): Status {
     case "exited":
       return { kind: code ? "failed" : "idle", label: `Exited ${code ?? ""}`.trim() };
     case "running":
-      return { kind: "running", label: "Running" };
+      return { kind: "running", label: session.fullscreen ? "Full screen" : "Running" };
     case "input":
       if (session.asks) return { kind: "input", label: "Needs input" };
       return { kind: "running", label: session.fullscreen ? "Full screen" : "At a prompt" };
@@ -32,7 +32,7 @@ export function statusOf(session: SessionOverview): Status {
       if (!lastCode) return { kind: "idle", label: "Idle" };
       return INTERRUPTED.includes(lastCode)
         ? { kind: "idle", label: "Interrupted" }
-        : { kind: "failed", label: `Failed ${lastCode}` };
+        : { kind: "failed", label: `Failed: exit ${lastCode}` };
   }
 }
 

@@ -20,20 +20,26 @@ export interface SessionsState {
 export function useSessions(openId: string | undefined): SessionsState {
   const live = useLoaded((signal) => list(false, signal), [], EVERY_MS.live);
   const current = live.value?.sessions;
-  const isListed = current?.some(({ id }) => id === openId);
   const open = useRef<SessionOverview | undefined>(undefined);
-  const isStopping = open.current !== undefined && open.current.id === openId && !isListed;
   const all = useLoaded((signal) => list(true, signal), [current?.map(({ id }) => id).join()], EVERY_MS.stopped);
   const state = { server: live.value?.server, error: live.error, reload: live.reload };
   if (!current || (!all.value && !all.error)) return { ...state, sessions: undefined };
 
   const stopped = all.value?.sessions.filter(({ state }) => state === "stopped") ?? [];
   // Until its processes have ended, a session is in neither list.
-  const stopping: SessionOverview[] = isStopping && open.current ? [{ ...open.current, state: "stopped" }] : [];
+  const stopping: SessionOverview[] = open.current ? [{ ...open.current, state: "stopped", exited: true }] : [];
   const known = current.map((session): SessionOverview => (live.error ? { ...session, state: "unknown" } : session));
-  const sessions = new Map([...stopping, ...stopped, ...known].map((session) => [session.id, session]));
-  open.current = sessions.get(openId ?? "");
-  return { ...state, sessions: [...sessions.values()] };
+  // Of each session, only the last of these entries counts.
+  const entries = [...stopping, ...stopped, ...known];
+  const latest = new Map(entries.map((session) => [session.id, session]));
+  const sessions = entries.filter((session) => latest.get(session.id) === session);
+  open.current = findSession(sessions, openId);
+  return { ...state, sessions };
+}
+
+/** A name may have been used before, and means the latest session that has had it. */
+export function findSession(sessions: SessionOverview[], idOrName: string | undefined): SessionOverview | undefined {
+  return idOrName === undefined ? undefined : sessions.findLast(({ id, name }) => id === idOrName || name === idOrName);
 }
 
 function list(all: boolean, outdated: AbortSignal): Promise<SessionsReply> {

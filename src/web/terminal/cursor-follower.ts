@@ -32,6 +32,7 @@ export class CursorFollower {
 
   resume(): void {
     this.#isFollowing = true;
+    this.#frame.parentElement?.scrollIntoView({ block: "nearest" });
     this.follow();
   }
 

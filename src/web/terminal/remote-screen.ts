@@ -105,6 +105,8 @@ export class RemoteScreen {
       return false;
     }
     if (letter === "V" && event.altKey && event.key === "v") terminal.input(CTRL_V);
+    // xterm.js scrolls its scrollback with these.
+    if (event.shiftKey && event.key.startsWith("Page")) return true;
     return letter !== "V" && this.#status.controller === "you";
   }
 
