@@ -5,6 +5,8 @@ export const MIB = 1024 * KIB;
 export const LIMITS = {
   rows: 500,
   cols: 1000,
+  /** How tall a terminal is made to read the answer of a full-screen chat interface. */
+  answerRows: 2000,
   nameLength: 64,
   /** The text of one `run`, `send`, `write` or `exec`. */
   textBytes: 16 * MIB,
@@ -36,6 +38,8 @@ export const LIMITS = {
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
   defaultStepMs: 30_000,
   defaultStepOutputBytes: 16 * KIB,
+  /** The same for a step in a chat interface. */
+  defaultAnswerBytes: 256 * KIB,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */

@@ -1,4 +1,5 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { uptime } from "node:os";
 import { dirname } from "node:path";
 import { attempt, parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
@@ -28,6 +29,11 @@ export function parseRecord<Content>(text: string | undefined, version: number):
 
 export function readIfPresent(path: string): string | undefined {
   return attempt(() => readFileSync(path, "utf8"));
+}
+
+/** Without `/proc` a record has only a pid, and a machine that has started anew soon hands that out again. */
+export function isSinceBoot(path: string): boolean {
+  return (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > Date.now() - uptime() * 1000;
 }
 
 /** The names in a directory that need not exist yet. */
