@@ -4,7 +4,7 @@ import { readAtMost } from "../../protocol/read-at-most.ts";
 import { cancellation } from "../cancellation.ts";
 import type { Message } from "../messages.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { failure, reportedError } from "./failure.ts";
+import { failure, REASON_LENGTH, reportedError } from "./failure.ts";
 import { type Completion, readReply } from "./reply.ts";
 import { AMENDMENTS, type FunctionDefinition, type ModelRequest, requestFor } from "./request.ts";
 
@@ -27,7 +27,7 @@ export async function complete(
     const { status, body } = await post(endpoint, request, signal);
     const error = reportedError(status, body);
     if (!error) return readReply(endpoint, body);
-    const amendment = [...untried].find(({ refusal }) => refusal.test(error.reason));
+    const amendment = [...untried].find(({ refusal }) => refusal.test(error.reason.slice(0, REASON_LENGTH)));
     if (!amendment || !BAD_REQUEST.includes(error.status ?? 0)) throw failure(endpoint, error);
     untried.delete(amendment);
     request = amendment.amend(request);

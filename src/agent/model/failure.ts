@@ -5,7 +5,7 @@ import { KIB } from "../../protocol/limits.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 /** A proxy's error may be a whole page. */
-const REASON_LENGTH = KIB;
+export const REASON_LENGTH = KIB;
 
 /** In the words of OpenRouter, OpenAI, DeepSeek and Ollama. The status is no guide: a wrong path gives a 404 too. */
 const NO_SUCH_MODEL =

@@ -9,8 +9,8 @@ import type { Terminals } from "./terminals.ts";
 import { describeError, describeStep } from "./wording.ts";
 
 const TYPING_TOOL = /^terminal_(run|send|press|click)$/;
-/** How long an interruption looks whether the command still runs, and then waits for its end. */
-const INTERRUPT_MS = { look: 50, end: 3000 };
+/** How long an interrupted command gets to end. */
+const INTERRUPT_MS = 3000;
 
 /**
  * Runs the terminal tools for the chat agent, which a person watches and can stop. Over MCP a cancelled call kills
@@ -69,14 +69,14 @@ export class ChatTerminals {
 
   async #interrupt(id: string): Promise<ToolResult> {
     try {
-      const before = await this.#terminals.call("pty/wait", { id, timeout_ms: INTERRUPT_MS.look }, {});
-      const isOver = before.state === "done" || before.state === "exited";
-      const press = { id, keys: ["Ctrl+C"], timeout_ms: INTERRUPT_MS.end };
-      const after = isOver ? undefined : await this.#terminals.call("pty/press", press, {});
-      const step = after ? { ...after, output: before.output + after.output } : before;
+      const sessions = await this.#terminals.list();
+      const isActive = sessions.some((session) => [session.id, session.name].includes(id) && session.app_active);
+      // A step would first read all the output so far, which in a flood takes seconds.
+      if (isActive) await this.#terminals.call("pty/write", { id, input: "\x03" }, {});
+      const step = await this.#terminals.call("pty/wait", { id, timeout_ms: INTERRUPT_MS }, {});
       const shown = shownOfStep(step);
-      const hasStopped = after?.state === "done" || after?.state === "exited";
-      const note = `${CANCELLED_WHILE_RUNNING}${after ? " Ctrl+C was pressed." : ""}`;
+      const hasStopped = step.state === "done" || step.state === "exited";
+      const note = `${CANCELLED_WHILE_RUNNING}${isActive ? " Ctrl+C was pressed." : ""}`;
       const output = `${note}\n${describeStep(step, false)}`;
       return { success: false, output, shown: hasStopped ? { ...shown, state: "stopped" } : shown };
     } catch (thrown) {
