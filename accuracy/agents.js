@@ -12,8 +12,12 @@ export const AGENTS = {
       hasCompletedOnboarding: true,
       projects: { "$HOME/project": { hasTrustDialogAccepted: true } },
     }),
-    // With tool search, the model would have to load each tool first.
-    command: `env ANTHROPIC_BASE_URL=${MODEL} ANTHROPIC_AUTH_TOKEN=scripted ENABLE_TOOL_SEARCH=false CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 claude --permission-mode default`,
+    command: [
+      `env ANTHROPIC_BASE_URL=${MODEL} ANTHROPIC_AUTH_TOKEN=scripted CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1`,
+      // The scripted model neither searches for tools, nor waits for a server that a loaded machine is slow to start.
+      "ENABLE_TOOL_SEARCH=false CLAUDE_CODE_MCP_STARTUP_WAIT_MS=60000",
+      "claude --permission-mode default",
+    ].join(" "),
     headless: "--print Begin --allowedTools mcp__tagent",
   },
   codex: {

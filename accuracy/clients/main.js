@@ -82,8 +82,7 @@ async function play({ title, prepare, command, headless }, scene) {
   const script = [
     prepare,
     "cd project",
-    documented(`**${title}**`),
-    scene.usesRule ? documented("Use [MCP](#mcp) there") : "",
+    (scene.edit ?? String)(documented(scene.follows ?? `**${title}**`)),
     scene.prepare ?? "",
     `${command} --version >~/version`,
     `${command} ${headless} </dev/null`,

@@ -1,5 +1,6 @@
 // What the scripted model does through each client, and what it must be shown. A call is a tool, its arguments, and a
-// check of the result's text. A scene may have variables for the client, and a script that adds to its set-up.
+// check of the result's text. A scene may have variables for the client, a script to `prepare` it, and an `edit` of the
+// documented set-up. It `follows` the docs' paragraph on that client, unless it names the opening of another.
 import assert from "node:assert/strict";
 
 const shows =
@@ -8,6 +9,8 @@ const shows =
     for (const pattern of patterns) assert.match(text, pattern);
   };
 const run = (command, options) => ["terminal_run", { command, ...options }];
+/** For Codex's own shell tool. A login shell would set another PATH. */
+const inShell = (cmd) => ({ cmd, login: false });
 
 const ASK = `python3 -c 'import getpass; print("length", len(getpass.getpass()))'`;
 const MENU = "whiptail --menu Fruit 12 40 2 apple red pear green; echo";
@@ -58,18 +61,37 @@ export const SCENES = [
     calls: { "no command on the host": [...run("true"), shows(/engine_unavailable.*nonexistent/)] },
   },
   {
+    name: "the flag --docker",
+    env: { DOCKER_HOST: "unix:///nonexistent/engine.sock" },
+    edit: (setUp) =>
+      setUp
+        .replace('"mcp"]', '"mcp", "--docker"]')
+        .replace(/^claude .*/m, "$& --docker")
+        .replace(/^gemini .*/m, "$& -- --docker"),
+    calls: { "no command on the host": [...run("true"), shows(/engine_unavailable.*nonexistent/)] },
+  },
+  {
+    name: "HTTP",
+    only: "claude",
+    env: { TAGENT_API_KEY: "a-key-for-this-scene-only" },
+    prepare:
+      "tagent serve --port 3000 >~/serve.log 2>&1 & until grep -q Listening ~/serve.log; do kill -0 $!; sleep 0.1; done",
+    follows: "`tagent serve` offers",
+    calls: { "a failing command": [...run("ls /none"), shows(/No such file.*\n\[done: exit code 2/)] },
+  },
+  {
     name: "the command line",
     only: "codex",
     prepare: "tagent pty start --name outside",
     calls: {
-      "inside the sandbox": ["exec_command", { cmd: "tagent pty list" }, shows(/Run tagent outside the sandbox/)],
+      "inside the sandbox": ["exec_command", inShell("tagent pty list"), shows(/Run tagent outside the sandbox/)],
     },
   },
   {
     name: "the command line, with the rule",
     only: "codex",
-    usesRule: true,
+    follows: "Use [MCP](#mcp) there",
     prepare: "tagent pty start --name outside",
-    calls: { "outside the sandbox": ["exec_command", { cmd: "tagent pty run outside 'expr 6 + 36'" }, shows(/^42$/m)] },
+    calls: { "outside the sandbox": ["exec_command", inShell("tagent pty run outside 'expr 6 + 36'"), shows(/^42$/m)] },
   },
 ];

@@ -12,6 +12,7 @@ import { type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../api/call.ts";
 import { dropForeign } from "./arguments.ts";
+import type { ClientTraits } from "./client-traits.ts";
 import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
 
 const INSTRUCTIONS = `Real terminals. Prefer these tools to your own shell tool for anything that may ask a question or \
@@ -28,7 +29,7 @@ const UNCUT_LENGTH = 2000;
 export function terminalSet(host: TerminalHost, maxStepMs?: number): ToolSet {
   const terminals = new Terminals(host);
   const tools = TERMINAL_TOOLS.map((tool) =>
-    offer(tool, maxStepMs, async (args, options) => resultOf(await tool.run(args, terminals, options))),
+    offer(tool, maxStepMs, async (args, options, client) => resultOf(await tool.run(args, terminals, options), client)),
   );
   return {
     name: "tagent",
@@ -56,7 +57,7 @@ function screenshotTool(terminals: Terminals): OfferedTool {
 function offer<Arguments>(
   { name, description, parameters, readOnly }: Omit<TerminalTool<Arguments>, "run">,
   maxStepMs: number | undefined,
-  run: (args: Arguments, options: ToolOptions) => Promise<CallToolResult>,
+  run: (args: Arguments, options: ToolOptions, client: ClientTraits) => Promise<CallToolResult>,
 ): OfferedTool {
   const { additionalProperties: _refusesOthers, ...schema } = schemaForModel(parameters);
   const annotations = readOnly ? { readOnlyHint: true } : undefined;
@@ -66,7 +67,11 @@ function offer<Arguments>(
       const { args, ignored } = dropForeign(given, Object.keys(schema.properties ?? {}));
       const limitMs = maxStepMs ?? client.maxStepMs;
       const deadline = limitMs ? performance.now() + limitMs : undefined;
-      const result = await run(validate(parameters, args), { ...options, deadline, pageBytes: client.pageBytes });
+      const result = await run(
+        validate(parameters, args),
+        { ...options, deadline, pageBytes: client.pageBytes },
+        client,
+      );
       if (ignored.length > 0) result.content.push({ type: "text", text: `[ignored arguments: ${ignored.join(", ")}]` });
       return result;
     },
@@ -74,9 +79,16 @@ function offer<Arguments>(
 }
 
 /** The status is in both forms of the result, since an unknown client may show its model either. */
-function resultOf({ text, status, reply }: ToolReply): CallToolResult {
+function resultOf({ text, status, reply }: ToolReply, { maxLength }: ClientTraits): CallToolResult {
   const isLong = status !== undefined && text.length > UNCUT_LENGTH;
-  return textResult(isLong ? `${status}\n${text}` : text, { status, ...withoutPadding(reply) });
+  return textResult(shorten(isLong ? `${status}\n${text}` : text, maxLength), { status, ...withoutPadding(reply) });
+}
+
+function shorten(text: string, maxLength = Number.POSITIVE_INFINITY): string {
+  if (text.length <= maxLength) return text;
+  const notice = `[… ${text.length - maxLength} characters are too many for this client; terminal_output has them, in pages …]`;
+  // The cuts may part the two halves of a character.
+  return Buffer.from(`${text.slice(0, maxLength / 2)}\n${notice}\n${text.slice(-maxLength / 2)}`).toString();
 }
 
 /** Many programs fill each row with spaces. Without those, a marked screen that has no marks is the screen again. */

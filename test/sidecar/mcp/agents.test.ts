@@ -52,6 +52,13 @@ describe("a model", () => {
     expect(page.text).toMatch(new RegExp(`^\\[30000 lines in all; for more.*\\]\\n${from}\\n`));
   });
 
+  it("gets no text so long that its client would withhold all of it", async () => {
+    const { call } = await through("claude-code");
+    const { text } = await call("terminal_run", { command: "seq 30000; false", max_bytes: 200_000 });
+    expect(text).toMatch(/^\[done: exit code 1.*\n1\n.*too many for this client.*\n30000\n\[done: exit code 1/s);
+    expect(text.length).toBeLessThan(41_000);
+  });
+
   it("needs no id for any tool, and starts no session by looking or typing", async () => {
     const { client, call } = await through("test");
     for (const { inputSchema } of (await client.listTools()).tools)
