@@ -17,6 +17,8 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     Entrypoint: IDLE,
     Cmd: [],
     OpenStdin: true,
+    // Podman sends this before it removes a container, even by force, and would wait 10 s for any other signal to work.
+    StopSignal: "SIGKILL",
     User: request.user,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),
     Labels: { [OWNER_LABEL]: owner.id, [RUN_LABEL]: owner.run, [SESSION_LABEL]: sessionLabel(request) },
