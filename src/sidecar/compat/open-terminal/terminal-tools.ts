@@ -89,9 +89,12 @@ export function terminalTools({ call }: Services, panes: Panes): Route[] {
     }),
     body: inputRequest,
     run: async ({ query, body, visitor, signal }) => {
-      const { id } = current(visitor);
-      const parts = splitKeys(body.input);
-      if (parts.length > LIMITS.keys) throw new Refusal(413, `The input has more than ${LIMITS.keys} special keys`);
+      const { id, terminal } = current(visitor);
+      // `send` pastes several lines, and an editor would then insert the commands among them as text.
+      const parts = (terminal.screen.isAlternate ? body.input.split(/(?<=\n)/) : [body.input]).flatMap(splitKeys);
+      if (parts.length > LIMITS.keys) {
+        throw new Refusal(413, `The input has over ${LIMITS.keys} parts. Nothing was typed. Use write_file instead.`);
+      }
       let output = "";
       for (const [index, part] of parts.entries()) {
         const isLast = index === parts.length - 1;
@@ -134,6 +137,9 @@ function describeStep(reply: StepReply): object {
 function reword(error: unknown): never {
   if (!(error instanceof TagentError)) throw error;
   if (error.code === "session_exited") throw new Refusal(409, "User shell has disconnected");
+  if (error.code === "unfinished_input") {
+    throw new Refusal(409, `${error.message}. Nothing was typed. Ask them, or erase it with \\u0015 (Ctrl-U).`);
+  }
   if (error.code === "controlled" || error.code === "busy") {
     throw new Refusal(409, `${error.message}. Nothing was typed. Try again later.`);
   }

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { KIB, MIB } from "../../../../src/protocol/limits.ts";
 import { IMAGES } from "../../../services/docker.ts";
 import { eventually } from "../../../support/eventually.ts";
 import { byPlace } from "../../../support/places.ts";
 import { sharedUser } from "../../../support/tagent.ts";
+import { connect } from "../../mcp/fixture.ts";
 import { Client, printed, refused } from "./client.ts";
 
 const NO_SHELL = refused(404, "No connected user shell");
@@ -159,6 +161,26 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     await eventually(async () => expect(await api.call("GET /api/terminals/user/output")).toEqual(NO_SHELL));
   });
 
+  test("an editor gets the model's input as keys, not as a paste", async ({ skip }) => {
+    if (!(await api.run("command -v vim || :"))) skip("this place has no vim");
+    await open();
+    expect(await type("vim -u NONE -n edited\n")).toMatchObject({ state: "input", fullscreen: true });
+    expect(await type("ione\ntwo\x1b:wq\n")).toMatchObject({ status: "ok", state: "done", exit_code: 0 });
+    expect(await api.run("cat edited")).toBe("one\ntwo");
+  });
+
+  test("the model has the chat's terminal over MCP too", async () => {
+    const chat = randomUUID();
+    await open(chatless.with({ "x-session-id": chat }));
+    const headers = { authorization: `Bearer ${api.server.key}`, "x-user-id": "ada", "x-session-id": chat };
+    const url = new URL("/mcp?tools=open-terminal", api.server.url);
+    const { call, close } = await connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+    onTestFinished(close);
+    const typed = await call("send_user_terminal_input", { input: "echo $((6*7))\n", wait: 30 });
+    expect(typed).toMatchObject({ state: "done", output: "42\n" });
+    expect((await call("read_user_terminal")).output).toContain("\n42\n");
+  });
+
   test("an answer to a question that the user has answered meanwhile does not go to the shell", async () => {
     const pane = await open();
     await type('printf "Sure? "; read answer\n');
@@ -166,6 +188,20 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     await eventually(async () => expect((await read()).state).toBe("done"));
     expect(await type("yes\n")).toMatchObject({ status: "incomplete", unsent: 1, state: "done" });
     expect((await read()).output).not.toContain("yes");
+  });
+
+  test("the model neither adds to the user's half-typed line, nor reads their password", async () => {
+    const pane = await open();
+    await type("true\n");
+    pane.type("echo mine");
+    await pane.shows("mine");
+    const refusal = await api.call("POST /api/terminals/user/input", { input: "ls\n" });
+    expect(refusal).toEqual(refused(409, expect.stringMatching(/echo mine.*Nothing was typed/)));
+    const asked = await type(`\x15sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "<$word>"'\n`);
+    expect(asked).toMatchObject({ state: "input", secret: true });
+    pane.type("hunter2hunter2\r");
+    await eventually(async () => expect((await read()).output).toMatch(/Password: <.+>/));
+    expect((await read()).output).not.toContain("hunter");
   });
 
   test("sockets stream the list of commands, and one command's output", async () => {
