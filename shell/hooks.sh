@@ -42,10 +42,12 @@ __tagent_load() {
     \test -z "$__tagent_saved_history" || __tagent_forget
   fi
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
+  # It would also fire BusyBox's ERR trap a second time.
   case $__tagent_command in
     '') ;;
+    *trap*ERR*) __tagent_traps_errors=1 && __tagent_hide_status ;;
     *errexit* | *'set -'*) __tagent_hide_status ;;
-    *) case $- in *e*) __tagent_hide_status ;; esac ;;
+    *) case $-${__tagent_traps_errors:+e} in *e*) __tagent_hide_status ;; esac ;;
   esac
 }
 

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -65,9 +65,11 @@ describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-u
   });
 
   // npm packs the clone and installs that tarball, so this covers `npm pack` too.
-  test("an installation from a git URL works outside the checkout", { timeout: INSTALL_MS }, async () => {
+  test("the README's installation from a git URL works outside the checkout", { timeout: INSTALL_MS }, async () => {
     const prefix = join(user.home, "prefix");
-    await sh(user.home, "npm", "install", "--global", "--prefix", prefix, "--install-links", `git+file://${clone}`);
+    const line = /`(npm install .*) <git URL>`/.exec(readFileSync(join(ROOT, "README.md"), "utf8"))[1];
+    // npm 12 refuses git URLs and install scripts by default, which earlier versions allow.
+    await sh(user.home, "npx", "--yes", "--package=npm@12", "--call", `${line} --prefix ${prefix} git+file://${clone}`);
     await expectToWork(join(prefix, "bin/tagent"));
   });
 });

@@ -13,6 +13,12 @@ const shells = [
   ...byPlace({ host: [], container: [{ place: "BusyBox image", flags: ["--image", IMAGES.busybox], shell: "sh" }] }),
 ];
 
+test.each(byPlace({ host: [], container: [IMAGES.busybox] }))("in %s, an ERR trap fires once", async (image) => {
+  const id = await user.start("--image", image);
+  await user.pty("run", id, "trap 'echo failed' ERR");
+  expect(await user.json("run", id, "false")).toMatchObject({ exit_code: 1, output: "failed\n" });
+});
+
 describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
   const status = shell === "fish" ? "$status" : "$?";
   const open = async () => {

@@ -32,11 +32,12 @@ export class Container extends RelayedRuntime {
   #early: EarlyTerminal | undefined;
   #isDestroyed = false;
 
-  private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo) {
+  /** `image` is the name that was asked for. Podman reports a longer one. */
+  private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo, image = Config.Image) {
     super();
     this.#engine = engine;
     this.#container = engine.api.getContainer(Id);
-    this.record = { kind: "docker", container: Id, image: Config.Image, engine: engine.host };
+    this.record = { kind: "docker", container: Id, image, engine: engine.host };
     this.cwd = Config.WorkingDir || "/";
     this.env = Object.fromEntries((Config.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2)));
   }
@@ -46,7 +47,9 @@ export class Container extends RelayedRuntime {
     try {
       container = await engine.api.createContainer(containerSpec(request));
       await container.start();
-      const created = new Container(engine, await container.inspect());
+      const info = await container.inspect();
+      requireRuntime(info, request.oci_runtime);
+      const created = new Container(engine, info, request.image);
       const size = request.firstTerminal;
       if (size) created.#early = new EarlyTerminal(size, (argv) => created.#client(argv, size));
       await created.system.run(":");
@@ -60,16 +63,16 @@ export class Container extends RelayedRuntime {
   /** A container of an earlier run, with its processes or only its files. Undefined if it is gone or not `owner`'s. */
   static async adopt(
     engine: Engine,
-    id: string,
+    { container: id, image }: { container: string; image?: string },
     owner: string,
     keep: "processes" | "files",
   ): Promise<Container | undefined> {
     try {
       const info = await engine.api.getContainer(id).inspect();
       if (info.Config.Labels[OWNER_LABEL] !== owner) return undefined;
-      if (keep === "processes") return new Container(engine, info);
+      if (keep === "processes") return new Container(engine, info, image);
       await engine.api.getContainer(id).restart({ t: 0 });
-      const adopted = new Container(engine, info);
+      const adopted = new Container(engine, info, image);
       await adopted.system.run(":");
       return adopted;
     } catch (error) {
@@ -141,6 +144,13 @@ export class Container extends RelayedRuntime {
     exec.stdout.on("close", () => this.#execs.delete(exec));
     return exec;
   }
+}
+
+/** A runtime such as gVisor is chosen for its isolation. Podman takes the request, and then uses its default. */
+function requireRuntime({ HostConfig }: Docker.ContainerInspectInfo, wanted: string | undefined): void {
+  if (!wanted || HostConfig.Runtime === wanted) return;
+  const hint = "Leave out --oci-runtime and oci_runtime. Podman takes its runtime from containers.conf.";
+  throw new TagentError("container_failed", `The engine ignores the choice of the OCI runtime ${wanted}`, hint);
 }
 
 /** All of `owner`'s containers on an engine, running or not. */

@@ -76,9 +76,9 @@ export class DockerProvider implements Provider {
     await buildImage(await this.#engine(callerEnv), merged, progress, signal);
   }
 
-  async #adopt({ container, engine }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
+  async #adopt({ container, engine, image }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
-    return Container.adopt(await this.#recordedEngine(engine), container, this.#context.owner.id, keep);
+    return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner.id, keep);
   }
 
   #recordedEngine(host: string): Promise<Engine> {
