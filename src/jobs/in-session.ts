@@ -31,7 +31,7 @@ exec 2>/dev/null
 set +m
 held() {
   if [ ! -d /proc/$$ ]; then
-    tty=$(tty) && others=$(ps -t "$tty" -o pid= -o pgid= | awk -v own=$$ '$2 != own { printf "%s,", $1 }')
+    tty=$(tty) && others=$(ps -t "$tty" -o pid= -o pgid= | awk -v own="$$" '$2 != own { printf "%s,", $1 }')
     [ -n "$others" ] && PATH=$PATH:/usr/sbin lsof -w -a -p "\${others%,}" -d 1,2 -F n | grep -qx "n$tty"
     return
   fi
