@@ -167,6 +167,8 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     expect(await type("vim -u NONE -n edited\n")).toMatchObject({ state: "input", fullscreen: true });
     expect(await type("ione\ntwo\x1b:wq\n")).toMatchObject({ status: "ok", state: "done", exit_code: 0 });
     expect(await api.run("cat edited")).toBe("one\ntwo");
+    await type("vim -u NONE -n\n");
+    expect(await type(":q\necho spilled\n")).toMatchObject({ status: "incomplete", state: "done", unsent: 1 });
   });
 
   test("the model has the chat's terminal over MCP too", async () => {
@@ -187,6 +189,12 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     pane.type("no\r");
     await eventually(async () => expect((await read()).state).toBe("done"));
     expect(await type("yes\n")).toMatchObject({ status: "incomplete", unsent: 1, state: "done" });
+    // The same where the user started the command, and the model has only read its question.
+    pane.type('printf "Again? "; read answer; echo "<$answer>"\r');
+    await eventually(async () => expect((await read()).prompt).toBe("Again?"));
+    pane.type("no\r");
+    await user.pty("wait", pane.path.replace(/.*\//, ""), "--expect", "never printed");
+    expect(await type("yes\n")).toMatchObject({ status: "incomplete", unsent: 1, state: "done" });
     expect((await read()).output).not.toContain("yes");
   });
 
@@ -196,7 +204,7 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     pane.type("echo mine");
     await pane.shows("mine");
     const refusal = await api.call("POST /api/terminals/user/input", { input: "ls\n" });
-    expect(refusal).toEqual(refused(409, expect.stringMatching(/echo mine.*Nothing was typed/)));
+    expect(refusal).toEqual(refused(409, expect.stringMatching(/without pressing Enter.*echo mine/)));
     const asked = await type(`\x15sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "<$word>"'\n`);
     expect(asked).toMatchObject({ state: "input", secret: true });
     pane.type("hunter2hunter2\r");
