@@ -105,7 +105,11 @@ export class Step {
     const { subject, session, until, signal } = this;
     if (!subject?.record || this.hasGivenUp) return;
     if (this.reading?.afterSeq !== subject.record.after_seq) {
-      const maxBytes = this.options.max_bytes ?? LIMITS.defaultStepOutputBytes;
+      // An agent's answer is no log, of which the two ends would do.
+      const answerBytes = session.watcher.isChattingSince(subject.record.started_at)
+        ? LIMITS.defaultAnswerBytes
+        : undefined;
+      const maxBytes = this.options.max_bytes ?? answerBytes ?? LIMITS.defaultStepOutputBytes;
       this.reading = new Reading(session, subject.record, maxBytes, until);
     }
     await this.reading.catchUp(signal);
