@@ -1,7 +1,7 @@
 /** A folder may import only from the rows below its own. */
 const layers = [
   ["cli"],
-  ["sidecar"],
+  ["sidecar", "testing"],
   ["web"],
   ["agent"],
   ["client"],

@@ -1,5 +1,6 @@
 // Prints the table of docs/performance.md. An argument picks the rows whose name it matches.
 import { cpus } from "node:os";
+import { BYTES } from "./bytes.js";
 import { LATENCY } from "./latency.js";
 import { LOAD } from "./load.js";
 import { Rig } from "./rig.js";
@@ -11,7 +12,7 @@ const print = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}\n`);
 print("Work", "tagent", "Baseline", "Ratio", "Target", "Met");
 print(...Array(6).fill("---"));
-for (const { work, against, target, unit = "ms", needs, settings, measure } of [...LATENCY, ...LOAD]) {
+for (const { work, against, target, unit = "ms", needs, settings, measure } of [...LATENCY, ...LOAD, ...BYTES]) {
   if (!wanted.test(work)) continue;
   if (needs) {
     print(work, `not run: needs ${needs}`, "", "", "", "");

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
-import type { Call, CallOptions, Input, Reply, SessionInfo } from "../protocol/operations.ts";
+import type { CallOptions, Input, Reply, SessionInfo } from "../protocol/operations.ts";
 import { FORMS, loadSettings, readSetting } from "../settings/settings.ts";
 import { asCaller, type Caller } from "./caller.ts";
+import { type ClientCall, type ClientInput, takingRegExps } from "./patterns.ts";
 import { Sidecar } from "./sidecar.ts";
 import { type Abortable, Terminal } from "./terminal.ts";
 
@@ -40,7 +41,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 /** A server, as one caller sees it. It holds no connection open; `await using` stops the terminals that it started. */
 export class Client {
   /** Carries out any operation by its name. */
-  readonly call: Call;
+  readonly call: ClientCall;
   readonly #caller: Caller;
   readonly #sidecar: Sidecar;
   readonly #started = new Set<string>();
@@ -48,7 +49,7 @@ export class Client {
   constructor(caller: Caller) {
     this.#caller = caller;
     this.#sidecar = new Sidecar(caller.settings, caller.env);
-    this.call = this.#sidecar.call;
+    this.call = takingRegExps(this.#sidecar.call);
   }
 
   /** Starts a shell or a program, and resolves when it is ready for input. */
@@ -70,7 +71,7 @@ export class Client {
   /** Waits until one or more of the sessions need a decision, or with `all` every one. The others' output stays unread. */
   wait(
     terminals: readonly (Terminal | string)[],
-    { signal, ...options }: Omit<Input<"pty/wait-many">, "ids"> & Abortable = {},
+    { signal, ...options }: Omit<ClientInput<"pty/wait-many">, "ids"> & Abortable = {},
   ): Promise<Reply<"pty/wait-many">> {
     const ids = terminals.map((terminal) => (typeof terminal === "string" ? terminal : terminal.id));
     return this.call("pty/wait-many", { ...options, ids }, { signal });

@@ -2,6 +2,7 @@ import { TagentError } from "../protocol/errors.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { CommandInfo, Input, OperationName, Reply, SessionInfo, StepReply } from "../protocol/operations.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
+import { type ClientInput, takingRegExps } from "./patterns.ts";
 import type { Sidecar } from "./sidecar.ts";
 
 export interface Abortable {
@@ -10,7 +11,8 @@ export interface Abortable {
 }
 
 /** An operation's fields, less those that a method takes as arguments. */
-type Options<Name extends OperationName, Given extends string = never> = Omit<Input<Name>, "id" | Given> & Abortable;
+type Options<Name extends OperationName, Given extends string = never> = Omit<ClientInput<Name>, "id" | Given> &
+  Abortable;
 
 /** One session. Each method is the operation of the same name; `await using` stops it. */
 export class Terminal {
@@ -152,6 +154,6 @@ export class Terminal {
   }
 
   #call<Name extends OperationName>(name: Name, { signal, ...input }: Options<Name>): Promise<Reply<Name>> {
-    return this.#sidecar.call(name, { ...input, id: this.id } as unknown as Input<Name>, { signal });
+    return takingRegExps(this.#sidecar.call)(name, { ...input, id: this.id } as unknown as Input<Name>, { signal });
   }
 }

@@ -21,9 +21,9 @@ export class Pattern {
       const message = `Invalid regex: longer than ${LIMITS.patternLength} characters`;
       throw new TagentError("invalid_argument", message, "Match a shorter part of the text.");
     }
-    const [, inline = "", body = ""] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(source) ?? [];
+    const [, inline = "", body = ""] = /^(?:\(\?([imsuv]+)\))?(.*)$/s.exec(source) ?? [];
     try {
-      const unicode = /\\[pP]\{/.test(body) ? "u" : "";
+      const unicode = /\\[pP]\{/.test(body) && !inline.includes("v") ? "u" : "";
       this.#regex = new RegExp(body, [...new Set(`m${inline}${unicode}${ignoreCase ? "i" : ""}`)].join(""));
     } catch (error) {
       const reason = messageOf(error).replace(/^Invalid regular expression: /, "");

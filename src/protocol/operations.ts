@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LIMITS, MIB } from "./limits.ts";
 import type { Attempt } from "./survival.ts";
-import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
+import { ATTRIBUTES, PICTURE_FORMATS, RUNTIME_KINDS, type StyledSpan } from "./terminal.ts";
 
 const id = z.string().min(1).describe("The session's id or name");
 const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
@@ -79,6 +79,17 @@ const commandInfo = z.object({
 });
 export type CommandInfo = z.output<typeof commandInfo>;
 const changed = z.array(z.object({ row: count, text: z.string() }));
+
+const colour = z.union([z.string(), z.int()]).optional().describe("Such as red, bright-red, 208 or #ff8700");
+const styledSpan: z.ZodType<StyledSpan> = z.object({
+  row: count,
+  col: count,
+  width: count.describe("In cells"),
+  text: z.string(),
+  fg: colour,
+  bg: colour,
+  ...Object.fromEntries(ATTRIBUTES.map((name) => [name, z.boolean().optional()])),
+});
 
 const stepReply = z.object({
   ok,
@@ -313,6 +324,7 @@ export const OPERATIONS = {
       id,
       marks: z.boolean().optional().describe("Put «» around highlighted spans"),
       diff: z.boolean().optional().describe("Only the rows that changed since the last screen"),
+      styles: z.boolean().optional().describe("Add the spans that have colours or attributes"),
       scrollback: count.optional().describe("Also this many earlier rows"),
     },
     z.object({
@@ -324,6 +336,7 @@ export const OPERATIONS = {
       ...activity,
       highlights: highlights.optional(),
       changed: changed.optional(),
+      styles: z.array(styledSpan).optional(),
     }),
   ),
   "pty/screenshot": operation(

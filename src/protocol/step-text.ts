@@ -1,4 +1,5 @@
 import type { CommandInfo, EnteredShell, StepReply } from "./operations.ts";
+import { compactScreen } from "./screen-text.ts";
 
 const MAX_QUOTED_LENGTH = 200;
 const MAX_LISTED_COMMANDS = 20;
@@ -40,8 +41,7 @@ export function stepText({ output, screen, marked_screen, changed }: StepReply):
   // Output that has scrolled away, or that the alternate screen hides, comes first.
   const squeezed = (marked_screen ?? screen).replace(/[«»]/g, "").replace(/\s/g, "");
   const hidden = output.split("\n").some((line) => !squeezed.includes(line.replace(/\s/g, "")));
-  const rows = (marked_screen ?? screen).split("\n").map((row) => row.trimEnd());
-  return `${hidden ? output.replace(/\n?$/, "\n[the screen now:]\n") : ""}${rows.join("\n")}\n`;
+  return `${hidden ? output.replace(/\n?$/, "\n[the screen now:]\n") : ""}${compactScreen(marked_screen ?? screen)}\n`;
 }
 
 /** The command is over, but nobody saw it end: its server died. */

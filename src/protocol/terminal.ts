@@ -26,3 +26,20 @@ export interface ImageBuild {
   args?: Record<string, string>;
   network?: string;
 }
+
+export const COLOUR_NAMES = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"] as const;
+export const ATTRIBUTES = ["bold", "dim", "italic", "underline", "strike", "overline", "inverse"] as const;
+
+/**
+ * What a program has asked for, whatever a theme would make of it. A colour is a name such as `red` or `bright-red`, an
+ * index from 16 to 255, or `#rrggbb`. The default colour is left out, and so is an attribute that is off.
+ */
+export interface CellStyle extends Partial<Record<(typeof ATTRIBUTES)[number], boolean>> {
+  fg?: string | number;
+  bg?: string | number;
+}
+
+/** `width` counts cells, of which a wide character takes two. */
+export interface StyledSpan extends Highlight, CellStyle {
+  width: number;
+}

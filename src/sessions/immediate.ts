@@ -3,6 +3,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Input, Reply } from "../protocol/operations.ts";
 import { joinRows } from "../pty/screen/screen.ts";
+import { findSpans } from "../pty/screen/styles.ts";
 import { checkLineLength } from "../steps/keyboard/line-editors.ts";
 import type { Session } from "./session.ts";
 
@@ -58,6 +59,7 @@ export async function screen(session: Session, options: Input<"pty/screen">): Pr
     ...session.activity,
     highlights: options.marks ? screen.highlights() : undefined,
     changed,
+    styles: options.styles ? findSpans(screen.grid()) : undefined,
   };
 }
 

@@ -105,8 +105,7 @@ export class Step {
     const { subject, session, until, signal } = this;
     if (!subject?.record || this.hasGivenUp) return;
     if (this.reading?.afterSeq !== subject.record.after_seq) {
-      const maxBytes = this.options.max_bytes ?? LIMITS.defaultStepOutputBytes;
-      this.reading = new Reading(session, subject.record, maxBytes, until);
+      this.reading = new Reading(session, subject.record, this.options.max_bytes, until);
     }
     await this.reading.catchUp(signal);
     if (!until) return;

@@ -34,6 +34,20 @@ describe("the typed client", () => {
     expect((await term.wait({ until: "never" })).exit_code).toBe(137);
   });
 
+  it("takes a RegExp wherever it takes a pattern", async () => {
+    await using client = await local();
+    const term = await client.start();
+    const command = "printf 'READY \\360\\237\\230\\200 a/b\\n'; read -rp 'Name? '; read -rp 'Age? '; echo end";
+    expect((await term.run(command, { expect: /ready \u{1F600} a\/b/giu })).matched).toBe("READY 😀 a/b");
+    await term.wait();
+    await expect(term.send("Ada", { if_prompt: /name/ })).rejects.toMatchObject({ code: "unexpected_prompt" });
+    expect((await term.send("Ada", { if_prompt: /name/i })).prompt).toBe("Age?");
+    await term.write("9\r");
+    expect((await client.wait([term], { until: /^e.d$/ })).results).toMatchObject([{ matched: "end" }]);
+    expect((await term.output({ grep: /[\p{L}--[a-z]]{5}/v })).output).toBe("READY 😀 a/b\n");
+    expect((await client.call("pty/output", { id: term.id, grep: /^NAME/i })).output).toBe("Name? Ada\n");
+  });
+
   it("aborts a wait and a stream, and leaves the command running", async () => {
     await using term = await (await local()).start();
     const abort = new AbortController();

@@ -26,7 +26,7 @@ describe("the packed package", () => {
     const tarball = join(project.home, (await run("npm", pack, { cwd: ROOT })).stdout.trim());
     mkdirSync(join(modules, "tagent"), { recursive: true });
     await run("tar", ["-xzf", tarball, "--strip-components=1", "-C", join(modules, "tagent")]);
-    for (const name of Object.keys(manifest.dependencies)) {
+    for (const name of Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })) {
       mkdirSync(dirname(join(modules, name)), { recursive: true });
       symlinkSync(join(ROOT, "node_modules", name), join(modules, name));
     }
@@ -71,6 +71,33 @@ describe("the packed package", () => {
 
   it.runIf(available("python3"))("runs examples/repl.js", async () => {
     expect(await node(["repl.js"])).toBe("Python says 42\n");
+  });
+
+  it.runIf(available("python3"))("runs examples/python/repl.py", async () => {
+    const user = newUser();
+    const { url, key } = await user.serve();
+    const env = { PATH: process.env.PATH, TAGENT_URL: url, TAGENT_API_KEY: key };
+    expect((await run("python3", [join(project.home, "python/repl.py")], { env })).stdout).toBe(
+      "input >>>\n42\ndone 3\n",
+    );
+  });
+
+  it("runs examples/vitest, whose matchers have types", async () => {
+    const vitest = [join(modules, "vitest/vitest.mjs"), "run", "--dir=vitest", "--testTimeout=60000"];
+    expect(await node(vitest, { CI: "true", NO_COLOR: "1" })).toMatch(/Tests +2 passed \(2\)/);
+    project.writeFile(
+      "matchers.ts",
+      `import { expect, test } from "tagent/vitest";
+      test("", async ({ terminal }) => {
+        await expect(terminal).not.toShowText((await terminal.run("", { until: /a/ })).output);
+        await expect(terminal).toHaveExitCode("0");
+      });`,
+    );
+    const flags = "--noEmit --strict --skipLibCheck --module nodenext --pretty false matchers.ts".split(" ");
+    const checked = await run(join(ROOT, "node_modules/.bin/tsc"), flags, { cwd: project.home }).catch(
+      (failed) => failed,
+    );
+    expect(checked.stdout).toMatch(/^matchers\.ts\(4,\d+\): error TS2345[^\n]*\n$/);
   });
 
   it.each([

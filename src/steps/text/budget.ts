@@ -1,8 +1,14 @@
+import { KIB, LIMITS } from "../../protocol/limits.ts";
 import { ErrorLines } from "./error-lines.ts";
 import { bytes, clip, firstBytes, NOTICE_BYTES, type Passage } from "./passage.ts";
 
 /** Shares of the budget once output has to be cut. The tail gets the rest. */
 const SHARE = { head: 0.25, errors: 0.25 };
+/**
+ * The bytes of head and tail that are left of a cut output if the caller has set no budget. More lines of a flood tell no
+ * more. After an error the end usually explains it, so more of that is kept.
+ */
+const BRIEF = { head: 0.5 * KIB, tail: 1.5 * KIB, tailAfterErrors: 6 * KIB };
 /** A large budget joins short lines into about this many passages: an object for each would dwarf their text. */
 const PASSAGES = 65_536;
 
@@ -15,6 +21,7 @@ export interface Budgeted {
 /** Keeps, of any amount of output, what fits a number of bytes: the head, the tail and the errors between. */
 export class Budget {
   readonly #maxBytes: number;
+  readonly #isBrief: boolean;
   readonly #passageLength: number;
   readonly #head: Passage[] = [];
   #headLength = 0;
@@ -25,7 +32,9 @@ export class Budget {
   #joining: { texts: string[]; length: number; number: number } | undefined;
   #count = 0;
 
-  constructor(maxBytes: number) {
+  constructor(budget: number | undefined) {
+    const maxBytes = budget ?? LIMITS.defaultStepOutputBytes;
+    this.#isBrief = budget === undefined;
     this.#maxBytes = maxBytes;
     this.#passageLength = maxBytes / PASSAGES;
     this.#errors = new ErrorLines(maxBytes * SHARE.errors);
@@ -52,13 +61,16 @@ export class Budget {
       return { output: whole, omittedLines: 0, truncated: false };
 
     const room = this.#maxBytes - 2 * NOTICE_BYTES;
-    const head = takeWithin(all.slice(0, Math.min(this.#head.length, all.length - 1)), room * SHARE.head);
+    const headRoom = this.#isBrief ? BRIEF.head : room * SHARE.head;
+    const head = takeWithin(all.slice(0, Math.min(this.#head.length, all.length - 1)), headRoom);
     const rest = all.slice(head.length).reverse();
     const takeTail = (errorBytes: number): Passage[] => takeWithin(rest, room - sizeOf(head) - errorBytes).reverse();
-    const certainTail = takeTail(room * SHARE.errors);
+    const certainTail = this.#isBrief ? [] : takeTail(room * SHARE.errors);
     this.#errors.search(rest.slice(certainTail.length).reverse());
     const errors = this.#errors.choose(room * SHARE.errors);
-    const tail = takeTail(sizeOf(errors) + errors.length * NOTICE_BYTES);
+    const tail = this.#isBrief
+      ? takeWithin(rest, this.#errors.hasMessages ? BRIEF.tailAfterErrors : BRIEF.tail).reverse()
+      : takeTail(sizeOf(errors) + errors.length * NOTICE_BYTES);
     const kept = [...head, ...errors.filter(({ index }) => index < (tail[0]?.index ?? this.#count)), ...tail];
     const output = withNotices(kept, this.#count, all[0]?.number ?? 1);
     // Only a budget too small for the notices themselves is still exceeded.

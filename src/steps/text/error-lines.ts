@@ -23,6 +23,11 @@ export class ErrorLines {
     this.#mentions = new Ends(room);
   }
 
+  /** Some line reads like an error message. */
+  get hasMessages(): boolean {
+    return !this.#messages.isEmpty;
+  }
+
   search(passages: readonly Passage[]): void {
     if (!ERROR_WORD.test(passages.map(({ text }) => text).join(""))) return;
     for (const passage of passages) {
@@ -57,6 +62,10 @@ class Ends {
 
   constructor(room: number) {
     this.#room = room;
+  }
+
+  get isEmpty(): boolean {
+    return this.#first.length === 0;
   }
 
   add(line: Passage): void {

@@ -44,7 +44,7 @@ export class Reading {
     this.#until?.add(text);
   };
 
-  constructor({ log }: { log: EventLog }, record: CommandRecord, maxBytes: number, until?: Until) {
+  constructor({ log }: { log: EventLog }, record: CommandRecord, maxBytes: number | undefined, until?: Until) {
     this.afterSeq = record.after_seq;
     this.transcript = transcriptOf(record).fork();
     this.#log = log;

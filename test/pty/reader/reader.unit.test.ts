@@ -183,6 +183,23 @@ test("a budget is never exceeded, and what fits is untouched", () => {
   );
 });
 
+test("with no budget set, output that fits is whole, and a flood is cut to its ends and its errors", () => {
+  const read = (count: number, errorAt?: number) => {
+    const budget = new Budget(undefined);
+    for (let at = 1; at <= count; at++) budget.add(at === errorAt ? "error: no space left\n" : `line ${at}\n`, at);
+    return budget.finish();
+  };
+  expect(read(1700)).toMatchObject({ truncated: false, output: expect.stringContaining("\nline 850\n") });
+  const flood = read(50_000).output;
+  expect(flood).toMatch(/^line 1\n.*omitted: --lines \d+:\d+.*line 50000\n$/s);
+  expect(flood.length).toBeLessThan(2200);
+  for (const errorAt of [100, 25_000, 49_500, 50_000]) {
+    const { output } = read(50_000, errorAt);
+    expect([output.match(/error: no space left/g)?.length, output.includes("line 49600\n")]).toEqual([1, true]);
+    expect(output.length).toBeLessThan(7000);
+  }
+});
+
 test("a large budget of short lines finds the error, and says exactly which lines it leaves out", () => {
   const lines = Array.from({ length: 900_000 }, (_, index) => (index === 400_000 ? "ERR!\n" : `${index % 1000}\n`));
   const budget = new Budget(2 ** 20);
