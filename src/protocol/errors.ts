@@ -19,6 +19,7 @@ const STATUS_OF_CODE = {
   session_lost: 409,
   busy: 409,
   controlled: 409,
+  unfinished_input: 409,
   echo_on: 409,
   unexpected_prompt: 409,
   not_run: 409,
@@ -76,6 +77,10 @@ export class TagentError extends Error {
     return { ok: false, code: this.code, error: this.message, hint: this.hint };
   }
 }
+
+/** For a caller inside an agent's sandbox. */
+export const SANDBOX_REMEDY =
+  "Run tagent outside the sandbox, or give the agent its MCP tools (`tagent mcp`), which run outside it.";
 
 export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");

@@ -5,6 +5,8 @@ export const MIB = 1024 * KIB;
 export const LIMITS = {
   rows: 500,
   cols: 1000,
+  /** How tall a terminal is made to read the answer of a full-screen chat interface. */
+  answerRows: 2000,
   nameLength: 64,
   /** The text of one `run`, `send`, `write` or `exec`. */
   textBytes: 16 * MIB,
@@ -36,10 +38,14 @@ export const LIMITS = {
   /** A step's `--timeout` and `--max-bytes`, where it names none. */
   defaultStepMs: 30_000,
   defaultStepOutputBytes: 16 * KIB,
+  /** The same for a step in a chat interface. */
+  defaultAnswerBytes: 256 * KIB,
   /** The largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
+  /** A page of `terminal_output`, where the call names no size. */
+  toolPageBytes: 16 * KIB,
   /** The lines that `output` shows on each side of a match. */
   contextLines: 1000,
   /** A longer line of output is continued on the next. */
@@ -136,6 +142,17 @@ export const LIMITS = {
   directoryEntries: 500_000,
   archiveMembers: 1_000_000,
   searchResults: 500,
+  /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
+  rankedEntries: 500_000,
+  previewedLines: 3,
+  /** Each of two files that are compared, how long that may take, and how many comparisons may wait. */
+  comparedLength: 2_000_000,
+  comparedLines: 50_000,
+  comparisonMs: 60_000,
+  comparisonQueue: 64,
+  skills: 10_000,
+  skillDescriptionLength: 1024,
+  skillResources: 50,
   /** How much of a matching line a search returns. */
   matchedLineLength: 64 * KIB,
   /** The users and chats whose directories Open Terminal's routes remember. */
@@ -145,6 +162,11 @@ export const LIMITS = {
   /** How many of its ended commands are known, and for how long. */
   endedCommands: 1000,
   endedCommandMs: 300_000,
+  /** How long a terminal of Open Terminal waits for its client to come back, and how much output that then gets. */
+  detachedPaneMs: 300_000,
+  paneReplayBytes: 1 * MIB,
+  /** A connected client that is further behind skips ahead. */
+  paneLagBytes: 16 * MIB,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,
   /** What a caller names its users by: `X-User-Id`, an id or email of `/execute`, a session id of `tagent/services`. */
@@ -159,10 +181,15 @@ export const LIMITS = {
   queuedChatMessages: 100,
   conversations: 10_000,
   conversationNameLength: 256,
+  conversationTitleLength: 80,
   /** A longer conversation loses its oldest turns. */
   conversationBytes: 16 * MIB,
-  /** How much of a conversation the model is sent. */
+  /** How much of a conversation the model is sent, unless a setting says otherwise. */
   modelContextBytes: 256 * KIB,
+  /** How long a cancelled message waits to learn what became of its command. */
+  toolStopMs: 10_000,
+  /** How many characters of a running call's output the chat page shows. */
+  liveOutputLength: 65_536,
   /** Node's `fetch` waits no longer than this for a reply to begin. */
   modelReplyMs: 300_000,
   modelReplyBytes: 8 * MIB,

@@ -1,5 +1,6 @@
 import type { EventLog } from "../log/event-log.ts";
 import type { History } from "../log/history.ts";
+import type { Size } from "../protocol/terminal.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import type { Tty } from "../runtime/tty.ts";
 import type { Commands } from "../shell/commands.ts";
@@ -7,6 +8,7 @@ import type { ShellStack } from "../shell/stack.ts";
 import type { Briefing } from "./briefing.ts";
 import type { Control } from "./control.ts";
 import type { Journal } from "./journal.ts";
+import type { PersonLine } from "./keyboard/person-line.ts";
 import type { Watcher } from "./verdict/watcher.ts";
 
 /** A session, as far as steps need to know it. */
@@ -22,6 +24,7 @@ export interface StepSession {
   readonly log: EventLog;
   readonly history: History;
   readonly control: Control;
+  readonly personLine: PersonLine;
   readonly commands: Commands;
   /** Undefined if the program is no shell that can be hooked. */
   readonly shells: ShellStack | undefined;
@@ -34,6 +37,7 @@ export interface StepSession {
   requireAlive(): void;
   /** Runs `type` while no other step types, unless a person has control. */
   exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
+  resize(size: Size): Promise<void>;
   /** The session is not idle until `work` has ended. */
   attend<Result>(work: Promise<Result>): Promise<Result>;
   /** Signals the foreground job. */

@@ -41,6 +41,8 @@ cd /; exec ${SSHD} -D -e -f /run/box/sshd_config -p "$2"`;
 
 export interface Sshd {
   port: number;
+  /** Its root directory, as this host reaches it. */
+  root: string;
   /** For `ssh -F`. It makes `box` and `<account>@box` lead here, with the key and the known host key. */
   config: string;
   knownHosts: string;
@@ -96,6 +98,7 @@ export async function startSshd(...settings: string[]): Promise<Sshd> {
   const links: Link[] = [];
   return {
     port,
+    root: `/proc/${init}/root`,
     config: configWith(),
     knownHosts,
     configWith,

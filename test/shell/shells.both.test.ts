@@ -13,6 +13,12 @@ const shells = [
   ...byPlace({ host: [], container: [{ place: "BusyBox image", flags: ["--image", IMAGES.busybox], shell: "sh" }] }),
 ];
 
+test.each(byPlace({ host: [], container: [IMAGES.busybox] }))("in %s, an ERR trap fires once", async (image) => {
+  const id = await user.start("--image", image);
+  await user.pty("run", id, "trap 'echo failed' ERR");
+  expect(await user.json("run", id, "false")).toMatchObject({ exit_code: 1, output: "failed\n" });
+});
+
 describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
   const status = shell === "fish" ? "$status" : "$?";
   const open = async () => {
@@ -116,7 +122,9 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     const { id } = await open();
     expect(await user.json("send", id, 'echo "one')).toMatchObject({ state: "input" });
     expect(await user.json("send", id, 'two"')).toMatchObject({ state: "done", output: "one\ntwo\n" });
-    expect((await user.json("history", id)).commands).toMatchObject([{ command: 'echo "one' }]);
+    // A POSIX shell does not say what it runs.
+    const command = shell.endsWith("dash") || shell === "sh" ? 'echo "one' : 'echo "one\ntwo"';
+    expect((await user.json("history", id)).commands).toMatchObject([{ command }]);
     await user.pty("send", id, 'echo "never');
     expect(await user.json("press", id, "Ctrl+C")).toMatchObject({
       state: "done",

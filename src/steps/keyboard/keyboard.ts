@@ -7,6 +7,7 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/command.ts";
 import { discardUnreadInput } from "../../shell/hand-over.ts";
+import { expectAnswer } from "../answers/read-answer.ts";
 import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
 import type { Step } from "../step.ts";
@@ -64,11 +65,13 @@ export class Keyboard {
       this.#step.unsent = lines.length;
       return;
     }
+    if (text !== "") await this.#session.personLine.requireFinished(this.#session);
     if (this.#modes.canonical) lines.forEach(checkLineLength);
     if (options.secret) {
       requireHidden(this.#session, text, this.#modes);
       this.#session.terminal.redact(text);
     }
+    if (!options.secret) expectAnswer(this.#session, text, options);
     if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
       await this.#paste(lines, options);
       return;
@@ -237,6 +240,7 @@ export class Keyboard {
     const record = commands.active?.record;
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
+    this.#session.personLine.forget();
     this.#step.rowsBeforeTyping ??= terminal.screen.rows();
     // The answer to a hook's question is no command line.
     if (!this.#target || this.#target !== commands.interlude || commands.active) commands.input(keys.toString());
