@@ -75,7 +75,7 @@ export const MATCHERS: { [Name in keyof TerminalMatchers]: Matcher<Name> } = {
       const info = await terminal.info();
       const actual = info.state === "exited" ? info.exit_code : info.state === "idle" ? info.last_exit_code : null;
       // While there is no code, neither "has 0" nor "has not 0" is true.
-      return { pass: typeof actual === "number" ? actual === code : this.isNot, found: describeState(info) };
+      return { pass: typeof actual === "number" ? actual === code : Boolean(this.isNot), found: describeState(info) };
     });
   },
 
@@ -87,7 +87,7 @@ export const MATCHERS: { [Name in keyof TerminalMatchers]: Matcher<Name> } = {
     return retry(this, terminal, `show ${describe(target)} in ${describe(style)}`, options, async () => {
       const { screen, styles = [] } = await terminal.screen({ styles: true });
       const places = typeof target === "string" ? findText(screen, target) : [[target]];
-      if (places.length === 0) return { pass: this.isNot, found: "that text is not on the screen" };
+      if (places.length === 0) return { pass: Boolean(this.isNot), found: "that text is not on the screen" };
       const seen = places.map((cells) => cells.map((cell) => styleAt(styles, cell)));
       const found = `it is in ${[...new Set(seen.flat().map(describe))].join(" and ")}`;
       return { pass: seen.some((place) => place.every(fits)), found };
