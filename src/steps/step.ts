@@ -109,8 +109,7 @@ export class Step {
       const answerBytes = session.watcher.isChattingSince(subject.record.started_at)
         ? LIMITS.defaultAnswerBytes
         : undefined;
-      const maxBytes = this.options.max_bytes ?? answerBytes ?? LIMITS.defaultStepOutputBytes;
-      this.reading = new Reading(session, subject.record, maxBytes, until);
+      this.reading = new Reading(session, subject.record, this.options.max_bytes ?? answerBytes, until);
     }
     await this.reading.catchUp(signal);
     if (!until) return;
