@@ -49,3 +49,8 @@ export function findMessageField({ takesPastes, lines, cursorLine }: Frame): Mes
   const isInInterface = below.length >= LEAST_LINES_BELOW_FIELD && below.filter(Boolean).length <= STATUS_LINES;
   return takesPastes && sign !== undefined && isInInterface ? { line, sign } : undefined;
 }
+
+/** The field has text, and the lines below it are not drawn: the interface has yet to act on the last keys. */
+export function holdsMessage({ lines, cursorLine, beforeCursor }: Frame): boolean {
+  return cursorLine === lines.length - 1 && FIELD_SIGN.test(beforeCursor) && /[\p{L}\p{N}]/u.test(beforeCursor);
+}

@@ -3,7 +3,7 @@ import type { Sockets } from "../../runtime/processes/descriptors.ts";
 import type { JobFacts } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import { dialectOf } from "../../shell/dialects.ts";
-import { findStopOffer } from "./chat-cues.ts";
+import { findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looksBusy } from "./cues.ts";
 
 // Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
@@ -40,8 +40,8 @@ export const STILL_MS = {
 };
 /** A timer that is due sooner than this is taken for part of the program's work. Later ones are housekeeping. */
 const SOON_MS = 5000;
-/** How long a chat interface may compute on a message before it shows that it works. */
-const SLOW_START_MS = 15_000;
+/** How long a chat interface that is computing, or still starting up, may take before it shows that it works. */
+const SLOW_START_MS = 20_000;
 
 export interface Facts {
   job: JobFacts;
@@ -95,16 +95,18 @@ export function judge(facts: Facts): Evidence | undefined {
   if (job.wait === "none") return undefined;
   if (modes?.canonical || isBlocked(facts)) return judgeReader(facts);
   const offer = findStopOffer(frame);
-  if (!offer) return maySetToWork(facts) ? undefined : judgeReader(facts);
+  // A chat interface has an event loop and threads. Editors and shells with a similar look must not be held up.
+  if (!offer && job.isThreaded && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
+  if (!offer) return judgeReader(facts);
   // One that the input has brought up is no fixed part of the screen, and it need not move to be true.
   const isTrue = since.activity < STILL_MS.stopOffer || (offer === "plain" && input.offeredStop === false);
   return isTrue ? undefined : judgeReader(facts) && "quiet";
 }
 
-/** A chat interface has an event loop and threads. That keeps editors and shells with a similar look from being held up. */
-function maySetToWork({ job, since, input: { unheededMs } }: Facts): boolean {
-  if (unheededMs === undefined || !job.isThreaded) return false;
-  return unheededMs < (since.computing < STILL_MS.guess ? SLOW_START_MS : STILL_MS.patience);
+/** A chat interface has shown no work since it was sent a message. Either it needs none, or it is slow to begin. */
+function judgeUnheeded(facts: Facts, unheededMs: number): Evidence | undefined {
+  const isSlow = facts.since.computing < STILL_MS.guess || holdsMessage(facts.frame);
+  return unheededMs < (isSlow ? SLOW_START_MS : STILL_MS.patience) ? undefined : judgeReader(facts) && "quiet";
 }
 
 function judgeReader(facts: Facts): Evidence | undefined {
