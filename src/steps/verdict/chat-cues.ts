@@ -50,7 +50,8 @@ export function findMessageField({ takesPastes, lines, cursorLine }: Frame): Mes
   return takesPastes && sign !== undefined && isInInterface ? { line, sign } : undefined;
 }
 
-/** The field has text, and the lines below it are not drawn: the interface has yet to act on the last keys. */
-export function holdsMessage({ lines, cursorLine, beforeCursor }: Frame): boolean {
-  return cursorLine === lines.length - 1 && FIELD_SIGN.test(beforeCursor) && /[\p{L}\p{N}]/u.test(beforeCursor);
+/** Whether the field still has what was `typed`. A command such as /help does not count: an unknown one stays there. */
+export function holdsMessage({ beforeCursor }: Frame, typed: string): boolean {
+  const text = beforeCursor.replace(FIELD_SIGN, "").trim();
+  return /^[^/]/.test(text) && typed.includes(text);
 }

@@ -3,7 +3,7 @@ import type { Sockets } from "../../runtime/processes/descriptors.ts";
 import type { JobFacts } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import { dialectOf } from "../../shell/dialects.ts";
-import { findStopOffer, holdsMessage } from "./chat-cues.ts";
+import { findStopOffer } from "./chat-cues.ts";
 import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looksBusy } from "./cues.ts";
 
 // Does the program want input? `judge` answers from recorded facts alone, so every rule can be tested without a
@@ -83,8 +83,10 @@ export interface Facts {
     earlierTimeoutMs?: number;
     /** Whether the screen offered to stop some work before it. */
     offeredStop?: boolean;
-    /** If it submitted a message to a chat interface that has shown no work since: how long ago that was. */
+    /** If it submitted a message to a chat interface that has not set to work on it: how long ago that was. */
     unheededMs?: number;
+    /** That message still stands in the field, as while the interface starts up. */
+    isHeld?: boolean;
   };
 }
 
@@ -105,7 +107,7 @@ export function judge(facts: Facts): Evidence | undefined {
 
 /** A chat interface has shown no work since it was sent a message. Either it needs none, or it is slow to begin. */
 function judgeUnheeded(facts: Facts, unheededMs: number): Evidence | undefined {
-  const isSlow = facts.since.computing < STILL_MS.guess || holdsMessage(facts.frame);
+  const isSlow = facts.since.computing < STILL_MS.guess || facts.input.isHeld;
   return unheededMs < (isSlow ? SLOW_START_MS : STILL_MS.patience) ? undefined : judgeReader(facts) && "quiet";
 }
 

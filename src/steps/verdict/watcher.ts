@@ -1,9 +1,10 @@
 import { channel } from "node:diagnostics_channel";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
-import { findMessageField, findStopOffer } from "./chat-cues.ts";
+import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
 import type { FarView } from "./lookout.ts";
@@ -50,8 +51,8 @@ interface BeforeInput {
   question: string | undefined;
   /** The screen offered to stop some work. */
   offeredStop: boolean;
-  /** The line is typed into a chat's message field. */
-  isInChat: boolean;
+  /** If the line is typed into a chat's message field: its last keys, as many as a row can show. */
+  message: string | undefined;
   at: number;
 }
 
@@ -100,7 +101,7 @@ export class Watcher {
   isChattingSince(time: number): boolean {
     const input = this.#currentInput();
     const hasWorked = this.#workedAt > 0 && performance.now() - this.#workedAt < Date.now() - time;
-    return hasWorked || (input?.isInChat === true && input.foreground?.job.isThreaded !== false);
+    return hasWorked || (input?.message !== undefined && input.foreground?.job.isThreaded !== false);
   }
 
   /** When to look next: soon after activity, rarely during a long silence. */
@@ -143,7 +144,7 @@ export class Watcher {
       timeoutMs: this.foreground?.job.timeoutMs,
     };
     // Some interfaces hide the lines below their field once it has text.
-    const isInChat = sameLine?.isInChat === true || findMessageField(frame) !== undefined;
+    const isInChat = sameLine?.message !== undefined || findMessageField(frame) !== undefined;
     this.#terminal.write(data);
     const { inputCount } = this.#terminal;
     this.#before = {
@@ -155,7 +156,7 @@ export class Watcher {
       question,
       timeoutMs,
       offeredStop: findStopOffer(frame) !== undefined,
-      isInChat,
+      message: isInChat ? `${sameLine?.message ?? ""}${data}`.slice(-2 * LIMITS.cols) : undefined,
       at: performance.now(),
     };
   }
@@ -219,7 +220,9 @@ export class Watcher {
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
     if (findStopOffer(frame)) this.#workedAt = now;
-    const isUnheeded = before?.isInChat && before.keys === "\r" && before.at > this.#workedAt;
+    const message = before?.keys === "\r" ? before.message : undefined;
+    const isHeld = message !== undefined && holdsMessage(frame, message);
+    const isUnheeded = before && message !== undefined && (isHeld || before.at > this.#workedAt);
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
@@ -244,6 +247,7 @@ export class Watcher {
         earlierTimeoutMs: before?.timeoutMs,
         offeredStop: before?.offeredStop,
         unheededMs: isUnheeded ? now - before.at : undefined,
+        isHeld: isHeld || undefined,
       },
     };
   }
