@@ -10,7 +10,8 @@ const WORDING = {
   opencode: { ready: [input("Ask anything")], asks: "Allow once", quit: "/exit" },
 };
 
-const everyItemOf = (count) => Array.from({ length: count }, (_, index) => `Item ${index + 1} of ${count}.`);
+/** An agent may draw a space as one that does not break. */
+const everyItemOf = (count) => Array.from({ length: count }, (_, at) => new RegExp(`Item\\s${at + 1}\\sof\\s${count}`));
 
 export const AGENTS = Object.entries(WORDING).map(([name, { ready, asks, quit }]) => ({
   name,

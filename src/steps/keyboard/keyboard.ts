@@ -14,6 +14,7 @@ import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import type { Typed } from "../text/echo.ts";
 import { transcriptOf } from "../text/reading.ts";
+import { findMessageField } from "../verdict/chat-cues.ts";
 import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/verdict.ts";
 import { requirePrompt } from "./if-prompt.ts";
@@ -22,7 +23,7 @@ import { requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
-const TAKE_MS = { paste: 10_000, reading: 2000, busy: 20 };
+const TAKE_MS = { starting: 20_000, paste: 10_000, reading: 2000, busy: 20 };
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
 /** Chat interfaces take an Enter that follows a burst of keys within about 150 ms for part of a paste. */
@@ -220,12 +221,29 @@ export class Keyboard {
     const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
     const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
     if (!this.#target || !(isChat || before.isAlternate || hasList || isSearching)) return false;
+    if (findMessageField(before)) await this.#awaitShown(before);
     const takenAt = performance.now();
     while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
       await terminal.bell.next(watcher.pauseMs);
     }
     if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
     return true;
+  }
+
+  /** A chat that is still starting reads keys on one thread, and acts on them later on another: as one burst, with the Enter. */
+  async #awaitShown(before: Frame): Promise<void> {
+    const { watcher, terminal } = this.#session;
+    const startedAt = performance.now();
+    for (let busyAt = startedAt; !this.#isGone() && !this.#step.signal?.aborted; ) {
+      const { job } = (await watcher.look()) ?? {};
+      await terminal.screen.settled();
+      const now = performance.now();
+      if (job?.hasBusyThread || job?.wait === "none") busyAt = now;
+      const isShown = terminal.screen.frame().lines.join("\n") !== before.lines.join("\n");
+      if (isShown || !job || job.wantsOnlyInput || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting)
+        return;
+      await terminal.bell.next(watcher.pauseMs);
+    }
   }
 
   async #enter({ enterDelayMs }: TypingOptions, echo?: Typed): Promise<void> {
