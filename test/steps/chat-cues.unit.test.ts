@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { findAnswer } from "../../src/steps/answers/find-answer.ts";
-import { findStopOffer } from "../../src/steps/verdict/chat-cues.ts";
+import { findStopOffer, holdsMessage } from "../../src/steps/verdict/chat-cues.ts";
 import { judge } from "../../src/steps/verdict/verdict.ts";
 
 function frameOf(...lines: string[]) {
@@ -74,4 +74,13 @@ describe("an answer", () => {
   test("is in doubt without an echo", () => {
     expect(answer("Hello", "› [Pasted text]", "Hi").isWhole).toBe(false);
   });
+});
+
+test.each([
+  ["› Count to 60", "Count to 60\r", true],
+  ["› ", "Count to 60\r", false],
+  ["› @src/main.ts ", "@src/ma\r", false],
+  ["› /unknown", "/unknown\r", false],
+])("whether the field %j still holds %j: %s", (beforeCursor, typed, holds) => {
+  expect(holdsMessage({ ...frameOf(beforeCursor), beforeCursor }, typed)).toBe(holds);
 });

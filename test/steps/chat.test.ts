@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { available } from "../services/needs.ts";
+import { python } from "../support/places.ts";
 import { verbsOf } from "../support/steps.ts";
 import { sharedUser } from "../support/tagent.ts";
 
@@ -44,4 +46,19 @@ test("a turn that a timeout and a dialog divide gives each part once", async () 
 test("an answer too long for any screen says that its start may be missing", async () => {
   const { output } = await (await chat("full")).send("Write 2100 lines");
   expect(output).toMatch(/^\[… the message is not on the screen.*\nLine \d+ of.*Line 2100 of/s);
+});
+
+test.runIf(available("python3"))("a chat that acts late on its keys does not get the Enter with the text", async () => {
+  const late = String.raw`import hashlib, os, queue, threading, time, tty
+tty.setraw(0); keys = queue.Queue(); draw = lambda text: os.write(1, b"\x1b[H> %s\x1b[3Hhelp\x1b[1;3H" % text)
+def read():
+    while True: keys.put(os.read(0, 99))
+threading.Thread(target=read, daemon=True).start(); os.write(1, b"\x1b[?1049h\x1b[?2004h"); draw(b"")
+text = keys.get(); end = time.time() + 2.6
+while time.time() < end: hashlib.sha256(bytes(10**6))
+while not keys.empty(): text += keys.get()
+draw(text); os._exit(1 if b"\r" in text else int(keys.get() != b"\r"))`;
+  const { run, send } = verbsOf(user, await user.start());
+  await run(python(late));
+  expect(await send("Hello there")).toMatchObject({ state: "done", exit_code: 0 });
 });
