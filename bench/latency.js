@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { median, ROOT, timed } from "./rig.js";
@@ -104,15 +105,17 @@ export const LATENCY = [
     measure: (rig) => bothShells(rig).then(() => paired(rig, 300, "tagent pty screen bench", "tmux capture-pane -p")),
   },
   {
-    work: "bash's floor: a script that only sends one request and reads one line",
+    work: "The floor for that: the same launcher, and a `node:http` server that only replies",
     against: "tmux `capture-pane`",
     async measure(rig) {
       await bothShells(rig);
-      const { host } = new URL(rig.address.url);
-      const request = String.raw`printf "GET /health HTTP/1.0\r\nHost: ${host}\r\n\r\n"`;
-      const script = `#!/bin/bash\nexec 3<>/dev/tcp/${host.replace(":", "/")}; ${request} >&3; read -r <&3`;
-      await rig.bash(`echo '${script}' >floor; chmod +x floor`);
-      return paired(rig, 300, "./floor", "tmux capture-pane -p");
+      const reply = (socket) => socket.end(`HTTP/1.0 200 OK\r\n\r\n0 300\n${"x".repeat(300)}\0\0`);
+      const server = createServer((request) => request.resume().on("end", () => reply(request.socket)));
+      await once(server.listen(0, "127.0.0.1"), "listening");
+      const address = `s/127.0.0.1:[0-9]*/127.0.0.1:${server.address().port}/`;
+      await rig.bash(`mkdir floor; echo none >floor/token; sed '${address}' state/sidecar.json >floor/sidecar.json`);
+      const call = "TAGENT_HOME=$HOME/floor tagent pty screen bench";
+      return paired(rig, 300, call, "tmux capture-pane -p").finally(() => server.close());
     },
   },
   {

@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { timingSafeEqual } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { TagentError } from "../protocol/errors.ts";
 
@@ -87,12 +87,9 @@ function refuseWebPages({ headers: { host = "", origin }, hostname }: FastifyReq
   throw new TagentError("forbidden", `The request's ${header} is not this server`, hint);
 }
 
-/** Compares in constant time. */
+/** Compares in constant time. A wrong length takes as long as a wrong text. */
 export function isSameSecret(candidate: string, secret: string): boolean {
-  return timingSafeEqual(digest(candidate), digest(secret));
-}
-
-/** Of equal length for any text, as a comparison in constant time needs. */
-function digest(text: string): Buffer {
-  return createHash("sha256").update(text).digest();
+  const [given, real] = [Buffer.from(candidate), Buffer.from(secret)];
+  const isSameLength = given.length === real.length;
+  return timingSafeEqual(isSameLength ? given : real, real) && isSameLength;
 }
