@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.ts";
 import { packageVersion } from "../settings/package.ts";
-import { type Context, joinLines, type Verbs } from "./context.ts";
+import type { Context, Verbs } from "./context.ts";
 import { askVerb } from "./verbs/ask.ts";
 import { captureVerbs } from "./verbs/captures.ts";
 import { completionVerb } from "./verbs/completion.ts";
@@ -18,7 +18,7 @@ import { serveVerb } from "./verbs/serve.ts";
 import { serverVerbs } from "./verbs/server.ts";
 import { skillVerb } from "./verbs/skill.ts";
 import { startVerb } from "./verbs/start.ts";
-import { STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
+import { errorLine, STEP_STATUS, STEP_VERBS, stepVerbs } from "./verbs/steps.ts";
 import { attachVerb, uiVerb } from "./verbs/watching.ts";
 
 const PTY_VERBS: readonly Verbs[] = [
@@ -111,6 +111,6 @@ async function reportFailure(error: TagentError, args: readonly string[], contex
   }
   const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   if (flags.includes("--json")) await context.out(`${JSON.stringify(error)}\n`);
-  else context.err(`[error ${code}: ${joinLines(message.replace(/\.$/, ""), " ")}. ${hint}]\n`);
+  else context.err(errorLine(code, message, hint));
   return STEP_STATUS.error;
 }

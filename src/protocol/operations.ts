@@ -286,6 +286,10 @@ export const OPERATIONS = {
     z.object({
       ok,
       results: z.array(stepReply).describe("In the order of `ids`"),
+      errors: z
+        .array(z.object({ id: z.string(), code: z.string(), error: z.string(), hint: z.string() }))
+        .optional()
+        .describe("For those whose wait has failed, as when they were stopped meanwhile"),
       pending: z.array(z.string()).describe("Those of `ids` that are still at work"),
       timed_out: z.boolean().optional(),
     }),

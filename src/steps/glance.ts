@@ -10,6 +10,8 @@ import type { StepSession } from "./step-session.ts";
 
 /** Most verdicts need a program to have been watched for a moment. A slow machine must not hold up a list for longer. */
 const PATIENCE_MS = 600;
+/** New output may be a question. A server keeps printing, so that gets less time than new input does. */
+const AFTER_OUTPUT_MS = 250;
 /** A full-screen program such as htop wakes now and then while it waits. Unless it was given input, that is no change. */
 const WAKING_MS = 2000;
 
@@ -18,7 +20,9 @@ export type Glance = Pick<SessionInfo, "state" | "prompt" | "fullscreen" | "live
 /** What is known of one turn since its latest input. */
 interface Sighting {
   inputCount: number;
-  since: number;
+  /** Until then, a look at a program that may be waiting is repeated. */
+  patientUntil: number;
+  lastOutputAt: number;
   pending?: Promise<unknown>;
   cwd?: string;
   question?: Pick<Glance, "prompt" | "fullscreen"> & { seenAt: number };
@@ -39,9 +43,14 @@ export async function glance(session: StepSession): Promise<Glance> {
 }
 
 async function watch(session: StepSession, turn: Turn): Promise<Sighting> {
-  const { inputCount } = session.terminal;
+  const { inputCount, lastOutputAt } = session.terminal;
+  const now = performance.now();
   const earlier = sightings.get(turn);
-  const sighting = earlier?.inputCount === inputCount ? earlier : { inputCount, since: performance.now() };
+  const sighting =
+    earlier?.inputCount === inputCount ? earlier : { inputCount, lastOutputAt, patientUntil: now + PATIENCE_MS };
+  if (sighting.lastOutputAt !== lastOutputAt)
+    sighting.patientUntil = Math.max(sighting.patientUntil, now + AFTER_OUTPUT_MS);
+  sighting.lastOutputAt = lastOutputAt;
   sightings.set(turn, sighting);
   sighting.pending ??= look(session, sighting)
     .catch(() => {})
@@ -59,7 +68,7 @@ async function look(session: StepSession, sighting: Sighting): Promise<void> {
   const isOnItsWay = (): boolean => commands.active?.source === "run" && !commands.active.record;
   const mayBeWaiting = (): boolean => terminal.quietMs < 20 || (watcher.foreground?.job.wait ?? "none") !== "none";
   let verdict = isOnItsWay() ? undefined : await askWatcher(session);
-  while (!verdict && commands.turn && mayBeWaiting() && performance.now() - sighting.since < PATIENCE_MS) {
+  while (!verdict && commands.turn && mayBeWaiting() && performance.now() < sighting.patientUntil) {
     await delay(watcher.pauseMs);
     verdict = isOnItsWay() ? undefined : await askWatcher(session);
   }

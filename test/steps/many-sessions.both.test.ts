@@ -66,6 +66,16 @@ describe.each(places("vim"))("on the $place", ({ flags }) => {
     expect(ended.results).toMatchObject([{ name: "build", state: "exited", exit_code: 7 }]);
   });
 
+  test("one session's error costs the others no output", async () => {
+    await open("inner", "build");
+    await user.json("run", "inner", "--enter", "bash --norc");
+    await user.pty("exec", "inner", "exit");
+    await user.pty("exec", "build", "echo important");
+    const { status, stdout, stderr } = await user.pty("wait", "inner", "build", "--all");
+    expect([status, stdout]).toEqual([125, "==> build [done: exit code 0]\nimportant\n"]);
+    expect(stderr).toMatch(/^\[error shell_ended: Session \w+: The shell that "bash --norc" opened has ended/);
+  });
+
   test("list has each session's state, prompt, directory and last exit code, and reads no output", async () => {
     const { directory, gate } = await open("idle", "busy", "asks", "editor", "ended", "gone");
     await user.json("run", "idle", `cd ${directory}; (exit 4)`);

@@ -169,7 +169,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       return {
         reply,
         ...describeSteps(reply, { untilGiven: awaitsMatch(args), all }),
-        failed: reply.results.some(hasFailed),
+        failed: reply.results.some(hasFailed) || reply.errors !== undefined,
       };
     },
   }),

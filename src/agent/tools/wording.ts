@@ -1,4 +1,3 @@
-import type { TagentError } from "../../protocol/errors.ts";
 import { forwardNotes } from "../../protocol/forward-text.ts";
 import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
 import { handleOf, type Moves, quote, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
@@ -43,12 +42,16 @@ export function describeStep(reply: StepReply, untilGiven: boolean): string {
 
 /** The states stand together at the end: a client may cut the middle out of a long text. */
 export function describeSteps(
-  { results, pending, timed_out }: Reply<"pty/wait-many">,
+  { results, errors = [], pending, timed_out }: Reply<"pty/wait-many">,
   { untilGiven, all }: { untilGiven: boolean; all?: boolean },
 ): Told {
   const move = `terminal_wait(ids=${JSON.stringify(pending)}${all ? ", all=true" : ""})`;
   const rest = `[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${move}]`;
-  const status = [...results.map((result) => stepStatus(result, untilGiven)), ...(pending.length > 0 ? [rest] : [])];
+  const status = [
+    ...results.map((result) => stepStatus(result, untilGiven)),
+    ...errors.map(({ error, ...rest }) => describeError({ ...rest, message: error })),
+    ...(pending.length > 0 ? [rest] : []),
+  ];
   const outputs = results.filter((result) => stepText(result) !== "");
   const texts = outputs.map((result) => above(`==> ${handleOf(result)}\n${shownBy(result)}`, ""));
   return told(texts.join(""), status.join("\n"));
@@ -89,7 +92,7 @@ function describeState({ exited, app_active, active_command, prompt, fullscreen,
   return `${state}${command}${fullscreen ? " shows a full screen" : prompt ? ` asks ${quote(prompt)}` : ""}`;
 }
 
-export function describeError({ code, message, hint }: TagentError): string {
+export function describeError({ code, message, hint }: Record<"code" | "message" | "hint", string>): string {
   const advice = hint
     .replace(/`enter (\S+)`/, (_, id: string) => toolMoves(id).enter)
     .replace(/`(?:tagent pty )?wait (\S+ )?--handed-back`/, "`wait` with `handed_back`")

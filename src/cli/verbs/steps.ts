@@ -5,7 +5,7 @@ import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input, StepReply } from "../../protocol/operations.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
 import { cliMoves, handleOf, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
-import { type Context, type JsonFlag, print, verb } from "../context.ts";
+import { type Context, type JsonFlag, joinLines, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
 export const STEP_VERBS = ["run", "enter", "send", "press", "click", "wait"];
@@ -161,18 +161,23 @@ async function takeStep<Name extends StepName>(
 async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: StepFlags): Promise<void> {
   const { timeout: timeout_ms, until, expect, maxBytes: max_bytes, diff } = flags;
   const reply = await context.call("pty/wait-many", { ...input, until, expect, timeout_ms, max_bytes, diff });
-  const { results, pending, timed_out } = reply;
+  const { results, errors = [], pending, timed_out } = reply;
   const untilGiven = (until ?? expect) !== undefined;
   const failure = results.map((result) => exitStatus(result, untilGiven, 0)).find((status) => status !== 0);
-  context.exitCode = timed_out ? STEP_STATUS.running : (failure ?? 0);
+  context.exitCode = timed_out ? STEP_STATUS.running : (failure ?? (errors.length > 0 ? STEP_STATUS.error : 0));
   if (flags.json) return print(context, flags, reply);
   for (const result of results) {
     const line = statusLine(result, cliMoves(handleOf(result)), { untilGiven, always: true });
     await context.out(`==> ${result.name ?? result.id} ${line}\n${stepText(result).replace(/[^\n]$/, "$&\n")}`);
   }
+  for (const { code, error, hint } of errors) context.err(errorLine(code, error, hint));
   const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}`;
   if (pending.length > 0)
     context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
+}
+
+export function errorLine(code: string, message: string, hint: string): string {
+  return `[error ${code}: ${joinLines(message.replace(/\.$/, ""), " ")}. ${hint}]\n`;
 }
 
 function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number): number {

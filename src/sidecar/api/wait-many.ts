@@ -2,7 +2,7 @@
 // stay unread. So each is first polled, which takes nothing, and only those that are ready then get a plain wait. Both are
 // ordinary operations, so they follow a session to another replica and through a restart.
 import { setTimeout as delay } from "node:timers/promises";
-import { TagentError } from "../../protocol/errors.ts";
+import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import type { Call, CallOptions, Input, Reply } from "../../protocol/operations.ts";
 
 /** Once one session is ready, the others get this long to show that they are too. */
@@ -19,18 +19,34 @@ export async function waitMany(
 ): Promise<Reply<"pty/wait-many">> {
   const given = [...new Set(ids)];
   const polls = await pollAll(given, all, callOptions.signal, (id, signal) =>
-    call("pty/poll", { ...options, id }, { ...callOptions, signal }).catch(naming(id)),
+    call("pty/poll", { ...options, id }, { ...callOptions, signal }).catch((error: unknown) => {
+      throw signal.aborted ? error : naming(id, error);
+    }),
   );
   const isWanted = (poll: Poll | undefined): boolean =>
     poll?.ready === true && (all || !poll.reported || polls.every((other) => other?.reported));
   // A session may have been named by both its id and its name.
   const wanted = new Set(polls.flatMap((poll) => (poll && isWanted(poll) ? poll.id : [])));
   const again = { ...options, max_bytes, diff, timeout_ms: SECOND_LOOK_MS, idle_ms: options.idle_ms && 0 };
-  const results = await Promise.all(
-    [...wanted].map((id) => call("pty/wait", { ...again, id }, callOptions).catch(naming(id))),
+  // One session's error must not cost the others the output that their waits have taken.
+  const replies = await Promise.all(
+    [...wanted].map((id) =>
+      call("pty/wait", { ...again, id }, callOptions).catch((error: unknown) => ({
+        id,
+        ...naming(id, error).toJSON(),
+      })),
+    ),
   );
+  callOptions.signal?.throwIfAborted();
+  const errors = replies.filter((reply) => !reply.ok);
   const pending = given.filter((_, at) => !polls[at]?.ready);
-  return { ok: true, results, pending, timed_out: (all ? pending.length > 0 : results.length === 0) || undefined };
+  return {
+    ok: true,
+    results: replies.filter((reply) => reply.ok),
+    errors: errors.length > 0 ? errors : undefined,
+    pending,
+    timed_out: (all ? pending.length > 0 : replies.length === 0) || undefined,
+  };
 }
 
 /** Gives what each poll has found by the time that the wait is over. An end that is no news does not end the wait. */
@@ -59,9 +75,8 @@ async function pollAll(
   }
 }
 
-function naming(id: string): (error: unknown) => never {
-  return (error) => {
-    if (!(error instanceof TagentError) || error.message.includes(id) || error.code === "invalid_argument") throw error;
-    throw new TagentError(error.code, `Session ${id}: ${error.message}`, error.hint);
-  };
+function naming(id: string, thrown: unknown): TagentError {
+  const error = toTagentError(thrown);
+  if (error.code === "session_not_found" || error.code === "invalid_argument") return error;
+  return new TagentError(error.code, `Session ${id}: ${error.message}`, error.hint);
 }
