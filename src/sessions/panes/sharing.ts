@@ -10,6 +10,7 @@ import type { Pane } from "./pane.ts";
 
 /** With less time, a step could stop halfway through its typing. */
 const MIN_STEP_MS = 1000;
+const START_MS = 10_000;
 
 /** What was asking for input at the model's latest look. */
 const questions = new WeakMap<Pane, Turn | undefined>();
@@ -47,6 +48,7 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     return { ...(await waitOn(pane, call, { timeoutMs: MIN_STEP_MS, signal })), unsent: parts.length || undefined };
   }
   questions.delete(pane);
+  await awaitStart(pane, signal);
   let [earlier, wasCut] = ["", false];
   for (const [index, part] of parts.entries()) {
     const left = parts.length - 1 - index;
@@ -74,6 +76,13 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     wasCut ||= reply.truncated === true || earlier !== output;
   }
   return waitOn(pane, call, patience);
+}
+
+/** A pane is handed out before its shell is up. Until then, a step may take a command for an answer to a startup file. */
+async function awaitStart({ session }: Pane, signal: AbortSignal): Promise<void> {
+  const { terminal, record } = session;
+  const isUp = (): boolean => session.shells?.isHooked !== false || terminal.exitCode !== undefined;
+  await terminal.bell.until(isUp, record.started_at + START_MS - Date.now(), signal);
 }
 
 function atLeastAMoment(timeoutMs: number | undefined): number | undefined {
