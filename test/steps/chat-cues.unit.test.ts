@@ -22,7 +22,9 @@ test.each([
   ['const HELP = "esc to interrupt";', undefined],
   ["Press Ctrl+C to stop", undefined],
 ])("%j offers to stop work: %s", (line, offer) => {
-  expect(findStopOffer(frameOf(line))).toBe(offer);
+  expect(findStopOffer(frameOf(line, "› ", "", "? for help"))).toBe(offer);
+  expect(findStopOffer(frameOf(line), { isInChat: true })).toBe(offer);
+  expect(findStopOffer(frameOf(line))).toBeUndefined();
 });
 
 describe("a still screen with such an offer", () => {
@@ -36,7 +38,7 @@ describe("a still screen with such an offer", () => {
       ...facts,
       frame: frameOf(line),
       since: { ...facts.since, activity },
-      input: { isAnswered: true, offeredStop },
+      input: { isAnswered: true, isInChat: true, offeredStop },
     });
 
   test("is at work for as long as it stands, if the input has brought it up", () => {

@@ -45,3 +45,14 @@ test("an answer too long for any screen says that its start may be missing", asy
   const { output } = await (await chat("full")).send("Write 2100 lines");
   expect(output).toMatch(/^\[… the message is not on the screen.*\nLine \d+ of.*Line 2100 of/s);
 });
+
+test("an offer to stop in a REPL's output or an editor's file is only text", async () => {
+  const offer = "Listening on 3000, press Ctrl+C to stop";
+  const id = await user.start("--shell", "bash");
+  await user.json("run", id, "node");
+  expect(await user.json("send", id, `console.log("${offer}")`)).toMatchObject({ state: "input", evidence: "kernel" });
+  await user.json("press", id, "Ctrl+D");
+  const file = user.writeFile("log", `${"line\n".repeat(15)}${offer}\n${"line\n".repeat(500)}`);
+  await user.json("run", id, `vim -u NONE -n ${file}`);
+  expect(await user.json("send", id, ":set number")).toMatchObject({ state: "input", evidence: "kernel", output: "" });
+});

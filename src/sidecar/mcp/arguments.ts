@@ -6,6 +6,8 @@ import { OPERATIONS } from "../../protocol/operations.ts";
 
 /** Known to be a client's, and so not worth a remark. */
 const ADDED_BY_CLIENTS = /^(wait_for_previous$|_)/;
+const ID = /[\W_](ids?|name)$|[a-z](Ids?|ID|Name)$|^(shell|job|task|handle)$/;
+const ID_OF_CALL = /^_|^(tool)?_?(call|use|request|trace|message|turn|thread|conversation)/i;
 /** What other tools call our arguments, and other words that would change what a call does. */
 const TELLING_WORDS = new Set(
   [
@@ -25,7 +27,12 @@ export interface Sorted {
 
 /** `fields` are the tool's own. */
 export function dropForeign(given: Record<string, unknown>, fields: readonly string[]): Sorted {
-  const foreign = Object.keys(given).filter((key) => !fields.includes(key) && !mayBeOurs(key, fields));
+  // Without `id` the call would go to the client's own session, and not to the one that `shell_id` or `task_id` means.
+  const isUnaddressed = fields.includes("id") && (given.id ?? given.ids) == null;
+  const mayNameSession = (key: string): boolean => isUnaddressed && ID.test(key) && !ID_OF_CALL.test(key);
+  const foreign = Object.keys(given).filter(
+    (key) => !fields.includes(key) && !mayBeOurs(key, fields) && !mayNameSession(key),
+  );
   return {
     args: Object.fromEntries(Object.entries(given).filter(([key]) => !foreign.includes(key))),
     ignored: foreign.filter((key) => !ADDED_BY_CLIENTS.test(key)),

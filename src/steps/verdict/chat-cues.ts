@@ -22,8 +22,13 @@ const LEAST_LINES_BELOW_FIELD = 2;
  */
 export type StopOffer = "timed" | "plain";
 
-export function findStopOffer({ lines }: Frame): StopOffer | undefined {
-  const status = lines.filter((line) => /\p{L}/u.test(line)).slice(-STATUS_LINES);
+/**
+ * Any program may print such words, and an editor may show them. So they count only beside a message field, or if the
+ * latest input went to one: some interfaces hide it while they work.
+ */
+export function findStopOffer(frame: Frame, { isInChat = false } = {}): StopOffer | undefined {
+  if (!isInChat && !findMessageField(frame)) return undefined;
+  const status = frame.lines.filter((line) => /\p{L}/u.test(line)).slice(-STATUS_LINES);
   const offers = status.flatMap((line): StopOffer[] => {
     const verb = STOP_OFFER.exec(line)?.[1]?.toLowerCase();
     if (verb === undefined) return [];

@@ -81,6 +81,8 @@ export interface Facts {
     isLoneEscape: boolean;
     /** When the program's timer was due before it: far off if there was none, and undefined if that is not known. */
     earlierTimeoutMs?: number;
+    /** It was typed into a chat interface's message field. */
+    isInChat?: boolean;
     /** Whether the screen offered to stop some work before it. */
     offeredStop?: boolean;
     /** If it submitted a message to a chat interface that has shown no work since: how long ago that was. */
@@ -94,7 +96,7 @@ export function judge(facts: Facts): Evidence | undefined {
   const { job, modes, frame, since, input } = facts;
   if (job.wait === "none") return undefined;
   if (modes?.canonical || isBlocked(facts)) return judgeReader(facts);
-  const offer = findStopOffer(frame);
+  const offer = findStopOffer(frame, input);
   // A chat interface has an event loop and threads. Editors and shells with a similar look must not be held up.
   if (!offer && job.isThreaded && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
   if (!offer) return judgeReader(facts);

@@ -154,7 +154,7 @@ export class Watcher {
       wasAsking,
       question,
       timeoutMs,
-      offeredStop: findStopOffer(frame) !== undefined,
+      offeredStop: findStopOffer(frame, { isInChat }) !== undefined,
       isInChat,
       at: performance.now(),
     };
@@ -218,7 +218,7 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
-    if (findStopOffer(frame)) this.#workedAt = now;
+    if (findStopOffer(frame, before)) this.#workedAt = now;
     const isUnheeded = before?.isInChat && before.keys === "\r" && before.at > this.#workedAt;
     return {
       job: foreground.job,
@@ -242,6 +242,7 @@ export class Watcher {
         question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before?.timeoutMs,
+        isInChat: before?.isInChat,
         offeredStop: before?.offeredStop,
         unheededMs: isUnheeded ? now - before.at : undefined,
       },

@@ -21,3 +21,11 @@ test.each([
 ])("%s is kept for validation to refuse", (key) => {
   expect(dropForeign({ [key]: "x" }, FIELDS)).toEqual({ args: { [key]: "x" }, ignored: [] });
 });
+
+test.each(["shell_id", "taskId", "job_name", "job"])(
+  "%s may mean a session, so it is dropped only beside an id",
+  (key) => {
+    expect(dropForeign({ [key]: "web" }, FIELDS).args).toEqual({ [key]: "web" });
+    expect(dropForeign({ id: "web", [key]: "web" }, FIELDS).args).toEqual({ id: "web" });
+  },
+);
