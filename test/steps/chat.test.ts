@@ -62,3 +62,14 @@ draw(text); os._exit(1 if b"\r" in text else int(keys.get() != b"\r"))`;
   await run(python(late));
   expect(await send("Hello there")).toMatchObject({ state: "done", exit_code: 0 });
 });
+
+test("an offer to stop in a REPL's output or an editor's file is only text", async () => {
+  const offer = "Listening on 3000, press Ctrl+C to stop";
+  const id = await user.start("--shell", "bash");
+  await user.json("run", id, "node");
+  expect(await user.json("send", id, `console.log("${offer}")`)).toMatchObject({ state: "input", evidence: "kernel" });
+  await user.json("press", id, "Ctrl+D");
+  const file = user.writeFile("log", `${"line\n".repeat(15)}${offer}\n${"line\n".repeat(500)}`);
+  await user.json("run", id, `vim -u NONE -n ${file}`);
+  expect(await user.json("send", id, ":set number")).toMatchObject({ state: "input", evidence: "kernel", output: "" });
+});

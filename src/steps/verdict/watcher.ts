@@ -155,7 +155,7 @@ export class Watcher {
       wasAsking,
       question,
       timeoutMs,
-      offeredStop: findStopOffer(frame) !== undefined,
+      offeredStop: findStopOffer(frame, { isInChat }) !== undefined,
       message: isInChat ? `${sameLine?.message ?? ""}${data}`.slice(-2 * LIMITS.cols) : undefined,
       at: performance.now(),
     };
@@ -219,7 +219,8 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
-    if (findStopOffer(frame)) this.#workedAt = now;
+    const isInChat = before?.message !== undefined;
+    if (findStopOffer(frame, { isInChat })) this.#workedAt = now;
     const message = before?.keys === "\r" ? before.message : undefined;
     const isHeld = message !== undefined && holdsMessage(frame, message);
     const isUnheeded = before && message !== undefined && (isHeld || before.at > this.#workedAt);
@@ -245,6 +246,7 @@ export class Watcher {
         question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before?.timeoutMs,
+        isInChat,
         offeredStop: before?.offeredStop,
         unheededMs: isUnheeded ? now - before.at : undefined,
         isHeld: isHeld || undefined,
