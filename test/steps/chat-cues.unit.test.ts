@@ -86,3 +86,8 @@ test.each([
 ])("whether the field %j still holds %j: %s", (beforeCursor, typed, holds) => {
   expect(holdsMessage({ ...frameOf(beforeCursor), beforeCursor }, typed)).toBe(holds);
 });
+
+test("a queue holds a message too", () => {
+  const frame = frameOf("  Queued (press ↑ to edit):", "    Count to 60", " > ", "", "help");
+  expect([holdsMessage(frame, "Count to 60\r"), holdsMessage(frame, "Another\r")]).toEqual([true, false]);
+});

@@ -3,6 +3,7 @@ import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
 import { wasCutOff } from "../../protocol/step-text.ts";
+import { styleLines } from "../../protocol/style-text.ts";
 import type { SessionCallOptions, Terminals } from "./terminals.ts";
 import {
   describeError,
@@ -180,7 +181,9 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     readOnly: true,
     async run(args, terminals, options) {
       const reply = await terminals.call("pty/screen", args, options);
-      return { reply, text: reply.screen || (args.diff ? "[no change]" : "[the screen is blank]") };
+      const rows = reply.screen.replace(/ +$/gm, "") || (args.diff ? "[no change]" : "[the screen is blank]");
+      const notes = [...styleLines(reply.styles), ...(reply.controlled ? ["[a person has the keyboard]"] : [])];
+      return { reply, text: [rows, ...notes].join("\n") };
     },
   }),
   tool({

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { CommandInfo, Input } from "../../protocol/operations.ts";
 import { whereIs } from "../../protocol/step-text.ts";
-import type { StyledSpan } from "../../protocol/terminal.ts";
+import { styleLines } from "../../protocol/style-text.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { integer, reject } from "../flags.ts";
 
@@ -29,7 +29,7 @@ export function lookingVerbs(pty: Command, context: Context): void {
     .option("--scrollback <n>", "also this many earlier rows", integer(0))
     .action(async (id: string, { json, ...options }: JsonFlag & Omit<Input<"pty/screen">, "id">) => {
       const reply = await context.call("pty/screen", { id, ...options });
-      const styles = reply.styles ? ["[styles]", ...reply.styles.map(styleLine)] : [];
+      const styles = styleLines(reply.styles);
       await print(context, { json }, reply, ...(reply.changed?.length === 0 ? [] : [reply.screen]), ...styles);
     });
 
@@ -76,13 +76,6 @@ async function output(context: Context, id: string, flags: OutputFlags): Promise
   if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
   else if (dropped)
     context.err("[part of this output is gone: the session's log is full (raise log_size), or the server crashed]\n");
-}
-
-function styleLine({ row, col, text, width: _width, ...style }: StyledSpan): string {
-  const words = Object.entries(style).flatMap(([key, value]) =>
-    value === true ? key : value ? `${key}=${value}` : [],
-  );
-  return `row ${row} col ${col}: ${JSON.stringify(text)} ${words.join(" ")}`;
 }
 
 function historyLine({ id, exit_code, duration_ms, cwd, command, shell }: CommandInfo): string {

@@ -239,9 +239,9 @@ export class Keyboard {
       await terminal.screen.settled();
       const now = performance.now();
       if (job?.hasBusyThread || job?.wait === "none") busyAt = now;
+      const isAtRest = job?.wait !== "none" && !job?.isThreaded;
       const isShown = terminal.screen.frame().lines.join("\n") !== before.lines.join("\n");
-      if (isShown || !job || job.wantsOnlyInput || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting)
-        return;
+      if (isShown || isAtRest || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting) return;
       await terminal.bell.next(watcher.pauseMs);
     }
   }

@@ -55,8 +55,9 @@ export function findMessageField({ takesPastes, lines, cursorLine }: Frame): Mes
   return takesPastes && sign !== undefined && isInInterface ? { line, sign } : undefined;
 }
 
-/** Whether the field still has what was `typed`. A command such as /help does not count: an unknown one stays there. */
-export function holdsMessage({ beforeCursor }: Frame, typed: string): boolean {
-  const text = beforeCursor.replace(FIELD_SIGN, "").trim();
-  return /^[^/]/.test(text) && typed.includes(text);
+/** Whether the field or a queue still has what was `typed`. Not so for a command such as /x: an unknown one stays there. */
+export function holdsMessage({ beforeCursor, lines }: Frame, typed: string): boolean {
+  const queue = lines.findLastIndex((line) => /^\W*queued\b/i.test(line));
+  const texts = [beforeCursor.replace(FIELD_SIGN, ""), queue < 0 ? "" : (lines[queue + 1] ?? "")];
+  return texts.some((text) => /^[^/]/.test(text.trim()) && typed.includes(text.trim()));
 }

@@ -87,7 +87,7 @@ export interface Facts {
     offeredStop?: boolean;
     /** If it submitted a message to a chat interface that has not set to work on it: how long ago that was. */
     unheededMs?: number;
-    /** That message still stands in the field, as while the interface starts up. */
+    /** That message still stands in the field or in a queue, as while the interface starts up. */
     isHeld?: boolean;
   };
 }
@@ -100,7 +100,9 @@ export function judge(facts: Facts): Evidence | undefined {
   if (modes?.canonical || isBlocked(facts)) return judgeReader(facts);
   const offer = findStopOffer(frame, input);
   // A chat interface has an event loop and threads. Editors and shells with a similar look must not be held up.
-  if (!offer && job.isThreaded && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
+  // For a moment, its launcher's wait for it may pass for a multiplexer's, but that is always on the alternate screen.
+  const mayChat = job.isThreaded || (job.wait === "handed over" && !frame.isAlternate);
+  if (!offer && mayChat && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
   if (!offer) return judgeReader(facts);
   // One that the input has brought up is no fixed part of the screen, and it need not move to be true.
   const isTrue = since.activity < STILL_MS.stopOffer || (offer === "plain" && input.offeredStop === false);

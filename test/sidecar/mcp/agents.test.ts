@@ -35,6 +35,7 @@ describe("a model", () => {
       const reply = name === "unknown" ? result.structuredContent : result._meta["tagent/reply"];
       expect(reply).toMatchObject({ ok: true, state: "input", fullscreen: true, cwd: "/", output: "", highlights: [] });
       expect(reply.screen).toContain("~\n~");
+      expect((await call("terminal_screen", { styles: true })).text).toMatch(/^~$.*^\[styles\]\nrow 1 col 0: "~/ms);
       expect((await call("terminal_send", { text: ":q" })).text).toContain("[done: exit code 0");
     },
   );
