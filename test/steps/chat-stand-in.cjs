@@ -3,6 +3,7 @@
 // A message that holds a number gets that many lines, all at once. One with "ask" gets a dialog first.
 const { setTimeout: sleep } = require("node:timers/promises");
 
+const CURSOR_QUERY = "\x1b[6n";
 const isFullScreen = process.argv[2] === "full";
 const history = ["Welcome"];
 let [field, status, dialog, printed, height] = ["", "", undefined, 0, 0];
@@ -32,6 +33,7 @@ async function work() {
 }
 
 async function answer(message) {
+  process.stdout.write(CURSOR_QUERY);
   await sleep(400);
   history.push(...message.split("\r").map((line, index) => `${index ? " " : "›"} ${line}`));
   await work();
@@ -52,6 +54,7 @@ async function answer(message) {
 process.stdout.write(`${isFullScreen ? "\x1b[?1049h" : ""}\x1b[?2004h\x1b[?25l`);
 process.stdout.on("resize", draw);
 process.stdin.setRawMode(true).on("data", (keys) => {
+  if (/^\x1b\[\d+;\d+R$/.test(keys)) return;
   if (dialog) return dialog();
   if (String(keys) === "\r") void answer(field);
   field = String(keys) === "\r" ? "" : field + String(keys).replace(/\x1b\[20[01]~/g, "");

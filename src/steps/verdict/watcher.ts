@@ -97,10 +97,11 @@ export class Watcher {
     return this.#workedAt;
   }
 
-  /** Whether a message has just been typed to a chat interface, or one has been at work since this epoch time. */
+  /** Whether, since this epoch time, a chat interface has got the latest input or has been at work. */
   isChattingSince(time: number): boolean {
-    const input = this.#currentInput();
-    const hasWorked = this.#workedAt > 0 && performance.now() - this.#workedAt < Date.now() - time;
+    const since = performance.now() - (Date.now() - time);
+    const input = this.#before && this.#before.at > since ? this.#before : undefined;
+    const hasWorked = this.#workedAt > Math.max(0, since);
     return hasWorked || (input?.message !== undefined && input.foreground?.job.isThreaded !== false);
   }
 
@@ -219,11 +220,13 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
-    const isInChat = before?.message !== undefined;
+    // The emulator's reply to a query counts as input too, but leaves a message as it is.
+    const typed = this.#before?.foreground?.process.group === foreground.process.group ? this.#before : undefined;
+    const isInChat = typed?.message !== undefined;
     if (findStopOffer(frame, { isInChat })) this.#workedAt = now;
-    const message = before?.keys === "\r" ? before.message : undefined;
+    const message = typed?.keys === "\r" ? typed.message : undefined;
     const isHeld = message !== undefined && holdsMessage(frame, message);
-    const isUnheeded = before && message !== undefined && (isHeld || before.at > this.#workedAt);
+    const isUnheeded = typed && message !== undefined && (isHeld || typed.at > this.#workedAt);
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
@@ -247,8 +250,8 @@ export class Watcher {
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before?.timeoutMs,
         isInChat,
-        offeredStop: before?.offeredStop,
-        unheededMs: isUnheeded ? now - before.at : undefined,
+        offeredStop: typed?.offeredStop,
+        unheededMs: isUnheeded ? now - typed.at : undefined,
         isHeld: isHeld || undefined,
       },
     };
