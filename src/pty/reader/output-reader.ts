@@ -20,12 +20,16 @@ export type { LineSink, OpenLine };
 
 const [BS, LF, VT, FF, CR] = [0x08, 0x0a, 0x0b, 0x0c, 0x0d];
 const MODE = { origin: 6, autoWrap: 7, alternateScreen: [47, 1047, 1049] };
+/** What the characters from a backtick to a tilde show in the set with which curses draws boxes. */
+const LINE_DRAWING = "◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
 
 export class OutputReader implements SequenceListener {
   #parser = new SequenceParser();
   #main: Display;
   #alternate: AlternateScreen | undefined;
   #wraps = true;
+  #drawsLines = false;
+  #savedDrawsLines = false;
   /** The text just before the present sequence, whose last character a program may ask to repeat. */
   #lastText = "";
 
@@ -47,6 +51,8 @@ export class OutputReader implements SequenceListener {
     copy.#main = this.#main.clone();
     copy.#alternate = this.#alternate?.clone();
     copy.#wraps = this.#wraps;
+    copy.#drawsLines = this.#drawsLines;
+    copy.#savedDrawsLines = this.#savedDrawsLines;
     copy.#lastText = this.#lastText;
     return copy;
   }
@@ -64,7 +70,7 @@ export class OutputReader implements SequenceListener {
     const [start, end] = [data.indexOf(LF) + 1, data.lastIndexOf(LF) + 1];
     this.#parser.parse(data.toString("utf8", 0, start), this);
     const { page } = this.#display;
-    const appends = start < end && this.#parser.isBetweenSequences && this.#wraps && page.isAtEnd;
+    const appends = start < end && this.#parser.isBetweenSequences && this.#wraps && !this.#drawsLines && page.isAtEnd;
     const lines = appends && end - start < LIMITS.lineLength ? plainLines(data.subarray(start, end)) : undefined;
     if (lines) page.append(lines);
     this.#parser.parse(data.toString("utf8", lines ? end : start), this);
@@ -104,8 +110,12 @@ export class OutputReader implements SequenceListener {
   }
 
   print(text: string): void {
-    this.#display.print(text, this.#wraps);
+    this.#display.print(this.#drawsLines ? asLineDrawing(text) : text, this.#wraps);
     this.#lastText = text;
+  }
+
+  charset(name: string): void {
+    this.#drawsLines = name === "0";
   }
 
   control(code: number): void {
@@ -119,8 +129,8 @@ export class OutputReader implements SequenceListener {
 
   escape(final: string): void {
     const display = this.#display;
-    if (final === "7") display.saveCursor();
-    else if (final === "8") display.restoreCursor();
+    if (final === "7") this.#saveCursor();
+    else if (final === "8") this.#restoreCursor();
     else if (final === "D") display.page.lineFeed();
     else if (final === "E") this.#newLine();
     else if (final === "M") display.reverseLineFeed();
@@ -145,6 +155,7 @@ export class OutputReader implements SequenceListener {
     } else if (parameters === "!" && final === "p") {
       this.#display.resetModes();
       this.#wraps = true;
+      this.#drawsLines = false;
     }
     this.#lastText = "";
   }
@@ -154,8 +165,8 @@ export class OutputReader implements SequenceListener {
     if (final === "A" || final === "F") display.moveRows(-count);
     if (final === "B" || final === "E" || final === "e") display.moveRows(count);
     if (final === "d") display.jump(count - 1, display.page.cursor.column);
-    if (final === "s") display.saveCursor();
-    if (final === "u") display.restoreCursor();
+    if (final === "s") this.#saveCursor();
+    if (final === "u") this.#restoreCursor();
     const { pen } = display.page;
     if (final === "E" || final === "F") pen.carriageReturn();
     if (final === "C" || final === "a") pen.moveBy(count);
@@ -186,7 +197,18 @@ export class OutputReader implements SequenceListener {
     if (mode === MODE.autoWrap) this.#wraps = on;
     if (MODE.alternateScreen.includes(mode)) {
       this.#alternate = on ? (this.#alternate ?? AlternateScreen.create(this.#main.size)) : undefined;
+      this.#drawsLines = false;
     }
+  }
+
+  #saveCursor(): void {
+    this.#display.saveCursor();
+    this.#savedDrawsLines = this.#drawsLines;
+  }
+
+  #restoreCursor(): void {
+    this.#display.restoreCursor();
+    this.#drawsLines = this.#savedDrawsLines;
   }
 
   #repeat(count: number): void {
@@ -203,8 +225,13 @@ export class OutputReader implements SequenceListener {
   #reset(): void {
     this.#alternate = undefined;
     this.#wraps = true;
+    this.#drawsLines = false;
     this.#main.reset();
   }
+}
+
+function asLineDrawing(text: string): string {
+  return text.replace(/[`-~]/g, (character) => LINE_DRAWING.charAt(character.charCodeAt(0) - 0x60));
 }
 
 /** The plain text of a short piece of terminal output. */

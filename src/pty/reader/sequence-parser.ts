@@ -7,6 +7,8 @@ export interface SequenceListener {
   print(text: string): void;
   control(code: number): void;
   escape(final: string): void;
+  /** The program chooses the character set of its text. */
+  charset(name: string): void;
   /** A control sequence whose parameters are all numbers, with the first two of them. One that is missing is 0. */
   numeric(final: string, first: number, second: number): void;
   /** Any other control sequence. */
@@ -85,13 +87,15 @@ export class SequenceParser {
   #stepEscape(code: number, listener: SequenceListener): void {
     const character = String.fromCharCode(code);
     const direct = this.#state === "escape";
-    this.#parameters = "";
+    const intermediate = this.#parameters;
+    this.#parameters = code < 0x30 ? character : "";
     if (code < 0x30) this.#state = "intermediate";
     else if (direct && character === "[") this.#state = "csi";
     else if (direct && "]PX^_k".includes(character)) this.#state = "string";
     else {
       this.#state = "ground";
       if (direct) listener.escape(character);
+      else if (intermediate === "(") listener.charset(character);
     }
   }
 }

@@ -64,6 +64,8 @@ test.each([
   ],
   ["a status bar reached by a long move", "a\r\n\x1b7\x1b[99Bbar\x1b8b\r\n\x1b[J", "a\nb\n"],
   ["long lines with wrapping off", `\x1b[?7l${"x".repeat(30)}\r\n1%\r\n\x1b[2A\x1b[2Kok\r\n9%`, "ok\n9%"],
+  ["a box in the line-drawing set", "\x1b(0lq\x1b[2bk\r\nx\r\nx\x1b(B box\x1b)0 ok", "┌───┐\n│\n│ box ok"],
+  ["text after line drawing is undone", "\x1b7\x1b(0\x1b8a\x1b(0\x1b[!pb\x1b(0\x1bcc", "ab\nc"],
   ["a repeated character", "=\x1b[4b>", "=====>"],
   ["an alternate screen that is never left", "before\r\n\x1b[?1049h\x1b[3Hpanic\r\n", "before\npanic\n"],
   ["an alternate screen entered again", "\x1b[?47hfirst\x1b[?47l\x1b[?1047hsecond\x1b[2J", "second\n"],
