@@ -68,6 +68,10 @@ test("snapshots are written, compared and updated, and any failing test shows it
       await terminal.run("read -p more");
       await expect(terminal).toMatchScreenSnapshot({ timeout: 100 });
     });
+    test.concurrent.for(["a", "b"])("together %s", async (word, { terminal }) => {
+      await terminal.run("echo " + word);
+      await expect(terminal).toMatchScreenSnapshot();
+    });
     test("plain", async ({ terminal }) => expect((await terminal.run("echo $((1 + 1))")).output).toBe(process.env.SUM));`,
   );
   const vitest = (env, ...flags) =>
@@ -83,6 +87,7 @@ test("snapshots are written, compared and updated, and any failing test shows it
   expect(await vitest({ WORD: "one", SUM: "2\n" })).toMatchObject({ failed: false });
   expect(stored("two-screens.txt")).toBe("$ echo one\none\n$\n");
   expect(stored("two-screens.2.txt")).toBe("$ echo one\none\n$ read -p more\nmore\n");
+  expect([stored("together-a.txt"), stored("together-b.txt")]).toEqual(["$ echo a\na\n$\n", "$ echo b\nb\n$\n"]);
   const { failed, printed } = await vitest({ WORD: "two", SUM: "3\n" });
   expect([failed, stored("two-screens.txt")]).toEqual([true, "$ echo one\none\n$\n"]);
   expect(printed).toMatch(/mismatched.*two-screens\.txt\s+The screen:\s+0 │ \$ echo two/);
