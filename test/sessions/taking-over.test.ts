@@ -13,6 +13,7 @@ describe("waiting for the hand-back", () => {
     const person = await takeOver(user, id);
     for (const verb of ["wait", "screen"]) expect(await user.json(verb, id)).toMatchObject({ controlled: true });
     expect(await user.json("list")).toMatchObject([{ controlled: true }]);
+    expect((await user.pty("list")).stdout).toContain("controlled=true");
     expect((await user.pty("wait", id)).stderr).toContain(`wait ${id} --handed-back`);
     const early = await user.pty("wait", id, "--handed-back", "--timeout", "50ms", "--json");
     expect([early.status, JSON.parse(early.stdout).controlled]).toEqual([124, true]);

@@ -1,10 +1,25 @@
 import { describe, expect, test } from "vitest";
+import { connect } from "../../dist/index.js";
+import { waitMany } from "../../dist/sidecar/api/wait-many.js";
 import { eventually } from "../support/eventually.ts";
 import { places } from "../support/places.ts";
 import { sharedUser } from "../support/tagent.ts";
 
 const user = sharedUser();
 const summary = ({ results }) => results.map(({ name, state, exit_code, output }) => [name, state, exit_code, output]);
+
+test("a session that is stopped during the wait is named as the caller named it", async () => {
+  await user.start("--shell", "bash", "--name", "doomed");
+  const client = await connect({ env: user.env });
+  const stopsAfterPoll = async (name, input) => {
+    const reply = await client.call(name, input);
+    if (name === "pty/poll") await user.pty("stop", "doomed");
+    return reply;
+  };
+  expect((await waitMany(stopsAfterPoll, { ids: ["doomed"] }, {})).errors).toMatchObject([
+    { code: "session_not_found", error: "Session doomed was stopped during the wait" },
+  ]);
+});
 
 describe.each(places("vim"))("on the $place", ({ flags }) => {
   /** Sessions in one place. The first is left idle, to open the gates that the others' commands wait at. */
@@ -61,6 +76,8 @@ describe.each(places("vim"))("on the $place", ({ flags }) => {
     expect([partly.status, summary(JSON.parse(partly.stdout))]).toEqual([124, [["build", "done", 1, ""]]]);
     const { results } = await user.json("wait", "build", "server", "--until", "listening on \\d+");
     expect(results).toMatchObject([{ name: "server", state: "running", matched: "listening on 80" }]);
+    const early = await user.pty("wait", "build", "server", "--exit", "--timeout", "1ms");
+    expect(early.stderr).toContain("go on with: tagent pty wait build server --exit]");
     await user.pty("exec", "build", "exit 7");
     const ended = await user.json("wait", "build", "server", "--exit");
     expect(ended.results).toMatchObject([{ name: "build", state: "exited", exit_code: 7 }]);
@@ -73,7 +90,7 @@ describe.each(places("vim"))("on the $place", ({ flags }) => {
     await user.pty("exec", "build", "echo important");
     const { status, stdout, stderr } = await user.pty("wait", "inner", "build", "--all");
     expect([status, stdout]).toEqual([125, "==> build [done: exit code 0]\nimportant\n"]);
-    expect(stderr).toMatch(/^\[error shell_ended: Session \w+: The shell that "bash --norc" opened has ended/);
+    expect(stderr).toMatch(/^\[error shell_ended: Session inner: The shell that "bash --norc" opened has ended/);
   });
 
   test("list has each session's state, prompt, directory and last exit code, and reads no output", async () => {

@@ -76,6 +76,7 @@ function describe(session: SessionInfo): string {
     entered: entered && whereIs(entered),
     live_cwd: live_cwd && live_cwd !== cwd && oneLine(live_cwd, 4096),
     last_exit_code: last_exit_code?.toString(),
+    controlled: session.controlled && "true",
     input: state === "input" && (session.fullscreen ? "fullscreen" : JSON.stringify(oneLine(prompt))),
   });
   const place = [oneLine(cwd, 4096), ...details.flatMap(([key, value]) => (value ? `${key}=${value}` : []))];
@@ -88,7 +89,7 @@ function stateOf(session: SessionInfo): string {
   if (state === "stopped") return state;
   if (recovery === "lost") return `lost (${lost_reason ?? "its server ended"})`;
   if (recovery === "pending") return `not restored yet${runsConfined(session) ? " (waiting for its container)" : ""}`;
-  if (exited) return `exited (${exit_code})`;
+  if (exited) return `exited (${exit_code ?? "?"})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
   return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
 }

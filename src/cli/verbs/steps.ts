@@ -171,7 +171,7 @@ async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: 
     await context.out(`==> ${result.name ?? result.id} ${line}\n${stepText(result).replace(/[^\n]$/, "$&\n")}`);
   }
   for (const { code, error, hint } of errors) context.err(errorLine(code, error, hint));
-  const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}`;
+  const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}${input.exit ? " --exit" : ""}`;
   if (pending.length > 0)
     context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
 }

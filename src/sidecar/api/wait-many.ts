@@ -26,14 +26,16 @@ export async function waitMany(
   const isWanted = (poll: Poll | undefined): boolean =>
     poll?.ready === true && (all || !poll.reported || polls.every((other) => other?.reported));
   // A session may have been named by both its id and its name.
-  const wanted = new Set(polls.flatMap((poll) => (poll && isWanted(poll) ? poll.id : [])));
+  const wanted = new Map(
+    polls.flatMap((poll, at) => (poll && isWanted(poll) ? [[poll.id, given[at] ?? poll.id]] : [])),
+  );
   const again = { ...options, max_bytes, diff, timeout_ms: SECOND_LOOK_MS, idle_ms: options.idle_ms && 0 };
   // One session's error must not cost the others the output that their waits have taken.
   const replies = await Promise.all(
-    [...wanted].map((id) =>
+    [...wanted].map(([id, asGiven]) =>
       call("pty/wait", { ...again, id }, callOptions).catch((error: unknown) => ({
         id,
-        ...naming(id, error).toJSON(),
+        ...afterPoll(asGiven, error).toJSON(),
       })),
     ),
   );
@@ -73,6 +75,13 @@ async function pollAll(
   } finally {
     over.abort();
   }
+}
+
+/** A session that was found by its poll and is gone now has been stopped. */
+function afterPoll(id: string, thrown: unknown): TagentError {
+  const error = naming(id, thrown);
+  if (error.code !== "session_not_found") return error;
+  return new TagentError(error.code, `Session ${id} was stopped during the wait`, "`output` has what it printed.");
 }
 
 function naming(id: string, thrown: unknown): TagentError {
