@@ -55,7 +55,9 @@ export function findMessageField({ takesPastes, lines, cursorLine }: Frame): Mes
   return takesPastes && sign !== undefined && isInInterface ? { line, sign } : undefined;
 }
 
-/** The field has text, and the lines below it are not drawn: the interface has yet to act on the last keys. */
-export function holdsMessage({ lines, cursorLine, beforeCursor }: Frame): boolean {
-  return cursorLine === lines.length - 1 && FIELD_SIGN.test(beforeCursor) && /[\p{L}\p{N}]/u.test(beforeCursor);
+/** Whether the field or a queue still has what was `typed`. Not so for a command such as /x: an unknown one stays there. */
+export function holdsMessage({ beforeCursor, lines }: Frame, typed: string): boolean {
+  const queue = lines.findLastIndex((line) => /^\W*queued\b/i.test(line));
+  const texts = [beforeCursor.replace(FIELD_SIGN, ""), queue < 0 ? "" : (lines[queue + 1] ?? "")];
+  return texts.some((text) => /^[^/]/.test(text.trim()) && typed.includes(text.trim()));
 }
