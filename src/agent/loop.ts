@@ -46,7 +46,7 @@ async function runRounds(turn: AgentTurn, dialogue: Dialogue): Promise<AgentRepl
   });
   for (let round = 0; round < turn.maxRounds; round++) {
     const { message } = await complete(turn.endpoint, dialogue.context(), functions, turn.signal);
-    for (const call of message.tool_calls ?? []) secrets.learn(call, turn.tools);
+    for (const call of message.tool_calls ?? []) await secrets.learn(call, turn.tools);
     await dialogue.record(message);
     const text = secrets.hide(message.content);
     if (text.trim()) turn.emit({ type: "text", text });

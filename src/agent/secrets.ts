@@ -19,9 +19,10 @@ export class Secrets {
   }
 
   /** Asks the call's tool anew whether the call has a secret, and returns that. The call need not be valid. */
-  learn(call: ToolCall, tools: readonly Tool[]): string | undefined {
+  async learn(call: ToolCall, tools: readonly Tool[]): Promise<string | undefined> {
     const sent = attempt(() => parseArguments(call.function.arguments)) ?? {};
-    const argument = attempt(() => tools.find(({ name }) => name === call.function.name)?.secretArgument?.(sent));
+    const tool = tools.find(({ name }) => name === call.function.name);
+    const argument = await (async () => tool?.secretArgument?.(sent))().catch(() => undefined);
     if (argument === undefined || sent[argument] === undefined) this.#ofCalls.delete(call);
     else this.#ofCalls.set(call, { argument, secret: String(sent[argument]) });
     this.#redactor = new Redactor();

@@ -37,7 +37,7 @@ interface ValidCall {
 export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secrets): Promise<CallOutcome> {
   const { name } = call.function;
   // Again, since the call before may have brought up a password prompt, or answered one.
-  const secret = secrets.learn(call, scope.tools);
+  const secret = await secrets.learn(call, scope.tools);
   const sent = secrets.argumentsOf(call);
   const view: CallView = { id: randomUUID(), tool_call_id: call.id, tool: name, display: `${name} ${sent}` };
   let valid: ValidCall | undefined;
@@ -62,7 +62,12 @@ export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secr
   if (!valid) result = failed(`Unknown tool: ${name}`);
   else if (secret === HIDDEN)
     result = failed(`Not run: ${HIDDEN} stands for a secret that was not kept. Ask the user.`);
-  else result = (asks && (await denial(view, sent, scope))) || (await run(valid, view.id, scope, secrets));
+  else {
+    const denied = asks ? await denial(view, sent, scope) : undefined;
+    // A password prompt may have come up while the person decided. What was hidden from them stays a secret in any case.
+    const hasSecret = (secret ?? (asks ? await secrets.learn(call, scope.tools) : undefined)) !== undefined;
+    result = denied ?? (await run(valid, { id: view.id, hasSecret }, scope, secrets));
+  }
   const { success, output } = result;
   scope.emit({ type: "result", id: view.id, success, output: secrets.hide(output) });
   return { message: resultMessage(call, result), report: `[Tool: ${name}] ${success ? "OK" : "FAILED"}\n${output}` };
@@ -93,13 +98,19 @@ async function denial(view: CallView, sent: string, scope: CallScope): Promise<T
   }
 }
 
-async function run({ tool, args }: ValidCall, id: string, scope: CallScope, secrets: Secrets): Promise<ToolResult> {
+async function run(
+  { tool, args }: ValidCall,
+  { id, hasSecret }: { id: string; hasSecret: boolean },
+  scope: CallScope,
+  secrets: Secrets,
+): Promise<ToolResult> {
   const { signal, conversation, emit } = scope;
   if (signal.aborted) return notRun();
   let running = true;
   const context: ToolContext = {
     signal,
     conversation,
+    hasSecret,
     onOutput(text: string, session?: string): void {
       if (running) emit({ type: "output", id, text: secrets.hide(text), session });
     },

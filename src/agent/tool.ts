@@ -16,6 +16,8 @@ export interface ToolContext {
   onOutput(text: string, session?: string): void;
   /** Null if the message belongs to no stored conversation. */
   conversation: string | null;
+  /** The argument that `secretArgument` named is hidden from people, so whoever approved the call has not read it. */
+  hasSecret?: boolean;
 }
 
 export interface Tool<Arguments = unknown> {
@@ -28,7 +30,7 @@ export interface Tool<Arguments = unknown> {
   /** The call as a person should see it, such as the command line. By default, the name and the arguments. */
   display?(args: Arguments): string;
   /** The name of the argument that holds a password, if this call has one. That is neither shown nor stored. */
-  secretArgument?(sent: Record<string, unknown>): string | undefined;
+  secretArgument?(sent: Record<string, unknown>): string | undefined | Promise<string | undefined>;
   /** After a cancellation it stops its work, and soon resolves to what became of that. */
   reportsCancellation?: boolean;
   run(args: Arguments, context: ToolContext): Promise<ToolResult>;

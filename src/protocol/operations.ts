@@ -172,6 +172,7 @@ const sessionInfo = z.object({
     .optional()
     .describe("`lost` has no terminal, for good or until its place is back: see `recovery`"),
   prompt: z.string().optional().describe("For `input`, as in a step's reply"),
+  secret: z.boolean().optional().describe("For `input`: the answer is hidden or masked"),
   fullscreen: z.boolean().optional().describe("For `input`: what waits is a full-screen program"),
   live_cwd: z.string().optional().describe("The directory now; `cwd` is the one that it started in"),
   last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),

@@ -15,7 +15,7 @@ const AFTER_OUTPUT_MS = 250;
 /** A full-screen program such as htop wakes now and then while it waits. Unless it was given input, that is no change. */
 const WAKING_MS = 2000;
 
-export type Glance = Pick<SessionInfo, "state" | "prompt" | "fullscreen" | "live_cwd">;
+export type Glance = Pick<SessionInfo, "state" | "prompt" | "secret" | "fullscreen" | "live_cwd">;
 
 /** What is known of one turn since its latest input. */
 interface Sighting {
@@ -25,7 +25,7 @@ interface Sighting {
   lastOutputAt: number;
   pending?: Promise<unknown>;
   cwd?: string;
-  question?: Pick<Glance, "prompt" | "fullscreen"> & { seenAt: number };
+  question?: Pick<Glance, "prompt" | "secret" | "fullscreen"> & { seenAt: number };
 }
 
 const sightings = new WeakMap<Turn, Sighting>();
@@ -36,7 +36,10 @@ export async function glance(session: StepSession): Promise<Glance> {
   const sighting = turn && terminal.exitCode === undefined ? await watch(session, turn) : undefined;
   if (terminal.exitCode !== undefined) return { state: "exited" };
   const { cwd = commands.cwd, question } = (turn === commands.turn && sighting) || {};
-  if (question) return { state: "input", prompt: question.prompt, fullscreen: question.fullscreen, live_cwd: cwd };
+  if (question) {
+    const { prompt, secret, fullscreen } = question;
+    return { state: "input", prompt, secret, fullscreen, live_cwd: cwd };
+  }
   // Prompt hooks follow every command, and are no work of the caller's.
   const isBusy = commands.active !== undefined || session.shells?.isHooked === false;
   return { state: isBusy ? "running" : "idle", live_cwd: cwd };
@@ -75,8 +78,8 @@ async function look(session: StepSession, sighting: Sighting): Promise<void> {
   const seenAt = performance.now();
   const { question } = sighting;
   if (verdict) {
-    const { prompt, fullscreen } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
-    sighting.question = { prompt, fullscreen, seenAt };
+    const { prompt, secret, fullscreen } = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
+    sighting.question = { prompt, secret: secret || undefined, fullscreen, seenAt };
   } else if (!question?.fullscreen || !terminal.screen.isAlternate || seenAt - question.seenAt > WAKING_MS) {
     sighting.question = undefined;
   }

@@ -1,6 +1,6 @@
 import type { CallState, ShownResult } from "../../protocol/chat-page.ts";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
-import type { StepReply } from "../../protocol/operations.ts";
+import type { SessionInfo, StepReply } from "../../protocol/operations.ts";
 import { stepText, wasCutOff } from "../../protocol/step-text.ts";
 import type { ToolResult } from "../messages.ts";
 import { CANCELLED_WHILE_RUNNING, type ToolContext } from "../tool.ts";
@@ -18,20 +18,23 @@ const INTERRUPT_MS = 3000;
  */
 export class ChatTerminals {
   readonly #terminals: Terminals;
-  /** The sessions that the agent has typed into, by id or name. One that it only watches is not its to interrupt. */
-  readonly #typedInto = new Set<string>();
-  readonly #askingForSecret = new Set<unknown>();
+  /** By session id, the command that the agent last typed into. One that it only watches is not its to interrupt. */
+  readonly #ownCommands = new Map<string, number | null>();
+  /** The ids of the sessions whose latest step ended at a hidden prompt. */
+  readonly #lastAskedForSecret = new Set<string>();
 
   constructor(terminals: Terminals) {
     this.#terminals = terminals;
   }
 
   /** Models forget to say `secret`, so the answer to a hidden prompt counts as one too. */
-  secretArgument(tool: string, { id = this.#terminals.own, secret }: Record<string, unknown>): string | undefined {
-    return tool === "terminal_send" && (secret || this.#askingForSecret.has(id)) ? "text" : undefined;
+  async secretArgument(tool: string, { id, text, secret }: Record<string, unknown>): Promise<string | undefined> {
+    if (tool !== "terminal_send" || text === "") return undefined;
+    // If the session cannot be asked, hiding too much is the lesser harm.
+    return secret || (await this.#asksForSecret(id ?? this.#terminals.own).catch(() => true)) ? "text" : undefined;
   }
 
-  async run(tool: TerminalTool, args: unknown, { signal, onOutput }: ToolContext): Promise<ToolResult> {
+  async run(tool: TerminalTool, args: unknown, { signal, onOutput, hasSecret }: ToolContext): Promise<ToolResult> {
     const types = TYPING_TOOL.test(tool.name);
     let session: string | undefined;
     const onSession = (id: string): void => {
@@ -40,40 +43,55 @@ export class ChatTerminals {
     };
     try {
       const options = { signal, progress: onOutput, onSession };
-      const result = await tool.run(args, this.#terminals, options);
+      // Nobody has read hidden text. With `secret`, the session takes it only at a hidden prompt, and blanks it out.
+      const result = await tool.run(hasSecret ? { ...(args as object), secret: true } : args, this.#terminals, options);
       for (const step of stepsIn(result)) this.#note(step, types);
       return { success: !result.failed, output: result.text, shown: shownOf(result, tool, session) };
     } catch (thrown) {
       if (!signal.aborted) return failureOf(toTagentError(thrown), session);
+      const { ids = session === undefined ? [] : [session] } = args as { ids?: string[] };
+      if (ids.length === 0) throw thrown;
       // Sessions outlive a server that restarts, and so do their commands.
       const isRestart = signal.reason instanceof TagentError && signal.reason.code === "server_unavailable";
-      const isOwn = types || (tool.name === "terminal_wait" && this.#typedInto.has(session ?? ""));
-      if (session === undefined) throw thrown;
-      if (isOwn && !isRestart) return this.#interrupt(session);
-      const text = "The agent stopped waiting. Nothing was interrupted.";
-      return {
-        success: false,
-        output: `${CANCELLED_WHILE_RUNNING} ${text}`,
-        shown: { state: "stopped", text, session },
-      };
+      const own = isRestart ? [] : types ? ids : tool.name === "terminal_wait" ? await this.#runningOwn(ids) : [];
+      return afterStop(await Promise.all(own.map((id) => this.#interrupt(id))), session);
     }
   }
 
-  #note({ id, name = id, state, secret }: StepReply, hasTyped: boolean): void {
-    for (const handle of [id, name]) {
-      if (hasTyped) this.#typedInto.add(handle);
-      if (state === "input" && secret) this.#askingForSecret.add(handle);
-      else this.#askingForSecret.delete(handle);
-    }
+  #note({ id, state, secret, command_id }: StepReply, hasTyped: boolean): void {
+    if (hasTyped) this.#ownCommands.set(id, command_id);
+    if (state === "input" && secret) this.#lastAskedForSecret.add(id);
+    else this.#lastAskedForSecret.delete(id);
+  }
+
+  async #find(handles: readonly unknown[]): Promise<SessionInfo[]> {
+    const sessions = await this.#terminals.list();
+    return sessions.filter(({ id, name = id }) => handles.includes(id) || handles.includes(name));
+  }
+
+  async #asksForSecret(handle: unknown): Promise<boolean> {
+    const [session] = await this.#find([handle]);
+    // A list also says `running` where a slow machine has not shown the prompt in time.
+    return session?.state === "running" ? this.#lastAskedForSecret.has(session.id) : session?.secret === true;
+  }
+
+  /** The ids of those sessions in which the agent's own command still runs. */
+  async #runningOwn(handles: readonly string[]): Promise<string[]> {
+    const own = (await this.#find(handles)).map(async ({ id }) => {
+      if (!this.#ownCommands.has(id)) return [];
+      const latest = (await this.#terminals.call("pty/history", { id }, {})).commands.at(-1);
+      return latest?.duration_ms === null && latest.id === this.#ownCommands.get(id) ? [id] : [];
+    });
+    return (await Promise.all(own)).flat();
   }
 
   async #interrupt(id: string): Promise<ToolResult> {
     try {
-      const sessions = await this.#terminals.list();
-      const isActive = sessions.some((session) => [session.id, session.name].includes(id) && session.app_active);
+      const isActive = (await this.#find([id])).some(({ app_active }) => app_active);
       // A step would first read all the output so far, which in a flood takes seconds.
       if (isActive) await this.#terminals.call("pty/write", { id, input: "\x03" }, {});
       const step = await this.#terminals.call("pty/wait", { id, timeout_ms: INTERRUPT_MS }, {});
+      this.#note(step, true);
       const shown = shownOfStep(step);
       const hasStopped = step.state === "done" || step.state === "exited";
       const note = `${CANCELLED_WHILE_RUNNING}${isActive ? " Ctrl+C was pressed." : ""}`;
@@ -87,6 +105,21 @@ export class ChatTerminals {
       return { success: false, output, shown: { state: "failed", text, session: id } };
     }
   }
+}
+
+/** One result for all the commands that a stop has interrupted. Its badge is that of one that has not stopped, if any. */
+function afterStop(results: readonly ToolResult[], session: string | undefined): ToolResult {
+  const { shown } = results.find((result) => result.shown?.state !== "stopped") ?? results[0] ?? {};
+  if (!shown) {
+    const text = "The agent stopped waiting. Nothing was interrupted.";
+    return { success: false, output: `${CANCELLED_WHILE_RUNNING} ${text}`, shown: { state: "stopped", text, session } };
+  }
+  const label = (result: ToolResult): string => (session === undefined ? `==> ${result.shown?.session}\n` : "");
+  return {
+    success: false,
+    output: results.map((result) => label(result) + result.output).join("\n"),
+    shown: { ...shown, text: results.map((result) => label(result) + result.shown?.text).join("\n") },
+  };
 }
 
 function stepsIn({ reply }: ToolReply): StepReply[] {

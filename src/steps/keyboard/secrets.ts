@@ -2,7 +2,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { StepSession } from "../step-session.ts";
-import { mayAskForSecret } from "../verdict/cues.ts";
+import { asksForPassword, findQuestion, mayAskForSecret } from "../verdict/cues.ts";
 
 /**
  * Throws unless the secret would stay hidden.
@@ -11,7 +11,10 @@ import { mayAskForSecret } from "../verdict/cues.ts";
  * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
  */
 export function requireHidden({ terminal, commands }: StepSession, secret: string, modes: LineModes): void {
-  const asked = mayAskForSecret(terminal.screen.frame());
+  const frame = terminal.screen.frame();
+  // A shell's prompt in a directory named `secrets` asks for none.
+  const asked =
+    asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%]\s*$/.test(findQuestion(frame)?.text ?? ""));
   const hidden = !modes.echo && (modes.canonical || (asked && Buffer.byteLength(secret) >= MIN_REDACTED_BYTES));
   if (!commands.turn || !hidden) {
     const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";

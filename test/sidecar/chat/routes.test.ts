@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
@@ -139,6 +139,59 @@ describe("the chat routes", () => {
     expect(existsSync(join(user.home, "late"))).toBe(false);
   });
 
+  describe("at a hidden prompt", () => {
+    const ask = `sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "got $word"'`;
+    /** Sends the text without `secret`. `meanwhile` comes between the request for approval and the approval. */
+    async function sendApproved(id: string, text: string, meanwhile: () => Promise<unknown> = async () => {}) {
+      model.script(call(["terminal_send", { id, text }]), say("Done."));
+      const next = await stream({ approval: true, conversation: id });
+      const approval = await next("approval");
+      await meanwhile();
+      await json(`/v1/chat/approvals/${approval.id}`, { json: { approved: true } });
+      const { output } = await next("result");
+      await next("reply");
+      return { display: approval.display, output };
+    }
+
+    it("keep the answer out of every stored file, however the prompt came up", async () => {
+      const id = await user.start();
+      await user.pty("run", id, ask);
+      const early = await sendApproved(id, "swordfish");
+      expect(early).toEqual({
+        display: expect.stringContaining("[secret]"),
+        output: expect.stringContaining("got [secret]"),
+      });
+      const late = await sendApproved(id, "marlinspike", () => user.pty("run", id, ask));
+      expect(late.output).toContain("got [secret]");
+      await user.pty("stop", id);
+      const files = readdirSync(user.state, { recursive: true, encoding: "utf8" }).filter((path) =>
+        /\.(events|jsonl?)$/.test(path),
+      );
+      const stored = files.map((path) => readFileSync(join(user.state, path), "utf8")).join();
+      expect(stored).toContain("got [secret]");
+      expect(stored).not.toMatch(/swordfish|marlinspike/);
+    });
+
+    it("show what is sent once someone else has answered it", async () => {
+      const id = await user.start();
+      model.script(call(["terminal_run", { id, command: ask }]), say("Asked."));
+      await message({ conversation: id });
+      await user.pty("send", id, "theirs");
+      expect((await sendApproved(id, "echo shown")).display).toContain("echo shown");
+    });
+
+    it("never give a shell the text that was hidden from approval", async () => {
+      const id = await user.start();
+      await user.pty("run", id, `${ask}; PS1='~/secrets$ ' bash --norc`);
+      const sent = await sendApproved(id, `touch ${user.home}/unread`, () => user.pty("send", id, "theirs"));
+      expect(sent).toEqual({
+        display: expect.stringContaining("[secret]"),
+        output: expect.stringContaining("not typed"),
+      });
+      expect(existsSync(join(user.home, "unread"))).toBe(false);
+    });
+  });
+
   describe("on a stop", () => {
     const post = (route, conversation) => json(`/v1/chat/page/${route}`, { json: { conversation } });
     /** Stops the message once its last call has shown `text`, and gives that call's result. */
@@ -166,6 +219,27 @@ describe("the chat routes", () => {
         ["terminal_wait", { id: own }],
       ];
       expect(await stopAt("up\n", "waiting", ...calls)).toMatchObject({ state: "stopped", exit_code: 130 });
+    });
+
+    it("leave alone what someone else has started in a session that the agent has used", async () => {
+      const id = await user.start();
+      model.script(call(["terminal_run", { id, command: "true" }]), say("Done."));
+      await message({ conversation: "earlier" });
+      await user.pty("run", id, "echo up; sleep 600", "--until", "up");
+      expect((await stopAt("up\n", "earlier-too", ["terminal_wait", { id }])).text).toContain(
+        "Nothing was interrupted",
+      );
+      expect(await user.json("screen", id)).toMatchObject({ app_active: true });
+    });
+
+    it("interrupt each of its own commands in a wait on several sessions", async () => {
+      const command = "echo up; sleep 600";
+      const ids = await Promise.all([user.start(), user.start(), user.start()]);
+      await user.pty("run", ids[0], command, "--until", "up");
+      const runs = ids.slice(1).map((id) => ["terminal_run", { id, command, until: "up" }]);
+      expect(await stopAt("", "several", ...runs, ["terminal_wait", { ids }])).toMatchObject({ state: "stopped" });
+      const screens = await Promise.all(ids.map((id) => user.json("screen", id)));
+      expect(screens.map(({ app_active }) => app_active)).toEqual([true, false, false]);
     });
 
     it("say so if the command goes on", async () => {
