@@ -4,6 +4,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Call, StepReply } from "../../protocol/operations.ts";
 import { splitKeys } from "../../pty/keys.ts";
+import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Turn } from "../../shell/command.ts";
 import { type Glance, glance } from "../../steps/glance.ts";
 import type { Pane } from "./pane.ts";
@@ -12,8 +13,18 @@ import type { Pane } from "./pane.ts";
 const MIN_STEP_MS = 1000;
 const START_MS = 10_000;
 
-/** What was asking for input at the model's latest look. */
-const questions = new WeakMap<Pane, Turn | undefined>();
+/** After one of these has ended a program, the rest of the input is meant for the shell. */
+const ENDING_KEYS = ["\x03", "\x04", "\x1a"];
+/** Ctrl-U and Ctrl-C. */
+const ERASES_LINE = /^[\x15\x03]/;
+
+/**
+ * All that the model may believe to have the keyboard, each with whether it was asking. `undefined` is the shell's prompt.
+ * A step's reply reaches the model, so it replaces them. A look may not, so it only adds one.
+ */
+const beliefs = new WeakMap<Pane, Map<Turn | undefined, boolean>>();
+
+type Part = ReturnType<typeof splitKeys>[number];
 
 interface Patience {
   timeoutMs?: number;
@@ -22,41 +33,54 @@ interface Patience {
 
 /**
  * A look that is no step. Open WebUI takes one before each message and throws the reply away, so it must not count as
- * telling the model that a command has ended: a late answer to that command would then go to the shell.
+ * telling the model that a question is over, or that a program has taken the shell's place.
  */
 export async function lookAt(pane: Pane): Promise<Glance> {
   const seen = await glance(pane.session);
-  questions.set(pane, seen.state === "input" ? pane.session.commands.turn : undefined);
+  const turn = holder(pane, pane.session.commands.turn, seen.state);
+  const believed = beliefs.get(pane) ?? new Map<Turn | undefined, boolean>();
+  // No answer is owed to a command that came and went without asking.
+  for (const [earlier, hasAsked] of believed) if (!turn && earlier?.isOver && !hasAsked) believed.delete(earlier);
+  beliefs.set(pane, believed.set(turn, seen.state === "input" || believed.get(turn) === true));
   return seen;
 }
 
-export function waitOn(pane: Pane, call: Call, { timeoutMs, signal }: Patience): Promise<StepReply> {
-  questions.delete(pane);
-  return call("pty/wait", { id: pane.session.id, timeout_ms: atLeastAMoment(timeoutMs) }, { signal });
+export async function waitOn(pane: Pane, call: Call, { timeoutMs, signal }: Patience): Promise<StepReply> {
+  return noteReply(
+    pane,
+    await call("pty/wait", { id: pane.session.id, timeout_ms: atLeastAMoment(timeoutMs) }, { signal }),
+  );
 }
 
 /** Types raw input, a step for each run of text or keys. The reply is the last step's, with the output of them all. */
 export async function typeInto(pane: Pane, input: string, call: Call, patience: Patience): Promise<StepReply> {
-  const { id, terminal } = pane.session;
+  const { session } = pane;
+  const { id, terminal, commands } = session;
   const { signal } = patience;
   // `send` pastes several lines, and an editor would then insert the commands among them as text.
   const parts = (terminal.screen.isAlternate ? input.split(/(?<=\n)/) : [input]).flatMap(splitKeys);
   if (parts.length > LIMITS.keys) {
     throw new TagentError("too_large", `The input has over ${LIMITS.keys} parts`, "Write it to a file instead.");
   }
-  if (questions.get(pane)?.isOver) {
+  await awaitStart(pane, signal);
+  if (await hasChangedHands(pane)) {
     return { ...(await waitOn(pane, call, { timeoutMs: MIN_STEP_MS, signal })), unsent: parts.length || undefined };
   }
-  questions.delete(pane);
-  await awaitStart(pane, signal);
+  // A step refuses only text, but a key or a bare Enter would also make the person's line the model's.
+  if (input !== "" && !ERASES_LINE.test(input)) await session.personLine.requireFinished(session);
   let [earlier, wasCut] = ["", false];
   for (const [index, part] of parts.entries()) {
+    const isSecret = await isPassword(pane, part);
+    // Only its first line is. The others are typed next.
+    const [line, rest] = isSecret ? splitFirstLine(part) : [part];
+    if (rest) parts.splice(index + 1, 0, rest);
+    const hadProgram = holder(pane, commands.turn, "running") !== undefined;
     const left = parts.length - 1 - index;
     const step = { id, timeout_ms: left > 0 ? MIN_STEP_MS : atLeastAMoment(patience.timeoutMs) };
     const typing =
-      "keys" in part
-        ? call("pty/press", { ...step, ...part }, { signal })
-        : call("pty/send", { ...step, ...part }, { signal });
+      "keys" in line
+        ? call("pty/press", { ...step, ...line }, { signal })
+        : call("pty/send", { ...step, ...line, secret: isSecret }, { signal });
     const reply = await typing.catch((error: unknown) => {
       if (index === 0 || !(error instanceof TagentError)) throw error;
       throw new TagentError(
@@ -65,9 +89,11 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
         "Read the terminal.",
       );
     });
+    noteReply(pane, reply);
     const output = earlier + reply.output;
-    // After a key such as Ctrl-C, the rest is meant for the shell. After text it may be meant for what has just ended.
-    const hasEnded = reply.state === "exited" || (reply.state === "done" && "text" in part);
+    // The rest may be meant for what has just ended. Keys at the shell's prompt end nothing.
+    const mayGoOn = "keys" in part && (!hadProgram || ENDING_KEYS.includes(part.keys.at(-1) ?? ""));
+    const hasEnded = reply.state === "exited" || (reply.state === "done" && !mayGoOn);
     if (left === 0 || reply.unsent || hasEnded) {
       const unsent = (reply.unsent ?? 0) + left;
       return { ...reply, output, truncated: reply.truncated || wasCut || undefined, unsent: unsent || undefined };
@@ -76,6 +102,46 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     wasCut ||= reply.truncated === true || earlier !== output;
   }
   return waitOn(pane, call, patience);
+}
+
+function noteReply(pane: Pane, reply: StepReply): StepReply {
+  const turn = holder(pane, pane.session.briefing.told?.turn, reply.state);
+  beliefs.set(pane, new Map([[turn, reply.state === "input"]]));
+  return reply;
+}
+
+/** Startup files and prompt hooks count as the shell's prompt, unless they ask something. */
+function holder(
+  { session }: Pane,
+  turn: Turn | undefined,
+  state: Glance["state"] | StepReply["state"],
+): Turn | undefined {
+  return turn === session.commands.interlude && state !== "input" ? undefined : turn;
+}
+
+/** Whether the model may mean its input for something other than what would get it. */
+async function hasChangedHands(pane: Pane): Promise<boolean> {
+  const { commands } = pane.session;
+  const state = commands.interlude && (await glance(pane.session)).state;
+  const now = [commands.turn, holder(pane, commands.turn, state)];
+  return [...(beliefs.get(pane)?.keys() ?? [])].some((turn) => !now.includes(turn));
+}
+
+/** Whether the part begins with the answer to a hidden prompt, and that is long enough to be blanked out. */
+async function isPassword({ session }: Pane, part: Part): Promise<boolean> {
+  const [first] = splitFirstLine(part);
+  if (!session.commands.turn || "keys" in first || Buffer.byteLength(first.text) < MIN_REDACTED_BYTES) return false;
+  return (await glance(session)).secret === true;
+}
+
+function splitFirstLine(part: Part): [Part, Part?] {
+  const [, first, rest] = ("text" in part && /^([^\r\n]*)(?:\r\n?|\n)(.*)$/s.exec(part.text)) || [];
+  return first === undefined || rest === undefined
+    ? [part]
+    : [
+        { text: first, enter: true },
+        { ...part, text: rest },
+      ];
 }
 
 /** A pane is handed out before its shell is up. Until then, a step may take a command for an answer to a startup file. */

@@ -49,7 +49,7 @@ export function terminalTools({ call }: Services, panes: Panes): Route[] {
     tool: {
       id: "read_user_terminal",
       summary: "Read the user's terminal",
-      description: `Read what the user's own terminal in this chat shows, as plain text. Do so before you type there. ${STATES}`,
+      description: `Read what the user's own terminal in this chat shows, as plain text. Do so before you type there, with wait=1. ${STATES}`,
     },
     query: z.object({
       wait: waitSeconds.describe("First wait up to this many seconds until the command ends or wants input. Try 30."),
@@ -92,17 +92,25 @@ export function terminalTools({ call }: Services, panes: Panes): Route[] {
 }
 
 async function describeLook(pane: Pane): Promise<object> {
-  const { state, prompt, fullscreen, live_cwd: cwd } = await lookAt(pane);
+  const { state, prompt, secret, fullscreen, live_cwd: cwd } = await lookAt(pane);
   const { record } = pane.session.commands.last ?? {};
   const exit_code = state === "idle" ? (record?.exit_code ?? null) : null;
-  return { state: state === "idle" ? "done" : state, command: record?.command, exit_code, prompt, fullscreen, cwd };
+  return {
+    state: state === "idle" ? "done" : state,
+    command: record?.command,
+    exit_code,
+    prompt,
+    secret,
+    fullscreen,
+    cwd,
+  };
 }
 
 function describeStep(reply: StepReply): object {
   const { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, unsent } = reply;
   const line = statusLine({ ...reply, can_enter: undefined }, MOVES, { always: true });
   const advice = unsent
-    ? " What it seemed meant for no longer reads. Check the terminal, and send it again if it fits."
+    ? " What it seemed meant for does not have the keyboard. Send it again if it fits what is there now."
     : "";
   return { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, unsent, note: `${line}${advice}` };
 }

@@ -203,13 +203,70 @@ describe.each(runtimes)("a chat's terminals and commands on $name", ({ flags }) 
     await type("true\n");
     pane.type("echo mine");
     await pane.shows("mine");
-    const refusal = await api.call("POST /api/terminals/user/input", { input: "ls\n" });
-    expect(refusal).toEqual(refused(409, expect.stringMatching(/without pressing Enter.*echo mine/)));
+    for (const input of ["ls\n", "\x1b[Fecho B\n", "\n"]) {
+      const refusal = await api.call("POST /api/terminals/user/input", { input });
+      expect(refusal).toEqual(refused(409, expect.stringMatching(/without pressing Enter.*echo mine/)));
+    }
     const asked = await type(`\x15sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "<$word>"'\n`);
     expect(asked).toMatchObject({ state: "input", secret: true });
     pane.type("hunter2hunter2\r");
     await eventually(async () => expect((await read()).output).toMatch(/Password: <.+>/));
     expect((await read()).output).not.toContain("hunter");
+  });
+
+  test("input that is meant for the shell does not go to a program that the user has started", async () => {
+    const pane = await open();
+    await type("true\n");
+    for (const isLookedAt of [false, true]) {
+      expect((await read()).state).toBe("done");
+      pane.type(`echo up$((1+${+isLookedAt})); cat > notes.txt\r`);
+      await pane.shows(`up${1 + +isLookedAt}`);
+      // As Open WebUI does, which throws the reply away.
+      if (isLookedAt) await eventually(async () => expect((await read()).state).toBe("input"));
+      const refusal = await type("ls -l\n");
+      expect(refusal).toMatchObject({ status: "incomplete", unsent: 1, note: expect.stringContaining("keyboard") });
+      expect(await type("meant\n\x04")).toMatchObject({ status: "ok", state: "done" });
+      expect((await type("cat notes.txt\n")).output).toBe("meant\n");
+    }
+  });
+
+  test("a look does not make the model's late answer a command, but a wait lets it go on", async () => {
+    const pane = await open();
+    await type("true\n");
+    const ask = async () => {
+      pane.type('printf "Go? "; read answer\r');
+      await eventually(async () => expect((await read()).prompt).toBe("Go?"));
+      pane.type("no\r");
+      await eventually(async () => expect((await read()).state).toBe("done"));
+    };
+    await ask();
+    expect(await type("echo LATE\n")).toMatchObject({ status: "incomplete", unsent: 1, state: "done" });
+    expect((await read()).output).not.toContain("LATE");
+    await ask();
+    await read("?wait=30");
+    expect(await type("echo next\n")).toMatchObject({ status: "ok", output: "next\n" });
+  });
+
+  test("only a key that is meant to end a program lets the rest of the input go to the shell", async () => {
+    await open();
+    await type("bash -c 'read -sn3 -p Key:' || sh -c 'stty raw; head -c3 >/dev/null; stty -raw'\n");
+    expect(await type("\x1b[Becho LEFTOVER\n")).toMatchObject({ status: "incomplete", unsent: 1, state: "done" });
+    expect((await read()).output).not.toContain("LEFTOVER");
+    for (const key of ["\x03", "\x04"]) {
+      await type("cat\n");
+      expect(await type(`${key}echo $((6*7))\n`)).toMatchObject({
+        status: "ok",
+        output: expect.stringMatching(/42\n$/),
+      });
+    }
+  });
+
+  test("the model's answer to a hidden prompt is blanked out, and the next line is not", async () => {
+    await open();
+    await type(`sh -c 'stty -echo; printf "Password: "; read a; stty echo; printf "Name? "; read b; echo "<$a $b>"'\n`);
+    const { output } = await type("swordfish\nAda Lovelace\n");
+    expect(output).toContain("<[secret] Ada Lovelace>");
+    expect((await read()).output).not.toContain("swordfish");
   });
 
   test("sockets stream the list of commands, and one command's output", async () => {
