@@ -200,7 +200,8 @@ describe("the chat routes", () => {
       const reply = message({ conversation });
       await vi.waitFor(async () => {
         const { live, items } = await post("transcript", conversation);
-        expect([live?.text, items.filter(({ result }) => result).length]).toEqual([text, calls.length - 1]);
+        const latest = items.slice(items.findLastIndex(({ kind }) => kind === "user"));
+        expect([live?.text, latest.filter(({ result }) => result).length]).toEqual([text, calls.length - 1]);
       }, 30_000);
       expect(await post("send", conversation)).toMatchObject({ status: 409, code: "busy" });
       await post("stop", conversation);
@@ -226,7 +227,7 @@ describe("the chat routes", () => {
       model.script(call(["terminal_run", { id, command: "true" }]), say("Done."));
       await message({ conversation: "earlier" });
       await user.pty("run", id, "echo up; sleep 600", "--until", "up");
-      expect((await stopAt("up\n", "earlier-too", ["terminal_wait", { id }])).text).toContain(
+      expect((await stopAt("up\n", "earlier", ["terminal_wait", { id }])).text).toContain(
         "Nothing was interrupted",
       );
       expect(await user.json("screen", id)).toMatchObject({ app_active: true });
