@@ -12,6 +12,8 @@ import type { Pane } from "./pane.ts";
 /** With less time, a step could stop halfway through its typing. */
 const MIN_STEP_MS = 1000;
 const START_MS = 10_000;
+/** How long a program gets to end on a key such as Ctrl-C, before the rest of the input counts as meant for it. */
+const ENDING_MS = 10_000;
 
 /** After one of these has ended a program, the rest of the input is meant for the shell. */
 const ENDING_KEYS = ["\x03", "\x04", "\x1a"];
@@ -76,7 +78,9 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     if (rest) parts.splice(index + 1, 0, rest);
     const hadProgram = holder(pane, commands.turn, "running") !== undefined;
     const left = parts.length - 1 - index;
-    const step = { id, timeout_ms: left > 0 ? MIN_STEP_MS : atLeastAMoment(patience.timeoutMs) };
+    const isEnding = "keys" in part && ENDING_KEYS.includes(part.keys.at(-1) ?? "");
+    const pauseMs = isEnding ? Math.min(ENDING_MS, patience.timeoutMs ?? ENDING_MS) : MIN_STEP_MS;
+    const step = { id, timeout_ms: atLeastAMoment(left > 0 ? pauseMs : patience.timeoutMs) };
     const typing =
       "keys" in line
         ? call("pty/press", { ...step, ...line }, { signal })
@@ -92,7 +96,7 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     noteReply(pane, reply);
     const output = earlier + reply.output;
     // The rest may be meant for what has just ended. Keys at the shell's prompt end nothing.
-    const mayGoOn = "keys" in part && (!hadProgram || ENDING_KEYS.includes(part.keys.at(-1) ?? ""));
+    const mayGoOn = isEnding || ("keys" in part && !hadProgram);
     const hasEnded = reply.state === "exited" || (reply.state === "done" && !mayGoOn);
     if (left === 0 || reply.unsent || hasEnded) {
       const unsent = (reply.unsent ?? 0) + left;

@@ -227,9 +227,7 @@ describe("the chat routes", () => {
       model.script(call(["terminal_run", { id, command: "true" }]), say("Done."));
       await message({ conversation: "earlier" });
       await user.pty("run", id, "echo up; sleep 600", "--until", "up");
-      expect((await stopAt("up\n", "earlier", ["terminal_wait", { id }])).text).toContain(
-        "Nothing was interrupted",
-      );
+      expect((await stopAt("up\n", "earlier", ["terminal_wait", { id }])).text).toContain("Nothing was interrupted");
       expect(await user.json("screen", id)).toMatchObject({ app_active: true });
     });
 
