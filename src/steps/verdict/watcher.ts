@@ -26,6 +26,8 @@ const STALE_MS = { waking: 1000, silent: 60 };
 const WORST_LATENCY = 300;
 /** Modes and sockets cost a process or a long table to read, so they are kept this long while nothing happens. */
 const FACT_LIFETIME_MS = 500;
+/** Without `/proc`, each look starts a `ps`. */
+const PS_PAUSE_MS = { least: 20, most: 500 };
 const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
 
 /** Carries the facts of each judgement, for `npm run accuracy` to record. */
@@ -106,6 +108,7 @@ export class Watcher {
   /** When to look next: soon after activity, rarely during a long silence. */
   get pauseMs(): number {
     const quiet = this.#terminal.quietMs;
+    if (!this.#tty.system.machine) return Math.min(Math.max(quiet / 8, PS_PAUSE_MS.least), PS_PAUSE_MS.most);
     return quiet > 30_000 ? 100 : Math.min(Math.max(quiet / 2, 3), quiet < 2000 ? 24 : 40);
   }
 
