@@ -111,6 +111,7 @@ const stepReply = z.object({
   marked_screen: z.string().optional().describe("The program's own rows, with «» around the highlights"),
   highlights: highlights.optional(),
   changed: changed.optional().describe("With `diff`. `screen` and `marked_screen` then hold these rows, numbered"),
+  cursor: z.object({ x: count, y: count }).optional().describe("With `diff`, unless it is hidden"),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
   previous: z

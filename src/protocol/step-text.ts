@@ -67,6 +67,7 @@ export function statusLine(
     previous &&
       `the command before, ${quote(previous.command)}, had ended${previous.exit_code === null ? "" : ` with exit code ${previous.exit_code}`}`,
     reply.changed && `${reply.changed.length} ${reply.changed.length === 1 ? "row" : "rows"} changed`,
+    reply.cursor && `the cursor is at row ${reply.cursor.y}, column ${reply.cursor.x}`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
     unsent && `${unsent} lines or keys never reached the program`,

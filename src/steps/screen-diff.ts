@@ -1,7 +1,7 @@
 import type { StepReply } from "../protocol/operations.ts";
 import type { StepSession } from "./step-session.ts";
 
-type Rows = Pick<StepReply, "screen" | "marked_screen" | "changed">;
+type Rows = Pick<StepReply, "screen" | "marked_screen" | "changed" | "cursor">;
 
 /**
  * Notes the full screen that a reply shows, if it shows one. With `isWanted`, gives the fields that stand in for that
@@ -17,6 +17,8 @@ export function diffScreen({ terminal, briefing }: StepSession, isFullscreen: bo
   return {
     screen: numbered(plain),
     marked_screen: numbered(marked) === numbered(plain) ? undefined : numbered(marked),
+    // Many keys only move it.
+    cursor: terminal.screen.isCursorHidden ? undefined : terminal.screen.cursor,
     changed: rows.map((row) => ({ row, text: plain[row] ?? "" })),
   };
 }

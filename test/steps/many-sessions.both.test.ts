@@ -128,7 +128,7 @@ describe.each(places("vim"))("on the $place", ({ flags }) => {
     await user.json("press", id, "j");
     const { stdout, stderr } = await user.pty("press", id, "r", "x", "--diff");
     expect(stdout).toBe("1: x\n");
-    expect(stderr).toContain("1 row changed");
+    expect(stderr).toContain("1 row changed; the cursor is at row 1, column 0");
     expect(await user.json("wait", id, "--diff")).toMatchObject({ state: "input", screen: "", changed: [] });
     const selected = await user.json("press", id, "V", "k", "--diff");
     expect(selected.marked_screen).toMatch(/^1: «x/m);

@@ -7,7 +7,7 @@
 // line in every program, and the person may have meant it to stay, so the caller is refused and decides.
 import { TagentError } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
-import { quote } from "../../protocol/step-text.ts";
+import { handleOf, quote } from "../../protocol/step-text.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Terminal } from "../../pty/terminal.ts";
@@ -90,7 +90,7 @@ export class PersonLine {
     const frame = session.terminal.screen.frame();
     if (!(await isUnfinished(session, state, frame))) return;
     const message = `A person has left input without pressing Enter. The line is ${quote(cursorText(frame))}`;
-    const hint = `Nothing was typed. \`press ${session.id} Ctrl+U\` erases it in most programs, and \`press ${session.id} Enter\` submits it.`;
+    const hint = `Nothing was typed. \`press ${handleOf(session)} Ctrl+U\` erases it in most programs, and \`press ${handleOf(session)} Enter\` submits it.`;
     throw new TagentError("unfinished_input", message, hint);
   }
 }

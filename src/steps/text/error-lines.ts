@@ -3,6 +3,8 @@ import { bytes, clip, eachLine, NOTICE_BYTES, type Passage } from "./passage.ts"
 const MAX_LINE_BYTES = 400;
 /** More lines than this, at either end, would be of use to nobody. */
 const MAX_LINES = 5000;
+/** The indented lines under an error message say where it happened, as the frames of a traceback do. */
+const MAX_DETAIL_LINES = 12;
 
 const ERROR_WORD =
   /err|fail|fatal|panic|exception|traceback|denied|not found|no such|fault|abort|cannot|undefined ref|[✗✘✖×]/i;
@@ -15,11 +17,15 @@ const ERROR_MENTION =
 /** The lines about errors, among those that a reply leaves out. */
 export class ErrorLines {
   readonly #messages: Ends;
+  readonly #details: Ends;
   readonly #mentions: Ends;
+  /** The index of the line that would be the latest message's next detail, and of the last that may be one. */
+  #detail = { next: -1, last: -1 };
 
   constructor(maxBytes: number) {
     const room = Math.min(Math.ceil(maxBytes / NOTICE_BYTES), MAX_LINES);
     this.#messages = new Ends(room);
+    this.#details = new Ends(room);
     this.#mentions = new Ends(room);
   }
 
@@ -29,22 +35,31 @@ export class ErrorLines {
   }
 
   search(passages: readonly Passage[]): void {
-    if (!ERROR_WORD.test(passages.map(({ text }) => text).join(""))) return;
+    const hasDetail = (passage: Passage | undefined): boolean => passage?.index === this.#detail.next;
+    if (!hasDetail(passages[0]) && !ERROR_WORD.test(passages.map(({ text }) => text).join(""))) return;
     for (const passage of passages) {
-      if (!ERROR_WORD.test(passage.text)) continue;
+      if (!hasDetail(passage) && !ERROR_WORD.test(passage.text)) continue;
       for (const line of eachLine(passage)) {
         const start = line.text.slice(0, 2000);
-        if (ERROR_SENTENCE.test(start) || ERROR_LABEL.test(start)) this.#messages.add(line);
-        else if (ERROR_MENTION.test(start)) this.#mentions.add(line);
+        const { index } = line;
+        if (ERROR_SENTENCE.test(start) || ERROR_LABEL.test(start)) {
+          this.#messages.add(line);
+          this.#detail = { next: index + 1, last: index + MAX_DETAIL_LINES };
+        } else if (hasDetail(line) && index <= this.#detail.last && /^[ \t]+\S/.test(start)) {
+          this.#details.add(line);
+          this.#detail.next++;
+        } else if (ERROR_MENTION.test(start)) this.#mentions.add(line);
       }
     }
   }
 
-  /** What fits with a notice each, in order. Lines that read like an error message go before those that mention one. */
+  /** What fits with a notice each, in order. Lines that read like an error message go first, and those that only mention one last. */
   choose(room: number): Passage[] {
     const chosen: Passage[] = [];
     let left = room;
-    for (const candidate of [...this.#messages.outermostFirst(), ...this.#mentions.outermostFirst()]) {
+    for (const candidate of [this.#messages, this.#details, this.#mentions].flatMap((lines) =>
+      lines.outermostFirst(),
+    )) {
       const line = clip(candidate, Math.min(MAX_LINE_BYTES, room - NOTICE_BYTES));
       left -= bytes(line.text) + NOTICE_BYTES;
       if (left < 0) break;

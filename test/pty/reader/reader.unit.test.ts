@@ -202,6 +202,14 @@ test("with no budget set, output that fits is whole, and a flood is cut to its e
   }
 });
 
+test("a cut keeps the indented lines under an error", () => {
+  const traceback = ["Traceback (most recent call last):\n", '  File "x.py", line 3\n', "    go()\n", "KeyError: 1\n"];
+  const filler = Array.from({ length: 9000 }, (_, at) => `step ${at}\n`);
+  const budget = new Budget(undefined);
+  for (const [at, text] of [...filler, ...traceback, ...filler].entries()) budget.add(text, at + 1);
+  expect(budget.finish().output).toContain(`:9000 …]\n${traceback.join("")}[… omitted: --lines 9005:`);
+});
+
 test("a large budget of short lines finds the error, and says exactly which lines it leaves out", () => {
   const lines = Array.from({ length: 900_000 }, (_, index) => (index === 400_000 ? "ERR!\n" : `${index % 1000}\n`));
   const budget = new Budget(2 ** 20);
