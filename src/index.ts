@@ -13,4 +13,4 @@ export type { Terminal } from "./client/terminal.ts";
 export type { AgentEvent, AgentReply } from "./protocol/chat.ts";
 export { type ErrorCode, TagentError } from "./protocol/errors.ts";
 export type { TerminalEvent } from "./protocol/events.ts";
-export type { CommandInfo, SessionInfo, StepReply } from "./protocol/operations.ts";
+export type { CommandInfo, SessionInfo, StepReply } from "./protocol/replies.ts";

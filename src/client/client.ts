@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
-import type { CallOptions, Input, Reply, SessionInfo } from "../protocol/operations.ts";
+import type { CallOptions, Input, Reply } from "../protocol/operations.ts";
+import type { SessionInfo } from "../protocol/replies.ts";
 import { FORMS, loadSettings, readSetting } from "../settings/settings.ts";
 import { asCaller, type Caller } from "./caller.ts";
 import { type ClientCall, type ClientInput, takingRegExps } from "./patterns.ts";

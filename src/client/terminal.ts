@@ -1,6 +1,7 @@
 import { TagentError } from "../protocol/errors.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
-import type { CommandInfo, Input, OperationName, Reply, SessionInfo, StepReply } from "../protocol/operations.ts";
+import type { Input, OperationName, Reply } from "../protocol/operations.ts";
+import type { CommandInfo, SessionInfo, StepReply } from "../protocol/replies.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
 import { type ClientInput, takingRegExps } from "./patterns.ts";
 import type { Sidecar } from "./sidecar.ts";

@@ -2,7 +2,7 @@ import { appendFileSync, createReadStream, existsSync, openSync, renameSync, sta
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { KIB, LIMITS } from "../protocol/limits.ts";
-import type { CommandInfo } from "../protocol/operations.ts";
+import type { CommandInfo } from "../protocol/replies.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { parseRecord } from "../settings/record-file.ts";
 

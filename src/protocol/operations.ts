@@ -1,32 +1,29 @@
 import { z } from "zod";
 import { LIMITS, MIB } from "./limits.ts";
+import {
+  activity,
+  changed,
+  commandInfo,
+  count,
+  here,
+  highlights,
+  ok,
+  port,
+  sessionInfo,
+  stepReply,
+  styledSpan,
+} from "./replies.ts";
 import type { Attempt } from "./survival.ts";
-import { ATTRIBUTES, PICTURE_FORMATS, RUNTIME_KINDS, type StyledSpan } from "./terminal.ts";
+import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 
 const id = z.string().min(1).describe("The session's id or name");
 const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
 const text = z.string().refine((value) => Buffer.byteLength(value) <= LIMITS.textBytes, {
   error: `must be at most ${LIMITS.textBytes / MIB} MiB; put more in a file`,
 });
-const count = z.int().min(0);
 const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
 const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
-const port = z.int().min(1).max(65_535);
-const ok = z.literal(true);
-
-const enteredShell = z.object({
-  depth: z.int().describe("1 for the first shell that is entered"),
-  host: z.string(),
-  user: z.string(),
-  via: z.string().describe("The command that opened it"),
-});
-export type EnteredShell = z.output<typeof enteredShell>;
-const shell = enteredShell.optional().describe("The entered shell that gets the next command");
-const controlled = z.boolean().optional().describe("A person has the keyboard");
-/** The reply of an operation on a session's terminal begins with these. */
-const here = { ok, shell, controlled };
-
 const containerSettings = z.object({
   mounts: z
     .array(z.strictObject({ source: word.min(1), target: word.startsWith("/"), read_only: z.boolean().optional() }))
@@ -64,121 +61,6 @@ const waitOptions = z.object({
 });
 
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
-
-const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
-
-const commandInfo = z.object({
-  id: z.int(),
-  command: z.string(),
-  cwd: z.string(),
-  exit_code: z.int().nullable(),
-  started_at: z.number(),
-  duration_ms: z.number().nullable(),
-  shell: enteredShell.optional().describe("The entered shell in which it ran"),
-  by_person: z.boolean().optional().describe("A person who had control typed it"),
-});
-export type CommandInfo = z.output<typeof commandInfo>;
-const changed = z.array(z.object({ row: count, text: z.string() }));
-
-const colour = z.union([z.string(), z.int()]).optional().describe("Such as red, bright-red, 208 or #ff8700");
-const styledSpan: z.ZodType<StyledSpan> = z.object({
-  row: count,
-  col: count,
-  width: count.describe("In cells"),
-  text: z.string(),
-  fg: colour,
-  bg: colour,
-  ...Object.fromEntries(ATTRIBUTES.map((name) => [name, z.boolean().optional()])),
-});
-
-const stepReply = z.object({
-  ok,
-  id: z.string(),
-  name: z.string().optional().describe("The session's name, if it has one"),
-  state: z.enum(["done", "input", "running", "exited"]),
-  command_id: z.int().nullable(),
-  duration_ms: count,
-  cwd: z.string(),
-  program: z.string(),
-  exit_code: z.int().nullable(),
-  output: z.string(),
-  omitted_lines: count,
-  truncated: z.boolean().optional().describe("The budget cut `output`, if only inside a line"),
-  prompt: z.string().optional(),
-  secret: z.boolean().optional(),
-  fullscreen: z.boolean().optional(),
-  screen: z.string().optional(),
-  marked_screen: z.string().optional().describe("The program's own rows, with «» around the highlights"),
-  highlights: highlights.optional(),
-  changed: changed.optional().describe("With `diff`. `screen` and `marked_screen` then hold these rows, numbered"),
-  cursor: z.object({ x: count, y: count }).optional().describe("With `diff`, unless it is hidden"),
-  matched: z.string().optional(),
-  unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
-  previous: z
-    .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
-    .optional()
-    .describe("An earlier command whose end no step had reported"),
-  fresh_shell: z.boolean().optional().describe("Said once: after a restart or a lost link, only the files were kept"),
-  out_of_memory: z
-    .boolean()
-    .optional()
-    .describe("With exit code 137 in a pod: the kernel has killed for lack of memory"),
-  shell,
-  shell_ended: z.boolean().optional().describe("An entered shell has ended; `exit_code` is that of its `via`"),
-  can_enter: z.boolean().optional().describe("The prompt seems to be a shell's, which `enter` would hook"),
-  not_answering: z
-    .boolean()
-    .optional()
-    .describe("The session's machine is silent, so this is only what was last known"),
-  controlled,
-  commands: z
-    .array(commandInfo)
-    .optional()
-    .describe("For `handed_back`: what people have run since the last such reply"),
-  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back"]),
-});
-export type StepReply = z.output<typeof stepReply>;
-
-const activity = { app_active: z.boolean(), active_command: z.string().optional(), exited: z.boolean() };
-
-const sessionInfo = z.object({
-  id: z.string(),
-  pid: z.int(),
-  shell: z.string(),
-  cwd: z.string(),
-  rows: z.int(),
-  cols: z.int(),
-  started_at: z.number(),
-  last_activity: z.number(),
-  ...activity,
-  exit_code: z.int().nullable(),
-  name: z.string().optional(),
-  entered: shell,
-  controlled,
-  container: z.string().optional(),
-  image: z.string().optional(),
-  ssh: z.string().optional().describe("The destination, if it runs on another host"),
-  forwards: z
-    .array(z.object({ port, address: z.string() }))
-    .optional()
-    .describe("The open forwards"),
-  recovery: z
-    .enum(["fresh_shell", "pending", "lost"])
-    .optional()
-    .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
-  lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
-  // These are optional because a server of the first release, which a client may still meet, sends none of them.
-  state: z
-    .enum(["idle", "running", "input", "exited", "stopped", "lost"])
-    .optional()
-    .describe("`lost` has no terminal, for good or until its place is back: see `recovery`"),
-  prompt: z.string().optional().describe("For `input`, as in a step's reply"),
-  secret: z.boolean().optional().describe("For `input`: the answer is hidden or masked"),
-  fullscreen: z.boolean().optional().describe("For `input`: what waits is a full-screen program"),
-  live_cwd: z.string().optional().describe("The directory now; `cwd` is the one that it started in"),
-  last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),
-});
-export type SessionInfo = z.output<typeof sessionInfo>;
 
 interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
   summary: string;

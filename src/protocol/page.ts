@@ -1,4 +1,4 @@
-import type { SessionInfo } from "./operations.ts";
+import type { SessionInfo } from "./replies.ts";
 
 /** The routes that exist for the web page. Each takes a POST. */
 export const PAGE_ROUTES = {

@@ -1,4 +1,4 @@
-import type { CommandInfo, EnteredShell, StepReply } from "./operations.ts";
+import type { CommandInfo, EnteredShell, StepReply } from "./replies.ts";
 import { compactScreen } from "./screen-text.ts";
 
 const MAX_QUOTED_LENGTH = 200;

@@ -1,4 +1,4 @@
-import type { SessionInfo } from "../protocol/operations.ts";
+import type { SessionInfo } from "../protocol/replies.ts";
 import { glance } from "../steps/glance.ts";
 import { UNREADABLE } from "./recovery.ts";
 import type { Registry } from "./registry.ts";

@@ -3,7 +3,7 @@ import type { EventLog } from "../log/event-log.ts";
 import type { CommandRecord, History } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { EnteredShell, SessionInfo } from "../protocol/operations.ts";
+import type { EnteredShell, SessionInfo } from "../protocol/replies.ts";
 import { handleOf } from "../protocol/step-text.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";

@@ -1,4 +1,4 @@
-import type { EnteredShell } from "../protocol/operations.ts";
+import type { EnteredShell } from "../protocol/replies.ts";
 import { type Mark, shellNonce } from "../pty/marks.ts";
 import { argumentsOf } from "../runtime/processes/ps.ts";
 import { readProcess } from "../runtime/processes/table.ts";

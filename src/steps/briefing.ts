@@ -1,5 +1,5 @@
 import type { CommandRecord } from "../log/history.ts";
-import type { EnteredShell } from "../protocol/operations.ts";
+import type { EnteredShell } from "../protocol/replies.ts";
 import type { Command, Turn } from "../shell/command.ts";
 
 /** What a reply said was active, and the command that the reply was about. */

@@ -1,4 +1,4 @@
-import type { StepReply } from "../protocol/operations.ts";
+import type { StepReply } from "../protocol/replies.ts";
 import { joinRows, type Screen } from "../pty/screen/screen.ts";
 import type { LineModes } from "../runtime/tty.ts";
 import type { Transcript } from "./text/transcript.ts";

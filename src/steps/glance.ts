@@ -1,7 +1,7 @@
 // What a session is doing, for a list. Unlike a step, a glance waits only briefly, reads no output and tells the session's
 // callers nothing. Where it cannot see in time that a program waits, it says `running`.
 import { setTimeout as delay } from "node:timers/promises";
-import type { SessionInfo } from "../protocol/operations.ts";
+import type { SessionInfo } from "../protocol/replies.ts";
 import type { Turn } from "../shell/command.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { liveDirectory } from "./report.ts";

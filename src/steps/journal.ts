@@ -1,7 +1,7 @@
 import type { CommandRecord } from "../log/history.ts";
 import { type ErrorReply, TagentError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
-import type { EnteredShell } from "../protocol/operations.ts";
+import type { EnteredShell } from "../protocol/replies.ts";
 import type { Attempt } from "../protocol/survival.ts";
 import type { Command } from "../shell/command.ts";
 

@@ -1,4 +1,4 @@
-import type { StepReply } from "../protocol/operations.ts";
+import type { StepReply } from "../protocol/replies.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { seemsToBeShell } from "./entering/gate.ts";

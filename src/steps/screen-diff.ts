@@ -1,4 +1,4 @@
-import type { StepReply } from "../protocol/operations.ts";
+import type { StepReply } from "../protocol/replies.ts";
 import type { StepSession } from "./step-session.ts";
 
 type Rows = Pick<StepReply, "screen" | "marked_screen" | "changed" | "cursor">;

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { StepReply } from "../protocol/operations.ts";
+import type { StepReply } from "../protocol/replies.ts";
 import type { Turn } from "../shell/command.ts";
 import { readAnswer } from "./answers/read-answer.ts";
 import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";

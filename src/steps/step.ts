@@ -1,7 +1,8 @@
 import type { CommandRecord } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { EnteredShell, Input } from "../protocol/operations.ts";
+import type { Input } from "../protocol/operations.ts";
+import type { EnteredShell } from "../protocol/replies.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { Command } from "../shell/command.ts";
 import type { JournalEntry } from "./journal.ts";

@@ -1,5 +1,6 @@
 import { TagentError } from "../protocol/errors.ts";
-import type { Input, Reply, StepReply } from "../protocol/operations.ts";
+import type { Input, Reply } from "../protocol/operations.ts";
+import type { StepReply } from "../protocol/replies.ts";
 import type { Attempt } from "../protocol/survival.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";

@@ -6,7 +6,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { expect, type MatcherState, type RunnerTestCase } from "vitest";
 import { Terminal } from "../client/terminal.ts";
 import { messageOf } from "../protocol/errors.ts";
-import type { SessionInfo } from "../protocol/operations.ts";
+import type { SessionInfo } from "../protocol/replies.ts";
 import { ATTRIBUTES, type CellStyle } from "../protocol/terminal.ts";
 import { testOf } from "./fixtures.ts";
 import { type Cell, findText, readScreen, styleAt, trimRows, withScreen } from "./view.ts";

@@ -1,6 +1,6 @@
 import type { CallState, ShownResult } from "../../protocol/chat-page.ts";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
-import type { SessionInfo, StepReply } from "../../protocol/operations.ts";
+import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
 import { stepText, wasCutOff } from "../../protocol/step-text.ts";
 import type { ToolResult } from "../messages.ts";
 import { CANCELLED_WHILE_RUNNING, type ToolContext } from "../tool.ts";

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type Input, OPERATIONS, type StepReply } from "../../protocol/operations.ts";
+import { type Input, OPERATIONS } from "../../protocol/operations.ts";
+import type { StepReply } from "../../protocol/replies.ts";
 import { wasCutOff } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
 import type { SessionCallOptions, Terminals } from "./terminals.ts";

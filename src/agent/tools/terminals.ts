@@ -7,9 +7,8 @@ import {
   OPERATIONS,
   type OperationName,
   type Reply,
-  type SessionInfo,
-  type StepReply,
 } from "../../protocol/operations.ts";
+import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
 

@@ -1,5 +1,6 @@
 import { forwardNotes } from "../../protocol/forward-text.ts";
-import type { Reply, SessionInfo, StepReply } from "../../protocol/operations.ts";
+import type { Reply } from "../../protocol/operations.ts";
+import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
 import { handleOf, type Moves, quote, statusLine, stepText, whereIs } from "../../protocol/step-text.ts";
 
 /** A verb of the command line, as the core's hints name it. */

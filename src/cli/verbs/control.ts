@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { SessionInfo } from "../../protocol/operations.ts";
+import type { SessionInfo } from "../../protocol/replies.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { CommandInfo, Input } from "../../protocol/operations.ts";
+import type { Input } from "../../protocol/operations.ts";
+import type { CommandInfo } from "../../protocol/replies.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";

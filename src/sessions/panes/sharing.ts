@@ -2,7 +2,8 @@
 // as steps do, and the command policy judges what it types at a prompt.
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Call, StepReply } from "../../protocol/operations.ts";
+import type { Call } from "../../protocol/operations.ts";
+import type { StepReply } from "../../protocol/replies.ts";
 import { splitKeys } from "../../pty/keys.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Turn } from "../../shell/command.ts";

@@ -1,5 +1,5 @@
-import type { SessionInfo } from "../../protocol/operations.ts";
 import type { SessionOverview } from "../../protocol/page.ts";
+import type { SessionInfo } from "../../protocol/replies.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import { asks, asksForPassword, findQuestion, isCommandPrompt } from "../../steps/verdict/cues.ts";
 import type { Session } from "../session.ts";

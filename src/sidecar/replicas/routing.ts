@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { serverStopping } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { SessionInfo } from "../../protocol/operations.ts";
+import type { SessionInfo } from "../../protocol/replies.ts";
 import { isSameSecret } from "../access.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";

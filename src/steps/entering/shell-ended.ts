@@ -1,5 +1,5 @@
 import { TagentError } from "../../protocol/errors.ts";
-import type { EnteredShell } from "../../protocol/operations.ts";
+import type { EnteredShell } from "../../protocol/replies.ts";
 import { quote, whereIs } from "../../protocol/step-text.ts";
 import type { StepSession } from "../step-session.ts";
 

@@ -1,6 +1,6 @@
 import { Pattern } from "../../patterns/pattern.ts";
 import { TagentError } from "../../protocol/errors.ts";
-import type { StepReply } from "../../protocol/operations.ts";
+import type { StepReply } from "../../protocol/replies.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Answered } from "../briefing.ts";
 import { describeScreen } from "../describe-screen.ts";

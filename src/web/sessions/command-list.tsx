@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { CommandInfo } from "../../protocol/operations.ts";
 import type { SessionOverview } from "../../protocol/page.ts";
+import type { CommandInfo } from "../../protocol/replies.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { call } from "../api.ts";
 import { Failure } from "../elements.tsx";

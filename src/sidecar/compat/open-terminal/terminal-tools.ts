@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TagentError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { StepReply } from "../../../protocol/operations.ts";
+import type { StepReply } from "../../../protocol/replies.ts";
 import { type Moves, statusLine, stepText } from "../../../protocol/step-text.ts";
 import { joinRows } from "../../../pty/screen/screen.ts";
 import type { Pane } from "../../../sessions/panes/pane.ts";
