@@ -75,7 +75,9 @@ describe("with a key", () => {
       Object.keys(methods).map((method) => `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ":$1")}`),
     );
     // The launcher's and the page's routes are their own, and OpenAPI cannot describe a WebSocket.
-    const native = readFileSync(routesFile, "utf8").match(/^(?!HEAD)\w+ \/v1\/(?!cli|ui\/|openapi|pty\/attach)\S+/gm);
+    const native = readFileSync(routesFile, "utf8").match(
+      /^(?!HEAD)\w+ \/v1\/(?!cli|ui\/|chat\/page|openapi|pty\/attach)\S+/gm,
+    );
     expect(described.sort()).toEqual(native.sort());
     expect(paths["/v1/pty/run"].post.requestBody.content["application/json"].schema.required).toEqual([
       "id",
