@@ -1,7 +1,8 @@
 #!/bin/bash
 # Runs a command on a Linux that is made to look like macOS, as far as tagent can tell: `like-macos.sh COMMAND...`
 #
-# In a mount namespace of its own, which needs root:
+# In mount and PID namespaces of its own, which needs root:
+# - No container's processes are seen. Their terminals have the same names as the host's.
 # - /proc is empty, /dev/shm is read-only, and there is no setsid or flock.
 # - /bin/bash and /bin/sh are the bash that TAGENT_TEST_BASH names. macOS has 3.2.
 # - ps, stty and lsof refuse what macOS's manuals lack, and lsof is in /usr/sbin.
@@ -11,7 +12,7 @@ set -euo pipefail
 if [[ $1 != --inside ]]; then
   stage=$(mktemp -d)
   trap 'rmdir "$stage"' EXIT
-  unshare --mount --propagation private "$BASH" "$0" --inside "$stage" "$@"
+  unshare --mount --propagation private --pid --fork --kill-child --mount-proc "$BASH" "$0" --inside "$stage" "$@"
   exit
 fi
 stage=$2
@@ -73,4 +74,6 @@ mkdir /proc/self
 ln -s "$stage/proc/self/fd" /proc/self/fd
 ln -s "$(realpath "$(command -v node)")" /proc/self/exe
 mount -t tmpfs -o ro none /dev/shm
-exec "$@"
+# This shell stays as process 1, which has to reap orphans.
+"$@"
+exit

@@ -12,9 +12,13 @@ export async function listWithPs(system: System, only?: { pid: number } | { devi
   const selection = !only ? ["-A"] : "pid" in only ? ["-p", String(only.pid)] : ["-t", only.device];
   const rows = [...(await ps(system, selection, COLUMNS)).matchAll(ROW)];
   // macOS names no session. But all processes on a terminal belong to the session of the leader among them.
-  const leaders = new Map(
-    rows.flatMap(([, pid, , , , state, tty]) => (state?.includes("s") && !tty?.startsWith("?") ? [[tty, pid]] : [])),
-  );
+  const leaders = rows.filter(([, , , , , state, tty]) => state?.includes("s") && !tty?.startsWith("?"));
+  const sessionOf = (tty?: string, foreground?: string): number | undefined => {
+    const named = leaders.filter((row) => row[6] === tty);
+    // On Linux, a container's terminal can have the same name as one of the host's.
+    const leader = named.length > 1 ? named.find((row) => row[4] === foreground) : named[0];
+    return leader && Number(leader[1]);
+  };
   return rows.map(([, pid, parent, group, foreground, state, tty, started, command = ""]) => ({
     pid: Number(pid),
     // macOS gives the first argument, which has a dash for a login shell. It puts a name in parentheses if it has no more.
@@ -22,7 +26,7 @@ export async function listWithPs(system: System, only?: { pid: number } | { devi
     parent: Number(parent),
     group: Number(group),
     foreground: Number(foreground),
-    session: leaders.has(tty) ? Number(leaders.get(tty)) : undefined,
+    session: sessionOf(tty, foreground),
     state: state?.charAt(0),
     started: Date.parse(`${started} UTC`),
   }));
