@@ -246,7 +246,8 @@ describe.each(isMacos ? SUBJECTS.host.slice(0, 1) : byPlace(SUBJECTS, ["sshd", "
         const first = await another();
         const { isRunning } = await startDaemon(first);
         const again = await subject.provider.attach(first.record);
-        expect(await isRunning(again)).toBe(false);
+        // A process takes a moment to die of SIGKILL.
+        await eventually(async () => expect(await isRunning(again)).toBe(false));
         await again.destroy();
         expect(await subject.provider.attach(first.record)).toBeUndefined();
       });

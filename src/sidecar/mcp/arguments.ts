@@ -13,7 +13,7 @@ const TELLING_WORDS = new Set(
   [
     "session sid terminal term pty pane tab window target process pid",
     "cmd script input stdin key newline submit password hidden sensitive",
-    "dir directory workdir folder path environment host container docker sudo dry",
+    "dir directory workdir folder path environment host container docker kubernetes pod namespace sudo dry",
     "timeout pattern regex match prompt",
   ].flatMap((words) => words.split(" ")),
 );

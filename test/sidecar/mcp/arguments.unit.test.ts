@@ -17,7 +17,7 @@ test.each(["explanation", "description", "task_progress", "toolSummary", "call_i
 test.each([
   ...["comand", "untill", "timeout", "timeoutMs", "timout", "timeout_seconds", "maxbytes", "ID", "ids", "cmd"],
   ...["session", "sesion", "session_id", "terminalId", "name", "cwd", "workdir", "dir_path", "env", "dry_run"],
-  ...["runtime", "mounts", "network", "secret"],
+  ...["runtime", "mounts", "network", "secret", "kubernetes_namespace", "kubernetes_pod_template"],
 ])("%s is kept for validation to refuse", (key) => {
   expect(dropForeign({ [key]: "x" }, FIELDS)).toEqual({ args: { [key]: "x" }, ignored: [] });
 });
