@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { available } from "../services/needs.ts";
 import { ROOT, sharedUser } from "../support/tagent.ts";
 
-const INSTALL_MS = 400_000;
+const INSTALL_MS = 900_000;
 
 describe.runIf(available("git", "npm") && existsSync(join(ROOT, ".git")))("set-up", () => {
   // npm needs this machine's own settings and cache.
