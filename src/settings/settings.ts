@@ -4,7 +4,7 @@ import { parseObject } from "../protocol/attempt.ts";
 import { BYTE_SIZE_FORMS, parseByteSize } from "../protocol/byte-size.ts";
 import { DURATION_FORMS, parseDuration } from "../protocol/duration.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { MIB } from "../protocol/limits.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
 import { type ImageBuild, RUNTIME_KINDS, type RuntimeKind } from "../protocol/terminal.ts";
 import { type ConfigFile, readToml } from "./config-file.ts";
 import { withoutVariables } from "./environment.ts";
@@ -31,6 +31,8 @@ export interface Settings {
   llm: { baseUrl: string | undefined; apiKey: string | undefined; model: string | undefined };
   /** The chat agent's rounds for one message, how much its model is sent, and its limits on one `executeCommand`. */
   agent: { maxRounds: number | undefined; contextBytes: number | undefined; timeoutMs: number; outputBytes: number };
+  /** The budget of a step's output. Undefined if nobody chose: then a reader has one, and a program has none. */
+  maxBytes: number | undefined;
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
@@ -95,6 +97,10 @@ export const FORMS = {
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
   positiveSize: { expected: `${BYTE_SIZE_FORMS}, above 0`, parse: (text) => parseByteSize(text) || undefined },
+  budget: {
+    expected: `${BYTE_SIZE_FORMS}, from 1 byte to ${LIMITS.stepOutputBytes / MIB} MiB`,
+    parse: (text) => [parseByteSize(text)].find((bytes) => bytes && bytes <= LIMITS.stepOutputBytes),
+  },
   count: { expected: "a whole number above 0", parse: (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined) },
   countOrZero: { expected: "a whole number", parse: (text) => (/^\d+$/.test(text) ? Number(text) : undefined) },
   port: {
@@ -181,6 +187,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
       timeoutMs: read("agent_command_timeout", FORMS.duration) ?? 30_000,
       outputBytes: read("agent_output_size", FORMS.size) ?? MIB,
     },
+    maxBytes: read("max_bytes", FORMS.budget),
     idleTimeoutMs: read("idle_timeout", FORMS.duration) ?? 0,
     maxSessions,
     maxSessionsPerUser: read("max_sessions_per_user", FORMS.count) ?? Math.ceil(maxSessions / 2),
