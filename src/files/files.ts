@@ -22,7 +22,6 @@ import { type Results, take } from "./search/results.ts";
 import type { FileInfo } from "./status.ts";
 import { Decoder } from "./text/encoding.ts";
 import { checkRange, type LineRange, selectLines } from "./text/lines.ts";
-import { encodeLike } from "./text/overwrite.ts";
 import { type Replacement, replaceIn } from "./text/replace.ts";
 import { type Entry, type Extent, walk } from "./walk.ts";
 
@@ -104,8 +103,8 @@ export class Files {
   }
 
   /**
-   * Writes all or nothing, makes the parents, and keeps an old file's mode, owner and links. A string also keeps its
-   * encoding, BOM and line ends; bytes are written as they are. Returns the size on disk.
+   * Writes all or nothing, makes the parents, and keeps an old file's mode, owner and links. The file then holds
+   * exactly `content`, a string as UTF-8. Returns the size on disk.
    */
   async write(path: string, content: string | AsyncIterable<Uint8Array>, signal?: AbortSignal): Promise<number> {
     // A stream may fail before its turn to be read comes; it keeps the error until then.
@@ -114,13 +113,9 @@ export class Files {
     const located = await this.#locate(path, signal);
     if (located.info && located.info.type !== "file") throw notAFile(located);
     const real = realOf(located);
-    if (typeof content !== "string") return save(scope, real, content, (commit) => exclusively(scope, located, commit));
-    return exclusively(scope, located, async () => {
-      const bytes = located.info
-        ? await encodeLike(readFile(scope, real), located.path, content)
-        : Buffer.from(content);
-      return save(scope, real, [bytes]);
-    });
+    if (typeof content === "string")
+      return exclusively(scope, located, () => save(scope, real, [Buffer.from(content)]));
+    return save(scope, real, content, (commit) => exclusively(scope, located, commit));
   }
 
   /** Applies each replacement to the result of the one before, and writes only if all succeed. Returns the new size. */

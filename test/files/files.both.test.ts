@@ -151,7 +151,7 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
     await fails(files.readText("a/b"), "binary");
   });
 
-  it("reads, edits and overwrites a file from Notepad in its own form", async () => {
+  it("reads and edits a file from Notepad in its own form", async () => {
     const saved = (content) => Buffer.from(`\uFEFF${content}`, "utf16le");
     await files.write("f", Readable.from([saved("é1\r\n2\r\n3")]));
     expect(await files.readText("f", { startLine: 2 })).toEqual({
@@ -162,8 +162,23 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
     expect(await grepped({ query: "^é1$" }, "f")).toEqual(["f:1:é1"]);
     await files.replace("f", [{ target: "1\n2", replacement: "a\nb\nc" }]);
     expect(await bytesOf("f")).toEqual(saved("éa\r\nb\r\nc\r\n3"));
-    await files.write("f", "x\ny\n");
-    expect(await bytesOf("f")).toEqual(saved("x\r\ny\r\n"));
+  });
+
+  it("writes exactly the new text, whatever form the old file had", async () => {
+    const forms = [
+      Buffer.from("a\r\nb\r\n"),
+      Buffer.from("a\rb\r"),
+      Buffer.from("\uFEFFa\n"),
+      Buffer.from("\uFEFFa\n", "utf16le"),
+      Buffer.from("un café\n", "latin1"),
+    ];
+    for (const old of forms) {
+      await files.write("f", Readable.from([old]));
+      expect(await files.write("f", "é\ny\n")).toBe(5);
+      expect(await bytesOf("f")).toEqual(Buffer.from("é\ny\n"));
+    }
+    await files.write("f", "\uFEFFa\r\nb\n");
+    expect(await bytesOf("f")).toEqual(Buffer.from("\uFEFFa\r\nb\n"));
   });
 
   it("replaces all or nothing, and loses none of several at once", async () => {

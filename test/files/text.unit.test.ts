@@ -5,7 +5,6 @@ import { describe, expect, it } from "vitest";
 import { wildcard } from "../../src/files/search/wildcard.ts";
 import { Decoder } from "../../src/files/text/encoding.ts";
 import { selectLines } from "../../src/files/text/lines.ts";
-import { encodeLike } from "../../src/files/text/overwrite.ts";
 import { replaceIn } from "../../src/files/text/replace.ts";
 
 const chunks = (...parts) => Readable.from(parts.map((part) => Buffer.from(part)));
@@ -162,11 +161,6 @@ describe("replacing", () => {
     await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns });
     // Refusing every edit would damage nothing either.
     expect(written).toBeGreaterThan(numRuns / 2);
-  });
-
-  it("overwrites as UTF-8 what Windows-1252 cannot hold", async () => {
-    expect(await encodeLike(chunks([0xe9, 13, 10]), "f", "è\n")).toEqual(Buffer.of(0xe8, 13, 10));
-    expect(await encodeLike(chunks([0xe9, 13, 10]), "f", "→\n")).toEqual(Buffer.from("→\r\n"));
   });
 });
 

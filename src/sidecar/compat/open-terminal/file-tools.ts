@@ -130,7 +130,9 @@ const writeFile = route({
   tool: {
     id: "write_file",
     summary: "Write a file",
-    description: "Create or overwrite a text file, making its directories. To change a part, use replace_file_content.",
+    description:
+      "Create or overwrite a text file with exactly this content, as UTF-8, making its directories. To change a part " +
+      "and keep the file's encoding and line ends, use replace_file_content.",
   },
   body: writeRequest,
   failures: CHANGE_FAILED,
