@@ -14,7 +14,7 @@ const PODS = 50;
 const LOG_BYTES = 43e6;
 const REDRAW_BYTES = 20e6;
 const cat = (times) => `cat${" log".repeat(times)}`;
-const run = (times) => `tagent pty run bench '${cat(times)}' --timeout 0`;
+const run = (times) => `tagent pty run bench '${cat(times)}' --timeout 0 2>&1`;
 
 /** Writes the coloured log, and returns how many lines it has. */
 function writeLog(rig) {

@@ -16,6 +16,8 @@ export interface Context {
    * With `addressSuffices`, a mistake in any setting but those that lead to the server is only a warning.
    */
   local(options?: { addressSuffices: boolean }): Promise<Local>;
+  /** The budget of a step that names none. Undefined if a program takes the output, and no setting limits it. */
+  maxBytes(): Promise<number | undefined>;
   /** Aborts when the caller has gone, unless that ends this process. */
   signal: AbortSignal | undefined;
   exitCode: number;

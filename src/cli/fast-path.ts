@@ -6,17 +6,17 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import type { Caller } from "../client/caller.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { KIB } from "../protocol/limits.ts";
+import { KIB, LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions } from "../protocol/operations.ts";
 import { ATTEMPT_HEADER, numberedAttempts, parseAttempt } from "../protocol/survival.ts";
-import { configPaths, loadSettings } from "../settings/settings.ts";
+import { configPaths, loadSettings, type Settings } from "../settings/settings.ts";
 import type { Routes } from "../sidecar/families.ts";
 import type { Context, RunProgram } from "./context.ts";
 
 const CONTENT_TYPE = "application/x-tagent-argv";
 /** These change nothing, so a command line that has called only them can still be run again elsewhere. */
 const HARMLESS = /^pty\/(output|history|list)$/;
-/** bash is slower than Node at relaying more than this. */
+/** bash is slow at relaying more than this, so the launcher has `dd` copy it. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
 
 interface CommandLine {
@@ -43,28 +43,30 @@ export function fastPath(runProgram: RunProgram): Routes {
       socket.once("close", abort);
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
-      const isOurs = args[0] === "pty" && (await leadsHere(env, services.settings.home).catch(() => false));
+      const settings = args[0] === "pty" && (await settingsIfOurs(env, services.settings.home).catch(() => undefined));
       const progress = (text: string): void => void socket.write(encodeProgress(text));
       const options = { signal: gone.signal, progress, attempt: parseAttempt(request.headers[ATTEMPT_HEADER]) };
-      const outcome = isOurs ? await runHere(runProgram, { env, args }, services.callAnywhere, options) : undefined;
+      const outcome = settings
+        ? await runHere(runProgram, { env, args, settings }, services.callAnywhere, options)
+        : undefined;
       socket.off("close", abort).write(encodeReply(outcome));
       socket.destroySoon();
     });
   };
 }
 
-/** The variables and file times of the last caller that passed `leadsHere`. Loading settings costs more than most calls. */
-let known: string | undefined;
+/** The last caller's settings, with the variables and file times that gave them. Loading costs more than most calls. */
+let known: { inputs: string; settings: Settings } | undefined;
 
-/** Whether the caller's settings are sound and name this very sidecar. If not, the Node entry deals with them. */
-async function leadsHere(env: Record<string, string>, home: string): Promise<boolean> {
+/** The caller's settings, if they are sound and name this very sidecar. If not, the Node entry deals with them. */
+async function settingsIfOurs(env: Record<string, string>, home: string): Promise<Settings | undefined> {
   const files = configPaths(env).map((path) => (existsSync(path) ? statSync(path).ctimeMs : 0));
   const inputs = JSON.stringify([env, files]);
-  if (inputs === known) return true;
+  if (inputs === known?.inputs) return known.settings;
   const settings = await loadSettings(env, env.PWD ?? "/").catch(() => undefined);
-  if (settings?.home !== home || settings.url !== undefined) return false;
-  known = inputs;
-  return true;
+  if (settings?.home !== home || settings.url !== undefined) return undefined;
+  known = { inputs, settings };
+  return settings;
 }
 
 /** Undefined unless the launcher has sent the whole environment, as it does for `start` where it can. */
@@ -87,8 +89,11 @@ export function decodeRequest(body: Buffer): CommandLine {
 /** With no outcome, the launcher turns to the Node entry. */
 export function encodeReply(outcome: ProgramResult | undefined): string {
   if (!outcome) return "declined\n";
-  const [stdout, stderr] = [escapeText(outcome.stdout), escapeText(outcome.stderr)];
-  return `${outcome.status} ${Buffer.byteLength(stdout)}\n${stdout}\0${stderr}\0`;
+  const { status, stdout } = outcome;
+  const stderr = escapeText(outcome.stderr);
+  if (stdout.length > MAX_RELAYED_LENGTH) return `large ${Buffer.byteLength(stdout)}\n${status}\n${stderr}\0${stdout}`;
+  const escaped = escapeText(stdout);
+  return `${status} ${Buffer.byteLength(escaped)}\n${escaped}\0${stderr}\0`;
 }
 
 /** Any number of these may come before the reply, and the launcher prints each at once. */
@@ -104,7 +109,7 @@ function escapeText(text: string): string {
 /** Undefined, with nothing changed, if the command line needs its caller's own process. */
 async function runHere(
   runProgram: RunProgram,
-  { env, args }: CommandLine,
+  { env, args, settings }: CommandLine & { settings: Settings },
   call: Call,
   { signal, progress, attempt }: CallOptions,
 ): Promise<ProgramResult | undefined> {
@@ -122,6 +127,7 @@ async function runHere(
       stderr += text;
     },
     caller: async () => (await callerOf(env)) ?? context.local(),
+    maxBytes: async () => settings.maxBytes ?? (env.TAGENT_FOR_PROGRAM ? undefined : LIMITS.readerBytes),
     local: () => {
       wantsProcess = true;
       return Promise.reject(new Error("this command needs the caller's process, but asked for it too late"));
@@ -135,5 +141,5 @@ async function runHere(
     stderr += `${messageOf(error)}\n`;
     return 1;
   });
-  return !hasActed && (wantsProcess || stdout.length > MAX_RELAYED_LENGTH) ? undefined : { status, stdout, stderr };
+  return !hasActed && wantsProcess ? undefined : { status, stdout, stderr };
 }

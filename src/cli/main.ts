@@ -1,9 +1,10 @@
 // The Node entry: it runs the program with this process as its context.
-import { fstatSync } from "node:fs";
+import { fstatSync, type Stats, statSync } from "node:fs";
 import { lostServer } from "../client/connection.ts";
 import { Sidecar } from "../client/sidecar.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, messageOf } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { numberedAttempts } from "../protocol/survival.ts";
 import { loadAddress, loadSettings } from "../settings/settings.ts";
 import type { Context, Local } from "./context.ts";
@@ -34,9 +35,14 @@ async function loadLocal(addressSuffices = false): Promise<Local> {
   };
 }
 
-function outputsAreOne(): boolean {
-  const [one, other] = [fstatSync(1), fstatSync(2)];
-  return one.dev === other.dev && one.ino === other.ino;
+function outputGoesTo({ dev, ino }: Stats): boolean {
+  const output = fstatSync(1);
+  return output.dev === dev && output.ino === ino;
+}
+
+/** A person or a model sees both outputs together. A program takes stdout apart, unless it throws that away. */
+function isForProgram(): boolean {
+  return !outputGoesTo(fstatSync(2)) && !outputGoesTo(statSync("/dev/null"));
 }
 
 // The launcher sets this if it has handed the command line over already, and got no answer.
@@ -53,6 +59,7 @@ const context: Context = {
     return local;
   },
   caller: () => context.local(),
+  maxBytes: async () => (await context.local()).settings.maxBytes ?? (isForProgram() ? undefined : LIMITS.readerBytes),
   call: async (name, input, options) => {
     const { sidecar } = await context.local();
     const attempt = nextAttempt();
@@ -67,7 +74,7 @@ const context: Context = {
   err: (text) => {
     // Opened only when needed. Its errors are dropped: a complaint about a complaint would never end.
     stderr ??= process.stderr.on("error", () => {});
-    stderr.write(isMidLine && outputsAreOne() ? `\n${text}` : text);
+    stderr.write(isMidLine && outputGoesTo(fstatSync(2)) ? `\n${text}` : text);
     isMidLine = false;
   },
   signal: undefined,

@@ -71,6 +71,7 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
   const { call } = caller.sidecar;
   return {
     call,
+    maxBytes: caller.settings.maxBytes,
     start: (request, options) => call("pty/start", asCaller({ ...request, ...container }, caller), options),
     isConfined: async () => isConfined(caller.settings.runtime ?? (await call("server/status", {})).runtime),
   };

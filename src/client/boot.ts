@@ -10,7 +10,7 @@ import type { StateDirectory } from "./state.ts";
 const BOOT_TIMEOUT_MS = 5000;
 const LOG_LINES_SHOWN = 12;
 /** They belong to the first caller's project or terminal, and must not steer a process that outlives both. */
-const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API_KEY|FAMILY))$/;
+const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API_KEY|FAMILY|MAX_BYTES))$/;
 
 /**
  * Some programs end their whole tree of processes when they quit. So a shell starts the sidecar, tells its pid and

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { withBudget } from "../protocol/budget.ts";
 import type { CallOptions, Input, Reply } from "../protocol/operations.ts";
 import type { SessionInfo } from "../protocol/replies.ts";
 import { FORMS, loadSettings, readSetting } from "../settings/settings.ts";
@@ -43,6 +44,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 export class Client {
   /** Carries out any operation by its name. */
   readonly call: ClientCall;
+  /** The setting `max_bytes`: the budget of a step that names none. */
+  readonly maxBytes: number | undefined;
   readonly #caller: Caller;
   readonly #sidecar: Sidecar;
   readonly #started = new Set<string>();
@@ -50,7 +53,10 @@ export class Client {
   constructor(caller: Caller) {
     this.#caller = caller;
     this.#sidecar = new Sidecar(caller.settings, caller.env);
-    this.call = takingRegExps(this.#sidecar.call);
+    this.maxBytes = caller.settings.maxBytes;
+    this.call = takingRegExps((name, input, options) =>
+      this.#sidecar.call(name, withBudget(name, input, this.maxBytes), options),
+    );
   }
 
   /** Starts a shell or a program, and resolves when it is ready for input. */
@@ -62,7 +68,7 @@ export class Client {
 
   /** A session that exists already. Its first call says if it does not. */
   terminal(idOrName: string): Terminal {
-    return new Terminal(idOrName, this.#sidecar, this.#caller.cwd);
+    return new Terminal(idOrName, this.#sidecar, this.call, this.#caller.cwd);
   }
 
   async list({ signal, all }: Input<"pty/list"> & Abortable = {}): Promise<SessionInfo[]> {

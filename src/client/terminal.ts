@@ -3,7 +3,7 @@ import type { TerminalEvent } from "../protocol/events.ts";
 import type { Input, OperationName, Reply } from "../protocol/operations.ts";
 import type { CommandInfo, SessionInfo, StepReply } from "../protocol/replies.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
-import { type ClientInput, takingRegExps } from "./patterns.ts";
+import type { ClientCall, ClientInput } from "./patterns.ts";
 import type { Sidecar } from "./sidecar.ts";
 
 export interface Abortable {
@@ -19,12 +19,14 @@ type Options<Name extends OperationName, Given extends string = never> = Omit<Cl
 export class Terminal {
   readonly id: string;
   readonly #sidecar: Sidecar;
+  readonly #clientCall: ClientCall;
   readonly #cwd: string;
 
   /** Local paths start at `cwd`. */
-  constructor(id: string, sidecar: Sidecar, cwd: string) {
+  constructor(id: string, sidecar: Sidecar, call: ClientCall, cwd: string) {
     this.id = id;
     this.#sidecar = sidecar;
+    this.#clientCall = call;
     this.#cwd = cwd;
   }
 
@@ -155,6 +157,6 @@ export class Terminal {
   }
 
   #call<Name extends OperationName>(name: Name, { signal, ...input }: Options<Name>): Promise<Reply<Name>> {
-    return takingRegExps(this.#sidecar.call)(name, { ...input, id: this.id } as unknown as Input<Name>, { signal });
+    return this.#clientCall(name, { ...input, id: this.id } as unknown as Input<Name>, { signal });
   }
 }

@@ -35,20 +35,17 @@ export const LIMITS = {
   awaitedSessions: 1000,
   /** How long a `send` waits for an earlier caller to get its reply. */
   sendTurnMs: 5000,
-  /** A step's `--timeout` and `--max-bytes`, where it names none. */
+  /** A step's `--timeout`, where it names none. */
   defaultStepMs: 30_000,
-  defaultStepOutputBytes: 16 * KIB,
-  /** The same for a step in a chat interface. */
-  defaultAnswerBytes: 256 * KIB,
-  /** The largest `--max-bytes`. */
+  /** The budget of a step's output where a person or a model reads it, and none is set. */
+  readerBytes: 28_000,
+  /** The output in one step's reply, and so the largest `--max-bytes`. */
   stepOutputBytes: 64 * MIB,
   /** One reply of `output`; a longer one is fetched in pages. */
   outputPageBytes: 16 * MIB,
-  /** A page of `terminal_output`, where the call names no size. */
-  toolPageBytes: 16 * KIB,
   /** The lines that `output` shows on each side of a match. */
   contextLines: 1000,
-  /** A longer line of output is continued on the next. */
+  /** A longer line of output counts as several, for line numbers and patterns. */
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */
   recordedCommandLength: 64 * KIB,

@@ -50,7 +50,7 @@ const stepOptions = {
   timeout_ms: count.optional().describe("Return `running` after this long. Default 30000; 0 never. Kills nothing"),
   until: z.string().min(1).optional().describe("Also return when this regex matches new output"),
   expect: z.string().min(1).optional().describe("Like `until`, but a wait for input does not end the call"),
-  max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default 16384"),
+  max_bytes: z.int().min(1).max(LIMITS.stepOutputBytes).optional().describe("Budget for `output`. Default: all of it"),
   diff: z.boolean().optional().describe("Of a full screen, only the rows that changed since the last step"),
 };
 

@@ -6,6 +6,7 @@ import type { EventLog } from "../log/event-log.ts";
 import type { CommandRecord } from "../log/history.ts";
 import { KIB, MIB } from "../protocol/limits.ts";
 import { type OpenLine, OutputReader } from "../pty/reader/output-reader.ts";
+import { CONTINUED } from "../pty/reader/scrollback.ts";
 import type { StoredSession } from "./store.ts";
 
 /** Past `most`, every other one goes. None is made while the reader holds more than `maxLength` of text. */
@@ -75,7 +76,9 @@ export class CommandLines {
     let batch: OpenLine[] = [];
     const sink = (text: string, at: number): void => {
       lines = at;
-      if (at >= number) batch.push({ number: at, text, ended: true });
+      if (at < number) return;
+      const ended = !text.endsWith(CONTINUED);
+      batch.push({ number: at, text: ended ? text : text.slice(0, -1), ended });
     };
     for await (const entries of this.#log.read(seq, this.#lastSeq, this.#signal)) {
       for (const entry of entries) {

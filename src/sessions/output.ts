@@ -52,7 +52,9 @@ export async function readOutput(
       next = { command: record.id, ...resume, to: selection.to, head };
       return false;
     }
-    output += ended ? `${line}\n` : line;
+    // The parts of a very long line are joined again, unless they are shown as lines of their own.
+    const isPart = !ended && text.length >= LIMITS.lineLength && (pattern !== undefined || query.line_numbers);
+    output += ended || isPart ? `${line}\n` : line;
     shown = number;
     if (isMatch) [lastMatch, head] = [number, head && head - 1];
     return true;

@@ -1,4 +1,7 @@
+import { TagentError } from "../protocol/errors.ts";
+import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { StepReply } from "../protocol/replies.ts";
+import { handleOf } from "../protocol/step-text.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
@@ -6,6 +9,7 @@ import { diffScreen } from "./screen-diff.ts";
 import type { Outcome } from "./settle.ts";
 import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
+import type { Reading } from "./text/reading.ts";
 
 const KILLED = 137;
 
@@ -40,7 +44,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     omittedLines = 0,
     truncated,
   } = step.reading?.commit({ prompting: state === "input" && isOwn }) ?? {};
-  return {
+  const reply: StepReply = {
     ok: true,
     id: session.id,
     name: session.name,
@@ -67,6 +71,24 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     controlled: session.control.isHeld || undefined,
     evidence,
   };
+  if (step.options.max_bytes === undefined) requireWhole(reply, step.reading?.gap);
+  return reply;
+}
+
+/** A caller that has set no budget counts on all of the output, so a part of it is an error. */
+function requireWhole(reply: StepReply, gap: Reading["gap"]): void {
+  if (!gap && !reply.truncated) return;
+  const { state, exit_code, command_id } = reply;
+  const id = handleOf(reply);
+  const standing = `The state is ${state}${exit_code === null ? "" : `, with exit code ${exit_code}`}`;
+  const remedy = `${standing}, and \`wait ${id}\` gives the rest of the reply. \`output ${id} --command ${command_id}\` has`;
+  if (!gap) {
+    const message = `The output is over the ${LIMITS.stepOutputBytes / MIB} MiB that one reply can hold`;
+    throw new TagentError("too_large", message, `${remedy} all of it. With max_bytes, a step gives a part.`);
+  }
+  const cause =
+    gap === "crash" ? "may have been lost: the server crashed" : "is lost: the log is full (raise log_size)";
+  throw new TagentError("output_lost", `Some of the output ${cause}`, `${remedy} what is left.`);
 }
 
 /** The directory of the foreground job, if that can be seen. */

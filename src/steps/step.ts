@@ -105,13 +105,8 @@ export class Step {
   async catchUp({ isAtRest = false } = {}): Promise<void> {
     const { subject, session, until, signal } = this;
     if (!subject?.record || this.hasGivenUp) return;
-    if (this.reading?.afterSeq !== subject.record.after_seq) {
-      // An agent's answer is no log, of which the two ends would do.
-      const answerBytes = session.watcher.isChattingSince(subject.record.started_at)
-        ? LIMITS.defaultAnswerBytes
-        : undefined;
-      this.reading = new Reading(session, subject.record, this.options.max_bytes ?? answerBytes, until);
-    }
+    if (this.reading?.afterSeq !== subject.record.after_seq)
+      this.reading = new Reading(session, subject.record, this.options.max_bytes, until);
     await this.reading.catchUp(signal);
     if (!until) return;
     const { transcript } = this.reading;

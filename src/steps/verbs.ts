@@ -19,6 +19,9 @@ import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
 import { asks, findCue } from "./verdict/cues.ts";
 
+/** The budget of a reading whose output nobody gets. */
+const NO_OUTPUT = 1;
+
 export async function run(session: StepSession, input: Input<"pty/run">, call?: StepCall): Promise<StepReply> {
   const step = new Step(session, input, call);
   return inTurn(step, "run", async () => {
@@ -77,7 +80,7 @@ export async function poll(
 ): Promise<Reply<"pty/poll">> {
   const { id, commands, briefing, journal } = session;
   if (journal.hasReplyTo(attempt)) return { ok: true, id, ready: true, reported: false };
-  const step = new Step(session, input, { signal });
+  const step = new Step(session, { ...input, max_bytes: NO_OUTPUT }, { signal });
   const { state, evidence } = await outcomeOf(step);
   const { subject } = step;
   // The end of a shell is news even if that of its last command is not.
@@ -163,7 +166,7 @@ async function skipGreeting(session: StepSession): Promise<void> {
   const greetedAt = session.briefing.takeGreeting();
   const record = session.commands.active?.record;
   if (!record || greetedAt !== session.terminal.lastOutputAt) return;
-  const reading = new Reading(session, record, 1);
+  const reading = new Reading(session, record, NO_OUTPUT);
   await reading.catchUp();
   reading.commit({ prompting: true });
 }

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ENTRIES, ROOT, sharedUser } from "../support/tagent.ts";
+import { ENTRIES, newUser, ROOT, sharedUser } from "../support/tagent.ts";
 
 describe.each(Object.entries(ENTRIES))("through the %s entry", (_name, entry) => {
   const user = sharedUser({ entry });
@@ -195,4 +195,17 @@ describe("both entries", () => {
       expect((await user.tagent(["pty", "read", id], { entry })).stdout).toBe("\0\x01\x7f\\c\x1b[1m%b \r\n");
     }
   });
+});
+
+test("several arguments are one command, unless one of them would lose its quotes", async () => {
+  const user = newUser();
+  const id = await user.start();
+  expect((await user.pty("run", id, "echo", "a/b.c", "é=1", "HEAD~2")).stdout).toBe("a/b.c é=1 HEAD~2\n");
+  for (const word of ["my file", "", "*", "$HOME", "it's", "a;b", "~", "x=~", 'say "hi"', "a\\b"]) {
+    const { code, hint } = await user.json("run", id, "printf", "%s.", word);
+    expect(code, word).toBe("invalid_argument");
+    const shown = `${ENTRIES.launcher[0]}${hint.slice(hint.indexOf(" pty run"))}`;
+    expect((await user.tagent([shown], { entry: ["bash", "-c"] })).stdout).toBe(`${word}.`);
+  }
+  expect((await user.json("history", id)).commands).toHaveLength(11);
 });

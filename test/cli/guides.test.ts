@@ -12,9 +12,10 @@ it.runIf(available("vim", "python3"))("every example of the skill does what its 
   const lines = [...skill.matchAll(/```sh\n(.*?)\n```/gs)].flatMap(([, block]) => block.split("\n"));
   expect(lines.length).toBeGreaterThan(20);
   for (const line of lines) {
-    const { status, stdout, stderr } = await user.tagent([line], { entry: ["bash", "-c"] });
-    expect(status, `${line}\n${stderr}`).toBe(Number(/# exits (\d+)/.exec(line)?.[1] ?? 0));
-    expect(stdout + stderr, line).toContain(/# prints: (.*)/.exec(line)?.[1] ?? "");
+    // As in an agent's shell tool, both outputs go to one place.
+    const { status, stdout } = await user.tagent([`exec 2>&1; ${line}`], { entry: ["bash", "-c"] });
+    expect(status, `${line}\n${stdout}`).toBe(Number(/# exits (\d+)/.exec(line)?.[1] ?? 0));
+    expect(stdout, line).toContain(/# prints: (.*)/.exec(line)?.[1] ?? "");
   }
   expect(readFileSync(join(user.home, "notes.txt"), "utf8")).toBe("hello\n");
 });

@@ -23,9 +23,9 @@ test.runIf(available("python3", "git", "vim", "whiptail", "npm"))("the recipes d
   expect(recipes.length).toBeGreaterThan(30);
   for (const [command, ...shown] of recipes) {
     expect(command).not.toContain("sleep");
-    const { status, stdout, stderr } = await user.tagent([command], { entry: ["bash", "-c"] });
-    for (const line of shown)
-      expect(stdout + stderr, command).toMatch(new RegExp(line.split("…").map(escaped).join(".*")));
-    if (!shown.some((line) => line.startsWith("["))) expect(status, `${command}\n${stderr}`).toBe(0);
+    // As on a terminal, both outputs go to one place.
+    const { status, stdout } = await user.tagent([`exec 2>&1; ${command}`], { entry: ["bash", "-c"] });
+    for (const line of shown) expect(stdout, command).toMatch(new RegExp(line.split("…").map(escaped).join(".*")));
+    if (!shown.some((line) => line.startsWith("["))) expect(status, `${command}\n${stdout}`).toBe(0);
   }
 });

@@ -14,7 +14,7 @@ import { newUser } from "../support/tagent.ts";
 const CRASHES = Number(process.env.CRASHES ?? 12);
 const GAP = "output may have been lost here";
 /** What a call may say instead of a result. */
-const ADMISSIONS = ["input_uncertain", "not_run"];
+const ADMISSIONS = ["input_uncertain", "not_run", "output_lost"];
 
 test("no reply is wrong, nothing is typed twice, and no process is left", {
   timeout: 90_000 + CRASHES * 10_000,

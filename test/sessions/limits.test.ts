@@ -94,12 +94,18 @@ test("tagent mcp ends on a message that is too large, and says why", async () =>
   expect([status, stderr]).toEqual([1, "An MCP message may have at most 48 MiB\nPass long text in a file.\n"]);
 });
 
-test("a line of output that is too long continues on the next", async () => {
+test("a very long line of output is whole, but counts as several", async () => {
   const id = await user.start();
   const line = (length) => `head -c ${length} /dev/zero | tr '\\0' x; echo`;
-  await call("run", { id, command: `${line(LIMITS.lineLength)}; ${line(LIMITS.lineLength + 1)}`, timeout_ms: 0 });
-  const lines = (await call("output", { id })).output.split("\n");
-  expect(lines.map(({ length }) => length)).toEqual([LIMITS.lineLength, LIMITS.lineLength, 1, 0]);
+  const command = `${line(LIMITS.lineLength)}; ${line(LIMITS.lineLength + 1)}`;
+  const lengthsIn = ({ output }) =>
+    output
+      .split("\n")
+      .map(({ length }) => length - LIMITS.lineLength)
+      .slice(0, -1);
+  expect(lengthsIn(await call("run", { id, command, timeout_ms: 0 }))).toEqual([0, 1]);
+  expect(lengthsIn(await call("output", { id }))).toEqual([0, 1]);
+  expect(lengthsIn(await call("output", { id, line_numbers: true }))).toEqual([2, 2, 3 - LIMITS.lineLength]);
 });
 
 test("the scrollback keeps the latest rows", async () => {

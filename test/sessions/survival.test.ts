@@ -147,7 +147,7 @@ describe("after kill -9 of the sidecar", () => {
     await run(String.raw`printf 'start\n\303'; ${UNTIL_GO}; echo end`, "--until", "start");
     await crash(user);
     user.writeFile("go", "");
-    expect((await wait()).output).toMatch(/output may have been lost here.*\nend\n$/);
+    expect((await wait("--max-bytes=999")).output).toMatch(/output may have been lost here.*\nend\n$/);
     expect(await user.json("output", id)).toMatchObject({ dropped: true });
   });
 
@@ -164,12 +164,9 @@ describe("after kill -9 of the sidecar", () => {
     }
 
     test("the command is over, and gets no exit code", async () => {
-      const { run, send, history } = await unlucky();
-      expect(await run("echo LO''SE; (exit 7)")).toMatchObject({
-        state: "done",
-        exit_code: null,
-        output: expect.stringContaining("may have been lost"),
-      });
+      const { run, send, wait, history } = await unlucky();
+      expect(await run("echo LO''SE; (exit 7)")).toMatchObject({ code: "output_lost" });
+      expect(await wait()).toMatchObject({ state: "done", exit_code: null });
       await send("true");
       expect((await history()).commands.map(({ exit_code }) => exit_code)).toEqual([null, 0]);
     });

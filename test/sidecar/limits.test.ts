@@ -35,12 +35,9 @@ describe("sessions", () => {
     expect(await call("pty/output", { id, command: 1 })).toMatchObject({ output: "a\n" });
   });
 
-  test("a step that names no timeout and no budget gets the defaults", async () => {
+  test("a step that names no timeout gets the default", async () => {
     const { call } = (await serve()).services;
     const { id } = await call("pty/start", {});
-    const print = (length) => call("pty/run", { id, command: `printf %${length}s | tr ' ' x` });
-    expect((await print(LIMITS.defaultStepOutputBytes)).truncated).toBeUndefined();
-    expect((await print(LIMITS.defaultStepOutputBytes + 1)).truncated).toBe(true);
     lower({ defaultStepMs: 100 });
     expect(await call("pty/run", { id, command: "sleep 600" })).toMatchObject({
       state: "running",

@@ -15,6 +15,7 @@ test("a flood is cut to its head, its errors and its tail, and each cut names th
     "run",
     id,
     `seq 50000; ${noise}; echo 'a.c:1: error: on fire'; ${noise}; seq 50000; printf last`,
+    "--max-bytes=16384",
   );
   expect(Buffer.byteLength(reply.output)).toBeLessThanOrEqual(16384);
   expect(reply.output).toMatch(/^1\n2\n.*\na.c:1: error: on fire\n.*\n50000\nlast$/s);
@@ -37,7 +38,9 @@ test("a flood is cut to its head, its errors and its tail, and each cut names th
 test("100 MB of one command's output can be read whole after the session has been stopped", async () => {
   const id = await user.start("--name", "big");
   const line = "x".repeat(999);
-  expect(await user.json("run", id, `yes ${line} | head -n 105000 | cat -n`, "--timeout", "0")).toMatchObject({
+  expect(
+    await user.json("run", id, `yes ${line} | head -n 105000 | cat -n`, "--timeout=0", "--max-bytes=999"),
+  ).toMatchObject({
     state: "done",
   });
   await user.pty("run", id, "echo later");

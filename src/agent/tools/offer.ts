@@ -24,6 +24,7 @@ export function terminalTools(client: Client): Tool[] {
   return offerTerminals(
     new Terminals({
       call: client.call,
+      maxBytes: client.maxBytes,
       async start(request, options) {
         const { id, pid, rows, cols, shell } = await (await client.start({ ...request, ...options })).info();
         return { ok: true, id, pid, rows, cols, shell };

@@ -16,11 +16,6 @@ import {
   stepStatus,
 } from "./wording.ts";
 
-export interface ToolOptions extends SessionCallOptions {
-  /** The size of a page of output, where the call names none. */
-  pageBytes?: number;
-}
-
 export interface ToolReply {
   /** What the model reads. */
   text: string;
@@ -39,7 +34,7 @@ export interface TerminalTool<Arguments = unknown> {
   parameters: z.ZodType<Arguments>;
   /** It types nothing, and neither starts nor ends anything. */
   readOnly?: boolean;
-  run(args: Arguments, terminals: Terminals, options: ToolOptions): Promise<ToolReply>;
+  run(args: Arguments, terminals: Terminals, options: SessionCallOptions): Promise<ToolReply>;
 }
 
 function tool<Arguments>(declared: TerminalTool<Arguments>): TerminalTool<Arguments> {
@@ -100,7 +95,7 @@ function runOrEnter(
   id: string | undefined,
   args: Omit<Input<"pty/run">, "id">,
   terminals: Terminals,
-  options: ToolOptions,
+  options: SessionCallOptions,
 ): Promise<StepReply> {
   const { command, enter, timeout_ms, max_bytes } = args;
   if (enter && command === "") return terminals.call("pty/enter", { id, timeout_ms, max_bytes }, options);
@@ -120,6 +115,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("A session's id or name. Default: your own, started on first use"),
+      max_bytes: stepArguments.max_bytes.describe(`Budget for \`output\`. Default ${LIMITS.readerBytes}`),
       command: z
         .string()
         .describe("Shell text of any length. Empty: only `enter` the shell that shows, or only `forward`"),
@@ -193,8 +189,8 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     parameters: output.input.extend(sessionArgument),
     readOnly: true,
     async run(args, terminals, options) {
-      const { pageBytes = LIMITS.toolPageBytes } = options;
-      const reply = await terminals.call("pty/output", { max_bytes: pageBytes, ...args }, options);
+      const { readerBytes = LIMITS.readerBytes } = options;
+      const reply = await terminals.call("pty/output", { max_bytes: readerBytes, ...args }, options);
       return { reply, ...describeOutput(reply) };
     },
   }),

@@ -1,3 +1,4 @@
+import { withBudget } from "../../protocol/budget.ts";
 import { type ErrorCode, sshRefused, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import {
@@ -21,6 +22,8 @@ export interface TerminalHost {
   call: Call;
   /** Starts a session where the operator wants it. */
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">>;
+  /** The setting `max_bytes`. */
+  maxBytes?: number;
   /** Whether the operator chose containers. */
   isConfined(): Promise<boolean>;
 }
@@ -30,6 +33,8 @@ export interface SessionCallOptions extends CallOptions {
   onSession?(id: string): void;
   /** A step returns by this time of `performance.now()`, whatever timeout it asks for. */
   deadline?: number;
+  /** How much output the model's client shows, if that is less than a reader's budget. */
+  readerBytes?: number;
 }
 
 /** The sessions as one model may use them. If the operator chose containers, those on the host do not exist for it. */
@@ -69,12 +74,12 @@ export class Terminals {
   ): Promise<Reply<Name>> {
     const id = await this.admit(input.id);
     options.onSession?.(id);
-    return this.#callInTime(name, { ...input, id } as Input<Name>, options);
+    return this.#callWithin(name, { ...input, id } as Input<Name>, options);
   }
 
   async waitMany(input: Input<"pty/wait-many">, options: SessionCallOptions): Promise<Reply<"pty/wait-many">> {
     const ids = await Promise.all(input.ids.map((id) => this.admit(id)));
-    return this.#callInTime("pty/wait-many", { ...input, ids }, options);
+    return this.#callWithin("pty/wait-many", { ...input, ids }, options);
   }
 
   /** Throws unless the session may be used. A checked name becomes an id, since names can change hands. */
@@ -126,12 +131,14 @@ export class Terminals {
     await Promise.allSettled([...this.#started].map((id) => this.stop(id)));
   }
 
-  #callInTime<Name extends OperationName>(
+  /** Keeps a step within the bytes and the time that the model's client allows. */
+  #callWithin<Name extends OperationName>(
     name: Name,
-    input: Input<Name>,
+    given: Input<Name>,
     options: SessionCallOptions,
   ): Promise<Reply<Name>> {
-    const { deadline } = options;
+    const { deadline, readerBytes = LIMITS.readerBytes } = options;
+    const input = withBudget(name, given, this.#host.maxBytes ?? readerBytes);
     if (deadline === undefined || !("timeout_ms" in OPERATIONS[name].input.shape))
       return this.#host.call(name, input, options);
     const { timeout_ms: askedMs = LIMITS.defaultStepMs } = input as { timeout_ms?: number };

@@ -74,6 +74,8 @@ async function output(context: Context, id: string, flags: OutputFlags): Promise
     if (!page.next) break;
     page = await context.call("pty/output", { ...query, ...page.next });
   }
+  // A part must not pass for the whole. A full log still has the end.
+  if (dropped && tail === undefined) context.exitCode = 1;
   if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
   else if (dropped)
     context.err("[part of this output is gone: the session's log is full (raise log_size), or the server crashed]\n");

@@ -5,12 +5,16 @@ import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
 import type { StepReply } from "../../protocol/replies.ts";
-import { cliMoves, handleOf, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
+import { cliMoves, handleOf, quote, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
+import { shellQuote } from "../../pty/shell-quote.ts";
 import { type Context, type JsonFlag, joinLines, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
 
 export const STEP_VERBS = ["run", "enter", "send", "press", "click", "wait"];
 export const STEP_STATUS = { input: 123, running: 124, error: 125 };
+
+/** A word that means the same to every shell, with or without quotes. */
+const PLAIN_WORD = /^(?![=~]|.*[=:]~)[\p{L}\p{M}\p{N}_@%+=:,./~-]+$/u;
 
 type StepName = `pty/${"run" | "enter" | "send" | "press" | "click" | "wait"}`;
 
@@ -32,7 +36,7 @@ interface WaitFlags extends StepFlags {
 
 const MAX_BYTES = [
   "--max-bytes <n>",
-  "budget for the output (default: 16384)",
+  `budget for the output (default: ${LIMITS.readerBytes}; all of it if stdout goes elsewhere than stderr)`,
   integer(1, LIMITS.stepOutputBytes),
 ] as const;
 const IF_PROMPT = ["--if-prompt <regex>", "type only if a waiting prompt or menu matches"] as const;
@@ -59,7 +63,7 @@ export function stepVerbs(pty: Command, context: Context): void {
   ])
     .option("--enter", "the command opens a shell: send later commands to that one")
     .action(async (id: string, words: string[], flags: StepFlags & { enter?: boolean }) => {
-      const command = await textOrStdin(context, words.join(" "));
+      const command = await textOrStdin(context, joinWords(id, words));
       if (command === "")
         throw new TagentError("invalid_argument", "command is required", "`press Enter` sends an empty line.");
       await takeStep(context, "pty/run", { id, command, enter: flags.enter }, flags);
@@ -146,7 +150,8 @@ async function takeStep<Name extends StepName>(
   input: Input<Name>,
   flags: StepFlags,
 ): Promise<void> {
-  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes, diff } = flags;
+  const { timeout: timeout_ms, until, expect, diff } = flags;
+  const max_bytes = flags.maxBytes ?? (await context.maxBytes());
   const patterns = name === "pty/enter" ? {} : { until, expect, diff };
   const reply: StepReply = await context.call<StepName>(name, { ...input, ...patterns, timeout_ms, max_bytes });
   const untilGiven = (until ?? expect) !== undefined;
@@ -160,7 +165,8 @@ async function takeStep<Name extends StepName>(
 
 /** Each session's state stands on stdout above its output, since two streams would not show which belongs to which. */
 async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: StepFlags): Promise<void> {
-  const { timeout: timeout_ms, until, expect, maxBytes: max_bytes, diff } = flags;
+  const { timeout: timeout_ms, until, expect, diff } = flags;
+  const max_bytes = flags.maxBytes ?? (await context.maxBytes());
   const reply = await context.call("pty/wait-many", { ...input, until, expect, timeout_ms, max_bytes, diff });
   const { results, errors = [], pending, timed_out } = reply;
   const untilGiven = (until ?? expect) !== undefined;
@@ -175,6 +181,17 @@ async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: 
   const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}${input.exit ? " --exit" : ""}`;
   if (pending.length > 0)
     context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
+}
+
+/** The caller's shell has taken the quotes off. Joining a word that needed them would run some other command. */
+function joinWords(id: string, words: readonly string[]): string {
+  const misfit = words.length > 1 ? words.find((word) => !PLAIN_WORD.test(word)) : undefined;
+  if (misfit === undefined) return words.join(" ");
+  const inDoubleQuotes = (word: string): string => (/["$`\\!]/.test(word) ? shellQuote(word) : `"${word}"`);
+  const command = words.map((word) => (PLAIN_WORD.test(word) ? word : inDoubleQuotes(word))).join(" ");
+  const message = `The argument ${quote(misfit)} would lose its quotes, so nothing was run`;
+  const hint = `Give the command as one argument: tagent pty run ${id} ${shellQuote(command)}`;
+  throw new TagentError("invalid_argument", message, hint);
 }
 
 export function errorLine(code: string, message: string, hint: string): string {

@@ -13,7 +13,7 @@ import type { Size } from "../../protocol/terminal.ts";
 import { AlternateScreen } from "./alternate-screen.ts";
 import { Display, type Listing, type OpenLine } from "./display.ts";
 import { plainLines } from "./plain-lines.ts";
-import type { LineSink } from "./scrollback.ts";
+import { CONTINUED, type LineSink } from "./scrollback.ts";
 import { type SequenceListener, SequenceParser } from "./sequence-parser.ts";
 
 export type { LineSink, OpenLine };
@@ -239,7 +239,7 @@ export function plainText(output: Buffer, size: Size): string {
   const reader = new OutputReader(size);
   let text = "";
   const sink = (line: string): void => {
-    text += `${line}\n`;
+    text += line.endsWith(CONTINUED) ? line.slice(0, -1) : `${line}\n`;
   };
   reader.write(output, sink);
   reader.end(sink);

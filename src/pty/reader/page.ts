@@ -10,6 +10,7 @@ import type { Size } from "../../protocol/terminal.ts";
 import { heightOf, type Line, rowsNeeded } from "./line.ts";
 import { Pen } from "./pen.ts";
 import { type Outlet, type Region, Rows } from "./rows.ts";
+import { CONTINUED } from "./scrollback.ts";
 
 /** A place on the page, from 0. */
 export interface Position {
@@ -111,6 +112,8 @@ export class Page {
     const room = LIMITS.lineLength - Math.max(offset, offset === line.width ? line.text.length : 0);
     if (text.length > room) {
       if (room > 0) this.print(text.slice(0, room), wraps);
+      this.#pen.release();
+      line.text += CONTINUED;
       this.handOver(this.#row + 1);
       this.#pen.carriageReturn();
       this.print(text.slice(Math.max(room, 0)), wraps);

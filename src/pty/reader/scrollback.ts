@@ -14,6 +14,9 @@ const MAX_FRAME = { lines: 1000, length: 1024 * 1024 };
 /** Receives a line that can no longer change. Lines count from 1. Only one that was open before has an id. */
 export type LineSink = (text: string, number: number, id?: number) => void;
 
+/** Ends the text of a line that was too long to hold, and goes on in the next. No text has this character otherwise. */
+export const CONTINUED = "\0";
+
 export interface HeldLine {
   text: string;
   id: number;

@@ -2,7 +2,7 @@
 // as steps do, and the command policy judges what it types at a prompt.
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Call } from "../../protocol/operations.ts";
+import type { Call, Input } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import { splitKeys } from "../../pty/keys.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
@@ -49,16 +49,13 @@ export async function lookAt(pane: Pane): Promise<Glance> {
 }
 
 export async function waitOn(pane: Pane, call: Call, { timeoutMs, signal }: Patience): Promise<StepReply> {
-  return noteReply(
-    pane,
-    await call("pty/wait", { id: pane.session.id, timeout_ms: atLeastAMoment(timeoutMs) }, { signal }),
-  );
+  return noteReply(pane, await call("pty/wait", stepIn(pane, timeoutMs), { signal }));
 }
 
 /** Types raw input, a step for each run of text or keys. The reply is the last step's, with the output of them all. */
 export async function typeInto(pane: Pane, input: string, call: Call, patience: Patience): Promise<StepReply> {
   const { session } = pane;
-  const { id, terminal, commands } = session;
+  const { terminal, commands } = session;
   const { signal } = patience;
   // `send` pastes several lines, and an editor would then insert the commands among them as text.
   const parts = (terminal.screen.isAlternate ? input.split(/(?<=\n)/) : [input]).flatMap(splitKeys);
@@ -81,7 +78,7 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     const left = parts.length - 1 - index;
     const isEnding = "keys" in part && ENDING_KEYS.includes(part.keys.at(-1) ?? "");
     const pauseMs = isEnding ? Math.min(ENDING_MS, patience.timeoutMs ?? ENDING_MS) : MIN_STEP_MS;
-    const step = { id, timeout_ms: atLeastAMoment(left > 0 ? pauseMs : patience.timeoutMs) };
+    const step = stepIn(pane, left > 0 ? pauseMs : patience.timeoutMs);
     const typing =
       "keys" in line
         ? call("pty/press", { ...step, ...line }, { signal })
@@ -103,7 +100,7 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
       const unsent = (reply.unsent ?? 0) + left;
       return { ...reply, output, truncated: reply.truncated || wasCut || undefined, unsent: unsent || undefined };
     }
-    earlier = output.slice(-LIMITS.defaultStepOutputBytes);
+    earlier = output.slice(-LIMITS.readerBytes);
     wasCut ||= reply.truncated === true || earlier !== output;
   }
   return waitOn(pane, call, patience);
@@ -156,6 +153,7 @@ async function awaitStart({ session }: Pane, signal: AbortSignal): Promise<void>
   await terminal.bell.until(isUp, record.started_at + START_MS - Date.now(), signal);
 }
 
-function atLeastAMoment(timeoutMs: number | undefined): number | undefined {
-  return timeoutMs === undefined ? undefined : Math.max(MIN_STEP_MS, Math.round(timeoutMs));
+function stepIn({ session }: Pane, timeoutMs: number | undefined): Input<"pty/wait"> {
+  const timeout_ms = timeoutMs === undefined ? undefined : Math.max(MIN_STEP_MS, Math.round(timeoutMs));
+  return { id: session.id, timeout_ms, max_bytes: LIMITS.readerBytes };
 }

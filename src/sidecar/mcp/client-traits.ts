@@ -7,8 +7,8 @@ export interface ClientTraits {
   hidesText?: boolean;
   /** A step has to end after this long, or the client gives up on it although it hears of progress. */
   maxStepMs?: number;
-  /** It would cut lines out of a longer page of output. */
-  pageBytes?: number;
+  /** It would cut lines out of more output than this. */
+  readerBytes?: number;
   /** It may show the model none of a longer text, and so not the state either. */
   maxLength?: number;
 }
@@ -19,9 +19,9 @@ const WITHIN_A_MINUTE_MS = 50_000;
 const KNOWN: readonly [name: RegExp, traits: ClientTraits][] = [
   [/^claude-code$/, { hidesText: true, maxLength: 40_000 }],
   // Its limit has been 1, 2 and 5 minutes, depending on the version.
-  [/^codex-mcp-client$/, { hidesText: true, maxStepMs: WITHIN_A_MINUTE_MS, pageBytes: 8 * KIB }],
+  [/^codex-mcp-client$/, { hidesText: true, maxStepMs: WITHIN_A_MINUTE_MS, readerBytes: 8 * KIB }],
   [/^gemini-cli-mcp-client$/, { maxStepMs: 590_000 }],
-  [/^opencode$/, { pageBytes: 8 * KIB }],
+  [/^opencode$/, { readerBytes: 8 * KIB }],
   [/^(Visual Studio Code|Code - OSS|VSCodium)/, { hidesText: true }],
   // Claude Desktop, and Cursor.
   [/^(claude-ai|cursor-vscode)$/, { maxStepMs: WITHIN_A_MINUTE_MS }],

@@ -5,10 +5,9 @@ import {
   sessionArgument,
   TERMINAL_TOOLS,
   type TerminalTool,
-  type ToolOptions,
   type ToolReply,
 } from "../../agent/tools/terminal-tools.ts";
-import { type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
+import { type SessionCallOptions, type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../api/call.ts";
 import { dropForeign } from "./arguments.ts";
@@ -57,7 +56,7 @@ function screenshotTool(terminals: Terminals): OfferedTool {
 function offer<Arguments>(
   { name, description, parameters, readOnly }: Omit<TerminalTool<Arguments>, "run">,
   maxStepMs: number | undefined,
-  run: (args: Arguments, options: ToolOptions, client: ClientTraits) => Promise<CallToolResult>,
+  run: (args: Arguments, options: SessionCallOptions, client: ClientTraits) => Promise<CallToolResult>,
 ): OfferedTool {
   const { additionalProperties: _refusesOthers, ...schema } = schemaForModel(parameters);
   const annotations = readOnly ? { readOnlyHint: true } : undefined;
@@ -69,7 +68,7 @@ function offer<Arguments>(
       const deadline = limitMs ? performance.now() + limitMs : undefined;
       const result = await run(
         validate(parameters, args),
-        { ...options, deadline, pageBytes: client.pageBytes },
+        { ...options, deadline, readerBytes: client.readerBytes },
         client,
       );
       if (ignored.length > 0) result.content.push({ type: "text", text: `[ignored arguments: ${ignored.join(", ")}]` });

@@ -1,32 +1,31 @@
-/** Room for one notice of what is left out. */
-export const NOTICE_BYTES = 48;
+/** No notice of what is left out is longer than this. */
+export const NOTICE_BYTES = 52;
 
 /** One line of output, or several neighbours. */
 export interface Passage {
   text: string;
-  /** That of its first line, as `output --lines` counts. */
+  /** The number of its first line, as `output --lines` counts. */
   number: number;
-  /** Its first line's place among those of the reply, from 0. */
+  /** The place of its first line among the lines of the step, from 0. */
   index: number;
   lines: number;
 }
 
-export function eachLine(passage: Passage): Passage[] {
-  if (passage.lines === 1) return [passage];
-  const { text, number, index } = passage;
-  return text.split(/(?<=\n)/).map((line, at) => ({ text: line, number: number + at, index: index + at, lines: 1 }));
+/** Whether no line lies between the two. */
+export function areNeighbours(first: Passage | undefined, second: Passage | undefined): boolean {
+  return first !== undefined && first.index + first.lines === second?.index;
 }
 
-/** Cuts the middle out of a line. */
-export function clip(line: Passage, room: number): Passage {
-  const size = bytes(line.text);
-  if (size <= room) return line;
+/** Cuts the middle out of a text that has more than `room` bytes. */
+export function clip(text: string, room: number): string {
+  const size = bytes(text);
+  if (size <= room) return text;
   const half = Math.max(0, Math.floor((room - NOTICE_BYTES) / 2));
-  const start = firstBytes(line.text, half);
-  const end = Buffer.from(line.text)
+  const start = firstBytes(text, half);
+  const end = Buffer.from(text)
     .toString("utf8", size - Math.max(half, 1))
     .replace(/^\ufffd+/, "");
-  return { ...line, text: `${start}[… ${size - bytes(start) - bytes(end)} bytes omitted …]${end}` };
+  return `${start}[… ${size - bytes(start) - bytes(end)} bytes omitted …]${end}`;
 }
 
 export function firstBytes(text: string, count: number): string {
@@ -35,4 +34,8 @@ export function firstBytes(text: string, count: number): string {
 
 export function bytes(text: string): number {
   return Buffer.byteLength(text);
+}
+
+export function textOf(passages: readonly Passage[]): string {
+  return passages.map(({ text }) => text).join("");
 }

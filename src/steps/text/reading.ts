@@ -4,6 +4,7 @@ import type { CommandRecord } from "../../log/history.ts";
 import { Budget, type Budgeted } from "./budget.ts";
 import { type Bookmark, type TextSink, Transcript } from "./transcript.ts";
 import type { Until } from "./until.ts";
+import { Whole } from "./whole.ts";
 
 const transcripts = new WeakMap<CommandRecord, { afterSeq: number; transcript: Transcript }>();
 
@@ -34,10 +35,12 @@ export async function resumeAt(bookmark: Bookmark, record: CommandRecord, log: E
 export class Reading {
   readonly afterSeq: number;
   readonly transcript: Transcript;
+  /** Some of the output was no longer in the log, or a crash may have kept it from getting there. */
+  gap: "full" | "crash" | undefined;
   readonly #log: EventLog;
   readonly #record: CommandRecord;
   readonly #cursor: LogCursor;
-  readonly #budget: Budget;
+  readonly #budget: Budget | Whole;
   readonly #until: Until | undefined;
   readonly #sink: TextSink = (text, number) => {
     this.#budget.add(text, number);
@@ -50,7 +53,7 @@ export class Reading {
     this.#log = log;
     this.#record = record;
     this.#cursor = log.cursor(this.transcript.position);
-    this.#budget = new Budget(maxBytes);
+    this.#budget = maxBytes === undefined ? new Whole() : new Budget(maxBytes);
     this.#until = until;
   }
 
@@ -60,6 +63,7 @@ export class Reading {
       const last = this.#record.last_seq ?? Number.POSITIVE_INFINITY;
       const entries = this.#cursor().filter((entry) => entry.type === "gap" || entry.seq <= last);
       if (entries.length === 0) break;
+      for (const entry of entries) if (entry.type === "gap") this.gap = entry.crash ? "crash" : "full";
       this.transcript.read(entries, this.#sink);
       if (this.#until?.isFull) await this.#until.test("", signal);
       if (this.transcript.position < target) await nextTurn(undefined, { signal });

@@ -1,6 +1,7 @@
 import type { LogEntry } from "../../log/events.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
+import { CONTINUED } from "../../pty/reader/scrollback.ts";
 import { type Echo, EchoFilter, type Typed } from "./echo.ts";
 
 const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");
@@ -119,7 +120,9 @@ export class Transcript {
 
   #lineSink(sink: TextSink): LineSink {
     return (text, number, id) => {
-      if (this.#echoes.isEmpty && (id === undefined || !this.#told.has(id))) sink(`${text}\n`, number);
+      if (text.endsWith(CONTINUED))
+        this.#tell({ number, id, text: text.slice(0, -1), ended: false }, this.#echoes, sink);
+      else if (this.#echoes.isEmpty && (id === undefined || !this.#told.has(id))) sink(`${text}\n`, number);
       else this.#tell({ number, id, text, ended: true }, this.#echoes, sink);
     };
   }

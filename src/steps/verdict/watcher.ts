@@ -99,14 +99,6 @@ export class Watcher {
     return this.#workedAt;
   }
 
-  /** Whether, since this epoch time, a chat interface has got the latest input or has been at work. */
-  isChattingSince(time: number): boolean {
-    const since = performance.now() - (Date.now() - time);
-    const input = this.#before && this.#before.at > since ? this.#before : undefined;
-    const hasWorked = this.#workedAt > Math.max(0, since);
-    return hasWorked || (input?.message !== undefined && input.foreground?.job.isThreaded !== false);
-  }
-
   /** When to look next: soon after activity, rarely during a long silence. */
   get pauseMs(): number {
     const quiet = this.#terminal.quietMs;

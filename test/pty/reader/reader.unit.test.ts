@@ -1,12 +1,9 @@
-import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../../src/protocol/limits.ts";
 import { OutputReader, plainText } from "../../../src/pty/reader/output-reader.ts";
 import { Utf8Aligner } from "../../../src/pty/utf8.ts";
-import { Budget } from "../../../src/steps/text/budget.ts";
 import { cuts, FUZZ, split, terminalOutput } from "../../support/splitting.ts";
-import { ROOT } from "../../support/tagent.ts";
 
 const SIZE = { rows: 5, cols: 20 };
 
@@ -91,9 +88,9 @@ test("a flood below a heading loses no line", () => {
 test.each([
   ["at the start", ""],
   ["below a scroll region", "\x1b[1;3r\x1b[5H"],
-])("a line that is too long %s is continued on the next", (_name, start) => {
+])("a line that is too long %s to hold is still one line", (_name, start) => {
   const text = plainText(Buffer.from(start + "x".repeat(2 * LIMITS.lineLength + 7)), SIZE);
-  expect(text.split("\n").map((line) => line.length)).toEqual([LIMITS.lineLength, LIMITS.lineLength, 7]);
+  expect(text.split("\n").map((line) => line.length)).toEqual([2 * LIMITS.lineLength + 7]);
 });
 
 test("after any output on a screen of any size, a clear makes way for plain text", () => {
@@ -161,70 +158,4 @@ test("the reader gives the same lines however the bytes are split, and wherever 
     }),
     FUZZ,
   );
-});
-
-test("a budget is never exceeded, and what fits is untouched", () => {
-  const line = fc.oneof(fc.string({ unit: "grapheme", maxLength: 30 }), fc.constantFrom("error: x", "é".repeat(900)));
-  fc.assert(
-    fc.property(
-      fc.array(line, { maxLength: 200, size: "max" }),
-      fc.integer({ min: 1, max: 9000 }),
-      (lines, maxBytes) => {
-        const budget = new Budget(maxBytes);
-        for (const [index, text] of lines.entries()) budget.add(`${text}\n`, index + 1);
-        const { output, truncated } = budget.finish();
-        const whole = lines.map((text) => `${text}\n`).join("");
-        expect(Buffer.byteLength(output)).toBeLessThanOrEqual(maxBytes);
-        expect(truncated).toBe(Buffer.byteLength(whole) > maxBytes);
-        if (!truncated) expect(output).toBe(whole);
-        else if (maxBytes > 400)
-          expect([output.includes("omitted"), output.slice(-3)]).toEqual([true, whole.slice(-3)]);
-      },
-    ),
-    FUZZ,
-  );
-});
-
-test("with no budget set, output that fits is whole, and a flood is cut to its ends and its errors", () => {
-  const read = (count: number, errorAt?: number) => {
-    const budget = new Budget(undefined);
-    for (let at = 1; at <= count; at++) budget.add(at === errorAt ? "error: no space left\n" : `line ${at}\n`, at);
-    return budget.finish();
-  };
-  expect(read(1700)).toMatchObject({ truncated: false, output: expect.stringContaining("\nline 850\n") });
-  const flood = read(50_000).output;
-  expect(flood).toMatch(/^line 1\n.*omitted: --lines \d+:\d+.*line 50000\n$/s);
-  expect(flood.length).toBeLessThan(2200);
-  for (const errorAt of [100, 25_000, 49_500, 50_000]) {
-    const { output } = read(50_000, errorAt);
-    expect([output.match(/error: no space left/g)?.length, output.includes("line 49600\n")]).toEqual([1, true]);
-    expect(output.length).toBeLessThan(7000);
-  }
-});
-
-test("a cut keeps the indented lines under an error", () => {
-  const traceback = ["Traceback (most recent call last):\n", '  File "x.py", line 3\n', "    go()\n", "KeyError: 1\n"];
-  const filler = Array.from({ length: 9000 }, (_, at) => `step ${at}\n`);
-  const budget = new Budget(undefined);
-  for (const [at, text] of [...filler, ...traceback, ...filler].entries()) budget.add(text, at + 1);
-  expect(budget.finish().output).toContain(`:9000 …]\n${traceback.join("")}[… omitted: --lines 9005:`);
-});
-
-test("a large budget of short lines finds the error, and says exactly which lines it leaves out", () => {
-  const lines = Array.from({ length: 900_000 }, (_, index) => (index === 400_000 ? "ERR!\n" : `${index % 1000}\n`));
-  const budget = new Budget(2 ** 20);
-  for (const [index, text] of lines.entries()) budget.add(text, index + 1);
-  const { output, omittedLines } = budget.finish();
-  const notice = /\[… omitted: --lines (\d+):(\d+) …\]\n/g;
-  expect(output).toMatch(/:400000 …\]\nERR!\n\[… omitted: --lines 400002:/);
-  expect(output.replace(notice, (_, from, to) => lines.slice(from - 1, to).join("")) === lines.join("")).toBe(true);
-  expect(output.replace(notice, "").split("\n").length - 1).toBe(lines.length - omittedLines);
-});
-
-test("the largest budget takes a flood of the shortest lines in a small heap", () => {
-  const script = `const budget = new (await import("${ROOT}/dist/steps/text/budget.js")).Budget(2 ** 26);
-    for (let number = 1; number <= 5e6; number++) budget.add("y\\n", number);
-    console.log(budget.finish().output.length);`;
-  const flags = ["--max-old-space-size=64", "--input-type=module", "--eval", script];
-  expect(execFileSync(process.execPath, flags, { encoding: "utf8" })).toBe("10000000\n");
 });

@@ -42,8 +42,8 @@ describe("a model", () => {
 
   it("finds the state at either end of a long result, and how to get what was omitted", async () => {
     const { call } = await through("opencode");
-    const whole = (await call("terminal_run", { command: "seq 3000; false" })).text.split("\n");
-    expect([whole.length, whole[0]]).toEqual([3002, whole.at(-1)]);
+    const whole = (await call("terminal_run", { command: "seq 1500; false" })).text.split("\n");
+    expect([whole.length, whole[0]]).toEqual([1502, whole.at(-1)]);
     expect(whole[0]).toContain("[done: exit code 1");
 
     const { id, text } = await call("terminal_run", { command: "seq 30000" });
