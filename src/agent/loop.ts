@@ -5,6 +5,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import { cancellation } from "./cancellation.ts";
 import type { Dialogue } from "./dialogue.ts";
 import { complete } from "./model/complete.ts";
+import type { PromptCount } from "./model/cut-prompt.ts";
 import type { Endpoint } from "./model/endpoint.ts";
 import { UnfinishedReply } from "./model/failure.ts";
 import { definitionsOf } from "./tool.ts";
@@ -44,8 +45,10 @@ async function runRounds(turn: AgentTurn, dialogue: Dialogue): Promise<AgentRepl
     text,
     stop,
   });
+  let previous: PromptCount | undefined;
   for (let round = 0; round < turn.maxRounds; round++) {
-    const { message } = await complete(turn.endpoint, dialogue.context(), functions, turn.signal);
+    const { message, prompt } = await complete(turn.endpoint, dialogue.context(), functions, turn.signal, previous);
+    previous = prompt;
     for (const call of message.tool_calls ?? []) await secrets.learn(call, turn.tools);
     await dialogue.record(message);
     const text = secrets.hide(message.content);

@@ -17,6 +17,7 @@ import { embed } from "../sidecar/embedded.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const LAST_OUTPUT_MS = 500;
 
 export interface AskFlags extends JsonFlag {
   yes?: boolean;
@@ -62,6 +63,8 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
     const signal = SIGNALS.find((name) => name === stop.signal.reason);
     if (!signal) throw stop.signal.reason ?? error;
     context.exitCode = 128 + constants.signals[signal];
+    // A pause before another try at the model would keep this process alive for up to a minute.
+    setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
   }
 }
 

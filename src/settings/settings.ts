@@ -28,7 +28,12 @@ export interface Settings {
   redisUrl: string | undefined;
   url: string | undefined;
   apiKey: string | undefined;
-  llm: { baseUrl: string | undefined; apiKey: string | undefined; model: string | undefined };
+  llm: {
+    baseUrl: string | undefined;
+    apiKey: string | undefined;
+    model: string | undefined;
+    allowsDataCollection?: boolean;
+  };
   /** The chat agent's rounds for one message, how much its model is sent, and its limits on one `executeCommand`. */
   agent: { maxRounds: number | undefined; contextBytes: number | undefined; timeoutMs: number; outputBytes: number };
   /** The budget of a step's output. Undefined if nobody chose: then a reader has one, and a program has none. */
@@ -115,6 +120,10 @@ export const FORMS = {
     expected: "on or off",
     parse: (text) => (/^(on|true|yes|1)$/i.test(text) ? true : /^(off|false|no|0)$/i.test(text) ? false : undefined),
   },
+  permission: {
+    expected: "allow or deny",
+    parse: (text) => (/^allow$/i.test(text) ? true : /^deny$/i.test(text) ? false : undefined),
+  },
   command: {
     expected: "a program and its flags, with every quote closed",
     parse: parseWords,
@@ -180,6 +189,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
       baseUrl: read("llm_base_url", FORMS.httpUrl),
       apiKey: read("llm_api_key", FORMS.text),
       model: read("llm_model", FORMS.text),
+      allowsDataCollection: read("llm_data_collection", FORMS.permission),
     },
     agent: {
       maxRounds: read("agent_max_rounds", FORMS.count),

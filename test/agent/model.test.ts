@@ -1,10 +1,10 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { DEFAULT_MODELS, resolveEndpoint, resolveOpenAIEndpoint } from "../../src/agent/model/endpoint.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { answer, drop, fail, say, send } from "../services/model.ts";
+import { answer, call, drop, fail, say, send } from "../services/model.ts";
 import { contents, setUp } from "./fixture.ts";
 
-afterEach(() => vi.unstubAllEnvs());
+afterEach(() => void vi.unstubAllEnvs().unstubAllGlobals());
 
 const OPENROUTER = "https://openrouter.ai/api/v1";
 const LOCAL = "http://127.0.0.1:11434/v1";
@@ -71,14 +71,42 @@ describe("the model client", () => {
 
   const cutShort = (response) =>
     response.writeHead(200, { "content-type": "application/json" }).write('{"cho', () => response.destroy());
+  const soon = { "retry-after": "0" };
+
+  test.each([
+    ["a 429", fail(429, "slow down", soon)],
+    ["a 429 inside a 200", send(200, { error: { code: 429, message: "later" } }, soon)],
+    ["a 503", fail(503, "overloaded", soon)],
+    ["a dropped connection", drop],
+    ["a reply cut short", cutShort],
+  ])("tries again after %s, and runs no call twice", async (_name, step) => {
+    const { agent, ran } = await setUp(call(["echo", { text: "a" }]), step, say("fine"));
+    expect([(await agent.send("go")).text, ran]).toEqual(["fine", ["a"]]);
+  });
+
+  test("gives up after four tries, or at once if the pause would be long", async () => {
+    const steps = [...Array(4).fill(fail(429, "busy", soon)), fail(429, "tomorrow", { "retry-after": "86400" })];
+    const { agent, model } = await setUp(...steps);
+    await expect(agent.send("one")).rejects.toThrow("busy");
+    await expect(agent.send("two")).rejects.toThrow("tomorrow");
+    expect(model.requests).toHaveLength(5);
+  });
+
+  test("can be cancelled in the pause before another try", async () => {
+    const stop = new AbortController();
+    const { agent } = await setUp();
+    vi.stubGlobal("fetch", async () => {
+      setImmediate(() => stop.abort());
+      return new Response(null, { status: 429, headers: { "retry-after": "60" } });
+    });
+    await expect(agent.send("go", { signal: stop.signal })).rejects.toMatchObject({ code: "cancelled" });
+  }, 50_000);
 
   test.each([
     ["a 429", fail(429, "slow down"), "model_rate_limited", /slow down/],
     ["a 429 inside a 200", send(200, { error: { code: 429, message: "later" } }), "model_rate_limited", /later/],
     ["a 500", fail(500, "on fire"), "model_failed", /500 on fire/],
     ["a 401 that quotes the key", fail(401, "bad key secret-key"), "model_failed", /bad key \[key\]$/],
-    ["a dropped connection", drop, "model_failed", /closed|ECONNRESET/],
-    ["a reply cut short", cutShort, "model_failed", /closed|ECONNRESET/],
     ["a web page", (response) => response.end("<html>"), "model_failed", /no completion/],
     ["no choices", send(200, { choices: [] }), "model_failed", /no completion/],
     ["a malformed call", answer({ tool_calls: [{}] }), "model_failed", /malformed/],

@@ -1,5 +1,5 @@
 // Each reply and each rule here follows the provider's documentation or source.
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DEFAULT_MODELS, resolveEndpoint } from "../../src/agent/model/endpoint.ts";
 import { MainHandler, OpenAIAdapter } from "../../src/index.ts";
 import { answer, fail, type ModelStep, say, send } from "../services/model.ts";
@@ -119,6 +119,11 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, start) => {
     ["error", finished("error"), /broke off/],
     ["content_filter", finished("content_filter"), /content filter/],
     ["insufficient_system_resource", finished("insufficient_system_resource"), /short of resources/],
+    ["Gemini's own reason", finished("function_call_filter: MALFORMED_FUNCTION_CALL"), /did not finish.*MALFORMED/],
+    ["the same behind OpenRouter", finished("stop", { native_finish_reason: "MALFORMED_FUNCTION_CALL" }), /MALFORMED/],
+    ["a reason that nobody knows yet", finished("paused"), /did not finish its reply \(paused\)$/],
+    ["a call that is missing", finished("tool_calls", { message: { content: "I will look." } }), /has none$/],
+    ["nothing, with no reason", send(200, { choices: [{ message: { content: null } }] }), /is empty/],
     ["an error in the choice", finished("stop", upstream(502, "GPU lost")), /returned error: Acme: GPU lost$/],
     ["an error with no message", finished("stop", { error: { code: "server_error" } }), /server_error/],
     ["an error that is text", send(200, { error: "runner has stopped", choices: [] }), /runner has stopped$/],
@@ -133,6 +138,53 @@ describe.each(Object.entries(CLIENTS))("%s", (_name, start) => {
     expect(ran).toEqual([]);
     expect(model.requests[1].body.messages.map(({ role }) => role)).not.toContain("assistant");
   });
+});
+
+test.each([
+  ["eos", {}],
+  ["STOP", {}],
+  [null, {}],
+  ["stop", { native_finish_reason: "some_good_end" }],
+])("the finish reason %s %j is a finished reply", async (reason, more) => {
+  const { agent, ran } = await setUp(finished(reason, more), say("ok"));
+  expect([(await agent.send("go")).text, ran]).toEqual(["ok", ["a"]]);
+});
+
+describe("a server that cuts the prompt", () => {
+  const counting = (prompt_tokens: number, more = {}, message: object = { tool_calls }) =>
+    send(200, { choices: [{ message, finish_reason: "stop" }], usage: { prompt_tokens }, ...more });
+  const done = { content: "Done" };
+  const ollama = { system_fingerprint: "fp_ollama" };
+  const cut = /cut the prompt to \d+ of at least \d+ tokens.*OLLAMA_CONTEXT_LENGTH/;
+
+  test("is found out by its count, and no call runs", async () => {
+    const cached = { usage: { prompt_tokens: 2050, cache_read_input_tokens: 9000 } };
+    const { agent, ran } = await setUp(counting(2050), counting(5200, {}, done), counting(0, cached, done));
+    await expect(agent.send("word ".repeat(5000))).rejects.toThrow(cut);
+    expect(ran).toEqual([]);
+    for (const text of ["whole", "cached"]) expect((await agent.send(text)).text).toBe("Done");
+  });
+
+  test("is found out when the count of Ollama does not grow with the conversation", async () => {
+    const steps = [counting(4000, ollama), counting(4040, ollama), counting(4030, ollama)];
+    const { agent, ran } = await setUp(...steps, counting(4000), counting(3900, {}, done));
+    await expect(agent.send("go")).rejects.toThrow(cut);
+    expect(ran).toHaveLength(2);
+    expect((await agent.send("through a router")).text).toBe("Done");
+  });
+});
+
+test("OpenRouter is asked for providers that collect no data, unless the user allows that", async () => {
+  const refusal = fail(404, "No endpoints found matching your data policy (Free model training).");
+  const { agent, restart, model } = await setUp(say("elsewhere"), refusal, say("allowed"));
+  const realFetch = fetch;
+  vi.stubGlobal("fetch", (_url, options) => realFetch(`${model.url}/chat/completions`, options));
+  onTestFinished(() => void vi.unstubAllGlobals());
+  const ask = (llm) => restart({ endpoint: resolveEndpoint(llm, { OPENROUTER_API_KEY: "sk-or-1" }) }).send("hi");
+  await agent.send("hi");
+  await expect(ask({})).rejects.toThrow(/train on.*TAGENT_LLM_MODEL.*TAGENT_LLM_DATA_COLLECTION=allow/);
+  await ask({ allowsDataCollection: true });
+  expect(model.requests.map(({ body }) => body.provider)).toEqual([undefined, { data_collection: "deny" }, undefined]);
 });
 
 test("the text of a reply that was cut off still reaches the listener", async () => {

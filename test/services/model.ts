@@ -12,6 +12,7 @@ export interface ModelRequest {
     messages: Message[];
     tools?: { type: string; function: { name: string; description?: string; parameters?: object } }[];
     tool_choice?: string;
+    provider?: object;
   };
 }
 
@@ -69,18 +70,21 @@ export function callsArePaired(messages: Message[]): boolean {
   return open.size === 0;
 }
 
-export function send(status: number, body: unknown): ModelStep {
-  return (response) => response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+/** Unless it is given other headers, it tells the client not to try again, so that one step answers one request. */
+export function send(status: number, body: unknown, headers: object = { "x-should-retry": "false" }): ModelStep {
+  return (response) =>
+    response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
 }
 
-export function fail(status: number, message: string): ModelStep {
-  return send(status, { error: { message } });
+export function fail(status: number, message: string, headers?: object): ModelStep {
+  return send(status, { error: { message } }, headers);
 }
 
 /** A completion whose message has these fields. */
 export function answer(fields: object): ModelStep {
   const message = { role: "assistant", content: null, ...fields };
-  const choice = { index: 0, message, finish_reason: "tool_calls" in fields ? "tool_calls" : "stop" };
+  const hasCalls = (fields as { tool_calls?: unknown[] }).tool_calls?.length;
+  const choice = { index: 0, message, finish_reason: hasCalls ? "tool_calls" : "stop" };
   return send(200, { id: "scripted", object: "chat.completion", created: 0, model: "scripted", choices: [choice] });
 }
 

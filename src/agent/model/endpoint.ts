@@ -1,4 +1,4 @@
-import { FORMS, type Form, readSetting, type Settings } from "../../settings/settings.ts";
+import { FORMS, type Form, readSetting, readVariable, type Settings } from "../../settings/settings.ts";
 
 /** Models are withdrawn all the time, so the code names them only here. OpenRouter's stands for whichever are free. */
 export const DEFAULT_MODELS = { openRouter: "openrouter/free", openAI: "gpt-6-luna" };
@@ -14,6 +14,8 @@ export interface Endpoint {
   model: string;
   /** The variable that chooses `model`, for the error if there is no such model. */
   modelSetting?: string | undefined;
+  /** Lets OpenRouter choose providers that store what they are sent, or train on it. */
+  allowsDataCollection?: boolean | undefined;
   /** Present if the endpoint cannot be used yet: what to set. */
   missing?: string | undefined;
 }
@@ -26,6 +28,7 @@ export function resolveEndpoint(llm: Settings["llm"], env: NodeJS.ProcessEnv): E
     baseUrl,
     model: llm.model ?? routersModel ?? DEFAULT_MODELS.openRouter,
     modelSetting: !llm.model && routersModel ? "OPENROUTER_MODEL" : "TAGENT_LLM_MODEL",
+    allowsDataCollection: llm.allowsDataCollection,
   };
   if (!sameOrigin(baseUrl, OPENROUTER_URL)) return { ...server, apiKey: llm.apiKey };
   // A key that comes without a URL may be any provider's.
@@ -51,7 +54,7 @@ export function resolveProjectEndpoint(
   const key = (own: string | undefined, name: string): string | undefined =>
     (isUsersChoice ? filled(own) : undefined) ?? read(name);
   return resolveEndpoint(
-    { baseUrl, apiKey: key(llm.apiKey, "TAGENT_LLM_API_KEY"), model: llm.model ?? read("TAGENT_LLM_MODEL") },
+    { ...llm, baseUrl, apiKey: key(llm.apiKey, "TAGENT_LLM_API_KEY"), model: llm.model ?? read("TAGENT_LLM_MODEL") },
     {
       OPENROUTER_API_KEY: key(env.OPENROUTER_API_KEY, "OPENROUTER_API_KEY"),
       OPENROUTER_MODEL: filled(env.OPENROUTER_MODEL) ?? read("OPENROUTER_MODEL"),
@@ -63,9 +66,19 @@ export function resolveProjectEndpoint(
 export function resolveOpenAIEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   const baseUrl = filled(env.OPENAI_BASE_URL) ?? OPENAI_URL;
   const apiKey = filled(env.OPENAI_API_KEY);
-  const server = { baseUrl, model: filled(env.OPENAI_MODEL) ?? DEFAULT_MODELS.openAI, modelSetting: "OPENAI_MODEL" };
+  const server = {
+    baseUrl,
+    model: filled(env.OPENAI_MODEL) ?? DEFAULT_MODELS.openAI,
+    modelSetting: "OPENAI_MODEL",
+    allowsDataCollection: readVariable(env, "TAGENT_LLM_DATA_COLLECTION", FORMS.permission),
+  };
   const missing = "Set OPENAI_API_KEY, or name another OpenAI-compatible server with OPENAI_BASE_URL.";
   return apiKey || !sameOrigin(baseUrl, OPENAI_URL) ? { ...server, apiKey } : { ...server, missing };
+}
+
+/** Its regional addresses, such as eu.openrouter.ai, count too. */
+export function isOpenRouter(url: string): boolean {
+  return URL.canParse(url) && /(^|\.)openrouter\.ai\.?$/.test(new URL(url).hostname);
 }
 
 function filled(value: string | undefined): string | undefined {

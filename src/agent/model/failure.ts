@@ -10,6 +10,7 @@ export const REASON_LENGTH = KIB;
 /** In the words of OpenRouter, OpenAI, DeepSeek and Ollama. The status is no guide: a wrong path gives a 404 too. */
 const NO_SUCH_MODEL =
   /not a valid model|no endpoints found|model not exist|supported (API )?model names|does not support tools|\bmodel\b.{0,200}(not found|does not exist|deprecated)/i;
+const NO_PRIVATE_PROVIDER = /no endpoints.{0,100}data policy/i;
 const CONTEXT_TOO_LONG = /context.(length|size|window)|prompt is too long/i;
 
 export interface ProviderError {
@@ -71,16 +72,25 @@ export function failure(endpoint: Endpoint, error: ProviderError, textSoFar = ""
   return textSoFar.trim() ? new UnfinishedReply(explained, textSoFar) : explained;
 }
 
-function explain({ baseUrl, model, modelSetting }: Endpoint, error: ProviderError): TagentError {
+function explain(endpoint: Endpoint, error: ProviderError): TagentError {
+  const { baseUrl, model, modelSetting = "the endpoint's model", allowsDataCollection } = endpoint;
   const { reason, status } = error;
   const subject = `The model ${model} at ${URL.canParse(baseUrl) ? new URL(baseUrl).host : "an invalid URL"}`;
   if (status === 429) {
     const hint = "Wait and send the message again, or choose another model.";
     return new TagentError("model_rate_limited", `${subject} is over its rate limit: ${reason}`, hint);
   }
+  // These remedies are in the message, since `/message` passes on no hint.
+  if (NO_PRIVATE_PROVIDER.test(reason)) {
+    const cause = "has no provider that promises not to store or train on your terminals' output";
+    const consent = allowsDataCollection
+      ? "allow that at openrouter.ai/settings/privacy"
+      : "accept that with TAGENT_LLM_DATA_COLLECTION=allow";
+    const message = `${subject} ${cause}. Set ${modelSetting} to another model, such as a paid one, or ${consent}`;
+    return new TagentError("model_failed", message, `The server said: ${reason}`);
+  }
   if (NO_SUCH_MODEL.test(reason)) {
-    // In the message, since `/message` passes on no hint.
-    const remedy = `Set ${modelSetting ?? "the endpoint's model"} to one that it offers`;
+    const remedy = `Set ${modelSetting} to one that it offers`;
     const hint = "The model must be able to call tools. The server lists its models at `/models`, below its base URL.";
     return new TagentError(
       "model_failed",

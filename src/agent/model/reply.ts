@@ -14,8 +14,12 @@ export interface Completion {
   message: AssistantMessage;
 }
 
-/** The values of `finish_reason` with which the model did not finish. The last two are DeepSeek's. */
-const UNFINISHED = new Map<string, ProviderError>([
+/** The values of `finish_reason` that say that the model has finished, as OpenAI and compatible servers spell them. */
+const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn|completed?|tool_calls?|tool_use|function_call)$/i;
+const CALLED = /^(tool|function)_/i;
+
+/** Any other value is a failure. These have words of their own, and the last two are DeepSeek's. */
+const EXPLAINED = new Map<string, ProviderError>([
   ["error", { reason: "the provider broke off its reply" }],
   [
     "length",
@@ -50,7 +54,7 @@ export function readReply(endpoint: Endpoint, body: string): Completion {
   const choice = parseObject<Partial<OpenAI.ChatCompletion>>(body)?.choices?.[0];
   if (!choice) throw failure(endpoint, { reason: "the reply holds no completion", hint: "Check the base URL." });
   const content = textOf(sentText.safeParse(choice.message).data ?? {});
-  const unfinished = readError(choice) ?? UNFINISHED.get(choice.finish_reason);
+  const unfinished = readError(choice) ?? whyUnfinished(choice, content);
   if (unfinished) throw failure(endpoint, unfinished, content);
   const parsed = sentMessage.safeParse(choice.message);
   if (!parsed.success) throw failure(endpoint, { reason: `the reply is malformed: ${z.prettifyError(parsed.error)}` });
@@ -65,6 +69,20 @@ export function readReply(endpoint: Endpoint, body: string): Completion {
   if (reasoning_details?.length) message.reasoning_details = reasoning_details;
   else if (reasoning) message.reasoning = reasoning;
   return { choice, message };
+}
+
+function whyUnfinished(choice: OpenAI.ChatCompletion.Choice, content: string): ProviderError | undefined {
+  const hasCalls = Boolean(choice.message?.tool_calls?.length);
+  const isEmpty = !hasCalls && content.trim() === "";
+  // OpenRouter may give `stop` for Gemini's MALFORMED_FUNCTION_CALL. Other providers' own words for a good end are too
+  // many to list, so one that is not in capitals counts only if the reply is empty.
+  const native = String((choice as { native_finish_reason?: unknown }).native_finish_reason ?? "");
+  const reasons = [choice.finish_reason, (isEmpty || /^[A-Z_]+$/.test(native)) && native].filter(Boolean).map(String);
+  const bad = reasons.find((reason) => !FINISHED.test(reason));
+  if (bad) return EXPLAINED.get(bad) ?? { reason: `the model did not finish its reply (${bad})` };
+  if (!hasCalls && CALLED.test(choice.finish_reason)) return { reason: "the reply ends in a tool call, but has none" };
+  // Some servers give no reason at all.
+  return isEmpty && reasons.length === 0 ? { reason: "the reply is empty, and does not say why" } : undefined;
 }
 
 function textOf({ content, refusal }: z.output<typeof sentText>): string {

@@ -1,5 +1,6 @@
 import { attempt } from "../../protocol/attempt.ts";
 import { type AssistantMessage, type Message, parseArguments, type ToolCall } from "../messages.ts";
+import { type Endpoint, isOpenRouter } from "./endpoint.ts";
 
 export interface FunctionDefinition {
   name: string;
@@ -14,6 +15,8 @@ export interface ModelRequest {
   tools?: { type: "function"; function: FunctionDefinition }[];
   tool_choice?: "auto";
   reasoning_effort?: "none";
+  /** OpenRouter's alone. Other servers may refuse a field that they do not know. */
+  provider?: { data_collection: "deny" };
 }
 
 interface Amendment {
@@ -47,7 +50,7 @@ export const AMENDMENTS: readonly Amendment[] = [
 ];
 
 export function requestFor(
-  model: string,
+  { model, baseUrl, allowsDataCollection }: Endpoint,
   messages: readonly Message[],
   functions: readonly FunctionDefinition[],
 ): ModelRequest {
@@ -56,6 +59,7 @@ export function requestFor(
     model,
     messages: [...messages],
     ...(tools.length > 0 && { tools, tool_choice: "auto" }),
+    ...(isOpenRouter(baseUrl) && !allowsDataCollection && { provider: { data_collection: "deny" } }),
   };
   return withAnswers(request, (answer) => ({ ...answer, tool_calls: answer.tool_calls?.map(withReadableArguments) }));
 }

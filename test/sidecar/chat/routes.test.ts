@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
-import { answer, call, drop, fail, hold, say, startModel } from "../../services/model.ts";
+import { answer, call, fail, hold, say, startModel } from "../../services/model.ts";
 import { ENTRIES, newUser, sharedUser } from "../../support/tagent.ts";
 import { chatWith, execute } from "./fixture.ts";
 
@@ -74,8 +74,8 @@ describe("the chat routes", () => {
   });
 
   it("pass on a 429, and make any other failure a 500", async () => {
-    model.script(fail(429, "slow down"), fail(500, "broken"), drop);
-    for (const status of [429, 500, 500]) {
+    model.script(fail(429, "slow down"), fail(500, "broken"));
+    for (const status of [429, 500]) {
       expect(await message()).toEqual({ status, error: "Agent encountered an error.", details: expect.any(String) });
     }
   });
