@@ -17,7 +17,7 @@ services:
       - 127.0.0.1:${PORT:-3000}:3000
     volumes:
       - state:/var/lib/tagent
-      # This makes whoever holds the key root on the engine's host. See docs/deployment.md.
+      # This makes the server root on the engine's host. See docs/deployment.md.
       - ${DOCKER_SOCKET_PATH:-/var/run/docker.sock}:/var/run/docker.sock
     group_add:
       - ${DOCKER_GID:-0}
@@ -28,9 +28,8 @@ services:
 
   redis:
     image: redis:7
-    # It has no password and holds every session's output.
-    ports:
-      - 127.0.0.1:${REDIS_PORT:-6379}:6379
+    # It has no password and holds every session's output, so it is not published. On Docker Desktop, every container
+    # can reach a port on the host's loopback. docker/publish-redis.yml publishes it with a password.
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 5s
