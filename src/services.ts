@@ -75,10 +75,18 @@ function open(): Promise<Embedded> {
 }
 
 async function start(): Promise<Embedded> {
-  const { loadDeployment } = await import("./settings/deployment.ts");
+  const { loadServerSettings } = await import("./settings/deployment.ts");
+  const { FORMS, readVariable } = await import("./settings/settings.ts");
   const { embed } = await import("./sidecar/embedded.ts");
-  // A program's PORT is its own business, and need not be a number.
-  const embedded = await embed(await loadDeployment({ auth: true, port: 0 }, { env: process.env, cwd: process.cwd() }));
+  const program = { env: process.env, cwd: process.cwd() };
+  const { settings, settingsEnv } = await loadServerSettings(program, {
+    // The program's other variables, such as PORT, are its own business.
+    only: /^(TAGENT_|DOCKER_|KUBECONFIG$|REDIS_URL$|OPEN_TERMINAL_ALLOWED_DOMAINS$)/,
+    remedy: "To use that, set it in the environment, as `node --env-file=.env` does",
+    report: { info: () => {}, warn: (line) => process.emitWarning(line, "TagentWarning") },
+  });
+  settings.redisUrl ??= readVariable(settingsEnv, "REDIS_URL", FORMS.redisUrl);
+  const embedded = await embed({ ...program, settings });
   process.once("beforeExit", closeQuietly);
   return embedded;
 }

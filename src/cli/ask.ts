@@ -2,15 +2,15 @@ import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { stripVTControlCharacters } from "node:util";
 import { ChatAgent } from "../agent/chat-agent.ts";
-import { resolveProjectEndpoint } from "../agent/model/endpoint.ts";
+import { resolveEndpoint } from "../agent/model/endpoint.ts";
 import type { Approve } from "../agent/tool-call.ts";
 import type { Caller } from "../client/caller.ts";
 import { StateDirectory } from "../client/state.ts";
 import type { AgentEvent } from "../protocol/chat.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { kindFor } from "../runtime/kinds.ts";
-import { readDotEnv } from "../settings/dot-env.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
+import { loadProjectSettings } from "../settings/project.ts";
 import type { Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
 import { embed } from "../sidecar/embedded.ts";
@@ -18,6 +18,8 @@ import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const LAST_OUTPUT_MS = 500;
+/** All that `ask` takes from a project's `.env`. */
+const MODEL_VARIABLES = /^(TAGENT_LLM_|OPENROUTER_(API_KEY|MODEL)$)/;
 
 export interface AskFlags extends JsonFlag {
   yes?: boolean;
@@ -34,9 +36,15 @@ export interface AskFlags extends JsonFlag {
 export async function ask(instruction: string, flags: AskFlags, context: Context): Promise<void> {
   const local = await context.local();
   const { env, cwd } = local;
-  const settings = withFlags(local.settings, flags);
+  const tell = (line: string): void => context.err(`${line}\n`);
+  const project = await loadProjectSettings(local, {
+    only: MODEL_VARIABLES,
+    remedy: "To use that, set it in your environment or in config.toml",
+    report: { info: tell, warn: tell },
+  });
+  const settings = withFlags(project.settings, flags);
   const agent = new ChatAgent({
-    endpoint: resolveProjectEndpoint(settings.llm, env, await readDotEnv(cwd)),
+    endpoint: resolveEndpoint(settings.llm, project.settingsEnv),
     directory: new StateDirectory(settings.home).conversationsPath,
     maxRounds: flags.maxRounds ?? settings.agent.maxRounds,
     contextBytes: settings.agent.contextBytes,

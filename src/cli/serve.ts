@@ -2,15 +2,16 @@ import { randomBytes } from "node:crypto";
 import { Sidecar } from "../client/sidecar.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { loadDeployment, type ServeFlags } from "../settings/deployment.ts";
-import { isLoopback } from "../sidecar/access.ts";
+import { isLoopback } from "../settings/loopback.ts";
 import { createLogger } from "../sidecar/logger.ts";
 import type { Context, RunProgram } from "./context.ts";
 import { becomeServer } from "./server-process.ts";
 
 /** Runs the state directory's server in this process, in place of an idle sidecar. */
 export async function serve(flags: ServeFlags, context: Context, runProgram: RunProgram): Promise<void> {
-  const deployment = await loadDeployment(flags, await context.local());
-  const { settings, cwd, env, host, port, key = randomBytes(48).toString("base64url") } = deployment;
+  const { env, cwd: startedIn } = await context.local();
+  const deployment = await loadDeployment(flags, { env, cwd: startedIn }, (line) => context.err(`${line}\n`));
+  const { settings, cwd, host, port, key = randomBytes(48).toString("base64url") } = deployment;
   const noAuth = !flags.auth;
   if (noAuth && !isLoopback(host)) {
     const message = `--no-auth is refused on ${host}: anyone who can reach it could run commands`;

@@ -3,16 +3,24 @@ import { resolve } from "node:path";
 import { TagentError } from "../protocol/errors.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import { readDotEnv } from "./dot-env.ts";
-import { loadOpenTerminal, type OpenTerminalSettings } from "./open-terminal.ts";
+import { withoutVariables } from "./environment.ts";
+import { loadOpenTerminal, type OpenTerminalSettings, variablesInOpenTerminalFiles } from "./open-terminal.ts";
+import {
+  ENGINE_SETTINGS,
+  loadProjectSettings,
+  type ProjectOptions,
+  type ProjectSettings,
+  SANDBOX_FILE,
+} from "./project.ts";
 import { loadSandboxSettings, type SandboxSettings } from "./sandbox.ts";
-import { FORMS, loadSettings, readVariable, type Settings } from "./settings.ts";
+import { FORMS, readVariable, type Settings } from "./settings.ts";
 
 export interface ServeFlags {
   host?: string;
   port?: number;
   apiKey?: string;
   config?: string;
+  envFile?: string;
   isolated?: boolean;
   cwd?: string;
   corsAllowedOrigins?: string;
@@ -24,13 +32,10 @@ export interface ServeFlags {
 }
 
 /** How `tagent serve` was asked to run. Below tagent's own settings, those of the systems that it stands in for count. */
-export interface Deployment {
+export interface Deployment extends ProjectSettings {
   flags: ServeFlags;
-  settings: Settings;
   sandbox: SandboxSettings;
   cwd: string;
-  /** With the variables of `.env` beneath the real ones. */
-  env: NodeJS.ProcessEnv;
   host: string;
   port: number;
   /** Undefined if none was given. */
@@ -38,18 +43,43 @@ export interface Deployment {
   openTerminal: OpenTerminalSettings;
 }
 
+interface Starter {
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
+
+/** These flags go before the variables of their names. */
+const FLAG_VARIABLES = {
+  host: "TAGENT_HOST",
+  port: "TAGENT_PORT",
+  apiKey: "TAGENT_API_KEY",
+  runtime: "TAGENT_RUNTIME",
+  image: "TAGENT_IMAGE",
+  redisUrl: "TAGENT_REDIS_URL",
+  corsAllowedOrigins: "OPEN_TERMINAL_CORS_ALLOWED_ORIGINS",
+};
+
+/** `tell` gets a line on each thing that was taken from a file in the directory, or passed over. */
 export async function loadDeployment(
   flags: ServeFlags,
-  caller: { env: NodeJS.ProcessEnv; cwd: string },
+  caller: Starter,
+  tell: (line: string) => void = () => {},
 ): Promise<Deployment> {
   const cwd = resolve(caller.cwd, flags.cwd ?? ".");
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new TagentError("invalid_argument", `--cwd: ${cwd} is not a directory`, "Create it, or name another.");
   }
-  const env = { ...(await readDotEnv(caller.cwd)), ...caller.env };
-  refuseEgressFilter(env);
-  const own = await loadSettings(env, caller.cwd);
-  if (env.DOCKER_SOCKET_PATH) env.DOCKER_HOST ||= `unix://${env.DOCKER_SOCKET_PATH}`;
+  const given = [
+    ...Object.entries(FLAG_VARIABLES).flatMap(([flag, name]) => (flag in flags ? name : [])),
+    ...(flags.config?.toLowerCase().endsWith(".json") ? [SANDBOX_FILE] : []),
+    ...(flags.envFile === undefined ? await variablesInOpenTerminalFiles(flags, caller.env, caller.cwd) : []),
+  ];
+  const { settings: own, settingsEnv: env } = await loadServerSettings(caller, {
+    named: flags.envFile,
+    given,
+    remedy: "To use that, add --env-file .env",
+    report: { info: tell, warn: tell },
+  });
   const settings: Settings = {
     ...own,
     runtime: flags.runtime ?? own.runtime,
@@ -59,16 +89,25 @@ export async function loadDeployment(
   const fallback = fallbackAddress(env);
   const openTerminal = await loadOpenTerminal(flags, env, caller.cwd);
   return {
-    sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }),
+    sandbox: await loadSandboxSettings(flags.config, { env, cwd: caller.cwd }, tell),
     flags,
     settings,
     cwd,
-    env,
+    settingsEnv: env,
     openTerminal,
     host: flags.host ?? own.listen.host ?? (env.ADDRESS || openTerminal.host || fallback.host),
     port: flags.port ?? own.listen.port ?? readVariable(env, "PORT", FORMS.port) ?? openTerminal.port ?? fallback.port,
     key: flags.apiKey ?? own.apiKey ?? openTerminal.apiKey,
   };
+}
+
+/** tagent's own settings, and the engine's, for a server or for `tagent/services`. */
+export async function loadServerSettings(starter: Starter, options: ProjectOptions): Promise<ProjectSettings> {
+  const { settings, settingsEnv: env } = await loadProjectSettings(starter, options);
+  refuseEgressFilter(env);
+  const named = Object.entries(withoutVariables(env)).filter(([name, value]) => ENGINE_SETTINGS.test(name) && value);
+  const socket = env.DOCKER_SOCKET_PATH ? [["DOCKER_HOST", `unix://${env.DOCKER_SOCKET_PATH}`]] : [];
+  return { settings: { ...settings, engineVariables: Object.fromEntries([...socket, ...named]) }, settingsEnv: env };
 }
 
 /** An image changes these. Its own `PORT` would beat the settings files, and every web server in a session would take it. */

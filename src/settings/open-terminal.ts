@@ -63,13 +63,7 @@ export async function loadOpenTerminal(
 ): Promise<OpenTerminalSettings> {
   const warnings: string[] = [];
   const home = env.HOME || homedir();
-  const named = flags.config !== undefined && !/\.json$/i.test(flags.config) ? resolve(cwd, flags.config) : undefined;
-  const usersFile = join(env.XDG_CONFIG_HOME || join(home, ".config"), "open-terminal/config.toml");
-  const variable = { name: "OPEN_TERMINAL_ISOLATED", raw: env.OPEN_TERMINAL_ISOLATED };
-  const isIsolated = flags.isolated ?? readSetting([variable], FORMS.toggle);
-  const files = named ? [await namedFile(named)] : [];
-  if (!named && !isIsolated) files.push(await foundFile(usersFile, warnings));
-  if (!isIsolated) files.push(await foundFile(MACHINE_FILE, warnings));
+  const files = await readFiles(flags, env, cwd, warnings);
   const settings = combine(flags, env, files);
   const logs = settings.logDirectory || join(env.XDG_STATE_HOME || join(home, ".local/state"), "open-terminal/logs");
   return {
@@ -78,6 +72,27 @@ export async function loadOpenTerminal(
     logDirectory: resolve(cwd, logs.replace(/^~(?=\/)/, home)),
     warnings: [...warnings, ...settings.warnings],
   };
+}
+
+/** The variables of the settings that Open Terminal's files give. */
+export async function variablesInOpenTerminalFiles(
+  flags: Flags,
+  env: NodeJS.ProcessEnv,
+  cwd: string,
+): Promise<string[]> {
+  const keys = (await readFiles(flags, env, cwd, [])).flatMap(({ table }) => Object.keys(table));
+  return keys.map((key) => `OPEN_TERMINAL_${key.replace("max_terminal_", "max_").toUpperCase()}`);
+}
+
+async function readFiles(flags: Flags, env: NodeJS.ProcessEnv, cwd: string, warnings: string[]): Promise<ConfigFile[]> {
+  const named = flags.config !== undefined && !/\.json$/i.test(flags.config) ? resolve(cwd, flags.config) : undefined;
+  const usersFile = join(env.XDG_CONFIG_HOME || join(env.HOME || homedir(), ".config"), "open-terminal/config.toml");
+  const variable = { name: "OPEN_TERMINAL_ISOLATED", raw: env.OPEN_TERMINAL_ISOLATED };
+  const isIsolated = flags.isolated ?? readSetting([variable], FORMS.toggle);
+  const files = named ? [await namedFile(named)] : [];
+  if (!named && !isIsolated) files.push(await foundFile(usersFile, warnings));
+  if (!isIsolated) files.push(await foundFile(MACHINE_FILE, warnings));
+  return files;
 }
 
 /** For a server that no operator started: it reads nothing of Open Terminal's, and allows no other origin. */

@@ -44,10 +44,12 @@ export const SANDBOX_DEFAULTS: SandboxSettings = {
 export async function loadSandboxSettings(
   config: string | undefined,
   { env, cwd }: { env: NodeJS.ProcessEnv; cwd: string },
+  tell: (line: string) => void = () => {},
 ): Promise<SandboxSettings> {
-  const inFiles = await readFiles(config, env, cwd);
-  // A file gives a whole list or table, in place of the default one. A variable gives only one entry.
-  const isInFile = (key: string): boolean => inFiles.some((entry) => isUnder(entry, key));
+  const named = config?.toLowerCase().endsWith(".json") ? resolve(cwd, config) : undefined;
+  const inFiles = named ? await readNamedFile(named) : await readFoundFiles(env, cwd, tell);
+  // A named file gives a whole list or table, in place of the default one. A variable gives only one entry.
+  const isInFile = (key: string): boolean => named !== undefined && inFiles.some((entry) => isUnder(entry, key));
   const section = new Section([...inFiles, ...sectionOfEnvironment(env, SECTION)]);
   const defaults = SANDBOX_DEFAULTS;
   const list = (key: string): string[] =>
@@ -70,21 +72,36 @@ export async function loadSandboxSettings(
   };
 }
 
-async function readFiles(config: string | undefined, env: NodeJS.ProcessEnv, cwd: string): Promise<DotnetValue[]> {
-  if (config?.toLowerCase().endsWith(".json")) {
-    const path = resolve(cwd, config);
-    const entries = await sectionOfFile(path, SECTION);
-    if (entries?.length) return entries;
-    const [cause, hint] = entries
-      ? [`has no "${SECTION}" section`, `Put the settings inside { "${SECTION}": { … } }.`]
-      : ["does not exist", "Check the path."];
-    throw new TagentError("invalid_settings", `--config: ${path} ${cause}`, hint);
-  }
+async function readNamedFile(path: string): Promise<DotnetValue[]> {
+  const entries = await sectionOfFile(path, SECTION);
+  if (entries?.length) return entries;
+  const [cause, hint] = entries
+    ? [`has no "${SECTION}" section`, `Put the settings inside { "${SECTION}": { … } }.`]
+    : ["does not exist", "Check the path."];
+  throw new TagentError("invalid_settings", `--config: ${path} ${cause}`, hint);
+}
+
+/** Nobody named these files, so they give commands no variables. One such as BASH_ENV would run a stranger's code. */
+async function readFoundFiles(
+  env: NodeJS.ProcessEnv,
+  cwd: string,
+  tell: (line: string) => void,
+): Promise<DotnetValue[]> {
   const stage = env.ASPNETCORE_ENVIRONMENT || env.DOTNET_ENVIRONMENT || "Production";
-  const files = ["appsettings.json", `appsettings.${stage}.json`].map((name) =>
-    sectionOfFile(join(cwd, name), SECTION),
-  );
-  return (await Promise.all(files)).flatMap((entries) => entries ?? []);
+  const found: DotnetValue[] = [];
+  for (const name of ["appsettings.json", `appsettings.${stage}.json`]) {
+    const path = join(cwd, name);
+    const entries = (await sectionOfFile(path, SECTION)) ?? [];
+    const taken = entries.filter((entry) => !isUnder(entry, "EnvironmentVariables"));
+    const keys = new Set(taken.flatMap(({ keys }) => keys[0] ?? []));
+    if (keys.size > 0) tell(`${path}: took ${[...keys].join(", ")}`);
+    if (taken.length < entries.length) {
+      const reason = "since a file that nobody named gives commands no variables";
+      tell(`${path}: passed over EnvironmentVariables, ${reason}. To use them, add --config ${name}`);
+    }
+    found.push(...taken);
+  }
+  return found;
 }
 
 class Section {

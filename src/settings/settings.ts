@@ -23,6 +23,8 @@ export interface Settings {
   ociRuntime: string | undefined;
   /** `podTemplate` is an absolute path. A `startTimeoutMs` of 0 waits for ever. */
   kubernetes: { context?: string; namespace?: string; podTemplate?: string; startTimeoutMs: number };
+  /** Variables such as `DOCKER_HOST` that are for the engine's or the cluster's client alone. No command gets them. */
+  engineVariables?: Record<string, string>;
   /** How a missing default image is built. */
   build: Omit<ImageBuild, "tag">;
   redisUrl: string | undefined;
@@ -148,17 +150,40 @@ export function loadAddress(env: NodeJS.ProcessEnv, cwd: string): Promise<Settin
 
 /** With `keys`, all else in the files is passed over. */
 export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: string[]): Promise<Settings> {
-  const userHome = env.HOME || homedir();
   const files = await Promise.all(
     configPaths(env).map(async (path) => ({ path, table: (await readToml(path, keys)) ?? {} })),
   );
   const asked = new Set<string>();
   const read: SettingReader = (key, form) => {
     asked.add(key);
-    const variable = `TAGENT_${key.toUpperCase()}`;
+    const variable = variableOf(key);
     const inFiles = files.map(({ path, table }) => ({ name: `${key} in ${path}`, raw: table[key] }));
     return readSetting([{ name: variable, raw: env[variable] }, ...inFiles], form);
   };
+  const settings = readSettings(read, env, cwd);
+  for (const file of files) refuseUnknownKeys(file, asked);
+  return settings;
+}
+
+/** The `TAGENT_` variable of every setting. */
+export function variablesOfSettings(): Set<string> {
+  const names = new Set<string>();
+  readSettings((key) => void names.add(variableOf(key)), {}, "/");
+  return names;
+}
+
+/** The variables of the settings that the user's file or the machine's gives. */
+export async function variablesInFiles(env: NodeJS.ProcessEnv): Promise<string[]> {
+  const tables = await Promise.all(configPaths(env).map((path) => readToml(path)));
+  return tables.flatMap((table) => Object.keys(table ?? {}).map(variableOf));
+}
+
+function variableOf(key: string): string {
+  return `TAGENT_${key.toUpperCase()}`;
+}
+
+function readSettings(read: SettingReader, env: NodeJS.ProcessEnv, cwd: string): Settings {
+  const userHome = env.HOME || homedir();
   const stateHome = env.XDG_STATE_HOME || join(userHome, ".local/state");
   const path: Form<string> = { expected: "a path", parse: (text) => resolve(cwd, text.replace(/^~(?=\/)/, userHome)) };
   const baseImage = read("base_image", FORMS.text);
@@ -166,7 +191,7 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
   const allow = read("policy_allow", FORMS.list) ?? [];
   const block = read("policy_block", FORMS.list) ?? [];
   const maxSessions = read("max_sessions", FORMS.count) ?? 1000;
-  const settings: Settings = {
+  return {
     home: read("home", path) ?? resolve(cwd, stateHome, "tagent"),
     runtime: read("runtime", FORMS.runtime),
     image: read("image", FORMS.text),
@@ -222,8 +247,6 @@ export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: s
     policy: { enabled: read("policy", FORMS.toggle) ?? allow.length + block.length > 0, allow, block },
     listen: { host: read("host", FORMS.text), port: read("port", FORMS.port) },
   };
-  for (const file of files) refuseUnknownKeys(file, asked);
-  return settings;
 }
 
 /** The value of one variable, if it is set. */

@@ -1,12 +1,13 @@
 import { timingSafeEqual } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { TagentError } from "../protocol/errors.ts";
+import { isLoopback } from "../settings/loopback.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
     /** The route needs no key. */
     open?: boolean;
-    /** The route gives each `X-User-Id` a place of its own. */
+    /** The route shows an `X-User-Id` only what that user has started. No other route takes a request with that header. */
     keepsUsersApart?: boolean;
   }
 }
@@ -21,10 +22,6 @@ export interface AccessRules {
 
 /** Another way in than the key. It says whether it admits this very request. */
 export type Credential = (request: FastifyRequest) => boolean;
-
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(hostname);
-}
 
 /** Who gets in. */
 export class Access {
@@ -59,9 +56,9 @@ export class Access {
 
   /** A front end such as Open WebUI adds the key to what its users send. That must not make them the operator. */
   requireOperator({ headers }: FastifyRequest): void {
-    if (!this.hasUsers || headers["x-user-id"] === undefined) return;
+    if (headers["x-user-id"] === undefined) return;
     const hint = "Use Open Terminal's routes or /mcp?tools=open-terminal. As the operator, leave the header out.";
-    throw new TagentError("forbidden", "A request with X-User-Id may only act in that user's own place", hint);
+    throw new TagentError("forbidden", "A request with X-User-Id is a user's, and this route is the operator's", hint);
   }
 
   #check(request: FastifyRequest): void {

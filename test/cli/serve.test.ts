@@ -50,6 +50,21 @@ describe("with a key", () => {
     expect(admitted).toEqual([]);
   });
 
+  test("a request with X-User-Id reaches Open Terminal's routes, and none of the operator's", async () => {
+    const headers = { authorization: `Bearer ${key}`, "x-user-id": "bob", "content-type": "application/json" };
+    const operators = readFileSync(routesFile, "utf8").match(
+      /^(GET|POST|PUT|DELETE) (\/v1\/(?!openapi|ui\/sign-in)|(\/api)?\/terminal\/|\/api\/(sandbox|execute)|\/(message|history|clear|mcp))\S*/gm,
+    );
+    expect(operators).toEqual(expect.arrayContaining(["POST /v1/pty/output", "POST /v1/cli", "POST /mcp"]));
+    for (const [method, path] of operators.map((route) => route.split(" "))) {
+      const url = server.url + path.replace(/:\w+|\*/g, "1");
+      expect(await statusOf(url, method, { ...headers, "content-length": 2 }, "{}"), `${method} ${path}`).toBe(403);
+    }
+    expect(await statusOf(`${server.url}/execute`, "POST", headers, '{"command":"id","userId":"ada"}')).toBe(403);
+    expect(await statusOf(`${server.url}/execute`, "POST", headers, '{"command":"id"}')).toBe(200);
+    expect(await statusOf(`${server.url}/api/v1/policies`, "GET", headers)).toBe(404);
+  });
+
   test("a ticket opens its own session's streams and nothing else", async () => {
     const [own, other] = [await newSession(user), await newSession(user)];
     const ticket = await ticketFor(user, own);
@@ -145,4 +160,28 @@ test("--no-auth serves a bare command, but nothing that a web page could send", 
   expect(await status({ ...json, origin: "http://example.com" })).toBe(403);
   expect(await status({ ...json, host: "example.com" })).toBe(403);
   expect(await status({ "content-type": "text/plain" })).toBe(400);
+  // That header makes the same request Open Terminal's.
+  expect(await status({ ...json, "x-user-id": "bob" })).toBe(200);
 });
+
+test.each([[[]], [["--env-file", ".env"]]])(
+  "serve %j takes settings from .env, and no command gets them",
+  async (flags) => {
+    const user = newUser({ env: { DOCKER_HOST: undefined } });
+    const settings = "TAGENT_API_KEY=hush-1\nTAGENT_RUNTIME=local\nTAGENT_IMAGE=hush-2\nDOCKER_HOST=unix:///hush-3";
+    user.writeFile(".env", `${settings}\nPAYMENT_KEY=hush-4\n`);
+    const { key, printed } = await user.serve(flags);
+    expect(key).toBe("hush-1");
+    const post = async (path, json) => (await user.fetch(path, { json })).json();
+    const { id } = await post("/v1/pty/start", {});
+    const replies = await Promise.all([
+      post("/v1/pty/run", { id, command: "env" }),
+      post("/execute?wait=60", { command: "env" }),
+      post("/api/sandboxterminal/execute", { command: "env" }),
+      execute(user, await newSession(user), "env"),
+    ]);
+    for (const reply of replies) expect(JSON.stringify(reply)).toContain("TAGENT_HOME=");
+    expect(JSON.stringify([replies, printed])).not.toContain("hush");
+    expect(printed.stderr).toContain(".env: took TAGENT_API_KEY, TAGENT_RUNTIME, TAGENT_IMAGE, DOCKER_HOST\n");
+  },
+);

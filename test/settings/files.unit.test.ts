@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { readToml } from "../../src/settings/config-file.ts";
-import { readDotEnv } from "../../src/settings/dot-env.ts";
+import { readEnvFile } from "../../src/settings/dot-env.ts";
 import { newUser } from "../support/tagent.ts";
 
 test.each(["", "  ", "\t", "  # a comment"])(".env keeps the variable after the line %j", async (line) => {
   const user = newUser();
   user.writeFile(".env", `FIRST=1\n${line}\nexport SECOND="two words"\n`);
-  expect(await readDotEnv(user.home)).toEqual({ FIRST: "1", SECOND: "two words" });
+  expect((await readEnvFile(user.home)).variables).toEqual({ FIRST: "1", SECOND: "two words" });
 });
 
 test.each(["utf8", "utf16le"] as const)("a config file in %s may hold U+FFFD", async (encoding) => {

@@ -54,7 +54,7 @@ describe("the SandboxTerminal settings", () => {
     await expect(loadSandboxSettings("none.json", { env: {}, cwd: user.home })).rejects.toThrow("does not exist");
   });
 
-  it("lays the stage's file, then variables, over appsettings.json", async () => {
+  it("lays the stage's file, then variables, over an appsettings.json that gives commands nothing", async () => {
     user.writeFile("app/appsettings.json", CLEAN);
     user.writeFile(
       "app/appsettings.Staging.json",
@@ -65,10 +65,15 @@ describe("the SandboxTerminal settings", () => {
       SANDBOXTERMINAL__DEFAULTTIMEOUT: "7",
       SandboxTerminal__BlockedCommands__1: "nc",
     };
-    expect(await loadSandboxSettings(undefined, { env, cwd: `${user.home}/app` })).toEqual({
+    const told: string[] = [];
+    expect(await loadSandboxSettings(undefined, { env, cwd: `${user.home}/app` }, (line) => told.push(line))).toEqual({
       ...EXPECTED,
+      ...{ variables: SANDBOX_DEFAULTS.variables, blocksDefaults: true },
       ...{ maxTimeout: 9, defaultTimeout: 7, blocked: ["curl http://x", "nc"] },
     });
+    expect(told.join("\n")).toMatch(
+      /took .*MaxTimeout.*\n.*passed over EnvironmentVariables.*--config appsettings.json/,
+    );
   });
 
   it("adds a variable's entry to the defaults", async () => {

@@ -10,7 +10,7 @@ export async function serveInProcess(env = {}) {
   const deployment = await loadDeployment({ auth: true, port: 0 }, { env: user.env, cwd: user.home });
   const access = { key: "in-process-key", noAuth: false, loopbackOnly: false };
   const log = pino({ level: "silent" });
-  const { services, closed } = await startServer({ ...deployment, deployment, access, log, routes: [] });
+  const { services, closed } = await startServer({ ...deployment, env: user.env, deployment, access, log, routes: [] });
   onTestFinished(() => services.lifecycle.end("stop").then(() => closed));
   return { user, services };
 }

@@ -1,4 +1,4 @@
-import { FORMS, type Form, readSetting, readVariable, type Settings } from "../../settings/settings.ts";
+import { FORMS, readVariable, type Settings } from "../../settings/settings.ts";
 
 /** Models are withdrawn all the time, so the code names them only here. OpenRouter's stands for whichever are free. */
 export const DEFAULT_MODELS = { openRouter: "openrouter/free", openAI: "gpt-6-luna" };
@@ -36,30 +36,6 @@ export function resolveEndpoint(llm: Settings["llm"], env: NodeJS.ProcessEnv): E
   const apiKey = (meantForOpenRouter ? llm.apiKey : undefined) ?? filled(env.OPENROUTER_API_KEY);
   const missing = "Set OPENROUTER_API_KEY, or name another OpenAI-compatible server with TAGENT_LLM_BASE_URL.";
   return apiKey ? { ...server, apiKey } : { ...server, missing };
-}
-
-/**
- * The same, with a project's `.env` filling in what the user has not set. Anyone may have written that file, so a
- * server that it names gets no key but the file's own.
- */
-export function resolveProjectEndpoint(
-  llm: Settings["llm"],
-  env: NodeJS.ProcessEnv,
-  dotEnv: NodeJS.ProcessEnv,
-): Endpoint {
-  const read = (name: string, form: Form<string> = FORMS.text): string | undefined =>
-    readSetting([{ name: `${name} in .env`, raw: dotEnv[name] }], form);
-  const baseUrl = llm.baseUrl ?? read("TAGENT_LLM_BASE_URL", FORMS.httpUrl);
-  const isUsersChoice = baseUrl === llm.baseUrl;
-  const key = (own: string | undefined, name: string): string | undefined =>
-    (isUsersChoice ? filled(own) : undefined) ?? read(name);
-  return resolveEndpoint(
-    { ...llm, baseUrl, apiKey: key(llm.apiKey, "TAGENT_LLM_API_KEY"), model: llm.model ?? read("TAGENT_LLM_MODEL") },
-    {
-      OPENROUTER_API_KEY: key(env.OPENROUTER_API_KEY, "OPENROUTER_API_KEY"),
-      OPENROUTER_MODEL: filled(env.OPENROUTER_MODEL) ?? read("OPENROUTER_MODEL"),
-    },
-  );
 }
 
 /** The endpoint that OpenAI's own variables describe. */

@@ -14,6 +14,7 @@ export function serveVerb(program: Command, context: Context, runProgram: RunPro
     .option("--api-key <key>", "the key (default: TAGENT_API_KEY, else a new one, printed once)")
     .option("--no-auth", "serve clients that send no key; loopback only")
     .option("--config <file>", "an Open Terminal TOML file or a sandbox JSON file")
+    .option("--env-file <file>", "read settings from this file, without the limits on a .env that is merely found")
     .option("--isolated", "read no file of Open Terminal's but that of --config")
     .option("--cwd <directory>", "where commands start (default: here)")
     .option("--cors-allowed-origins <list>", "origins that may call Open Terminal's routes (default: *)")

@@ -159,6 +159,6 @@ export class Chat {
 }
 
 function endpointOf({ settings, deployment }: Services): Endpoint {
-  const endpoint = resolveEndpoint(settings.llm, deployment?.env ?? {});
+  const endpoint = resolveEndpoint(settings.llm, deployment?.settingsEnv ?? {});
   return endpoint.missing && !deployment ? { ...endpoint, missing: SIDECAR_HAS_NO_MODEL } : endpoint;
 }

@@ -14,6 +14,7 @@ export function sharedExecuteRoutes(app: FastifyInstance, services: Services): P
 function isTerminalAgents({ body, headers, url }: FastifyRequest, noAuth: boolean): boolean {
   const has = (...fields: string[]): boolean => fields.some((field) => field in Object(body));
   if (has("sessionId", "user", "userId")) return true;
-  const isBare = !has("cwd", "env") && !headers.authorization && !headers["x-session-id"] && !url.includes("?");
+  const hasHeaders = ["authorization", "x-session-id", "x-user-id"].some((name) => headers[name]);
+  const isBare = !has("cwd", "env") && !hasHeaders && !url.includes("?");
   return noAuth && isBare;
 }

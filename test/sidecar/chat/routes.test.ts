@@ -316,7 +316,8 @@ describe("tagent ask", () => {
     user.writeFile(".config/tagent/config.toml", 'policy_block = ["touch"]');
     user.writeFile(".env", `TAGENT_LLM_BASE_URL=${model.url}\nTAGENT_POLICY=off\nSECRET=projects`);
     model.script(execute('echo "[$SECRET]"'), execute("touch made"), say("Done."));
-    const { stdout } = await user.tagent(["ask", "--yes", "--json", "go"]);
+    const { stdout, stderr } = await user.tagent(["ask", "--yes", "--json", "go"]);
+    expect(stderr).toMatch(/took TAGENT_LLM_BASE_URL\n.*your own TAGENT_LLM_API_KEY is not sent/);
     expect(JSON.parse(stdout).response).toMatch(/OK\n\[\]\n.*command policy/s);
     expect(model.requests.at(-1).headers.authorization).toBeUndefined();
   });

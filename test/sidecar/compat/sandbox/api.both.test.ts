@@ -16,7 +16,7 @@ describe.each(byPlace({ host: ["local"], container: ["docker"], pod: ["kubernete
 
     beforeAll(async () => {
       configure(user, { DefaultWorkingDirectory: home, EnvironmentVariables: { GREETING: "héllo" } });
-      await user.serve(["--runtime", runtime, "--image", IMAGES.base]);
+      await user.serve(["--runtime", runtime, "--image", IMAGES.base, "--config", "appsettings.json"]);
     });
 
     it("runs bash on pipes, and tidies both outputs", async () => {
