@@ -138,6 +138,9 @@ export const LIMITS = {
   replacedOccurrences: 1_000_000,
   directoryEntries: 500_000,
   archiveMembers: 1_000_000,
+  /** The paths of one `cp`, each counted as 64 bytes longer; and what tar may say of the files that it could not take. */
+  copiedNameBytes: 256 * MIB,
+  copyComplaintBytes: 4 * MIB,
   searchResults: 500,
   /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
   rankedEntries: 500_000,
