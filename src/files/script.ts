@@ -45,11 +45,12 @@ export async function* streamScript(
   }
   // A script may end without reading its input: the exit code tells how it went.
   pipeline(watchedInput(), child.stdin, { signal: stop.signal }).catch(() => {});
-  let code: number | undefined;
+  let code: number | null | undefined;
   try {
     yield* child.stdout;
     code = await child.closed;
     stop.signal.throwIfAborted();
+    if (code === null) throw systemError("The link was lost, so the file operation may not have finished");
     if (code !== 0) throw systemError(complaint || `The file operation ended with exit code ${code}`);
   } catch (error) {
     throw stop.signal.aborted ? stop.signal.reason : error;

@@ -5,6 +5,7 @@ import type { Family } from "./processes/family.ts";
 import { listeningFiles } from "./processes/lsof.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
 import type { PortAddress, Runtime } from "./runtime.ts";
+import { notAnswering, SILENT, unlessSilent } from "./silence.ts";
 import type { System } from "./system.ts";
 
 /** An engine's own name server, which it puts into containers. */
@@ -44,6 +45,12 @@ export interface OpenPort extends PortAddress {
  * there only its descendants and what was started on its `terminals` count.
  */
 export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<OpenPort[]> {
+  const found = await unlessSilent(runtime.system, findListeners(runtime, terminals));
+  if (found === SILENT) throw notAnswering("Its ports are not known.");
+  return found;
+}
+
+async function findListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<OpenPort[]> {
   const ownUid = (await runtime.system.capture(["id", "-u"]))?.trim();
   const sockets = runtime.system.machine ? await surveyProc(runtime) : await surveyWithLsof(runtime.system);
   const started = isOwnAccount(runtime) ? await startedHere(runtime, terminals) : undefined;

@@ -19,10 +19,10 @@ export interface PipedProcess {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
-  /** The exit code, or 128 + the signal that killed it. */
-  readonly exited: Promise<number>;
+  /** The exit code, or 128 + the signal that killed it. Null if that is not known, as after a lost link. */
+  readonly exited: Promise<number | null>;
   /** The same, once both outputs have closed too. A background child may hold them open. */
-  readonly closed: Promise<number>;
+  readonly closed: Promise<number | null>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
 }
@@ -86,6 +86,6 @@ export interface Runtime {
   hasStopped?(): Promise<boolean>;
   /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
   takeMemoryKill?(): Promise<boolean>;
-  /** Ends the runtime for good: a container is removed with its files. */
-  destroy(): Promise<void>;
+  /** Ends the runtime for good: a container is removed with its files, and the log gets `reason`. */
+  destroy(reason?: string): Promise<void>;
 }

@@ -1,6 +1,7 @@
 /**
  * The few things that tagent asks of the machine on which a program runs. Processes come and go while they are being
- * looked at, so a read gives nothing, not an error, for what is missing or forbidden.
+ * looked at, so a read gives nothing, not an error, for what is missing or forbidden. While a container does not
+ * answer, its reads and signals wait: see `silence.ts`.
  */
 export interface System {
   /** The kernel's processor, as `uname -m` would name it; undefined where there is no Linux `/proc` to read. */

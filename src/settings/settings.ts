@@ -22,7 +22,13 @@ export interface Settings {
   /** Docker's `--runtime`, or a pod's `runtimeClassName`. */
   ociRuntime: string | undefined;
   /** `podTemplate` is an absolute path. A `startTimeoutMs` of 0 waits for ever. */
-  kubernetes: { context?: string; namespace?: string; podTemplate?: string; startTimeoutMs: number };
+  kubernetes: {
+    context?: string;
+    namespace?: string;
+    podTemplate?: string;
+    installation?: string;
+    startTimeoutMs: number;
+  };
   /** Variables such as `DOCKER_HOST` that are for the engine's or the cluster's client alone. No command gets them. */
   engineVariables?: Record<string, string>;
   /** How a missing default image is built. */
@@ -201,6 +207,7 @@ function readSettings(read: SettingReader, env: NodeJS.ProcessEnv, cwd: string):
       context: read("kubernetes_context", FORMS.text),
       namespace: read("kubernetes_namespace", FORMS.namespace),
       podTemplate: read("kubernetes_pod_template", path),
+      installation: read("kubernetes_installation", FORMS.namespace),
       startTimeoutMs: read("kubernetes_start_timeout", FORMS.duration) ?? 300_000,
     },
     build: {
