@@ -8,10 +8,14 @@ const LOADERS = {
   account: async (context): Promise<Provider> => (await import("./account/provider.ts")).onThisHost(context),
   ssh: async (context): Promise<Provider> => new (await import("./ssh/provider.ts")).SshProvider(context),
   docker: async (context): Promise<DockerProvider> =>
-    new (await import("./docker/provider.ts")).DockerProvider(context),
+    new (await import("./docker/provider.ts")).DockerProvider(forEngine(context)),
   kubernetes: async (context): Promise<KubernetesProvider> =>
-    new (await import("./kubernetes/provider.ts")).KubernetesProvider(context),
+    new (await import("./kubernetes/provider.ts")).KubernetesProvider(forEngine(context)),
 } satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;
+
+function forEngine(context: ProviderContext): ProviderContext {
+  return { ...context, env: { ...context.env, ...context.settings.engineVariables } };
+}
 
 export type Providers = <Kind extends ProviderKind>(kind: Kind) => ReturnType<(typeof LOADERS)[Kind]>;
 

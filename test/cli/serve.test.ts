@@ -63,6 +63,13 @@ describe("with a key", () => {
     expect(await statusOf(`${server.url}/execute`, "POST", headers, '{"command":"id","userId":"ada"}')).toBe(403);
     expect(await statusOf(`${server.url}/execute`, "POST", headers, '{"command":"id"}')).toBe(200);
     expect(await statusOf(`${server.url}/api/v1/policies`, "GET", headers)).toBe(404);
+
+    const { "x-user-id": _user, ...asOperator } = { ...headers, accept: "application/json, text/event-stream" };
+    const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "test", version: "1" } };
+    const rpc = (method) => JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+    const begun = await fetch(`${server.url}/mcp`, { method: "POST", headers: asOperator, body: rpc("initialize") });
+    const resumed = { ...asOperator, ...headers, "mcp-session-id": begun.headers.get("mcp-session-id") };
+    expect([begun.status, await statusOf(`${server.url}/mcp`, "POST", resumed, rpc("ping"))]).toEqual([200, 404]);
   });
 
   test("a ticket opens its own session's streams and nothing else", async () => {
@@ -142,6 +149,7 @@ test("serve refuses beside a busy sidecar, replaces an idle one, and prints the 
 test.each([
   [["--no-auth", "--host", "0.0.0.0"], "--no-auth is refused on 0.0.0.0"],
   [["--api-key", ""], "The API key is empty"],
+  [["--env-file", "missing"], "--env-file: there is no file"],
   [["--cwd", "missing"], "is not a directory"],
   [["--runtime", "vm"], "local, docker, kubernetes"],
   [["--redis-url", "localhost"], "redis://"],
@@ -183,5 +191,8 @@ test.each([[[]], [["--env-file", ".env"]]])(
     for (const reply of replies) expect(JSON.stringify(reply)).toContain("TAGENT_HOME=");
     expect(JSON.stringify([replies, printed])).not.toContain("hush");
     expect(printed.stderr).toContain(".env: took TAGENT_API_KEY, TAGENT_RUNTIME, TAGENT_IMAGE, DOCKER_HOST\n");
+    expect((await post("/v1/pty/start", { runtime: "docker" })).error).toMatch(
+      /unix:\/\/\/hush-3|docker client is not/,
+    );
   },
 );

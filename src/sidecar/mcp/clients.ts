@@ -9,6 +9,8 @@ import { createMcpServer, type ToolSet } from "./server.ts";
 
 interface McpClient {
   transport: StreamableHTTPServerTransport;
+  /** The `X-User-Id` that began it. Its tools act as that user, or as the operator. */
+  user: unknown;
   /** Requests and streams that are open. */
   open: number;
   expiry?: NodeJS.Timeout;
@@ -28,7 +30,8 @@ export class McpClients {
   async handle(request: FastifyRequest, reply: FastifyReply, choose: () => Promise<ToolSet>): Promise<void> {
     const gone = callerGone(reply);
     const id = request.headers["mcp-session-id"];
-    const client = id === undefined ? await this.#admit(await choose()) : this.#find(String(id));
+    const user = request.headers["x-user-id"];
+    const client = id === undefined ? await this.#admit(await choose(), user) : this.#find(String(id), user);
     const { transport } = client;
     const messages: unknown[] = [request.body].flat();
     // A reply cannot be fetched again, so a step that went on would take output that nobody gets.
@@ -55,15 +58,17 @@ export class McpClients {
     await Promise.allSettled([...this.#clients.values()].map(({ transport }) => transport.close()));
   }
 
-  #find(id: string): McpClient {
+  #find(id: string, user: unknown): McpClient {
     const client = this.#clients.get(id);
-    if (!client) throw new TagentError("not_found", "MCP session not found", "Initialize a new one.");
+    if (!client || (user !== undefined && user !== client.user)) {
+      throw new TagentError("not_found", "MCP session not found", "Initialize a new one.");
+    }
     this.#clients.delete(id);
     this.#clients.set(id, client);
     return client;
   }
 
-  async #admit(tools: ToolSet): Promise<McpClient> {
+  async #admit(tools: ToolSet, user: unknown): Promise<McpClient> {
     if (this.#clients.size >= LIMITS.mcpClients) {
       const oldest = [...this.#clients.values()].find(({ open }) => open === 0);
       if (!oldest)
@@ -74,7 +79,7 @@ export class McpClients {
       sessionIdGenerator: () => this.#idPrefix + randomUUID(),
       onsessioninitialized: (id) => void this.#clients.set(id, client),
     });
-    const client: McpClient = { transport, open: 0 };
+    const client: McpClient = { transport, user, open: 0 };
     const server = createMcpServer(tools);
     server.onclose = (): void => {
       clearTimeout(client.expiry);
