@@ -26,19 +26,22 @@ export class EarlyTerminal {
     this.#signalled = new Promise((resolve) => {
       wake = resolve;
     });
-    this.#channel = start(["/bin/sh", "-c", WAIT])({
+    // `Required`, so that no callback can be forgotten here. A session saves its state when `reading` is called.
+    const forwarder: Required<ChannelListener> = {
       data: (chunk) => {
         const rest = this.#afterSignals(chunk);
         if (this.#signals > 0) wake();
         if (rest.length > 0) this.#listener?.data(rest);
       },
+      reading: (isReading) => this.#listener?.reading?.(isReading),
       exit: (code) => {
         this.#hasEnded = true;
         wake();
         this.#listener?.exit(code);
       },
       lost: (reason) => this.#listener?.lost(reason),
-    });
+    };
+    this.#channel = start(["/bin/sh", "-c", WAIT])(forwarder);
   }
 
   /**
