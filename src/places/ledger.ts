@@ -28,6 +28,7 @@ interface LedgerEvents {
   removed: [pool: string, key: string];
   /** No place bears this predecessor's label any more. */
   succeeded: [owner: string];
+  placeRemoved: [container: string, reason: string | undefined];
 }
 
 /**
@@ -79,6 +80,10 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     this.usedHosts.add(site.host);
     if (this.sites.some(({ host, certificates }) => host === site.host && certificates === site.certificates)) return;
     this.#saveSites([...this.sites.filter(({ host }) => host !== site.host), site]);
+  }
+
+  noteRemoval(container: string, reason: string | undefined): void {
+    this.emit("placeRemoved", container, reason);
   }
 
   removeSite(site: Site): void {

@@ -11,8 +11,11 @@ import type { Runtime } from "../runtime/runtime.ts";
 
 export interface Claim {
   readonly place: Place;
-  /** It may be called twice. It throws if the place should have been removed and was not. */
-  release(): Promise<void>;
+  /**
+   * It may be called twice. It throws if the place should have been removed and was not. If the place goes, the log gets
+   * `reason`.
+   */
+  release(reason?: string): Promise<void>;
 }
 
 /** A claim on a place that is open. */
@@ -56,11 +59,11 @@ export class Place {
   claim(): Claim {
     let isHeld = true;
     this.#claims++;
-    const release = async (): Promise<void> => {
+    const release = async (reason = "its last session or job has ended"): Promise<void> => {
       if (!isHeld) return;
       isHeld = false;
       if (--this.#claims > 0) this.onRelease?.();
-      else await this.#remove().finally(this.onGone);
+      else await this.#remove(reason).finally(this.onGone);
     };
     return { place: this, release };
   }
@@ -118,12 +121,13 @@ export class Place {
     return runtime;
   }
 
-  async #remove(): Promise<void> {
+  async #remove(reason: string): Promise<void> {
     await this.settled();
-    if (this.#runtime) return this.#runtime.destroy();
+    if (this.#runtime) return this.#runtime.destroy(reason);
     const { record } = this;
     if (!record?.engine) return;
     const provider = await this.#providers(providerOf(record));
-    await provider.sweep?.(record.engine, (found) => machineOf(found.record) !== machineOf(record));
+    const own = machineOf(record);
+    await provider.sweep?.(record.engine, (found) => machineOf(found.record) !== own, { reason, recorded: [own] });
   }
 }

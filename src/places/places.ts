@@ -15,13 +15,13 @@ import {
   type RuntimeRecord,
   runsConfined,
 } from "../runtime/kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site } from "../runtime/provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, Sweep } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type KeyRecord, Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place } from "./place.ts";
-import { Pool, type PoolOptions, tooManyContainers } from "./pool.ts";
+import { Pool, type PoolOptions, STOPPED, tooManyContainers } from "./pool.ts";
 import { Spares } from "./spares.ts";
 
 type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & { env: NodeJS.ProcessEnv };
@@ -48,6 +48,7 @@ export class Places {
 
   constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
     this.ledger = new Ledger(settings.home);
+    this.ledger.on("placeRemoved", (container, reason) => log?.info({ container, reason }, "container removed"));
     const context = { settings, cwd, followsCallers, owner: this.ledger, stopping: this.#stopping.signal };
     this.provider = lazyProviders({ ...context, env: withoutServerKeys(env) });
     this.defaultKind = settings.runtime ?? "local";
@@ -142,10 +143,11 @@ export class Places {
 
   /** A `stop` removes every place of this state directory. A `shutdown` leaves those in use for the next run. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
+    const keyed = ending === "stop" ? this.ledger.keys().map(({ runtime }) => machineOf(runtime)) : [];
     await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
     if (ending !== "stop") return;
     this.ledger.removeAllKeys();
-    await this.#sweep(() => false);
+    await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#inherited.keys()] });
   }
 
   #newPlace(record?: RuntimeRecord, bequest?: Bequest): Place {
@@ -172,13 +174,18 @@ export class Places {
       found.run === run || [this.#pooled, this.#inherited].some((kept) => kept.has(machineOf(found.record)));
     return this.#sweep(
       (found) => isWanted(found) || this.#isInDoubt(found),
+      { reason: "an earlier server left it, and no record names it" },
       ({ host }) => usedHosts.has(host),
     );
   }
 
-  async #sweep(isWanted: (found: FoundPlace) => boolean, isInUse?: (site: Site) => boolean): Promise<void> {
+  async #sweep(
+    isWanted: (found: FoundPlace) => boolean,
+    sweep: Sweep,
+    isInUse?: (site: Site) => boolean,
+  ): Promise<void> {
     const sweeps = this.ledger.sites.map(async (site) => {
-      const left = await (await this.provider(site.kind)).sweep?.(site.host, isWanted);
+      const left = await (await this.provider(site.kind)).sweep?.(site.host, isWanted, sweep);
       if (left === 0 && !isInUse?.(site)) this.ledger.removeSite(site);
     });
     // One engine that is gone must not cut the others short.

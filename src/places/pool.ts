@@ -9,6 +9,9 @@ import type { KeyRecord, Ledger } from "./ledger.ts";
 import type { Claim, Hold, Place } from "./place.ts";
 import type { Spares } from "./spares.ts";
 
+/** Why `server stop` removes a place, for the log. */
+export const STOPPED = "the server was stopped";
+
 export type PoolOptions = Settings["containers"] & {
   kind: ProviderKind;
   /** Goes into every request for a place. */
@@ -65,14 +68,14 @@ export class Pool {
   }
 
   /** Removes the key's place with its files, as soon as nobody holds it. */
-  async remove(key: string): Promise<void> {
+  async remove(key: string, reason = "its session or workspace was ended"): Promise<void> {
     if (this.#recorded.has(key)) this.#parts.ledger.removeKey(this.name, key);
     const removals = [this.#recorded, this.#unrecorded].map(async (slots) => {
       const slot = slots.get(key);
       slots.delete(key);
       clearTimeout(slot?.expiry);
       await slot?.place.settled();
-      await slot?.release().catch(this.#warn("a container was left for the next sweep"));
+      await slot?.release(reason).catch(this.#warn("a container was left for the next sweep"));
     });
     await Promise.all(removals);
   }
@@ -96,7 +99,7 @@ export class Pool {
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosed = true;
     for (const slot of this.#recorded.values()) clearTimeout(slot.expiry);
-    if (ending === "stop") await Promise.all([...this.#recorded.keys()].map((key) => this.remove(key)));
+    if (ending === "stop") await Promise.all([...this.#recorded.keys()].map((key) => this.remove(key, STOPPED)));
   }
 
   #admit(key: string): Slot {
@@ -127,7 +130,7 @@ export class Pool {
       if (this.#recorded.get(key) === slot) this.#parts.ledger.saveKey(this.name, { key, runtime: runtime.record });
       return runtime;
     } catch (error) {
-      await runtime.destroy();
+      await runtime.destroy("its record could not be written");
       throw error;
     }
   }
@@ -137,7 +140,8 @@ export class Pool {
     clearTimeout(slot.expiry);
     if (idleMs === 0 || this.#isClosed) return;
     const expire = (): void => {
-      if (slot.place.claims === 1) this.remove(key).catch(this.#warn("expiry failed"));
+      if (slot.place.claims === 1)
+        this.remove(key, `it was idle for ${idleMs / 1000} s`).catch(this.#warn("expiry failed"));
     };
     slot.expiry = setTimeout(expire, Math.min(idleMs, LONGEST_TIMER_MS)).unref();
   }

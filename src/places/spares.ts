@@ -20,6 +20,7 @@ const REFILL_AFTER_MS = 500;
 const RETRY_AFTER_MS = 30_000;
 /** A spare may be waiting for its image, which can take minutes. If it arrives too late, a sweep finds it. */
 const END_TIMEOUT_MS = 10_000;
+const ENDED = "it was a spare, and the server is ending";
 
 interface SparesOptions {
   kind: ProviderKind;
@@ -82,7 +83,7 @@ export class Spares {
   async end(): Promise<void> {
     this.#hasEnded = true;
     this.#isOpen = false;
-    for (const spare of this.#ready.splice(0)) this.#discard(spare);
+    for (const spare of this.#ready.splice(0)) this.#discard(spare, ENDED);
     await Promise.race([Promise.all(this.#changes), delay(END_TIMEOUT_MS, undefined, { ref: false })]);
   }
 
@@ -112,7 +113,7 @@ export class Spares {
         this.#ready.unshift(spare);
         break;
       }
-      this.#discard(spare);
+      this.#discard(spare, this.#isOpen ? "it was a spare that is outdated or has stopped" : ENDED);
     }
     return undefined;
   }
@@ -121,7 +122,7 @@ export class Spares {
   async #makeRoom(): Promise<void> {
     while (this.#room < 0 && this.#spares > 0) {
       const spare = this.#ready.pop();
-      if (spare) this.#discard(spare);
+      if (spare) this.#discard(spare, "it was a spare, and a request needed its room");
       await Promise.race(this.#changes);
     }
   }
@@ -136,13 +137,13 @@ export class Spares {
     const { providers, kind, request, log } = this.#options;
     const key = randomBytes(4).toString("hex");
     const spare = await (await providers(kind)).create({ ...request, pool: "spare", key, firstTerminal: DEFAULT_SIZE });
-    if (!this.#isOpen) return spare.destroy();
+    if (!this.#isOpen) return spare.destroy(ENDED);
     this.#ready.push(spare);
     log?.info({ container: spare.record.container }, "spare ready");
   }
 
-  #discard(spare: Runtime): void {
-    this.#track(spare.destroy(), "a spare container was left for the next sweep");
+  #discard(spare: Runtime, reason: string): void {
+    this.#track(spare.destroy(reason), "a spare container was left for the next sweep");
   }
 
   #track(work: Promise<void>, failure: string): void {

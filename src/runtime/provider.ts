@@ -18,8 +18,11 @@ export interface Provider {
   attach(record: RuntimeRecord): Promise<Runtime | undefined>;
   /** Like `attach`, but for the heir of a sidecar: the place's processes are not disturbed. */
   inherit?(record: RuntimeRecord, bequest: Bequest): Promise<Runtime | undefined>;
-  /** A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left. */
-  sweep?(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number>;
+  /**
+   * A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left.
+   * A place is the owner's only if a record names it, or the provider can tell that it is no user's copy.
+   */
+  sweep?(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number>;
   /**
    * Whether an unused place that was made ahead can stand in for `create(request)`, where both have the same container
    * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no
@@ -34,6 +37,13 @@ export interface Provider {
   describe(): string;
   /** Throws, with the remedy, if no place could be made now. */
   check(): Promise<unknown>;
+}
+
+export interface Sweep {
+  /** Why the places are removed, for the log. */
+  reason: string;
+  /** The containers that the owner's records name. */
+  recorded?: readonly string[];
 }
 
 export type SpareFit = "fits" | "differs" | "stale";
@@ -84,6 +94,8 @@ export interface Owner {
   readonly sites: readonly Site[];
   /** Comes before a place is made there, so that no crash can leave one that nobody looks for. */
   addSite(site: Site): void;
+  /** Follows each removal of a container or a pod, so that the log can tell a user where it went. */
+  noteRemoval(container: string, reason: string | undefined): void;
 }
 
 export interface ProviderContext {
@@ -92,7 +104,7 @@ export interface ProviderContext {
   cwd: string;
   env: Environment;
   owner: Owner;
-  /** A sidecar serves its own user, whose shell may name a cluster. A server that an operator started keeps to its own. */
+  /** A sidecar reaches places as each caller's shell would. A server that an operator started keeps to its own. */
   followsCallers?: boolean;
   /** Aborts when the server begins to end. */
   stopping?: AbortSignal;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { share } from "../../src/places/place.ts";
 import { Places } from "../../src/places/places.ts";
+import type { Reporter } from "../../src/protocol/reporter.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
 import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
@@ -13,8 +14,8 @@ import { newUser, type User } from "../support/tagent.ts";
 const confinedUser = () => newUser({ env: { TAGENT_RUNTIME: "docker", TAGENT_IMAGE: IMAGES.busybox } });
 
 /** What one run of a server has. */
-async function newRun({ env, home }: User) {
-  const places = new Places({ settings: await loadSettings(env, home), cwd: home, env });
+async function newRun({ env, home }: User, log?: Reporter) {
+  const places = new Places({ settings: await loadSettings(env, home), cwd: home, env }, log);
   onTestFinished(() => places.end("stop"));
   return places;
 }
@@ -92,6 +93,48 @@ describe.runIf(available("docker"))("a container", () => {
     expect(containersOf(user).sort()).toEqual([claimed, pooled].map(({ runtime }) => runtime.record.container).sort());
     await claim.release();
     expect(containersOf(user)).toEqual([pooled.runtime.record.container]);
+  });
+
+  test("that a user has copied is left alone, and one that tagent made of the user's image is not", async () => {
+    const user = confinedUser();
+    const earlier = await newRun(user);
+    const first = await earlier.create("docker", { pool: "test", key: "key" });
+    const original = first.runtime.record.container;
+    const [{ Name, Config }] = JSON.parse(docker("inspect", original));
+    const image = docker("commit", original).trim().replace("sha256:", "");
+    const copies = [];
+    onTestFinished(() => void [docker("rm", "-f", ...copies), docker("rmi", "-f", image)]);
+    const copy = (...args: string[]) => copies.push(docker("run", "-di", ...args).trim());
+    copy(image);
+    copy(...Object.entries(Config.Labels).map((label) => `--label=${label.join("=")}`), IMAGES.busybox, "sh");
+    await first.release();
+    // It has the same run and key as the image's labels, and no record: the server crashed before it wrote one.
+    const stray = await (await earlier.provider("docker")).create({ pool: "test", key: "key", image });
+
+    const removals = [];
+    const next = await newRun(user, { info: (details) => removals.push(details), warn: () => {} });
+    copy("--name", Name.slice(1), image);
+    const startTimes = () => docker("inspect", "-f", "{{.State.Running}} {{.State.StartedAt}}", ...copies);
+    const before = startTimes();
+    await next.begin();
+    await next.end("stop");
+    expect([containersOf(user).sort(), startTimes()]).toEqual([copies.toSorted(), before]);
+    expect(removals).toEqual([{ container: stray.record.container, reason: expect.stringContaining("no record") }]);
+  });
+
+  test("that a record names goes at stop, also if it has no name label or has been renamed", async () => {
+    const user = confinedUser();
+    const earlier = await newRun(user);
+    const { record } = (await earlier.pool("test").hold("renamed")).runtime;
+    docker("rename", record.container, `renamed-${record.container}`);
+    const container = docker("run", "-di", `--label=tagent.owner=${earlier.ledger.id}`, IMAGES.busybox, "sh").trim();
+    earlier.ledger.saveKey("other", { key: "unnamed", runtime: { ...record, container } });
+
+    const next = await newRun(user);
+    await next.begin();
+    expect(await next.pool("other").hold("unnamed")).toMatchObject({ runtime: { record: { container } } });
+    await next.end("stop");
+    expect(containersOf(user)).toEqual([]);
   });
 
   test.runIf(dockerHost?.startsWith("unix://"))(

@@ -1,7 +1,8 @@
 import type Docker from "dockerode";
-import { CAPABILITIES, DEFAULT_MEMORY, OWNER_LABEL, RUN_LABEL, SESSION_LABEL, sessionLabel } from "../confinement.ts";
+import { CAPABILITIES, DEFAULT_MEMORY } from "../confinement.ts";
 import { gitIdentity } from "../git-identity.ts";
 import type { Owner, PlaceRequest } from "../provider.ts";
+import { newIdentity } from "./ownership.ts";
 
 const DEFAULT_PIDS = 1024;
 /** Waits on a standard input that never closes. It outlives a `pkill sh` or `kill -1` in a session. */
@@ -10,7 +11,6 @@ const IDLE = ["/bin/sh", "-c", "trap '' HUP INT TERM; read -r _"];
 export type ContainerRequest = PlaceRequest & { image: string; owner: Owner };
 
 export function containerSpec(request: ContainerRequest): Docker.ContainerCreateOptions {
-  const { owner } = request;
   const memory = request.memory ?? DEFAULT_MEMORY;
   return {
     Image: request.image,
@@ -21,7 +21,7 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     StopSignal: "SIGKILL",
     User: request.user,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),
-    Labels: { [OWNER_LABEL]: owner.id, [RUN_LABEL]: owner.run, [SESSION_LABEL]: sessionLabel(request) },
+    ...newIdentity(request.owner, request),
     Healthcheck: { Test: ["NONE"] },
     HostConfig: {
       Init: true,

@@ -4,8 +4,9 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { EMPTY_BEQUEST, type OpenChannel } from "../../pty/channel.ts";
 import { forked, inherited } from "../../pty/process.ts";
-import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
+import { OWNER_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
+import type { Owner } from "../provider.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
@@ -27,15 +28,17 @@ export class Container extends RelayedRuntime {
   readonly inheritTerminal = inherited;
   protected readonly where = "in the container";
   readonly #engine: Engine;
+  readonly #owner: Owner;
   readonly #container: Docker.Container;
   readonly #execs = new Set<Exec>();
   #early: EarlyTerminal | undefined;
   #isDestroyed = false;
 
   /** `image` is the name that was asked for. Podman reports a longer one. */
-  private constructor(engine: Engine, { Id, Config }: Docker.ContainerInspectInfo, image = Config.Image) {
+  private constructor(engine: Engine, owner: Owner, { Id, Config }: Docker.ContainerInspectInfo, image = Config.Image) {
     super();
     this.#engine = engine;
+    this.#owner = owner;
     this.#container = engine.api.getContainer(Id);
     this.record = { kind: "docker", container: Id, image, engine: engine.host };
     this.cwd = Config.WorkingDir || "/";
@@ -49,13 +52,13 @@ export class Container extends RelayedRuntime {
       await container.start();
       const info = await container.inspect();
       requireRuntime(info, request.oci_runtime);
-      const created = new Container(engine, info, request.image);
+      const created = new Container(engine, request.owner, info, request.image);
       const size = request.firstTerminal;
       if (size) created.#early = new EarlyTerminal(size, (argv) => created.#client(argv, size));
       await created.system.run(":");
       return created;
     } catch (error) {
-      await container?.remove({ force: true, v: true }).catch(() => {});
+      if (container) await removeContainer(engine, request.owner, container.id, "it failed to start").catch(() => {});
       throw engine.failure(`start a container of ${request.image}`, error);
     }
   }
@@ -64,15 +67,15 @@ export class Container extends RelayedRuntime {
   static async adopt(
     engine: Engine,
     { container: id, image }: { container: string; image?: string },
-    owner: string,
+    owner: Owner,
     keep: "processes" | "files",
   ): Promise<Container | undefined> {
     try {
       const info = await engine.api.getContainer(id).inspect();
-      if (info.Config.Labels[OWNER_LABEL] !== owner) return undefined;
-      if (keep === "processes") return new Container(engine, info, image);
+      if (info.Config.Labels[OWNER_LABEL] !== owner.id) return undefined;
+      if (keep === "processes") return new Container(engine, owner, info, image);
       await engine.api.getContainer(id).restart({ t: 0 });
-      const adopted = new Container(engine, info, image);
+      const adopted = new Container(engine, owner, info, image);
       await adopted.system.run(":");
       return adopted;
     } catch (error) {
@@ -124,12 +127,12 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  async destroy(): Promise<void> {
+  async destroy(reason?: string): Promise<void> {
     this.#isDestroyed = true;
     // An unread stream would block the removal.
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    await removeContainer(this.#engine, this.#container.id);
+    await removeContainer(this.#engine, this.#owner, this.#container.id, reason);
   }
 
   async #exec(options: Docker.ExecCreateOptions): Promise<Exec> {
@@ -153,14 +156,6 @@ function requireRuntime({ HostConfig }: Docker.ContainerInspectInfo, wanted: str
   throw new TagentError("container_failed", `The engine ignores the choice of the OCI runtime ${wanted}`, hint);
 }
 
-/** All of `owner`'s containers on an engine, running or not. */
-export async function listContainers(engine: Engine, owner: string): Promise<{ id: string; run?: string }[]> {
-  const found = await engine.api
-    .listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner}`] } })
-    .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));
-  return found.map(({ Id, Labels }) => ({ id: Id, run: Labels[RUN_LABEL] }));
-}
-
 /** Whether the container is running, and was made from what the name `image` stands for now. */
 export async function isCurrent({ api }: Engine, id: string, image: string): Promise<boolean> {
   try {
@@ -173,11 +168,11 @@ export async function isCurrent({ api }: Engine, id: string, image: string): Pro
 }
 
 /** Resolves when the container is gone, also if someone else had begun to remove it. */
-export async function removeContainer(engine: Engine, id: string): Promise<void> {
+export async function removeContainer(engine: Engine, owner: Owner, id: string, reason?: string): Promise<void> {
   for (const deadline = performance.now() + REMOVAL.giveUpMs; ; await delay(REMOVAL.retryMs)) {
     try {
       await engine.api.getContainer(id).remove({ force: true, v: true });
-      return;
+      return owner.noteRemoval(id, reason);
     } catch (error) {
       if (statusOf(error) === 404) return;
       if (statusOf(error) !== 409 || performance.now() > deadline) throw engine.failure("remove the container", error);

@@ -1,12 +1,14 @@
 import type { CallOptions } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
 import { withoutVariables } from "../../settings/environment.ts";
+import { RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit } from "../provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit, Sweep } from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
-import { Container, isCurrent, listContainers, removeContainer } from "./container.ts";
+import { Container, isCurrent, removeContainer } from "./container.ts";
 import { Engine } from "./engine.ts";
 import { buildImage, ensureImage, hasImage } from "./image.ts";
+import { isOriginal, listLabelled } from "./ownership.ts";
 
 const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
@@ -43,12 +45,19 @@ export class DockerProvider implements Provider {
     return this.#adopt(record, "processes");
   }
 
-  async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
+  async sweep(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number> {
+    const { owner } = this.#context;
     const engine = await this.#recordedEngine(host);
-    const owned = await listContainers(engine, this.#context.owner.id);
-    const unwanted = owned.filter(({ id, run }) => !isWanted({ record: { kind: "docker", container: id }, run }));
-    await Promise.all(unwanted.map(({ id }) => removeContainer(engine, id)));
-    return owned.length - unwanted.length;
+    const labelled = await listLabelled(engine, owner.id);
+    const unwanted = labelled.filter(
+      ({ Id, Labels }) => !isWanted({ record: { kind: "docker", container: Id }, run: Labels[RUN_LABEL] }),
+    );
+    const removals = unwanted.map(async (found) => {
+      const isOwn = sweep?.recorded?.includes(found.Id) || (await isOriginal(engine, found));
+      if (isOwn) await removeContainer(engine, owner, found.Id, sweep?.reason);
+    });
+    await Promise.all(removals);
+    return labelled.length - unwanted.length;
   }
 
   async judgeSpare(record: RuntimeRecord, { callerEnv, image = this.defaultImage }: PlaceRequest): Promise<SpareFit> {
@@ -78,7 +87,7 @@ export class DockerProvider implements Provider {
 
   async #adopt({ container, engine, image }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
-    return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner.id, keep);
+    return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner, keep);
   }
 
   #recordedEngine(host: string): Promise<Engine> {

@@ -81,10 +81,10 @@ export class Namespace {
     return pods;
   }
 
-  /** With no grace period, the pod is gone from the API at once, even if its node is down. */
-  async deletePod(name: string): Promise<void> {
+  /** With no grace period, the pod is gone from the API at once, even if its node is down. False if there was none. */
+  async deletePod(name: string): Promise<boolean> {
     const path = `pods/${encodeURIComponent(name)}?gracePeriodSeconds=0`;
-    await this.#call("remove the pod", "DELETE", path).catch(unlessMissing);
+    return (await this.#call("remove the pod", "DELETE", path).catch(unlessMissing)) !== undefined;
   }
 
   /** Throws if the Role would not let a program be run in a pod of this name, which need not exist. */

@@ -77,6 +77,11 @@ export function ownerOf(pod: V1Pod | undefined): string {
   return pod?.metadata?.labels?.[OWNER_LABEL] ?? "";
 }
 
+/** A user's copy of a pod may have the pod's labels, but needs another name. */
+export function isOriginal({ metadata }: V1Pod): boolean {
+  return /^tagent-[0-9a-f]{16}$/.test(metadata?.name ?? "");
+}
+
 function sessionContainer(base: Partial<V1Container>, pod: Partial<V1PodSpec>, request: PodRequest): V1Container {
   const image = request.image ?? base.image ?? request.defaultImage;
   const variables = { ...gitIdentity(request), ...request.env };

@@ -6,6 +6,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
+import type { Owner } from "../provider.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, TerminalRequest } from "../runtime.ts";
@@ -36,7 +37,7 @@ export class Pod extends RelayedRuntime {
   readonly #namespace: Namespace;
   readonly #name: string;
   readonly #container: string;
-  readonly #owner: string;
+  readonly #owner: Owner;
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
@@ -47,19 +48,19 @@ export class Pod extends RelayedRuntime {
   #hasHadShell = false;
   #isDestroyed = false;
 
-  private constructor(namespace: Namespace, pod: V1Pod) {
+  private constructor(namespace: Namespace, owner: Owner, pod: V1Pod) {
     super();
     const { name, image } = containerOf(pod);
     this.#namespace = namespace;
     this.#name = pod.metadata?.name ?? "";
     this.#container = name;
-    this.#owner = ownerOf(pod);
+    this.#owner = owner;
     this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
   }
 
   /** The image's directory and variables are in no manifest, so the running pod is asked for them. */
-  static async open(namespace: Namespace, found: V1Pod): Promise<Pod> {
-    const pod = new Pod(namespace, found);
+  static async open(namespace: Namespace, owner: Owner, found: V1Pod): Promise<Pod> {
+    const pod = new Pod(namespace, owner, found);
     const [{ output }] = await Promise.all([pod.system.run(DESCRIBE), pod.takeMemoryKill()]);
     const [cwd = "/", home = "/", ...rest] = output.split("\n");
     const variables = rest.join("\n").split("\0").filter(Boolean);
@@ -69,9 +70,11 @@ export class Pod extends RelayedRuntime {
   }
 
   /** A pod of an earlier run, with only its files left. One that has ended is removed, and gives undefined. */
-  static async adopt(namespace: Namespace, found: V1Pod): Promise<Pod | undefined> {
-    if (whyEnded("", found)) return void (await namespace.deletePod(found.metadata?.name ?? ""));
-    const pod = await Pod.open(namespace, found);
+  static async adopt(namespace: Namespace, owner: Owner, found: V1Pod): Promise<Pod | undefined> {
+    const name = found.metadata?.name ?? "";
+    const end = whyEnded(name, found);
+    if (end) return void (await removePod(namespace, owner, name, end.message));
+    const pod = await Pod.open(namespace, owner, found);
     // A container cannot be restarted with its files. An admission webhook may have put other processes within reach.
     if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
     return pod;
@@ -144,12 +147,13 @@ export class Pod extends RelayedRuntime {
     return !(await succeeds(this.system.run(":"))) && (await this.#readFate()) !== undefined;
   }
 
-  async destroy(): Promise<void> {
+  async destroy(reason?: string): Promise<void> {
     this.#isDestroyed = true;
     this.#fate ??= new TagentError("container_failed", "The pod has been removed", "Start another.");
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    if (ownerOf(await this.#namespace.readPod(this.#name)) === this.#owner) await this.#namespace.deletePod(this.#name);
+    const isOwn = ownerOf(await this.#namespace.readPod(this.#name)) === this.#owner.id;
+    if (isOwn) await removePod(this.#namespace, this.#owner, this.#name, reason);
   }
 
   get #home(): Environment {
@@ -186,7 +190,7 @@ export class Pod extends RelayedRuntime {
   async #readFate(): Promise<TagentError | undefined> {
     if (this.#fate) return this.#fate;
     const pod = await this.#namespace.readPod(this.#name);
-    this.#fate ??= pod && ownerOf(pod) !== this.#owner ? takenOver(this.#name) : whyEnded(this.#name, pod);
+    this.#fate ??= pod && ownerOf(pod) !== this.#owner.id ? takenOver(this.#name) : whyEnded(this.#name, pod);
     return this.#fate;
   }
 
@@ -195,6 +199,10 @@ export class Pod extends RelayedRuntime {
     while (!(await this.#readFate()) && performance.now() < deadline) await delay(STATUS_LAG.lookMs);
     return this.#fate;
   }
+}
+
+export async function removePod(namespace: Namespace, owner: Owner, name: string, reason?: string): Promise<void> {
+  if (await namespace.deletePod(name)) owner.noteRemoval(name, reason);
 }
 
 function takenOver(name: string): TagentError {

@@ -8,15 +8,15 @@ import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, SpareFit } from "../provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, SpareFit, Sweep } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { awaitStart } from "./await-start.ts";
 import { requireClient } from "./client.ts";
 import { whyEnded } from "./fate.ts";
 import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
 import { Namespace } from "./namespace.ts";
-import { Pod } from "./pod.ts";
-import { containerOf, type NumericUser, ownerOf, type PodRequest, podSpec } from "./pod-spec.ts";
+import { Pod, removePod } from "./pod.ts";
+import { containerOf, isOriginal, type NumericUser, ownerOf, type PodRequest, podSpec } from "./pod-spec.ts";
 import { ClusterRefusal } from "./refusal.ts";
 import { readTemplate } from "./template.ts";
 
@@ -63,16 +63,17 @@ export class KubernetesProvider implements Provider {
     const namespace = await this.#recorded(engine);
     let found = await namespace.readPod(container);
     if (predecessors.includes(ownerOf(found))) found = await namespace.labelPod(container, { [OWNER_LABEL]: id });
-    return found && ownerOf(found) === id ? Pod.adopt(namespace, found) : undefined;
+    return found && ownerOf(found) === id ? Pod.adopt(namespace, this.#context.owner, found) : undefined;
   }
 
-  async sweep(host: string, isWanted: (found: FoundPlace) => boolean): Promise<number> {
+  async sweep(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number> {
+    const { owner } = this.#context;
     const namespace = await this.#recorded(host);
-    const owned = await namespace.listPods(`${OWNER_LABEL}=${this.#context.owner.id}`);
+    const owned = (await namespace.listPods(`${OWNER_LABEL}=${owner.id}`)).filter(isOriginal);
     const unwanted = owned.flatMap(({ metadata: { name = "", labels } = {} }) =>
       isWanted({ record: { kind: "kubernetes", container: name }, run: labels?.[RUN_LABEL] }) ? [] : name,
     );
-    await this.#calls.addAll(unwanted.map((name) => () => namespace.deletePod(name)));
+    await this.#calls.addAll(unwanted.map((name) => () => removePod(namespace, owner, name, sweep?.reason)));
     return owned.length - unwanted.length;
   }
 
@@ -83,7 +84,7 @@ export class KubernetesProvider implements Provider {
 
   async takeOver(host: string, owners: readonly string[]): Promise<void> {
     const namespace = await this.#recorded(host);
-    const pods = await namespace.listPods(`${OWNER_LABEL} in (${owners.join(",")})`);
+    const pods = (await namespace.listPods(`${OWNER_LABEL} in (${owners.join(",")})`)).filter(isOriginal);
     const labels = { [OWNER_LABEL]: this.#context.owner.id };
     await this.#calls.addAll(pods.map((pod) => () => namespace.labelPod(pod.metadata?.name ?? "", labels)));
   }
@@ -127,7 +128,7 @@ export class KubernetesProvider implements Provider {
   async #start(namespace: Namespace, template: V1Pod, request: PlaceRequest, user?: NumericUser): Promise<Pod> {
     const { progress, signal: caller } = request;
     const manifest = podSpec(template, { ...this.#complete(request), user });
-    const { settings, stopping } = this.#context;
+    const { settings, stopping, owner } = this.#context;
     const signal = AbortSignal.any([caller ?? [], stopping ?? []].flat());
     let mayExist = false;
     try {
@@ -140,7 +141,7 @@ export class KubernetesProvider implements Provider {
       });
       const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;
       const running = await awaitStart(namespace, created, { timeoutMs, signal, progress });
-      const pod = await Pod.open(namespace, running);
+      const pod = await Pod.open(namespace, owner, running);
       const { name, image = "" } = containerOf(running);
       const digest = running.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
       this.#origins.set(pod.record, { template, digest });
@@ -148,7 +149,8 @@ export class KubernetesProvider implements Provider {
       return pod;
     } catch (error) {
       // What cannot be removed now is left to the next sweep.
-      if (mayExist) await namespace.deletePod(manifest.metadata?.name ?? "").catch(() => {});
+      const reason = signal.aborted ? "its start was cancelled" : "it failed to start";
+      if (mayExist) await removePod(namespace, owner, manifest.metadata?.name ?? "", reason).catch(() => {});
       throw stopping?.aborted ? serverStopping() : error;
     }
   }
@@ -224,6 +226,6 @@ async function resolveUser(text: string, startPod: () => Promise<Pod>): Promise<
   try {
     return { uid: await lookUp(user, "/etc/passwd"), gid: group ? await lookUp(group, "/etc/group") : undefined };
   } finally {
-    await pod.destroy();
+    await pod.destroy("it only served to look up a user's id");
   }
 }

@@ -53,7 +53,7 @@ export abstract class RelayedRuntime implements Runtime {
   /** Both start `argv` in the root directory of the far side. */
   protected abstract onPipes(argv: string[], env: Environment): Promise<RelayedProcess>;
   protected abstract onTerminal(argv: string[], request: TerminalRequest): Promise<OpenChannel>;
-  abstract destroy(): Promise<void>;
+  abstract destroy(reason?: string): Promise<void>;
 
   protected async openShell(): Promise<ShellPipes> {
     const shell = await this.onPipes(["/bin/sh"], {});
