@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import type Docker from "dockerode";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
@@ -15,6 +15,7 @@ const ANSWER_TIMEOUT_MS = 15_000;
 /** All that the `docker` client needs to see of an environment. */
 const CLIENT_VARIABLES =
   /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS_VERIFY|TLS|API_VERSION))$/;
+const PATH_VARIABLES = /^DOCKER_(CONFIG|CERT_PATH)$/;
 
 const USUAL_HINT = "Check the container settings and `tagent doctor`.";
 const HINTS: [reason: RegExp, hint: string][] = [
@@ -39,6 +40,8 @@ export class Engine {
   readonly patientApi: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
+  /** Equal for two engines that are reached at the same address, by the same client, with the same credentials. */
+  readonly route: string;
   readonly #dialer: SshDialer | undefined;
 
   private constructor(path: string, env: Environment, endpoint: EngineAddress, Client: typeof Docker) {
@@ -50,13 +53,15 @@ export class Engine {
     this.client = { path, env: { ...rest, ...tls, ...verify, DOCKER_HOST: endpoint.host, DOCKER_CLI_HINTS: "false" } };
     this.#dialer = endpoint.host.startsWith("ssh://") ? new SshDialer(new URL(endpoint.host), env) : undefined;
     const options = { ...connectionOptions(endpoint), agent: this.#dialer };
-    this.api = new Client({ ...options, timeout: LIMITS.engineMs });
-    this.patientApi = new Client(options);
+    this.api = newApi(Client, { ...options, timeout: LIMITS.engineMs });
+    this.patientApi = newApi(Client, options);
+    const login = this.#dialer && [env.SSH_AUTH_SOCK, findExecutable("ssh", env.PATH)];
+    this.route = JSON.stringify([endpoint, path, configDirectory(env), env.DOCKER_API_VERSION, login]);
   }
 
   /** The engine that `docker` would use in this environment. It has answered a ping. */
-  static async connect(environment: Environment): Promise<Engine> {
-    const env = Object.fromEntries(Object.entries(environment).filter(([name]) => CLIENT_VARIABLES.test(name)));
+  static async connect(environment: Environment, cwd = "/"): Promise<Engine> {
+    const env = clientVariables(environment, cwd);
     const path = findExecutable("docker", env.PATH);
     if (!path) {
       throw new TagentError(
@@ -119,9 +124,21 @@ function unreachable(host: string, error: unknown): TagentError {
   return new TagentError("engine_unavailable", `Cannot reach the Docker engine at ${host}: ${messageOf(error)}`, hint);
 }
 
+/** The client runs in another directory, so paths are made absolute. To the client, an empty variable is not set. */
+function clientVariables(env: Environment, cwd: string): Environment {
+  const entries = Object.entries(env).filter(([name, value]) => value && CLIENT_VARIABLES.test(name));
+  return Object.fromEntries(
+    entries.map(([name, value]) => [name, PATH_VARIABLES.test(name) ? resolve(cwd, value) : value]),
+  );
+}
+
 function addressOfVariables(host: string, env: Environment): EngineAddress {
   if (!env.DOCKER_TLS_VERIFY && !env.DOCKER_TLS) return { host };
-  return { host, certificates: env.DOCKER_CERT_PATH ?? join(env.HOME ?? homedir(), ".docker") };
+  return { host, certificates: env.DOCKER_CERT_PATH ?? configDirectory(env) };
+}
+
+function configDirectory(env: Environment): string {
+  return env.DOCKER_CONFIG ?? join(env.HOME ?? homedir(), ".docker");
 }
 
 async function addressOfContext(client: string, env: Environment): Promise<EngineAddress> {
@@ -137,22 +154,26 @@ async function addressOfContext(client: string, env: Environment): Promise<Engin
   return { host: context.Endpoints.docker.Host, certificates };
 }
 
-/** Every field is given, as dockerode fills missing ones from this process's own `DOCKER_HOST`. */
+/**
+ * Whatever the options say, dockerode reads this process's own `DOCKER_HOST`, and then the certificates that go with it.
+ * Those may be another engine's, or missing. So the variable is hidden for the moment.
+ */
+function newApi(Client: typeof Docker, options: Docker.DockerOptions): Docker {
+  const { DOCKER_HOST } = process.env;
+  delete process.env.DOCKER_HOST;
+  try {
+    return new Client(options);
+  } finally {
+    if (DOCKER_HOST !== undefined) process.env.DOCKER_HOST = DOCKER_HOST;
+  }
+}
+
 function connectionOptions({ host, certificates }: EngineAddress): Docker.DockerOptions {
-  const unset = {
-    host: undefined,
-    port: undefined,
-    socketPath: undefined,
-    ca: undefined,
-    cert: undefined,
-    key: undefined,
-  };
-  if (host.startsWith("unix://")) return { ...unset, protocol: "http", socketPath: host.slice("unix://".length) };
+  if (host.startsWith("unix://")) return { protocol: "http", socketPath: host.slice("unix://".length) };
   const url = new URL(host.includes("://") ? host : `tcp://${host}`);
-  const address = { ...unset, host: url.hostname };
   // The dialer makes the connection, so this name only fills the Host header.
-  if (url.protocol === "ssh:") return { ...unset, protocol: "http", host: "docker" };
-  if (!certificates) return { ...address, protocol: "http", port: url.port || 2375 };
+  if (url.protocol === "ssh:") return { protocol: "http", host: "docker" };
+  if (!certificates) return { host: url.hostname, protocol: "http", port: url.port || 2375 };
   const [ca, cert, key] = ["ca", "cert", "key"].map((name) => readFileSync(join(certificates, `${name}.pem`)));
-  return { ...address, protocol: "https", port: url.port || 2376, ca, cert, key };
+  return { host: url.hostname, protocol: "https", port: url.port || 2376, ca, cert, key };
 }

@@ -1,6 +1,7 @@
 import type { CallOptions } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
 import { withoutVariables } from "../../settings/environment.ts";
+import { type Caller, originOf } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit, Sweep } from "../provider.ts";
@@ -12,11 +13,15 @@ import { isOriginal, listLabelled } from "./ownership.ts";
 
 const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
-/** Containers on any Docker engine that the server or a caller names. */
+/** Containers on the Docker engine that the server, or a sidecar's caller, names. */
 export class DockerProvider implements Provider {
   readonly confined = isConfined("docker");
   readonly defaultImage: string;
   readonly #context: ProviderContext;
+  /** How the latest container on each engine was reached. The sidecar's own environment may lack that ssh agent. */
+  readonly #lastUsed = new Map<string, Engine>();
+  /** The `Engine.route` by which each container was made. */
+  readonly #routes = new WeakMap<RuntimeRecord, string>();
 
   constructor(context: ProviderContext) {
     this.defaultImage = context.settings.image ?? DEFAULT_IMAGE;
@@ -24,17 +29,20 @@ export class DockerProvider implements Provider {
   }
 
   /** The image is built or pulled if it is missing. */
-  async create({ callerEnv, progress, image = this.defaultImage, ...request }: PlaceRequest): Promise<Runtime> {
+  async create({ progress, image = this.defaultImage, ...request }: PlaceRequest): Promise<Runtime> {
     const { settings, owner } = this.#context;
-    const engine = await this.#engine(callerEnv);
+    const engine = await this.#engine(request);
     await ensureImage(engine, { ...settings.build, tag: image }, progress ?? (() => {}));
     owner.addSite({ kind: "docker", host: engine.host, certificates: engine.certificates });
-    return Container.create(engine, {
+    this.#lastUsed.set(engine.host, engine);
+    const container = await Container.create(engine, {
       ...request,
       oci_runtime: request.oci_runtime ?? settings.ociRuntime,
       image,
       owner,
     });
+    this.#routes.set(container.record, engine.route);
+    return container;
   }
 
   attach(record: RuntimeRecord): Promise<Runtime | undefined> {
@@ -60,9 +68,9 @@ export class DockerProvider implements Provider {
     return labelled.length - unwanted.length;
   }
 
-  async judgeSpare(record: RuntimeRecord, { callerEnv, image = this.defaultImage }: PlaceRequest): Promise<SpareFit> {
-    const engine = image === record.image ? await this.#engine(callerEnv) : undefined;
-    if (!engine || engine.host !== record.engine) return "differs";
+  async judgeSpare(record: RuntimeRecord, { image = this.defaultImage, ...caller }: PlaceRequest): Promise<SpareFit> {
+    const engine = image === record.image ? await this.#engine(caller) : undefined;
+    if (!engine || engine.route !== this.#routes.get(record)) return "differs";
     return (await isCurrent(engine, machineOf(record), image)) ? "fits" : "stale";
   }
 
@@ -82,7 +90,7 @@ export class DockerProvider implements Provider {
   ): Promise<void> {
     const { args, network } = this.#context.settings.build;
     const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
-    await buildImage(await this.#engine(callerEnv), merged, progress, signal);
+    await buildImage(await this.#engine({ callerEnv }), merged, progress, signal);
   }
 
   async #adopt({ container, engine, image }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
@@ -91,18 +99,15 @@ export class DockerProvider implements Provider {
   }
 
   #recordedEngine(host: string): Promise<Engine> {
-    const certificates = this.#context.owner.sites.find((site) => site.host === host)?.certificates;
-    return this.#engine({
-      DOCKER_HOST: host,
-      ...(certificates && { DOCKER_CERT_PATH: certificates, DOCKER_TLS_VERIFY: "1" }),
-    });
+    const { owner, env, cwd } = this.#context;
+    const certificates = owner.sites.find((site) => site.host === host)?.certificates;
+    const tls: Environment = certificates ? { DOCKER_CERT_PATH: certificates, DOCKER_TLS_VERIFY: "1" } : {};
+    const others = withoutVariables(this.#lastUsed.get(host)?.client.env ?? env, ENGINE_CHOICE);
+    return Engine.connect({ ...others, ...tls, DOCKER_HOST: host }, cwd);
   }
 
-  #engine(callerEnv?: Environment): Promise<Engine> {
-    const { env } = this.#context;
-    const callerChooses = callerEnv?.DOCKER_HOST || callerEnv?.DOCKER_CONTEXT;
-    return Engine.connect(
-      callerChooses ? { ...withoutVariables(env, ENGINE_CHOICE), ...callerEnv } : { ...callerEnv, ...env },
-    );
+  #engine(caller: Caller = {}): Promise<Engine> {
+    const { env, cwd } = originOf(this.#context, caller);
+    return Engine.connect(env, cwd);
   }
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type IncomingMessage, request as requestPlain } from "node:http";
 import { type RequestOptions, request as requestTls } from "node:https";
-import type { CoreV1Event, KubeConfig, V1Pod, V1Status } from "@kubernetes/client-node";
+import type { CoreV1Event, KubeConfig, User, V1Pod, V1Status } from "@kubernetes/client-node";
 import { parseObject } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { MIB } from "../../protocol/limits.ts";
@@ -51,6 +51,11 @@ export class Namespace {
     }
     config.currentContext = context.name;
     return new Namespace(config, decodeURIComponent(name));
+  }
+
+  /** Who the calls are made as. A credential plugin's variables are part of that. */
+  get user(): User | null {
+    return this.#config.getCurrentUser();
   }
 
   createPod(pod: V1Pod, { dryRun = false } = {}): Promise<V1Pod> {

@@ -6,10 +6,12 @@ import PQueue from "p-queue";
 import { serverStopping, TagentError } from "../../protocol/errors.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import type { Settings } from "../../settings/settings.ts";
+import { type Caller, originOf, settingsAt } from "../caller.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, SpareFit, Sweep } from "../provider.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Environment, Runtime } from "../runtime.ts";
 import { awaitStart } from "./await-start.ts";
 import { requireClient } from "./client.ts";
 import { whyEnded } from "./fate.ts";
@@ -30,14 +32,25 @@ const NOBODY: NumericUser = { uid: 65534, gid: 65534 };
 const CALLS_AT_ONCE = 20;
 const REMEMBERED_IMAGES = 100;
 
-/** Pods in the namespace that the operator chose. */
+/** A namespace, and what it was reached with. */
+interface Access {
+  namespace: Namespace;
+  /** Of the kubeconfig's files. */
+  paths: string;
+  env: Environment;
+  settings: Settings["kubernetes"];
+}
+
+/** Pods in the namespace that the operator, or a sidecar's caller, chose. */
 export class KubernetesProvider implements Provider {
   readonly confined = isConfined("kubernetes");
   readonly #context: ProviderContext;
   readonly #defaultImage: string;
   readonly #calls = new PQueue({ concurrency: CALLS_AT_ONCE });
   /** What each pod was made from. */
-  readonly #origins = new WeakMap<RuntimeRecord, { template: V1Pod; digest: string | undefined }>();
+  readonly #made = new WeakMap<RuntimeRecord, { namespace: Namespace; template: V1Pod; digest?: string }>();
+  /** How the latest pod in each namespace was reached. A credential plugin may need that caller's variables. */
+  readonly #lastUsed = new Map<string, Access>();
   /** What each image's name stood for on the node that last started a pod of it. No API tells that beforehand. */
   readonly #digests = new LRUCache<string, string>({ max: REMEMBERED_IMAGES });
 
@@ -51,7 +64,9 @@ export class KubernetesProvider implements Provider {
       if (request[field as keyof typeof NOT_FOR_PODS] === undefined) continue;
       throw new TagentError("invalid_argument", `${field} cannot be set for a pod`, hint);
     }
-    const { paths, namespace, template } = await this.#circumstancesOf(request);
+    const { access, template } = await this.#circumstancesOf(request);
+    const { namespace, paths } = access;
+    this.#lastUsed.set(namespace.host, access);
     this.#context.owner.addSite({ kind: "kubernetes", host: namespace.host, certificates: paths });
     const start = (user?: NumericUser): Promise<Pod> => this.#start(namespace, template, request, user);
     return start(request.user ? await resolveUser(request.user, () => start(NOBODY)) : undefined);
@@ -78,8 +93,8 @@ export class KubernetesProvider implements Provider {
   }
 
   async site(): Promise<Site> {
-    const paths = this.#kubeconfig();
-    return { kind: "kubernetes", host: (await this.#namespace(paths)).host, certificates: paths };
+    const { namespace, paths } = await this.#access();
+    return { kind: "kubernetes", host: namespace.host, certificates: paths };
   }
 
   async takeOver(host: string, owners: readonly string[]): Promise<void> {
@@ -90,12 +105,15 @@ export class KubernetesProvider implements Provider {
   }
 
   async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
-    const { namespace, template } = await this.#circumstancesOf(request);
-    const origin = this.#origins.get(record);
-    const digest = this.#digests.get(record.image ?? "") ?? origin?.digest;
-    if (!isDeepStrictEqual(origin, { template, digest })) return "stale";
+    const { access, template } = await this.#circumstancesOf(request);
+    const { namespace, settings } = access;
+    const made = this.#made.get(record);
+    const isSameWay = namespace.host === record.engine && isDeepStrictEqual(namespace.user, made?.namespace.user);
+    if (!isSameWay || settings.podTemplate !== this.#context.settings.kubernetes.podTemplate) return "differs";
+    const digest = this.#digests.get(record.image ?? "") ?? made?.digest;
+    if (digest !== made?.digest || !isDeepStrictEqual(template, made?.template)) return "stale";
     const { image } = containerOf(podSpec(template, this.#complete(request)));
-    if (namespace.host !== record.engine || image !== record.image) return "differs";
+    if (image !== record.image) return "differs";
     return whyEnded("", await namespace.readPod(machineOf(record))) ? "stale" : "fits";
   }
 
@@ -110,7 +128,7 @@ export class KubernetesProvider implements Provider {
 
   /** A dry run meets the same Role, quota and policies as a real pod. Only a node could tell about the image. */
   async check(): Promise<{ server: string; namespace: string; image: string | undefined }> {
-    const namespace = await this.#namespace(this.#kubeconfig());
+    const { namespace } = await this.#access();
     const template = await readTemplate(this.#context.settings.kubernetes.podTemplate);
     const pod = podSpec(template, this.#complete({ key: "check" }));
     await namespace.createPod(pod, { dryRun: true });
@@ -144,7 +162,7 @@ export class KubernetesProvider implements Provider {
       const pod = await Pod.open(namespace, owner, running);
       const { name, image = "" } = containerOf(running);
       const digest = running.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
-      this.#origins.set(pod.record, { template, digest });
+      this.#made.set(pod.record, { namespace, template, digest });
       this.#digests.set(image, digest);
       return pod;
     } catch (error) {
@@ -155,13 +173,10 @@ export class KubernetesProvider implements Provider {
     }
   }
 
-  async #circumstancesOf(request: PlaceRequest): Promise<{ paths: string; namespace: Namespace; template: V1Pod }> {
-    this.#refuseOtherSettings(request);
-    const { settings, followsCallers } = this.#context;
-    const caller = followsCallers ? request : undefined;
-    const paths = this.#kubeconfig(caller?.callerEnv, caller?.callerCwd);
-    const namespace = await this.#namespace(paths, caller?.callerEnv);
-    return { paths, namespace, template: await readTemplate(settings.kubernetes.podTemplate) };
+  async #circumstancesOf(request: PlaceRequest): Promise<{ access: Access; template: V1Pod }> {
+    if (!this.#context.followsCallers) this.#refuseOtherSettings(request);
+    const access = await this.#access(request);
+    return { access, template: await readTemplate(access.settings.podTemplate) };
   }
 
   #complete({ user: _user, ...request }: PlaceRequest): PodRequest {
@@ -174,7 +189,7 @@ export class KubernetesProvider implements Provider {
     };
   }
 
-  /** These are the server's to choose. A caller who has others must not get a pod where it did not expect one. */
+  /** These are the operator's to choose. A caller who has others must not get a pod where it did not expect one. */
   #refuseOtherSettings({ callerEnv = {}, callerCwd = "/" }: PlaceRequest): void {
     const { context, namespace, podTemplate } = this.#context.settings.kubernetes;
     const own = { CONTEXT: context, NAMESPACE: namespace, POD_TEMPLATE: podTemplate };
@@ -190,23 +205,22 @@ export class KubernetesProvider implements Provider {
     throw new TagentError("invalid_settings", `The running server does not have this ${other}`, hint);
   }
 
-  #kubeconfig(env = this.#context.env, cwd = this.#context.cwd): string {
-    return kubeconfigPaths(env, cwd);
-  }
-
-  async #namespace(paths: string, env = this.#context.env): Promise<Namespace> {
-    const { context, namespace } = this.#context.settings.kubernetes;
-    const config = await loadKubeconfig(paths, env);
-    if (context !== undefined) config.currentContext = context;
-    return new Namespace(config, namespace);
+  async #access(caller: Caller = {}): Promise<Access> {
+    const origin = originOf(this.#context, caller);
+    const settings = (await settingsAt(this.#context, origin)).kubernetes;
+    const paths = kubeconfigPaths(origin.env, origin.cwd);
+    const config = await loadKubeconfig(paths, origin.env);
+    if (settings.context !== undefined) config.currentContext = settings.context;
+    return { namespace: new Namespace(config, settings.namespace), paths, env: origin.env, settings };
   }
 
   /** The kubeconfig's current context may have changed since, and a pod that is sought elsewhere would seem gone. */
   async #recorded(host: string): Promise<Namespace> {
-    const { owner, settings, env } = this.#context;
-    const paths = owner.sites.find((site) => site.host === host)?.certificates ?? this.#kubeconfig();
+    const { owner, cwd } = this.#context;
+    const { env = this.#context.env, settings = this.#context.settings.kubernetes } = this.#lastUsed.get(host) ?? {};
+    const paths = owner.sites.find((site) => site.host === host)?.certificates ?? kubeconfigPaths(env, cwd);
     const config = await loadKubeconfig(paths, env);
-    config.currentContext = settings.kubernetes.context ?? config.currentContext;
+    config.currentContext = settings.context ?? config.currentContext;
     return Namespace.recorded(config, host);
   }
 }

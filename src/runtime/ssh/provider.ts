@@ -2,6 +2,7 @@ import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Bequest } from "../../pty/channel.ts";
 import { FORMS, readVariable } from "../../settings/settings.ts";
+import { originOf, settingsAt } from "../caller.ts";
 import { isConfined, type RuntimeRecord } from "../kinds.ts";
 import { findExecutable } from "../local/local-runtime.ts";
 import { LocalProvider } from "../local/provider.ts";
@@ -59,7 +60,9 @@ export class SshProvider implements Provider {
   /** It runs with the caller's environment, since that names their agent. */
   async #client(caller: Partial<PlaceRequest>): Promise<Omit<SshTarget, "destination">> {
     const host = await new LocalProvider(this.#context).create(caller);
-    const words = readVariable(host.env, "TAGENT_SSH_COMMAND", FORMS.command) ?? this.#context.settings.sshCommand;
+    const words =
+      readVariable(host.env, "TAGENT_SSH_COMMAND", FORMS.command) ??
+      (await settingsAt(this.#context, originOf(this.#context, caller))).sshCommand;
     const command = (words ?? ["ssh"]).map((word) => word.replace(/^~(?=\/)/, () => host.env.HOME ?? "~"));
     if (findExecutable(command[0] ?? "", host.env.PATH, host.cwd)) return { host, command };
     throw new TagentError("not_installed", `${command[0]} was not found`, INSTALL);

@@ -147,6 +147,13 @@ test("a namespace's Pod Security, quota and Role each refuse with their remedy",
   }
 });
 
+test("the namespace of the caller who started the sidecar is not a later caller's", async () => {
+  const [user, first] = [newUser({ env: IN_PODS }), await newNamespace()];
+  await user.tagent(["pty", "start"], { env: { TAGENT_KUBERNETES_NAMESPACE: first } });
+  await user.json("start");
+  expect([await podsOf(user, "--namespace", first), await podsOf(user)]).toMatchObject([[{}], [{}]]);
+});
+
 test("a caller of a server that an operator started chooses neither cluster nor namespace", async () => {
   const user = newUser({ env: IN_PODS });
   await user.serve();
