@@ -26,6 +26,7 @@ export class Capture {
   finished = false;
   readonly #kept: Buffer[] = [];
   readonly #closed: Promise<void>;
+  readonly #take: (data: Buffer) => Promise<void>;
   #room: number;
   #delivering: void | Promise<void> = undefined;
   #received = 0;
@@ -33,12 +34,14 @@ export class Capture {
   constructor(channel: Channel, stream: Readable, request: OutputOptions, bell: Bell, over: AbortSignal) {
     this.#room = request.maxOutputBytes ?? 0;
     const aligner = new Utf8Aligner();
-    const take = async (data: Buffer): Promise<void> => {
-      if (this.finished || data.length === 0) return;
+    this.#take = async (data): Promise<void> => {
       this.#keep(data);
       bell.ring();
       this.#delivering = request.onOutput?.(channel, data.toString(), over);
       await this.#delivering;
+    };
+    const take = async (data: Buffer): Promise<void> => {
+      if (!this.finished && data.length > 0) await this.#take(data);
     };
     this.#closed = (async () => {
       for await (const chunk of stream as AsyncIterable<Buffer>) await take(aligner.push(chunk));
@@ -59,6 +62,11 @@ export class Capture {
       if (this.#received - before < 4 * KIB) break;
     }
     this.finished = true;
+  }
+
+  /** Adds a line of tagent's own after the program's output. */
+  async remark(sentence: string): Promise<void> {
+    await this.#take(Buffer.from(`tagent: ${sentence}\n`)).catch(() => {});
   }
 
   text(): string {

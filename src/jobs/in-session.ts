@@ -8,9 +8,10 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Bell } from "../pty/bell.ts";
 import { shellQuote } from "../pty/shell-quote.ts";
+import { unlessSilent } from "../runtime/silence.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
-import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
+import { exitCodeOf, type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
 const DAEMON_CHECK_MS = 30_000;
@@ -52,8 +53,8 @@ export class SessionProcess implements JobProcess {
   /** Has one chunk for each piece. */
   readonly stdout: Readable;
   readonly stderr = Readable.from([]);
-  readonly exited: Promise<number>;
-  /** Set at its end. As in Python, a death by signal gives minus the signal's number. */
+  readonly exited: Promise<number | null>;
+  /** Set at its end. As in Python, a death by signal gives minus the signal's number. It stays null if unknown. */
   returnCode: number | null = null;
   wasKilled = false;
   readonly #registry: Registry;
@@ -61,6 +62,7 @@ export class SessionProcess implements JobProcess {
   /** Let go once nothing runs in it: a screen is large. */
   #session: Session | undefined;
   readonly #arrivals = new Bell();
+  #hasEnded = false;
   #lastSeq = 0;
   /** The few events that are no output. They are all that parts a piece's number from its event's. */
   readonly #otherSeqs: number[] = [];
@@ -125,7 +127,7 @@ export class SessionProcess implements JobProcess {
 
   /** Waits until there are more than `count` pieces, or it has exited. Says whether there are. */
   async awaitPieces(count: number, signal?: AbortSignal): Promise<boolean> {
-    await this.#arrivals.until(() => this.#total > count || this.returnCode !== null, Number.POSITIVE_INFINITY, signal);
+    await this.#arrivals.until(() => this.#total > count || this.#hasEnded, Number.POSITIVE_INFINITY, signal);
     return this.#total > count;
   }
 
@@ -163,12 +165,15 @@ export class SessionProcess implements JobProcess {
   }
 
   /** The end counts only once all output has been read, so that a slow reader loses none. */
-  async #awaitExit({ runtime: { system }, terminal }: Session, scratch: string): Promise<number> {
+  async #awaitExit({ runtime: { system }, terminal }: Session, scratch: string): Promise<number | null> {
     await finished(this.stdout).catch(() => {});
-    const code = terminal.exitCode ?? 137;
-    const bySignal = code > 128 && (this.wasKilled || Boolean(await system.readText(`${scratch}/signalled`)));
+    const code = await exitCodeOf(terminal, system, this.pid);
+    const hasRemark = async (): Promise<boolean> =>
+      (await unlessSilent(system, system.readText(`${scratch}/signalled`).then(Boolean))) === true;
+    const bySignal = code !== null && code > 128 && (this.wasKilled || (await hasRemark()));
     await system.removeDirectory(scratch);
     this.returnCode = bySignal ? 128 - code : code;
+    this.#hasEnded = true;
     this.#arrivals.ring();
     return code;
   }

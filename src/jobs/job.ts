@@ -13,6 +13,8 @@ import type { System } from "../runtime/system.ts";
 import { Capture, type OutputOptions } from "./capture.ts";
 import type { JobProcess, ShellCommand } from "./process.ts";
 
+const NO_EXIT_CODE = "The command's exit code is not known. It may still be running, and some output may be missing.";
+
 export interface JobRequest<Process extends JobProcess = JobProcess>
   extends OutputOptions,
     Omit<ShellCommand, "shell"> {
@@ -44,7 +46,7 @@ export interface JobRequest<Process extends JobProcess = JobProcess>
 }
 
 export interface JobResult {
-  /** Null if the job was killed for `stoppedBy`. */
+  /** Null if the job was killed for `stoppedBy`. Otherwise null means that it is not known, and `stderr` says so. */
   exitCode: number | null;
   stdout: string;
   stderr: string;
@@ -143,7 +145,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     const stdout = new Capture("stdout", process.stdout, request, bell, over.signal);
     const stderr = new Capture("stderr", process.stderr, request, bell, over.signal);
     const truncated = (): boolean => stdout.overflowed || stderr.overflowed;
-    let exitCode: number | null = null;
+    let exitCode: number | null | undefined;
     void process.exited.then((code) => {
       exitCode = code;
       bell.ring();
@@ -155,7 +157,7 @@ export class Job<Process extends JobProcess = JobProcess> {
         (inTime) => (inTime ? undefined : "timeout"),
         () => "cancellation",
       );
-    let stoppedBy = await until(() => exitCode !== null || overflowed());
+    let stoppedBy = await until(() => exitCode !== undefined || overflowed());
     if (stoppedBy || overflowed()) await this.#killProcess();
     const finished = Promise.all([stdout.finish(), stderr.finish()]).then(() => bell.ring());
     // A listener that has stalled gets no more time than the command itself.
@@ -163,7 +165,8 @@ export class Job<Process extends JobProcess = JobProcess> {
     over.abort();
     await finished;
     if (overflowed()) stoppedBy ??= "overflow";
+    if (!stoppedBy && exitCode === null) await stderr.remark(NO_EXIT_CODE);
     const outputs = { stdout: stdout.text(), stderr: stderr.text(), truncated: truncated() };
-    return { exitCode: stoppedBy ? null : exitCode, ...outputs, stoppedBy };
+    return { exitCode: stoppedBy ? null : (exitCode ?? null), ...outputs, stoppedBy };
   }
 }

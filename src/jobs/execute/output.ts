@@ -11,7 +11,7 @@ export interface ExecuteResult {
   html: string;
   stdout: string;
   stderr: string;
-  /** Null if the command was killed. */
+  /** Null if the command was killed, or its exit code is not known. */
   exitCode: number | null;
   timedOut?: true;
   /** The reply holds only the start of the output. The streams had all of it. */

@@ -58,7 +58,7 @@ export class Container extends RelayedRuntime {
       await created.system.run(":");
       return created;
     } catch (error) {
-      if (container) await removeContainer(engine, request.owner, container.id, "it failed to start").catch(() => {});
+      if (container) await removeContainer(engine, container.id, request.owner, "it failed to start").catch(() => {});
       throw engine.failure(`start a container of ${request.image}`, error);
     }
   }
@@ -127,12 +127,17 @@ export class Container extends RelayedRuntime {
     }
   }
 
+  /** It may be paused or out of processes, or its engine out of reach. */
+  protected override async mayAnswerLater(): Promise<boolean> {
+    return !this.#isDestroyed && !(await this.hasStopped().catch(() => false));
+  }
+
   async destroy(reason?: string): Promise<void> {
     this.#isDestroyed = true;
     // An unread stream would block the removal.
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    await removeContainer(this.#engine, this.#owner, this.#container.id, reason);
+    await removeContainer(this.#engine, this.#container.id, this.#owner, reason);
   }
 
   async #exec(options: Docker.ExecCreateOptions): Promise<Exec> {
@@ -168,7 +173,7 @@ export async function isCurrent({ api }: Engine, id: string, image: string): Pro
 }
 
 /** Resolves when the container is gone, also if someone else had begun to remove it. */
-export async function removeContainer(engine: Engine, owner: Owner, id: string, reason?: string): Promise<void> {
+export async function removeContainer(engine: Engine, id: string, owner: Owner, reason?: string): Promise<void> {
   for (const deadline = performance.now() + REMOVAL.giveUpMs; ; await delay(REMOVAL.retryMs)) {
     try {
       await engine.api.getContainer(id).remove({ force: true, v: true });

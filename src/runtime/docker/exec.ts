@@ -10,8 +10,8 @@ const STDERR = 2;
 /** A process in a container, on pipes. `close` drops the connection, and the process is not told. */
 export interface Exec extends ShellPipes {
   stderr: Readable;
-  /** Waits for the outputs to close and the process to end. */
-  exitCode(): Promise<number>;
+  /** Waits for the outputs to close and the process to end. Null if the engine does not say how it ended. */
+  exitCode(): Promise<number | null>;
   /** Lets this program end while the connection is open. */
   unref(): void;
 }
@@ -26,12 +26,12 @@ export async function startExec(container: Docker.Container, options: Docker.Exe
     final: (done) => void socket.end(() => done()),
   });
   const closed = demultiplex(socket, stdout, stderr);
-  const exitCode = async (): Promise<number> => {
+  const exitCode = async (): Promise<number | null> => {
     await closed;
     // The engine closes the streams a moment before it records the code.
     for (let pause = 2; ; pause = Math.min(pause * 2, 500)) {
       const state = await exec.inspect().catch(() => undefined);
-      if (!state?.Running) return state?.ExitCode ?? 137;
+      if (!state?.Running) return state?.ExitCode ?? null;
       await delay(pause);
     }
   };

@@ -62,7 +62,7 @@ export class DockerProvider implements Provider {
     );
     const removals = unwanted.map(async (found) => {
       const isOwn = sweep?.recorded?.includes(found.Id) || (await isOriginal(engine, found));
-      if (isOwn) await removeContainer(engine, owner, found.Id, sweep?.reason);
+      if (isOwn) await removeContainer(engine, found.Id, owner, sweep?.reason);
     });
     await Promise.all(removals);
     return labelled.length - unwanted.length;

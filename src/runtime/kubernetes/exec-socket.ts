@@ -25,12 +25,13 @@ export interface ExecTarget {
 }
 
 /** The process's exit code, or else why there is none. */
-export type ExecEnd = { code: number } | { code?: undefined; reason: string };
+export type ExecEnd = { code: number } | { code?: undefined; reason: string; isClosedHere?: true };
 
 /** What an end comes to, once the pod has been asked. */
 export interface ExecOutcome {
-  code: number;
-  /** Set if the code is not the process's own, because the pod has ended or the stream was cut. A sentence. */
+  /** Null if the process's own is not known. */
+  code: number | null;
+  /** Set if the pod has ended or the stream was cut. A sentence. */
   lost?: string;
 }
 
@@ -60,7 +61,10 @@ export class ExecSocket {
     this.ended = new Promise((resolve) => {
       socket.on("close", () => {
         clearInterval(heartbeat);
-        resolve(endOf(parseObject<V1Status>(this.#status)) ?? (this.#isClosed ? { code: KILLED } : CUT));
+        resolve(
+          endOf(parseObject<V1Status>(this.#status)) ??
+            (this.#isClosed ? { reason: "tagent closed the stream", isClosedHere: true } : CUT),
+        );
       });
     });
   }

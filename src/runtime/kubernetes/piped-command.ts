@@ -19,7 +19,7 @@ export const COMMAND_READER = ["/bin/sh", "-c", `__nl='\n'; IFS= read -r __line 
 const OUTPUT_LAG_MS = 500;
 
 /** Gives the exit code of an exec that has ended, and what the user should be told about it. */
-type Explain = (end: ExecEnd) => Promise<{ code: number; notice?: string }>;
+type Explain = (end: ExecEnd) => Promise<{ code: number | null; notice?: string }>;
 
 export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, explain: Explain): RelayedProcess {
   const token = randomUUID();
@@ -34,7 +34,7 @@ export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, e
   void report.arrival.then(() => exec.endInput(() => {}));
 
   let explained: ReturnType<Explain> | undefined;
-  const codeAt = async (end: ExecEnd): Promise<number> => {
+  const codeAt = async (end: ExecEnd): Promise<number | null> => {
     const isFirst = !explained;
     explained ??= explain(end);
     const { code, notice } = await explained;

@@ -174,17 +174,18 @@ export class Pod extends RelayedRuntime {
 
   /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
   async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<ExecOutcome> {
-    if (this.#isDestroyed) return { code: end.code ?? KILLED };
-    if (end.code !== undefined && end.code !== KILLED) return end;
+    const code = end.code ?? null;
+    const isPlain = end.code === undefined ? end.isClosedHere : end.code !== KILLED;
+    if (this.#isDestroyed || isPlain) return { code };
     // If the pod's shell does not answer, opening another finds out why.
     await this.system.run(":").catch(() => {});
     const fate = await this.#readFate().catch(() => undefined);
-    if (this.#isDestroyed) return { code: KILLED };
-    if (fate) return { code: KILLED, lost: fate.message };
+    if (this.#isDestroyed) return { code };
+    if (fate) return { code, lost: fate.message };
     if (end.code !== undefined) return end;
     if (family) this.#orphans.add(family);
     await this.reconnect().catch(() => {});
-    return { code: KILLED, lost: `The link to the pod was lost: ${end.reason}` };
+    return { code, lost: `The link to the pod was lost: ${end.reason}` };
   }
 
   async #readFate(): Promise<TagentError | undefined> {

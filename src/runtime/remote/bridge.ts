@@ -10,6 +10,7 @@ import { addAbortSignal, Duplex, finished } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { PipedProcess, PortAddress, Runtime } from "../runtime.ts";
+import { notAnswering } from "../silence.ts";
 
 const REFUSED = 1;
 const NO_TOOLS = 127;
@@ -49,6 +50,7 @@ export async function connectByBridge(
     const hint = "Add bash or BusyBox to the image, or install one in the session.";
     throw new TagentError("not_installed", "The image has no program that can connect to a port", hint);
   }
+  if (code === null) throw notAnswering(`No connection was made to port ${port}.`);
   const hint = "The container may be out of memory or processes.";
   throw new TagentError("spawn_failed", `The program that connects to port ${port} ended with status ${code}`, hint);
 }

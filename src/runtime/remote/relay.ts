@@ -46,6 +46,7 @@ export abstract class RelayedRuntime implements Runtime {
   readonly system = new ShellSystem(
     () => this.openShell(),
     () => this.where,
+    () => this.mayAnswerLater(),
   );
   /** Ends an error's message, as "in the container" does. */
   protected abstract readonly where: string;
@@ -59,6 +60,14 @@ export abstract class RelayedRuntime implements Runtime {
     const shell = await this.onPipes(["/bin/sh"], {});
     shell.stderr.resume();
     return shell;
+  }
+
+  /**
+   * Whether the place's programs may still run, though no shell can be opened there now. Where a lost link ends every
+   * terminal, `reconnect` deals with what is left instead.
+   */
+  protected async mayAnswerLater(): Promise<boolean> {
+    return false;
   }
 
   async resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {

@@ -1,4 +1,6 @@
 import { dirname } from "node:path/posix";
+import { setTimeout as delay } from "node:timers/promises";
+import { succeeds } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import { directoryOf } from "../processes/lsof.ts";
@@ -17,19 +19,25 @@ case $call in 0) echo x86_64 ;; 63) echo aarch64 ;; *) [ -e /proc/self/stat ] &&
 /** No shell tool makes a read of zero bytes, but Debian and Ubuntu always have Perl. 2304 is O_NOCTTY | O_NONBLOCK. */
 const EMPTY_READ = `sysopen(T, shift, 2304) or exit 1; print defined(sysread(T, $_, 0)) ? "no" : $! == 11 ? "yes" : exit 1`;
 
+/** How often a machine that does not answer is asked again. */
+const RETRY_MS = 500;
+
 /** A machine that is reached only through a POSIX shell and its usual tools, such as the inside of a container. */
 export class ShellSystem implements System {
   machine: string | undefined;
   readonly latencyMs = 20;
   readonly #open: () => Promise<ShellPipes>;
   readonly #where: () => string;
+  readonly #mayAnswerLater: () => Promise<boolean>;
+  #awaitedAnswer: Promise<boolean> | undefined;
   #channel: Promise<ShellChannel> | undefined;
   #openQuestions = 0;
   /** The last answer, or the first question since there were none open. */
   #silentSince = 0;
 
-  /** `where` ends an error's message. */
-  constructor(open: () => Promise<ShellPipes>, where: () => string) {
+  /** `where` ends an error's message. While `mayAnswerLater` holds, a question that got no answer stays open. */
+  constructor(open: () => Promise<ShellPipes>, where: () => string, mayAnswerLater: () => Promise<boolean>) {
+    this.#mayAnswerLater = mayAnswerLater;
     this.#where = where;
     this.#open = open;
   }
@@ -122,12 +130,34 @@ export class ShellSystem implements System {
   }
 
   async removeDirectory(path: string): Promise<void> {
-    await this.#output(`rm -rf ${quote(path)}`);
+    // Nothing is concluded from this, so nobody is kept waiting for a machine that does not answer.
+    await succeeds(this.run(`rm -rf ${quote(path)}`));
   }
 
   async #output(script: string): Promise<string | undefined> {
-    const reply = await this.run(script).catch(() => undefined);
-    return reply?.status === 0 ? reply.output : undefined;
+    if (this.#openQuestions++ === 0) this.#silentSince = performance.now();
+    try {
+      const ask = (): Promise<ShellReply | undefined> => this.run(script).catch(() => undefined);
+      let reply = await ask();
+      if (!reply) {
+        this.#awaitedAnswer ??= this.#awaitAnswer().finally(() => {
+          this.#awaitedAnswer = undefined;
+        });
+        if (await this.#awaitedAnswer) reply = await ask();
+      }
+      return reply?.status === 0 ? reply.output : undefined;
+    } finally {
+      this.#openQuestions--;
+    }
+  }
+
+  /** A machine that is silent still has its processes, so silence must not pass for "none". False if it has ended. */
+  async #awaitAnswer(): Promise<boolean> {
+    while (await this.#mayAnswerLater()) {
+      await delay(RETRY_MS, undefined, { ref: false });
+      if (await succeeds(this.run(":"))) return true;
+    }
+    return false;
   }
 
   async #connect(): Promise<ShellChannel> {

@@ -21,8 +21,6 @@ export const MESSAGE = {
 /** How much the server may send that has not been taken yet. It bounds what a paused channel holds. */
 export const WINDOW_BYTES = 1 * MIB;
 export const PACKET_BYTES = 32 * KIB;
-/** What a shell reports for a signal that has no number here. */
-const UNKNOWN_SIGNAL_CODE = 255;
 
 interface Events {
   data: [chunk: Buffer];
@@ -38,8 +36,8 @@ interface Events {
 
 /** One channel of an SSH connection: a program, or a TCP connection made from the far side. */
 export class SshChannel extends EventEmitter<Events> {
-  /** The exit code, or 128 + the signal. It stays undefined if the link breaks first. */
-  exitCode: number | undefined;
+  /** The exit code, or 128 + the signal. Null for an end without one. It stays undefined if the link breaks first. */
+  exitCode: number | null | undefined;
   isClosed = false;
   /** Input that the server has no room for yet. */
   pendingBytes = 0;
@@ -154,7 +152,7 @@ export class SshChannel extends EventEmitter<Events> {
   }
 }
 
-function codeOfSignal(name: string): number {
+function codeOfSignal(name: string): number | null {
   const number: number | undefined = constants.signals[`SIG${name}` as NodeJS.Signals];
-  return number === undefined ? UNKNOWN_SIGNAL_CODE : 128 + number;
+  return number === undefined ? null : 128 + number;
 }

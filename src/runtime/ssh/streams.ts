@@ -6,10 +6,6 @@ import type { RelayedProcess } from "../remote/relay.ts";
 import type { SshChannel } from "./channel.ts";
 import type { Multiplexer } from "./multiplexer.ts";
 
-const KILLED = 137;
-/** As `ssh` itself reports a link that has dropped. */
-const NO_EXIT_CODE = 255;
-
 export function asPipes(channel: SshChannel): RelayedProcess {
   const full = new Set<Readable>();
   const output = (event: "data" | "stderr"): Readable => {
@@ -30,8 +26,8 @@ export function asPipes(channel: SshChannel): RelayedProcess {
   };
 
   const stdin = new Writable(inputOf(channel));
-  const codeAt = (event: "exit" | "close"): Promise<number> =>
-    new Promise((resolve) => channel.once(event, () => resolve(channel.exitCode ?? NO_EXIT_CODE)));
+  const codeAt = (event: "exit" | "close"): Promise<number | null> =>
+    new Promise((resolve) => channel.once(event, () => resolve(channel.exitCode ?? null)));
   const closed = codeAt("close");
   const exited = Promise.race([codeAt("exit"), closed]);
   return { stdin, stdout: output("data"), stderr: output("stderr"), exited, closed, close: () => channel.close() };
@@ -120,7 +116,7 @@ export function asTerminal(
     pause: () => channel.pause(),
     resume: () => channel.resume(),
     kill(): void {
-      channel.exitCode ??= KILLED;
+      channel.exitCode ??= null;
       channel.close();
     },
   };

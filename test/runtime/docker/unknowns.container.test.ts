@@ -1,0 +1,73 @@
+import { once } from "node:events";
+import { connect, createServer, type Socket } from "node:net";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Places } from "../../../src/places/places.ts";
+import { readProcess } from "../../../src/runtime/processes/table.ts";
+import { SILENT, unlessSilent } from "../../../src/runtime/silence.ts";
+import { loadSettings } from "../../../src/settings/settings.ts";
+import { docker, dockerHost, IMAGES } from "../../services/docker.ts";
+import { available } from "../../services/needs.ts";
+import { lower } from "../../support/limits.ts";
+import { execute, listen, newSession } from "../../support/server.ts";
+import { newUser, type User } from "../../support/tagent.ts";
+
+/** Leads the user to the engine through a relay, which can fail. */
+async function relayFor(user: User) {
+  const relay = { refuses: undefined as RegExp | undefined, terminals: new Set<Socket>() };
+  const server = createServer({ allowHalfOpen: true }, (near) => {
+    const far = connect({ path: dockerHost.slice("unix://".length), allowHalfOpen: true });
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ])
+      from.on("error", () => {}).on("close", () => to.end());
+    near.on("end", () => far.end());
+    near.on("data", (chunk) => {
+      if (/\/start .*"Tty":true/s.test(String(chunk))) relay.terminals.add(near);
+      if (relay.refuses?.test(String(chunk))) near.destroy();
+      else far.write(chunk);
+    });
+    far.pipe(near);
+  });
+  await once(server.listen(join(user.home, "engine.sock")), "listening");
+  user.env.DOCKER_HOST = `unix://${user.home}/engine.sock`;
+  server.unref();
+  return relay;
+}
+
+describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Docker does not tell", () => {
+  test("is not made up: a job has no exit code if the engine fails, or its terminal's link breaks", async () => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    const relay = await relayFor(user);
+    await user.serve();
+    const id = await newSession(user);
+    const unknown = { exitCode: null, stderr: expect.stringContaining("exit code is not known") };
+    relay.refuses = /^GET \S*\/exec\/\w+\/json/;
+    expect(await execute(user, id, "echo done")).toMatchObject({ ...unknown, stdout: "done\n" });
+
+    relay.refuses = undefined;
+    const heard = await listen(user, id, "stdout");
+    const running = execute(user, id, "echo started; sleep 600", { tty: true });
+    await heard.until("started");
+    for (const socket of relay.terminals) socket.destroy();
+    expect(await running).toMatchObject(unknown);
+  });
+
+  test("is waited for: a paused container still has its processes, and a stopped one has none", async () => {
+    const { env, home } = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    const places = new Places({ settings: await loadSettings(env, home), cwd: home, env });
+    onTestFinished(() => places.end("stop"));
+    const { system, record } = (await places.create("docker", { key: "paused" })).runtime;
+    // A frozen shell is given up after a long wait. Closing it spares the test that wait.
+    await system.close();
+    docker("pause", record.container);
+    lower({ linkSilenceMs: 200 });
+    const question = readProcess(system, 1);
+    expect(await unlessSilent(system, question, () => true)).toBe(SILENT);
+    docker("unpause", record.container);
+    expect(await question).toMatchObject({ pid: 1 });
+    docker("stop", "-t", "0", record.container);
+    expect(await readProcess(system, 1)).toBeUndefined();
+  });
+});
