@@ -83,7 +83,7 @@ export class Cluster implements Tenant {
   async isHealthy(): Promise<boolean> {
     const ping = this.#link.current().then((redis) => redis?.ping());
     const answer = await Promise.race([ping.catch(() => undefined), delay(PATIENCE_MS)]);
-    return answer !== undefined && !this.#publisher.isRefused;
+    return answer !== undefined && !this.#publisher.isRefused && this.replicas?.hasLease !== false;
   }
 
   /** Comes before a new session's id is handed out, since the caller's next request may reach another server. */

@@ -46,7 +46,7 @@ const APPEND = `${NAMES}
 local after, last, published, dropped = unpack(ARGV, 1, 4)
 if redis.call('HGET', state, 'seq') ~= after then return 0 end
 local bytes = tonumber(redis.call('HGET', state, 'bytes'))
-if redis.call('EXISTS', stream) == 0 then bytes = 0 end
+if bytes > 0 and redis.call('EXISTS', stream) == 0 then bytes, dropped = 0, math.max(tonumber(dropped), tonumber(after)) end
 dropped = math.max(tonumber(dropped), tonumber(redis.call('HGET', state, 'dropped')))
 for at = 5, #ARGV, 3 do
   local seq, channel, data = unpack(ARGV, at, at + 2)
@@ -72,8 +72,10 @@ ${EXPIRE}
 redis.call('PUBLISH', changed, '')
 return 1`;
 
+/** A full Redis may have evicted the stream. Its messages then count as dropped, here and at the next batch. */
 const READ = `${NAMES}
-local dropped, ended = unpack(redis.call('HMGET', state, 'dropped', 'ended'))
+local dropped, ended, seq, bytes = unpack(redis.call('HMGET', state, 'dropped', 'ended', 'seq', 'bytes'))
+if (tonumber(bytes) or 0) > 0 and redis.call('EXISTS', stream) == 0 then dropped = seq end
 local from = math.max(tonumber(ARGV[1]), tonumber(dropped) or 0) + 1
 return {dropped or '0', ended or '0', redis.call('XRANGE', stream, from, '+', 'COUNT', ${MESSAGES_PER_READ})}`;
 

@@ -51,6 +51,8 @@ export class RedisLink {
       connectTimeout: SILENCE_MS,
       socketTimeout: SILENCE_MS,
       retryStrategy: null,
+      // After a failover, the old primary refuses every write for as long as the connection lasts.
+      reconnectOnError: ({ message }) => message.includes("READONLY"),
     });
     // ioredis's own timer and socket would keep a program that embeds the services from ever ending.
     const reconnect = (): void => void (this.#isClosed || redis.connect().catch(() => {}));

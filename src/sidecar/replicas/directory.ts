@@ -9,12 +9,22 @@
 //   home:<key>      The replica that has the thing
 //   estate:<id>     Hash: the records from which another replica could go on with its things
 //   bequest:<id>    Set: the keys that it has inherited, and has yet to take up
+//
+// Two more are for all namespaces:
+//
+//   succeeded:<id>  Another replica has taken over from this one
+//   deadlines       Sorted set: when each lease, probation, settling and succeeded key expires
+//
+// A full Redis may evict any key, and first those that expire. A takeover kills processes, so an evicted lease must not
+// pass for one that has run out. Such a key therefore counts until its entry in `deadlines` has passed too. If that set
+// is evicted, every replica is on probation. A home that is evicted is found in the estates, and an estate is sent again.
 
 import { createHash } from "node:crypto";
 import type { Redis } from "ioredis";
 import { LIMITS } from "../../protocol/limits.ts";
 
 const ROOT = "tagent:replicas:1:";
+const DEADLINES = `${ROOT}deadlines`;
 /** Enough for every replica to connect again and send what it has. */
 const SETTLE_MS = 3000;
 
@@ -32,27 +42,47 @@ export interface Beat {
   /** Redis did not know this replica, and so has none of its estate. */
   isNew: boolean;
   members: string[];
+  /** How many records of its estate Redis has. */
+  records: number;
   bequest: [key: string, record: string][];
 }
 
+/**
+ * Begins every script. A full Redis refuses a script whose first write needs memory, and otherwise lets it run to its
+ * end. So the first write is this removal, and leases are renewed even when there is no room for output.
+ */
 const NAMES = `local at, me = ARGV[1], ARGV[2]
-local function isMember(id) return id and redis.call('HEXISTS', at .. 'members', id) == 1 end
-local function has(name) return redis.call('EXISTS', at .. name) == 1 end`;
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call('ZREMRANGEBYSCORE', '${DEADLINES}', '-inf', now)
+local function isDue(key) return redis.call('ZSCORE', '${DEADLINES}', key) ~= false end
+local function exists(key) return redis.call('EXISTS', key) == 1 or isDue(key) end
+local function keep(key, value, ms)
+  redis.call('SET', key, value, 'PX', ms)
+  redis.call('ZADD', '${DEADLINES}', now + ms, key)
+end
+local function has(name) return exists(at .. name) end
+local function isMember(id) return id and redis.call('HEXISTS', at .. 'members', id) == 1 end`;
+
+const IS_SUCCEEDED = `exists('${ROOT}succeeded:' .. me)`;
 
 const BEAT = `${NAMES}
 local address, lease = ARGV[3], ARGV[4]
-if redis.call('EXISTS', '${ROOT}succeeded:' .. me) == 1 then return false end
-if not has('members') then redis.call('SET', at .. 'settling', '', 'PX', ${SETTLE_MS}) end
-if not has('lease:' .. me) then redis.call('SET', at .. 'probation:' .. me, '', 'PX', lease) end
+if ${IS_SUCCEEDED} then return false end
+if not has('members') then keep(at .. 'settling', '', ${SETTLE_MS}) end
+if not isDue(at .. 'lease:' .. me) then keep(at .. 'probation:' .. me, '', lease) end
 local isNew = redis.call('HSET', at .. 'members', me, address)
-redis.call('SET', at .. 'lease:' .. me, '', 'PX', lease)
+keep(at .. 'lease:' .. me, '', lease)
 redis.call('SREM', at .. 'left', me)
+local records = redis.call('HLEN', at .. 'estate:' .. me)
 for _, other in ipairs(redis.call('HKEYS', at .. 'members')) do
+  -- Nobody would send a dead replica's estate again, so it must not be the key that was used longest ago.
+  redis.call('TOUCH', at .. 'estate:' .. other)
   if not has('lease:' .. other) and (redis.call('SREM', at .. 'left', other) == 1 or not has('probation:' .. me)) then
     local estate = redis.call('HGETALL', at .. 'estate:' .. other)
     for index = 1, #estate, 2 do
       local key = estate[index]
-      if redis.call('GET', at .. 'home:' .. key) == other then
+      if (redis.call('GET', at .. 'home:' .. key) or other) == other then
         redis.call('SET', at .. 'home:' .. key, me)
         redis.call('HSET', at .. 'estate:' .. me, key, estate[index + 1])
         redis.call('SADD', at .. 'bequest:' .. me, key)
@@ -60,14 +90,14 @@ for _, other in ipairs(redis.call('HKEYS', at .. 'members')) do
     end
     redis.call('DEL', at .. 'estate:' .. other, at .. 'bequest:' .. other)
     redis.call('HDEL', at .. 'members', other)
-    redis.call('SET', '${ROOT}succeeded:' .. other, me, 'PX', ${LIMITS.replicaMemoryMs})
+    keep('${ROOT}succeeded:' .. other, me, ${LIMITS.replicaMemoryMs})
   end
 end
 local bequest = {}
 for index, key in ipairs(redis.call('SMEMBERS', at .. 'bequest:' .. me)) do
   bequest[index] = {key, redis.call('HGET', at .. 'estate:' .. me, key) or 'null'}
 end
-return {isNew, redis.call('HKEYS', at .. 'members'), bequest}`;
+return {isNew, redis.call('HKEYS', at .. 'members'), bequest, records}`;
 
 /** A key that is given up keeps its home for a while: a stopped session's log is still there. */
 const WRITE = `${NAMES}
@@ -85,9 +115,14 @@ end
 return 1`;
 
 const FIND = `${NAMES}
+local function holderOf(key)
+  for _, id in ipairs(redis.call('HKEYS', at .. 'members')) do
+    if redis.call('HEXISTS', at .. 'estate:' .. id, key) == 1 then return id end
+  end
+end
 if not isMember(me) then return 'wait' end
 for index = 4, #ARGV do
-  local home = redis.call('GET', at .. 'home:' .. ARGV[index])
+  local home = redis.call('GET', at .. 'home:' .. ARGV[index]) or holderOf(ARGV[index])
   if isMember(home) then
     if not has('lease:' .. home) or redis.call('SISMEMBER', at .. 'bequest:' .. home, ARGV[index]) == 1 then return 'wait' end
     return redis.call('HGET', at .. 'members', home)
@@ -107,11 +142,12 @@ return redis.call('HVALS', at .. 'members')`;
 const LEAVE = `${NAMES}
 if not isMember(me) then return end
 redis.call('DEL', at .. 'lease:' .. me)
+redis.call('ZREM', '${DEADLINES}', at .. 'lease:' .. me)
 redis.call('SADD', at .. 'left', me)`;
 
 /** Whether another replica has taken over from the one with this id. */
 export async function wasSucceeded(redis: Redis, id: string): Promise<boolean> {
-  return (await redis.exists(`${ROOT}succeeded:${id}`)) === 1;
+  return (await redis.call("EVAL", [`${NAMES}\nreturn ${IS_SUCCEEDED}`, 0, ROOT, id])) === 1;
 }
 
 /** The directory, as one replica sees it over one connection. */
@@ -128,9 +164,9 @@ export class Directory {
 
   /** Renews the lease, and inherits from those who have none. Undefined if this replica has been succeeded. */
   async beat(): Promise<Beat | undefined> {
-    type Reply = [number, string[], Beat["bequest"]] | null;
+    type Reply = [number, string[], Beat["bequest"], number] | null;
     const reply = (await this.#run(BEAT, [JSON.stringify(this.#self), LIMITS.replicaLeaseMs])) as Reply;
-    return reply ? { isNew: reply[0] === 1, members: reply[1], bequest: reply[2] } : undefined;
+    return reply ? { isNew: reply[0] === 1, members: reply[1], bequest: reply[2], records: reply[3] } : undefined;
   }
 
   /** A key with no record is given up. False if this replica is no member. */

@@ -1,18 +1,16 @@
 // A replica's estate is what its state directory has on record, less the logs. To inherit is to write another's records
 // into one's own directory. From there on, all goes as after a restart.
 
-import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { ExecuteSessions } from "../../jobs/execute/sessions.ts";
 import type { KeyRecord } from "../../places/ledger.ts";
 import type { Places } from "../../places/places.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { ExecuteRecord, SessionRecord } from "../../sessions/store.ts";
-import { SessionKeys } from "../redis/keys.ts";
 import { KEYS, POOLS_OF_ONE } from "./homes.ts";
 
 /** One with no field only gives its key a home. */
-interface Holding {
+export interface Holding {
   server?: string;
   terminal?: SessionRecord;
   execute?: ExecuteRecord;
@@ -54,27 +52,23 @@ export class Estate {
     ledger.on("succeeded", (server) => this.#set(KEYS.server(server), undefined));
   }
 
-  /** Takes up what a replica that has ended left to this one. */
-  async inherit(bequest: [key: string, record: string][], redis: Redis): Promise<void> {
+  /**
+   * Takes up what a server that has ended left to this one. Nothing is awaited, so no request and no sweep sees half of
+   * it. `lastSeq` gives the number from which a session's events go on.
+   */
+  takeUp(
+    holdings: [key: string, holding: Holding][],
+    lastSeq: (session: SessionRecord | ExecuteRecord) => number,
+  ): void {
     const { places, registry, executeSessions, log } = this.#holders;
-    const holdings = await Promise.all(
-      bequest.map(async ([key, record]) => {
-        const holding = (JSON.parse(record) ?? {}) as Holding;
-        const id = (holding.terminal ?? holding.execute)?.id;
-        // Listeners count on event numbers that only rise.
-        const mirror = id === undefined ? undefined : await new SessionKeys(redis, id).describe();
-        return { key, holding, after_seq: mirror?.seq ?? 0 };
-      }),
-    );
-    // Nothing is awaited from here on, so no request and no sweep sees half of it.
-    for (const { holding } of holdings) if (holding.server) places.ledger.addPredecessor(holding.server);
-    for (const { holding } of holdings) if (holding.place) places.inherit(holding.place.pool, holding.place);
+    for (const [, { server }] of holdings) if (server) places.ledger.addPredecessor(server);
+    for (const [, { place }] of holdings) if (place) places.inherit(place.pool, place);
     const terminals: SessionRecord[] = [];
-    for (const { key, holding, after_seq } of holdings) {
+    for (const [key, holding] of holdings) {
       const { terminal, execute } = holding;
-      if (execute) executeSessions.add({ ...execute, after_seq });
+      if (execute) executeSessions.add({ ...execute, after_seq: lastSeq(execute) });
       if (terminal?.transient || terminal?.lost) this.#set(key, undefined);
-      else if (terminal) terminals.push({ ...terminal, after_seq });
+      else if (terminal) terminals.push({ ...terminal, after_seq: lastSeq(terminal) });
       else if (!execute) this.#set(key, holding);
     }
     registry.inherit(terminals);

@@ -18,9 +18,10 @@ import { canChangeOwner } from "../../runtime/kinds.ts";
 import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Lifecycle } from "../lifecycle.ts";
+import { SessionKeys } from "../redis/keys.ts";
 import { RedisLink } from "../redis/link.ts";
 import { Directory, type Member, type Whereabouts, wasSucceeded } from "./directory.ts";
-import { Estate, type Holders } from "./estate.ts";
+import { Estate, type Holders, type Holding } from "./estate.ts";
 import type { Subject } from "./homes.ts";
 
 const BEAT_MS = 1000;
@@ -77,6 +78,11 @@ export class Replicas {
 
   get id(): string {
     return this.#server.places.ledger.id;
+  }
+
+  /** False while Redis is away, or refuses to renew it. */
+  get hasLease(): boolean {
+    return this.#directory !== undefined;
   }
 
   begin(url: string): void {
@@ -146,14 +152,16 @@ export class Replicas {
     try {
       while (!signal.aborted) {
         const sentAt = performance.now();
+        const sentRecords = this.#estate.held.size - this.#unsent.size;
         const beat = await directory.beat();
         if (!beat) {
           log.error({}, "another replica has taken over this one's sessions, so it ends");
           process.exitCode = 1;
           return void lifecycle.end("shutdown");
         }
-        // A Redis that has restarted may have an old copy, or none.
-        if (beat.isNew || !this.#directory) for (const key of this.#estate.held.keys()) this.#unsent.add(key);
+        // A Redis that has restarted may have an old copy, or none. A full one may have evicted its copy.
+        const isStale = beat.isNew || !this.#directory || beat.records < sentRecords;
+        if (isStale) for (const key of this.#estate.held.keys()) this.#unsent.add(key);
         this.#directory = directory;
         this.#renewedAt = sentAt;
         this.#noteMembers(beat.members);
@@ -169,7 +177,16 @@ export class Replicas {
   /** A replica that is ending leaves its bequest to its own heir. */
   async #takeUp(bequest: [key: string, record: string][], redis: Redis): Promise<void> {
     const fresh = bequest.filter(([key]) => !this.#estate.held.has(key) && !this.#unsent.has(key));
-    if (fresh.length > 0 && !this.#server.lifecycle.ending) await this.#estate.inherit(fresh, redis);
+    if (fresh.length > 0 && !this.#server.lifecycle.ending) {
+      const holdings = fresh.map(([key, record]): [string, Holding] => [key, JSON.parse(record) ?? {}]);
+      const ids = holdings.flatMap(([, { terminal, execute }]) => (terminal ?? execute)?.id ?? []);
+      // Listeners count on event numbers that only rise.
+      const mirrors = await Promise.all(
+        ids.map(async (id) => [id, await new SessionKeys(redis, id).describe()] as const),
+      );
+      const mirrorOf = new Map(mirrors);
+      this.#estate.takeUp(holdings, ({ id }) => mirrorOf.get(id)?.seq ?? 0);
+    }
     for (const [key] of bequest) if (this.#estate.held.has(key)) this.#unsent.add(key);
   }
 
