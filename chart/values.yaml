@@ -15,7 +15,7 @@ existingSecret: ""
 settings: {}
 # More variables for the server, as in a container's `env`.
 env: []
-# A PersistentVolumeClaim for the state of one server without Redis. With neither, sessions end with the server's pod.
+# A PersistentVolumeClaim for the state of one server without Redis. It keeps the sessions' logs over a restart.
 existingClaim: ""
 
 service:

@@ -65,6 +65,10 @@ spec:
             - name: TAGENT_REDIS_URL
               valueFrom:
                 secretKeyRef: { name: {{ .Values.redis.existingSecret | default $name }}, key: redis-url }
+            {{- else }}
+            # The server keeps its records on the sessions' pods, where the next server finds them.
+            - name: TAGENT_KUBERNETES_INSTALLATION
+              value: {{ $name | replace "." "-" | quote }}
             {{- end }}
             {{- $image := required "Set sessions.image to the sessions' image, pushed to a registry." .Values.sessions.image }}
             {{- $fixed := dict "image" $image "kubernetes_namespace" (include "tagent.sessionNamespace" .) "kubernetes_pod_template" "/etc/tagent-pod/pod.json" }}
@@ -92,9 +96,6 @@ spec:
           {{- if $hasRedis }}
           # The Service needs a moment to stop sending requests here.
           lifecycle: { preStop: { exec: { command: [sleep, "3"] } } }
-          {{- else if not .Values.existingClaim }}
-          # No later server could find this one's pods.
-          lifecycle: { preStop: { exec: { command: [tagent, pty, server, stop] } } }
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "tagent.unprivileged" . | nindent 12 }}

@@ -27,8 +27,8 @@ metadata: { name: {{ $name }}, namespace: {{ $namespace }} }
 rules:
   - apiGroups: [""]
     resources: [pods]
-    # A replica takes a pod over by changing its label.
-    verbs: [create, get, list, delete{{ if or .Values.redis.enabled .Values.redis.existingSecret }}, patch{{ end }}]
+    # A server takes a pod over by changing its label.
+    verbs: [create, get, list, delete, patch]
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]

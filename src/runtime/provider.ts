@@ -29,10 +29,14 @@ export interface Provider {
    * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
    */
   judgeSpare?(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit>;
-  /** Where this server makes its places. Only a kind that `canChangeOwner` has this and `takeOver`. */
+  /** Where this server makes its places. Only a kind that `canChangeOwner` has this and the next three. */
   site?(): Promise<Site>;
   /** Makes all places of these owners the owner's own, without disturbing them. */
   takeOver?(host: string, owners: readonly string[]): Promise<void>;
+  /** Keeps a text with a place, for a later server that has lost the state directory. */
+  writeNote?(host: string, container: string, note: string): Promise<void>;
+  /** The places of this server's installation, whichever server made them. Oldest first. */
+  readNotes?(host: string): Promise<NotedPlace[]>;
   /** Where commands run, in words that complete "Commands run". It reaches nothing, so it cannot fail. */
   describe(): string;
   /** Throws, with the remedy, if no place could be made now. */
@@ -82,6 +86,13 @@ export interface FoundPlace {
   record: RuntimeRecord;
   /** The `Owner.run` that made it. */
   run: string | undefined;
+}
+
+export interface NotedPlace {
+  name: string;
+  /** The `Owner.id` that it bears. */
+  owner: string;
+  note: string | undefined;
 }
 
 /** The state directory for which places are made. A provider labels them with it, and never touches another's. */

@@ -73,11 +73,11 @@ describe.runIf(cluster.directory)("installed", () => {
     await loadImages({ directory, engine }, [SERVER, REDIS]);
   }, COLD_BUILD_MS);
 
-  test("as it comes, it keeps to its Role and quota, and a server takes its pods along", {
+  test("as it comes, it keeps to its Role and quota, and restarts keep the pods with their files", {
     timeout: INSTALLATION_MS,
   }, async () => {
     const template = "sessions.podSecurity=restricted,sessions.podTemplate.spec.securityContext.runAsUser=1000";
-    const { namespace, sessions, inside, callers, sessionPods } = await install(
+    const { namespace, sessions, inside, upgrade, callers, sessionPods } = await install(
       `--set=sessions.quota.pods=1,${template}`,
     );
     const [caller] = await callers();
@@ -98,10 +98,20 @@ describe.runIf(cluster.directory)("installed", () => {
         ...what,
       ).catch(({ stdout }) => stdout.trim());
     const asked = [may(sessions, "list", "pods"), may(sessions, "patch", "pods"), may(sessions, "get", "secrets")];
-    expect(await Promise.all([...asked, may(namespace, "list", "pods")])).toEqual(["yes", "no", "no", "no"]);
+    expect(await Promise.all([...asked, may(namespace, "list", "pods")])).toEqual(["yes", "yes", "no", "no"]);
 
-    await inside("delete", "pod", caller.pod);
-    expect(await sessionPods()).toEqual([]);
+    await caller.json("run", id, "echo kept > note");
+    const [{ metadata: before }] = await sessionPods();
+    const replace = async () => {
+      await inside("delete", "pod", caller.pod);
+      await inside("wait", "pod", "--all", "--for=condition=Ready", "--timeout=180s");
+    };
+    for (const restart of [replace, () => upgrade("--set=settings.max_sessions=50")]) {
+      await restart();
+      const [next] = await callers();
+      expect(await next.json("run", id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
+    }
+    expect(await sessionPods()).toMatchObject([{ metadata: { uid: before.uid } }]);
   });
 
   test("with two replicas, sessions outlive a killed one and an upgrade", { timeout: INSTALLATION_MS }, async () => {

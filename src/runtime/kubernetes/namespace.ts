@@ -73,6 +73,12 @@ export class Namespace {
     return this.#call<V1Pod>("take the pod over", "PATCH", path, { metadata: { labels } }).catch(unlessMissing);
   }
 
+  /** Does nothing if there is none of this name. */
+  async annotatePod(name: string, annotations: Record<string, string>): Promise<void> {
+    const path = `pods/${encodeURIComponent(name)}`;
+    await this.#call("annotate the pod", "PATCH", path, { metadata: { annotations } }).catch(unlessMissing);
+  }
+
   async listPods(labelSelector: string): Promise<V1Pod[]> {
     type Page = { items: V1Pod[]; metadata: { continue?: string } };
     const pods: V1Pod[] = [];

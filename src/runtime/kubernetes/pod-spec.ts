@@ -11,6 +11,8 @@ import { formatQuantity, parseQuantity } from "./quantity.ts";
 
 /** Names the container in which sessions run. Others may be put before it on admission, and kubectl reads this too. */
 const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
+/** Holds the setting `kubernetes_installation`. */
+export const INSTALLATION_LABEL = "tagent.installation";
 /** A limit without a request would reserve all of it, and most sessions idle. */
 const RESOURCES = { memory: { request: "64Mi", limit: DEFAULT_MEMORY }, cpu: { request: "10m", limit: 2 } };
 /**
@@ -29,6 +31,7 @@ export interface PodRequest extends Omit<PlaceRequest, "user"> {
   /** Holds unless the request or the template names one. */
   defaultImage: string;
   owner: Pick<Owner, "id" | "run">;
+  installation?: string;
 }
 
 export function podSpec(template: V1Pod, request: PodRequest): V1Pod {
@@ -45,6 +48,7 @@ export function podSpec(template: V1Pod, request: PodRequest): V1Pod {
         "app.kubernetes.io/managed-by": "tagent",
         [OWNER_LABEL]: request.owner.id,
         [RUN_LABEL]: request.owner.run,
+        ...(request.installation && { [INSTALLATION_LABEL]: request.installation }),
       },
       annotations: {
         ...template.metadata?.annotations,

@@ -10,7 +10,16 @@ import type { Settings } from "../../settings/settings.ts";
 import { type Caller, originOf, settingsAt } from "../caller.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
 import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, SpareFit, Sweep } from "../provider.ts";
+import type {
+  FoundPlace,
+  NotedPlace,
+  PlaceRequest,
+  Provider,
+  ProviderContext,
+  Site,
+  SpareFit,
+  Sweep,
+} from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
 import { awaitStart } from "./await-start.ts";
 import { requireClient } from "./client.ts";
@@ -18,7 +27,15 @@ import { whyEnded } from "./fate.ts";
 import { kubeconfigPaths, loadKubeconfig } from "./kubeconfig.ts";
 import { Namespace } from "./namespace.ts";
 import { Pod, removePod } from "./pod.ts";
-import { containerOf, isOriginal, type NumericUser, ownerOf, type PodRequest, podSpec } from "./pod-spec.ts";
+import {
+  containerOf,
+  INSTALLATION_LABEL,
+  isOriginal,
+  type NumericUser,
+  ownerOf,
+  type PodRequest,
+  podSpec,
+} from "./pod-spec.ts";
 import { ClusterRefusal } from "./refusal.ts";
 import { readTemplate } from "./template.ts";
 
@@ -27,6 +44,7 @@ const NOT_FOR_PODS = {
   network: "A pod is on the cluster's network. A NetworkPolicy can cut it off.",
   pids_limit: "A pod's process limit is its kubelet's podPidsLimit.",
 } as const;
+const NOTE_ANNOTATION = "tagent.records";
 const NOBODY: NumericUser = { uid: 65534, gid: 65534 };
 /** A sweep may find thousands of pods, and each call is a connection. */
 const CALLS_AT_ONCE = 20;
@@ -102,6 +120,25 @@ export class KubernetesProvider implements Provider {
     const pods = (await namespace.listPods(`${OWNER_LABEL} in (${owners.join(",")})`)).filter(isOriginal);
     const labels = { [OWNER_LABEL]: this.#context.owner.id };
     await this.#calls.addAll(pods.map((pod) => () => namespace.labelPod(pod.metadata?.name ?? "", labels)));
+  }
+
+  async writeNote(host: string, container: string, note: string): Promise<void> {
+    const namespace = await this.#recorded(host);
+    await this.#calls.add(() => namespace.annotatePod(container, { [NOTE_ANNOTATION]: note }));
+  }
+
+  async readNotes(host: string): Promise<NotedPlace[]> {
+    const namespace = await this.#recorded(host);
+    const selector = `${OWNER_LABEL},${INSTALLATION_LABEL}=${this.#context.settings.kubernetes.installation}`;
+    const madeAt = ({ metadata }: V1Pod): number => new Date(metadata?.creationTimestamp ?? 0).getTime();
+    const pods = (await namespace.listPods(selector)).filter(isOriginal);
+    return pods
+      .sort((one, other) => madeAt(one) - madeAt(other))
+      .map((pod) => ({
+        name: pod.metadata?.name ?? "",
+        owner: ownerOf(pod),
+        note: pod.metadata?.annotations?.[NOTE_ANNOTATION],
+      }));
   }
 
   async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
@@ -180,11 +217,13 @@ export class KubernetesProvider implements Provider {
   }
 
   #complete({ user: _user, ...request }: PlaceRequest): PodRequest {
-    const { settings, owner } = this.#context;
+    const { settings, owner, followsCallers } = this.#context;
     return {
       ...request,
       oci_runtime: request.oci_runtime ?? settings.ociRuntime,
       defaultImage: this.#defaultImage,
+      // The installation's next server would take a sidecar's pods for its own.
+      installation: followsCallers ? undefined : settings.kubernetes.installation,
       owner,
     };
   }

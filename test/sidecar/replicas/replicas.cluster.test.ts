@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { IN_PODS, podsOf } from "../../runtime/kubernetes/fixture.ts";
+import { kubectl } from "../../services/kubernetes.ts";
 import { startRedis } from "../../services/redis.ts";
 import { eventually } from "../../support/eventually.ts";
-import { end, execute, listen, newSession, processesLike } from "../../support/server.ts";
+import { end, execute, listen, newSession, ownerOf, processesLike } from "../../support/server.ts";
 import { newUser, type User } from "../../support/tagent.ts";
 import { Client } from "../compat/open-terminal/client.ts";
 import { connect, TRANSPORTS } from "../mcp/fixture.ts";
@@ -137,4 +138,64 @@ test("one that ends in good order hands over, and one that was only frozen leave
   process.kill(other.server.pid, "SIGTERM");
   await eventually(async () => expect(await namesOf(one)).toEqual(pods));
   expect(await one.json("run", id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
+});
+
+test("the next server of an installation takes over every kind of pod, with no Redis and no state directory", async () => {
+  const env = { ...IN_PODS, TAGENT_KUBERNETES_INSTALLATION: `test-${randomBytes(4).toString("hex")}` };
+  const [one, next] = [newUser({ env: { ...env, TAGENT_WARM_POOL: "1" } }), newUser({ env })];
+  const server = await one.serve();
+  const { id } = await one.json("start", "--name=work", "--shell=bash", "--env=COLOUR=red");
+  const stopped = await one.json("start", "--join", id);
+  await one.pty("stop", stopped.id);
+  await one.json("run", id, "echo kept > note");
+  const session = await newSession(one);
+  await execute(one, session, "echo before > /tmp/note");
+  await adaAt(one).run("echo hers > /tmp/note");
+  await sandbox(one, "echo shared > /tmp/note");
+  const pods = await eventually(async () => {
+    const found = await podsOf(one);
+    expect(found.map(({ metadata }) => "tagent.records" in metadata.annotations).sort()).toEqual([
+      false,
+      ...Array(4).fill(true),
+    ]);
+    return found;
+  });
+  await end(server, "SIGKILL");
+  const { metadata, spec } = pods[0];
+  const copy = {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: `${metadata.name}-copy`, labels: metadata.labels },
+    spec,
+  };
+  await kubectl("create", "--filename", one.writeFile("copy.json", JSON.stringify(copy)));
+
+  await next.serve();
+  expect([await adaAt(next).run("cat /tmp/note"), await sandbox(next, "cat /tmp/note")]).toEqual(["hers", "shared"]);
+  expect(await next.json("list")).toContainEqual(expect.objectContaining({ id, name: "work" }));
+  expect(await next.json("run", "work", "cat note; echo $COLOUR")).toMatchObject({
+    fresh_shell: true,
+    output: "kept\nred\n",
+  });
+  expect(await next.json("run", stopped.id, "true")).toMatchObject({ code: "session_not_found" });
+  expect((await execute(next, session, "true", { user: { id: "bob", email: "" } })).status).toBe(403);
+  expect(await execute(next, session, "cat /tmp/note")).toMatchObject({ stdout: "before\n" });
+  await eventually(async () => {
+    expect([await namesOf(one), (await podsOf(next)).length]).toEqual([[copy.metadata.name], 4]);
+    expect(readFileSync(join(next.state, "logs.jsonl"), "utf8")).toMatch(/no record names it.*container removed/);
+  });
+  await one.pty("server", "stop");
+  expect([await namesOf(one), (await podsOf(next)).length]).toEqual([[copy.metadata.name], 4]);
+}, 180_000);
+
+test("a replica sends its records again when Redis has evicted them", async () => {
+  const { redis, one, other, server } = await twoReplicas();
+  const { id } = await one.json("start");
+  const client = new Redis(redis.url);
+  onTestFinished(() => client.disconnect());
+  const [estate] = await client.keys(`*:estate:${ownerOf(one)}`);
+  await client.del(estate);
+  await eventually(async () => expect(await client.hkeys(estate)).toContain(`terminal:${id}`));
+  await end(server, "SIGTERM");
+  expect(await other.json("run", id, "echo here")).toMatchObject({ fresh_shell: true, output: "here\n" });
 });

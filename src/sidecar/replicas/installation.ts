@@ -1,0 +1,136 @@
+// A server in a pod loses its state directory whenever that pod is replaced. With neither Redis nor a volume, only the
+// sessions' pods last. So each of them bears the installation's name as a label, and its own records as an annotation.
+// The next server reads those before it listens, and takes the pods over as one replica does from another.
+
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { canChangeOwner, machineOf, providerOf } from "../../runtime/kinds.ts";
+import type { NotedPlace, Provider } from "../../runtime/provider.ts";
+import { parseRecord } from "../../settings/record-file.ts";
+import { isInteractiveShell } from "../../shell/dialects.ts";
+import type { Tenant } from "../lifecycle.ts";
+import type { CoreServices } from "../services.ts";
+import { Estate, type Holding } from "./estate.ts";
+import { KEYS } from "./homes.ts";
+
+const VERSION = 1;
+const RETRY_MS = 2000;
+const EXECUTE_POOL = "execute";
+
+/** One pod's records, by their keys. */
+type Holdings = Record<string, Holding>;
+
+/** Comes before the server listens. It throws if the pods cannot be listed, since their users would get new ones. */
+export async function joinInstallation(server: CoreServices): Promise<void> {
+  const { settings, deployment, places, lifecycle } = server;
+  if (!deployment || settings.kubernetes.installation === undefined) return;
+  if (settings.redisUrl !== undefined || !canChangeOwner(settings.runtime)) {
+    const message = "kubernetes_installation is for one server whose runtime is kubernetes, and that has no Redis";
+    throw new TagentError("invalid_settings", message, "Leave it out. Replicas keep their records in Redis.");
+  }
+  const provider: Provider = await places.provider(places.defaultKind);
+  const site = await places.sharedSite();
+  const found = (await provider.readNotes?.(site)) ?? [];
+  lifecycle.add(new Installation(server, found, async (pod, note) => provider.writeNote?.(site, pod, note)));
+}
+
+class Installation implements Tenant {
+  readonly #server: CoreServices;
+  readonly #found: NotedPlace[];
+  readonly #write: (pod: string, note: string) => Promise<void>;
+  readonly #estate: Estate;
+  readonly #podOfKey = new Map<string, string>();
+  readonly #holdingsOfPod = new Map<string, Holdings>();
+  /** The pods whose annotation is out of date, and the writes that are under way. */
+  readonly #outdated = new Set<string>();
+  readonly #writes = new Map<string, Promise<void>>();
+  readonly #ending = new AbortController();
+
+  constructor(server: CoreServices, found: NotedPlace[], write: (pod: string, note: string) => Promise<void>) {
+    this.#server = server;
+    this.#found = found;
+    this.#write = write;
+    this.#estate = new Estate(server, (key) => this.#noteChange(key));
+  }
+
+  /** The records are taken up before the first `await`, so no request comes earlier. */
+  async begin(): Promise<void> {
+    const { places } = this.#server;
+    this.#estate.begin();
+    const others = this.#found.splice(0).filter(({ owner }) => owner !== places.ledger.id);
+    const holdings = new Map(others.flatMap((pod) => this.#recordsOf(pod)));
+    const fresh = [...holdings].filter(([key]) => !this.#estate.held.has(key));
+    // The earlier log is gone, and nothing says how many events it had. Listeners count on numbers that only rise, so
+    // the numbers go on from the session's age in milliseconds.
+    if (fresh.length > 0) this.#estate.takeUp(fresh, ({ started_at }) => Math.max(0, Date.now() - started_at));
+    await this.#insist("pods were not taken over", () => places.succeed());
+  }
+
+  async end(): Promise<void> {
+    this.#ending.abort();
+    await Promise.all(this.#writes.values());
+  }
+
+  #recordsOf({ name, owner, note }: NotedPlace): [key: string, holding: Holding][] {
+    const holdings = parseRecord<{ holdings?: Holdings }>(note, VERSION)?.holdings;
+    if (note !== undefined && !holdings) this.#server.places.keepStrays(`the records on the pod ${name}`);
+    return [[KEYS.server(owner), { server: owner }], ...Object.entries(holdings ?? {})];
+  }
+
+  #noteChange(key: string): void {
+    const holding = this.#holding(key);
+    const [before, pod] = [this.#podOfKey.get(key), this.#podOf(holding)];
+    if (before !== undefined) this.#change(before, key, undefined);
+    if (pod !== undefined) this.#change(pod, key, holding);
+    // A session of `/execute` has its record before it has a pod.
+    if (holding.place?.pool === EXECUTE_POOL) this.#noteChange(KEYS.execute(holding.place.key));
+  }
+
+  /** A program that is no shell is never run again, and its arguments may be long or secret. They are left out. */
+  #holding(key: string): Holding {
+    const holding = JSON.parse(this.#estate.held.get(key) ?? "{}") as Holding;
+    const { terminal } = holding;
+    if (terminal && !isInteractiveShell([terminal.shell, ...terminal.args])) terminal.args = [];
+    return holding;
+  }
+
+  #podOf({ terminal, place, execute }: Holding): string | undefined {
+    if (execute) return this.#podOfKey.get(KEYS.place(EXECUTE_POOL, execute.id));
+    const runtime = terminal && !terminal.transient ? terminal.runtime : place?.runtime;
+    return runtime && canChangeOwner(providerOf(runtime)) ? machineOf(runtime) : undefined;
+  }
+
+  #change(pod: string, key: string, holding: Holding | undefined): void {
+    const { [key]: _earlier, ...holdings } = this.#holdingsOfPod.get(pod) ?? {};
+    if (holding) holdings[key] = holding;
+    if (holding) this.#podOfKey.set(key, pod);
+    else this.#podOfKey.delete(key);
+    if (Object.keys(holdings).length > 0) this.#holdingsOfPod.set(pod, holdings);
+    else this.#holdingsOfPod.delete(pod);
+    this.#outdated.add(pod);
+    if (!this.#writes.has(pod)) this.#writes.set(pod, this.#keepWriting(pod));
+  }
+
+  /** One write at a time for each pod, so that an older one cannot arrive last. */
+  async #keepWriting(pod: string): Promise<void> {
+    // The changes of one turn of the event loop travel together.
+    await Promise.resolve();
+    const note = (): string => JSON.stringify({ version: VERSION, holdings: this.#holdingsOfPod.get(pod) ?? {} });
+    while (this.#outdated.delete(pod)) {
+      await this.#insist(`the records of the pod ${pod} were not saved`, () => this.#write(pod, note()));
+    }
+    this.#writes.delete(pod);
+  }
+
+  /** Tries `work` until it succeeds or the server ends. */
+  async #insist(failure: string, work: () => Promise<void>): Promise<void> {
+    const { signal } = this.#ending;
+    for (let told: string | undefined; ; ) {
+      const reason = await work().then(() => undefined, messageOf);
+      if (reason !== undefined && reason !== told) this.#server.log.warn({ reason }, failure);
+      if (reason === undefined || signal.aborted) return;
+      told = reason;
+      await delay(RETRY_MS, undefined, { signal, ref: false }).catch(() => {});
+    }
+  }
+}
