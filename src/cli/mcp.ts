@@ -72,7 +72,8 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
   return {
     call,
     maxBytes: caller.settings.maxBytes,
-    start: (request, options) => call("pty/start", asCaller({ ...request, ...container }, caller), options),
+    start: (request, options) =>
+      call("pty/start", asCaller(request.join === undefined ? { ...request, ...container } : request, caller), options),
     isConfined: async () => isConfined(caller.settings.runtime ?? (await call("server/status", {})).runtime),
   };
 }

@@ -9,7 +9,7 @@ import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */
 const UNHURRIED =
-  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop)|image\/build|server\/(stop|restart))$/;
+  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|image\/build|server\/(stop|restart))$/;
 const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {

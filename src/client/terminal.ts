@@ -147,6 +147,11 @@ export class Terminal {
     return this.#call("pty/stop", options);
   }
 
+  /** Stops the session unless it is stopped already, and deletes its log and its history. */
+  purge(options: Abortable = {}): Promise<Reply<"pty/purge">> {
+    return this.#call("pty/purge", options);
+  }
+
   /** Unlike `stop`, it does not mind a session that has gone, and starts no sidecar to find that out. */
   async [Symbol.asyncDispose](): Promise<void> {
     try {

@@ -11,6 +11,7 @@ import {
   port,
   sessionInfo,
   stepReply,
+  stopReply,
   styledSpan,
 } from "./replies.ts";
 import type { Attempt } from "./survival.ts";
@@ -186,6 +187,7 @@ export const OPERATIONS = {
       id: z.string(),
       ready: z.boolean().describe("False at the timeout"),
       reported: z.boolean().describe("Nothing is active, and a step has already told of the last command's end"),
+      fresh_shell: z.boolean().optional().describe("The next step will say so"),
     }),
   ),
   "pty/exec": operation(
@@ -301,10 +303,12 @@ export const OPERATIONS = {
     }),
   ),
   "pty/unforward": operation("Close the forwards to a port, with their connections", { id, port }, z.object(here)),
-  "pty/stop": operation(
-    "End a session with all its processes and its container",
+  "pty/stop": operation("End a session with all its processes and its container", { id }, stopReply),
+  "pty/purge": operation("Stop a session, and delete its log and its history", { id }, stopReply),
+  "pty/close": operation(
+    "Close a session's terminal, and leave what was detached from it. If anything was, the session stays listed",
     { id },
-    z.object({ ok, warning: z.string().optional().describe("Its machine was out of reach") }),
+    z.object({ ok }),
   ),
   "pty/list": operation(
     "List the sessions",

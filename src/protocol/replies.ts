@@ -92,6 +92,16 @@ export const stepReply = z.object({
 });
 export type StepReply = z.output<typeof stepReply>;
 
+export const stopReply = z.object({
+  ok,
+  killed: z
+    .array(z.object({ pid: z.int(), name: z.string() }))
+    .optional()
+    .describe("The processes that still ran, besides the session's own program"),
+  warning: z.string().optional().describe("Its machine was out of reach"),
+});
+export type StopReply = z.output<typeof stopReply>;
+
 export const activity = { app_active: z.boolean(), active_command: z.string().optional(), exited: z.boolean() };
 
 export const sessionInfo = z.object({

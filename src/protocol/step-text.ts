@@ -1,8 +1,8 @@
-import type { CommandInfo, EnteredShell, StepReply } from "./replies.ts";
+import type { CommandInfo, EnteredShell, StepReply, StopReply } from "./replies.ts";
 import { compactScreen } from "./screen-text.ts";
 
 const MAX_QUOTED_LENGTH = 200;
-const MAX_LISTED_COMMANDS = 20;
+const MAX_LISTED = 20;
 
 /** How a caller makes each next move, in the words of the interface that it uses. */
 export interface Moves {
@@ -80,10 +80,17 @@ export function statusLine(
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
 }
 
+/** What a caller should hear of a stop. Undefined if it has ended nothing but the session's own program. */
+export function stopNote({ killed = [], warning }: StopReply): string | undefined {
+  const listed = killed.slice(0, MAX_LISTED).map(({ pid, name }) => `${quote(name)} (pid ${pid})`);
+  const more = killed.length > listed.length ? ` and ${killed.length - listed.length} more` : "";
+  return warning ?? (killed.length > 0 ? `killed ${listed.join(", ")}${more}` : undefined);
+}
+
 function describePersonCommands(commands: readonly CommandInfo[]): string {
   if (commands.length === 0) return "a person ran no command";
   const listed = commands
-    .slice(-MAX_LISTED_COMMANDS)
+    .slice(-MAX_LISTED)
     .map(({ command, exit_code }) => quote(command) + (exit_code === null ? "" : ` (exit code ${exit_code})`));
   const earlier = commands.length - listed.length;
   return `a person ran ${earlier > 0 ? `${earlier} commands and then ` : ""}${listed.join(", ")}`;

@@ -125,7 +125,8 @@ function isOwnAccount({ record }: Runtime): boolean {
 async function startedHere({ system }: Runtime, terminals: readonly PlacedTerminal[]): Promise<Set<number>> {
   const families = terminals.flatMap(({ runtime, tty }) => (isOwnAccount(runtime) ? tty.family : []));
   const all = await listProcesses(system);
-  const pids = new Set([process.pid, ...(await Promise.all(families.map((family) => family.census()))).flat()]);
+  const members = (await Promise.all(families.map((family) => family.census()))).flat();
+  const pids = new Set([process.pid, ...members.map(({ pid }) => pid)]);
   for (const pid of pids) for (const child of all) if (child.parent === pid) pids.add(child.pid);
   pids.delete(process.pid);
   return pids;

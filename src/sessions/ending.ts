@@ -1,7 +1,9 @@
 import type { Hold } from "../places/place.ts";
 import { messageOf } from "../protocol/errors.ts";
+import type { Reply } from "../protocol/operations.ts";
 import { runsConfined } from "../runtime/kinds.ts";
 import { Family, NO_LEADER } from "../runtime/processes/family.ts";
+import type { ProcessInfo } from "../runtime/processes/process-info.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import { variablesDirectory } from "./relaunch.ts";
@@ -11,15 +13,23 @@ import { familyTag } from "./wiring.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
 
-/** Ends all that a session has started, and lets go of its place. Gives a warning if that was out of reach. */
-export async function endSession(session: Session, { place, release }: Hold): Promise<string | undefined> {
+/** What a stop has killed besides the session's own program, or a warning if its machine was out of reach. */
+export type Stopped = Pick<Reply<"pty/stop">, "killed" | "warning">;
+
+/** Only a stop that someone has asked for ends `all` processes. Any other leaves those that were detached from the `terminal`. */
+export type Reach = "all" | "terminal";
+
+/** Ends a session's processes, and lets go of its place. */
+export async function endSession(session: Session, { place, release }: Hold, reach: Reach): Promise<Stopped> {
   const { runtime, terminal, log } = session;
   try {
     // A container that is about to go takes its processes and files with it.
     const isGoing = runsConfined(runtime.record) && place.claims === 1;
-    const warning = isGoing ? undefined : await endProcesses(session).catch(leftBehind);
+    const stopped = isGoing
+      ? await noteProcesses(session)
+      : await endProcesses(session, reach).catch((error: unknown) => ({ warning: leftBehind(error) }));
     await release();
-    return warning;
+    return stopped;
   } finally {
     terminal.channel.kill("SIGKILL");
     await terminal.bell.until(() => terminal.exitCode !== undefined, EXIT_TIMEOUT_MS);
@@ -27,24 +37,44 @@ export async function endSession(session: Session, { place, release }: Hold): Pr
   }
 }
 
-/** Ends a session's processes, and leaves its files and its place to the next server. */
-export async function hangUp({ commands, log, tty, terminal }: Session): Promise<void> {
-  commands.finish(null);
-  log.close();
-  await unlessSilent(tty.system, tty.family.hangUp());
+/** Closes a session's terminal, and says whether any of its processes may still run. */
+export async function hangUp({ tty, terminal }: Session): Promise<boolean> {
+  const left = await unlessSilent(tty.system, tty.family.hangUpLeader());
   terminal.channel.kill("SIGKILL");
+  return left === SILENT || left.length > 0;
+}
+
+/** The same for a server that ends. The session's files and its place are left to the next server. */
+export async function suspend(session: Session): Promise<void> {
+  session.commands.finish(null);
+  session.log.close();
+  await hangUp(session);
+}
+
+/** For a place that goes. One that does not answer is removed all the same. */
+async function noteProcesses({ tty }: Session): Promise<Stopped> {
+  const members = await unlessSilent(tty.system, tty.family.census(), () => true).catch(() => []);
+  return members === SILENT ? {} : naming(members, tty.leader);
+}
+
+function naming(members: readonly ProcessInfo[], leader: number): Stopped {
+  const killed = members.flatMap(({ pid, name }) => (pid === leader ? [] : { pid, name }));
+  return killed.length > 0 ? { killed } : {};
 }
 
 /** For a place that stays. It also removes the session's files there. */
-async function endProcesses({ runtime, terminal, tty, record }: Session): Promise<string | undefined> {
+async function endProcesses({ runtime, terminal, tty, record }: Session, reach: Reach): Promise<Stopped> {
   const { system } = runtime;
   await runtime.reconnect?.();
-  const end = async (): Promise<void> => {
-    await (terminal.lostReason ? strays(runtime, record) : tty.family).hangUp();
+  const end = async (): Promise<Stopped> => {
+    const family = terminal.lostReason ? strays(runtime, record) : tty.family;
+    const killed = await (reach === "all" ? family.hangUp() : family.hangUpLeader().then(() => []));
     await system.removeDirectory(runtime.scratchDirectory(record.id));
     if (runsConfined(runtime.record)) await system.removeDirectory(variablesDirectory(record.id));
+    return naming(killed, tty.leader);
   };
-  return (await unlessSilent(system, end())) === SILENT ? leftBehind("Its machine does not answer") : undefined;
+  const stopped = await unlessSilent(system, end());
+  return stopped === SILENT ? { warning: leftBehind("Its machine does not answer") } : stopped;
 }
 
 /** What remains of a session whose terminal is gone. The pid that it had may be a stranger's by now. */

@@ -16,7 +16,7 @@ import { runsConfined } from "../runtime/kinds.ts";
 import type { Settings } from "../settings/settings.ts";
 import { requireRoom } from "./admission.ts";
 import { choosePlace } from "./choose-place.ts";
-import { endSession, hangUp } from "./ending.ts";
+import { endSession, hangUp, type Reach, type Stopped, suspend } from "./ending.ts";
 import { launchNew } from "./first-launch.ts";
 import { Forwards } from "./forwarding/forwards.ts";
 import { whenIdle } from "./idle.ts";
@@ -186,8 +186,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Forgets the session and ends all its processes; with the last session of a container, removes that. May give a warning. */
-  async stop(session: Session): Promise<string | undefined> {
+  /** Forgets the session and ends its processes. The last session of a container removes that. */
+  async stop(session: Session, reach: Reach = "all"): Promise<Stopped> {
     const renewal = this.#sessions.get(session.id)?.renewal;
     if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
@@ -195,24 +195,42 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#users.delete(session.id);
     this.forwards.close(session.id);
     entry?.endIdleWatch?.();
-    if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold));
+    if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold, reach));
     await this.#changing.get(session.id)?.done;
-    return undefined;
+    return {};
+  }
+
+  /**
+   * Closes the terminal of a session that nobody has asked to stop. If detached processes go on, the session stays listed
+   * as exited: so their container stays too, and a `stop` can still end them.
+   */
+  async close(session: Session): Promise<void> {
+    if (session.record.transient || !(await hangUp(session))) await this.stop(session, "terminal");
   }
 
   /** Stops a session, also one that is lost or waits for its engine. */
-  async discard(idOrName: string): Promise<string | undefined> {
+  async discard(idOrName: string): Promise<Stopped> {
     const survivor = this.find(idOrName) ? undefined : this.#recovery.find(idOrName);
-    return survivor ? this.#recovery.forget(survivor) : this.stop(this.get(idOrName));
+    return survivor ? { warning: await this.#recovery.forget(survivor) } : this.stop(this.get(idOrName));
+  }
+
+  /** Stops a session unless it is stopped already, and deletes its log and its history. */
+  async purge(idOrName: string): Promise<Stopped> {
+    const { id } = this.getStored(idOrName).record;
+    await this.#changing.get(id)?.done.catch(() => {});
+    const stopped = this.find(id) || this.#recovery.find(id) ? await this.discard(id) : {};
+    await this.store.remove("terminal", id);
+    return stopped;
   }
 
   /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosing = true;
     while (!this.isIdle()) {
-      const ends = this.list().map((session) =>
-        ending === "stop" || session.record.transient ? this.stop(session) : this.#suspend(session),
-      );
+      const ends = this.list().map((session) => {
+        if (ending === "stop") return this.stop(session);
+        return session.record.transient ? this.close(session) : this.#suspend(session);
+      });
       await Promise.allSettled([...ends, ...[...this.#changing.values()].map(({ done }) => done)]);
     }
     if (ending === "stop")
@@ -226,10 +244,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   #admit(name: string | undefined, user: string | undefined): void {
     this.#requireOpen();
     const holders = [...this.#changing.values(), ...this.#recovery.records().filter(({ lost }) => !lost)];
-    if (name !== undefined && (this.find(name) || holders.some((other) => other.name === name))) {
+    const namesake = name === undefined ? undefined : this.find(name);
+    const isHeld = namesake && (!isOver(namesake) || namesake.id === name);
+    if (name !== undefined && (isHeld || holders.some((other) => other.name === name))) {
       throw new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
     }
-    const isOver = ({ terminal, awaitsRenewal }: Session): boolean => terminal.exitCode !== undefined && !awaitsRenewal;
     const live = new Set([...this.list().flatMap((it) => (isOver(it) ? [] : it.id)), ...this.#changing.keys()]);
     requireRoom(
       this.#settings,
@@ -238,7 +257,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     );
     // One in a container has files to lose, and max_containers bounds those.
     const ended = this.list().filter((it) => isOver(it) && !runsConfined(it.runtime.record));
-    for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session).catch(() => {});
+    for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session, "terminal").catch(() => {});
   }
 
   #newId(): string {
@@ -259,13 +278,25 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const transient = options.place ? true : joined?.record.transient;
     try {
       const session = await launchNew(this.store, hold.runtime, request, { id, call: options.attempt?.id, transient });
+      this.#freeName(request.name);
       this.#add(session, hold, options.idleMs);
       this.#log.info({ id, shell: session.record.shell, ...hold.runtime.record }, "session started");
       return session;
     } catch (error) {
+      // Joining has started the container if it was only stopped.
+      const isGone = joined && (await hold.runtime.hasStopped?.().catch(() => false));
       await hold.release().catch(() => {});
-      throw error;
+      if (!isGone) throw error;
+      throw new TagentError("session_lost", `The container of ${request.join} is gone`, "Start another.");
     }
+  }
+
+  /** A session that has exited gives up its name to a new one, and is known by its id from then on. */
+  #freeName(name: string | undefined): void {
+    const { record } = (name !== undefined && this.find(name)) || {};
+    if (!record) return;
+    record.name = undefined;
+    attempt(() => this.store.save("terminal", record));
   }
 
   #add(session: Session, hold: Hold, idleMs = 0): void {
@@ -273,8 +304,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry: LiveSession = { session, hold };
     this.#sessions.set(id, entry);
     this.#survival?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
-    const stop = (): void => void (this.find(id) && this.stop(entry.session).catch(() => {}));
-    entry.endIdleWatch = whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], stop);
+    const close = (): void => void (this.find(id) && this.close(entry.session).catch(() => {}));
+    entry.endIdleWatch = whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], close);
     this.emit("session", session);
   }
 
@@ -317,17 +348,17 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     if (!survival?.isHandingOver) survival?.drop(session.id);
     this.#sessions.delete(session.id);
     this.forwards.close(session.id);
-    await hangUp(session);
+    await suspend(session);
   }
 
-  async #end(session: Session, hold: Hold): Promise<string | undefined> {
+  async #end(session: Session, hold: Hold, reach: Reach): Promise<Stopped> {
     const { id, record, history } = session;
     // Taken now, since a command that the stop itself kills has not failed.
     const exitCode = history.lastExitCode();
     try {
-      const warning = await endSession(session, hold);
-      this.#log.info({ id, warning }, "session stopped");
-      return warning;
+      const stopped = await endSession(session, hold, reach);
+      this.#log.info({ id, ...stopped }, "session stopped");
+      return stopped;
     } catch (error) {
       this.#log.warn({ id, error: String(error) }, "the session's container was left behind");
       throw error;
@@ -348,6 +379,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       .then(() => this.#recovery.prune())
       .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
   }
+}
+
+function isOver({ terminal, awaitsRenewal }: Session): boolean {
+  return terminal.exitCode !== undefined && !awaitsRenewal;
 }
 
 function notFound(idOrName: string): never {

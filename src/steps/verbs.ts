@@ -87,7 +87,8 @@ export async function poll(
   const isOver = state === "done" || (state === "exited" && subject?.source === "program");
   const isKnown = subject === undefined || subject.isReported === true;
   const hasNotice = briefing.hasFreshShell || commands.stack.hasLost(briefing.shell);
-  return { ok: true, id, ready: evidence !== "timeout", reported: isOver && isKnown && !hasNotice };
+  const reported = isOver && isKnown && !hasNotice;
+  return { ok: true, id, ready: evidence !== "timeout", reported, fresh_shell: briefing.hasFreshShell || undefined };
 }
 
 async function act(

@@ -128,7 +128,7 @@ function stepsIn({ reply }: ToolReply): StepReply[] {
 
 /** Without the lines that tell the model its next move. */
 function shownOf(result: ToolReply, tool: TerminalTool, session: string | undefined): ShownResult {
-  const { id, warning, address, forward, pending } = result.reply;
+  const { id, warning, killed, address, forward, pending } = result.reply;
   const [step] = stepsIn(result);
   if (step && !pending) return forward ? { ...shownOfStep(step), text: result.text } : shownOfStep(step);
   const isRunning = Array.isArray(pending) && pending.length > 0;
@@ -136,7 +136,7 @@ function shownOf(result: ToolReply, tool: TerminalTool, session: string | undefi
   const told = result.text.slice(0, result.text.length - (result.status?.length ?? 0));
   return {
     state: result.failed ? "failed" : isAsking ? "input" : isRunning ? "running" : "done",
-    text: tool.readOnly || warning || address ? told : "",
+    text: tool.readOnly || warning || killed || address ? told : "",
     session: typeof id === "string" ? id : session,
   };
 }

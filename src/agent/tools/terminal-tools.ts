@@ -3,7 +3,7 @@ import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Input, OPERATIONS } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
-import { wasCutOff } from "../../protocol/step-text.ts";
+import { stopNote, wasCutOff } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
 import type { SessionCallOptions, Terminals } from "./terminals.ts";
 import {
@@ -229,11 +229,11 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   }),
   tool({
     name: "terminal_stop",
-    description: `${stop.summary}.`,
+    description: "End a session with all its processes, daemons included.",
     parameters: stop.input.extend(sessionArgument),
-    async run({ id }, terminals) {
-      const reply = await terminals.stop(await terminals.admit(id));
-      return { reply, text: `[${reply.warning ?? "stopped"}]` };
+    async run({ id }, terminals, options) {
+      const reply = await terminals.stop(id, options);
+      return { reply, text: `[${["stopped", stopNote(reply)].filter(Boolean).join("; ")}]` };
     },
   }),
   tool({

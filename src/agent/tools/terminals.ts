@@ -12,6 +12,7 @@ import {
 import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
+import { OwnContainer } from "./own-container.ts";
 
 const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
 /** A step that comes late, as after waiting for its turn, still needs the time to type. */
@@ -24,6 +25,8 @@ export interface TerminalHost {
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">>;
   /** The setting `max_bytes`. */
   maxBytes?: number;
+  /** `start` puts all sessions into one container by itself, and keeps that when they end. */
+  keepsContainer?: boolean;
   /** Whether the operator chose containers. */
   isConfined(): Promise<boolean>;
 }
@@ -40,18 +43,29 @@ export interface SessionCallOptions extends CallOptions {
 /** The sessions as one model may use them. If the operator chose containers, those on the host do not exist for it. */
 export class Terminals {
   readonly #host: TerminalHost;
+  readonly #container: OwnContainer;
   readonly #started = new Set<string>();
   readonly #ownRuns = new TurnQueue();
   /** The session for commands that name none. */
   #own: string | undefined;
+  /** The own session, once the model has been told that it has ended. */
+  #toldEnded: string | undefined;
 
   constructor(host: TerminalHost) {
     this.#host = host;
+    this.#container = new OwnContainer(host.start);
   }
 
   async start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
-    if (request.ssh !== undefined && (await this.#host.isConfined())) throw sshRefused();
-    const reply = await this.#host.start(request, options);
+    const isConfined = await this.#host.isConfined();
+    if (request.ssh !== undefined && isConfined) throw sshRefused();
+    const isShared = isConfined && !this.#host.keepsContainer && (await this.#fitsContainer(request));
+    // The variables of a container's first session would be set for all later ones.
+    if (isShared && request.env && !this.#container.isMade)
+      await this.#ownRuns.run(options.signal, async () => this.#container.isMade || this.#renewOwn(options));
+    const reply = await (isShared
+      ? this.#container.start({ ...request, image: undefined }, options)
+      : this.#host.start(request, options));
     this.#started.add(reply.id);
     return reply;
   }
@@ -74,7 +88,9 @@ export class Terminals {
   ): Promise<Reply<Name>> {
     const id = await this.admit(input.id);
     options.onSession?.(id);
-    return this.#callWithin(name, { ...input, id } as Input<Name>, options);
+    const reply = await this.#callWithin(name, { ...input, id } as Input<Name>, options);
+    if (id === this.#own && "evidence" in reply && reply.state === "exited") this.#toldEnded = id;
+    return reply;
   }
 
   async waitMany(input: Input<"pty/wait-many">, options: SessionCallOptions): Promise<Reply<"pty/wait-many">> {
@@ -95,40 +111,79 @@ export class Terminals {
     throw new TagentError("session_not_found", `Session not found: ${idOrName}`, hint);
   }
 
-  /** Runs a command in the client's own session. Models send several at once, so they take turns. */
+  /**
+   * Runs a command in the client's own session. Models send several at once, so they take turns. A command that counts on
+   * a shell which has ended is refused: in another shell it would run in another directory, with other variables.
+   */
   runInOwn(input: Omit<Input<"pty/run">, "id">, options: SessionCallOptions): Promise<StepReply> {
-    const run = async (): Promise<StepReply> => {
-      this.#own ??= (await this.start({}, options)).id;
-      return this.call("pty/run", input, options);
-    };
+    const knownToHaveEnded = this.#toldEnded;
     return this.#ownRuns.run(options.signal, async () => {
-      const reused = this.#own;
+      const earlier = this.#own;
+      if (earlier === undefined || earlier === knownToHaveEnded) await this.#renewOwn(options);
       try {
-        return await run();
+        if (this.#own === earlier) await this.#requireSameShell(options);
+        return await this.call("pty/run", input, options);
       } catch (error) {
-        if (reused === undefined || !isGone(error)) throw error;
-        await this.stop(reused).catch(() => {});
-        return run();
+        if (!(error instanceof TagentError && GONE.includes(error.code))) throw error;
+        this.#toldEnded = this.#own;
+        throw shellEnded(error);
       }
     });
   }
 
-  stop(id: string): Promise<Reply<"pty/stop">> {
-    this.#started.delete(id);
-    if (this.#own === id) this.#own = undefined;
+  /** The client's container stays, since the client first gets a session of its own there. */
+  async stop(idOrName: string | undefined, options: CallOptions): Promise<Reply<"pty/stop">> {
+    const given = await this.admit(idOrName);
+    const id = this.#started.has(given) ? given : ((await this.list()).find(({ name }) => name === given)?.id ?? given);
+    if (this.#container.has(id) && (this.#own ?? id) === id) this.#own = (await this.start({}, options)).id;
+    this.#forget(id);
     return this.#host.call("pty/stop", { id });
   }
 
-  /** The client has gone. Nobody asked for its own session, so that goes too, unless a command still runs there. */
+  /** The client has gone. Nobody asked for its own session, so that is closed, unless a command still runs there. */
   async leave(): Promise<void> {
     await this.#ownRuns.run(undefined, async () => {
       const own = this.#own && (await this.list()).find(({ id }) => id === this.#own);
-      if (own && !own.app_active) await this.stop(own.id);
+      if (own && !own.app_active) await this.#close(own.id);
     });
   }
 
   async stopAll(): Promise<void> {
-    await Promise.allSettled([...this.#started].map((id) => this.stop(id)));
+    const ids = [...this.#started];
+    for (const id of ids) this.#forget(id);
+    await Promise.allSettled(ids.map((id) => this.#host.call("pty/stop", { id })));
+  }
+
+  /** The new session comes first, since the old one may be all that keeps the container. */
+  async #renewOwn(options: CallOptions): Promise<void> {
+    const old = this.#own;
+    this.#own = (await this.start({}, options)).id;
+    if (old !== undefined) await this.#close(old).catch(() => {});
+  }
+
+  /** A session in a container gets a fresh shell when its server restarts or its link is lost. */
+  async #requireSameShell({ signal }: CallOptions): Promise<void> {
+    if (!(await this.#host.isConfined())) return;
+    const { fresh_shell } = await this.call("pty/poll", { timeout_ms: 1 }, { signal });
+    if (fresh_shell) throw new TagentError("session_exited", "The shell has been replaced", "");
+  }
+
+  /** Unlike a stop, this leaves daemons running. */
+  async #close(id: string): Promise<void> {
+    this.#container.forget(id);
+    await this.#host.call("pty/close", { id });
+  }
+
+  #forget(id: string): void {
+    if (this.#own === id) this.#own = undefined;
+    this.#started.delete(id);
+    this.#container.forget(id);
+  }
+
+  /** To name another image than that of the client's container is to ask for another container. */
+  async #fitsContainer({ image }: Input<"pty/start">): Promise<boolean> {
+    if (image === undefined) return true;
+    return (await this.list()).some((session) => session.image === image && this.#container.has(session.id));
   }
 
   /** Keeps a step within the bytes and the time that the model's client allows. */
@@ -147,6 +202,15 @@ export class Terminals {
   }
 }
 
-function isGone(error: unknown): boolean {
-  return error instanceof TagentError && GONE.includes(error.code);
+function shellEnded({ code, message }: TagentError): TagentError {
+  const gone = "Your shell has ended, so its directory, variables and functions are gone";
+  const next = "The next call goes to a fresh shell, in the directory where the first one started.";
+  // A link may also drop while the command runs.
+  if (code === "session_lost")
+    return new TagentError(
+      "shell_ended",
+      `${message}. ${gone}`,
+      `If the command had started, its end is not known. ${next}`,
+    );
+  return new TagentError("shell_ended", gone, `Nothing was run. ${next}`);
 }

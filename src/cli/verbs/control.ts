@@ -1,12 +1,13 @@
 import type { Command } from "commander";
+import { type TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionInfo } from "../../protocol/replies.ts";
-import { whereIs } from "../../protocol/step-text.ts";
+import { stopNote, whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
 import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { dimension } from "../flags.ts";
 
-/** `signal`, `resize`, `stop` and `list`. */
+/** `signal`, `resize`, `stop`, `purge` and `list`. */
 export function controlVerbs(pty: Command, context: Context): void {
   verb(pty, "signal <id> [name]", "Signal the foreground job (default: INT)", ["tagent pty signal $SID TERM"]).action(
     async (id: string, signal: string | undefined, flags: JsonFlag) =>
@@ -25,13 +26,14 @@ export function controlVerbs(pty: Command, context: Context): void {
       await print(context, flags, reply, `${reply.cols}x${reply.rows}`);
     });
 
-  verb(pty, "stop <id>", "End a session, with all its processes and its container", ["tagent pty stop $SID"]).action(
-    async (id: string, flags: JsonFlag) => {
-      const reply = await context.call("pty/stop", { id });
-      if (reply.warning && !flags.json) context.err(`[${reply.warning}]\n`);
-      await print(context, flags, reply);
-    },
-  );
+  verb(pty, "stop <id...>", "End sessions, with all their processes and their containers", [
+    "tagent pty stop $SID",
+    "tagent pty stop build web",
+  ]).action((ids: string[], flags: JsonFlag) => stopEach(context, "pty/stop", ids, flags));
+
+  verb(pty, "purge <id...>", "Stop sessions, and delete their logs and their history", [
+    "tagent pty purge $SID",
+  ]).action((ids: string[], flags: JsonFlag) => stopEach(context, "pty/purge", ids, flags));
 
   verb(pty, "list", "List the sessions, each with what it is doing", [
     "tagent pty list",
@@ -42,6 +44,27 @@ export function controlVerbs(pty: Command, context: Context): void {
       const { sessions } = await context.call("pty/list", { all: flags.all });
       await print(context, flags, sessions, sessions.map(describe).join("\n") || "No active PTY sessions");
     });
+}
+
+/** One session that fails does not spare the others. `--json` gives a line for each session that has been stopped. */
+async function stopEach(
+  context: Context,
+  name: `pty/${"stop" | "purge"}`,
+  ids: string[],
+  flags: JsonFlag,
+): Promise<void> {
+  const failures: TagentError[] = [];
+  // In turn, so that the last session of a container knows that it is the last.
+  for (const id of new Set(ids)) {
+    const reply = await context.call(name, { id }).catch((error: unknown) => void failures.push(toTagentError(error)));
+    if (!reply) continue;
+    const note = stopNote(reply);
+    if (note && !flags.json) context.err(`[${ids.length > 1 ? `${id}: ` : ""}${note}]\n`);
+    await print(context, flags, ids.length > 1 ? { ...reply, id } : reply);
+  }
+  const last = failures.pop();
+  for (const { message } of failures) context.err(`${message}\n`);
+  if (last) throw last;
 }
 
 function describe(session: SessionInfo): string {

@@ -13,6 +13,9 @@ type Stage = readonly [signal: NodeJS.Signals, patienceMs: number];
 const KILL: Stage = ["SIGKILL", 2000];
 const TERMINATE: readonly Stage[] = [["SIGTERM", 3000], KILL];
 const HANG_UP: readonly Stage[] = [["SIGHUP", 200], ["SIGTERM", 1500], KILL];
+/** How long a shell's jobs get to end after it has. */
+const JOBS_END_MS = 500;
+const MAX_PAUSE_MS = 50;
 
 /** A session leader and every process that came from it. */
 export class Family {
@@ -37,22 +40,35 @@ export class Family {
     this.#leaderLives = false;
   }
 
-  /** Hangs up, as closing a terminal does, then insists. */
-  hangUp(): Promise<void> {
+  /** Hangs up on every member, then insists. Returns the members that there were. */
+  hangUp(): Promise<ProcessInfo[]> {
     return this.#end(HANG_UP);
   }
 
+  /**
+   * Ends the leader alone, as closing a terminal does. The shell and the kernel then hang up on its jobs. Returns the
+   * members that outlast this, such as those started with `nohup`.
+   */
+  async hangUpLeader(): Promise<ProcessInfo[]> {
+    await this.#end(HANG_UP, ({ pid }) => this.#leaderLives && pid === this.#leader);
+    const deadline = performance.now() + JOBS_END_MS;
+    let members = await this.census();
+    while (members.length > 0 && performance.now() < deadline)
+      members = await delay(MAX_PAUSE_MS).then(() => this.census());
+    return members;
+  }
+
   /** Asks, leaves time to clean up, then insists. */
-  terminate(): Promise<void> {
-    return this.#end(TERMINATE);
+  async terminate(): Promise<void> {
+    await this.#end(TERMINATE);
   }
 
-  kill(): Promise<void> {
-    return this.#end([KILL]);
+  async kill(): Promise<void> {
+    await this.#end([KILL]);
   }
 
-  /** Notes who belongs now, and returns their pids. */
-  async census(): Promise<number[]> {
+  /** Notes who belongs now, and returns them. */
+  async census(): Promise<ProcessInfo[]> {
     const born = await this.#born;
     const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
     const pidReused = !this.#leaderLives && all.some((info) => info.pid === this.#leader);
@@ -63,7 +79,7 @@ export class Family {
       all,
     );
     for (const member of members) this.#known.set(member.pid, member.started);
-    return members.map(({ pid }) => pid).filter((pid) => pid > 1);
+    return members.filter(({ pid }) => pid > 1);
   }
 
   async #belongs(info: ProcessInfo, pidReused: boolean, tagged: Set<number> | undefined): Promise<boolean> {
@@ -74,20 +90,27 @@ export class Family {
     return (await this.#system.readText(`/proc/${info.pid}/environ`))?.includes(this.#tag) ?? false;
   }
 
-  async #end(stages: readonly Stage[]): Promise<void> {
-    let members = await this.census();
+  /** Returns the members that it found at first. */
+  async #end(stages: readonly Stage[], isMeant = (_member: ProcessInfo): boolean => true): Promise<ProcessInfo[]> {
+    const found = (await this.census()).filter(isMeant);
+    let members = found;
     for (const [signal, patienceMs] of stages) {
       const deadline = performance.now() + patienceMs;
       const signalled = new Set<number>();
-      for (let pause = 2; members.length > 0 && performance.now() < deadline; pause = Math.min(pause * 2, 50)) {
-        const fresh = members.filter((pid) => !signalled.has(pid));
+      for (
+        let pause = 2;
+        members.length > 0 && performance.now() < deadline;
+        pause = Math.min(pause * 2, MAX_PAUSE_MS)
+      ) {
+        const fresh = members.flatMap(({ pid }) => (signalled.has(pid) ? [] : pid));
         for (const pid of fresh) signalled.add(pid);
         await this.#system.kill(fresh, signal);
         // A stopped job acts on a signal only once it continues.
         if (signal !== "SIGKILL") await this.#system.kill(fresh, "SIGCONT");
         await delay(pause);
-        members = await this.census();
+        members = (await this.census()).filter(isMeant);
       }
     }
+    return found;
   }
 }

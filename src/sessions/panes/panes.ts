@@ -39,7 +39,7 @@ export class Panes {
     try {
       // A person sits at this one, so pagers stay.
       const session = await this.#registry.start({ ...request, pager: true }, { ...options, awaitReady: false });
-      const stop = (): void => void this.#registry.stop(session).catch(() => {});
+      const stop = (): void => void this.#registry.close(session).catch(() => {});
       const pane = new Pane(session, party, stop);
       this.#panes.set(session.id, pane);
       const { terminal } = session;

@@ -80,10 +80,20 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       return withShell(id, { ok, commands: records.map(describeCommand) });
     },
     "pty/stop": async ({ id }) => {
-      const warning = await registry.discard(id);
+      const stopped = await registry.discard(id);
       // The terminal is free only when the standby has let go of it too.
       await succession?.settle();
-      return { ok, warning };
+      return { ok, ...stopped };
+    },
+    "pty/purge": async (input) => {
+      const stopped = await registry.purge(input.id);
+      await succession?.settle();
+      return { ok, ...stopped };
+    },
+    "pty/close": async ({ id }) => {
+      await registry.close(registry.get(id));
+      await succession?.settle();
+      return { ok };
     },
     "pty/list": async (input) => ({ ok, sessions: await listSessions(registry, input) }),
     "stream/ticket": async ({ id: idOrName }) => {

@@ -1,8 +1,10 @@
 import { rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { LIMITS } from "../../../src/protocol/limits.ts";
 import { available } from "../../services/needs.ts";
+import { eventually } from "../../support/eventually.ts";
+import { isRunning } from "../../support/processes.ts";
 import { end } from "../../support/server.ts";
 import { newUser, sharedUser } from "../../support/tagent.ts";
 import { connect, TRANSPORTS } from "./fixture.ts";
@@ -93,6 +95,34 @@ print("picked", curses.wrapper(menu))`,
     expect(await mcp.call("terminal_run", { command: "echo $END." })).toMatchObject({ output: ".\n" });
   });
 
+  it("refuses the commands that count on a shell which has ended, and leaves that shell's daemon", async () => {
+    const { output } = await mcp.call("terminal_run", { command: "cd /; (trap '' HUP; sleep 600 & echo $$ $!)" });
+    const [shell, daemon] = output.trim().split("\n").at(-1).split(" ").map(Number);
+    onTestFinished(() => void process.kill(daemon));
+    process.kill(shell, "SIGKILL");
+    await eventually(async () => expect((await mcp.call("terminal_list")).text).toContain("exited"));
+    const refused = await mcp.call("terminal_run", { command: "touch ~/ran" });
+    expect(refused).toMatchObject({ code: "shell_ended", text: expect.stringContaining("variables") });
+    const [exit, behind] = await Promise.all(
+      ["exit 4", "touch ~/ran"].map((command) => mcp.call("terminal_run", { command })),
+    );
+    expect([exit.exit_code, behind.code]).toEqual([4, "shell_ended"]);
+    expect(await mcp.call("terminal_run", { command: "test -e ran" })).toMatchObject({ exit_code: 1, cwd: user.home });
+    expect(isRunning(daemon)).toBe(true);
+  });
+
+  it("leaves a daemon running when it quits, in a session that stop can still end", async () => {
+    const other = await connect(TRANSPORTS[kind](user));
+    const command = "sleep 601 & plain=$!; (trap '' HUP; sleep 600 & echo $plain $!)";
+    const { id, output } = await other.call("terminal_run", { command });
+    const [plain, daemon] = output.trim().split("\n").at(-1).split(" ").map(Number);
+    await other.close();
+    await eventually(() => expect(isRunning(plain)).toBe(false));
+    expect(isRunning(daemon)).toBe(true);
+    expect((await mcp.call("terminal_stop", { id })).text).toBe(`[stopped; killed "sleep" (pid ${daemon})]`);
+    expect(isRunning(daemon)).toBe(false);
+  });
+
   it("tells the model what was wrong with a call", async () => {
     expect(await mcp.call("terminal_run", { command: 1 })).toMatchObject({ isError: true, code: "invalid_argument" });
     expect((await mcp.call("terminal_wait", { id: "none" })).text).toContain("`terminal_list` shows the sessions");
@@ -105,7 +135,8 @@ print("picked", curses.wrapper(menu))`,
     expect(theirs.id).not.toBe(mine.id);
     await other.close();
     const ids = async () => (await mcp.call("terminal_list")).sessions.map(({ id }) => id);
-    await vi.waitFor(async () => expect(await ids()).toEqual([mine.id]), 10_000);
+    await eventually(async () => expect(await ids()).not.toContain(theirs.id));
+    expect(await ids()).toContain(mine.id);
   });
 });
 
@@ -176,5 +207,6 @@ it("a client's own session is replaced when it was lost with its server", async 
   onTestFinished(close);
   await call("terminal_run", { command: "true" });
   await end(server, "SIGTERM");
+  expect(await call("terminal_run", { command: "echo again" })).toMatchObject({ code: "shell_ended" });
   expect(await call("terminal_run", { command: "echo again" })).toMatchObject({ output: "again\n" });
 });
