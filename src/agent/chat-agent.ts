@@ -21,7 +21,7 @@ const SYSTEM_PROMPT = [
 
 export interface ChatAgentOptions {
   endpoint: Endpoint;
-  /** Holds the conversations and nothing else. Only one agent at a time may change a conversation in it. */
+  /** Holds the conversations and nothing else. A message fails if another agent changes its conversation meanwhile. */
   directory: string;
   tools?: readonly Tool[] | undefined;
   systemPrompt?: string | undefined;
@@ -141,12 +141,18 @@ export class ChatAgent {
       return runTurn(turn, dialogue);
     };
     if (conversation === null) return converse([], async () => {});
-    return this.#inTurn(conversation, signal, async () =>
-      converse(withEveryCallAnswered(await this.#store.open(conversation)), async (messages, hasSecrets) => {
+    return this.#inTurn(conversation, signal, async () => {
+      const revision = async (): Promise<string | undefined> => (await this.#store.summary(conversation))?.updated_at;
+      const stored = await this.#store.open(conversation);
+      let known = await revision();
+      return converse(withEveryCallAnswered(stored), async (messages, hasSecrets) => {
+        // `tagent ask` and a server keep their conversations in one directory.
+        if (((await revision()) ?? known) !== known) throw changedElsewhere(conversation);
         await this.#store.save(conversation, messages, { retitle: hasSecrets });
+        known = await revision();
         harmless<void>(options.onStored)();
-      }),
-    );
+      });
+    });
   }
 
   async #inTurn<Value>(name: string, signal: AbortSignal | undefined, work: () => Promise<Value>): Promise<Value> {
@@ -165,6 +171,11 @@ export class ChatAgent {
 function harmless<Event>(listener: ((event: Event) => void) | undefined): (event: Event) => void {
   const notify = async (event: Event): Promise<void> => listener?.(event);
   return (event) => void notify(event).catch(() => {});
+}
+
+function changedElsewhere(conversation: string): TagentError {
+  const message = `Another program has changed the conversation ${JSON.stringify(conversation)}, so this message has stopped`;
+  return new TagentError("busy", message, "Send it again when the other has finished, or use another conversation.");
 }
 
 function checkMessage(text: string): void {

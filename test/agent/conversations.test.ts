@@ -17,6 +17,17 @@ const names = async (agent) => (await agent.conversations()).map(({ name }) => n
 const onlyFile = async (directory) => join(directory, (await readdir(directory))[0]);
 
 describe("stored conversations", () => {
+  test("are not overwritten by a message that another program has overtaken", async () => {
+    const held = hold();
+    const { agent, restart, ran } = await setUp(held.step, say("second answer"));
+    const first = agent.send("first");
+    await held.reached;
+    await restart().send("second");
+    held.release(call(["echo", { text: "late" }]));
+    await expect(first).rejects.toMatchObject({ code: "busy" });
+    expect([contents(await agent.history()), ran]).toEqual([["first", "second", "second answer"], []]);
+  });
+
   test("survive a restart, and are the owner's alone", async () => {
     const { agent, restart, model, directory } = await setUp(call(["echo", { text: "a" }]), ...replies(2));
     await agent.send("one");

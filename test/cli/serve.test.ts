@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { end, execute, listen, newSession, ticketFor } from "../support/server.ts";
-import { ENTRIES, newUser, sharedUser } from "../support/tagent.ts";
+import { ENTRIES, newUser, ROOT, sharedUser } from "../support/tagent.ts";
 
 /** Health, the OpenAPI documents, and the page's static files. */
 const OPEN = /^(GET|HEAD) (\/health|(\/api)?\/healthcheck|\/api\/config|(\/v1)?\/openapi\.json|\/|\/assets\/[\w.-]+)$/;
@@ -196,3 +196,15 @@ test.each([[[]], [["--env-file", ".env"]]])(
     );
   },
 );
+
+test("tagent/services reads a .env with the same limits", async () => {
+  const user = newUser();
+  user.writeFile(".env", "TAGENT_RUNTIME=local\nPAYMENT_KEY=hush\nPORT=any\nREDIS_URL=redis://127.0.0.1:1\n");
+  const program = `import { execute } from "${join(ROOT, "dist/services.js")}";
+    console.log((await execute({ command: "echo [$PAYMENT_KEY$TAGENT_RUNTIME]" })).stdout.trim());`;
+  expect(await user.tagent([], { entry: [process.execPath, "--input-type=module", "--eval", program] })).toEqual({
+    status: 0,
+    stdout: "[]\n",
+    stderr: expect.stringContaining("passed over REDIS_URL"),
+  });
+});
