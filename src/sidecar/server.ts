@@ -14,6 +14,7 @@ import { createServices, type ServicesOptions } from "./create-services.ts";
 import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { announce } from "./presence.ts";
+import { joinInstallation } from "./replicas/installation.ts";
 import { forgetIfSucceeded, isReplica } from "./replicas/replicas.ts";
 import { routeAmongReplicas } from "./replicas/routing.ts";
 import type { Services } from "./services.ts";
@@ -43,6 +44,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   packageVersion();
   if (isReplica(options)) await forgetIfSucceeded(options.settings, log);
   const services = createServices(options);
+  await joinInstallation(services);
   const app = createApp(services, [...FAMILIES, ...options.routes]);
   services.url = await listen(app, options);
 
