@@ -35,6 +35,9 @@ export async function serve(flags: ServeFlags, context: Context, runProgram: Run
     }
     const log = createLogger(sidecar.state.logPath, context.err);
     if (!isLoopback(host)) log.warn(`Other machines can reach ${host}: whoever has the key can run commands`);
+    if (noAuth && settings.runtime === undefined) {
+      log.warn("With --no-auth, the first command decides between containers and the host. --runtime decides now");
+    }
     if (!noAuth && deployment.openTerminal.corsOrigins.includes("*")) {
       log.warn("CORS is *: any web page that has the key may call. --cors-allowed-origins narrows that");
     }

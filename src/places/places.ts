@@ -7,6 +7,7 @@
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import type { Bequest } from "../pty/channel.ts";
+import { Bounds } from "../runtime/bounds.ts";
 import {
   isConfined,
   kindFor,
@@ -24,13 +25,17 @@ import { type Claim, type Hold, Place } from "./place.ts";
 import { Pool, type PoolOptions, STOPPED, tooManyContainers } from "./pool.ts";
 import { Spares } from "./spares.ts";
 
-type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & { env: NodeJS.ProcessEnv };
+type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & {
+  env: NodeJS.ProcessEnv;
+  bounds?: Bounds;
+};
 
 export class Places {
   readonly provider: Providers;
   /** The kind that the operator chose, or else this host. */
   readonly defaultKind: RuntimeKind;
   readonly ledger: Ledger;
+  readonly bounds: Bounds;
   readonly #limits: Settings["containers"];
   readonly #log: Reporter | undefined;
   readonly #pools: Pool[] = [];
@@ -46,7 +51,8 @@ export class Places {
   readonly #pooled = new Set<string>();
   readonly #stopping = new AbortController();
 
-  constructor({ settings, cwd, env, followsCallers }: Circumstances, log?: Reporter) {
+  constructor({ settings, cwd, env, followsCallers, bounds = new Bounds() }: Circumstances, log?: Reporter) {
+    this.bounds = bounds;
     this.ledger = new Ledger(settings.home);
     this.ledger.on("placeRemoved", (container, reason) => log?.info({ container, reason }, "container removed"));
     const context = { settings, cwd, followsCallers, owner: this.ledger, stopping: this.#stopping.signal };
@@ -62,6 +68,7 @@ export class Places {
       limit: Math.min(settings.containers.max, settings.maxSessions),
       countInUse: () => [...this.#claimed].filter(({ record }) => record && runsConfined(record)).length,
       providers: this.provider,
+      bounds,
       log,
     });
   }

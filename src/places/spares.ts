@@ -9,6 +9,7 @@ import { succeeds } from "../protocol/attempt.ts";
 import { CONTAINER_SETTINGS } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
+import type { Bounds } from "../runtime/bounds.ts";
 import { isConfined, type ProviderKind } from "../runtime/kinds.ts";
 import type { PlaceRequest } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
@@ -31,6 +32,7 @@ interface SparesOptions {
   limit: number;
   countInUse(): number;
   providers: Providers;
+  bounds: Bounds;
   log?: Reporter;
 }
 
@@ -56,7 +58,11 @@ export class Spares {
     this.#refill();
   }
 
-  async supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {
+  supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {
+    return this.#options.bounds.admit(kind, request, () => this.#supply(kind, request));
+  }
+
+  async #supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {
     const provider = await this.#options.providers(kind);
     if (!this.#isOpen || !isConfined(kind)) return provider.create(request);
     this.#awaited++;

@@ -56,6 +56,8 @@ export interface Runtime {
   /** What programs inherit, as far as that is known from outside. */
   readonly env: Environment;
   readonly system: System;
+  /** What a container was given of its host, if a caller can choose that. */
+  readonly sharing?: { hasMounts: boolean; network: string | undefined };
   /**
    * Checks that a program can start, and gives its name as it should be run and its absolute directory.
    * With no name, it is the default shell: `$SHELL`, else bash, else sh.

@@ -165,7 +165,9 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** A live session, or a stopped one that is still within retention. */
   findStored(idOrName: string): StoredSession | undefined {
-    return this.find(idOrName) ?? this.store.find(idOrName);
+    const stored = this.find(idOrName) ?? this.store.find(idOrName);
+    if (stored && !stored.record.unreadable) this.#places.bounds.requireReadable(stored.record.runtime);
+    return stored;
   }
 
   getStored(idOrName: string): StoredSession {
@@ -322,6 +324,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   async #revive(record: SessionRecord, hold: Hold): Promise<void> {
     this.#requireOpen();
+    this.#places.bounds.admitAgain(hold.runtime);
     const session = await this.#track(record.id, record.name, relaunch(this.store, record, hold.runtime));
     this.#add(session, hold);
     this.#log.info({ id: record.id }, "session restored");

@@ -26,13 +26,10 @@ export type Credential = (request: FastifyRequest) => boolean;
 /** Who gets in. */
 export class Access {
   readonly rules: AccessRules;
-  readonly hasUsers: boolean;
   readonly #credentials: Credential[] = [];
 
-  /** With `hasUsers`, each `X-User-Id` has an account or a container. */
-  constructor(rules: AccessRules, hasUsers: boolean) {
+  constructor(rules: AccessRules) {
     this.rules = rules;
-    this.hasUsers = hasUsers;
   }
 
   /** Guards every route of `app`. Each family of routes words the refusal in its own error handler. */

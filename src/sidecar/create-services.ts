@@ -3,7 +3,7 @@ import { ExecuteSessions } from "../jobs/execute/sessions.ts";
 import { Jobs } from "../jobs/jobs.ts";
 import { Places } from "../places/places.ts";
 import { Policy } from "../policy/gate.ts";
-import { isConfined } from "../runtime/kinds.ts";
+import { Bounds } from "../runtime/bounds.ts";
 import { Registry } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
@@ -27,7 +27,11 @@ export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
 /** All of a server but its routes. */
 export function createServices(options: ServicesOptions): Services {
   const { settings, cwd, env, log, access, deployment, succession } = options;
-  const places = new Places({ settings, cwd, env, followsCallers: !deployment }, log);
+  const bounds = new Bounds(
+    deployment && { settings, env, hasKey: !access.noAuth, hasAccounts: deployment.openTerminal.multiUser },
+  );
+  const places = new Places({ settings, cwd, env, bounds, followsCallers: !deployment }, log);
+  if (access.noAuth && places.ledger.keys().length > 0) bounds.noteContainers();
   const registry = new Registry(settings, places, log, succession?.survival);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);
@@ -40,7 +44,7 @@ export function createServices(options: ServicesOptions): Services {
     deployment,
     succession,
     log,
-    access: new Access(access, isConfined(settings.runtime) || deployment?.openTerminal.multiUser === true),
+    access: new Access(access),
     lifecycle,
     jobs,
     places,

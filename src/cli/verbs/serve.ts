@@ -18,7 +18,11 @@ export function serveVerb(program: Command, context: Context, runProgram: RunPro
     .option("--isolated", "read no file of Open Terminal's but that of --config")
     .option("--cwd <directory>", "where commands start (default: here)")
     .option("--cors-allowed-origins <list>", "origins that may call Open Terminal's routes (default: *)")
-    .option("--runtime <kind>", "local, docker or kubernetes", inForm(FORMS.runtime))
+    .option(
+      "--runtime <kind>",
+      "local, docker or kubernetes; the last two keep every caller off this host",
+      inForm(FORMS.runtime),
+    )
     .option("--image <image>", "the image of containers (default: automated-terminal)")
     .option("--redis-url <url>", "mirror output into this Redis", inForm(FORMS.redisUrl))
     .addOption(toolsOption("what /mcp offers a client that does not choose"))

@@ -9,7 +9,7 @@ import type { RuntimeRecord } from "../kinds.ts";
 import type { Owner } from "../provider.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment, TerminalRequest } from "../runtime.ts";
+import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
 import { type ContainerRequest, containerSpec } from "./container-spec.ts";
 import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
@@ -24,6 +24,7 @@ export class Container extends RelayedRuntime {
   readonly record: RuntimeRecord;
   readonly cwd: string;
   readonly env: Environment;
+  readonly sharing: Runtime["sharing"];
   readonly bequest = EMPTY_BEQUEST;
   readonly inheritTerminal = inherited;
   protected readonly where = "in the container";
@@ -35,12 +36,20 @@ export class Container extends RelayedRuntime {
   #isDestroyed = false;
 
   /** `image` is the name that was asked for. Podman reports a longer one. */
-  private constructor(engine: Engine, owner: Owner, { Id, Config }: Docker.ContainerInspectInfo, image = Config.Image) {
+  private constructor(
+    engine: Engine,
+    owner: Owner,
+    { Id, Config, HostConfig }: Docker.ContainerInspectInfo,
+    image = Config.Image,
+  ) {
     super();
     this.#engine = engine;
     this.#owner = owner;
     this.#container = engine.api.getContainer(Id);
     this.record = { kind: "docker", container: Id, image, engine: engine.host };
+    // Podman lists mounts as `Binds`.
+    const hasMounts = Boolean(HostConfig.Mounts?.length || HostConfig.Binds?.length);
+    this.sharing = { hasMounts, network: HostConfig.NetworkMode };
     this.cwd = Config.WorkingDir || "/";
     this.env = Object.fromEntries((Config.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2)));
   }

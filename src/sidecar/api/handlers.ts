@@ -34,7 +34,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
   });
   return {
     "pty/start": async (input, { signal, progress, attempt }) => {
-      if (input.ssh !== undefined && (services.access.hasUsers || forSessions.place)) throw sshRefused();
+      if (input.ssh !== undefined && forSessions.place) throw sshRefused();
       const session =
         (await startedEarlier(registry, input, attempt)) ??
         (await registry.start(input, { ...forSessions, signal, progress, attempt }));
@@ -103,7 +103,9 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     },
     "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, options) => {
       const docker = await places.provider("docker");
-      await lifecycle.whileBusy(() => docker.buildImage({ tag, ...build }, caller_env, options));
+      await places.bounds.admitBuild({ tag, caller_env, ...build }, () =>
+        lifecycle.whileBusy(() => docker.buildImage({ tag, ...build }, caller_env, options)),
+      );
       return { ok, tag };
     },
     "server/status": async () => ({

@@ -15,6 +15,8 @@ describe.runIf(available("docker"))("when the operator chose containers", () => 
     const user = newUser();
     await user.serve(serverFlags);
     const host = await (await user.fetch("/v1/pty/start", { json: { runtime: "local", name: "host" } })).json();
+    // A server that was given containers has no session on the host to hide.
+    expect(host.ok).toBe(serverFlags.length === 0);
     const { client, call, close } = await connect(TRANSPORTS[kind](user, { flags }));
     onTestFinished(close);
 
@@ -25,7 +27,8 @@ describe.runIf(available("docker"))("when the operator chose containers", () => 
     for (const { name, inputSchema } of (await client.listTools()).tools) {
       if (!inputSchema.properties?.id) continue;
       const args = Object.fromEntries((inputSchema.required ?? []).map((field) => [field, others[field]]));
-      for (const id of [host.id, "host"]) expect((await call(name, { ...args, id })).code).toBe("session_not_found");
+      for (const id of [host.id ?? "host", "host"])
+        expect((await call(name, { ...args, id })).code).toBe("session_not_found");
     }
     expect((await call("terminal_wait", { ids: [own.id, "host"] })).code).toBe("session_not_found");
     for (const args of [{ runtime: "local" }, { mounts: [{ source: user.home, target: "/h" }] }, { network: "host" }]) {

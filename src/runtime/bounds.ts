@@ -1,0 +1,125 @@
+// Where the callers of `tagent serve` may run things. Every new place, image build and restored session passes here,
+// whichever route asked for it.
+//
+// A server that is given containers as its runtime keeps its callers inside them. A server with no key may also be called
+// by its own containers, since on Docker Desktop they reach the host's loopback. So it uses either containers or the
+// host, and never both. If it is given no runtime, its first place decides which.
+
+import { sshRefused, TagentError } from "../protocol/errors.ts";
+import type { Input } from "../protocol/operations.ts";
+import { DEFAULT_IMAGE, type RuntimeKind } from "../protocol/terminal.ts";
+import type { Settings } from "../settings/settings.ts";
+import { isConfined, type ProviderKind, type RuntimeRecord, runsConfined } from "./kinds.ts";
+import type { PlaceRequest } from "./provider.ts";
+import type { Environment, Runtime } from "./runtime.ts";
+
+/** The default network of Docker or Podman, or none. Any other name may be the host's, or one with other services. */
+const OWN_NETWORK = /^(none|default|bridge|slirp4netns|pasta)$/;
+const OWN_SERVER = "That needs another TAGENT_HOME, or a server that has a key and is given no runtime.";
+
+export interface BoundsOptions {
+  settings: Settings;
+  env: NodeJS.ProcessEnv;
+  hasKey: boolean;
+  /** Each user has an account on this host. */
+  hasAccounts: boolean;
+}
+
+export class Bounds {
+  readonly #options: BoundsOptions | undefined;
+  /** The runtime that holds: the operator's, or that of the first place of a server with no key. */
+  #runtime: RuntimeKind | undefined;
+  /** The containers that are being made while no runtime holds yet. */
+  #starting = 0;
+
+  /** With no options there are no bounds, as in a sidecar. It is its own user's, and its `runtime` is only a default. */
+  constructor(options?: BoundsOptions) {
+    this.#options = options;
+    this.#runtime = options?.settings.runtime;
+  }
+
+  /** Calls `make` if the place is within bounds. */
+  async admit<Made>(kind: ProviderKind, request: Omit<PlaceRequest, "key">, make: () => Promise<Made>): Promise<Made> {
+    if (kind === "ssh" && (this.#options?.hasAccounts || isConfined(this.#runtime))) throw sshRefused();
+    const options = this.#binding;
+    if (!options) return make();
+    this.#requireKind(kind);
+    if (!isConfined(kind)) {
+      this.#runtime = "local";
+      return make();
+    }
+    const { mounts = [], network, oci_runtime = options.settings.ociRuntime, callerEnv } = request;
+    requireSealed({ hasMounts: mounts.length > 0, network });
+    if (oci_runtime !== options.settings.ociRuntime) refuse("An OCI runtime that is not the server's");
+    if (kind === "docker") requireOwnEngine(callerEnv ?? {}, options);
+    this.#starting++;
+    try {
+      const made = await make();
+      this.noteContainers();
+      return made;
+    } finally {
+      this.#starting--;
+    }
+  }
+
+  /** A build's steps run with no limits, and its tag could replace any image. So only the server's own may be renewed. */
+  async admitBuild(build: Input<"image/build">, run: () => Promise<void>): Promise<void> {
+    const own = this.#binding?.settings.build;
+    const { tag = DEFAULT_IMAGE, args = {}, network = own?.network, caller_env: callerEnv } = build;
+    const hasOwnArgs = Object.entries(args).every(([name, value]) => own?.args?.[name] === value);
+    if (own && !(tag === DEFAULT_IMAGE && network === own.network && hasOwnArgs)) {
+      refuse("A build with a tag, arguments or a network of the caller's");
+    }
+    await this.admit("docker", { callerEnv }, run);
+  }
+
+  /** For a session's container that an earlier server left, which may have had other bounds. */
+  admitAgain({ record, sharing }: Runtime): void {
+    if (!this.#binding) return;
+    this.#requireKind(record.kind);
+    if (sharing) requireSealed(sharing);
+    this.noteContainers();
+  }
+
+  /** The server has containers, also if an earlier one made them. */
+  noteContainers(): void {
+    if (this.#binding) this.#runtime ??= "docker";
+  }
+
+  /** The log of an earlier server's session on the host is the host's data too. */
+  requireReadable(record: RuntimeRecord): void {
+    if (isConfined(this.#runtime) && !runsConfined(record)) refuse("A session that ran outside a container");
+  }
+
+  /** Undefined if callers may choose any place. One who has the key to the host gains nothing by a container. */
+  get #binding(): BoundsOptions | undefined {
+    return this.#options?.hasKey === false || isConfined(this.#runtime) ? this.#options : undefined;
+  }
+
+  #requireKind(kind: ProviderKind): void {
+    const isUndecided = this.#runtime === undefined && this.#starting === 0;
+    const runtime = this.#runtime ?? (isUndecided && !isConfined(kind) ? "local" : "docker");
+    if (isConfined(runtime) ? kind === runtime : !isConfined(kind)) return;
+    const wanted = isConfined(kind) ? kind : "local";
+    const hint = `Start \`tagent serve\` with --runtime ${wanted}, or with a key and no runtime.`;
+    const refusal = `This server's runtime is ${runtime}, so the runtime ${wanted} is refused`;
+    const why = "Under --no-auth, containers and the host are never both used, since a container could call the server";
+    throw new TagentError("forbidden", this.#options?.hasKey ? refusal : `${refusal}. ${why}`, hint);
+  }
+}
+
+function requireSealed({ hasMounts, network = "default" }: { hasMounts: boolean; network?: string | undefined }): void {
+  if (hasMounts) refuse("A container with a mount or a volume");
+  if (!OWN_NETWORK.test(network)) refuse(`A container on the network ${network}`);
+}
+
+/** The server would use its own engine all the same. A caller who names another must not get a container here unawares. */
+function requireOwnEngine(caller: Environment, { settings, env }: BoundsOptions): void {
+  const own = { ...env, ...settings.engineVariables };
+  const other = ["DOCKER_HOST", "DOCKER_CONTEXT"].find((name) => caller[name] && caller[name] !== own[name]);
+  if (other) refuse(`A ${other} that is not the server's`, `Unset ${other}.`);
+}
+
+function refuse(what: string, hint = OWN_SERVER): never {
+  throw new TagentError("forbidden", `${what} is refused: this server keeps its callers inside containers`, hint);
+}
