@@ -2,20 +2,26 @@
 // command's output. So it is hidden wherever it stands, in all that is stored or shown. Only the model goes on seeing
 // it, and only until the message has been answered.
 import { attempt } from "../protocol/attempt.ts";
+import { BLANK } from "../protocol/blanking.ts";
 import { Redactor } from "../pty/redactor.ts";
 import { type AssistantMessage, parseArguments, type StoredMessage, type ToolCall } from "./messages.ts";
 import type { Tool } from "./tool.ts";
-
-export const HIDDEN = "[secret]";
 
 /** The secrets of the calls that are made for one message. */
 export class Secrets {
   /** A call's own secret is hidden even if it is too short to be looked for elsewhere. */
   readonly #ofCalls = new Map<ToolCall, { argument: string; secret: string }>();
+  /** These turned out to be secrets only when they were typed. */
+  readonly #found = new Set<string>();
   #redactor = new Redactor();
 
   get isEmpty(): boolean {
-    return this.#ofCalls.size === 0;
+    return this.#ofCalls.size + this.#found.size === 0;
+  }
+
+  add(secret: string): void {
+    this.#found.add(secret);
+    this.#redactor.add(secret);
   }
 
   /** Asks the call's tool anew whether the call has a secret, and returns that. The call need not be valid. */
@@ -24,8 +30,9 @@ export class Secrets {
     const tool = tools.find(({ name }) => name === call.function.name);
     const argument = await (async () => tool?.secretArgument?.(sent))().catch(() => undefined);
     if (argument === undefined || sent[argument] === undefined) this.#ofCalls.delete(call);
-    else this.#ofCalls.set(call, { argument, secret: String(sent[argument]) });
+    else this.#ofCalls.set(call, { argument, secret: textOf(sent[argument]) });
     this.#redactor = new Redactor();
+    for (const secret of this.#found) this.#redactor.add(secret);
     for (const { secret } of this.#ofCalls.values()) this.#redactor.add(secret);
     return this.#ofCalls.get(call)?.secret;
   }
@@ -34,7 +41,7 @@ export class Secrets {
   argumentsOf(call: ToolCall): string {
     const { argument } = this.#ofCalls.get(call) ?? {};
     const text = call.function.arguments;
-    return argument === undefined ? text : JSON.stringify({ ...parseArguments(text), [argument]: HIDDEN });
+    return argument === undefined ? text : JSON.stringify({ ...parseArguments(text), [argument]: BLANK });
   }
 
   hide(text: string): string {
@@ -42,7 +49,7 @@ export class Secrets {
     // Around what is hidden already, or the password "secret" would be found in that.
     const hideIn = (part: string): string =>
       Buffer.concat([this.#redactor.push(Buffer.from(part)), this.#redactor.flush()]).toString();
-    return text.split(HIDDEN).map(hideIn).join(HIDDEN);
+    return text.split(BLANK).map(hideIn).join(BLANK);
   }
 
   hideInMessage(message: StoredMessage): StoredMessage {
@@ -80,4 +87,9 @@ export class Secrets {
     const inString = (_key: string, value: unknown): unknown => (typeof value === "string" ? this.hide(value) : value);
     return attempt(() => JSON.stringify(JSON.parse(text, inString))) ?? this.hide(text);
   }
+}
+
+/** A list is one of keys, of which the single characters spell the secret. */
+function textOf(argument: unknown): string {
+  return Array.isArray(argument) ? argument.filter((key) => [...String(key)].length === 1).join("") : String(argument);
 }

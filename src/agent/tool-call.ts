@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { BLANK } from "../protocol/blanking.ts";
 import type { AgentEvent, CallToApprove, CallView } from "../protocol/chat.ts";
 import type { CallState } from "../protocol/chat-page.ts";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { unlessCancelled } from "./cancellation.ts";
 import { parseArguments, resultMessage, type StoredMessage, type ToolCall, type ToolResult } from "./messages.ts";
-import { HIDDEN, type Secrets } from "./secrets.ts";
+import type { Secrets } from "./secrets.ts";
 import { CANCELLED_WHILE_RUNNING, type Tool, type ToolContext } from "./tool.ts";
 
 /** Only `true` lets the call run. */
@@ -60,8 +61,7 @@ export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secr
 
   let result: ToolResult;
   if (!valid) result = failed(`Unknown tool: ${name}`);
-  else if (secret === HIDDEN)
-    result = failed(`Not run: ${HIDDEN} stands for a secret that was not kept. Ask the user.`);
+  else if (secret === BLANK) result = failed(`Not run: ${BLANK} stands for a secret that was not kept. Ask the user.`);
   else {
     const denied = asks ? await denial(view, sent, scope) : undefined;
     // A password prompt may have come up while the person decided. What was hidden from them stays a secret in any case.
@@ -111,6 +111,7 @@ async function run(
     signal,
     conversation,
     hasSecret,
+    onSecret: (text) => secrets.add(text),
     onOutput(text: string, session?: string): void {
       if (running) emit({ type: "output", id, text: secrets.hide(text), session });
     },

@@ -18,6 +18,8 @@ export interface ToolContext {
   conversation: string | null;
   /** The argument that `secretArgument` named is hidden from people, so whoever approved the call has not read it. */
   hasSecret?: boolean;
+  /** Some text of the call has turned out to be a password. From now on it is neither shown nor stored. */
+  onSecret?(text: string): void;
 }
 
 export interface Tool<Arguments = unknown> {

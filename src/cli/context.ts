@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { Caller } from "../client/caller.ts";
 import type { Sidecar } from "../client/sidecar.ts";
+import { BLANKED_NOTE } from "../protocol/blanking.ts";
 import type { Call } from "../protocol/operations.ts";
 
 /** All that a verb may touch. It is the same whether the verb runs in the caller's process or in the sidecar. */
@@ -51,6 +52,11 @@ export function verb(parent: Command, signature: string, summary: string, exampl
 /** Prints `reply` as JSON if that was asked for, else the lines. */
 export function print(context: Context, { json }: JsonFlag, reply: unknown, ...lines: string[]): Promise<void> {
   return context.out((json ? [JSON.stringify(reply)] : lines).map((line) => `${line}\n`).join(""));
+}
+
+/** Follows the text of a reply that is not a step's. */
+export function noteBlanks(context: Context, { json }: JsonFlag, { blanked }: { blanked?: boolean }): void {
+  if (blanked && !json) context.err(`[${BLANKED_NOTE}]\n`);
 }
 
 /** Users' text on one line of a listing, where it cannot move the cursor. */

@@ -26,6 +26,8 @@ export const LIMITS = {
   canonicalLineBytes: process.platform === "darwin" ? 1023 : 4095,
   readBufferBytes: 1 * MIB,
   scrollbackLines: 1000,
+  /** The lines of hidden input that callers can type into one session. Each is blanked out for good. */
+  secrets: 1000,
   /** The keys of one `press`. */
   keys: 10_000,
   /** The pause that `send` makes before Enter, and how long `read` waits for output. */

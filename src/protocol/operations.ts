@@ -2,6 +2,7 @@ import { z } from "zod";
 import { LIMITS, MIB } from "./limits.ts";
 import {
   activity,
+  blanked,
   changed,
   commandInfo,
   count,
@@ -202,6 +203,7 @@ export const OPERATIONS = {
     z.object({
       ...here,
       output: z.string(),
+      blanked,
       bytes: count,
       ...activity,
       exit_code: z.int().nullable(),
@@ -220,6 +222,7 @@ export const OPERATIONS = {
     z.object({
       ...here,
       screen: z.string(),
+      blanked,
       rows: z.int(),
       cols: z.int(),
       cursor: z.object({ x: count, y: count }),
@@ -264,6 +267,7 @@ export const OPERATIONS = {
     z.object({
       ...here,
       output: z.string(),
+      blanked,
       total_lines: count,
       dropped: z.boolean().optional().describe("The log no longer holds all of this command's output"),
       next: z
@@ -278,7 +282,11 @@ export const OPERATIONS = {
         .describe("There is more: ask again with these and the same grep, ignore_case, context and line_numbers"),
     }),
   ),
-  "pty/history": operation("List a session's commands", { id }, z.object({ ...here, commands: z.array(commandInfo) })),
+  "pty/history": operation(
+    "List a session's commands",
+    { id },
+    z.object({ ...here, blanked, commands: z.array(commandInfo) }),
+  ),
   "pty/signal": operation("Signal the foreground job", { id, signal: z.string().optional() }, z.object(here)),
   "pty/resize": operation(
     "Resize the terminal",

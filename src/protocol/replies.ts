@@ -15,6 +15,7 @@ const enteredShell = z.object({
 export type EnteredShell = z.output<typeof enteredShell>;
 const shell = enteredShell.optional().describe("The entered shell that gets the next command");
 const controlled = z.boolean().optional().describe("A person has the keyboard");
+export const blanked = z.boolean().optional().describe("The text is not exact: [secret] stands for a password");
 /** The reply of an operation on a session's terminal begins with these. */
 export const here = { ok, shell, controlled };
 
@@ -57,6 +58,8 @@ export const stepReply = z.object({
   output: z.string(),
   omitted_lines: count,
   truncated: z.boolean().optional().describe("The budget cut `output`, if only inside a line"),
+  blanked,
+  hidden_lines: z.array(count).optional().describe("The lines of the text, from 0, that went to a hidden prompt"),
   prompt: z.string().optional(),
   secret: z.boolean().optional(),
   fullscreen: z.boolean().optional(),
@@ -67,6 +70,7 @@ export const stepReply = z.object({
   cursor: z.object({ x: count, y: count }).optional().describe("With `diff`, unless it is hidden"),
   matched: z.string().optional(),
   unsent: count.optional().describe("Lines or keys that the program never got, as it stopped reading"),
+  ignored: z.boolean().optional().describe("A menu did not take the text, so Enter was not pressed"),
   previous: z
     .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
     .optional()

@@ -1,3 +1,4 @@
+import { BLANKED_NOTE } from "./blanking.ts";
 import type { CommandInfo, EnteredShell, StepReply, StopReply } from "./replies.ts";
 import { compactScreen } from "./screen-text.ts";
 
@@ -70,7 +71,9 @@ export function statusLine(
     reply.cursor && `the cursor is at row ${reply.cursor.y}, column ${reply.cursor.x}`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
-    unsent && `${unsent} lines or keys never reached the program`,
+    reply.ignored && "the menu did not take the text, so Enter was not pressed: choose with arrow keys",
+    unsent && !reply.ignored && `${unsent} lines or keys never reached the program`,
+    reply.blanked && BLANKED_NOTE,
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);

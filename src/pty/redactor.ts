@@ -1,14 +1,13 @@
-import { LRUCache } from "lru-cache";
+import { BLANK } from "../protocol/blanking.ts";
 import { partialMatchLength } from "./utf8.ts";
 
 /** Replacing anything shorter would shred ordinary output. */
 export const MIN_REDACTED_BYTES = 4;
-const MAX_SECRETS = 32;
-const REPLACEMENT = Buffer.from("[secret]");
+const REPLACEMENT = Buffer.from(BLANK);
 
 /** Blanks out secrets that a program prints back, however they are split into chunks. */
 export class Redactor {
-  readonly #secrets = new LRUCache<string, true>({ max: MAX_SECRETS });
+  readonly #secrets = new Set<string>();
   /** Their lines, longest first. A program may print each by itself. */
   #lines: Buffer[] = [];
   #held: Buffer = Buffer.alloc(0);
@@ -17,13 +16,12 @@ export class Redactor {
     return this.#held.length > 0;
   }
 
-  /** Oldest first. */
   get secrets(): string[] {
-    return [...this.#secrets.rkeys()];
+    return [...this.#secrets];
   }
 
   add(secret: string): void {
-    this.#secrets.set(secret, true);
+    this.#secrets.add(secret);
     this.#splitLines();
   }
 
@@ -34,11 +32,11 @@ export class Redactor {
 
   /** For a text that is whole, and no part of the output. */
   blank(text: string): string {
-    return this.#lines.reduce(replaceAll, Buffer.from(text)).toString();
+    return this.#lines.length === 0 ? text : this.#lines.reduce(replaceAll, Buffer.from(text)).toString();
   }
 
   #splitLines(): void {
-    this.#lines = [...new Set([...this.#secrets.keys()].flatMap((text) => text.split(/[\r\n]+/)))]
+    this.#lines = [...new Set(this.secrets.flatMap((text) => text.split(/[\r\n]+/)))]
       .map((line) => Buffer.from(line))
       .filter((line) => line.length >= MIN_REDACTED_BYTES)
       .sort((one, other) => other.length - one.length);

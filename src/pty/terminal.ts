@@ -173,6 +173,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#redactor.add(secret);
   }
 
+  /** A text that is no output, such as a command, with placeholders for its secrets. */
+  blank(text: string): string {
+    return this.#redactor.blank(text);
+  }
+
   unredact(secret: string): void {
     this.#redactor.remove(secret);
   }

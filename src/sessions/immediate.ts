@@ -5,6 +5,7 @@ import type { Input, Reply } from "../protocol/operations.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { findSpans } from "../pty/screen/styles.ts";
 import { checkLineLength } from "../steps/keyboard/line-editors.ts";
+import { noteRawInput } from "../steps/keyboard/secrets.ts";
 import type { Session } from "./session.ts";
 
 // The operations that act or look at once, without waiting for the program as a step does.
@@ -19,6 +20,7 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   await refuseCutLines(session, command);
   session.control.admit();
   await session.personLine.requireFinished(session);
+  await noteRawInput(session, `${command}\r`);
   session.write(`${command}\r`, command);
   session.takeUnread();
   return { ok, submitted: true };
@@ -27,7 +29,10 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
 export async function write(session: Session, input: string): Promise<Reply<"pty/write">> {
   session.requireAlive();
   await refuseCutLines(session, input);
-  session.write(input === "" ? "\n" : input);
+  const keys = input === "" ? "\n" : input;
+  session.control.admit();
+  await noteRawInput(session, keys);
+  session.write(keys);
   return { ok };
 }
 

@@ -155,11 +155,13 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Follows each step. */
+  /** Follows each operation, and records what a later server has to know of it. */
   noteEntered(idOrName: string): void {
-    const { record, briefing } = this.find(idOrName) ?? {};
-    if (!record || record.entered === briefing?.shell?.via) return;
-    record.entered = briefing?.shell?.via;
+    const session = this.find(idOrName);
+    if (!session) return;
+    const { record, briefing, hasSecrets } = session;
+    if (record.entered === briefing.shell?.via && record.has_secrets === hasSecrets) return;
+    Object.assign(record, { entered: briefing.shell?.via, has_secrets: hasSecrets });
     attempt(() => this.store.save("terminal", record));
   }
 
@@ -366,7 +368,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       this.#log.warn({ id, error: String(error) }, "the session's container was left behind");
       throw error;
     } finally {
-      this.store.markStopped({ ...record, last_exit_code: await exitCode });
+      this.store.markStopped({ ...record, has_secrets: session.hasSecrets, last_exit_code: await exitCode });
       this.#survival?.drop(id);
       this.#sweeper.request();
       clearTimeout(this.#afterStopsTimer);

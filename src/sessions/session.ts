@@ -18,6 +18,7 @@ import { Briefing, type BriefingState } from "../steps/briefing.ts";
 import { Control } from "../steps/control.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import { Journal, type JournalState } from "../steps/journal.ts";
+import { HiddenAnswer } from "../steps/keyboard/hidden-answer.ts";
 import { PersonLine, type PersonLineState } from "../steps/keyboard/person-line.ts";
 import type { StepSession } from "../steps/step-session.ts";
 import { bookmarkOf } from "../steps/text/reading.ts";
@@ -80,6 +81,7 @@ export class Session implements StoredSession, StepSession {
   readonly briefing: Briefing;
   readonly control = new Control();
   readonly personLine = new PersonLine();
+  readonly hiddenAnswer = new HiddenAnswer();
   readonly checkpoint = new Checkpoint();
   readonly journal = new Journal(() => this.checkpoint.save());
   /** An earlier sidecar started its terminal. */
@@ -158,6 +160,11 @@ export class Session implements StoredSession, StepSession {
   /** The entered shell that gets the next command. */
   get entered(): EnteredShell | undefined {
     return this.terminal.exitCode === undefined ? this.commands.stack.entered : undefined;
+  }
+
+  /** Also if they were typed into an earlier shell of this session. */
+  get hasSecrets(): true | undefined {
+    return this.record.has_secrets || this.terminal.secrets.length > 0 || undefined;
   }
 
   get keepsPagers(): boolean {
@@ -260,7 +267,8 @@ export class Session implements StoredSession, StepSession {
     if (!person) this.personLine.forget();
     this.commands.input(input.toString(), { name: command, byPerson: person !== undefined });
     if (!person && this.commands.active) this.briefing.noteRawCommand();
-    if (command !== undefined && !this.shells) this.#replCommand = command.slice(0, LIMITS.recordedCommandLength);
+    if (command !== undefined && !this.shells)
+      this.#replCommand = this.terminal.blank(command).slice(0, LIMITS.recordedCommandLength);
     this.checkpoint.save();
   }
 

@@ -35,6 +35,8 @@ export interface SessionRecord extends Size, Inheritable {
   pager?: boolean;
   /** The command that opened the entered shell, if its caller is in one. A fresh shell must not be taken for that. */
   entered?: string;
+  /** A secret was typed into it, so its log may have placeholders. */
+  has_secrets?: boolean;
   /** The id of the call that started it, by which a repeat of that call finds it. */
   call?: string;
   /** It runs in a runtime that someone else keeps, and ends with its server. */

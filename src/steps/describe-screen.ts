@@ -1,8 +1,9 @@
 import type { StepReply } from "../protocol/replies.ts";
 import { joinRows, type Screen } from "../pty/screen/screen.ts";
 import type { LineModes } from "../runtime/tty.ts";
+import { hidesAnswer } from "./keyboard/secrets.ts";
 import type { Transcript } from "./text/transcript.ts";
-import { asksForPassword, findQuestion, showsMenu } from "./verdict/cues.ts";
+import { findQuestion, showsMenu } from "./verdict/cues.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 
@@ -26,7 +27,7 @@ export function describeScreen(
   const line = fullscreen || isMenu || !transcript ? shown : transcript.cursorText.trimEnd();
   const { suggestion } = screen;
   const prompt = suggestion && line.endsWith(suggestion) ? line.slice(0, -suggestion.length).trimEnd() : line;
-  const secret = modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));
+  const secret = hidesAnswer(frame, modes);
   if (fullscreen) return { prompt, secret, fullscreen, ...picture(screen) };
   if (!isMenu) return { prompt, secret };
   return { prompt, secret, ...picture(screen) };

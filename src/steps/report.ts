@@ -1,3 +1,4 @@
+import { hasBlanks } from "../protocol/blanking.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { StepReply } from "../protocol/replies.ts";
@@ -58,10 +59,13 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     output,
     omitted_lines: omittedLines,
     truncated: truncated || undefined,
+    blanked: hasBlanks(terminal.secrets.length > 0, output, view.screen, view.prompt),
+    hidden_lines: step.hiddenLines.length > 0 ? step.hiddenLines : undefined,
     ...view,
     ...diffScreen(session, view.fullscreen === true, step.options.diff === true),
     matched: step.until?.matched,
     unsent: step.unsent + Number(step.hasTyped && subject?.leftInputUnread === true) || undefined,
+    ignored: step.isIgnored || undefined,
     previous: previous && { command_id: previous.id, command: previous.command, exit_code: previous.exit_code },
     shell: state === "exited" ? undefined : stack.entered,
     shell_ended: hasShellEnded || undefined,

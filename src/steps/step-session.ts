@@ -8,6 +8,7 @@ import type { ShellStack } from "../shell/stack.ts";
 import type { Briefing } from "./briefing.ts";
 import type { Control } from "./control.ts";
 import type { Journal } from "./journal.ts";
+import type { HiddenAnswer } from "./keyboard/hidden-answer.ts";
 import type { PersonLine } from "./keyboard/person-line.ts";
 import type { Watcher } from "./verdict/watcher.ts";
 
@@ -25,6 +26,7 @@ export interface StepSession {
   readonly history: History;
   readonly control: Control;
   readonly personLine: PersonLine;
+  readonly hiddenAnswer: HiddenAnswer;
   readonly commands: Commands;
   /** Undefined if the program is no shell that can be hooked. */
   readonly shells: ShellStack | undefined;

@@ -40,6 +40,10 @@ export class Step {
   previous: CommandRecord | undefined;
   /** Lines or keys that were not typed. */
   unsent = 0;
+  /** A menu did not take the text. */
+  isIgnored = false;
+  /** The lines of the text, from 0, that went to a hidden prompt. */
+  readonly hiddenLines: number[] = [];
   /** The screen's rows before the first key. Undefined if the step has typed nothing. */
   rowsBeforeTyping: readonly string[] | undefined;
   reading: Reading | undefined;

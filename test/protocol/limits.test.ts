@@ -6,7 +6,6 @@ import { Pattern } from "../../src/patterns/pattern.ts";
 import { takeScreenshot } from "../../src/pictures/screenshot.ts";
 import { checkCommand } from "../../src/policy/policy.ts";
 import { LIMITS, MIB } from "../../src/protocol/limits.ts";
-import { Redactor } from "../../src/pty/redactor.ts";
 import { Screen } from "../../src/pty/screen/screen.ts";
 import { Store } from "../../src/sessions/store.ts";
 import { loadSettings } from "../../src/settings/settings.ts";
@@ -25,12 +24,6 @@ test("a regex past those that may run at once is refused, until one ends", async
   const [first, second] = [match(), match()];
   await fails(second, "limit_reached", "1 regexes are already running");
   expect([await first, await match()]).toMatchObject([{ length: 1 }, { length: 1 }]);
-});
-
-test("only the latest 32 secrets are blanked out", () => {
-  const redactor = new Redactor();
-  for (let number = 1; number <= 33; number++) redactor.add(`word-${number}!`);
-  expect(redactor.push(Buffer.from("word-1! word-2! word-33!")).toString()).toBe("word-1! [secret] [secret]");
 });
 
 test.each([

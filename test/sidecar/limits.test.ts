@@ -35,6 +35,20 @@ describe("sessions", () => {
     expect(await call("pty/output", { id, command: 1 })).toMatchObject({ output: "a\n" });
   });
 
+  test("no secret is forgotten, and one past the limit is not typed", async () => {
+    lower({ secrets: 40 });
+    const { call } = (await serve()).services;
+    const { id } = await call("pty/start", {});
+    await call("pty/run", { id, command: "stty -echo; cat" });
+    for (let number = 1; number <= 40; number++) await call("pty/send", { id, text: `word-${number}!` });
+    for (const typing of [
+      () => call("pty/send", { id, text: "one more" }),
+      () => call("pty/exec", { id, command: "one more" }),
+    ])
+      await expect(typing()).rejects.toMatchObject({ code: "limit_reached" });
+    expect((await call("pty/send", { id, text: "word-1!" })).output).toBe("[secret]\n");
+  });
+
   test("a step that names no timeout gets the default", async () => {
     const { call } = (await serve()).services;
     const { id } = await call("pty/start", {});

@@ -27,6 +27,81 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
     expect((await user.tagent(["pty", "send", id, "--secret", "-"], { stdin })).stdout).toBe("[secret]\n".repeat(40));
   });
 
+  test.each([
+    [
+      "send",
+      [
+        ["send", "ada"],
+        ["send", "plum-77"],
+      ],
+    ],
+    ["a later line of send", [["send", "ada\nplum-77"]]],
+    [
+      "send in pieces",
+      [
+        ["send", "ada"],
+        ["send", "--no-enter", "plu"],
+        ["send", "m-77"],
+      ],
+    ],
+    [
+      "press",
+      [
+        ["press", ..."ada", "Enter", ..."plum-7x", "Backspace"],
+        ["press", "7", "Enter"],
+      ],
+    ],
+    [
+      "write",
+      [
+        ["send", "ada"],
+        ["write", "pl"],
+        ["write", "um-77\\r"],
+      ],
+    ],
+    [
+      "exec",
+      [
+        ["send", "ada"],
+        ["exec", "plum-77"],
+      ],
+    ],
+  ])("is known by its hidden prompt when %s types it", async (_name, calls) => {
+    const id = await user.start(...flags, "--shell", "bash");
+    await user.pty("run", id, 'read -r name; read -rs word; echo "$name has $word"');
+    for (const [verb, ...rest] of calls) await user.pty(verb, id, ...rest);
+    await user.pty("wait", id, "--expect", "has");
+    expect(await user.json("output", id)).toMatchObject({ output: "ada\nada has [secret]\n", blanked: true });
+    await user.pty("stop", id);
+    expect((await user.pty("output", id)).stderr).toContain("[secret] stands for");
+    expect(() => execFileSync("grep", ["-rq", "plum", user.state])).toThrow(expect.objectContaining({ status: 1 }));
+  });
+
+  test("is known by its hidden prompt when run types it into a REPL", async () => {
+    const program = 'import getpass; print("got", getpass.getpass())';
+    const id = await user.start(...flags, "--", "python3", "-c", program);
+    expect((await user.json("run", id, "plum-77")).output).toContain("got [secret]\n");
+  });
+
+  test("is blanked out of later commands' output, and only such a reply says so", async () => {
+    const id = await user.start(...flags, "--shell", "bash");
+    expect((await user.json("run", id, "echo '[secret]'; read -rs word")).blanked).toBeUndefined();
+    expect((await user.json("send", id, "postgres")).blanked).toBeUndefined();
+    expect(await user.pty("run", id, "echo image: postgres:16")).toMatchObject({
+      stdout: "image: [secret]:16\n",
+      stderr: expect.stringContaining("[secret] stands for"),
+    });
+    expect((await user.json("screen", id)).blanked).toBe(true);
+  });
+
+  test("is not taken for one when it is typed ahead of a program that works with its echo off", async () => {
+    const id = await user.start(...flags, "--shell", "bash");
+    await user.pty("run", id, "stty -echo; echo working; sleep 600", "--until", "working");
+    await user.pty("exec", id, "make all");
+    await user.pty("press", id, "Ctrl+C");
+    expect((await user.json("run", id, "echo make all")).output).toBe("make all\n");
+  });
+
   test("is refused wherever it would be shown", async () => {
     const id = await user.start(...flags, "--shell", "bash");
     expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });

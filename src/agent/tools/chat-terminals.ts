@@ -9,6 +9,11 @@ import type { Terminals } from "./terminals.ts";
 import { describeError, describeStep } from "./wording.ts";
 
 const TYPING_TOOL = /^terminal_(run|send|press|click)$/;
+const TYPED_ARGUMENT: Partial<Record<string, string>> = {
+  terminal_run: "command",
+  terminal_send: "text",
+  terminal_press: "keys",
+};
 /** How long an interrupted command gets to end. */
 const INTERRUPT_MS = 3000;
 
@@ -28,13 +33,17 @@ export class ChatTerminals {
   }
 
   /** Models forget to say `secret`, so the answer to a hidden prompt counts as one too. */
-  async secretArgument(tool: string, { id, text, secret }: Record<string, unknown>): Promise<string | undefined> {
-    if (tool !== "terminal_send" || text === "") return undefined;
-    // If the session cannot be asked, hiding too much is the lesser harm.
-    return secret || (await this.#asksForSecret(id ?? this.#terminals.own).catch(() => true)) ? "text" : undefined;
+  async secretArgument(tool: string, sent: Record<string, unknown>): Promise<string | undefined> {
+    const argument = TYPED_ARGUMENT[tool];
+    if (!argument || !hasText(sent[argument])) return undefined;
+    if (sent.secret) return argument;
+    // If the session cannot be asked, hiding an answer too many is the lesser harm. A command would be refused for it.
+    const asks = await this.#asksForSecret(sent.id ?? this.#terminals.own).catch(() => argument === "text");
+    return asks ? argument : undefined;
   }
 
-  async run(tool: TerminalTool, args: unknown, { signal, onOutput, hasSecret }: ToolContext): Promise<ToolResult> {
+  async run(tool: TerminalTool, args: unknown, context: ToolContext): Promise<ToolResult> {
+    const { signal, onOutput, hasSecret } = context;
     const types = TYPING_TOOL.test(tool.name);
     let session: string | undefined;
     const onSession = (id: string): void => {
@@ -44,8 +53,12 @@ export class ChatTerminals {
     try {
       const options = { signal, progress: onOutput, onSession };
       // Nobody has read hidden text. With `secret`, the session takes it only at a hidden prompt, and blanks it out.
+      if (hasSecret && tool.name !== "terminal_send") throw wrongToolForSecret();
       const result = await tool.run(hasSecret ? { ...(args as object), secret: true } : args, this.#terminals, options);
       for (const step of stepsIn(result)) this.#note(step, types);
+      const { text, command } = args as { text?: string; command?: string };
+      const lines = (text ?? command ?? "").split(/\r\n|\r|\n/);
+      for (const at of stepsIn(result)[0]?.hidden_lines ?? []) context.onSecret?.(lines[at] ?? "");
       return { success: !result.failed, output: result.text, shown: shownOf(result, tool, session) };
     } catch (thrown) {
       if (!signal.aborted) return failureOf(toTagentError(thrown), session);
@@ -105,6 +118,16 @@ export class ChatTerminals {
       return { success: false, output, shown: { state: "failed", text, session: id } };
     }
   }
+}
+
+/** Named keys, such as Ctrl+C, are no text. */
+function hasText(typed: unknown): boolean {
+  return Array.isArray(typed) ? typed.some((key) => [...String(key)].length === 1) : typed !== "";
+}
+
+function wrongToolForSecret(): TagentError {
+  const hint = "Nothing was typed. Answer with `send` and `secret`, or `press` Ctrl+C.";
+  return new TagentError("busy", "The session asks for a password", hint);
 }
 
 /** One result for all the commands that a stop has interrupted. Its badge is that of one that has not stopped, if any. */

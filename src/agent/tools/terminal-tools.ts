@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { BLANKED_NOTE } from "../../protocol/blanking.ts";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Input, OPERATIONS } from "../../protocol/operations.ts";
@@ -179,8 +180,8 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     async run(args, terminals, options) {
       const reply = await terminals.call("pty/screen", args, options);
       const rows = reply.screen.replace(/ +$/gm, "") || (args.diff ? "[no change]" : "[the screen is blank]");
-      const notes = [...styleLines(reply.styles), ...(reply.controlled ? ["[a person has the keyboard]"] : [])];
-      return { reply, text: [rows, ...notes].join("\n") };
+      const notes = [reply.controlled && "[a person has the keyboard]", reply.blanked && `[${BLANKED_NOTE}]`];
+      return { reply, text: [rows, ...styleLines(reply.styles), ...notes.filter(Boolean)].join("\n") };
     },
   }),
   tool({

@@ -1,3 +1,4 @@
+import { BLANKED_NOTE } from "../../protocol/blanking.ts";
 import { forwardNotes } from "../../protocol/forward-text.ts";
 import type { Reply } from "../../protocol/operations.ts";
 import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
@@ -58,10 +59,11 @@ export function describeSteps(
   return told(texts.join(""), status.join("\n"));
 }
 
-export function describeOutput({ output, total_lines, dropped, next }: Reply<"pty/output">): Told {
+export function describeOutput({ output, total_lines, dropped, blanked, next }: Reply<"pty/output">): Told {
   const notes = [
     `${total_lines} lines in all`,
     dropped && "the log no longer holds every one",
+    blanked && BLANKED_NOTE,
     next && `for more, call again with ${JSON.stringify(next)}`,
   ];
   return told(output, `[${notes.filter(Boolean).join("; ")}]`);

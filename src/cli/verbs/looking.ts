@@ -4,7 +4,7 @@ import type { Input } from "../../protocol/operations.ts";
 import type { CommandInfo } from "../../protocol/replies.ts";
 import { whereIs } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
-import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
+import { type Context, type JsonFlag, noteBlanks, oneLine, print, verb } from "../context.ts";
 import { integer, reject } from "../flags.ts";
 
 interface OutputFlags extends JsonFlag {
@@ -32,6 +32,7 @@ export function lookingVerbs(pty: Command, context: Context): void {
       const reply = await context.call("pty/screen", { id, ...options });
       const styles = styleLines(reply.styles);
       await print(context, { json }, reply, ...(reply.changed?.length === 0 ? [] : [reply.screen]), ...styles);
+      noteBlanks(context, { json }, reply);
     });
 
   verb(pty, "output <id>", "Print the whole output of a command, also after the session has ended", [
@@ -58,6 +59,7 @@ export function lookingVerbs(pty: Command, context: Context): void {
       reply,
       ...(reply.commands.length > 0 ? [reply.commands.map(historyLine).join("\n")] : []),
     );
+    noteBlanks(context, flags, reply);
   });
 }
 
@@ -68,15 +70,18 @@ async function output(context: Context, id: string, flags: OutputFlags): Promise
   let page = await context.call("pty/output", { ...query, command, ...lines, head, tail });
   if (page.next) await context.local();
   const { total_lines, dropped, shell } = page;
+  let { blanked } = page;
   if (json) await context.out('{"ok":true,"output":"');
   for (;;) {
     await context.out(json ? JSON.stringify(page.output).slice(1, -1) : page.output);
     if (!page.next) break;
     page = await context.call("pty/output", { ...query, ...page.next });
+    blanked ??= page.blanked;
   }
+  noteBlanks(context, flags, { blanked });
   // A part must not pass for the whole. A full log still has the end.
   if (dropped && tail === undefined) context.exitCode = 1;
-  if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, shell }).slice(1)}\n`);
+  if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, blanked, shell }).slice(1)}\n`);
   else if (dropped)
     context.err("[part of this output is gone: the session's log is full (raise log_size), or the server crashed]\n");
 }

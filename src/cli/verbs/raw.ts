@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "commander";
 import { toTagentError } from "../../protocol/errors.ts";
-import { type Context, type JsonFlag, print, verb } from "../context.ts";
+import { type Context, type JsonFlag, noteBlanks, print, verb } from "../context.ts";
 import { unescapeInput } from "../escapes.ts";
 import { integer } from "../flags.ts";
 
@@ -17,7 +17,8 @@ export function rawVerbs(pty: Command, context: Context): void {
       await delay(flags.wait, undefined, { signal: context.signal });
       try {
         const screen = await context.call("pty/screen", { id });
-        return await print(context, flags, screen, screen.screen);
+        await print(context, flags, screen, screen.screen);
+        noteBlanks(context, flags, screen);
       } catch (error) {
         // The command was typed, so this is no failure.
         const { message } = toTagentError(error);
@@ -46,6 +47,7 @@ export function rawVerbs(pty: Command, context: Context): void {
       if (flags.json) return print(context, flags, reply);
       if (reply.dropped_bytes)
         context.err(`[${reply.dropped_bytes} older bytes were dropped; see: tagent pty output ${id}]\n`);
-      return context.out(reply.output);
+      await context.out(reply.output);
+      noteBlanks(context, flags, reply);
     });
 }

@@ -145,7 +145,7 @@ export class Screen {
    * The rows that can hold an open question: this command's, from its last answer on. A program that hides the cursor
    * draws over earlier rows, so there all of the command's count.
    */
-  frame(): Frame {
+  frame({ hasHighlights = !this.isAlternate } = {}): Frame {
     const { isAlternate, isCursorHidden, cursor } = this;
     const answerRow = this.#answerRow - this.#scrolledRows;
     const isAfterAnswer = !isAlternate && !isCursorHidden && answerRow <= cursor.y;
@@ -154,7 +154,7 @@ export class Screen {
       isAlternate,
       isCursorHidden,
       takesPastes: this.modes.bracketedPaste,
-      ...readLines(this.#emulator, firstRow, isAlternate ? [] : this.highlights()),
+      ...readLines(this.#emulator, firstRow, hasHighlights ? this.highlights() : []),
       top: this.#scrolledRows + firstRow,
     };
   }

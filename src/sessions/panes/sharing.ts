@@ -5,7 +5,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Call, Input } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import { splitKeys } from "../../pty/keys.ts";
-import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Turn } from "../../shell/command.ts";
 import { type Glance, glance } from "../../steps/glance.ts";
 import type { Pane } from "./pane.ts";
@@ -26,8 +25,6 @@ const ERASES_LINE = /^[\x15\x03]/;
  * A step's reply reaches the model, so it replaces them. A look may not, so it only adds one.
  */
 const beliefs = new WeakMap<Pane, Map<Turn | undefined, boolean>>();
-
-type Part = ReturnType<typeof splitKeys>[number];
 
 interface Patience {
   timeoutMs?: number;
@@ -70,19 +67,15 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
   if (input !== "" && !ERASES_LINE.test(input)) await session.personLine.requireFinished(session);
   let [earlier, wasCut] = ["", false];
   for (const [index, part] of parts.entries()) {
-    const isSecret = await isPassword(pane, part);
-    // Only its first line is. The others are typed next.
-    const [line, rest] = isSecret ? splitFirstLine(part) : [part];
-    if (rest) parts.splice(index + 1, 0, rest);
     const hadProgram = holder(pane, commands.turn, "running") !== undefined;
     const left = parts.length - 1 - index;
     const isEnding = "keys" in part && ENDING_KEYS.includes(part.keys.at(-1) ?? "");
     const pauseMs = isEnding ? Math.min(ENDING_MS, patience.timeoutMs ?? ENDING_MS) : MIN_STEP_MS;
     const step = stepIn(pane, left > 0 ? pauseMs : patience.timeoutMs);
     const typing =
-      "keys" in line
-        ? call("pty/press", { ...step, ...line }, { signal })
-        : call("pty/send", { ...step, ...line, secret: isSecret }, { signal });
+      "keys" in part
+        ? call("pty/press", { ...step, ...part }, { signal })
+        : call("pty/send", { ...step, ...part }, { signal });
     const reply = await typing.catch((error: unknown) => {
       if (index === 0 || !(error instanceof TagentError)) throw error;
       throw new TagentError(
@@ -127,23 +120,6 @@ async function hasChangedHands(pane: Pane): Promise<boolean> {
   const state = commands.interlude && (await glance(pane.session)).state;
   const now = [commands.turn, holder(pane, commands.turn, state)];
   return [...(beliefs.get(pane)?.keys() ?? [])].some((turn) => !now.includes(turn));
-}
-
-/** Whether the part begins with the answer to a hidden prompt, and that is long enough to be blanked out. */
-async function isPassword({ session }: Pane, part: Part): Promise<boolean> {
-  const [first] = splitFirstLine(part);
-  if (!session.commands.turn || "keys" in first || Buffer.byteLength(first.text) < MIN_REDACTED_BYTES) return false;
-  return (await glance(session)).secret === true;
-}
-
-function splitFirstLine(part: Part): [Part, Part?] {
-  const [, first, rest] = ("text" in part && /^([^\r\n]*)(?:\r\n?|\n)(.*)$/s.exec(part.text)) || [];
-  return first === undefined || rest === undefined
-    ? [part]
-    : [
-        { text: first, enter: true },
-        { ...part, text: rest },
-      ];
 }
 
 /** A pane is handed out before its shell is up. Until then, a step may take a command for an answer to a startup file. */

@@ -1,6 +1,7 @@
 import { StateDirectory } from "../../client/state.ts";
 import { describeCommand } from "../../log/history.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
+import { hasBlanks } from "../../protocol/blanking.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
 import { sshRefused, TagentError } from "../../protocol/errors.ts";
 import type { Call } from "../../protocol/operations.ts";
@@ -19,6 +20,8 @@ import { waitMany } from "./wait-many.ts";
 
 const ok = true;
 
+type Shown = Partial<{ output: string; screen: string; commands: { command: string }[] }>;
+
 export function createHandlers(services: CoreServices, forSessions: SessionOptions, callAnywhere: Call): Handlers {
   const { registry, places, lifecycle, succession } = services;
   const toAnswer = (id: string): Session => {
@@ -32,6 +35,13 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     shell: registry.find(id)?.entered,
     controlled: registry.find(id)?.control.isHeld || undefined,
   });
+  /** The same for a reply with text from the terminal, which also says if a secret is blanked out of that. */
+  const withText = async <Reply extends Shown>(id: string, pending: Reply | Promise<Reply>): Promise<Reply> => {
+    const reply = await withShell(id, pending);
+    const hasSecrets = registry.find(id)?.hasSecrets ?? registry.findStored(id)?.record.has_secrets;
+    const commands = reply.commands?.map(({ command }) => command).join("\n");
+    return { ...reply, blanked: hasBlanks(hasSecrets, reply.output, reply.screen, commands) };
+  };
   return {
     "pty/start": async (input, { signal, progress, attempt }) => {
       if (input.ssh !== undefined && forSessions.place) throw sshRefused();
@@ -55,8 +65,8 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "pty/poll": (input, call) => steps.poll(registry.get(input.id), input, call),
     "pty/exec": ({ id, command }) => withShell(id, immediate.exec(registry.get(id), command)),
     "pty/write": ({ id, input }) => withShell(id, immediate.write(registry.get(id), input)),
-    "pty/read": ({ id, wait_ms = 0 }, { signal }) => withShell(id, immediate.read(registry.get(id), wait_ms, signal)),
-    "pty/screen": (input) => withShell(input.id, immediate.screen(registry.get(input.id), input)),
+    "pty/read": ({ id, wait_ms = 0 }, { signal }) => withText(id, immediate.read(registry.get(id), wait_ms, signal)),
+    "pty/screen": (input) => withText(input.id, immediate.screen(registry.get(input.id), input)),
     "pty/screenshot": async (input, { signal }) => {
       const { data, ...picture } = await takeScreenshot(registry.get(input.id).terminal.screen, input, signal);
       return withShell(input.id, { ok, ...picture, data: data.toString("base64") });
@@ -74,10 +84,10 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       registry.forwards.close(registry.get(id).id, port);
       return withShell(id, { ok });
     },
-    "pty/output": (input, { signal }) => withShell(input.id, readOutput(registry.getStored(input.id), input, signal)),
+    "pty/output": (input, { signal }) => withText(input.id, readOutput(registry.getStored(input.id), input, signal)),
     "pty/history": async ({ id }) => {
       const records = await registry.getStored(id).history.list();
-      return withShell(id, { ok, commands: records.map(describeCommand) });
+      return withText(id, { ok, commands: records.map(describeCommand) });
     },
     "pty/stop": async ({ id }) => {
       const stopped = await registry.discard(id);

@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
 import { pausePoint } from "../../protocol/pause-points.ts";
 import { caretNotation } from "../../pty/disguise.ts";
+import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
@@ -14,22 +15,19 @@ import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import type { Typed } from "../text/echo.ts";
 import { transcriptOf } from "../text/reading.ts";
-import { findMessageField } from "../verdict/chat-cues.ts";
-import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
+import { findQuestion } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/verdict.ts";
+import { isBlankable, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
-import { requireHidden } from "./secrets.ts";
+import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typist } from "./reactions.ts";
+import { hidesInput, requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 
-/** How long a program gets to take one piece of input before the next is typed regardless. */
-const TAKE_MS = { starting: 20_000, paste: 10_000, reading: 2000, busy: 20 };
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
-/** Chat interfaces take an Enter that follows a burst of keys within about 150 ms for part of a paste. */
-const AFTER_BURST_MS = 200;
-/** How long a program that has taken a key gets to show its reaction, on this machine and behind a relay. */
-const REACTION_MS = { near: 60, far: 600 };
+/** So many lines of a text may each answer a question. More are taken for data, unless a prompt stands before them. */
+const ANSWERS = 8;
 
 /** Goes with an Enter once the text's echo, if there is one, is on the screen. The same text after it is output. */
 const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
@@ -47,15 +45,19 @@ export interface TypingOptions {
 export class Keyboard {
   readonly #session: StepSession;
   readonly #step: Step;
+  readonly #typist: Typist;
   readonly #ifPrompt: string | undefined;
   /** What the input is meant for. Undefined at the shell's prompt. */
   #target: Turn | undefined;
   #modes: LineModes = { canonical: false, echo: false, rawOutput: false };
   #wasReading = false;
+  /** What is typed now does not show, and so is a secret. */
+  #isHidden = false;
 
   constructor(step: Step, ifPrompt?: string) {
     this.#session = step.session;
     this.#step = step;
+    this.#typist = { session: step.session, signal: step.signal, isGone: () => this.#isGone() };
     this.#ifPrompt = ifPrompt;
   }
 
@@ -68,22 +70,23 @@ export class Keyboard {
     }
     if (text !== "") await this.#session.personLine.requireFinished(this.#session);
     if (this.#modes.canonical) lines.forEach(checkLineLength);
-    if (options.secret) {
-      requireHidden(this.#session, text, this.#modes);
-      this.#session.terminal.redact(text);
-    }
-    if (!options.secret) expectAnswer(this.#session, text, options);
+    if (options.secret) requireHidden(this.#session, text, this.#modes);
+    if (options.secret || this.#isHidden) requireRoom(this.#session.terminal, lines);
+    if (options.secret) for (const line of lines.filter(isBlankable)) this.#session.terminal.redact(line);
+    else expectAnswer(this.#session, text, options);
     if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
+      if (this.#isHidden) this.#step.hiddenLines.push(...lines.keys());
       await this.#paste(lines, options);
       return;
     }
     for (const [index, line] of lines.entries()) {
       const last = index === lines.length - 1;
       if (last && index > 0 && line === "" && !options.enter) return;
-      if (index > 0 && !(await this.#readsAgain(line, options))) {
+      if (index > 0 && (this.#step.isIgnored || !(await this.#readsAgain(line, index, options)))) {
         this.#step.unsent += lines.length - index - (lines.at(-1) === "" ? 1 : 0);
         return;
       }
+      if (this.#isHidden) this.#step.hiddenLines.push(index);
       await this.#typeLine(line, { ...options, enter: options.enter || !last });
     }
   }
@@ -106,6 +109,8 @@ export class Keyboard {
       if (index === keys.length - 1) return;
       if (key === "\x1b") await delay(AFTER_ESCAPE_MS);
       if (this.#wakes(key)) await this.#awaitTaken();
+      // The next question may hide its answer, although this one did not.
+      if (key === "\r" && index < keys.length - MIN_REDACTED_BYTES) await this.#lookAtModes();
     }
   }
 
@@ -136,6 +141,7 @@ export class Keyboard {
     if ((guarded && !this.#wasReading) || watcher.isFar)
       await watcher.drain.awaitDrained(Math.max(patienceMs, TAKE_MS.reading), this.#step.signal);
     await terminal.screen.settled();
+    this.#isHidden = hidesInput(session, this.#modes);
     session.requireAlive();
     refuseAfterShellEnd(session, this.#step.shell);
     const frame = terminal.screen.frame();
@@ -151,13 +157,15 @@ export class Keyboard {
     this.#type(PASTE.start + text + PASTE.end, echo);
     if (!options.enter) return;
     await this.#awaitDrawn();
-    await this.#awaitInterface(before);
+    if (this.#target) await awaitInterface(this.#typist, before);
     await this.#enter(options, NO_MORE_ECHO);
   }
 
   async #typeLine(line: string, options: TypingOptions): Promise<void> {
     const { canonical, echo } = this.#modes;
-    const before = this.#session.terminal.screen.frame();
+    const { screen } = this.#session.terminal;
+    const before = screen.frame();
+    const menu = before.isAlternate ? screen.frame({ hasHighlights: true }) : before;
     const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
     const [first = ""] = line;
     const pieces = isQuestion && !options.secret && line !== first ? [first, line.slice(first.length)] : [line];
@@ -178,7 +186,12 @@ export class Keyboard {
       if (!isLast) continue;
       const { job } = this.#session.watcher.foreground ?? {};
       const isBlocked = this.#wasReading && job?.wait === "read" && !job.isThreaded;
-      hasEchoed = (await this.#awaitInterface(before)) || isBlocked;
+      hasEchoed = (this.#target !== undefined && (await awaitInterface(this.#typist, before))) || isBlocked;
+      if (this.#target && !options.secret && (await staysIgnored(this.#typist, line, menu))) {
+        this.#step.isIgnored = true;
+        this.#step.unsent++;
+        return;
+      }
     }
     if (options.enter) await this.#enter(options, hasEchoed ? NO_MORE_ECHO : undefined);
   }
@@ -211,41 +224,6 @@ export class Keyboard {
     return hasMovedOn(before, terminal.screen.frame(), { typed, hasMore, hasReacted: hasReacted() && !mayTick });
   }
 
-  /**
-   * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
-   * and would otherwise pick from the old one. Says whether it was such a program.
-   */
-  async #awaitInterface(before: Frame): Promise<boolean> {
-    const { watcher, terminal } = this.#session;
-    const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
-    const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
-    const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
-    if (!this.#target || !(isChat || before.isAlternate || hasList || isSearching)) return false;
-    if (findMessageField(before)) await this.#awaitShown(before);
-    const takenAt = performance.now();
-    while (!this.#isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
-      await terminal.bell.next(watcher.pauseMs);
-    }
-    if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
-    return true;
-  }
-
-  /** A chat that is still starting reads keys on one thread, and acts on them later on another: as one burst, with the Enter. */
-  async #awaitShown(before: Frame): Promise<void> {
-    const { watcher, terminal } = this.#session;
-    const startedAt = performance.now();
-    for (let busyAt = startedAt; !this.#isGone() && !this.#step.signal?.aborted; ) {
-      const { job } = (await watcher.look()) ?? {};
-      await terminal.screen.settled();
-      const now = performance.now();
-      if (job?.hasBusyThread || job?.wait === "none") busyAt = now;
-      const isAtRest = job?.wait !== "none" && !job?.isThreaded;
-      const isShown = terminal.screen.frame().lines.join("\n") !== before.lines.join("\n");
-      if (isShown || isAtRest || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting) return;
-      await terminal.bell.next(watcher.pauseMs);
-    }
-  }
-
   async #enter({ enterDelayMs }: TypingOptions, echo?: Typed): Promise<void> {
     if (enterDelayMs > 0) await delay(enterDelayMs, undefined, { signal: this.#step.signal });
     // A program that reads single keys may have ended on the text alone. Its Enter must not go to the shell.
@@ -259,6 +237,7 @@ export class Keyboard {
     if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
     if (keys.length === 0) return;
     this.#session.personLine.forget();
+    this.#session.hiddenAnswer.note(terminal, keys.toString(), this.#isHidden);
     this.#step.rowsBeforeTyping ??= terminal.screen.rows();
     // The answer to a hook's question is no command line.
     if (!this.#target || this.#target !== commands.interlude || commands.active) commands.input(keys.toString());
@@ -304,22 +283,30 @@ export class Keyboard {
     return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > 100;
   }
 
-  async #readsAgain(line: string, { secret }: TypingOptions): Promise<boolean> {
+  async #lookAtModes(): Promise<void> {
+    const { watcher, terminal } = this.#session;
+    this.#modes = (await watcher.modes()) ?? this.#modes;
+    await terminal.screen.settled();
+    this.#isHidden = hidesInput(this.#session, this.#modes);
+  }
+
+  async #readsAgain(line: string, index: number, { secret }: TypingOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
     this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
     const { interlude, turn } = session.commands;
     const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;
     if (!this.#wasReading || this.#isGone() || isHookAsking) return false;
-    const previous = this.#modes;
     // Asking costs a process, so it is done only where a change would matter.
     if (
       secret ||
-      !previous.canonical ||
+      index < ANSWERS ||
+      this.#isHidden ||
+      !this.#modes.canonical ||
       Buffer.byteLength(line) > LIMITS.canonicalLineBytes ||
       session.terminal.screen.cursor.x > 0
     ) {
-      this.#modes = (await session.watcher.modes()) ?? previous;
+      await this.#lookAtModes();
     }
     if (this.#modes.canonical) checkLineLength(line);
     if (secret && line !== "") requireHidden(this.#session, line, this.#modes);

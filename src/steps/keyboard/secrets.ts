@@ -1,8 +1,37 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
+import type { Frame } from "../../pty/screen/frame.ts";
+import { SILENT, unlessSilent } from "../../runtime/silence.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { StepSession } from "../step-session.ts";
 import { asksForPassword, findQuestion, mayAskForSecret } from "../verdict/cues.ts";
+import { edit } from "./hidden-answer.ts";
+
+/** Whether the answer to this prompt is hidden or masked. In raw mode only the wording tells. */
+export function hidesAnswer(frame: Frame, modes: LineModes | undefined): boolean {
+  return modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));
+}
+
+/** The same for whatever is typed now. A program that has its echo off while it works asks for nothing. */
+export function hidesInput({ terminal, commands, watcher }: StepSession, modes: LineModes | undefined): boolean {
+  if (!commands.turn || modes?.echo !== false) return false;
+  const frame = terminal.screen.frame();
+  return hidesAnswer(frame, modes) && (watcher.foreground?.job.wait !== "none" || mayAskForSecret(frame));
+}
+
+/** Comes before keys are typed without a step, which has not looked at the program. */
+export async function noteRawInput(session: StepSession, keys: string): Promise<void> {
+  const { terminal, commands, watcher, tty } = session;
+  const look = async (): Promise<LineModes | undefined> => {
+    await Promise.all([watcher.look(), terminal.screen.settled()]);
+    return watcher.modes();
+  };
+  // Keys such as Ctrl+C must not wait for a look. They can only end or edit an answer that is already a secret.
+  if (edit("", keys).trim() === "") return session.hiddenAnswer.note(terminal, keys, commands.turn !== undefined);
+  const modes = commands.turn && (await unlessSilent(tty.system, look(), () => true));
+  const isHidden = modes === SILENT ? asksForPassword(terminal.screen.frame()) : hidesInput(session, modes);
+  session.hiddenAnswer.note(terminal, keys, isHidden);
+}
 
 /**
  * Throws unless the secret would stay hidden.

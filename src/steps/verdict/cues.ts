@@ -136,6 +136,19 @@ export function hasSelection({ lines, highlighted, cursorLine, beforeCursor }: F
   });
 }
 
+/** Whether the program shows a list to choose from. */
+export function showsChoices(frame: Frame): boolean {
+  const isChoice = (line: string): boolean => EMPTY_CHOICE.test(line) || KEY_HELP.test(line);
+  // On a full screen, the cursor may rest anywhere.
+  const list = frame.isAlternate ? { ...frame, cursorLine: 0, beforeCursor: "" } : frame;
+  return hasSelection(list) || (frame.isCursorHidden && lastLines(frame, 3).some(isChoice));
+}
+
+/** The lines that may be the selected item of a list. */
+export function selectedLines({ lines, highlighted }: Frame): string[] {
+  return lines.filter((line, index) => highlighted.includes(index) || POINTER.test(line) || /^[\s│┃]*● /.test(line));
+}
+
 /** Whether a full screen shows a terminal in which a command is at work: no prompt, and nothing below but a status bar. */
 export function looksBusy(frame: Frame): boolean {
   return (

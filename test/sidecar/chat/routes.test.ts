@@ -172,6 +172,21 @@ describe("the chat routes", () => {
       expect(stored).not.toMatch(/swordfish|marlinspike/);
     });
 
+    it.each([
+      ["terminal_run", ask, { command: "swordfish" }, "asks for a password"],
+      ["terminal_press", ask, { keys: [..."swordfish", "Enter"] }, "asks for a password"],
+      ["terminal_send", `read name; ${ask}`, { text: "ada\nswordfish" }, "got [secret]"],
+    ])("keep it out of the conversation when the model types it with %s", async (tool, command, args, told) => {
+      const id = await user.start();
+      await user.pty("run", id, command);
+      model.script(call([tool, { id, ...args }]), say("Done."));
+      const { response } = await json("/message", { json: { message: "It is swordfish", conversation: id } });
+      expect(response).toContain(told);
+      const history = JSON.stringify(await json(`/history?conversation=${id}`));
+      expect(history).toContain("It is [secret]");
+      expect(history.replace(/\W/g, "")).not.toContain("swordfish");
+    });
+
     it("show what is sent once someone else has answered it", async () => {
       const id = await user.start();
       model.script(call(["terminal_run", { id, command: ask }]), say("Asked."));

@@ -1,0 +1,69 @@
+// Waits for a program that draws its own interface to act on text, before the Enter that follows it.
+import { setTimeout as delay } from "node:timers/promises";
+import type { Frame } from "../../pty/screen/frame.ts";
+import type { StepSession } from "../step-session.ts";
+import { findMessageField } from "../verdict/chat-cues.ts";
+import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
+import { hasTimerSoon } from "../verdict/verdict.ts";
+import { isIgnoredByMenu } from "./menus.ts";
+
+/** How long a program gets to take one piece of input before the next is typed regardless. */
+export const TAKE_MS = { starting: 20_000, paste: 10_000, reading: 2000, busy: 20 };
+/** Chat interfaces take an Enter that follows a burst of keys within about 150 ms for part of a paste. */
+const AFTER_BURST_MS = 200;
+/** How long a program that has taken a key gets to show its reaction, on this machine and behind a relay. */
+export const REACTION_MS = { near: 60, far: 600 };
+
+export interface Typist {
+  session: StepSession;
+  signal: AbortSignal | undefined;
+  /** What was being typed to has ended. */
+  isGone(): boolean;
+}
+
+/**
+ * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
+ * and would otherwise pick from the old one. Says whether it was such a program.
+ */
+export async function awaitInterface(typist: Typist, before: Frame): Promise<boolean> {
+  const { watcher, terminal } = typist.session;
+  const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
+  const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
+  const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
+  if (!(isChat || before.isAlternate || hasList || isSearching)) return false;
+  if (findMessageField(before)) await awaitShown(typist, before);
+  const takenAt = performance.now();
+  while (!typist.isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
+    await terminal.bell.next(watcher.pauseMs);
+  }
+  if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
+  return true;
+}
+
+/** A chat that is still starting reads keys on one thread, and acts on them later on another: as one burst, with the Enter. */
+async function awaitShown(typist: Typist, before: Frame): Promise<void> {
+  const { watcher, terminal } = typist.session;
+  const startedAt = performance.now();
+  for (let busyAt = startedAt; !typist.isGone() && !typist.signal?.aborted; ) {
+    const { job } = (await watcher.look()) ?? {};
+    await terminal.screen.settled();
+    const now = performance.now();
+    if (job?.hasBusyThread || job?.wait === "none") busyAt = now;
+    const isAtRest = job?.wait !== "none" && !job?.isThreaded;
+    const isShown = terminal.screen.frame().lines.join("\n") !== before.lines.join("\n");
+    if (isShown || isAtRest || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting) return;
+    await terminal.bell.next(watcher.pauseMs);
+  }
+}
+
+/** Whether a menu has not taken the line, even after a moment more. */
+export async function staysIgnored(typist: Typist, line: string, before: Frame): Promise<boolean> {
+  const { terminal } = typist.session;
+  const isIgnored = async (): Promise<boolean> => {
+    await terminal.screen.settled();
+    return !typist.isGone() && isIgnoredByMenu(line, before, terminal.screen.frame({ hasHighlights: true }));
+  };
+  if (!(await isIgnored())) return false;
+  await terminal.bell.until(() => terminal.lastOutputAt > terminal.lastInputAt, REACTION_MS.far, typist.signal);
+  return isIgnored();
+}
