@@ -1,13 +1,20 @@
-import { lstat, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { PassThrough, type Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import tar from "tar-fs";
-import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
-import type { Connection } from "./connection.ts";
-
-/** `directory/.` stands for what is in it. */
-const CONTENTS = /(^|\/)\.\/?$/;
+// The caller's end of a copy. It runs the same scripts on this machine as the server runs in the session's place.
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { constants } from "node:os";
+import { json } from "node:stream/consumers";
+import type { CopyResult, LeftOut } from "../files/copy/outcome.ts";
+import { pack } from "../files/copy/pack.ts";
+import { copyPath, namesContents } from "../files/copy/path.ts";
+import { NAME_HEADER, withoutReport } from "../files/copy/report.ts";
+import { unpack } from "../files/copy/unpack.ts";
+import type { SpawnScope } from "../files/script.ts";
+import { attempt } from "../protocol/attempt.ts";
+import { messageOf, TagentError } from "../protocol/errors.ts";
+import { type Connection, Lost, lostServer, Unreachable } from "./connection.ts";
+import { CutShort } from "./sidecar.ts";
 
 /** A path in a session's runtime. A relative one starts at the shell's directory. */
 export interface SessionPath {
@@ -20,82 +27,101 @@ export interface LocalPath {
   cwd: string;
 }
 
+const thisMachine: SpawnScope["runtime"] = {
+  async spawn({ argv: [file = "", ...args], cwd, env }) {
+    // Detached, so that a script outlives the Ctrl+C that ends this process, and cleans up.
+    const child = spawn(file, args, { cwd, env: { ...process.env, ...env }, detached: true });
+    await once(child, "spawn");
+    const { stdin, stdout, stderr, pid = Number.NaN } = child;
+    const closed = once(child, "close").then(([code, signal]) => code ?? 128 + constants.signals[signal as "SIGKILL"]);
+    const kill = async (): Promise<void> => void attempt(() => process.kill(-pid, "SIGKILL"));
+    return { stdin: stdin.on("error", () => {}), stdout, stderr, exited: closed, closed, kill };
+  },
+};
+
 /** As `cp -R`: into `to` if that is a directory, else as `to`. */
 export async function upload(
   connection: Connection,
   from: LocalPath,
   to: SessionPath,
   signal?: AbortSignal,
-): Promise<void> {
-  const source = resolve(from.cwd, from.path);
-  const name = basename(source);
-  await lstat(source).catch((error: unknown) => Promise.reject(failure(source, error)));
-  const files = tar.pack(dirname(source), { entries: [name], strict: false }) as unknown as Readable;
-  const body = new PassThrough();
-  // Otherwise a file that cannot be read would look like a server that has gone.
-  files.on("error", (error) => body.destroy(failure(source, error))).pipe(body);
+): Promise<CopyResult> {
+  const source = copyPath(from.cwd, from.path);
+  // Ends tar and the request, which a refusal would leave waiting.
+  const over = new AbortController();
+  const scope = { runtime: thisMachine, signal: AbortSignal.any(signal ? [signal, over.signal] : [over.signal]) };
+  const { archive, leftOut } = await pack(scope, source);
+  const query = { ...to, name: source.name, ...(namesContents(from.path) && { contents: "true" }) };
   try {
     const response = await connection.request({
       method: "PUT",
-      signal,
-      path: `/v1/pty/archive?${new URLSearchParams({ ...to, name, ...(CONTENTS.test(from.path) && { contents: "true" }) })}`,
-      headers: { "content-type": "application/x-tar" },
-      body,
+      signal: scope.signal,
+      path: `/v1/pty/archive?${new URLSearchParams(query)}`,
+      // With keep-alive, the server can refuse before it has read all of the archive.
+      headers: { "content-type": "application/x-tar", connection: "keep-alive" },
+      body: archive,
     });
-    response.destroy();
+    const reply = (await json(bodyOf(response, connection))) as Partial<CopyResult>;
+    return { ok: true, left_out: leftOut.concat(reply.left_out ?? []) };
+  } catch (error) {
+    signal?.throwIfAborted();
+    // A server that has had the whole archive may have put it in place before it was lost.
+    throw error instanceof Lost && archive.readableEnded ? error : repeatable(error);
   } finally {
-    files.destroy();
+    archive.destroy();
+    over.abort();
   }
 }
 
-/** The same, outward. The archive is a container's word, so it is unpacked aside, where it can reach nothing else. */
+/** The same, outward. */
 export async function download(
   connection: Connection,
   from: SessionPath,
   to: LocalPath,
   signal?: AbortSignal,
-): Promise<void> {
-  const archive = await connection.request({
-    method: "GET",
-    signal,
-    path: `/v1/pty/archive?${new URLSearchParams({ ...from })}`,
-  });
-  const destination = resolve(to.cwd, to.path);
-  const into = to.path.endsWith("/") || (await isDirectory(destination));
-  let stage: string | undefined;
+): Promise<CopyResult> {
+  const boundary = randomUUID();
+  const leftOut: LeftOut[] = [];
+  let response: IncomingMessage | undefined;
   try {
-    stage = await mkdtemp(join(into ? destination : dirname(destination), ".tagent-"));
-    const map = (header: tar.Headers): tar.Headers => ({ ...header, mode: (header.mode ?? 0o644) & 0o777 });
-    await pipeline(
-      archive,
-      tar.extract(stage, { map, strict: false, chown: false, validateSymlinks: false } as tar.ExtractOptions),
-    );
-    const [name = ""] = await readdir(stage);
-    const asked = basename(from.path);
-    const target =
-      into && !CONTENTS.test(from.path) ? join(destination, /^\.{0,2}$/.test(asked) ? name : asked) : destination;
-    await merge(join(stage, name), target);
+    const path = `/v1/pty/archive?${new URLSearchParams({ ...from, boundary })}`;
+    response = await connection.request({ method: "GET", signal, path });
+    const destination = {
+      ...copyPath(to.cwd, to.path),
+      top: topOf(response),
+      contents: namesContents(from.path),
+      umask: process.umask(),
+    };
+    const archive = withoutReport(bodyOf(response, connection), boundary, leftOut);
+    const notUnpacked = await unpack(thisMachine, destination, archive);
+    return { ok: true, left_out: leftOut.concat(notUnpacked) };
   } catch (error) {
-    archive.destroy();
     signal?.throwIfAborted();
-    throw failure(`to ${destination}`, error);
+    throw repeatable(error);
   } finally {
-    if (stage) await rm(stage, { recursive: true, force: true });
+    response?.destroy();
   }
 }
 
-/** Moves `source` over `target`, entering only real directories: a link from the archive is never followed. */
-async function merge(source: string, target: string): Promise<void> {
-  const kinds = await Promise.all([source, target].map((path) => lstat(path).catch(() => undefined)));
-  if (!kinds.every((kind) => kind?.isDirectory())) return rename(source, target);
-  for (const name of await readdir(source)) await merge(join(source, name), join(target, name));
+/** The server names the top entry, since only it knows what `~` or an empty path stands for. */
+function topOf({ headers }: IncomingMessage): string {
+  const name = attempt(() => decodeURIComponent(String(headers[NAME_HEADER] ?? ""))) ?? "";
+  if (/^(?!\.\.?$)[^/\0]+$/.test(name)) return name;
+  const hint = "It may be older than its client. `tagent pty server restart` replaces a sidecar.";
+  throw new TagentError("not_found", "The server did not name what it sends", hint);
 }
 
-async function isDirectory(path: string): Promise<boolean> {
-  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+async function* bodyOf(response: IncomingMessage, { url }: Connection): AsyncGenerator<Buffer> {
+  try {
+    yield* response;
+  } catch (error) {
+    throw lostServer(`the server at ${url}`, messageOf(error));
+  }
 }
 
-function failure(what: string, error: unknown): TagentError {
-  const reason = errnoOf(error) === "ENOENT" ? "no such file or directory" : messageOf(error);
-  return new TagentError("not_found", `Cannot copy ${what}: ${reason}`, "Check the path and its permissions.");
+/** If the server has ended during a copy that has changed nothing, the next server can be asked. */
+function repeatable(error: unknown): unknown {
+  if (!(error instanceof TagentError) || error instanceof Unreachable || error.code !== "server_unavailable")
+    return error;
+  return new CutShort(error.code, error.message, "Nothing was copied. Try again when the server is back.");
 }

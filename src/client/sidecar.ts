@@ -17,6 +17,14 @@ const HEIR_POLL_MS = 10;
 /** Each call says where it wants to run. One caller's choice must not become the default of all later ones. */
 const PER_CALL = /^TAGENT_(RUNTIME|IMAGE)$/;
 
+/** How often work that was cut short is tried, in all. The work itself may be what crashes each sidecar. */
+const MOST_TRIES = 3;
+
+type Work<Result> = (connection: Connection, record?: SidecarRecord) => Promise<Result>;
+
+/** The server ended during some work, which has changed nothing and can start again. */
+export class CutShort extends TagentError {}
+
 /** The server that a caller's settings lead to: the one at `url`, or else the state directory's own sidecar. */
 export class Sidecar {
   readonly state: StateDirectory;
@@ -68,9 +76,28 @@ export class Sidecar {
     }
   }
 
-  /** Runs `work` against the server, starting the sidecar if it is down. It is repeated only if it reached nobody. */
-  async use<Result>(work: (connection: Connection, record?: SidecarRecord) => Promise<Result>): Promise<Result> {
+  /**
+   * Runs `work` against the server, starting the sidecar if it is down. It is repeated if it reached nobody, or if it
+   * throws `CutShort` and another sidecar takes over.
+   */
+  async use<Result>(work: Work<Result>): Promise<Result> {
     if (this.#remote) return work(this.#remote);
+    for (let tries = 1; ; tries++) {
+      let pid: number | undefined;
+      try {
+        return await this.#useOwn((connection, record) => {
+          pid = record?.pid;
+          return work(connection, record);
+        });
+      } catch (error) {
+        if (!(error instanceof CutShort) || tries === MOST_TRIES) throw error;
+        const next = await this.#awaitRecord(undefined, pid).catch(() => undefined);
+        if (!next?.heir) throw error;
+      }
+    }
+  }
+
+  async #useOwn<Result>(work: Work<Result>): Promise<Result> {
     const record = await this.#awaitRecord();
     try {
       if (record?.build === buildId()) return await work(new Connection(record.url, record.key), record);

@@ -15,6 +15,7 @@ const KINDS = {
   too_large: ["too_large", "Ask for less at a time, or use a command."],
   too_slow: ["too_large", "Try smaller files, or use a command."],
   invalid: ["invalid_argument", "Correct it and try again."],
+  changed: ["file_failed", "Try again when nothing is rewriting it."],
   no_space: ["storage_failed", "Free some space and try again."],
   system: ["file_failed", "Remove the cause that the message names and try again."],
 } as const satisfies Record<string, readonly [ErrorCode, hint: string]>;

@@ -17,12 +17,20 @@ export interface ScriptScope {
   signal?: AbortSignal;
 }
 
+/** As much of a scope as a script needs. */
+export interface SpawnScope {
+  runtime: Pick<Runtime, "spawn">;
+  signal?: AbortSignal;
+  /** Gets all that the script writes to stderr, also if it succeeds. */
+  onStderr?: (text: string) => void;
+}
+
 /**
  * Runs a POSIX shell script and yields what it prints. Paths go in `args` or `input`, never in the script.
  * The script is killed if the reader stops, the signal fires or the input fails.
  */
 export async function* streamScript(
-  { runtime, signal }: ScriptScope,
+  { runtime, signal, onStderr }: SpawnScope,
   script: string,
   args: readonly string[],
   input: Bytes = [],
@@ -35,6 +43,7 @@ export async function* streamScript(
   let complaint = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     complaint = (complaint + text).slice(-COMPLAINT_LENGTH);
+    onStderr?.(text);
   });
   async function* watchedInput(): AsyncGenerator<Uint8Array> {
     try {
@@ -62,6 +71,6 @@ export async function* streamScript(
 }
 
 /** For scripts that print little. */
-export function runScript(scope: ScriptScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
+export function runScript(scope: SpawnScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
   return buffer(streamScript(scope, script, args, input));
 }

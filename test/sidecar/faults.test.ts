@@ -34,10 +34,10 @@ test("an upload that breaks off between two files changes nothing", async () => 
   const upload = request(`${url}/v1/pty/archive?id=${id}&path=to&name=tree`, { method: "PUT", headers });
   // The directory's header, and the file's header and content.
   upload.on("error", () => {}).write(archive.subarray(0, 3 * 512));
-  const entries = () => readdirSync(join(user.home, "to"));
+  const entries = () => readdirSync(join(user.home, "to/tree"));
   await expect.poll(entries, { timeout: 30_000 }).toHaveLength(2);
   upload.destroy();
-  await expect.poll(entries, { timeout: 30_000 }).toEqual(["tree"]);
+  await expect.poll(entries, { timeout: 30_000 }).toEqual(["first"]);
   expect(readFileSync(join(user.home, "to/tree/first"), "utf8")).toBe("old");
 });
 
@@ -45,7 +45,7 @@ test("a large upload that is refused at its start still gets its reply", async (
   const user = newUser();
   const id = await user.start();
   const large = user.writeFile("large", Buffer.alloc(20e6));
-  expect((await user.pty("cp", large, `${id}:no/such/place`)).stderr).toMatch(/^Cannot copy to .*no such directory/);
+  expect((await user.pty("cp", large, `${id}:large/place`)).stderr).toMatch(/^Cannot copy to .*Not a directory/);
   expect((await user.pty("cp", large, "nobody:")).stderr).toBe("Session not found: nobody\n");
 });
 

@@ -109,7 +109,6 @@ describe.runIf(available("docker"))("a session's container", () => {
     for (const paths of [
       [`${id}:missing`, "none"],
       ["missing", `${id}:`],
-      ["single", `${id}:/no/such/place`],
     ]) {
       expect(await user.pty("cp", ...paths)).toMatchObject({
         status: 1,

@@ -1,0 +1,26 @@
+// How a copy tells what became of it: what it left out, or why it failed.
+import { TagentError } from "../../protocol/errors.ts";
+import { FileError } from "../file-error.ts";
+
+const SHOWN_LINES = 3;
+
+export interface LeftOut {
+  /** It begins with the source's own name. */
+  path: string;
+  /** `vanished`: deleted during the copy. `outside`: the archive holds it beside the one entry that was asked for. */
+  reason: "socket" | "device" | "vanished" | "outside";
+}
+
+export interface CopyResult {
+  ok: true;
+  left_out: LeftOut[];
+}
+
+/** Says which copy a `FileError` has ended. Its text may be a container's, so it is kept from moving the cursor. */
+export function copyFailure(what: string, error: unknown): unknown {
+  if (!(error instanceof FileError)) return error;
+  const lines = error.message.split("\n");
+  const more = lines.length > SHOWN_LINES ? [`and ${lines.length - SHOWN_LINES} more`] : [];
+  const reason = [...lines.slice(0, SHOWN_LINES), ...more].join("; ").replace(/\p{Cc}/gu, "?");
+  return new TagentError(error.code, `Cannot copy ${what}: ${reason}`, error.hint);
+}
