@@ -23,7 +23,7 @@ import type { FileInfo } from "./status.ts";
 import { Decoder } from "./text/encoding.ts";
 import { checkRange, type LineRange, selectLines } from "./text/lines.ts";
 import { type Replacement, replaceIn } from "./text/replace.ts";
-import { type Entry, type Extent, walk } from "./walk.ts";
+import { type Entry, type Extent, type WalkedEntry, walk } from "./walk.ts";
 
 export interface FilesOptions {
   /**
@@ -241,7 +241,7 @@ export class Files {
     }
   }
 
-  async *#walk(scope: ScriptScope, root: Found, extent: Extent): AsyncGenerator<Entry> {
+  async *#walk(scope: ScriptScope, root: Found, extent: Extent): AsyncGenerator<WalkedEntry> {
     const hidden = this.#hidden;
     for await (const entry of walk(scope, root.real, extent, { resolveLinks: hidden !== undefined })) {
       if (!hidden || (entry.real && !hidden(entry.real) && !hidden(join(root.real, entry.relative)))) yield entry;
@@ -256,8 +256,12 @@ export class Files {
 
   async *#members(scope: ScriptScope, roots: readonly Found[]): AsyncGenerator<Entry> {
     for (const root of roots) {
-      for await (const file of this.#regularFiles(scope, root)) {
-        yield { ...file, relative: join(basename(root.path), file.relative) };
+      const entries = root.info.type === "file" ? this.#regularFiles(scope, root) : this.#walk(scope, root, "tree");
+      for await (const entry of entries) {
+        if ("isClosed" in entry && entry.isClosed) {
+          throw new FileError("permission_denied", `${join(root.path, entry.relative)}: Permission denied`);
+        }
+        if (entry.type === "file") yield { ...entry, relative: join(basename(root.path), entry.relative) };
       }
     }
   }

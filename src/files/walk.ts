@@ -4,7 +4,7 @@ import { type ScriptScope, streamScript } from "./script.ts";
 import { CHOOSE_STAT, type FileInfo, parseStatus, STATUS_END } from "./status.ts";
 
 /** The names pass through `stat`, so what else is known of one is told by the number of extra `./` in front of it. */
-const TAGS = { link: 1, readOnly: 2, ignored: 4 };
+const TAGS = { link: 1, readOnly: 2, ignored: 4, closed: 8 };
 const tag = (name: keyof typeof TAGS): string => "./".repeat(TAGS[name]);
 
 /** Prints a name. A link comes after its real path, if that was asked for. */
@@ -13,6 +13,7 @@ show() {
   [ -e "$1" ] || return 0
   tags=
   [ -w "$1" ] || tags=${tag("readOnly")}
+  if [ "$extent" = tree ] && [ -d "$1" ] && ! { [ -r "$1" ] && [ -x "$1" ]; }; then tags=${tag("closed")}$tags; fi
   if [ -L "$1" ] || [ "$extent" = globs ]; then
     [ -z "$targets" ] || resolve "$root/$1"
     tags=${tag("link")}$tags
@@ -90,6 +91,8 @@ export interface Entry extends FileInfo {
 export interface WalkedEntry extends Entry {
   /** For a link, this is known only with `resolveLinks`. */
   real?: string;
+  /** In a `tree`: a directory whose entries are missing from the walk, since it may not be read. */
+  isClosed: boolean;
 }
 
 /**
@@ -124,7 +127,8 @@ export async function* walk(
       target = undefined;
       if (tags & TAGS.ignored) ignored.add(untagged);
       if (ignored.has(untagged)) continue;
-      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), isLink, writable, real };
+      const isClosed = !isLink && (tags & TAGS.closed) !== 0;
+      yield { ...info, relative, location: Buffer.concat([prefix, bytes]), isLink, writable, real, isClosed };
     }
   }
 }

@@ -321,6 +321,8 @@ describe.each(places)("files on $name", ({ open, base, root }) => {
       expect(await files.list("fixed")).toMatchObject({ writable: false, entries: [{ name: "f", writable: true }] });
       await files.write("fixed/f", "hit 2");
       expect(await grepped({ query: "hit" })).toEqual(["ro:1:hit", "fixed/f:1:hit 2"]);
+      await sh("rm -f secret");
+      await fails(files.archive(["."]).then(buffer), "permission_denied");
       await sh("chmod 700 shut fixed");
     });
   }
