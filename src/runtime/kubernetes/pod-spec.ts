@@ -13,6 +13,11 @@ import { formatQuantity, parseQuantity } from "./quantity.ts";
 const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 /** Holds the setting `kubernetes_installation`. */
 export const INSTALLATION_LABEL = "tagent.installation";
+/** An autoscaler would otherwise evict an idle pod to save a node, and the pod's files would be lost. */
+const NOT_TO_BE_EVICTED = {
+  "karpenter.sh/do-not-disrupt": "true",
+  "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+};
 /** A limit without a request would reserve all of it, and most sessions idle. */
 const RESOURCES = { memory: { request: "64Mi", limit: DEFAULT_MEMORY }, cpu: { request: "10m", limit: 2 } };
 /**
@@ -51,6 +56,7 @@ export function podSpec(template: V1Pod, request: PodRequest): V1Pod {
         ...(request.installation && { [INSTALLATION_LABEL]: request.installation }),
       },
       annotations: {
+        ...NOT_TO_BE_EVICTED,
         ...template.metadata?.annotations,
         [SESSION_LABEL]: sessionLabel(request),
         [CONTAINER_ANNOTATION]: container.name,
@@ -88,7 +94,7 @@ export function isOriginal({ metadata }: V1Pod): boolean {
 
 function sessionContainer(base: Partial<V1Container>, pod: Partial<V1PodSpec>, request: PodRequest): V1Container {
   const image = request.image ?? base.image ?? request.defaultImage;
-  const variables = { ...gitIdentity(request), ...request.env };
+  const variables = gitIdentity(request);
   return {
     name: "session",
     // tagent's own image is in no registry, and whatever a public one has under that name is a stranger's.

@@ -9,7 +9,7 @@ import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
 import type { Owner } from "../provider.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
-import type { Environment, TerminalRequest } from "../runtime.ts";
+import type { Environment, Program, TerminalLaunch, TerminalRequest } from "../runtime.ts";
 import { ExecChannel } from "./exec-channel.ts";
 import { pipesOf } from "./exec-pipes.ts";
 import { type ExecEnd, type ExecOutcome, ExecSocket, KILLED } from "./exec-socket.ts";
@@ -17,6 +17,7 @@ import { whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
 import { containerOf, ownerOf } from "./pod-spec.ts";
+import { readVariables, storeVariables } from "./variables.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
@@ -44,6 +45,8 @@ export class Pod extends RelayedRuntime {
   /** The families whose streams were cut. They run on, and nobody can attach to them again. */
   readonly #orphans = new Set<string>();
   #reconnecting: Promise<void> | undefined;
+  /** Laid over the container's own environment, for everything that runs here. */
+  #variables: Environment = {};
   #memoryKills = 0;
   #hasHadShell = false;
   #isDestroyed = false;
@@ -58,14 +61,19 @@ export class Pod extends RelayedRuntime {
     this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
   }
 
-  /** The image's directory and variables are in no manifest, so the running pod is asked for them. */
-  static async open(namespace: Namespace, owner: Owner, found: V1Pod): Promise<Pod> {
+  /** The image's directory and variables are in no manifest, so the pod is asked. Only a new one has `added`. */
+  static async open(namespace: Namespace, owner: Owner, found: V1Pod, added?: Environment): Promise<Pod> {
     const pod = new Pod(namespace, owner, found);
-    const [{ output }] = await Promise.all([pod.system.run(DESCRIBE), pod.takeMemoryKill()]);
+    const [{ output }, own] = await Promise.all([
+      pod.system.run(DESCRIBE),
+      added ? storeVariables(pod.system, added) : readVariables(pod.system),
+      pod.takeMemoryKill(),
+    ]);
     const [cwd = "/", home = "/", ...rest] = output.split("\n");
     const variables = rest.join("\n").split("\0").filter(Boolean);
     pod.cwd = cwd;
-    pod.env = { ...Object.fromEntries(variables.map((entry) => entry.split(/=(.*)/s, 2))), HOME: home };
+    pod.env = { ...Object.fromEntries(variables.map((entry) => entry.split(/=(.*)/s, 2))), HOME: home, ...own };
+    pod.#variables = own;
     return pod;
   }
 
@@ -109,6 +117,14 @@ export class Pod extends RelayedRuntime {
     return this.#memoryKills > before;
   }
 
+  override resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
+    return super.resolve(name, { ...program, env: { ...this.#variables, ...program.env } });
+  }
+
+  override terminal(request: TerminalRequest): Promise<TerminalLaunch> {
+    return super.terminal({ ...request, env: { ...this.#variables, ...request.env } });
+  }
+
   protected override async openShell(): Promise<ShellPipes> {
     // A replica that takes the pod over kills this shell, and from then on the pod must be left alone.
     if (this.#hasHadShell) await this.#readFate();
@@ -129,7 +145,7 @@ export class Pod extends RelayedRuntime {
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
     await this.reconnect();
     const exec = await this.#exec(COMMAND_READER);
-    return runOnPipes(exec, argv, { ...this.#home, ...env }, async (end) => {
+    return runOnPipes(exec, argv, { ...this.#home, ...this.#variables, ...env }, async (end) => {
       const { code, lost } = await this.#explain(end, env);
       return { code, notice: lost ?? (code === KILLED && (await this.takeMemoryKill()) ? OUT_OF_MEMORY : undefined) };
     });

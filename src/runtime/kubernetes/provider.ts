@@ -196,7 +196,7 @@ export class KubernetesProvider implements Provider {
       });
       const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;
       const running = await awaitStart(namespace, created, { timeoutMs, signal, progress });
-      const pod = await Pod.open(namespace, owner, running);
+      const pod = await Pod.open(namespace, owner, running, request.env ?? {});
       const { name, image = "" } = containerOf(running);
       const digest = running.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
       this.#made.set(pod.record, { namespace, template, digest });

@@ -53,7 +53,7 @@ test("a job whose stream drops says so, and does not run on unseen", async () =>
   const running = execute(user, id, "sleep 600");
   await eventually(async () => expect((await execute(user, id, processesLike("sleep 600"))).stdout).not.toBe(""));
   link.drop();
-  expect((await running).stderr).toContain("The link to the pod was lost");
+  expect(await running).toMatchObject({ exitCode: null, stderr: expect.stringContaining("link to the pod was lost") });
   expect(await execute(user, id, processesLike("sleep 600"))).toMatchObject({ exitCode: 0, stdout: "" });
 });
 

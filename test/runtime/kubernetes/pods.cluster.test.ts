@@ -19,13 +19,16 @@ describe("a pod", () => {
     const id = await start("--memory=200m", "--cpus=0.5", "--env", "PRICE=$(HOME) $$", "--git-name=Ada");
     const command = "ls /var/run/secrets 2>&-; grep NoNew /proc/self/status; printenv PRICE; git config user.name";
     expect(await output(id, command)).toBe("NoNewPrivs:\t1\n$(HOME) $$\nAda\n");
-    const [{ spec }] = await podsOf(user);
+    const [{ metadata, spec }] = await podsOf(user);
+    expect(JSON.stringify({ metadata, spec })).not.toContain("PRICE");
+    expect(metadata.annotations).toMatchObject({ "karpenter.sh/do-not-disrupt": "true" });
     expect([spec.enableServiceLinks, spec.containers[0].resources]).toEqual([
       false,
       { limits: { cpu: "500m", memory: "200Mi" }, requests: { cpu: "10m", memory: "64Mi" } },
     ]);
 
     const joined = await user.start("--join", id);
+    expect(await output(joined, "printenv PRICE")).toBe("$(HOME) $$\n");
     const bytes = randomBytes(3_000_000);
     await user.pty("cp", user.writeFile("sent", bytes), `${id}:/tmp/file`);
     await user.pty("stop", id);
