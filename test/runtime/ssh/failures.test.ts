@@ -19,6 +19,13 @@ describe.runIf(available("sshd"))("ssh", () => {
   const user = sharedUser();
   const isClean = () => eventually(async () => expect(await leftovers(box)).toBe(""));
 
+  test("does not use the ssh command of the caller who started the sidecar", async () => {
+    const user = newUser();
+    user.writeFile(".config/tagent/config.toml", `ssh_command = ["ssh", "-F", "${box.config}"]`);
+    await user.tagent(["pty", "server", "start"], { env: { TAGENT_SSH_COMMAND: "false" } });
+    expect(await user.json("run", await user.start("--ssh", "box"), "echo there")).toMatchObject({ output: "there\n" });
+  });
+
   describe("does not log in", () => {
     const attempt = async (config: string, ssh = "box") => {
       await user.pty("server", "start");
