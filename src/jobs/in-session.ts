@@ -11,7 +11,7 @@ import { shellQuote } from "../pty/shell-quote.ts";
 import { unlessSilent } from "../runtime/silence.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
-import { exitCodeOf, type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
+import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
 const DAEMON_CHECK_MS = 30_000;
@@ -167,7 +167,7 @@ export class SessionProcess implements JobProcess {
   /** The end counts only once all output has been read, so that a slow reader loses none. */
   async #awaitExit({ runtime: { system }, terminal }: Session, scratch: string): Promise<number | null> {
     await finished(this.stdout).catch(() => {});
-    const code = await exitCodeOf(terminal, system, this.pid);
+    const code = terminal.exitCode ?? null;
     const hasRemark = async (): Promise<boolean> =>
       (await unlessSilent(system, system.readText(`${scratch}/signalled`).then(Boolean))) === true;
     const bySignal = code !== null && code > 128 && (this.wasKilled || (await hasRemark()));

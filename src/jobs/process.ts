@@ -4,11 +4,8 @@ import { KIB } from "../protocol/limits.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
 import type { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
-import { readProcess } from "../runtime/processes/table.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
-import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
-import type { System } from "../runtime/system.ts";
 import { terminalEnvironment } from "../sessions/launch.ts";
 
 /** Linux refuses a single argument of 128 KiB. */
@@ -64,27 +61,12 @@ export async function spawnOnTerminal(
     .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
     .then(async () => {
       family.leaderEnded();
-      const code = await exitCodeOf(terminal, runtime.system, pid);
       await runtime.system.removeDirectory(scratch);
-      return code;
+      return terminal.exitCode ?? null;
     });
   const kill = async (): Promise<void> => {
     await family.kill();
     terminal.channel.kill("SIGKILL");
   };
   return { stdout, stderr: new PassThrough().end(), exited, kill };
-}
-
-/**
- * The exit code of the program `leader`, whose terminal has ended. A relay such as `docker exec` also ends when its link
- * breaks, with a code of its own. So a relay's code counts only if the program is known to be gone.
- */
-export async function exitCodeOf(
-  { exitCode, channel }: Terminal,
-  system: System,
-  leader: number,
-): Promise<number | null> {
-  const hasRelay = channel.pid !== 0 && system.silentMs !== undefined;
-  const found = hasRelay ? await unlessSilent(system, readProcess(system, leader)) : undefined;
-  return found === SILENT || found ? null : (exitCode ?? null);
 }

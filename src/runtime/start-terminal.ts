@@ -2,6 +2,7 @@ import { TagentError } from "../protocol/errors.ts";
 import { markFrame } from "../pty/marks.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { Terminal, type TerminalListener } from "../pty/terminal.ts";
+import { withConfirmedExit } from "./remote/relay-exit.ts";
 import type { Runtime, TerminalRequest } from "./runtime.ts";
 
 const RELAY_TIMEOUT_MS = 30_000;
@@ -22,7 +23,8 @@ export async function startTerminal(
 ): Promise<StartedTerminal> {
   const { open, relayed } = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
   let announced: string | undefined;
-  const terminal = new Terminal(open, request.size, nonce, {
+  const leader = (): number => Number.parseInt(announced ?? "0", 10);
+  const terminal = new Terminal(relayed ? withConfirmedExit(open, runtime.system, leader) : open, request.size, nonce, {
     ...listener,
     mark: (mark) => {
       if (mark.kind === "launched") announced ??= mark.payload;

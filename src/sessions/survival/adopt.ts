@@ -1,5 +1,6 @@
 import { type Bequest, closedChannel } from "../../pty/channel.ts";
 import { Terminal } from "../../pty/terminal.ts";
+import { withConfirmedExit } from "../../runtime/remote/relay-exit.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessSilent } from "../../runtime/silence.ts";
 import { ShellStack } from "../../shell/stack.ts";
@@ -36,7 +37,9 @@ export async function adopt(stored: StoredSession, runtime: Runtime, adoption: A
   const latest = wasHolding || ending ? await history.find() : undefined;
   for (const [command, bookmark] of state.bookmarks) await resumeAt(bookmark, command, log);
   const bequest = ending ? undefined : adoption.takeTerminal();
-  const channel = bequest && runtime.inheritTerminal?.(bequest);
+  const inherited = bequest && runtime.inheritTerminal?.(bequest);
+  const { relayed, pid } = state.program;
+  const channel = inherited && relayed ? withConfirmedExit(inherited, runtime.system, () => pid) : inherited;
   const terminal = new Terminal(channel ?? closedChannel(state.channelPid), record, state.nonce, wiring.listener);
   wiring.connect(terminal);
   wiring.commands.inherit(state.commands);

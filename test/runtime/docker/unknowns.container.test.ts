@@ -37,7 +37,7 @@ async function relayFor(user: User) {
 }
 
 describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Docker does not tell", () => {
-  test("is not made up: a job has no exit code if the engine fails, or its terminal's link breaks", async () => {
+  test("is not made up: there is no exit code if the engine fails, or a terminal's link breaks", async () => {
     const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
     const relay = await relayFor(user);
     await user.serve();
@@ -50,8 +50,10 @@ describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Do
     const heard = await listen(user, id, "stdout");
     const running = execute(user, id, "echo started; sleep 600", { tty: true });
     await heard.until("started");
+    const box = await user.start("--docker");
     for (const socket of relay.terminals) socket.destroy();
     expect(await running).toMatchObject(unknown);
+    expect(await user.json("wait", box, "--exit")).toMatchObject({ state: "exited", exit_code: null });
   });
 
   test("is waited for: a paused container still has its processes, and a stopped one has none", async () => {

@@ -1,0 +1,21 @@
+import type { OpenChannel } from "../../pty/channel.ts";
+import { readProcess } from "../processes/table.ts";
+import { unlessSilent } from "../silence.ts";
+import type { System } from "../system.ts";
+
+/**
+ * A relay such as `docker exec` also ends when its link breaks, with an exit code of its own. So the channel's code
+ * counts only once the program is known to be gone. `leader` gives the program's pid, if it has announced that.
+ */
+export function withConfirmedExit(open: OpenChannel, system: System, leader: () => number | undefined): OpenChannel {
+  return (listener) => {
+    const exit = (code: number | null): void => {
+      const pid = leader();
+      // A channel with no process on this host is told the program's own code.
+      if (!pid || code === null || channel.pid === 0) listener.exit(code);
+      else void unlessSilent(system, readProcess(system, pid)).then((found) => listener.exit(found ? null : code));
+    };
+    const channel = open({ ...listener, exit });
+    return channel;
+  };
+}
