@@ -95,7 +95,7 @@ describe.runIf(available("sshd"))("ssh", () => {
     expect((await user.json("output", id)).output).toContain("begun");
     expect(await user.pty("follow", id)).toMatchObject({ status: 1, stderr: `[${lost.error}]\n` });
     expect(await leftovers(box)).toContain("sleep 600");
-    expect(await user.json("stop", id)).toEqual({ ok: true });
+    expect(await user.json("stop", id)).toEqual({ ok: true, killed: expect.any(Array) });
     await isClean();
   });
 

@@ -32,7 +32,7 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     await user.pty("signal", id, "TERM");
     expect((await user.json("wait", id)).exit_code).toBe(143);
     expect(await user.json("list")).toMatchObject([{ id, ssh: "box" }]);
-    expect(await user.json("stop", id)).toEqual({ ok: true });
+    expect(await user.json("stop", id)).toEqual({ ok: true, killed: [{ name: "sleep", pid: expect.any(Number) }] });
     expect(await leftovers(box)).not.toMatch(/sleep|bash|tagent/);
   });
 
