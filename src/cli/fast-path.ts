@@ -69,13 +69,10 @@ async function settingsIfOurs(env: Record<string, string>, home: string): Promis
   return settings;
 }
 
-/** Undefined unless the launcher has sent the whole environment, as it does for `start` where it can. */
-async function callerOf({
-  TAGENT_WHOLE_ENVIRONMENT: isWhole,
-  ...env
-}: CommandLine["env"]): Promise<Caller | undefined> {
-  const cwd = isWhole && attempt(() => realpathSync(env.PWD ?? ""));
-  return cwd ? { env, cwd, settings: await loadSettings(env, cwd) } : undefined;
+/** Undefined unless the launcher has sent its pid and its whole environment, as it does for `start` where it can. */
+async function callerOf({ TAGENT_CALLER_PID: pid, ...env }: CommandLine["env"]): Promise<Caller | undefined> {
+  const cwd = pid && attempt(() => realpathSync(env.PWD ?? ""));
+  return cwd ? { env, cwd, pid: Number(pid), settings: await loadSettings(env, cwd) } : undefined;
 }
 
 /** Fields end in NUL: first the variables, then an empty one, then the arguments. */

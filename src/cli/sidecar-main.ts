@@ -23,6 +23,8 @@ async function rehearse(): Promise<void> {
 }
 
 async function boot(): Promise<void> {
+  // For sessions whose caller brings none, as over HTTP. It must not depend on who has started the sidecar.
+  process.umask(0o022);
   const state = new StateDirectory(process.env.TAGENT_HOME ?? (await loadSettings(process.env, "/")).home);
   const log = createLogger(state.logPath);
   const inheritance = readInheritance(state, log);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { sshRefused } from "../protocol/errors.ts";
 import type { Input } from "../protocol/operations.ts";
+import { PROCESS_SETTINGS, processSettingsOf } from "../pty/process-settings.ts";
 import { isConfined, kindFor } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -9,13 +10,16 @@ export interface Caller {
   settings: Settings;
   env: NodeJS.ProcessEnv;
   cwd: string;
+  /** Default: this process. */
+  pid?: number;
 }
 
 /**
- * Completes a start request with what only the caller knows: its settings, environment and directory. A server at
- * `url` may be another machine, so it gets neither of the last two.
+ * Completes a start request with what only the caller knows: its settings, environment, umask, limits and directory. A
+ * server at `url` may be another machine, so it gets only the settings.
  */
-export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Caller): Input<"pty/start"> {
+export function asCaller(request: Input<"pty/start">, caller: Caller): Input<"pty/start"> {
+  const { settings, env, cwd, pid = process.pid } = caller;
   if (request.join !== undefined) return request;
   if (request.ssh !== undefined && isConfined(settings.runtime)) throw sshRefused();
   const runtime = request.ssh === undefined ? kindFor(request, settings.runtime) : request.runtime;
@@ -28,5 +32,6 @@ export function asCaller(request: Input<"pty/start">, { settings, env, cwd }: Ca
   const mounts = request.mounts?.map((mount) =>
     /^\.|\//.test(mount.source) ? { ...mount, source: resolve(cwd, mount.source) } : mount,
   );
-  return { ...request, ...place, mounts, caller_env: withoutOwnKeys(env), caller_cwd: cwd };
+  const caller_env = { ...withoutOwnKeys(env), [PROCESS_SETTINGS]: processSettingsOf(pid) };
+  return { ...request, ...place, mounts, caller_env, caller_cwd: cwd };
 }

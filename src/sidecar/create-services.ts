@@ -30,7 +30,8 @@ export function createServices(options: ServicesOptions): Services {
   const bounds = new Bounds(
     deployment && { settings, env, hasKey: !access.noAuth, hasAccounts: deployment.openTerminal.multiUser },
   );
-  const places = new Places({ settings, cwd, env, bounds, followsCallers: !deployment }, log);
+  // Only the sidecar that starts by itself has a succession.
+  const places = new Places({ settings, cwd, env, bounds, followsCallers: succession !== undefined }, log);
   if (access.noAuth && places.ledger.keys().length > 0) bounds.noteContainers();
   const registry = new Registry(settings, places, log, succession?.survival);
   const lifecycle = new Lifecycle(log);

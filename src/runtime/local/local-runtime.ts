@@ -11,6 +11,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { EMPTY_BEQUEST } from "../../pty/channel.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { forked, inherited } from "../../pty/process.ts";
+import { PROCESS_SETTINGS } from "../../pty/process-settings.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type {
   Environment,
@@ -76,8 +77,11 @@ export class LocalRuntime implements Runtime {
     const { cwd, env } = this.#complete(program);
     if (!isUsable(cwd, "directory")) throw missingDirectory(cwd, PLACE);
     const tag = randomUUID();
-    // The extra shell doubles the cost of a small job, and has nothing to close while no terminal is open.
-    const direct = openTerminals.size === 0 && findExecutable(program.argv[0] ?? "", env.PATH, cwd) !== undefined;
+    // The extra shell doubles the cost of a small job, so it is left out where it has nothing to do.
+    const direct =
+      openTerminals.size === 0 &&
+      !env[PROCESS_SETTINGS] &&
+      findExecutable(program.argv[0] ?? "", env.PATH, cwd) !== undefined;
     const [file = "", ...args] = direct ? program.argv : withoutInheritedDescriptors(program.argv);
     // At level 0, bash takes the socket that Node uses as a pipe for a remote login, and reads ~/.bashrc.
     const SHLVL = String(Number(env.SHLVL) || 1);

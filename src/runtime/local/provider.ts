@@ -1,5 +1,6 @@
 import { machine, release, type } from "node:os";
 import { join } from "node:path";
+import { accountEnvironment } from "../../settings/account-environment.ts";
 import { isConfined } from "../kinds.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
@@ -15,9 +16,10 @@ export class LocalProvider implements Provider {
   }
 
   async create({ callerEnv, callerCwd }: Partial<PlaceRequest>): Promise<Runtime> {
-    const { settings, cwd, env } = this.#context;
+    const { settings, cwd, env: own, followsCallers } = this.#context;
+    const env = callerEnv ?? (followsCallers ? accountEnvironment(own) : own);
     const scratch = join(settings.home, "shells");
-    return new LocalRuntime({ cwd: callerCwd ?? cwd, env: callerEnv ?? env, scratch, probe: settings.probe });
+    return new LocalRuntime({ cwd: callerCwd ?? cwd, env, scratch, probe: settings.probe });
   }
 
   attach(): Promise<Runtime> {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Policy } from "../../policy/gate.ts";
+import { withBudget } from "../../protocol/budget.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { type Call, type Input, OPERATIONS, type OperationName, type Reply } from "../../protocol/operations.ts";
 import { noteFailure } from "../failures.ts";
@@ -12,7 +13,7 @@ export type Handlers = {
 };
 
 /** These work on what is on disk, so they go ahead even if the session's engine is down. */
-const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
+const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop", "pty/purge"];
 
 /**
  * The one way into the native operations, for HTTP, MCP and the command line alike. It validates the input, waits for a
@@ -21,7 +22,7 @@ const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop"];
 export function createCall(handlers: Handlers, policy: Policy, services: CoreServices): Call {
   const { registry, settings, log, succession } = services;
   return async (name, given, options = {}) => {
-    const input = validate(OPERATIONS[name].input, given) as typeof given;
+    const input = withBudget(name, validate(OPERATIONS[name].input, given) as typeof given, settings.maxBytes);
     const { id, join, secret } = input as { id?: string; join?: string; secret?: boolean };
     const { signal } = options;
     if (succession?.restarting) await succession.restarting;

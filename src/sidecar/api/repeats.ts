@@ -25,6 +25,7 @@ export async function carryOutOnce<Reply extends { ok: true }>(
   if (!attempt || id === undefined) return handle(options);
   if (name === "pty/stop" && attempt.isRepeat && registry.store.find(id)?.record.stopped_at)
     return { ok: true } as Reply;
+  if (name === "pty/purge" && attempt.isRepeat && !registry.findStored(id)) return { ok: true } as Reply;
   if (!JOURNALED.test(name)) return handle(options);
   const { journal, isInherited } = registry.get(id);
   if (attempt.isRepeat && !isInherited && name !== "pty/wait") throw mayBeDone("The session's shell did not survive");

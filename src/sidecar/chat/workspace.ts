@@ -26,6 +26,8 @@ export class Workspace {
     this.#terminals = new Terminals({
       call: services.call,
       start: (request, options) => this.#start(request, options),
+      maxBytes: services.settings.maxBytes,
+      keepsContainer: true,
       isConfined: async () => this.isConfined,
     });
     this.tools = [

@@ -146,7 +146,7 @@ describe.runIf(available("sshd"))("ssh", () => {
     await crash(owner);
     expect(await owner.pty("server", "restart")).toMatchObject({ status: 0 });
     await owner.pty("run", joined, "touch /tmp/go");
-    expect(await wait("--timeout", "0")).toMatchObject({ state: "input", evidence: "kernel" });
+    expect(await wait("--timeout=0", "--max-bytes=999")).toMatchObject({ state: "input", evidence: "kernel" });
     expect(await send("fig")).toMatchObject({ exit_code: 3, output: "fig\n" });
     expect(await run("echo $kept")).toMatchObject({ output: "yes\n" });
     expect(await run("exit 7")).toMatchObject({ state: "exited", exit_code: 7 });

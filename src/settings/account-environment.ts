@@ -1,0 +1,31 @@
+import { existsSync } from "node:fs";
+import { homedir, userInfo } from "node:os";
+import { dirname, join } from "node:path";
+import { attempt } from "../protocol/attempt.ts";
+
+const SYSTEM_PATH = [
+  "/opt/homebrew/bin",
+  "/run/current-system/sw/bin",
+  "/usr/local/sbin",
+  "/usr/local/bin",
+  "/usr/sbin",
+  "/usr/bin",
+  "/sbin",
+  "/bin",
+];
+
+/**
+ * About what a login would give this account. The sidecar's own environment is that of whoever happened to start it, with
+ * that project's keys and its PATH, so of that only the home and the language are kept.
+ */
+export function accountEnvironment({ HOME = homedir(), LANG = "C.UTF-8" }: NodeJS.ProcessEnv): Record<string, string> {
+  const { username, shell } = attempt(() => userInfo()) ?? {};
+  const directories = [join(HOME, ".local/bin"), ...SYSTEM_PATH, dirname(process.execPath)];
+  return {
+    HOME,
+    LANG,
+    PATH: [...new Set(directories)].filter((directory) => existsSync(directory)).join(":"),
+    ...(username && { USER: username, LOGNAME: username }),
+    ...(shell && !/(nologin|false)$/.test(shell) && { SHELL: shell }),
+  };
+}
