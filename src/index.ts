@@ -10,6 +10,7 @@ export { defineTool, type Tool } from "./agent/tool.ts";
 export { terminalTools } from "./agent/tools/offer.ts";
 export { type Client, type ConnectOptions, connect, type StartOptions } from "./client/client.ts";
 export type { Terminal } from "./client/terminal.ts";
+export type { CopyResult } from "./files/copy/outcome.ts";
 export type { AgentEvent, AgentReply } from "./protocol/chat.ts";
 export { type ErrorCode, TagentError } from "./protocol/errors.ts";
 export type { TerminalEvent } from "./protocol/events.ts";

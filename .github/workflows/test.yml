@@ -25,7 +25,7 @@ jobs:
           node-version: ${{ matrix.node }}
           cache: npm
       - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install --yes busybox fish redis-server vim whiptail zsh
+        run: sudo apt-get update && sudo apt-get install --yes busybox fish libarchive-tools redis-server vim whiptail zsh
       - run: npm ci
       - run: npm run lint && npm run typecheck
       - run: bin/tagent doctor

@@ -1,3 +1,4 @@
+import type { CopyResult } from "../files/copy/outcome.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { TerminalEvent } from "../protocol/events.ts";
 import type { Input, OperationName, Reply } from "../protocol/operations.ts";
@@ -129,17 +130,17 @@ export class Terminal {
   }
 
   /** Copies a file or directory to where the session runs, as `cp -R` would. */
-  async upload(localPath: string, path: string, { signal }: Abortable = {}): Promise<void> {
+  async upload(localPath: string, path: string, { signal }: Abortable = {}): Promise<CopyResult> {
     const { upload } = await import("./copy.ts");
     const local = { path: localPath, cwd: this.#cwd };
-    await this.#sidecar.use((connection) => upload(connection, local, { id: this.id, path }, signal));
+    return this.#sidecar.use((connection) => upload(connection, local, { id: this.id, path }, signal));
   }
 
   /** Copies a file or directory from there. */
-  async download(path: string, localPath: string, { signal }: Abortable = {}): Promise<void> {
+  async download(path: string, localPath: string, { signal }: Abortable = {}): Promise<CopyResult> {
     const { download } = await import("./copy.ts");
     const local = { path: localPath, cwd: this.#cwd };
-    await this.#sidecar.use((connection) => download(connection, { id: this.id, path }, local, signal));
+    return this.#sidecar.use((connection) => download(connection, { id: this.id, path }, local, signal));
   }
 
   /** Ends the session with all its processes and its container. */

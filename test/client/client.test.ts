@@ -23,8 +23,8 @@ describe("the typed client", () => {
     expect(await term.info()).toMatchObject({ name: "all", cols: 90 });
     expect((await term.screen()).screen).toContain("hi Ada");
     expect((await term.screenshot()).media_type).toBe("image/png");
-    await term.upload(user.writeFile("here", "content"), "there");
-    await term.download("there", "back");
+    expect(await term.upload(user.writeFile("here", "content"), "there")).toEqual({ ok: true, left_out: [] });
+    expect(await term.download("there", "back")).toEqual({ ok: true, left_out: [] });
     expect(readFileSync(join(user.home, "back"), "utf8")).toBe("content");
     await term.exec("cat");
     await term.write("raw\r");
