@@ -9,6 +9,7 @@ import { headerOf, type Member, textMember } from "../../src/files/copy/header.t
 import { pack } from "../../src/files/copy/pack.ts";
 import { copyPath, namesContents } from "../../src/files/copy/path.ts";
 import { withoutReport, withReport } from "../../src/files/copy/report.ts";
+import { rewrite } from "../../src/files/copy/rewrite.ts";
 import { unpack } from "../../src/files/copy/unpack.ts";
 import { available } from "../services/needs.ts";
 import { lower } from "../support/limits.ts";
@@ -165,6 +166,10 @@ describe("an archive that is not trusted", () => {
       { path: "other", reason: "outside" },
     ]);
     expect(sh("find . ! -type d -printf '%p %m'")).toBe("./u/deep/program 755");
+    // Only root's tar would set the bit, so look at what tar is given.
+    const given = rewrite(Readable.from([program, END]), { name: "t", stage: "stage", umask: 0, leftOut: [] });
+    const input = Buffer.concat(await Readable.from(given).toArray());
+    expect(execFileSync("tar", ["-tvf", "-", "t/deep/program"], { input }).toString()).toMatch(/^-rwxr-xr-x/);
   });
 
   test("may be in the pax format, and has a limit on its names", async () => {
