@@ -156,7 +156,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   /** Follows each operation, and records what a later server has to know of it. */
-  noteEntered(idOrName: string): void {
+  noteCall(idOrName: string): void {
     const session = this.find(idOrName);
     if (!session) return;
     const { record, briefing, hasSecrets } = session;
@@ -209,7 +209,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
    * as exited: so their container stays too, and a `stop` can still end them.
    */
   async close(session: Session): Promise<void> {
-    if (session.record.transient || !(await hangUp(session))) await this.stop(session, "terminal");
+    const mayStay = !session.record.transient && !session.terminal.lostReason;
+    if (!(mayStay && (await hangUp(session)))) await this.stop(session, "terminal");
   }
 
   /** Stops a session, also one that is lost or waits for its engine. */

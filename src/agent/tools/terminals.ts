@@ -158,7 +158,7 @@ export class Terminals {
   async #renewOwn(options: CallOptions): Promise<void> {
     const old = this.#own;
     this.#own = (await this.start({}, options)).id;
-    if (old !== undefined) await this.#close(old).catch(() => {});
+    if (old !== undefined) await this.#close(old);
   }
 
   /** A session in a container gets a fresh shell when its server restarts or its link is lost. */
@@ -168,10 +168,10 @@ export class Terminals {
     if (fresh_shell) throw new TagentError("session_exited", "The shell has been replaced", "");
   }
 
-  /** Unlike a stop, this leaves daemons running. */
+  /** Unlike a stop, this leaves daemons running. The session may be gone or lost already. */
   async #close(id: string): Promise<void> {
     this.#container.forget(id);
-    await this.#host.call("pty/close", { id });
+    await this.#host.call("pty/close", { id }).catch(() => {});
   }
 
   #forget(id: string): void {

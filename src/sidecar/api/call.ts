@@ -40,7 +40,7 @@ export function createCall(handlers: Handlers, policy: Policy, services: CoreSer
       // A caller may cancel with any reason.
       throw signal?.aborted && error === signal.reason ? error : noteFailure(error, log, { operation: name });
     } finally {
-      if (id !== undefined) registry.noteEntered(id);
+      if (id !== undefined) registry.noteCall(id);
     }
   };
 }
