@@ -11,6 +11,7 @@ import { shellQuote } from "../pty/shell-quote.ts";
 import { unlessSilent } from "../runtime/silence.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
+import { noteRawInput } from "../steps/keyboard/secrets.ts";
 import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
@@ -140,9 +141,11 @@ export class SessionProcess implements JobProcess {
   }
 
   /** Says whether the command was still there to take it. */
-  write(input: Buffer): boolean {
-    if (!this.#session || this.#session.terminal.exitCode !== undefined) return false;
-    this.#session.write(input);
+  async write(input: Buffer): Promise<boolean> {
+    const session = this.#session;
+    if (session) await noteRawInput(session, input.toString());
+    if (!session || session.terminal.exitCode !== undefined) return false;
+    session.write(input);
     return true;
   }
 

@@ -59,7 +59,7 @@ export class Spares {
   }
 
   supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {
-    return this.#options.bounds.admit(kind, request, () => this.#supply(kind, request));
+    return this.#options.bounds.admit(kind, request, (callerEnv) => this.#supply(kind, { ...request, callerEnv }));
   }
 
   async #supply(kind: ProviderKind, request: PlaceRequest): Promise<Runtime> {

@@ -38,15 +38,19 @@ export class Bounds {
     this.#runtime = options?.settings.runtime;
   }
 
-  /** Calls `make` if the place is within bounds. */
-  async admit<Made>(kind: ProviderKind, request: Omit<PlaceRequest, "key">, make: () => Promise<Made>): Promise<Made> {
+  /** Calls `make` if the place is within bounds. It is given the caller's environment, if that may be used. */
+  async admit<Made>(
+    kind: ProviderKind,
+    request: Omit<PlaceRequest, "key">,
+    make: (callerEnv: Environment | undefined) => Promise<Made>,
+  ): Promise<Made> {
     if (kind === "ssh" && (this.#options?.hasAccounts || isConfined(this.#runtime))) throw sshRefused();
     const options = this.#binding;
-    if (!options) return make();
+    if (!options) return make(request.callerEnv);
     this.#requireKind(kind);
     if (!isConfined(kind)) {
       this.#runtime = "local";
-      return make();
+      return make(request.callerEnv);
     }
     const { mounts = [], network, oci_runtime = options.settings.ociRuntime, callerEnv } = request;
     requireSealed({ hasMounts: mounts.length > 0, network });
@@ -54,7 +58,7 @@ export class Bounds {
     if (kind === "docker") requireOwnEngine(callerEnv ?? {}, options);
     this.#starting++;
     try {
-      const made = await make();
+      const made = await make(kind === "docker" ? undefined : callerEnv);
       this.noteContainers();
       return made;
     } finally {
@@ -63,7 +67,10 @@ export class Bounds {
   }
 
   /** A build's steps run with no limits, and its tag could replace any image. So only the server's own may be renewed. */
-  async admitBuild(build: Input<"image/build">, run: () => Promise<void>): Promise<void> {
+  async admitBuild(
+    build: Input<"image/build">,
+    run: (callerEnv: Environment | undefined) => Promise<void>,
+  ): Promise<void> {
     const own = this.#binding?.settings.build;
     const { tag = DEFAULT_IMAGE, args = {}, network = own?.network, caller_env: callerEnv } = build;
     const hasOwnArgs = Object.entries(args).every(([name, value]) => own?.args?.[name] === value);

@@ -49,7 +49,7 @@ export class Recovery {
     // Those that go on come first, so that no other has the container that they share restarted.
     for (const record of [...records.filter(legacyOf), ...records.filter((each) => !legacyOf(each))]) {
       if (record.unreadable) this.#places.keepStrays(`session ${record.id}`);
-      if (record.transient) this.forget(record).catch(() => {});
+      if (record.transient) this.forget(record, { kill: false }).catch(() => {});
       else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime, legacyOf(record)) });
     }
     const order = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
@@ -78,10 +78,10 @@ export class Recovery {
     }
   }
 
-  /** Stops a session that has no terminal. Gives a warning if its place is out of reach. */
-  async forget(record: SessionRecord): Promise<string | undefined> {
+  /** Stops a session that has no terminal, and with `kill` its daemons. Gives a warning if its place is out of reach. */
+  async forget(record: SessionRecord, { kill } = { kill: true }): Promise<string | undefined> {
     this.#store.markStopped(record);
-    return this.#drop(record, { kill: true }).then(() => undefined, leftBehind);
+    return this.#drop(record, { kill }).then(() => undefined, leftBehind);
   }
 
   /** Lets go of the lost sessions whose logs have passed retention. */

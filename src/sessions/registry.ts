@@ -219,11 +219,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return survivor ? { warning: await this.#recovery.forget(survivor) } : this.stop(this.get(idOrName));
   }
 
-  /** Stops a session unless it is stopped already, and deletes its log and its history. */
-  async purge(idOrName: string): Promise<Stopped> {
+  /** Stops a session unless it is stopped already, and deletes its log and its history: first its copies, then its own. */
+  async purge(idOrName: string, deleteCopies: (id: string) => Promise<void> | undefined): Promise<Stopped> {
     const { id } = this.getStored(idOrName).record;
     await this.#changing.get(id)?.done.catch(() => {});
     const stopped = this.find(id) || this.#recovery.find(id) ? await this.discard(id) : {};
+    await deleteCopies(id);
     await this.store.remove("terminal", id);
     return stopped;
   }

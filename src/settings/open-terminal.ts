@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { attempt } from "../protocol/attempt.ts";
 import { messageOf, TagentError } from "../protocol/errors.ts";
 import { type ConfigFile, readConfigText, readToml } from "./config-file.ts";
 import { FORMS, type Form, readSetting } from "./settings.ts";
@@ -154,9 +155,10 @@ async function namedFile(path: string): Promise<ConfigFile> {
   throw new TagentError("invalid_settings", `--config: there is no file ${path}`, "Check the path.");
 }
 
-/** Nobody named this file, so it cannot stop the start. */
+/** Nobody named this file, so it cannot stop the start, unless its users would then share one account. */
 async function foundFile(path: string, warnings: string[]): Promise<ConfigFile> {
   const table = await readToml(path).catch((error: unknown) => {
+    if (/^\W*multi_user\b/m.test(attempt(() => readConfigText(path))?.replace(/#.*/g, "") ?? "")) throw error;
     warnings.push(`${messageOf(error)}. The whole file is ignored`);
     return undefined;
   });

@@ -208,3 +208,12 @@ test("tagent/services reads a .env with the same limits", async () => {
     stderr: expect.stringContaining("passed over REDIS_URL"),
   });
 });
+
+test("a found Open Terminal file with a mistake stops the start only if it would have kept users apart", async () => {
+  const user = newUser();
+  user.writeFile(".config/open-terminal/config.toml", "multi_user = true\nport = = 1\n");
+  await expect(user.serve()).rejects.toThrow("config.toml");
+  user.writeFile(".config/open-terminal/config.toml", "# multi_user = true\nport = = 1\n");
+  const { printed } = await user.serve();
+  await expect.poll(() => printed.stderr, { timeout: 30_000 }).toContain("The whole file is ignored");
+});

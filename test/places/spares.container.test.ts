@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { docker, IMAGES } from "../services/docker.ts";
+import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { containersOf, end, execute, newSession, readySpare } from "../support/server.ts";
 import { newUser, type User } from "../support/tagent.ts";
 
 const warmUser = (env = {}) => newUser({ env: { TAGENT_IMAGE: IMAGES.busybox, TAGENT_WARM_POOL: "1", ...env } });
 
-async function start(user: User, flags: string[] = []) {
-  const id = (await user.tagent(["pty", "start", "--docker", ...flags])).stdout.trim();
+async function start(user: User, flags: string[] = [], env = {}) {
+  const id = (await user.tagent(["pty", "start", "--docker", ...flags], { env })).stdout.trim();
   const { container } = (await user.json("list")).find((session) => session.id === id);
   return { id, container };
 }
@@ -18,8 +20,12 @@ describe.runIf(available("docker"))("a spare container", () => {
     const user = warmUser();
     const server = await user.serve();
     const spare = await readySpare(user, 1);
-    for (const flags of [["--env=A=1"], ["--memory=64m"], [`--image=${IMAGES.base}`]]) {
-      const { id, container } = await start(user, flags);
+    const socket = join(user.home, "engine.sock");
+    symlinkSync(dockerHost.replace("unix://", ""), socket);
+    const others = [{ flags: ["-e", "A=1"] }, { flags: ["--memory", "64m"] }, { flags: ["--image", IMAGES.base] }];
+    if (dockerHost.startsWith("unix://")) others.push({ env: { DOCKER_HOST: `unix://${socket}` } });
+    for (const { flags, env } of others) {
+      const { id, container } = await start(user, flags, env);
       expect(container).not.toBe(spare);
       await user.pty("stop", id);
     }

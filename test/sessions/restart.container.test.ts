@@ -167,8 +167,9 @@ describe.runIf(available("docker"))("containers", () => {
       const tls = createTlsServer({ ca: pem, cert: pem, key: secret, requestCert: true, allowHalfOpen: true });
       const host = await relayToEngine(tls, "secureConnection");
       run("docker", `context create far --docker host=${host},ca=${cert},cert=${cert},key=${key}`);
-      const server = await user.serve([], { env: { DOCKER_CONTEXT: "far" } });
-      expect(await user.pty("start", "--name", "box", "--image", IMAGES.busybox)).toMatchObject({ status: 0 });
+      const server = await user.serve();
+      const start = ["pty", "start", "--name", "box", "--image", IMAGES.busybox];
+      expect(await user.tagent(start, { env: { DOCKER_CONTEXT: "far" } })).toMatchObject({ status: 0 });
       await user.pty("run", "box", "echo kept >/tmp/file");
       await end(server, "SIGTERM");
       expect(await user.json("run", "box", "cat /tmp/file")).toMatchObject({ output: "kept\n", fresh_shell: true });

@@ -107,7 +107,9 @@ export class DockerProvider implements Provider {
   }
 
   #engine(caller: Caller = {}): Promise<Engine> {
-    const { env, cwd } = originOf(this.#context, caller);
+    // A caller who names an engine means that one, also on a server. `Bounds` refuses that where it must not be.
+    const namesEngine = Boolean(caller.callerEnv?.DOCKER_HOST || caller.callerEnv?.DOCKER_CONTEXT);
+    const { env, cwd } = originOf(namesEngine ? { ...this.#context, followsCallers: true } : this.#context, caller);
     return Engine.connect(env, cwd);
   }
 }

@@ -96,7 +96,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       return { ok, ...stopped };
     },
     "pty/purge": async (input) => {
-      const stopped = await registry.purge(input.id);
+      const stopped = await registry.purge(input.id, (id) => services.cluster?.purge(id));
       await succession?.settle();
       return { ok, ...stopped };
     },
@@ -113,8 +113,8 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     },
     "image/build": async ({ tag = DEFAULT_IMAGE, caller_env, ...build }, options) => {
       const docker = await places.provider("docker");
-      await places.bounds.admitBuild({ tag, caller_env, ...build }, () =>
-        lifecycle.whileBusy(() => docker.buildImage({ tag, ...build }, caller_env, options)),
+      await places.bounds.admitBuild({ tag, caller_env, ...build }, (callerEnv) =>
+        lifecycle.whileBusy(() => docker.buildImage({ tag, ...build }, callerEnv, options)),
       );
       return { ok, tag };
     },

@@ -6,6 +6,7 @@ import type { Logger } from "pino";
 import type { ExecuteSession, ExecuteSessions } from "../../jobs/execute/sessions.ts";
 import type { Gap } from "../../log/events.ts";
 import type { Places } from "../../places/places.ts";
+import { succeeds } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { StoredSession } from "../../sessions/store.ts";
@@ -89,6 +90,15 @@ export class Cluster implements Tenant {
   /** Comes before a new session's id is handed out, since the caller's next request may reach another server. */
   async announce(id: string): Promise<void> {
     await Promise.race([this.#publisher.announce(id), delay(PATIENCE_MS)]);
+  }
+
+  /** Deletes a session's output from Redis. */
+  async purge(id: string): Promise<void> {
+    this.#publisher.remove(id);
+    const redis = await this.#link.current();
+    if (redis && (await succeeds(new SessionKeys(redis, id).purge()))) return;
+    const message = "The session is stopped, but Redis cannot be reached, and may still have its output";
+    throw new TagentError("server_unavailable", message, "Nothing was deleted. Purge it again when Redis is back.");
   }
 
   /** A session that this server does not have. A request that has been passed on once finds none. */

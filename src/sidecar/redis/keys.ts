@@ -79,6 +79,14 @@ if (tonumber(bytes) or 0) > 0 and redis.call('EXISTS', stream) == 0 then dropped
 local from = math.max(tonumber(ARGV[1]), tonumber(dropped) or 0) + 1
 return {dropped or '0', ended or '0', redis.call('XRANGE', stream, from, '+', 'COUNT', ${MESSAGES_PER_READ})}`;
 
+/** With a new last event, no batch that is still on its way can follow. */
+const PURGE = `${NAMES}
+redis.call('DEL', stream, stdout, stderr)
+if redis.call('EXISTS', state) == 0 then return end
+local seq = redis.call('HINCRBY', state, 'seq', 1)
+redis.call('HSET', state, 'dropped', seq, 'bytes', 0, 'ended', 1)
+redis.call('PUBLISH', changed, '')`;
+
 /** The channel that says that a session's keys have changed. */
 export function changeChannel(id: string): string {
   return `terminal:${id}:changed`;
@@ -113,6 +121,11 @@ export class SessionKeys {
     const dropped = items.findLast(({ type }) => type === "gap")?.seq ?? 0;
     const fields = items.flatMap((item) => (item.type === "gap" ? [] : [item.seq, item.channel, item.data]));
     return (await this.#run(APPEND, [range.after, range.last, range.published, dropped, ...fields])) === 1;
+  }
+
+  /** Deletes the output. The session's state stays until it expires, so that listeners learn of the end. */
+  async purge(): Promise<void> {
+    await this.#run(PURGE, []);
   }
 
   async describe(): Promise<SharedSession | undefined> {

@@ -80,6 +80,12 @@ export class RedisPublisher {
     if (redis && copy) await this.#register(copy, new SessionKeys(redis, id), false).catch(() => {});
   }
 
+  /** Ends the copy of a session. */
+  remove(id: string): void {
+    this.#copies.get(id)?.cancel.abort();
+    this.#copies.delete(id);
+  }
+
   /** Gives the last output a moment to arrive. */
   async close(): Promise<void> {
     if (await this.#link.current()) await this.#bell.until(() => this.#copies.size === 0, FLUSH_MS);
@@ -117,6 +123,7 @@ export class RedisPublisher {
       copy.published = Math.max(copy.published, last);
       after = last;
     }
+    signal.throwIfAborted();
     await this.#register(copy, keys, source.hasEnded());
     return true;
   }

@@ -44,9 +44,11 @@ describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("the eng
     expect((await start(user)).container).toBe(spare);
   });
 
-  test("is the operator's on a server that an operator started", async () => {
+  test("is the operator's on a server that an operator started, unless the caller names another", async () => {
     const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
     await user.serve();
-    expect(await start(user, { DOCKER_HOST: engineNamed(user, "other.sock") })).toMatchObject({ engine: dockerHost });
+    const other = engineNamed(user, "other.sock");
+    expect(await start(user, { DOCKER_HOST: undefined })).toMatchObject({ engine: dockerHost });
+    expect(await start(user, { DOCKER_HOST: other })).toMatchObject({ engine: other });
   });
 });

@@ -36,6 +36,20 @@ describe.runIf(available("redis-server"))("on the host", () => {
     expect(await cacheHealth(one)).toBe("healthy");
   });
 
+  test("purge deletes a terminal's output from Redis, or says that it cannot", async () => {
+    const { redis, client, one } = await twoServers("--runtime", "local");
+    const [id, later] = [await one.start(), await one.start()];
+    await one.pty("run", id, "echo plum-tree");
+    await eventually(async () => expect(await client.get(`terminal:${id}:stdout`)).toContain("plum-tree"));
+    expect((await one.pty("purge", id)).status).toBe(0);
+    expect(await client.keys(`terminal:${id}:*`)).toEqual([`terminal:${id}:state`]);
+
+    await redis.kill();
+    expect(await one.pty("purge", later)).toMatchObject({ status: 1, stderr: expect.stringContaining("Redis") });
+    await redis.restart();
+    await eventually(async () => expect((await one.pty("purge", later)).status).toBe(0));
+  });
+
   test("a call that is passed on gets 503 while its owner is frozen", async () => {
     const { one, other, server } = await twoServers("--runtime", "local");
     const id = await newSession(one);

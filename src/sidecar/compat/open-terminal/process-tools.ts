@@ -172,7 +172,8 @@ export function processTools({ jobs, cluster }: Services, users: Users, settings
     body: inputRequest,
     run: async ({ body, params, visitor }) => {
       const { process } = find(visitor, params.process_id);
-      if (!process.write(Buffer.from(unescapePython(body.input)))) throw new Refusal(400, "Process has already exited");
+      if (!(await process.write(Buffer.from(unescapePython(body.input)))))
+        throw new Refusal(400, "Process has already exited");
       return { status: "ok" };
     },
   });

@@ -266,6 +266,12 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(await api.ok(`GET /execute/${id}/status?wait=30`)).toMatchObject({ status: "done", exit_code: -2 });
   });
 
+  test("input to a hidden prompt is blanked out of the command's output", async () => {
+    const id = await api.start('stty -echo; printf "Password: "; read -r word; echo "got $word"', "Password:");
+    await api.ok(`POST /execute/${id}/input`, { input: "plum-77\\n" });
+    expect(printed(await api.ok(`GET /execute/${id}/status?wait=30&offset=0`))).toContain("got [secret]");
+  });
+
   test("a kill lets a command clean up, and then insists", async () => {
     const id = await api.start("trap 'echo $$ > asked' TERM; echo ready; while :; do sleep 1; done", "ready");
     expect(JSON.stringify(await api.ok("POST /v1/pty/list", {}))).toContain('"active_command":"trap ');
