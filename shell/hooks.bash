@@ -3,7 +3,7 @@
 #   __tagent_directory              holds the handed-over command and this session's history; empty in an entered shell
 #   __tagent_file                   this file, which holds the nonce and so must not stay on disk
 #   __tagent_trigger                the line that runs a handed-over command
-#   __tagent_startup                which of the user's files to load: rc, login or none
+#   __tagent_startup                which of the user's files to load: rc, login, env or none
 #   __tagent_witness                where there is no /proc, a descriptor to hold open: see `src/shell/witness.ts`
 # TAGENT_TTY names the terminal where there is no /dev/tty, as under gVisor.
 
@@ -16,12 +16,69 @@ builtin set +a
 builtin export -n __tagent_nonce
 [[ -z $__tagent_file ]] || builtin command -p rm -f -- "$__tagent_file"
 # bash keeps its terminal open as 255, to be closed at `exec`. A copy gets that flag too.
-[[ -z ${__tagent_witness-} ]] || builtin eval "{ exec $__tagent_witness>&255; } 2>/dev/null" || :
+__tagent_hold_witness='[[ -z ${__tagent_witness-} ]] || builtin eval "{ exec $__tagent_witness>&255; } 2>/dev/null" || :'
+builtin eval "$__tagent_hold_witness"
 
 __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' \
     "$__tagent_nonce" "$((++__tagent_count))" "$1" "${2-}" "$__tagent_nonce" >"${TAGENT_TTY:-/dev/tty}"
 }
+
+__tagent_announce() {
+  __tagent_mark "$@"
+}
+
+. ./errexit.sh
+
+# The user's own INT trap would keep the interrupt from abandoning the command. Taking it off here makes an interrupt
+# fatal to an older bash. bash acts on the interrupt when it comes to the next command.
+__tagent_interrupt() {
+  __tagent_int_trap=$(builtin trap -p INT)
+  if [[ -n $__tagent_int_trap ]]; then
+    ((__tagent_version >= 501)) || __tagent_revive
+    builtin trap - INT
+  fi
+  builtin kill -INT $$
+  builtin :
+}
+
+# Prints a script that gives a new bash the state of this one. The hooks are part of that state.
+__tagent_state() {
+  builtin printf '%s\n' 'exec 9<&-; unset ENV; unalias -a; set +o posix'
+  builtin shopt -p
+  builtin declare -f
+  builtin compgen -v | while IFS= builtin read -r __tagent_name; do __tagent_print_variable "$__tagent_name"; done
+  builtin complete -p
+  builtin trap -p
+  builtin printf '__tagent_trap -- %q %s\n' "$__tagent_exit_action" EXIT "$__tagent_error_action" ERR
+  builtin printf '%s\n' '__tagent_editor=; eval "$__tagent_hold_witness"'
+  builtin printf '{\n%s\n%s\n} 2>/dev/null\n' "$(builtin alias -p)" "$(builtin set +o)"
+}
+
+__tagent_print_variable() {
+  case $1 in
+    BASH | BASH_[!E]* | BASHOPTS | BASHPID | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO) return ;;
+    PIPESTATUS | PPID | RANDOM | SHELLOPTS | SRANDOM | UID | _) return ;;
+  esac
+  # bash 3.2 loses the line ends of a value that `declare -p` prints.
+  if ((__tagent_version < 400)) && [[ ${!1-} == *$'\n'* ]]; then
+    builtin printf '%s=%q\n' "$1" "${!1}"
+  else
+    builtin declare -p "$1"
+  fi
+  # The failure may have come inside a function, whose local variable hides the shell's own until it is unset.
+  [[ $1 == __tagent* ]] || builtin test -R "$1" || ! builtin unset -v "$1" || [[ -z ${!1+set} ]] ||
+    { builtin printf 'unset -v %s\n' "$1" && __tagent_print_variable "$1"; }
+}
+
+# As `sh`, bash reads only ENV.
+__tagent_restart() {
+  [[ ! -t 255 ]] || exec <&255 >&255 2>&255
+  __tagent_open_state && ENV=/dev/fd/9 exec -a "${0#-}" "$BASH" --rcfile /dev/fd/9
+}
+
+# These see the user's DEBUG and RETURN traps only with this attribute.
+builtin declare -ft __tagent_trap __tagent_list_traps __tagent_exiting __tagent_revive __tagent_restart __tagent_open_state __tagent_state
 
 __tagent_discard() {
   [[ -n $__tagent_directory && -e $__tagent_directory/discard ]] || return 0
@@ -30,22 +87,29 @@ __tagent_discard() {
 
 # Each hook passes $? on, for the next command and for the user's own hooks.
 __tagent_run() {
-  local status=$?
-  __tagent_command=
+  local status=${__tagent_failure:-$?}
+  __tagent_command= __tagent_status= __tagent_failure= __tagent_is_idle=0
   if [[ -n $__tagent_directory ]]; then
     builtin source "$__tagent_directory/command"
   else
     builtin eval -- "$(__tagent_receive "$__tagent_prompted")"
   fi
-  builtin export -n __tagent_command
   [[ -n $__tagent_command ]] || return "$status"
   builtin history -s -- "$__tagent_command"
+  __tagent_note_options
+  __tagent_carry_over "$status"
+  builtin export -n __tagent_command
   __tagent_mark run
   return "$status"
 }
 
+. ./carry-over.sh
+
 __tagent_end() {
-  local status=$?
+  local status=${__tagent_status:-$?}
+  builtin export -n __tagent_word
+  __tagent_has_ended=1
+  [[ -n $__tagent_failure ]] || __tagent_restore_options
   __tagent_mark end "$status;$PWD"
   __tagent_discard
   if [[ -z $__tagent_directory ]] && __tagent_flush; then __tagent_mark unread; fi
@@ -55,10 +119,18 @@ __tagent_end() {
 
 # A theme may wrap PROMPT_COMMAND so that this runs twice for one prompt.
 __tagent_done() {
-  local status=$?
+  local status=$? pipes="${PIPESTATUS[*]}"
   __tagent_discard
-  [[ -n $__tagent_reported ]] || __tagent_mark 'done' "$status;$PWD"
-  __tagent_reported=1
+  if [[ -z $__tagent_reported ]]; then
+    [[ -n $__tagent_has_ended ]] || __tagent_failure= __tagent_word=${1-} __tagent_pipes=$pipes
+    status=${__tagent_failure:-$status}
+    __tagent_mark 'done' "$status;$PWD"
+  fi
+  __tagent_reported=1 __tagent_has_ended=
+  __tagent_restore_options
+  builtin eval -- "$__tagent_int_trap"
+  builtin export -n __tagent_word __tagent_int_trap=
+  builtin unset __tagent_exits
   return "$status"
 }
 
@@ -75,14 +147,19 @@ __tagent_prompt() {
   # Only a line that has entered the history is worth a subshell, and the trigger never does.
   local compare='__tagent_is_new = ${HISTCMD-0} > ${__tagent_entry-0}, __tagent_entry = ${HISTCMD-0}, '
   local line='${__tagent_if[__tagent_is_new]+$({ __tagent_line; } 2>/dev/null)}'
-  __tagent_reported=
+  # Ctrl+D ends the shell while it is idle. Only bash 4.4 and later can say when a typed line ends that.
+  local leave='__tagent_is_idle = __tagent_is_drawn = 0, '
+  # After a line whose history expansion fails or only prints, bash draws its prompt again and runs no hook.
+  local draw='__tagent_is_drawn = 1, ' again='\[${__tagent_if[__tagent_is_drawn]+'"$open${count}refused;$close}\\]"
+  __tagent_reported= __tagent_is_drawn=0
   if builtin shopt -q promptvars; then
-    [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}$open$compare${count}typed;$line$close"
-    [[ ${PS1-} == *__tagent_nonce* ]] || builtin printf -v PS1 %s "${PS1-}\\[$open$compare${count}ready;\$?$close\\]"
+    [[ ${PS0-} == *__tagent_nonce* ]] || builtin printf -v PS0 %s "${PS0-}$open$compare$leave${count}typed;$line$close"
+    [[ ${PS1-} == *'ready;$?'* ]] || builtin printf -v PS1 %s "${PS1-}\\[$open$compare$draw${count}ready;\$?$close\\]"
+    [[ -n ${1-} || ${PS1-} == "$again"* ]] || builtin printf -v PS1 %s "$again${PS1//"$again"}"
     [[ ${PS2-} == *__tagent_nonce* ]] || builtin printf -v PS2 %s "${PS2-}\\[$open${count}more;$close\\]"
     # A virtual environment exports PS1, and other shells would print the mark as text.
     builtin export -n PS0 PS1 PS2
-    ((__tagent_version < 404)) || names=names
+    ((__tagent_version < 404)) || names=names __tagent_is_idle=1
   fi
   # A line editor that has taken readline's place defines its own `bind`.
   # Once off, readline stays off for a handed-over `set -o vi`, although the option says otherwise.
@@ -138,14 +215,15 @@ __tagent_install() {
 # It is one line, so that bash has parsed all of it before a command with an open quote can upset the parser.
 __tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval -- "$__tagent_command" && { \:; } 2>/dev/null;'
 __tagent+=' { __tagent_end && \:; } 2>/dev/null'
-__tagent_first='{ __tagent_done && \:; } 2>/dev/null'
+__tagent_first='{ __tagent_done "$_" && \:; } 2>/dev/null'
 __tagent_last='{ __tagent_prompt && \:; } 2>/dev/null'
 __tagent_if[1]=
+__tagent_status= __tagent_has_ended= __tagent_int_trap= __tagent_is_idle=0 __tagent_is_drawn=0
 __tagent_reported= __tagent_editor= __tagent_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 
 # bash 5.1 runs every element of an array. One far from the first survives both `PROMPT_COMMAND=…` and `readonly`.
 if ((__tagent_version >= 501)); then
-  __tagent_last='{ __tagent_done && \:; __tagent_prompt && \:; } 2>/dev/null'
+  __tagent_last='{ __tagent_done "$_" && \:; __tagent_prompt && \:; } 2>/dev/null'
   builtin printf -v 'PROMPT_COMMAND[999]' %s "$__tagent_last" 2>/dev/null
 fi
 
@@ -160,6 +238,7 @@ fi
   elif [[ $__tagent_startup == rc && -r ~/.bashrc ]]; then
     source ~/.bashrc
   fi
+. ./env.sh
 
   {
     if [[ -n $__tagent_directory ]]; then
@@ -173,5 +252,7 @@ fi
     fi
     builtin printf -v HISTIGNORE %s '*__tagent*'"${HISTIGNORE:+:$HISTIGNORE}" || :
     __tagent_install
+    __tagent_guard "$(builtin trap -p EXIT ERR)"
+    builtin export -n __tagent_trap
   } 2>/dev/null
 }

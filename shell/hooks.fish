@@ -9,7 +9,8 @@ function __tagent_mark
     builtin printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >$__tagent_tty[1]
 end
 
-# Passes $status on to the command, which is evaluated at top level so that `set` is global.
+# Passes $status on to a command that reads it. Any other starts from 0, since `set` and a background job leave the status
+# as it is. The command is evaluated at top level so that `set` is global.
 function __tagent_run
     set -l code $status
     if test -n "$__tagent_directory"
@@ -17,16 +18,44 @@ function __tagent_run
         builtin source $__tagent_directory/command
     end
     test -n "$__tagent_command"; and __tagent_mark run
+    string match --quiet -- '*status*' $__tagent_command; or return 0
     return $code
 end
 
 function __tagent_typed --on-event fish_preexec
     __tagent_mark typed (string sub --length 8000 -- $argv[1] | string collect)
+    set -g __tagent_generation $status_generation
+    set -g __tagent_stopped (__tagent_stopped_jobs)
+end
+
+# fish keeps a line that it cannot parse in the editor.
+function __tagent_refused --on-event fish_posterror
+    __tagent_mark refused
+end
+
+function __tagent_stopped_jobs
+    builtin jobs --query; or return 0
+    set -lx LC_ALL C
+    builtin jobs | string replace --regex --filter '^(\d+)\t(?:[^\t]*\t){1,2}stopped\t.*' '$1'
+end
+
+# Whether a job was stopped during the command $argv[1]. One that `fg` has resumed may be among the stopped again.
+function __tagent_has_stopped
+    set -l stopped (__tagent_stopped_jobs)
+    for job in $stopped
+        contains $job $__tagent_stopped; or return 0
+    end
+    set -q stopped[1]; and test "$stopped" = "$__tagent_stopped"; and string match --quiet --regex '(^|[\s;])fg\b' -- $argv[1]
 end
 
 # This comes before fish draws its sign for a missing final newline.
 function __tagent_done --on-event fish_postexec
     set -l code $status
+    set -l line $argv[1]
+    test "$line" = "$__tagent_trigger"; and set line "$__tagent_command"
+    # A command that has set no status has not failed. A job that is stopped has none.
+    set -q status_generation; and test "$status_generation" = "$__tagent_generation"; and set code 0
+    __tagent_has_stopped $line; and set code ''
     if test -n "$__tagent_directory"
         test -e $__tagent_directory/discard; and /bin/sh $__tagent_directory/discard; and __tagent_mark unread
     else if test -n "$__tagent_command"

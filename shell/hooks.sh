@@ -1,6 +1,6 @@
 # tagent's hooks for POSIX shells such as dash and BusyBox ash, loaded through ENV. tagent first sets the variables that
-# are listed at the top of hooks.bash, and __tagent_env if the user has an ENV. These shells cannot turn aliases off, so
-# a backslash before each command's name keeps them out.
+# are listed at the top of hooks.bash, and __tagent_hooks to the text of this file. These shells cannot turn aliases
+# off, so a backslash before each command's name keeps them out.
 
 # Runs a command with `set -a` off, which would export the nonce, or a command too long for any program's environment.
 __tagent_unexported() {
@@ -24,11 +24,71 @@ __tagent_mark() {
   \command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$1" "$2" "${3-}" "$__tagent_nonce" >"${TAGENT_TTY:-/dev/tty}"
 }
 
+__tagent_announce() {
+  __tagent_mark "$((__tagent_count += 1))" "$@"
+}
+
+. ./errexit.sh
+
+__tagent_interrupt() {
+  __tagent_read_traps
+  __tagent_int_trap=$__tagent_traps
+  \trap - INT
+  \kill -INT "$$"
+  \:
+}
+
+# dash lists no traps in a subshell, so the list goes through the pipe of a here-document. Only Linux can write to that.
+__tagent_read_traps() {
+  __tagent_traps=
+  {
+    \command trap >/dev/fd/9 || \return 0
+    while IFS= \read -r __tagent_line; do __tagent_traps=$__tagent_traps$__tagent_line'
+'; done <&9
+  } 2>/dev/null 9<<END
+END
+}
+
+# Prints a script that gives a new shell the state of this one. These shells cannot print their functions, so only those
+# of the hooks and of the user's startup file come back. A read-only variable of that file stops the second assignment.
+__tagent_state() {
+  \command printf '%s\n' 'exec 9<&-; unset ENV; __tagent_assign() {'
+  \set
+  \command printf '%s\n' '}; __tagent_assign; test ! -r "${ENV-}" || command . "$ENV" </dev/null >/dev/null 2>&1' \
+    '\set +aeu; \unalias -a; \command eval __tagent_assign 2>/dev/null; \command cd "$PWD"' \
+    '__tagent_file= __tagent_startup=restart; \eval "$__tagent_hooks"; \eval "$__tagent_saved_traps"; {'
+  \export -p | \command -p sed -n 's/^export \([A-Za-z_0-9]*\).*/command export \1/p'
+  \readonly -p | \command -p sed -n 's/^readonly \([A-Za-z_0-9]*\).*/command readonly \1/p'
+  \alias | \command -p sed "s/^[^ =']*='/alias &/"
+  \set +o | \command -p grep -v -e interactive -e monitor -e stdin
+  \command printf '%s\n' '} 2>/dev/null; __tagent_pass'
+}
+
+__tagent_restart() {
+  \trap -- "$__tagent_exit_action" EXIT
+  __tagent_read_traps
+  __tagent_saved_traps=$__tagent_traps
+  __tagent_open_state || \return 0
+  \export ENV=/dev/fd/9
+  case $0 in *sh) \command -v "${0#-}" >/dev/null && \exec "${0#-}" ;; esac
+  \exec /bin/sh
+}
+
+# No hook runs in the shell itself after a command that was cut short. So the prompt asks for this with a signal.
+__tagent_tidy() {
+  __tagent_restore_options
+  \eval "${__tagent_int_trap-}"
+  __tagent_int_trap=
+}
+
 # The hooks pass $? on to the next command.
 __tagent_run() {
-  \set -- "$?"
+  case $?:$__tagent_failure in 130:?*) \set -- "$__tagent_failure" ;; *) \set -- "$?" ;; esac
+  __tagent_tidy
+  __tagent_failure=
+  \unset __tagent_exits
   __tagent_unexported __tagent_load
-  case $__tagent_command in ?*) __tagent_mark "$((__tagent_count += 1))" run ;; esac
+  case $__tagent_command in ?*) __tagent_note_options; __tagent_announce run ;; esac
   \return "$1"
 }
 
@@ -46,7 +106,7 @@ __tagent_load() {
   case $__tagent_command in
     '') ;;
     *trap*ERR*) __tagent_traps_errors=1 && __tagent_hide_status ;;
-    *errexit* | *'set -'*) __tagent_hide_status ;;
+    *errexit* | *'set -'* | *'. '*) __tagent_hide_status ;;
     *) case $-${__tagent_traps_errors:+e} in *e*) __tagent_hide_status ;; esac ;;
   esac
 }
@@ -59,8 +119,9 @@ __tagent_hide_status() {
 
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
-  __tagent_mark "$((__tagent_count += 1))" end "$__tagent_status"
-  if \test -z "$__tagent_directory" && __tagent_flush; then __tagent_mark "$((__tagent_count += 1))" unread; fi
+  \test -n "$__tagent_failure" || __tagent_restore_options
+  __tagent_announce end "$__tagent_status"
+  if \test -z "$__tagent_directory" && __tagent_flush; then __tagent_announce unread; fi
   __tagent_install
 }
 
@@ -69,6 +130,7 @@ __tagent_pass() {
 }
 
 __tagent_done() {
+  \test -z "$__tagent_options${__tagent_int_trap-}" || \kill -URG "$$"
   if \test -n "$__tagent_directory" && \test -e "$__tagent_directory/discard" && /bin/sh "$__tagent_directory/discard"; then
     __tagent_mark "$((__tagent_count - 2))" unread
   fi
@@ -88,12 +150,13 @@ __tagent_install() {
 
 # What the trigger evaluates. The braces keep `set -x` quiet.
 __tagent='{ __tagent_run && \:; } 2>/dev/null; \eval "$__tagent_command"; { __tagent_end; } 2>/dev/null'
-__tagent_nothing= __tagent_status=0
+__tagent_nothing= __tagent_status=${__tagent_status:-0}
 
-if \test "$__tagent_startup" != none; then
-  if \test -n "${__tagent_env+set}"; then ENV=$__tagent_env; else \unset ENV; fi
-  if \test -r "${ENV-}"; then \. "$ENV"; fi
-fi
+. ./env.sh
+
+__tagent_read_traps
+__tagent_guard "$__tagent_traps"
+\trap '{ __tagent_tidy; } 2>/dev/null' URG
 
 if \test -n "$__tagent_directory"; then HISTFILE=$__tagent_directory/history; else \unset HISTFILE; fi
 __tagent_install

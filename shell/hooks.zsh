@@ -15,10 +15,20 @@ __tagent_mark() {
   builtin printf '\033]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $((++__tagent_count)) "$1" "${2-}" $__tagent_nonce >"${TAGENT_TTY:-/dev/tty}"
 }
 
+. ./errexit.zsh
+. ./carry-over.sh
+
 # The hooks pass $? on to the next command.
 __tagent_run() {
-  local code=$? errexit=
-  [[ -o errexit ]] && errexit=errexit
+  local code=${__tagent_failure:-$?}
+  builtin unsetopt local_options
+  __tagent_options=-$-
+  __tagent_load $code
+  __tagent_guard "$__tagent_command"
+  return $code
+}
+
+__tagent_load() {
   emulate -L zsh
   typeset -g +x __tagent_command= __tagent_status=
   if [[ -n $__tagent_directory ]]; then
@@ -26,18 +36,22 @@ __tagent_run() {
   else
     builtin eval -- "$(__tagent_receive $__tagent_prompted)"
   fi
-  [[ -n $__tagent_command ]] || return $code
+  [[ -n $__tagent_command ]] || return 0
   builtin print -rs -- $__tagent_command
-  # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
-  [[ $errexit$__tagent_command != *err(_|)exit* && $__tagent_command != *'set -'* ]] ||
-    __tagent_command+=$'\n\n{ __tagent_status=$?; } 2>/dev/null'
+  __tagent_carry_over $1
   __tagent_mark run
   __tagent_sign_eol
-  return $code
 }
 
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
+  builtin unsetopt local_options
+  __tagent_restore_options
+  __tagent_report_end
+}
+
+__tagent_report_end() {
+  typeset -g +x __tagent_word __tagent_has_ended=1
   __tagent_mark end $__tagent_status
   if [[ -z $__tagent_directory ]] && __tagent_flush; then __tagent_mark unread; fi
   __tagent_install
@@ -48,8 +62,11 @@ __tagent_pass() {
 }
 
 __tagent_done() {
-  local code=$?
+  __tagent_last=($? "$_" "${pipestatus[*]-0}")
   emulate -L zsh
+  local code=$__tagent_last[1]
+  [[ -n $__tagent_has_ended ]] || typeset -g +x __tagent_word=$__tagent_last[2] __tagent_pipes=$__tagent_last[3]
+  __tagent_has_ended=
   if [[ -n $__tagent_directory && -e $__tagent_directory/discard ]] && /bin/sh $__tagent_directory/discard; then
     __tagent_mark unread
   fi
@@ -99,6 +116,8 @@ __tagent_typed() {
   local line="${1:-${3-}}"
   __tagent_mark typed "${line:0:8000}"
   __tagent_sign_eol
+  builtin unsetopt local_options
+  [[ $line == *'eval "$__tagent"'* ]] || __tagent_guard "$line"
 }
 
 # For a missing final newline, zsh prints PROMPT_EOL_MARK before any hook runs. A mark in front keeps it out of the output.
@@ -124,14 +143,16 @@ __tagent_ready() {
 }
 
 __tagent_keep_in_history() {
-  [[ -o errexit || $1 != *'eval "$__tagent"'* ]]
+  [[ $1 != *'eval "$__tagent"'* ]]
 }
 
 # Runs again after each handed-over command, which may have overwritten the hook arrays.
 __tagent_install() {
   emulate -L zsh
   typeset -ga precmd_functions preexec_functions zshaddhistory_functions
-  precmd_functions=(__tagent_done ${precmd_functions:#__tagent_(done|prompt)} __tagent_prompt)
+  precmd_functions=(
+    __tagent_done __tagent_restore_options ${precmd_functions:#__tagent_(done|restore_options|prompt)} __tagent_prompt
+  )
   preexec_functions=(${preexec_functions:#__tagent_typed} __tagent_typed)
   zshaddhistory_functions=(${zshaddhistory_functions:#__tagent_keep_in_history} __tagent_keep_in_history)
 }
@@ -166,10 +187,11 @@ __tagent_first_prompt() {
 # What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
 # backslashes keep aliases out.
 __tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval \-- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
-__tagent_status=0 __tagent_announced= __tagent_eol=
+__tagent_status=0 __tagent_announced= __tagent_eol= __tagent_has_ended= __tagent_last=()
+__tagent_catch 2>/dev/null
 
 # A startup file may overwrite the array, and a static build may lack the module: either way suffices.
-precmd_functions+=(__tagent_start)
+precmd_functions+=(__tagent_start __tagent_restore_options)
 zmodload zsh/sched 2>/dev/null && sched +0 __tagent_first_prompt
 
 # Parsed as a whole before aliases are on again.

@@ -76,6 +76,14 @@ export const stepReply = z.object({
     .optional()
     .describe("An earlier command whose end no step had reported"),
   fresh_shell: z.boolean().optional().describe("Said once: after a restart or a lost link, only the files were kept"),
+  no_exit_code: z
+    .enum(["comment", "not_run", "not_reported"])
+    .optional()
+    .describe("Why a command that is done has none: it was a comment, the shell refused it, or the shell gave no code"),
+  shell_restarted: z
+    .boolean()
+    .optional()
+    .describe("A failure under `set -e` made the shell start again, with its directory and variables"),
   out_of_memory: z
     .boolean()
     .optional()

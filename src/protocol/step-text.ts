@@ -46,8 +46,13 @@ export function stepText({ output, screen, marked_screen, changed }: StepReply):
 }
 
 /** The command is over, but nobody saw it end: its server died. */
-export function wasCutOff({ state, exit_code, command_id }: StepReply): boolean {
-  return exit_code === null && (state === "exited" || (state === "done" && command_id !== null));
+function wasCutOff({ state, exit_code, command_id, no_exit_code }: StepReply): boolean {
+  return exit_code === null && !no_exit_code && (state === "exited" || (state === "done" && command_id !== null));
+}
+
+/** The command is over with no exit code, and must not pass for a success. */
+export function lacksExitCode(reply: StepReply): boolean {
+  return wasCutOff(reply) || (reply.no_exit_code !== undefined && reply.no_exit_code !== "comment");
 }
 
 /** One line that says the state and the next move. Unless `always`, a clean, uncut success in the session's own shell has none. */
@@ -61,6 +66,8 @@ export function statusLine(
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
     reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
     reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
+    reply.shell_restarted &&
+      "set -e restarted the shell, which kept its directory and variables but not its job numbers or, in sh, functions",
     reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
     reply.not_answering && "the session's machine does not answer",
     reply.commands && describePersonCommands(reply.commands),
@@ -77,7 +84,7 @@ export function statusLine(
     truncated &&
       `${omitted_lines > 0 ? `${omitted_lines} lines omitted` : "a long line was cut"}, see: ${moves.output}`,
   ].filter(Boolean);
-  if (state === "done" && !exit_code && !wasCutOff(reply) && notes.length === 0 && !always) return undefined;
+  if (state === "done" && !exit_code && !lacksExitCode(reply) && notes.length === 0 && !always) return undefined;
   const [situation, usualMove] = describe(reply, moves);
   const move = reply.controlled ? `wait for them with: ${moves.waitHandedBack}` : usualMove;
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
@@ -104,6 +111,8 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
   switch (reply.state) {
     case "done":
       if (wasCutOff(reply)) return ["the command was cut off, and has no exit code"];
+      if (reply.no_exit_code === "not_run") return ["the shell did not run the line"];
+      if (reply.no_exit_code === "not_reported") return ["the shell gave no exit code, as for a job that is stopped"];
       return [exit_code === null ? "the shell is at its prompt" : `exit code ${exit_code}`];
     case "exited":
       return [`the session ended ${exit_code === null ? "with a code that is not known" : `with code ${exit_code}`}`];

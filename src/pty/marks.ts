@@ -16,6 +16,7 @@ export interface Mark {
 const SHELL_KINDS = [
   "typed", // The shell has accepted a line, and starts to run it. Payload: the start of the line, if known.
   "more", // It has accepted a line, and wants the rest of the command.
+  "refused", // It has not accepted a line, and prompts again with no hook. Its editor may keep the line.
   "run", // A handed-over command starts to run.
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
@@ -23,6 +24,8 @@ const SHELL_KINDS = [
   "prompt", // The user's hooks are over. Payload: `pid;keys|none;[early];[names]`, which `ShellStack.note` reads.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
+  "dialect", // A shell that is named `sh` has loaded another dialect's hooks. Payload: that dialect.
+  "restarted", // The shell starts itself again in the same process, since errexit would have ended it.
   "seen", // The lookout says what the foreground job waits for. `steps/verdict/lookout.ts` reads the payload.
 ] as const;
 const OWN_KINDS = [
@@ -38,6 +41,11 @@ const MAX_MARK_BYTES = 32 * KIB;
 /** The text before and after the payload of one of tagent's own marks. */
 export function markFrame(nonce: string, kind: (typeof OWN_KINDS)[number]): [string, string] {
   return [`${START}${nonce};0;${kind};`, `;${nonce}\x07`];
+}
+
+/** The status with which a payload begins, if it has one. */
+export function statusOf(payload: string): number | undefined {
+  return /^\d+/.test(payload) ? Number.parseInt(payload, 10) : undefined;
 }
 
 export function shellNonce(terminalNonce: string): string {

@@ -1,6 +1,7 @@
 import type { EventLog } from "../log/event-log.ts";
 import type { CommandRecord, History } from "../log/history.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { StepReply } from "../protocol/replies.ts";
 
 /** Whatever has the keyboard for a while: a command, or the shell's startup files or prompt hooks. */
 export interface Turn {
@@ -33,6 +34,10 @@ export interface Command extends Turn {
   leftInputUnread?: boolean;
   /** The entered shell in which it ran has ended, and the command that had opened that shell gave this code. */
   shellExitCode?: number | null;
+  /** Why it has no exit code, although its end was seen. */
+  noExitCode?: StepReply["no_exit_code"];
+  /** Its failure made the shell start itself again. */
+  hasRestartedShell?: boolean;
   /** A crash may have lost some of its output and marks. */
   hasGap?: boolean;
   /** A step has told its caller of its end. */

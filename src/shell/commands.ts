@@ -1,7 +1,8 @@
 import type { CommandRecord } from "../log/history.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { Mark } from "../pty/marks.ts";
+import { type Mark, statusOf } from "../pty/marks.ts";
 import { type Books, type Command, closeRecord, openRecord, rename, shorten, type Turn } from "./command.ts";
+import { SYNTAX_ERRORS, whyNoExitCode } from "./exit-code.ts";
 import { type LineState, PromptLine } from "./prompt-line.ts";
 import type { HookedShell, ShellStack } from "./stack.ts";
 
@@ -17,8 +18,6 @@ import type { HookedShell, ShellStack } from "./stack.ts";
 // until the shell below reports its exit code.
 
 const LEAVES_SHELL = /^\s*(exit|logout)\b[^\n;&|]*$/;
-/** The statuses of zsh and of bash. */
-const SYNTAX_ERRORS: unknown[] = [1, 2];
 
 /** All that `Commands` knows, as plain data. One command may appear in several places. */
 export interface CommandsState {
@@ -197,8 +196,8 @@ export class Commands {
     const active = this.#active;
     const { shells } = this;
     const { log } = this.#parts;
-    const wasHooked = shells?.isHooked;
-    const status = /^\d+/.test(mark.payload) ? Number.parseInt(mark.payload, 10) : undefined;
+    const before = shells?.top;
+    const status = statusOf(mark.payload);
     shells?.note(mark);
     switch (mark.kind) {
       case "typed":
@@ -210,6 +209,12 @@ export class Commands {
       case "more":
         (active ?? this.#create("typed", "", false)).mayBeAnswer = false;
         if (active?.source === "typed") this.#begin(active);
+        break;
+      case "refused":
+        this.#noteRefused();
+        break;
+      case "restarted":
+        if (active) active.hasRestartedShell = true;
         break;
       case "run":
         if (active?.source === "run") this.#confirm(active);
@@ -226,11 +231,12 @@ export class Commands {
         break;
       case "done":
         if (active && !active.record && SYNTAX_ERRORS.includes(status)) this.#noteRejected(active);
-        this.finish(this.#endStatus ?? status ?? null);
+        if (active?.record && before) active.noExitCode = whyNoExitCode(active, before, this.#endStatus ?? status);
+        this.finish(active?.noExitCode ? null : (this.#endStatus ?? status ?? null));
         this.#interlude ??= {};
         break;
       case "prompt":
-        if (active?.confirmed || (active && !wasHooked)) this.finish(this.#endStatus ?? null);
+        if (active?.confirmed || (active && before?.pid === undefined)) this.finish(this.#endStatus ?? null);
         if (shells?.top.isPromptUnmarked) this.#interlude ??= {};
         else this.#endInterlude();
         break;
@@ -342,6 +348,16 @@ export class Commands {
     if (command.echoEndSeq === undefined) return;
     this.#begin(command);
     if (command.record) command.record.after_seq = command.echoEndSeq;
+  }
+
+  /** The shell is at its prompt again, and has run nothing. Its editor may still hold the line. */
+  #noteRefused(): void {
+    const command = this.#active;
+    if (command?.source !== "typed" || command.confirmed) return;
+    this.#noteRejected(command);
+    command.noExitCode = "not_run";
+    this.finish(null);
+    this.line.noteRefused();
   }
 
   #confirm(command: Command): void {

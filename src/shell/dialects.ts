@@ -24,7 +24,7 @@ interface Syntax {
   /** Exports a variable, with this value unless it has one. Both are plain words. */
   provide(name: string, value: string): string;
   load(path: string): string;
-  /** Runs `script` as a file would be run: each command is parsed only when its turn comes. */
+  /** Runs `script` whatever syntax the user has chosen. It may turn aliases off for its later commands. */
   evaluate(script: string): string;
   /** Makes one command of `script`, so that no part of it runs unless all has arrived. */
   group(script: string): string;
@@ -46,7 +46,8 @@ export const SYNTAX: Record<Dialect, Syntax> = {
   zsh: {
     ...POSIX,
     trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:`,
-    evaluate: (script) => `\\. <(\\builtin print -r -- ${shellQuote(script)})`,
+    evaluate: (script) =>
+      `__tagent_hook() { \\builtin emulate -L zsh -o no_aliases; \\builtin eval ${shellQuote(script)}; }; __tagent_hook`,
     // Its line editor has the terminal swap the two line ends.
     lineEnd: "\r",
   },
@@ -63,7 +64,7 @@ export const SYNTAX: Record<Dialect, Syntax> = {
 };
 
 /** With any other argument, a shell may be running a script, and is treated as an ordinary program. */
-const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
+const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|posix|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
 
 export function dialectOf(program: string): Dialect | undefined {
   return PROGRAMS.get(basename(program).replace(/(?:-?[\d.]+|-static)$/, ""));

@@ -35,5 +35,16 @@ export async function discardUnreadInput(system: System, { directory, entered }:
 }
 
 function assignment({ dialect }: HookedShell, command: string): string {
-  return SYNTAX[dialect].assign("__tagent_command", command);
+  const { assign } = SYNTAX[dialect];
+  const takesEpilogue = (dialect === "bash" || dialect === "zsh") && mayBeFollowed(command);
+  return assign("__tagent_command", command) + (takesEpilogue ? `\n${assign("__tagent_is_closed", "1")}` : "");
+}
+
+/**
+ * Whether a line can be added to the command without changing what it does or prints: see `shell/carry-over.sh`. The line
+ * would complete a command that ends in an operator or in an open here-document, and `set -x` would trace it.
+ */
+function mayBeFollowed(command: string): boolean {
+  const last = command.split("\n").findLast((line) => !/^\s*(#|$)/.test(line));
+  return last !== undefined && !/[|&\\]\s*(#|$)/.test(last) && !/<<|\bset +-\w*[xv]|xtrace|verbose/.test(command);
 }

@@ -1,6 +1,6 @@
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
-import { SYNTAX } from "./dialects.ts";
+import { type Dialect, SYNTAX } from "./dialects.ts";
 import { NO_PAGERS } from "./pagers.ts";
 import { script } from "./scripts.ts";
 import type { HookedShell } from "./stack.ts";
@@ -11,7 +11,7 @@ import { WITNESS_DESCRIPTOR } from "./witness.ts";
 // load it. Where that displaces the user's startup file, the hooks load that themselves.
 
 /** Which of the user's startup files the hooks should load. */
-type Startup = "rc" | "login" | "none";
+type Startup = "rc" | "login" | "env" | "none";
 
 export interface Invocation {
   argv: readonly string[];
@@ -26,9 +26,15 @@ export async function hookAtStart(
   inherited: Environment,
 ): Promise<Invocation> {
   const has = (pattern: RegExp): boolean => args.some((argument) => pattern.test(argument));
-  const { ZDOTDIR, ENV } = { ...inherited, ...env };
+  const { ZDOTDIR, ENV, POSIXLY_CORRECT } = { ...inherited, ...env };
+  const throughEnv = async (): Promise<Invocation> => ({
+    argv: [program, ...args],
+    env: { ...env, ENV: await write(system, shell, "hooks", "env", { env: ENV }) },
+  });
   switch (shell.dialect) {
     case "bash": {
+      // In POSIX mode, bash reads no other startup file.
+      if (has(/--posix/) || POSIXLY_CORRECT !== undefined) return throughEnv();
       const login = has(/^-i*l|--login/);
       const startup = has(login ? /--noprofile/ : /--norc/) ? "none" : login ? "login" : "rc";
       return { argv: [program, "--rcfile", await write(system, shell, "hooks", startup)], env };
@@ -44,10 +50,7 @@ export async function hookAtStart(
       return { argv: [program, ...args, "--init-command", load], env };
     }
     case "sh":
-      return {
-        argv: [program, ...args],
-        env: { ...env, ENV: await write(system, shell, "hooks", "rc", { env: ENV }) },
-      };
+      return throughEnv();
   }
 }
 
@@ -58,7 +61,7 @@ export async function hookLate(system: System, shell: HookedShell): Promise<stri
 
 /** The hooks for an entered shell, with all that it cannot read from a file. It writes its marks to `tty`. */
 export function hookEntered(shell: HookedShell, tty: string, keepsPagers: boolean): string {
-  const { assign, provide, evaluate } = SYNTAX[shell.dialect];
+  const { assign, provide } = SYNTAX[shell.dialect];
   const variables = prelude(shell, {
     file: "",
     startup: "none",
@@ -71,7 +74,7 @@ export function hookEntered(shell: HookedShell, tty: string, keepsPagers: boolea
   const hooks = script(shell.dialect === "fish" ? "entered.fish" : "entered.sh") + script(`hooks.${shell.dialect}`);
   // ssh and sudo pass on hardly any of the environment.
   const pagers = Object.entries(keepsPagers ? {} : NO_PAGERS).map(([name, value]) => provide(name, value));
-  return [variables + assign("TAGENT_TTY", tty), ...pagers, evaluate(hooks)].join("\n");
+  return [variables + assign("TAGENT_TTY", tty), ...pagers, evaluation(shell.dialect, hooks)].join("\n");
 }
 
 /** Whether a process is the one that `hookAtStart` described, or a fork of it. An `exec` replaces both of these. */
@@ -89,8 +92,30 @@ async function write(
 ): Promise<string> {
   const file = `${shell.directory}/${name}`;
   const witness = system.machine ? undefined : WITNESS_DESCRIPTOR;
-  await system.writeFile(file, prelude(shell, { file, startup, witness, ...more }) + script(`hooks.${shell.dialect}`));
+  const hooks = shell.dialect === "sh" ? hooksForAnySh() : script(`hooks.${shell.dialect}`);
+  await system.writeFile(file, prelude(shell, { file, startup, witness, ...more }) + hooks);
   return file;
+}
+
+/** Only a running `sh` can say whether it is bash or zsh. It then loads the hooks of that dialect, and tells tagent. */
+function hooksForAnySh(): string {
+  const branch = (dialect: Dialect): string => {
+    const { assign, trigger, evaluate } = SYNTAX[dialect];
+    const hooks = evaluate(script(`hooks.${dialect}`));
+    return `${assign("__tagent_trigger", trigger)}\n${hooks}\n__tagent_mark dialect ${dialect}`;
+  };
+  return `case \${BASH_VERSION+bash}\${ZSH_VERSION+zsh} in
+bash) ${branch("bash")} ;;
+zsh) ${branch("zsh")}\n${script("env.sh")} ;;
+*) ${evaluation("sh", script("hooks.sh"))} ;;
+esac
+`;
+}
+
+/** A POSIX shell keeps the text of its hooks, to load them again if it has to restart: see `shell/errexit.sh`. */
+function evaluation(dialect: Dialect, hooks: string): string {
+  const { assign, evaluate } = SYNTAX[dialect];
+  return dialect === "sh" ? `${assign("__tagent_hooks", hooks)}\n\\eval "$__tagent_hooks"` : evaluate(hooks);
 }
 
 function prelude({ dialect, nonce, directory }: HookedShell, more: Record<string, string | undefined>): string {

@@ -19,6 +19,7 @@ export class PromptLine {
   #isDrawn = false;
   #hasTyped = false;
   #isInPaste = false;
+  #isRefused = false;
   #keys = "";
   /** Keys that came before the prompt may be on the line. */
   #hasTypeAhead = false;
@@ -36,6 +37,11 @@ export class PromptLine {
 
   get hasTyped(): boolean {
     return this.#hasTyped;
+  }
+
+  /** The shell has refused the last line and may still hold it. Nobody has typed since. */
+  get holdsRefused(): boolean {
+    return this.#isRefused && !this.#hasTyped;
   }
 
   /** Nothing but text has been typed, so the keys are the line. */
@@ -72,6 +78,10 @@ export class PromptLine {
 
   noteCleared(): void {
     this.#clearCount++;
+  }
+
+  noteRefused(): void {
+    this.#isRefused = true;
   }
 
   noteDrawn(): void {
@@ -126,7 +136,7 @@ export class PromptLine {
 
   /** A new prompt is coming. */
   reset(hasTypeAhead: boolean): void {
-    this.#isDrawn = this.#hasTyped = this.#isInPaste = false;
+    this.#isDrawn = this.#hasTyped = this.#isInPaste = this.#isRefused = false;
     this.#hasTypeAhead = hasTypeAhead;
     this.forget();
     this.#prompt = [];

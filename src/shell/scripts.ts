@@ -1,11 +1,17 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { packagePath } from "../settings/package.ts";
 
+/** A line such as `. ./errexit.sh` stands for the text of that file. */
+const INCLUSION = /^\. \.\/(\S+)\n/gm;
+
 let scripts: Map<string, string> | undefined;
 
 /** A server reads them all when it starts, since an upgrade may remove or replace them while it runs. */
 export function loadScripts(): Map<string, string> {
-  const read = (name: string): string => readFileSync(packagePath(`shell/${name}`), "utf8").replace(/^ *#.*\n/gm, "");
+  const read = (name: string): string =>
+    readFileSync(packagePath(`shell/${name}`), "utf8")
+      .replace(/^ *#.*\n/gm, "")
+      .replace(INCLUSION, (_, included: string) => read(included));
   scripts ??= new Map(readdirSync(packagePath("shell")).map((name) => [name, read(name)]));
   return scripts;
 }

@@ -1,9 +1,9 @@
 import type { EnteredShell } from "../protocol/replies.ts";
-import { type Mark, shellNonce } from "../pty/marks.ts";
+import { type Mark, shellNonce, statusOf } from "../pty/marks.ts";
 import { argumentsOf } from "../runtime/processes/ps.ts";
 import { readProcess } from "../runtime/processes/table.ts";
 import type { System } from "../runtime/system.ts";
-import type { Dialect } from "./dialects.ts";
+import { type Dialect, dialectOf } from "./dialects.ts";
 import { holdsWitness } from "./witness.ts";
 
 // A session can hold more than one hooked shell: a startup file may start another, and a caller may enter one that a
@@ -34,6 +34,10 @@ export interface HookedShell {
   readonly namesLines?: boolean;
   /** It was already at its prompt when it was told to load the hooks. */
   readonly isLate?: boolean;
+  /** It is starting itself again, so its `image` is about to change. */
+  readonly isRestarting?: boolean;
+  /** The status in its latest `done` mark. */
+  readonly status?: number;
   /** The count of its latest `prompt` mark. */
   readonly promptCount?: number;
   /** Set if a caller has entered it. Its messages then bear `address`. */
@@ -125,12 +129,15 @@ export class ShellStack {
   note({ kind, payload }: Mark): void {
     const cwd = kind === "end" || kind === "done" ? /;(.*)$/s.exec(payload)?.[1] : undefined;
     if (cwd !== undefined) this.#update({ cwd });
+    if (kind === "done") this.#update({ status: statusOf(payload) });
     if (kind === "ready") this.#update({ isPromptUnmarked: false });
+    if (kind === "dialect") this.#update({ dialect: dialectOf(payload) ?? this.top.dialect });
+    if (kind === "restarted") this.#update({ isRestarting: true });
     if (kind !== "prompt") return;
     const [pid, editor, early, names] = payload.split(";");
-    if (!this.isHooked && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
+    if ((!this.isHooked || this.top.isRestarting) && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
     this.#update({ pid: Number(pid), handOver: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
-    this.#update({ promptCount: this.top.count, namesLines: Boolean(names) });
+    this.#update({ promptCount: this.top.count, namesLines: Boolean(names), isRestarting: false });
   }
 
   /** Resolves once it is known what the top shell looks like. A command that came sooner could replace it unnoticed. */
@@ -141,9 +148,9 @@ export class ShellStack {
   /** False before the top shell's first prompt, and once it has ended or has replaced itself through `exec`. */
   async isAlive(): Promise<boolean> {
     await this.awaitImage();
-    const { pid, image, entered } = this.top;
+    const { pid, image, entered, isRestarting } = this.top;
     // The shell below tells of an entered one's end, and what replaces it is hooked only if a caller asks.
-    if (entered) return true;
+    if (entered || isRestarting) return true;
     return pid !== undefined && image !== undefined && image === (await this.#imageOf(pid));
   }
 

@@ -55,6 +55,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     cwd: cwd ?? commands.cwd,
     program: foreground?.process.name ?? shells?.top.name ?? session.programName,
     exit_code: exitCode,
+    no_exit_code: state === "done" && exitCode === null ? subject?.noExitCode : undefined,
+    shell_restarted: (state === "done" && subject?.hasRestartedShell) || undefined,
     out_of_memory: isOutOfMemory || undefined,
     output,
     omitted_lines: omittedLines,

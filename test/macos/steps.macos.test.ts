@@ -124,9 +124,12 @@ describe.runIf(available("zsh", "python3", "git")).each(["/bin/bash", "zsh"])("i
     }
   });
 
-  test("under set -e, a failure ends the session", async () => {
-    await session.run("set -eu");
-    expect(await session.run("false")).toMatchObject({ state: "exited", exit_code: 1 });
+  test("under set -e, a failure ends only its command", async () => {
+    for (const failure of ["false", "echo $UNSET"]) {
+      const reply = await session.run(`FRUIT=fig; set -eu; ${failure}; FRUIT=plum`);
+      expect(reply).toMatchObject({ state: "done", exit_code: 1 });
+      expect(await session.run("false; echo $FRUIT$UNSET")).toMatchObject(done("fig\n"));
+    }
   });
 });
 

@@ -139,13 +139,9 @@ describe.each(shells)("$shell on the $place", ({ shell, flags }) => {
     await run("PS1='new> '; PROMPT_COMMAND=true; f() { echo called; }; set -aCu");
     expect(await run("f; cat <<'END'\n$HOME\t.\nEND")).toMatchObject({ state: "done", output: "called\n$HOME\t.\n" });
     expect((await run("env | grep -c '^__tagent_nonce'")).output).toBe("0\n");
-    await run("set -e");
-    expect(await run("false && echo never")).toMatchObject({ state: "done", exit_code: 1 });
+    expect(await run("set -e; false && echo never")).toMatchObject({ state: "done", exit_code: 1 });
     expect((await run("echo $?")).output).toBe("1\n");
-    expect(await run("false; echo never")).toMatchObject({
-      state: "exited",
-      exit_code: 1,
-      output: expect.not.stringContaining("never"),
-    });
+    expect(await run("KEPT=yes; set -e; false; echo never")).toMatchObject({ state: "done", exit_code: 1, output: "" });
+    expect((await run("false; echo $KEPT")).output).toBe("yes\n");
   });
 });

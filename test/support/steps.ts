@@ -44,11 +44,12 @@ function borrowUser() {
   return user;
 }
 
-/** A shell in a home of its own, whose startup file holds `startup`. */
+/** A shell in a home of its own, whose startup file holds `startup`. `argv` starts it in another way. */
 export async function shellWith(
   shell: keyof typeof STARTUP_FILES,
   startup: string,
   files: Record<string, string> = {},
+  argv?: string[],
 ) {
   const user = borrowUser();
   user.env.ENV = join(user.home, STARTUP_FILES.dash);
@@ -56,6 +57,6 @@ export async function shellWith(
   user.writeFile(".local/share/fish/generated_completions/.keep", "");
   for (const [name, content] of Object.entries({ ...files, [STARTUP_FILES[shell]]: startup }))
     user.writeFile(name, content);
-  const { id } = await user.json("start", "--shell", shell);
+  const { id } = await user.json("start", ...(argv ? ["--", ...argv] : ["--shell", shell]));
   return { user, ...verbsOf(user, id) };
 }

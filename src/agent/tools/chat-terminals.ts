@@ -1,7 +1,7 @@
 import type { CallState, ShownResult } from "../../protocol/chat-page.ts";
 import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
-import { stepText, wasCutOff } from "../../protocol/step-text.ts";
+import { lacksExitCode, stepText } from "../../protocol/step-text.ts";
 import type { ToolResult } from "../messages.ts";
 import { CANCELLED_WHILE_RUNNING, type ToolContext } from "../tool.ts";
 import type { TerminalTool, ToolReply } from "./terminal-tools.ts";
@@ -166,7 +166,7 @@ function shownOf(result: ToolReply, tool: TerminalTool, session: string | undefi
 
 function shownOfStep(step: StepReply): ShownResult {
   const { id, state, exit_code, prompt = "", screen } = step;
-  const hasFailed = Boolean(exit_code) || wasCutOff(step);
+  const hasFailed = Boolean(exit_code) || lacksExitCode(step);
   const shownState: CallState = state === "running" || state === "input" ? state : hasFailed ? "failed" : "done";
   const text = stepText(step);
   const question = screen === undefined && !text.trimEnd().endsWith(prompt.trimEnd()) ? prompt : "";

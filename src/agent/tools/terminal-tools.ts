@@ -4,7 +4,7 @@ import { TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type Input, OPERATIONS } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
-import { stopNote, wasCutOff } from "../../protocol/step-text.ts";
+import { lacksExitCode, stopNote } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
 import type { SessionCallOptions, Terminals } from "./terminals.ts";
 import {
@@ -68,7 +68,7 @@ function awaitsMatch({ until, expect }: Awaiting): boolean {
 }
 
 function hasFailed(reply: StepReply): boolean {
-  return Boolean(reply.exit_code) || wasCutOff(reply);
+  return Boolean(reply.exit_code) || lacksExitCode(reply);
 }
 
 function stepResult(reply: StepReply, args: Awaiting): ToolReply {

@@ -5,7 +5,7 @@ import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
 import type { StepReply } from "../../protocol/replies.ts";
-import { cliMoves, handleOf, quote, statusLine, stepText, wasCutOff } from "../../protocol/step-text.ts";
+import { cliMoves, handleOf, lacksExitCode, quote, statusLine, stepText } from "../../protocol/step-text.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
 import { type Context, type JsonFlag, joinLines, print, verb } from "../context.ts";
 import { duration, integer } from "../flags.ts";
@@ -204,7 +204,7 @@ function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number
   if (evidence === "handed_back") return 0;
   if (state === "input") return untilGiven ? STEP_STATUS.input : statusOfInput;
   if (state === "running") return evidence === "quiet" && !untilGiven ? 0 : STEP_STATUS.running;
-  return exit_code || (untilGiven || wasCutOff(reply) ? 1 : 0);
+  return exit_code || (untilGiven || lacksExitCode(reply) ? 1 : 0);
 }
 
 /** `-` stands for standard input, less one final line end. */

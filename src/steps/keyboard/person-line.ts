@@ -13,6 +13,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import type { Turn } from "../../shell/command.ts";
 import type { Commands } from "../../shell/commands.ts";
+import { KEYS } from "../../shell/hand-over.ts";
 import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
 import type { Watcher } from "../verdict/watcher.ts";
 
@@ -82,8 +83,10 @@ export class PersonLine {
     this.state = undefined;
   }
 
-  /** Throws if text typed now would be joined to what the person has left. */
+  /** Throws if text typed now would be joined to what the person has left. A line that the shell refused is erased. */
   async requireFinished(session: Surroundings): Promise<void> {
+    const { line, shells } = session.commands;
+    if (line.holdsRefused && shells?.top.handOver === "key") session.watcher.type(KEYS.clear, { wakes: true });
     const { state } = this;
     if (!state) return;
     await session.terminal.screen.settled();

@@ -1,0 +1,146 @@
+# Keeps `set -e` from ending bash, dash or BusyBox ash. hooks.bash and hooks.sh include this file, and each defines
+# __tagent_announce, __tagent_end, __tagent_interrupt, __tagent_state and __tagent_restart for it.
+#
+# A failure first reaches the ERR trap, which turns errexit off and interrupts the command, as Ctrl+C would. dash has no
+# ERR trap, and bash skips it for an error in an expansion, such as an unset variable. Then the EXIT trap is all that runs,
+# and a shell cannot return from that trap. So it starts itself again in the same process, from a script of its state.
+
+# The user's own action for either trap goes between these texts.
+__tagent_on_exit='{ __tagent_exiting && \:; } 2>/dev/null; '
+__tagent_on_error='{ __tagent_failing && \:; } 2>/dev/null; '
+__tagent_after_error='
+{ __tagent_abandon "${_-}"; } 2>/dev/null'
+
+# Installs both traps. $1 is the commands that set the user's own again.
+__tagent_guard() {
+  __tagent_error_action= __tagent_trap=__tagent_trap
+  __tagent_trap - EXIT ERR 2>/dev/null || \:
+  # A function that is exported to another shell has these texts in it, and they mean the plain built-ins there.
+  \alias trap='"${__tagent_trap-trap}"'
+  \alias exit >/dev/null 2>&1 || \alias exit='${__tagent_exits=} exit'
+  \eval "$1"
+}
+
+# Stands in for `trap`, so that the user's actions join tagent's and do not replace them.
+__tagent_trap() {
+  case $#:${1-} in
+    0: | *:-[lpP]*) __tagent_list_traps "$@"; \return ;;
+    *:--) \shift ;;
+  esac
+  case $#:${1-} in 1:* | *:[0-9] | *:[0-9][0-9]) \set -- - "$@" ;; esac
+  __tagent_action=${1-}
+  \shift
+  for __tagent_signal do
+    case $__tagent_signal in
+      0 | [Ee][Xx][Ii][Tt])
+        __tagent_unwrap "$__tagent_on_exit" ''
+        __tagent_exit_action=$__tagent_own
+        \trap -- "$__tagent_on_exit$__tagent_own" EXIT
+        ;;
+      [Ee][Rr][Rr])
+        __tagent_unwrap "$__tagent_on_error" "$__tagent_after_error"
+        __tagent_error_action=$__tagent_own
+        \command trap -- "$__tagent_on_error$__tagent_own$__tagent_after_error" ERR
+        ;;
+      RETURN | return)
+        # The return from this function is not one that the user means.
+        case $__tagent_action in
+          - | *'in __tagent_*)'*) \trap -- "$__tagent_action" RETURN ;;
+          *) \trap -- "case \${FUNCNAME-} in __tagent_*) ;; *) $__tagent_action"'
+;; esac' RETURN ;;
+        esac
+        ;;
+      *) \trap -- "$__tagent_action" "$__tagent_signal" ;;
+    esac || \return
+  done
+}
+
+# Without errtrace, bash hides the ERR trap from a function such as this one.
+__tagent_list_traps() {
+  \trap "$@" || \return
+  case ${BASH_VERSION:+bash}:${__tagent_error_action:+set}:$- in bash:set:*E*) ;; bash:set:*)
+    case $#:$* in 0: | 1:-p | *ERR*) \command printf 'trap -- %q ERR\n' "$__tagent_error_action" ;; esac
+  esac
+}
+
+# Sets __tagent_own to the user's part of the action, which may have come from a listing of the traps.
+__tagent_unwrap() {
+  __tagent_own=${__tagent_action#"$1"}
+  __tagent_own=${__tagent_own%"$2"}
+  case $__tagent_own in -) __tagent_own= ;; esac
+}
+
+# Notes the options before a handed-over command.
+__tagent_note_options() {
+  __tagent_options=-$-
+  # Functions inherit the ERR trap only under errtrace, which must not change when the user's own action runs.
+  case $-:${__tagent_error_action:+E} in *E*) \return 0 ;; esac
+  case $__tagent_command in *trap*ERR* | *errtrace* | *'set -E'* | *'set -'?E* | *'set -'??E*) \return 0 ;; esac
+  if \command set -E; then __tagent_options=$__tagent_options+; fi
+}
+
+# Turns off what that command has turned on. Errexit comes back if it was on before, and only the failure turned it off.
+__tagent_restore_options() {
+  __tagent_stopping=
+  case $__tagent_options in '') \return 0 ;; *+) \set +E ;; esac
+  case $__tagent_options in *u*) ;; *) \set +u ;; esac
+  case $__tagent_options in *e*) \test -z "$__tagent_failure" || \set -e ;; *) \set +e ;; esac
+  __tagent_options=
+}
+
+# Whether errexit is about to end the session's shell. A subshell is left to end.
+__tagent_is_fatal() {
+  case $-:$1 in *e*:[1-9]*) ;; *) \return 1 ;; esac
+  \test "$(\exec "${__tagent_sh:-/bin/sh}" -c 'echo $PPID')" = "$$"
+}
+
+__tagent_failing() {
+  \set -- "$?"
+  if __tagent_is_fatal "$1"; then \set +e; __tagent_stopping=$1; fi
+  \return "$1"
+}
+
+__tagent_report_failure() {
+  __tagent_failure=$1 __tagent_status=$1 __tagent_stopping=
+  __tagent_end
+}
+
+__tagent_abandon() {
+  \test -n "$__tagent_stopping" || \return 0
+  __tagent_report_failure "$__tagent_stopping"
+  __tagent_interrupt
+}
+
+# The EXIT trap is not told why the shell ends. The alias for `exit` tells it, unless the command gets round the alias.
+__tagent_is_meant_to_end() {
+  case ${__tagent_exits+1}${__tagent_is_idle-} in *1*) \return 0 ;; esac
+  case ${__tagent_options:+$__tagent_command} in *'builtin exit'* | *'command exit'* | *'\exit'* | *logout*) \return 0 ;; esac
+  \return 1
+}
+
+__tagent_exiting() {
+  \set -- "$?"
+  if __tagent_is_meant_to_end || ! __tagent_is_fatal "$1"; then \return "$1"; fi
+  \set +e
+  # The failure may have come inside a command whose input or output is redirected.
+  \test -t 0 || \exec <"${TAGENT_TTY:-/dev/tty}"
+  \test -t 1 || \exec >"${TAGENT_TTY:-/dev/tty}"
+  __tagent_report_failure "$1"
+  __tagent_revive
+  \return "$1"
+}
+
+__tagent_revive() {
+  __tagent_announce restarted
+  __tagent_restart 2>&1
+}
+
+# The state holds the nonce, so the new shell reads it from a descriptor and not from its environment.
+__tagent_open_state() {
+  \exec 9<<END
+$(__tagent_state)
+END
+  \test -r /dev/fd/9
+}
+
+__tagent_options=${__tagent_options-} __tagent_stopping= __tagent_failure=${__tagent_failure-}
