@@ -41,6 +41,7 @@ export class Wiring {
       cwd: record.cwd,
       stack,
       last,
+      blank: (text) => this.#terminal.blank(text),
       // What is still queued was meant for that shell.
       onLeave: () => this.#terminal.channel.discardPendingInput(),
     });

@@ -36,6 +36,8 @@ interface CommandsParts extends Books {
   size: () => Size;
   cwd: string;
   stack: ShellStack;
+  /** Takes the secrets out of a command's text. */
+  blank: (text: string) => string;
   /** An entered shell has ended. */
   onLeave: () => void;
   /** The last command under an earlier server. */
@@ -332,7 +334,7 @@ export class Commands {
   }
 
   #create(source: Command["source"], text: string, named: boolean): Command {
-    this.#active = { source, text: shorten(text), named, createdAt: performance.now() };
+    this.#active = { source, text: shorten(this.#parts.blank(text)), named, createdAt: performance.now() };
     this.line.noteLeft();
     return this.#active;
   }

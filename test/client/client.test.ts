@@ -74,8 +74,8 @@ describe("the typed client", () => {
       await using stopped = await client.start();
       await stopped.stop();
       await client.start({ name: "remote" });
-      expect((await client.terminal("remote").run("exit 3")).exit_code).toBe(3);
       await expect(client.start({ name: "remote" })).rejects.toMatchObject({ code: "name_in_use" });
+      expect((await client.terminal("remote").run("exit 3")).exit_code).toBe(3);
     }
     expect(await (await local()).list()).toEqual([]);
   });

@@ -54,7 +54,7 @@ describe.runIf(available("zsh", "python3", "git")).each(["/bin/bash", "zsh"])("i
   });
 
   test("a flood keeps its error, and no pager opens", async () => {
-    const { output } = await session.run("seq 50000; echo 'error: midway'; seq 50000");
+    const { output } = await session.run("seq 50000; echo 'error: midway'; seq 50000", "--max-bytes=16384");
     expect([output.length < 16_384, output]).toEqual([true, expect.stringContaining("error: midway")]);
     expect((await user.json("output", session.id, "--lines", "31000:31000")).output).toBe("31000\n");
     const diff = await session.run("seq 200 >numbers; git diff --no-index /dev/null numbers");

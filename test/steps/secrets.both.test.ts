@@ -83,7 +83,7 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
     expect((await user.json("run", id, "plum-77")).output).toContain("got [secret]\n");
   });
 
-  test("is blanked out of later commands' output, and only such a reply says so", async () => {
+  test("is blanked out of later commands and their output, and only such a reply says so", async () => {
     const id = await user.start(...flags, "--shell", "bash");
     expect((await user.json("run", id, "echo '[secret]'; read -rs word")).blanked).toBeUndefined();
     expect((await user.json("send", id, "postgres")).blanked).toBeUndefined();
@@ -92,6 +92,13 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
       stderr: expect.stringContaining("[secret] stands for"),
     });
     expect((await user.json("screen", id)).blanked).toBe(true);
+    await user.pty("exec", id, "echo postgres again");
+    await user.pty("wait", id);
+    const { commands, blanked } = await user.json("history", id);
+    expect([commands.slice(1).map(({ command }) => command), blanked]).toEqual([
+      ["echo image: [secret]:16", "echo [secret] again"],
+      true,
+    ]);
   });
 
   test("is not taken for one when it is typed ahead of a program that works with its echo off", async () => {

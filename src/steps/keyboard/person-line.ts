@@ -6,9 +6,7 @@
 // It may be unfinished when they hand the keyboard back. A caller's answer would then be joined to it. No key erases a
 // line in every program, and the person may have meant it to stay, so the caller is refused and decides.
 import { TagentError } from "../../protocol/errors.ts";
-import { KIB } from "../../protocol/limits.ts";
 import { handleOf, quote } from "../../protocol/step-text.ts";
-import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import type { Turn } from "../../shell/command.ts";
@@ -16,13 +14,10 @@ import type { Commands } from "../../shell/commands.ts";
 import { KEYS } from "../../shell/hand-over.ts";
 import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
 import type { Watcher } from "../verdict/watcher.ts";
+import { blank, edit, type GrowingSecret, isBlankable, isSamePrompt } from "./hidden-answer.ts";
 
-/** More than a private key. Past it, the text is no longer followed. */
-const MAX_LENGTH = 16 * KIB;
 /** A program with its echo off asks for no password if it is only at work. On a slow machine, seeing which takes a while. */
 const READING_MS = { atWork: 300, longest: 5000 };
-/** A named key, a mouse report, a paste's bracket, or one character. */
-const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|./gsu;
 
 /** The parts of a session that show what becomes of the keys. */
 interface Surroundings {
@@ -33,13 +28,10 @@ interface Surroundings {
 }
 
 /** What has been typed at one prompt. A question that takes a single key is followed by another with no Enter between. */
-interface Answer {
+interface Answer extends GrowingSecret {
   /** The screen before its first key. */
   frame: Frame;
-  text: string;
   isHidden?: boolean;
-  /** What is blanked out for it. */
-  blanked?: string;
 }
 
 /** What has been typed since the last Enter, as plain data. */
@@ -67,7 +59,7 @@ export class PersonLine {
     line.text = edit(line.text, keys);
     answer.text = edit(answer.text, keys);
     if (turn && isBlankable(answer.text)) answer.isHidden ??= await isHidden(session, answer.frame, before);
-    if (answer.isHidden) blank(session, answer);
+    if (answer.isHidden) blank(terminal, answer);
     const end = line.text.lastIndexOf("\n");
     // Other output may have come in the middle of a password and passed for a new prompt, or the program was slow to read.
     const isSettled = answer.isHidden && line.text === answer.text;
@@ -96,31 +88,6 @@ export class PersonLine {
     const hint = `Nothing was typed. \`press ${handleOf(session)} Ctrl+U\` erases it in most programs, and \`press ${handleOf(session)} Enter\` submits it.`;
     throw new TagentError("unfinished_input", message, hint);
   }
-}
-
-/** The text after these keys, as the kernel's line editor would have it. */
-function edit(text: string, keys: string): string {
-  let edited = text;
-  for (const [key] of keys.slice(0, MAX_LENGTH).matchAll(KEY)) {
-    if (key === "\r" || key === "\n" || key === "\x04") edited += "\n";
-    else if (key === "\x7f" || key === "\b") edited = edited.replace(/.$/u, "");
-    else if (key === "\x17") edited = edited.replace(/[^ \n]* *$/, "");
-    else if (/^[\x03\x15\x1a\x1c]/.test(key)) edited = edited.slice(0, edited.lastIndexOf("\n") + 1);
-    else if (key >= " " || key === "\t") edited += key;
-  }
-  return edited.slice(-MAX_LENGTH);
-}
-
-function isBlankable(text: string): boolean {
-  return Buffer.byteLength(text.trimEnd()) >= MIN_REDACTED_BYTES;
-}
-
-/** Replaces what was blanked for the answer's earlier keys. An earlier secret with the same text stays. */
-function blank({ terminal }: Surroundings, answer: Answer): void {
-  const secret = answer.text.replace(/\n+$/, "");
-  if (answer.blanked !== undefined) terminal.unredact(answer.blanked);
-  answer.blanked = isBlankable(secret) && !terminal.secrets.includes(secret) ? secret : undefined;
-  if (answer.blanked !== undefined) terminal.redact(secret);
 }
 
 /**
@@ -160,12 +127,6 @@ async function isUnfinished(session: Surroundings, line: PersonLineState, frame:
   if ((await session.watcher.modes())?.canonical) return isText || isAtPrompt;
   // The program hides the text, or has not shown it yet.
   return isAtPrompt && (asksForSecret(answer.frame) || (isText && !showsMenu(frame)));
-}
-
-/** A mask may have been added to the line, or a placeholder taken away. */
-function isSamePrompt(earlier: Frame, now: Frame): boolean {
-  const letters = (frame: Frame): string => cursorText(frame).replace(/\P{L}/gu, "");
-  return cursorLine(earlier) === cursorLine(now) && letters(earlier).startsWith(letters(now));
 }
 
 function cursorLine({ top, cursorLine }: Frame): number {
