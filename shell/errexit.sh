@@ -135,12 +135,12 @@ __tagent_revive() {
   __tagent_restart 2>&1
 }
 
-# The state holds the nonce, so the new shell reads it from a descriptor and not from its environment.
+# The state holds the nonce, so the new shell reads it from a descriptor and not from its environment. $1 is its number.
 __tagent_open_state() {
-  \exec 9<<END
+  \eval "\\exec $1"'<<END
 $(__tagent_state)
-END
-  \test -r /dev/fd/9
+END'
+  \test -r "/dev/fd/$1"
 }
 
 __tagent_options=${__tagent_options-} __tagent_stopping= __tagent_failure=${__tagent_failure-}

@@ -44,7 +44,7 @@ __tagent_interrupt() {
 
 # Prints a script that gives a new bash the state of this one. The hooks are part of that state.
 __tagent_state() {
-  builtin printf '%s\n' 'exec 9<&-; unset ENV; unalias -a; set +o posix'
+  builtin printf '%s\n' 'exec 219<&-; unset ENV; unalias -a; set +o posix'
   builtin shopt -p
   builtin declare -f
   builtin compgen -v | while IFS= builtin read -r __tagent_name; do __tagent_print_variable "$__tagent_name"; done
@@ -71,10 +71,10 @@ __tagent_print_variable() {
     { builtin printf 'unset -v %s\n' "$1" && __tagent_print_variable "$1"; }
 }
 
-# As `sh`, bash reads only ENV.
+# As `sh`, bash reads only ENV. The descriptor is a high one, since scripts hold their locks on the low ones.
 __tagent_restart() {
   [[ ! -t 255 ]] || exec <&255 >&255 2>&255
-  __tagent_open_state && ENV=/dev/fd/9 exec -a "${0#-}" "$BASH" --rcfile /dev/fd/9
+  __tagent_open_state 219 && ENV=/dev/fd/219 exec -a "${0#-}" "$BASH" --rcfile /dev/fd/219
 }
 
 # These see the user's DEBUG and RETURN traps only with this attribute.

@@ -68,7 +68,7 @@ __tagent_restart() {
   \trap -- "$__tagent_exit_action" EXIT
   __tagent_read_traps
   __tagent_saved_traps=$__tagent_traps
-  __tagent_open_state || \return 0
+  __tagent_open_state 9 || \return 0
   \export ENV=/dev/fd/9
   case $0 in *sh) \command -v "${0#-}" >/dev/null && \exec "${0#-}" ;; esac
   \exec /bin/sh

@@ -71,6 +71,7 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
   const { call } = caller.sidecar;
   return {
     call,
+    image: caller.settings.image,
     maxBytes: caller.settings.maxBytes,
     start: (request, options) =>
       call("pty/start", asCaller(request.join === undefined ? { ...request, ...container } : request, caller), options),

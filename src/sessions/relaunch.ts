@@ -41,7 +41,9 @@ export async function relaunch(
 export async function renew(store: Store, { record, runtime, terminal }: Session): Promise<Session | undefined> {
   try {
     await runtime.reconnect?.();
-    return await relaunch(store, { ...record, ...terminal.screen.size }, runtime, "the link was lost");
+    const session = await relaunch(store, { ...record, ...terminal.screen.size }, runtime, "the link was lost");
+    for (const secret of terminal.secrets) session.terminal.redact(secret);
+    return session;
   } catch (error) {
     if (runtime.canReconnect) throw error;
     terminal.lostReason = messageOf(error);

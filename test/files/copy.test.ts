@@ -105,10 +105,13 @@ describe.each(Object.keys(RUNTIMES).filter((program) => available(program)))("a 
 
   test("names the files that vanish, and takes one that grows as far as it went", async () => {
     sh("mkdir t; for name in a b c; do head -c 8000000 /dev/zero >t/$name; done");
-    const leftOut = await copy("t", "u", () => sh("rm t/*"));
+    const leftOut = (await copy("t", "u", () => sh("rm t/*"))).filter(({ reason }) => reason !== "changed");
     const names = [...leftOut.map(({ path, reason }) => `${path} ${reason}`), `t/${sh("ls u").trim()} vanished`];
     expect(names.sort()).toEqual(["t/a vanished", "t/b vanished", "t/c vanished"]);
-    expect(await copy("u", "v", () => sh("echo more | tee -a u/*"))).toEqual([]);
+    const changed = await copy("u", "v", () => sh("echo more | tee -a u/*"));
+    // Only GNU tar is sure to notice.
+    const expected = [{ path: `u/${sh("ls u").trim()}`, reason: "changed" }];
+    expect(changed).toEqual(flavour === "GNU" || changed.length > 0 ? expected : []);
     sh("cmp -n 8000000 u/* v/*");
   });
 

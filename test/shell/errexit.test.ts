@@ -90,11 +90,11 @@ test.runIf(usable).each(["bash", "zsh", "dash"] as const)("an entered %s outlive
 
 test("bash keeps its jobs after a failure, and says so when it had to restart", async () => {
   const { run } = await shellWith("bash", "");
-  await run("sleep 600 & declare -A ages=([ada]=36); X=outer; f() { local X=inner; $1; echo $UNSET; }");
+  await run("exec 9>~/lock; sleep 600 & declare -A ages=([ada]=36); X=outer; f() { local X=inner; $1; echo $UNSET; }");
   expect(await run("set -e; f false")).not.toHaveProperty("shell_restarted");
   expect((await run("jobs")).output).toContain("sleep 600");
   expect(await run("trap 'echo bye' EXIT; set -eu; f true")).toMatchObject({ state: "done", shell_restarted: true });
-  expect(await run("echo $X ${ages[ada]}; type -t f")).toMatchObject(done(0, "outer 36\nfunction\n"));
+  expect(await run("echo $X ${ages[ada]}; type -t f; : >&9")).toMatchObject(done(0, "outer 36\nfunction\n"));
 });
 
 test("bash's other traps work as they do without tagent, also in a function that is exported", async () => {

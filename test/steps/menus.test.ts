@@ -7,7 +7,7 @@ const user = sharedUser();
 /** An inline menu that moves on j and k, takes a digit, and ignores other letters. */
 const MENU = String.raw`
 import os, tty
-items, at, key = ["production", "staging", "dev"], 0, ""
+items, at, key = ["prod dev", "production", "dev"], 0, ""
 tty.setcbreak(0)
 print("\x1b[?25l? Deploy to")
 while key != "\n":
@@ -28,6 +28,7 @@ describe.runIf(available("python3"))("text that is sent to a menu", () => {
     ["dev", 1],
     ["x", 1],
     ["java", 1],
+    ["prod", 1],
     ["dev\nyes", 2],
   ])("gets no Enter if the menu has not taken it: %j", async (text, unsent) => {
     const { id, reply } = await sendToMenu(text);
@@ -36,10 +37,10 @@ describe.runIf(available("python3"))("text that is sent to a menu", () => {
   });
 
   test.each([
-    ["", "production"],
-    ["Prod", "production"],
+    ["", "prod dev"],
+    ["Prod d", "prod dev"],
     ["jj", "dev"],
-    ["2", "staging"],
+    ["2", "production"],
   ])("gets its Enter if it is empty, names the selected item or moves there: %j", async (text, picked) => {
     expect((await sendToMenu(text)).reply).toMatchObject({
       state: "done",

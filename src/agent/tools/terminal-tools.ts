@@ -197,7 +197,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
   }),
   tool({
     name: "terminal_start",
-    description: `${start.summary}, to work beside a busy one. With \`image\`, it is in a new container; with \`ssh\`, on that host.`,
+    description: `${start.summary}, to work beside a busy one. With another \`image\`, it is in a new container; with \`ssh\`, on that host.`,
     // Nothing here chooses the runtime, a mount or a network: those are the operator's.
     parameters: start.input.pick({
       name: true,

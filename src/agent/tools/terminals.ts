@@ -25,6 +25,8 @@ export interface TerminalHost {
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">>;
   /** The setting `max_bytes`. */
   maxBytes?: number;
+  /** The image of a container that names none, if that is known. */
+  image?: string;
   /** `start` puts all sessions into one container by itself, and keeps that when they end. */
   keepsContainer?: boolean;
   /** Whether the operator chose containers. */
@@ -135,7 +137,9 @@ export class Terminals {
   async stop(idOrName: string | undefined, options: CallOptions): Promise<Reply<"pty/stop">> {
     const given = await this.admit(idOrName);
     const id = this.#started.has(given) ? given : ((await this.list()).find(({ name }) => name === given)?.id ?? given);
-    if (this.#container.has(id) && (this.#own ?? id) === id) this.#own = (await this.start({}, options)).id;
+    if (this.#container.has(id) && (this.#own ?? id) === id) {
+      this.#own = (await this.start({}, options).catch((error: unknown) => Promise.reject(notStopped(error)))).id;
+    }
     this.#forget(id);
     return this.#host.call("pty/stop", { id });
   }
@@ -182,7 +186,7 @@ export class Terminals {
 
   /** To name another image than that of the client's container is to ask for another container. */
   async #fitsContainer({ image }: Input<"pty/start">): Promise<boolean> {
-    if (image === undefined) return true;
+    if (image === undefined || image === this.#host.image) return true;
     return (await this.list()).some((session) => session.image === image && this.#container.has(session.id));
   }
 
@@ -200,6 +204,12 @@ export class Terminals {
     const leftMs = Math.max(LEAST_STEP_MS, Math.round(deadline - performance.now()));
     return this.#host.call(name, { ...input, timeout_ms: Math.min(askedMs || leftMs, leftMs) }, options);
   }
+}
+
+function notStopped(cause: unknown): unknown {
+  if (!(cause instanceof TagentError) || cause.code === "session_lost") return cause;
+  const message = `The session was not stopped, since no other could be started to keep your container. ${cause.message}`;
+  return new TagentError(cause.code, message, "`signal` with KILL ends what runs in it.");
 }
 
 function shellEnded({ code, message }: TagentError): TagentError {

@@ -9,6 +9,7 @@ const REASONS: Record<LeftOut["reason"], string> = {
   socket: "it is a socket",
   device: "it is a device",
   vanished: "it was deleted during the copy",
+  changed: "it was written to during the copy",
   outside: "it is not part of what was asked for",
 };
 
@@ -29,7 +30,8 @@ export function copyVerb(pty: Command, context: Context): void {
     }
     const { left_out: leftOut } = result;
     for (const { path, reason } of leftOut.slice(0, SHOWN_FILES)) {
-      context.err(`Left out ${oneLine(path, LIMITS.pathBytes)}: ${REASONS[reason]}\n`);
+      const what = reason === "changed" ? "the latest changes to " : "";
+      context.err(`Left out ${what}${oneLine(path, LIMITS.pathBytes)}: ${REASONS[reason]}\n`);
     }
     if (leftOut.length > SHOWN_FILES) context.err(`Left out ${leftOut.length - SHOWN_FILES} more: --json lists all\n`);
     await print(context, flags, result);

@@ -4,11 +4,16 @@ import { FileError } from "../file-error.ts";
 
 const SHOWN_LINES = 3;
 
+export const LEFT_OUT_REASONS = ["socket", "device", "vanished", "changed", "outside"] as const;
+
 export interface LeftOut {
   /** It begins with the source's own name. */
   path: string;
-  /** `vanished`: deleted during the copy. `outside`: the archive holds it beside the one entry that was asked for. */
-  reason: "socket" | "device" | "vanished" | "outside";
+  /**
+   * `vanished`: deleted during the copy. `changed`: it was copied, but without all that was written to it meanwhile.
+   * `outside`: the archive holds it beside the one entry that was asked for.
+   */
+  reason: (typeof LEFT_OUT_REASONS)[number];
 }
 
 export interface CopyResult {

@@ -40,12 +40,12 @@ bsdtar*)
 esac
 echo "tar: ended with $?" >&2`;
 
-/** The complaints that spoil nothing. Those with a reason name a file that is missing from the archive. */
+/** The complaints that spoil nothing. Those with a reason name a file that the archive lacks, or has in an earlier state. */
 const HARMLESS: readonly [complaint: RegExp, reason?: LeftOut["reason"]][] = [
   [/^(.*): socket ignored$/s, "socket"],
   [/^(.*): File removed before we read it$/s, "vanished"],
   [/^(?:[\w' ]+ )?[`']?(\.\/.*?)'?(?:: (?:Warning: )?Cannot \w+)?: No such file or directory$/s, "vanished"],
-  [/: (file changed as we read it|Truncated write; file may have grown while being archived\.?)$/],
+  [/^(.*): (?:file changed as we read it|Truncated write; file may have grown while being archived\.?)$/s, "changed"],
   [/^(Exiting with failure status due to|error exit delayed from) previous errors\.?$/i],
 ];
 const SHRANK = /^(?:(.*): File shrank.*|short read)$/s;

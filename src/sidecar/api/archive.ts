@@ -5,6 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { CopyResult } from "../../files/copy/outcome.ts";
+import { LEFT_OUT_REASONS } from "../../files/copy/outcome.ts";
 import { pack } from "../../files/copy/pack.ts";
 import { NAME_HEADER, withReport } from "../../files/copy/report.ts";
 import { succeeds } from "../../protocol/attempt.ts";
@@ -30,7 +31,7 @@ const download = place.extend({
 const upload = place.extend({ name: z.string().regex(/^(?!\.\.?$)[^/\0]+$/), contents: z.literal("true").optional() });
 const result = z.object({
   ok: z.literal(true),
-  left_out: z.array(z.object({ path: z.string(), reason: z.enum(["socket", "device", "vanished", "outside"]) })),
+  left_out: z.array(z.object({ path: z.string(), reason: z.enum(LEFT_OUT_REASONS) })),
 }) satisfies z.ZodType<CopyResult>;
 
 const DOWNLOAD = { summary: "Download a file or directory", query: download, sends: [TAR] };

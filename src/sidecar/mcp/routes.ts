@@ -48,6 +48,7 @@ async function chooseTools(request: FastifyRequest, services: Services): Promise
   const { terminalSet } = await import("./terminal-set.ts");
   return terminalSet({
     call,
+    image: settings.image,
     maxBytes: settings.maxBytes,
     start: (input, options) => call("pty/start", input, options),
     isConfined: async () => isConfined(settings.runtime),

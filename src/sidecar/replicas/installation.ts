@@ -86,11 +86,15 @@ class Installation implements Tenant {
     if (holding.place?.pool === EXECUTE_POOL) this.#noteChange(KEYS.execute(holding.place.key));
   }
 
-  /** A program that is no shell is never run again, and its arguments may be long or secret. They are left out. */
+  /**
+   * Whoever can list pods reads this. So it leaves out the arguments of a program that is no shell, which is never run
+   * again, and the command that opened an entered shell. Both may hold a password.
+   */
   #holding(key: string): Holding {
     const holding = JSON.parse(this.#estate.held.get(key) ?? "{}") as Holding;
     const { terminal } = holding;
     if (terminal && !isInteractiveShell([terminal.shell, ...terminal.args])) terminal.args = [];
+    if (terminal?.entered !== undefined) terminal.entered = "…";
     return holding;
   }
 

@@ -8,14 +8,22 @@ import { mayAskForSecret, selectedLines, showsChoices } from "../verdict/cues.ts
  */
 export function isIgnoredByMenu(text: string, before: Frame, after: Frame): boolean {
   if (text === "" || !showsChoices(before) || mayAskForSecret(before) || findMessageField(before)) return false;
-  const wordsOf = (line: string): string =>
-    ` ${line
-      .toLowerCase()
-      .replace(/[^\p{L}\p{N}]+/gu, " ")
-      .trim()}`;
   const wanted = wordsOf(text);
-  if (wanted !== " " && selectedLines(after).some((line) => wordsOf(line).includes(wanted))) return false;
+  if (wanted !== "" && namesSelection(wanted, after)) return false;
   const isOneKey = new Set(text).size === 1 || /^\d+$/.test(text);
-  if (isOneKey || wanted === " ") return JSON.stringify(before) === JSON.stringify(after);
+  if (isOneKey || wanted === "") return JSON.stringify(before) === JSON.stringify(after);
   return wordsOf(before.lines.join(" ")) === wordsOf(after.lines.join(" "));
+}
+
+/** Whether the selected item is `wanted`, or is the only one that begins so. An item's number may be left out. */
+function namesSelection(wanted: string, frame: Frame): boolean {
+  const labelsOf = (line: string): string[] => [wordsOf(line), wordsOf(line).replace(/^\d+ /, "")];
+  const selected = selectedLines(frame);
+  if (selected.some((line) => labelsOf(line).includes(wanted))) return true;
+  const [only, other] = frame.lines.filter((line) => labelsOf(line).some((label) => label.startsWith(wanted)));
+  return only !== undefined && other === undefined && selected.includes(only);
+}
+
+function wordsOf(line: string): string {
+  return (line.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
 }

@@ -45,9 +45,12 @@ describe.runIf(available("docker"))("when the operator chose containers", () => 
 
   it("a client has one container for all its terminals, whichever of them ends", async () => {
     const { call, run } = await confinedClient();
-    const starts = [{ name: "a", env: { ONLY: "a" } }, { name: "b" }];
+    const starts = [
+      { name: "a", env: { ONLY: "a" } },
+      { name: "b", image: IMAGES.busybox },
+    ];
     await Promise.all([run("echo kept >/work"), ...starts.map((args) => call("terminal_start", args))]);
-    await call("terminal_start", { name: "c", image: IMAGES.busybox });
+    await call("terminal_start", { name: "c" });
     const look = async (id?: string) => (await run("echo $(cat /work) $ONLY", id)).output;
     expect([await look("a"), await look("b"), await look("c")]).toEqual(["kept a\n", "kept\n", "kept\n"]);
     for (const id of ["a", "b", "c"]) await call("terminal_stop", { id });
