@@ -111,8 +111,16 @@ describe.each(Object.keys(RUNTIMES).filter((program) => available(program)))("a 
     const changed = await copy("u", "v", () => sh("echo more | tee -a u/*"));
     // Only GNU tar is sure to notice.
     const expected = [{ path: `u/${sh("ls u").trim()}`, reason: "changed" }];
-    expect(changed).toEqual(flavour === "GNU" || changed.length > 0 ? expected : []);
+    expect(changed).toEqual(program === "tar" || changed.length > 0 ? expected : []);
     sh("cmp -n 8000000 u/* v/*");
+  });
+
+  test("keeps a private file private when it replaces that", async () => {
+    sh("umask 022; mkdir t u; for name in .env team open; do echo new >t/$name; echo old >u/$name; done");
+    sh("chmod 600 u/.env; chmod 640 u/team; cp -p u/.env alone");
+    await copy("t/.", "u");
+    await copy("t/open", "alone");
+    expect(sh("cat u/.env alone; stat -c %a u/.env u/team u/open alone")).toBe("new\nnew\n600\n640\n644\n600\n");
   });
 
   test("fails, and changes nothing, for a file that shrinks or cannot be read", async () => {

@@ -48,6 +48,17 @@ describe.runIf(available("python3"))("text that is sent to a menu", () => {
     });
   });
 
+  test.runIf(available("whiptail")).each([
+    ["", "no", "yes", 0],
+    ["", "n", "Y", 0],
+    ["--defaultno", "yes", "No", 1],
+  ])("presses only the button that it names: %s %s", async (flag, other, selected, exit_code) => {
+    const id = await user.start("--shell", "bash");
+    await user.pty("run", id, `whiptail ${flag} --yesno 'Delete all?' 8 40`);
+    expect(await user.json("send", id, other)).toMatchObject({ state: "input", ignored: true });
+    expect(await user.json("send", id, selected)).toMatchObject({ state: "done", exit_code });
+  });
+
   test.runIf(available("whiptail"))("is judged in the same way on a full screen", async () => {
     const id = await user.start("--shell", "bash");
     await user.pty("run", id, "choice=$(whiptail --menu Fruit 12 40 3 apple '' mango '' olive '' 3>&1 1>&2 2>&3)");

@@ -83,6 +83,17 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
     expect((await user.json("run", id, "plum-77")).output).toContain("got [secret]\n");
   });
 
+  test("is known by its mask, whatever the prompt says", async () => {
+    const id = await user.start(...flags, "--shell", "bash");
+    const mask =
+      'import os, tty\ntty.setcbreak(0); os.write(1, b"Code: "); word = b""\nwhile (key := os.read(0, 1)) not in b"\\r\\n": word += key; os.write(1, b"*")\nprint("\\ngot", word.decode())';
+    await user.pty("run", id, python(mask));
+    expect(await user.json("send", id, "plum-77")).toMatchObject({
+      hidden_lines: [0],
+      output: expect.stringContaining("got [secret]"),
+    });
+  });
+
   test("is blanked out of later commands and their output, and only such a reply says so", async () => {
     const id = await user.start(...flags, "--shell", "bash");
     expect((await user.json("run", id, "echo '[secret]'; read -rs word")).blanked).toBeUndefined();

@@ -14,8 +14,17 @@ const MERGE = `
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 is_directory() { [ -d "$1" ] && [ ! -L "$1" ]; }
 
-# Finds what would stop the merge halfway.
+# Those whom $3 names get no access to a new file if they could not read the one that it replaces. $4 is their bit for that.
+keep_private() {
+  find "$2/." -maxdepth 1 -type f ! -perm "-$4" -exec sh -c 'who=$1; shift; for old do
+    new=$0/\${old##*/}; [ ! -f "$new" ] || [ -L "$new" ] || chmod "$who=" "$new" || exit; done' "$1" "$3" {} +
+}
+
+# Finds what would stop the merge halfway, and keeps private files private.
 check() {
+  for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    if [ -f "$2/\${new##*/}" ]; then keep_private "$1" "$2" g 040; keep_private "$1" "$2" o 004; break; fi
+  done
   for new in "$1"/* "$1"/.[!.]* "$1"/..?*; do
     old=$2/\${new##*/}
     if is_directory "$new"; then

@@ -20,8 +20,9 @@ import { hasTimerSoon } from "../verdict/verdict.ts";
 import { isBlankable, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
+import { menuOn } from "./menus.ts";
 import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typist } from "./reactions.ts";
-import { hidesInput, requireHidden } from "./secrets.ts";
+import { hidesInput, isMasked, requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 
 /** With less after it, an Escape and the next key would be read as one Alt combination. */
@@ -87,7 +88,7 @@ export class Keyboard {
         return;
       }
       if (this.#isHidden) this.#step.hiddenLines.push(index);
-      await this.#typeLine(line, { ...options, enter: options.enter || !last });
+      await this.#typeLine(line, index, { ...options, enter: options.enter || !last });
     }
   }
 
@@ -161,11 +162,11 @@ export class Keyboard {
     await this.#enter(options, NO_MORE_ECHO);
   }
 
-  async #typeLine(line: string, options: TypingOptions): Promise<void> {
+  async #typeLine(line: string, number: number, options: TypingOptions): Promise<void> {
     const { canonical, echo } = this.#modes;
     const { screen } = this.#session.terminal;
     const before = screen.frame();
-    const menu = before.isAlternate ? screen.frame({ hasHighlights: true }) : before;
+    const menu = canonical ? undefined : menuOn(screen);
     const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
     const [first = ""] = line;
     const pieces = isQuestion && !options.secret && line !== first ? [first, line.slice(first.length)] : [line];
@@ -187,7 +188,12 @@ export class Keyboard {
       const { job } = this.#session.watcher.foreground ?? {};
       const isBlocked = this.#wasReading && job?.wait === "read" && !job.isThreaded;
       hasEchoed = (this.#target !== undefined && (await awaitInterface(this.#typist, before))) || isBlocked;
-      if (this.#target && !options.secret && (await staysIgnored(this.#typist, line, menu))) {
+      await screen.settled();
+      if (!this.#isHidden && isMasked(line, before, screen.frame())) {
+        this.#session.hiddenAnswer.note(this.#session.terminal, line, true);
+        this.#step.hiddenLines.push(number);
+      }
+      if (menu && this.#target && !options.secret && (await staysIgnored(this.#typist, line, menu))) {
         this.#step.isIgnored = true;
         this.#step.unsent++;
         return;

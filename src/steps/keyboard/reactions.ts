@@ -5,7 +5,7 @@ import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
 import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/verdict.ts";
-import { isIgnoredByMenu } from "./menus.ts";
+import { isIgnoredByMenu, type Menu, menuOn } from "./menus.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */
 export const TAKE_MS = { starting: 20_000, paste: 10_000, reading: 2000, busy: 20 };
@@ -57,11 +57,11 @@ async function awaitShown(typist: Typist, before: Frame): Promise<void> {
 }
 
 /** Whether a menu has not taken the line, even after a moment more. */
-export async function staysIgnored(typist: Typist, line: string, before: Frame): Promise<boolean> {
+export async function staysIgnored(typist: Typist, line: string, before: Menu): Promise<boolean> {
   const { terminal } = typist.session;
   const isIgnored = async (): Promise<boolean> => {
     await terminal.screen.settled();
-    return !typist.isGone() && isIgnoredByMenu(line, before, terminal.screen.frame({ hasHighlights: true }));
+    return !typist.isGone() && isIgnoredByMenu(line, before, menuOn(terminal.screen));
   };
   if (!(await isIgnored())) return false;
   await terminal.bell.until(() => terminal.lastOutputAt > terminal.lastInputAt, REACTION_MS.far, typist.signal);

@@ -19,6 +19,13 @@ export function hidesInput({ terminal, commands, watcher }: StepSession, modes: 
   return hidesAnswer(frame, modes) && (watcher.foreground?.job.wait !== "none" || mayAskForSecret(frame));
 }
 
+/** Whether a program has shown a mask for each character of `text`. That tells a secret whatever the prompt's wording. */
+export function isMasked(text: string, before: Frame, after: Frame): boolean {
+  const masksIn = (shown: string): number => shown.match(/[*•▪●]/g)?.length ?? 0;
+  const added = masksIn(after.lines.join("")) - masksIn(before.lines.join(""));
+  return added >= [...text].length && !after.lines.some((line) => line.includes(text));
+}
+
 /** Comes before keys are typed without a step, which has not looked at the program. */
 export async function noteRawInput(session: StepSession, keys: string): Promise<void> {
   const { terminal, commands, watcher, tty } = session;
