@@ -2,7 +2,7 @@ import { hasBlanks } from "../protocol/blanking.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { StepReply } from "../protocol/replies.ts";
-import { handleOf } from "../protocol/step-text.ts";
+import { cliMoves, handleOf, statusLine } from "../protocol/step-text.ts";
 import type { Foreground } from "../runtime/processes/probe.ts";
 import { describeScreen } from "./describe-screen.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
@@ -35,7 +35,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
 
   briefing.noteReply(subject, turn);
   const { stack } = commands;
-  const hasShellEnded = [briefing.swapShell(stack.entered), step.shell].some((shell) => stack.hasLost(shell));
+  const knownShell = briefing.swapShell(stack.entered);
+  const hasShellEnded = [knownShell, step.shell].some((shell) => stack.hasLost(shell));
   const record = subject?.record;
   // What a prompt hook asks is no part of the command's output.
   const isOwn = record !== undefined && (turn === subject || state !== "input");
@@ -77,24 +78,25 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     controlled: session.control.isHeld || undefined,
     evidence,
   };
-  if (step.options.max_bytes === undefined) requireWhole(reply, step.reading?.gap);
-  return reply;
+  const { gap } = step.reading ?? {};
+  if (step.options.max_bytes !== undefined || !(gap || truncated)) return reply;
+  // A program does not read a hint, so its next command must still be kept from the outer shell.
+  if (hasShellEnded) briefing.swapShell(knownShell ?? step.shell);
+  throw notWhole(reply, gap);
 }
 
-/** A caller that has set no budget counts on all of the output, so a part of it is an error. */
-function requireWhole(reply: StepReply, gap: Reading["gap"]): void {
-  if (!gap && !reply.truncated) return;
-  const { state, exit_code, command_id } = reply;
+/** For a caller that has set no budget, and so counts on all of the output. The hint tells what the reply would have. */
+function notWhole(reply: StepReply, gap: Reading["gap"]): TagentError {
   const id = handleOf(reply);
-  const standing = `The state is ${state}${exit_code === null ? "" : `, with exit code ${exit_code}`}`;
-  const remedy = `${standing}, and \`wait ${id}\` gives the rest of the reply. \`output ${id} --command ${command_id}\` has`;
+  const status = statusLine({ ...reply, truncated: false }, cliMoves(id), { always: true });
+  const remedy = `The step was carried out: ${status}. \`output ${id} --command ${reply.command_id}\` has`;
   if (!gap) {
     const message = `The output is over the ${LIMITS.stepOutputBytes / MIB} MiB that one reply can hold`;
-    throw new TagentError("too_large", message, `${remedy} all of it. With max_bytes, a step gives a part.`);
+    return new TagentError("too_large", message, `${remedy} all of it. With max_bytes, a step gives a part.`);
   }
   const cause =
     gap === "crash" ? "may have been lost: the server crashed" : "is lost: the log is full (raise log_size)";
-  throw new TagentError("output_lost", `Some of the output ${cause}`, `${remedy} what is left.`);
+  return new TagentError("output_lost", `Some of the output ${cause}`, `${remedy} what is left.`);
 }
 
 /** The directory of the foreground job, if that can be seen. */

@@ -179,7 +179,11 @@ describe("after kill -9 of the sidecar", () => {
     test("an entered shell is known to have ended", async () => {
       const { run } = await unlucky();
       await run("--enter", "sh");
-      expect(await run("echo LO''SE; exit")).toMatchObject({ state: "done", shell_ended: true, exit_code: null });
+      expect(await run("echo LO''SE; exit", "--max-bytes=999")).toMatchObject({
+        state: "done",
+        shell_ended: true,
+        exit_code: null,
+      });
     });
   });
 

@@ -67,6 +67,15 @@ test("output that no reply can hold is an error that gives the exit code, and st
   expect(await call("pty/wait", { id })).toMatchObject({ state: "done", exit_code: 3 });
 });
 
+test("such an error does not count as telling that an entered shell has ended", async () => {
+  lower({ stepOutputBytes: 1000 });
+  const { call } = (await serveInProcess()).services;
+  const { id } = await call("pty/start", {});
+  await call("pty/run", { id, command: "sh", enter: true });
+  await expect(call("pty/run", { id, command: "seq 1000; exit" })).rejects.toMatchObject({ code: "too_large" });
+  await expect(call("pty/run", { id, command: "true" })).rejects.toMatchObject({ code: "shell_ended" });
+});
+
 test("output that a full log has dropped is an error too", async () => {
   const user = newUser({ env: { TAGENT_LOG_SIZE: "64k" } });
   const id = await user.start();

@@ -6,6 +6,8 @@ import type { User } from "./tagent.ts";
 
 /** Kills the sidecar, and waits for its heir without making any call. */
 export async function crash(user: User) {
+  // Any crash may cost output. With a budget, later steps say so in their output and do not fail.
+  user.env.TAGENT_MAX_BYTES ??= "64m";
   const { pid } = user.server;
   process.kill(pid, "SIGKILL");
   await eventually(() => expect(user.server.pid).not.toBe(pid));
