@@ -70,9 +70,9 @@ __tagent_unwrap() {
   case $__tagent_own in -) __tagent_own= ;; esac
 }
 
-# Notes the options before a handed-over command.
+# Notes the options and the EXIT trap before a handed-over command.
 __tagent_note_options() {
-  __tagent_options=-$-
+  __tagent_options=-$- __tagent_earlier_action=$__tagent_exit_action
   # Functions inherit the ERR trap only under errtrace, which must not change when the user's own action runs.
   case $-:${__tagent_error_action:+E} in *E*) \return 0 ;; esac
   case $__tagent_command in *trap*ERR* | *errtrace* | *'set -E'* | *'set -'?E* | *'set -'??E*) \return 0 ;; esac
@@ -86,6 +86,42 @@ __tagent_restore_options() {
   case $__tagent_options in *u*) ;; *) \set +u ;; esac
   case $__tagent_options in *e*) \test -z "$__tagent_failure" || \set -e ;; *) \set +e ;; esac
   __tagent_options=
+}
+
+# A handed-over command that errexit has stopped, or that has turned errexit on, is a script that ends here. So an EXIT
+# trap that it has set is due. $1 is the options in force.
+__tagent_is_trap_due() {
+  case $__tagent_exit_action in '' | "${__tagent_earlier_action-}") \return 1 ;; esac
+  case $__tagent_options:$__tagent_failure:$1 in :* | *e*::*) \return 1 ;; *::*e* | *:?*:*) \return 0 ;; esac
+  \return 1
+}
+
+# $1 is the command's status, which is tested by the caller. Errexit holds all the same in bash's `builtin eval`, and in
+# another shell's substitution.
+__tagent_run_exit_trap() {
+  case ${BASH_VERSION-} in
+    '') \: "$(__tagent_act "$1")" ;;
+    *) (__tagent_act "$1") || \: ;;
+  esac
+}
+
+__tagent_act() {
+  \exec <"${TAGENT_TTY:-/dev/tty}" >"${TAGENT_TTY:-/dev/tty}" 2>&1
+  __tagent_status=$1
+  \set -e --
+  __tagent_pass && \:
+  ${BASH_VERSION:+"builtin"} eval "$__tagent_exit_action"
+}
+
+# Runs that trap if it is due, and puts the earlier one back.
+__tagent_end_script() {
+  __tagent_is_trap_due "$-" || \return 0
+  __tagent_run_exit_trap "$1"
+  __tagent_trap -- "$__tagent_earlier_action" EXIT
+}
+
+__tagent_pass() {
+  \return "$__tagent_status"
 }
 
 # Whether errexit is about to end the session's shell. A subshell is left to end.

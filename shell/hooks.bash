@@ -47,7 +47,11 @@ __tagent_state() {
   builtin printf '%s\n' 'exec 219<&-; unset ENV; unalias -a; set +o posix'
   builtin shopt -p
   builtin declare -f
-  builtin compgen -v | while IFS= builtin read -r __tagent_name; do __tagent_print_variable "$__tagent_name"; done
+  builtin compgen -v | while IFS= builtin read -r __tagent_name; do
+    # With a global one under each variable, even a local that hides nothing is seen to be local.
+    builtin declare -g "$__tagent_name"
+    __tagent_print_variable "$__tagent_name"
+  done
   builtin complete -p
   builtin trap -p
   builtin printf '__tagent_trap -- %q %s\n' "$__tagent_exit_action" EXIT "$__tagent_error_action" ERR
@@ -66,8 +70,9 @@ __tagent_print_variable() {
   else
     builtin declare -p "$1"
   fi
-  # The failure may have come inside a function, whose local variable hides the shell's own until it is unset.
-  [[ $1 == __tagent* ]] || builtin test -R "$1" || ! builtin unset -v "$1" || [[ -z ${!1+set} ]] ||
+  # The failure may have come inside a function. A variable that is local to it, or was given to that one call, hides the
+  # shell's own until it is unset.
+  [[ $1 == __tagent* ]] || builtin test -R "$1" || ! builtin unset -v "$1" || ! builtin declare -p "$1" >/dev/null ||
     { builtin printf 'unset -v %s\n' "$1" && __tagent_print_variable "$1"; }
 }
 
@@ -109,6 +114,7 @@ __tagent_end() {
   local status=${__tagent_status:-$?}
   builtin export -n __tagent_word
   __tagent_has_ended=1
+  __tagent_end_script "$status"
   [[ -n $__tagent_failure ]] || __tagent_restore_options
   __tagent_mark end "$status;$PWD"
   __tagent_discard
@@ -124,6 +130,7 @@ __tagent_done() {
   if [[ -z $__tagent_reported ]]; then
     [[ -n $__tagent_has_ended ]] || __tagent_failure= __tagent_word=${1-} __tagent_pipes=$pipes
     status=${__tagent_failure:-$status}
+    __tagent_end_script "$status"
     __tagent_mark 'done' "$status;$PWD"
   fi
   __tagent_reported=1 __tagent_has_ended=

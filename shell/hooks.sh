@@ -55,7 +55,7 @@ __tagent_state() {
   \command printf '%s\n' 'exec 9<&-; unset ENV; __tagent_assign() {'
   \set
   \command printf '%s\n' '}; __tagent_assign; test ! -r "${ENV-}" || command . "$ENV" </dev/null >/dev/null 2>&1' \
-    '\set +aeu; \unalias -a; \command eval __tagent_assign 2>/dev/null; \command cd "$PWD"' \
+    '\set +aeu; \unalias -a; \command eval __tagent_assign 2>/dev/null; OLDPWD=${OLDPWD-} \command cd "$PWD"' \
     '__tagent_file= __tagent_startup=restart; \eval "$__tagent_hooks"; \eval "$__tagent_saved_traps"; {'
   \export -p | \command -p sed -n 's/^export \([A-Za-z_0-9]*\).*/command export \1/p'
   \readonly -p | \command -p sed -n 's/^readonly \([A-Za-z_0-9]*\).*/command readonly \1/p'
@@ -76,6 +76,7 @@ __tagent_restart() {
 
 # No hook runs in the shell itself after a command that was cut short. So the prompt asks for this with a signal.
 __tagent_tidy() {
+  if __tagent_is_trap_due "$-"; then __tagent_trap -- "$__tagent_earlier_action" EXIT; fi
   __tagent_restore_options
   \eval "${__tagent_int_trap-}"
   __tagent_int_trap=
@@ -93,7 +94,7 @@ __tagent_run() {
 }
 
 __tagent_load() {
-  __tagent_command= __tagent_status=
+  __tagent_command= __tagent_status= __tagent_flags=
   if \test -n "$__tagent_directory"; then
     \command . "$__tagent_directory/command"
   else
@@ -119,17 +120,15 @@ __tagent_hide_status() {
 
 __tagent_end() {
   __tagent_status=${__tagent_status:-$?}
+  __tagent_end_script "$__tagent_status"
   \test -n "$__tagent_failure" || __tagent_restore_options
   __tagent_announce end "$__tagent_status"
   if \test -z "$__tagent_directory" && __tagent_flush; then __tagent_announce unread; fi
   __tagent_install
 }
 
-__tagent_pass() {
-  \return "$__tagent_status"
-}
-
 __tagent_done() {
+  if __tagent_is_trap_due "$__tagent_flags"; then __tagent_run_exit_trap "$1"; fi
   \test -z "$__tagent_options${__tagent_int_trap-}" || \kill -URG "$$"
   if \test -n "$__tagent_directory" && \test -e "$__tagent_directory/discard" && /bin/sh "$__tagent_directory/discard"; then
     __tagent_mark "$((__tagent_count - 2))" unread
@@ -140,11 +139,12 @@ __tagent_done() {
 }
 
 # The prompt is the only hook that these shells have. This runs again after each handed-over command, which may have
-# set PS1. The first expansion only counts; the second does nothing in a child shell that inherits PS1.
+# set PS1. The first expansion counts, and notes the options, since BusyBox turns errexit off in the second. The second
+# does nothing in a child shell that inherits PS1.
 __tagent_install() {
   case ${PS1-} in
     *__tagent_done*) ;;
-    *) PS1='${__tagent_nothing#$((__tagent_count += 3))}$({ __tagent_done "$?"; } 2>/dev/null)'${PS1-} ;;
+    *) PS1='${__tagent_nothing#$((__tagent_count += 3))${__tagent_flags:=$-}}$({ __tagent_done "$?"; } 2>/dev/null)'${PS1-} ;;
   esac
 }
 

@@ -16,6 +16,7 @@ __tagent_mark() {
 }
 
 . ./errexit.zsh
+. ./exit-trap.zsh
 . ./carry-over.sh
 
 # The hooks pass $? on to the next command.
@@ -44,7 +45,6 @@ __tagent_load() {
 }
 
 __tagent_end() {
-  __tagent_status=${__tagent_status:-$?}
   builtin unsetopt local_options
   __tagent_restore_options
   __tagent_report_end
@@ -185,8 +185,15 @@ __tagent_first_prompt() {
 }
 
 # What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
-# backslashes keep aliases out.
-__tagent='{ __tagent_run && \:; } 2>/dev/null; \builtin eval \-- "$__tagent_command"; { __tagent_end; } 2>/dev/null'
+# backslashes keep aliases out. The `always` block has two commands: after an error, zsh 5.9 runs the EXIT trap at the end
+# of a list in which TRAPDEBUG has run only once.
+__tagent='{ __tagent_run && \:; __tagent_outside __tagent_note_exit_trap && \:; } 2>/dev/null
+{ \builtin eval \-- "$__tagent_command"; } always { { __tagent_status=${__tagent_status:-$?}; } 2>/dev/null; {
+  __tagent_outside __tagent_end_script && \:
+  \builtin eval "$__tagent_put_back"; __tagent_put_back=
+  [[ -z $__tagent_failure ]] || __tagent_report_end
+} 2>/dev/null; }
+{ __tagent_end; } 2>/dev/null'
 __tagent_status=0 __tagent_announced= __tagent_eol= __tagent_has_ended= __tagent_last=()
 __tagent_catch 2>/dev/null
 
