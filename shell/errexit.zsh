@@ -16,7 +16,8 @@ __tagent_guard() {
   __tagent_failure= __tagent_history_option=no_csh_junkie_history
   [[ ! -o csh_junkie_history ]] || __tagent_history_option=csh_junkie_history
   builtin unsetopt csh_junkie_history
-  builtin typeset -g +x __tagent_text="$1"
+  # Under allexport, a long text would make the environment too large for any program.
+  () { emulate -L zsh; typeset -g +x __tagent_text=$1; } "$1"
   [[ -z $__tagent_has_errexit ]] || { builtin setopt errexit; builtin eval "$__tagent_after_set"; }
   __tagent_wrap "$1"
 }

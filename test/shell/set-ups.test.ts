@@ -94,12 +94,15 @@ describe.runIf(usable)("run is exact", () => {
     expect(await run(SAMPLE)).toMatchObject(RAN);
   });
 
-  test("in dash under set -a, for a command longer than an environment variable can be", async () => {
-    const { user, id, run } = await shellWith("dash", "");
-    await run("set -a");
-    const stdin = `wc -l <<END\n${"line\n".repeat(40_000)}END`;
-    expect(await user.tagent(["pty", "run", id, "-"], { stdin })).toMatchObject({ status: 0, stdout: "40000\n" });
-  });
+  test.each(["bash", "zsh", "dash"] as const)(
+    "in %s under set -a, for a command that no variable can hold",
+    async (shell) => {
+      const { user, id, run } = await shellWith(shell, "");
+      await run("set -a");
+      const stdin = `wc -l <<END\n${"line\n".repeat(40_000)}END`;
+      expect(await user.tagent(["pty", "run", id, "-"], { stdin })).toMatchObject({ status: 0, stdout: "40000\n" });
+    },
+  );
 });
 
 describe.runIf(usable)("a command that the shell does not start is an error, never done", () => {
