@@ -46,6 +46,7 @@ export async function hangUp({ tty, terminal }: Session): Promise<boolean> {
 
 /** The same for a server that ends. The session's files and its place are left to the next server. */
 export async function suspend(session: Session): Promise<void> {
+  session.isSuspended = true;
   session.commands.finish(null);
   session.log.close();
   await hangUp(session);

@@ -86,6 +86,8 @@ export class Session implements StoredSession, StepSession {
   readonly journal = new Journal(() => this.checkpoint.save());
   /** An earlier sidecar started its terminal. */
   readonly isInherited: boolean;
+  /** Its server is ending and hangs up on it, so the end of its terminal is not the end of the session. */
+  isSuspended = false;
   readonly #afterSeq: number;
   #readSeq: number;
   #unsentInput: Buffer | undefined;

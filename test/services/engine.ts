@@ -54,7 +54,9 @@ export async function startCachedEngine(): Promise<Engine> {
     const directory = cacheDirectory(`engine-${slot}`);
     const lock = ["--nonblock", "--no-fork", `--conflict-exit-code=${LOCK_IS_HELD}`, join(directory, "lock")];
     try {
-      return await launch(["flock", ...lock], join(directory, "data"));
+      // dockerd remembers a network sandbox for each container that it has had, and would spend minutes removing them.
+      const forgetNetworks = ["sh", "-c", 'rm -rf "$0/data/network"; exec "$@"', directory];
+      return await launch(["flock", ...lock, ...forgetNetworks], join(directory, "data"));
     } catch (error) {
       if (!(error instanceof StartError && error.exitCode === LOCK_IS_HELD)) throw error;
     }

@@ -151,8 +151,15 @@ describe("a password that a person types", () => {
     await user.pty("wait", id);
     expect((await user.json("run", id, "echo hunt")).output).toBe("hunt\n");
     const recording = await (await user.fetch(`/v1/pty/record?id=${id}`)).text();
-    expect(recording).toContain(`got ${shown}.`);
-    expect(recording.includes("hunter2")).toBe(shown === "hunter2");
+    const events = recording
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((line) => JSON.parse(line));
+    // A program's line may be split over several events.
+    const played = events.map(([, , text]) => text).join("");
+    expect(played).toContain(`got ${shown}.`);
+    expect(played.includes("hunter2")).toBe(shown === "hunter2");
   });
 
   test("is not what they type ahead of a program that works with its echo off", async () => {

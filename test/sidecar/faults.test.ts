@@ -4,6 +4,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { Connection } from "../../src/client/connection.ts";
+import { eventually } from "../support/eventually.ts";
 import { serveInProcess } from "../support/in-process.ts";
 import { fake, lower } from "../support/limits.ts";
 import { end, expectAlive } from "../support/server.ts";
@@ -72,11 +73,12 @@ test("idle_timeout spares a session on which a caller waits", async () => {
   const [awaited, forgotten] = [await start(), await start()];
   const waiting = call("pty/wait", { id: awaited.id, exit: true, timeout_ms: 0 });
   await vi.advanceTimersByTimeAsync(3 * 3_600_000);
-  expect([awaited, forgotten].map(({ id }) => registry.find(id) !== undefined)).toEqual([true, false]);
+  await eventually(() => expect(registry.find(forgotten.id)).toBeUndefined());
+  expect(awaited.terminal.exitCode).toBeUndefined();
   awaited.write("\x04");
   expect(await waiting).toMatchObject({ state: "exited", exit_code: 0 });
   await vi.advanceTimersByTimeAsync(2 * 3_600_000);
-  expect(registry.find(awaited.id)).toBeUndefined();
+  await eventually(() => expect(registry.find(awaited.id)).toBeUndefined());
   vi.useRealTimers();
 });
 

@@ -33,7 +33,7 @@ export class Viewer {
   async watch(): Promise<void> {
     await Promise.race([this.#sendFrames(), this.#reportControl()]);
     const { exitCode, lostReason } = this.#session.terminal;
-    if (exitCode === undefined) return;
+    if (exitCode === undefined || this.#session.isSuspended) return;
     if (lostReason)
       this.#send({ type: "error", ...new TagentError("session_lost", lostReason, "Start another.").toJSON() });
     this.#send({ type: "exit", exit_code: exitCode });
