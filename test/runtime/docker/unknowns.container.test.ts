@@ -23,8 +23,11 @@ async function relayFor(user: User) {
     ])
       from.on("error", () => {}).on("close", () => to.end());
     near.on("end", () => far.end());
+    // The client may write a request's headers and its body apart.
+    let sent = "";
     near.on("data", (chunk) => {
-      if (/\/start .*"Tty":true/s.test(String(chunk))) relay.terminals.add(near);
+      sent += chunk;
+      if (/\/start .*"Tty":true/s.test(sent)) relay.terminals.add(near);
       if (relay.refuses?.test(String(chunk))) near.destroy();
       else far.write(chunk);
     });
@@ -51,6 +54,7 @@ describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Do
     const running = execute(user, id, "echo started; sleep 600", { tty: true });
     await heard.until("started");
     const box = await user.start("--docker");
+    expect(relay.terminals.size).toBeGreaterThanOrEqual(2);
     for (const socket of relay.terminals) socket.destroy();
     expect(await running).toMatchObject(unknown);
     expect(await user.json("wait", box, "--exit")).toMatchObject({ state: "exited", exit_code: null });
