@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { attempt, parseObject } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { KIB } from "../protocol/limits.ts";
+import { withFile } from "../settings/open-file.ts";
 import type { LoggedEvent, SessionEvent } from "./events.ts";
 
 /** Names the format and its version. Frames follow: payload length (u32), kind (u8), time (f64), payload. */
@@ -56,14 +57,9 @@ export class Segment {
 
   /** Reads a block's worth of events numbered `from` or later, and moves `position` past them. None at the end. */
   read(position: ReadPosition, from: number): LoggedEvent[] {
-    const fd = this.#fd ?? attempt(() => openSync(this.#path, "r"));
-    if (fd === undefined) return [];
-    try {
-      if (position.seq === this.firstSeq && !this.#hasSignature(fd)) return [];
-      return this.#readFrames(fd, position, from);
-    } finally {
-      if (fd !== this.#fd) closeSync(fd);
-    }
+    const read = (fd: number): LoggedEvent[] =>
+      position.seq === this.firstSeq && !this.#hasSignature(fd) ? [] : this.#readFrames(fd, position, from);
+    return this.#fd === undefined ? (withFile(this.#path, "r", read) ?? []) : read(this.#fd);
   }
 
   close(): void {

@@ -1,7 +1,6 @@
 // A process inherits its umask and its resource limits from its parent. A session's parent is the sidecar, which has those
 // of whoever happened to start it. So a caller's own travel in a variable, which the launch step applies and removes.
-import { readFileSync } from "node:fs";
-import { attempt } from "../protocol/attempt.ts";
+import { readIfPresent } from "../settings/record-file.ts";
 
 export const PROCESS_SETTINGS = "TAGENT_PROCESS_SETTINGS";
 
@@ -25,7 +24,7 @@ const ULIMITS: Record<string, [flag: string, unit: number]> = {
 
 /** The variable's value for a process of this host. Without `/proc`, only this process's umask is known. */
 export function processSettingsOf(pid: number): string {
-  const read = (name: string): string => attempt(() => readFileSync(`/proc/${pid}/${name}`, "utf8")) ?? "";
+  const read = (name: string): string => readIfPresent(`/proc/${pid}/${name}`) ?? "";
   const umask = /^Umask:\s*(\d+)/m.exec(read("status"))?.[1] ?? process.umask().toString(8);
   const limits = [...read("limits").matchAll(/^Max (.+?) {2,}(\d+|unlimited)/gm)].flatMap(([, name = "", soft]) => {
     const [flag, unit = 1] = ULIMITS[name] ?? [];

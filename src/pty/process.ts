@@ -149,7 +149,7 @@ class PtyProcess implements PtyChannel {
   }
 
   #lookForEnd(): void {
-    if (!this.#isFrozen && hasEnded(this.#child.identity)) this.#onExit(null);
+    if (!this.#isFrozen && attempt(() => hasEnded(this.#child.identity))) this.#onExit(null);
   }
 
   #flush(retryMs: number): void {

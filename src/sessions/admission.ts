@@ -1,6 +1,7 @@
 import { closeSync, openSync } from "node:fs";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { outOfDescriptors } from "../settings/open-file.ts";
 import type { Settings } from "../settings/settings.ts";
 
 /** Throws if there is no room for another session. `users` has an entry for each one that is not over. */
@@ -27,8 +28,7 @@ function requireSpareDescriptors(): void {
   try {
     while (taken.length < LIMITS.spareDescriptors) taken.push(openSync("/dev/null", "r"));
   } catch {
-    const hint = "Stop some sessions, or start the server with a higher `ulimit -n`.";
-    throw new TagentError("limit_reached", "The server is running out of file descriptors", hint);
+    throw outOfDescriptors();
   } finally {
     for (const fd of taken) closeSync(fd);
   }

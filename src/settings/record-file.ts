@@ -1,8 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { dirname } from "node:path";
-import { attempt, parseObject } from "../protocol/attempt.ts";
+import { parseObject } from "../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
+import { attemptToOpen } from "./open-file.ts";
 
 /** Writes a private JSON file of the state directory, whole or not at all. */
 export function writeRecord(path: string, version: number, record: object): void {
@@ -28,7 +29,7 @@ export function parseRecord<Content>(text: string | undefined, version: number):
 }
 
 export function readIfPresent(path: string): string | undefined {
-  return attempt(() => readFileSync(path, "utf8"));
+  return attemptToOpen(() => readFileSync(path, "utf8"));
 }
 
 /** Without `/proc` a record has only a pid, and a machine that has started anew soon hands that out again. */

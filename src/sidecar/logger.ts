@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, renameSync, statSync } from "node:fs";
 import { type Logger, pino } from "pino";
 import { MIB } from "../protocol/limits.ts";
+import { attemptToOpen } from "../settings/open-file.ts";
 
 const ROTATION = { bytes: 5 * MIB, files: 3 };
 
@@ -10,7 +11,7 @@ export function createLogger(path: string, echo?: (line: string) => void): Logge
     try {
       echo?.(line);
       if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) + line.length > ROTATION.bytes) rotate(path);
-      appendFileSync(path, line, { mode: 0o600 });
+      attemptToOpen(() => appendFileSync(path, line, { mode: 0o600 }));
     } catch {
       // A full disk must not take the sessions down.
     }

@@ -7,6 +7,8 @@ import type { Services } from "./services.ts";
 
 /** Lets an `rm -r` finish before the directory is made again. */
 const SETTLE_MS = 200;
+/** How often a record that could not be written is tried again. */
+const RETRY_MS = 1000;
 
 /**
  * Makes the server findable through its state directory, and keeps it so: if the record is deleted, its sessions would
@@ -22,6 +24,7 @@ export function announce({ settings, url, access, lifecycle, log, succession }: 
   };
   let watcher: FSWatcher | undefined;
   let timer: NodeJS.Timeout | undefined;
+  let hasFailed = false;
 
   const publish = (): void => {
     state.prepare();
@@ -36,20 +39,24 @@ export function announce({ settings, url, access, lifecycle, log, succession }: 
     }
   };
   const restore = (): void => {
-    if (state.find()?.pid === process.pid) return;
-    log.warn("the state directory lost its record of this server");
     try {
+      if (state.find()?.pid === process.pid) return;
+      if (!hasFailed) log.warn("the state directory lost its record of this server");
       state.withdraw(process.pid);
       if (lifecycle.isIdle && !existsSync(state.recordPath)) void lifecycle.end("shutdown");
       else publish();
+      hasFailed = false;
     } catch (err) {
-      log.error({ err }, "nobody can find this server any more");
-      void lifecycle.end("shutdown");
+      if (!hasFailed) log.error({ err }, "nobody can find this server");
+      hasFailed = true;
+      // A full disk or a lack of descriptors may pass, and is no reason to end sessions.
+      if (lifecycle.isIdle || isTaken(err)) void lifecycle.end("shutdown");
+      else schedule(RETRY_MS);
     }
   };
-  const schedule = (): void => {
+  const schedule = (delayMs = SETTLE_MS): void => {
     clearTimeout(timer);
-    timer = setTimeout(restore, SETTLE_MS);
+    timer = setTimeout(restore, delayMs);
   };
 
   publish();
@@ -58,4 +65,9 @@ export function announce({ settings, url, access, lifecycle, log, succession }: 
     clearTimeout(timer);
     state.withdraw(process.pid);
   };
+}
+
+/** Whether publishing failed because another server has the state directory now. */
+function isTaken(error: unknown): boolean {
+  return error instanceof TagentError && (error.code === "busy" || error.code === "server_unavailable");
 }

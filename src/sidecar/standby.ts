@@ -74,8 +74,9 @@ export class Standby {
       stdio,
     }).on("error", () => {});
     restoreNonBlocking();
+    // Such a child must not be killed: Node would signal an arbitrary pid, often 0, which is this process's own group.
+    if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
     try {
-      if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
       child.stdin?.on("error", () => {}).write(`${this.#key.toString("hex")}\n`);
       const sealed = seal(this.#key, serialize({ ...will, descriptors }));
       this.#state.recordStandby({ ...identityOf(child.pid), crashes, will: sealed.toString("base64") });

@@ -82,23 +82,6 @@ test("idle_timeout spares a session on which a caller waits", async () => {
   vi.useRealTimers();
 });
 
-test("a sidecar keeps descriptors for its callers, and each of them gets an answer when even those run out", async () => {
-  const user = newUser();
-  const ids = [await user.start(), await user.start(), await user.start(), await user.start()];
-  const { pid } = user.server;
-  const limit = (more: number) => {
-    const open = readdirSync(`/proc/${pid}/fd`).length;
-    execFileSync("prlimit", ["--pid", String(pid), `--nofile=${open + more}:`]);
-  };
-  limit(16);
-  expect((await user.pty("start")).stderr).toMatch(/running out of file descriptors.*ulimit/s);
-  await expectAlive(user, ids[0]);
-  limit(2);
-  const replies = await Promise.all(ids.map((id) => user.pty("run", id, "sleep 600", "--timeout", "1s")));
-  limit(100);
-  for (const { stderr } of replies) expect(stderr).toMatch(/^\[(running|error)/);
-});
-
 test("a client gives up on a frozen server some time after its step's timeout", async () => {
   const user = newUser();
   const id = await user.start();

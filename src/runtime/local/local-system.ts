@@ -6,6 +6,8 @@ import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../protocol/attempt.ts";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
+import { attemptToOpen, outOfDescriptors, withFile } from "../../settings/open-file.ts";
+import { readIfPresent } from "../../settings/record-file.ts";
 import { directoryOf } from "../processes/lsof.ts";
 import type { System } from "../system.ts";
 
@@ -26,11 +28,11 @@ export class LocalSystem implements System {
   }
 
   async readText(path: string): Promise<string | undefined> {
-    return attempt(() => fs.readFileSync(path, "utf8"));
+    return readIfPresent(path);
   }
 
   async listNumbers(directory: string): Promise<number[]> {
-    return (attempt(() => fs.readdirSync(directory)) ?? []).map(Number).filter(Number.isInteger);
+    return (attemptToOpen(() => fs.readdirSync(directory)) ?? []).map(Number).filter(Number.isInteger);
   }
 
   async descriptors(pid: number, fds: readonly number[]): Promise<(string | undefined)[]> {
@@ -43,7 +45,7 @@ export class LocalSystem implements System {
 
   async readMemory(pid: number, address: bigint, length: number): Promise<Buffer | undefined> {
     const memory = Buffer.alloc(length);
-    const read = withFile(`/proc/${pid}/mem`, O_RDONLY, (fd) => fs.readSync(fd, memory, 0, length, address));
+    const read = attemptOnFile(`/proc/${pid}/mem`, O_RDONLY, (fd) => fs.readSync(fd, memory, 0, length, address));
     return read === length ? memory : undefined;
   }
 
@@ -53,16 +55,18 @@ export class LocalSystem implements System {
 
   async capture([file = "", ...args]: readonly string[], input = "/dev/null"): Promise<string | undefined> {
     // On macOS, opening a terminal whose master has gone would wait for a carrier.
-    const child = withFile(input, O_RDONLY | O_NOCTTY | O_NONBLOCK, (fd) =>
+    const child = attemptOnFile(input, O_RDONLY | O_NOCTTY | O_NONBLOCK, (fd) =>
       spawn(file, args, { stdio: [fd, "pipe", "ignore"], env: CAPTURE_ENV, cwd: "/", timeout: CAPTURE_TIMEOUT_MS }),
     );
-    child?.on("error", () => {}); // Then there is no output.
-    return child?.stdout ? (await text(child.stdout).catch(() => "")) || undefined : undefined;
+    if (!child) return undefined;
+    child.on("error", () => {}); // Then there is no output.
+    if (!child.stdout) throw outOfDescriptors();
+    return (await text(child.stdout).catch(() => "")) || undefined;
   }
 
   async print(device: string, content: string): Promise<boolean> {
     const write = (text: string): number =>
-      withFile(device, O_WRONLY | O_NOCTTY | O_NONBLOCK, (fd) => fs.writeSync(fd, text)) ?? 0;
+      attemptOnFile(device, O_WRONLY | O_NOCTTY | O_NONBLOCK, (fd) => fs.writeSync(fd, text)) ?? 0;
     let written = write(content);
     // A nearly full terminal takes only a part, and the rest must follow: half a mark would swallow later output.
     for (let tries = 0; written > 0 && written < content.length && tries < PRINT_RETRIES; tries++) {
@@ -105,10 +109,6 @@ export class LocalSystem implements System {
   }
 }
 
-function withFile<Result>(path: string, flags: number, use: (fd: number) => Result): Result | undefined {
-  const fd = attempt(() => fs.openSync(path, flags));
-  if (fd === undefined) return undefined;
-  const result = attempt(() => use(fd));
-  fs.closeSync(fd);
-  return result;
+function attemptOnFile<Result>(path: string, flags: number, use: (fd: number) => Result): Result | undefined {
+  return withFile(path, flags, (fd) => attempt(() => use(fd)));
 }
