@@ -28,8 +28,8 @@ export function withFile<Result>(path: string, flags: OpenMode, use: (fd: number
 }
 
 export function outOfDescriptors(): TagentError {
-  const hint = "Stop some sessions, or start the server with a higher `ulimit -n`.";
-  return new TagentError("limit_reached", "The server is running out of file descriptors", hint);
+  const hint = "Stop some sessions, or start that process with a higher `ulimit -n`.";
+  return new TagentError("limit_reached", `tagent (pid ${process.pid}) is running out of file descriptors`, hint);
 }
 
 function attemptWithReserve<Result>(open: () => Result): Result | undefined {

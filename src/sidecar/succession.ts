@@ -22,6 +22,8 @@ import { HEIR_VARIABLES, type Heir, Standby, type Will } from "./standby.ts";
 /** Sessions that have ended are let go together. */
 const REPLACE_SOON_MS = 50;
 const REPLACE_LOST_MS = 250;
+/** How often a standby that could not be started is tried again. */
+const RETRY_MS = 1000;
 /** How long a restart waits for steps to finish typing, and for the new build to show that it can start. */
 const RESTART_WAIT_MS = { typing: 5000, rehearsal: 20_000 };
 /** An heir that has lived this long, or has carried out an operation, is not one of a series of crashes. */
@@ -73,6 +75,8 @@ export class Succession {
   #server: ServerFacts | undefined;
   #crashes: number;
   #timer: NodeJS.Timeout | undefined;
+  /** Set while no standby can be started. Unlike `#timer`, it makes no caller wait. */
+  #retry: NodeJS.Timeout | undefined;
 
   constructor(state: StateDirectory, settings: Settings, log: Logger, inheritance: Inheritance | undefined) {
     const key = inheritance?.key ?? newKey();
@@ -163,14 +167,17 @@ export class Succession {
     const { survival } = this;
     const server = this.#server;
     clearTimeout(this.#timer);
+    clearTimeout(this.#retry);
     this.#timer = undefined;
     if (!server) return;
     const heir: Heir = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), env: process.env };
     try {
       if (!server.settings.survive || !survival.hasSessions) this.#standby.dismiss();
       else this.#standby.replace(heir, { ...server, legacies: survival.legacies, isRestart: false }, this.#crashes);
+      this.#retry = undefined;
     } catch (err) {
-      this.#log.error({ err }, "there is no new standby, so new sessions would not survive a crash");
+      if (!this.#retry) this.#log.error({ err }, "there is no new standby, so new sessions would not survive a crash");
+      this.#retry = setTimeout(() => this.#update(), RETRY_MS).unref();
     }
   }
 }

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { attempt } from "../../src/protocol/attempt.ts";
+import { crash } from "../support/crash.ts";
 import { eventually } from "../support/eventually.ts";
 import { install } from "../support/install.ts";
 import { expectAlive } from "../support/server.ts";
@@ -104,7 +105,7 @@ test("without descriptors, an heir does not take a live shell for ended", async 
   await expectAlive(user, id);
 });
 
-test("a sidecar that has no descriptors to start a standby with goes on", async () => {
+test("a sidecar that has no descriptors to start a standby with goes on, and starts one later", async () => {
   const user = newUser();
   const { root, entry } = install(user);
   appendFileSync(join(root, "bin/load-bundle.cjs"), UNLUCKY_KILL);
@@ -112,10 +113,14 @@ test("a sidecar that has no descriptors to start a standby with goes on", async 
   const id = await user.start();
   const { pid } = user.server;
   const read = (name: string) => readFileSync(join(user.state, name), "utf8");
+  const standby = () => JSON.parse(read("standby.json")).pid;
+  const killed = standby();
   await whileExhausted(user, async () => {
-    process.kill(JSON.parse(read("standby.json")).pid, "SIGKILL");
+    process.kill(killed, "SIGKILL");
     await eventually(() => expect(read("logs.jsonl")).toContain("there is no new standby"));
   });
-  await expectAlive(user, id);
+  await eventually(() => expect(standby()).not.toBe(killed));
   expect(user.server.pid).toBe(pid);
+  await crash(user);
+  await expectAlive(user, id);
 });
