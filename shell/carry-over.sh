@@ -1,4 +1,4 @@
-# `eval` overwrites $_ and the statuses of the last pipeline. So a line after the handed-over command saves them, and a
+# `eval` overwrites $_ and the statuses of the last pipeline. So a line after the staged command saves them, and a
 # command that reads one gets it put back first. hooks.bash and hooks.zsh include this file.
 # __tagent_pipes is empty if nothing was saved. tagent sets __tagent_is_closed if the command can take that line.
 

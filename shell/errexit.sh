@@ -70,7 +70,7 @@ __tagent_unwrap() {
   case $__tagent_own in -) __tagent_own= ;; esac
 }
 
-# Notes the options and the EXIT trap before a handed-over command.
+# Notes the options and the EXIT trap before a staged command.
 __tagent_note_options() {
   __tagent_options=-$- __tagent_earlier_action=$__tagent_exit_action
   # Functions inherit the ERR trap only under errtrace, which must not change when the user's own action runs.
@@ -88,7 +88,7 @@ __tagent_restore_options() {
   __tagent_options=
 }
 
-# A handed-over command that errexit has stopped, or that has turned errexit on, is a script that ends here. So an EXIT
+# A staged command that errexit has stopped, or that has turned errexit on, is a script that ends here. So an EXIT
 # trap that it has set is due. $1 is the options in force.
 __tagent_is_trap_due() {
   case $__tagent_exit_action in '' | "${__tagent_earlier_action-}") \return 1 ;; esac

@@ -9,7 +9,7 @@
 #
 # The traps are functions, since a trap that is a string would change $pipestatus.
 
-# Comes before each command, typed or handed over. $1 is its text.
+# Comes before each command, typed or staged. $1 is its text.
 __tagent_guard() {
   builtin unsetopt local_options
   [[ ! -o errexit ]] || { __tagent_has_errexit=1; builtin unsetopt errexit; }

@@ -1,4 +1,4 @@
-# A handed-over command that errexit has stopped, or that has turned errexit on, is a script that ends there. So an EXIT
+# A staged command that errexit has stopped, or that has turned errexit on, is a script that ends there. So an EXIT
 # trap that it has set runs then, and the earlier one comes back. hooks.zsh includes this file.
 
 # zsh hides the EXIT trap from a function, except inside a trap. So this runs $1 as a trap, in its caller's scope.

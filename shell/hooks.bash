@@ -1,8 +1,8 @@
 # tagent's hooks for bash 3.2 and later. `src/pty/marks.ts` lists the marks. tagent puts these lines in front:
 #   __tagent_nonce, __tagent_count  sign and number the marks
-#   __tagent_directory              holds the handed-over command and this session's history; empty in an entered shell
+#   __tagent_directory              holds the staged command and this session's history; empty in an entered shell
 #   __tagent_file                   this file, which holds the nonce and so must not stay on disk
-#   __tagent_trigger                the line that runs a handed-over command
+#   __tagent_trigger                the line that runs a staged command
 #   __tagent_startup                which of the user's files to load: rc, login, env or none
 #   __tagent_witness                where there is no /proc, a descriptor to hold open: see `src/shell/witness.ts`
 # TAGENT_TTY names the terminal where there is no /dev/tty, as under gVisor.
@@ -169,7 +169,7 @@ __tagent_prompt() {
     ((__tagent_version < 404)) || names=names __tagent_is_idle=1
   fi
   # A line editor that has taken readline's place defines its own `bind`.
-  # Once off, readline stays off for a handed-over `set -o vi`, although the option says otherwise.
+  # Once off, readline stays off for a staged `set -o vi`, although the option says otherwise.
   if [[ ! -o emacs && ! -o vi ]] || builtin declare -F bind >/dev/null; then __tagent_editor=none; fi
   [[ -n $__tagent_editor ]] || __tagent_bind
   __tagent_mark prompt "$$;$__tagent_editor;${1-};$names"
@@ -201,7 +201,7 @@ __tagent_can_install() {
   local PROMPT_COMMAND
 }
 
-# Puts one hook before the user's and one after. It runs again after each handed-over command, which may have changed
+# Puts one hook before the user's and one after. It runs again after each staged command, which may have changed
 # PROMPT_COMMAND. In an array, the unsubscripted name is the first element.
 __tagent_install() {
   if ! __tagent_can_install; then

@@ -138,7 +138,7 @@ __tagent_done() {
   \return "$1"
 }
 
-# The prompt is the only hook that these shells have. This runs again after each handed-over command, which may have
+# The prompt is the only hook that these shells have. This runs again after each staged command, which may have
 # set PS1. The first expansion counts, and notes the options, since BusyBox turns errexit off in the second. The second
 # does nothing in a child shell that inherits PS1.
 __tagent_install() {

@@ -146,7 +146,7 @@ __tagent_keep_in_history() {
   [[ $1 != *'eval "$__tagent"'* ]]
 }
 
-# Runs again after each handed-over command, which may have overwritten the hook arrays.
+# Runs again after each staged command, which may have overwritten the hook arrays.
 __tagent_install() {
   emulate -L zsh
   typeset -ga precmd_functions preexec_functions zshaddhistory_functions

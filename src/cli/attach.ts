@@ -57,13 +57,13 @@ export async function attach(id: string, readOnly: boolean, local: Local): Promi
   }
 }
 
-/** A sidecar that restarts or crashes has an heir, which has the session. One that has none is not started again. */
+/** After a restart or a crash, the next sidecar has the session. If no sidecar takes over, none is started here. */
 async function reconnect(
   { sidecar }: Local,
   open: (connection: Connection) => Promise<ViewerSocket>,
   signal: AbortSignal,
 ): Promise<ViewerSocket> {
-  for (const deadline = Date.now() + LIMITS.heirMs; Date.now() < deadline; ) {
+  for (const deadline = Date.now() + LIMITS.takeoverMs; Date.now() < deadline; ) {
     await delay(RETRY_MS, undefined, { signal });
     try {
       const socket = await sidecar.ifRunning(open);

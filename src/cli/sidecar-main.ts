@@ -8,9 +8,9 @@ import { toTagentError } from "../protocol/errors.ts";
 import { loadBinding } from "../pty/binding.ts";
 import { loadSettings, type Settings } from "../settings/settings.ts";
 import { loadScripts } from "../shell/scripts.ts";
+import { Failover, REHEARSAL, readInheritance } from "../sidecar/failover.ts";
 import { createLogger } from "../sidecar/logger.ts";
-import type { Will } from "../sidecar/standby.ts";
-import { REHEARSAL, readInheritance, Succession } from "../sidecar/succession.ts";
+import type { HandoverRecord } from "../sidecar/standby.ts";
 import { runProgram } from "./program.ts";
 import { becomeServer } from "./server-process.ts";
 
@@ -32,16 +32,16 @@ async function boot(): Promise<void> {
   const settings = await (inheritance ? inheritSettings(inheritance.will) : loadSettings(process.env, "/"));
   const key = inheritance?.will.accessKey ?? randomBytes(32).toString("base64url");
   const access = { key, noAuth: false, loopbackOnly: true };
-  const succession = new Succession(state, settings, log, inheritance);
+  const failover = new Failover(state, settings, log, inheritance);
   await becomeServer(
-    { settings, cwd: homedir(), env: process.env, log, host: "127.0.0.1", port: 0, access, succession },
+    { settings, cwd: homedir(), env: process.env, log, host: "127.0.0.1", port: 0, access, failover },
     runProgram,
   );
   if (!inheritance) sayReady();
 }
 
 /** A crash changes no setting, and a config file that has gone bad since must not cost the sessions. */
-async function inheritSettings({ settings, isRestart }: Will): Promise<Settings> {
+async function inheritSettings({ settings, isRestart }: HandoverRecord): Promise<Settings> {
   const current = await loadSettings(process.env, "/").catch(() => undefined);
   return isRestart && current ? current : { ...current, ...settings };
 }

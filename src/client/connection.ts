@@ -2,9 +2,9 @@ import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders 
 import type { Readable } from "node:stream";
 import { parseObject } from "../protocol/attempt.ts";
 import { type ErrorReply, errnoOf, messageOf, SANDBOX_REMEDY, TagentError } from "../protocol/errors.ts";
+import { ATTEMPT_HEADER, formatAttempt } from "../protocol/handover.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
-import { ATTEMPT_HEADER, formatAttempt } from "../protocol/survival.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** These take as long as their work does: a step until its own timeout, a start until its image is built. */

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../protocol/errors.ts";
+import { HANDOVER_VERSION } from "../protocol/handover.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, Input, OperationName, Reply } from "../protocol/operations.ts";
 import { pausePoint } from "../protocol/pause-points.ts";
-import { SURVIVAL_FORMAT } from "../protocol/survival.ts";
 import { withoutVariables } from "../settings/environment.ts";
 import { buildId, buildRank, packagePath } from "../settings/package.ts";
 import { isAlive } from "../settings/process-identity.ts";
@@ -13,7 +13,7 @@ import { isCutOff, outOfReach } from "./sandbox.ts";
 import { type SidecarRecord, StateDirectory } from "./state.ts";
 
 const LOCK = { retryMs: 25, giveUpMs: 40_000 };
-const HEIR_POLL_MS = 10;
+const TAKEOVER_POLL_MS = 10;
 /** Each call says where it wants to run. One caller's choice must not become the default of all later ones. */
 const PER_CALL = /^TAGENT_(RUNTIME|IMAGE)$/;
 
@@ -163,7 +163,7 @@ export class Sidecar {
     if (this.#remote) throw new TagentError("forbidden", "TAGENT_URL names this server", "Restart it where it runs.");
     const isRestarted = await this.whileLocked(async () => {
       const record = await this.#awaitRecord();
-      if (record?.survival !== SURVIVAL_FORMAT) {
+      if (record?.survival !== HANDOVER_VERSION) {
         if (!record || !(await this.retireIfIdle())) return false;
         const hint = "Restart a `tagent serve` in the way that it was started. An older sidecar needs `server stop`.";
         throw new TagentError("forbidden", "The running server cannot hand its sessions over", hint);
@@ -219,14 +219,14 @@ export class Sidecar {
 
   /** The sidecar's record. If an heir is on its way, or is to follow `leavingPid`, it waits for that. */
   async #awaitRecord(signal?: AbortSignal, leavingPid?: number): Promise<ReturnType<StateDirectory["find"]>> {
-    for (const deadline = Date.now() + LIMITS.heirMs; ; await delay(HEIR_POLL_MS, undefined, { signal })) {
+    for (const deadline = Date.now() + LIMITS.takeoverMs; ; await delay(TAKEOVER_POLL_MS, undefined, { signal })) {
       const record = this.state.find();
       if (record && record.pid !== leavingPid) return record;
       if (!record) this.state.refuseIfHidden();
       // An heir records itself before it lets the standby go.
       if (!record && !this.state.findStandby()) return this.state.find();
       if (Date.now() > deadline) {
-        const message = `The PTY server's successor was not ready within ${LIMITS.heirMs / 1000} s`;
+        const message = `The PTY server's successor was not ready within ${LIMITS.takeoverMs / 1000} s`;
         throw new TagentError("server_unavailable", message, `See ${this.state.logPath}.`);
       }
     }
@@ -235,5 +235,5 @@ export class Sidecar {
 
 /** Whether it is older than this build, and can hand its sessions over to it. */
 function isOutdated({ survival, rank = "" }: SidecarRecord): boolean {
-  return survival === SURVIVAL_FORMAT && rank.localeCompare(buildRank(), "en", { numeric: true }) < 0;
+  return survival === HANDOVER_VERSION && rank.localeCompare(buildRank(), "en", { numeric: true }) < 0;
 }

@@ -36,7 +36,7 @@ export interface SidecarRecord extends ProcessIdentity {
   namespace?: string;
 }
 
-/** The process that starts the sidecar's heir. */
+/** The process that starts the next sidecar. */
 export interface StandbyRecord extends ProcessIdentity {
   crashes: number;
   /** Sealed, in base64. */
@@ -112,7 +112,7 @@ export class StateDirectory {
     if (readOwned(this.recordPath)?.pid === pid) rmSync(this.recordPath, { force: true });
   }
 
-  /** If it is alive, and the sidecar is not, then an heir is on its way. */
+  /** If the standby is alive and the sidecar is not, the next sidecar is on its way. */
   findStandby(): StandbyRecord | undefined {
     return readOwned(this.#standbyPath);
   }

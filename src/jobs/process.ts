@@ -6,7 +6,7 @@ import type { Terminal } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
-import { terminalEnvironment } from "../sessions/launch.ts";
+import { terminalEnvironment } from "../sessions/starting/launch.ts";
 
 /** Linux refuses a single argument of 128 KiB. */
 export const MAX_ARGUMENT_BYTES = 100 * KIB;

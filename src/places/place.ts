@@ -3,7 +3,7 @@
 // server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
 // so its files.
 
-import type { Bequest } from "../pty/channel.ts";
+import type { Handover } from "../pty/channel.ts";
 import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { Provider } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
@@ -39,16 +39,16 @@ export class Place {
   /** Called when the last claim has been released and the place removed. */
   onGone: (() => void) | undefined;
   readonly #providers: Providers;
-  /** Set until an inherited place has been opened. */
-  #bequest: Bequest | undefined;
+  /** From the last sidecar, until the place has been opened with it. */
+  #handover: Handover | undefined;
   #claims = 0;
   #runtime: Runtime | undefined;
   #origin: Hold["origin"];
   #opening: Promise<Runtime | undefined> | undefined;
 
-  constructor(providers: Providers, record?: RuntimeRecord, bequest?: Bequest) {
+  constructor(providers: Providers, record?: RuntimeRecord, handover?: Handover) {
     this.#providers = providers;
-    this.#bequest = bequest;
+    this.#handover = handover;
     this.record = record;
   }
 
@@ -116,8 +116,8 @@ export class Place {
 
   async #reopen(record: RuntimeRecord): Promise<Runtime | undefined> {
     const provider: Provider = await this.#providers(providerOf(record));
-    const runtime = await (this.#bequest ? provider.inherit?.(record, this.#bequest) : provider.attach(record));
-    this.#bequest = undefined;
+    const runtime = await provider.attach(record, this.#handover);
+    this.#handover = undefined;
     return runtime;
   }
 

@@ -6,7 +6,7 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import type { Bequest } from "../pty/channel.ts";
+import type { Handover } from "../pty/channel.ts";
 import { Bounds } from "../runtime/bounds.ts";
 import {
   isConfined,
@@ -43,8 +43,8 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that belong to no pool. Together they have the limit of one. */
   readonly #ofSessions = new Set<Place>();
-  /** The places that sessions of an earlier run had: confined ones by their machine, others by their legacy's id. */
-  readonly #inherited = new Map<string, Place>();
+  /** The places that sessions of an earlier run had: confined ones by their machine, others by their handover's `placeId`. */
+  readonly #reclaimed = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
   readonly #unreadable: string[] = [];
   /** The same for the places that pools had. */
@@ -81,11 +81,11 @@ export class Places {
     return place.hold(() => this.#spares.supply(kind, request));
   }
 
-  /** Claims a place that `create` made in an earlier run, without reaching it. With a legacy, it keeps its processes. */
-  reclaim(record: RuntimeRecord, legacy?: { placeId: string; place: Bequest }): Claim {
-    const key = runsConfined(record) ? machineOf(record) : legacy?.placeId;
-    const place = this.#inherited.get(key ?? "") ?? this.#newPlace(record, legacy?.place);
-    if (key !== undefined) this.#inherited.set(key, place);
+  /** Claims a place that `create` made in an earlier run, without reaching it. With a handover, it keeps its processes. */
+  reclaim(record: RuntimeRecord, handover?: { placeId: string; place: Handover }): Claim {
+    const key = runsConfined(record) ? machineOf(record) : handover?.placeId;
+    const place = this.#reclaimed.get(key ?? "") ?? this.#newPlace(record, handover?.place);
+    if (key !== undefined) this.#reclaimed.set(key, place);
     if (runsConfined(record)) this.#ofSessions.add(place);
     return place.claim();
   }
@@ -154,11 +154,11 @@ export class Places {
     await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
     if (ending !== "stop") return;
     this.ledger.removeAllKeys();
-    await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#inherited.keys()] });
+    await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#reclaimed.keys()] });
   }
 
-  #newPlace(record?: RuntimeRecord, bequest?: Bequest): Place {
-    const place = new Place(this.provider, record, bequest);
+  #newPlace(record?: RuntimeRecord, handover?: Handover): Place {
+    const place = new Place(this.provider, record, handover);
     this.#claimed.add(place);
     place.onGone = (): void => {
       this.#claimed.delete(place);
@@ -178,7 +178,7 @@ export class Places {
   #sweepStrays(): Promise<void> {
     const { run, usedHosts } = this.ledger;
     const isWanted = (found: FoundPlace): boolean =>
-      found.run === run || [this.#pooled, this.#inherited].some((kept) => kept.has(machineOf(found.record)));
+      found.run === run || [this.#pooled, this.#reclaimed].some((kept) => kept.has(machineOf(found.record)));
     return this.#sweep(
       (found) => isWanted(found) || this.#isInDoubt(found),
       { reason: "an earlier server left it, and no record names it" },

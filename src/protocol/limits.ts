@@ -14,10 +14,10 @@ export const LIMITS = {
   enteredCommandBytes: 1 * MIB,
   /** Shells that are entered one inside the other. */
   enteredShells: 8,
-  /** Of sidecars that die before they have carried out an operation or lived 10 s. The last has no heir. */
+  /** Of sidecars that die before they have carried out an operation or lived 10 s. After the last, none takes over. */
   crashesInARow: 8,
-  /** How long a caller waits for a sidecar's heir. */
-  heirMs: 30_000,
+  /** How long a caller waits for the next sidecar to take over. */
+  takeoverMs: 30_000,
   /** Leaves room for JSON's escapes around the longest text. */
   requestBytes: 48 * MIB,
   /** Input that a program has not read yet. */
@@ -198,7 +198,7 @@ export const LIMITS = {
   toolCallsPerReply: 256,
   /** A replica that has not reached Redis for this long counts as gone, and another takes over its pods. */
   replicaLeaseMs: 10_000,
-  /** How long a request waits for the replica that has its session, or for that one's heir. */
+  /** How long a request waits for the replica that has its session, or for another to take it over. */
   replicaWaitMs: 30_000,
   /** How long Redis remembers which replica had a stopped session, and which replicas have been succeeded. */
   replicaMemoryMs: 30 * 86_400_000,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Attempt } from "./handover.ts";
 import { LIMITS, MIB } from "./limits.ts";
 import {
   activity,
@@ -15,7 +16,6 @@ import {
   stopReply,
   styledSpan,
 } from "./replies.ts";
-import type { Attempt } from "./survival.ts";
 import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 
 const id = z.string().min(1).describe("The session's id or name");

@@ -2,16 +2,15 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Size } from "../protocol/terminal.ts";
 
-/** What a sidecar's heir needs to take something over. The descriptors keep their numbers, and `facts` is plain data. */
-export interface Bequest {
+/** What the next sidecar needs to take over a channel or a place. */
+export interface Handover {
+  /** The standby keeps these open, and the next sidecar finds them under the same numbers. */
   descriptors: number[];
+  /** Plain data, which only its maker's code reads. */
   facts: object;
 }
 
-export const EMPTY_BEQUEST: Bequest = { descriptors: [], facts: {} };
-
-/** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
-export interface PtyChannel {
+interface ChannelBasics {
   /** The process at the other end: the program, or a relay to it such as `docker exec`. 0 if none is on this host. */
   readonly pid: number;
   /** The terminal of `pid`. */
@@ -25,22 +24,35 @@ export interface PtyChannel {
   /** Stops taking output, so that the program blocks once the terminal is full. The exit is still reported. */
   pause(): void;
   resume(): void;
-  /** Signals `pid`, if it still runs. A channel without one is closed instead. */
+  /** Signals `pid`, if it still runs. A channel with no process on this host is closed instead. */
   kill(signal: NodeJS.Signals): void;
-  /** Undefined if the channel cannot outlive this process, or has closed. */
-  readonly bequest?: Bequest;
-  /** A channel with a bequest has this. While it is frozen, all output stays with the kernel, for the heir to read. */
-  freeze?(isFrozen: boolean): void;
-  /** A channel with a bequest has this too. It takes the input out of the queue, for the heir to write. */
-  takePendingInput?(): Buffer;
-  /** Only for a channel that is not told when its program ends. */
+  /** Checks whether the program has ended. Only a channel that is not told of the end needs this. */
   lookForEnd?(): void;
 }
 
+/** A channel that ends with the sidecar. */
+export interface TiedChannel extends ChannelBasics {
+  readonly survives: false;
+}
+
+/** A channel that the next sidecar can take over. It must call its listener's `reading` around every read. */
+export interface SurvivingChannel extends ChannelBasics {
+  readonly survives: true;
+  /** Undefined once the channel has closed. */
+  readonly handover: Handover | undefined;
+  /** While the channel is frozen it reads nothing, so all output stays with the kernel for the next sidecar. */
+  freeze(isFrozen: boolean): void;
+  /** Empties the input queue, and returns what was in it for the next sidecar to write. */
+  takePendingInput(): Buffer;
+}
+
+/** The way to a program on a pseudo-terminal, wherever that terminal is. It carries bytes and does not read them. */
+export type PtyChannel = TiedChannel | SurvivingChannel;
+
 export interface ChannelListener {
   data(chunk: Buffer): void;
-  /** A channel with a bequest says true before it takes output from the kernel, and false once it has passed all on. */
-  reading?(isReading: boolean): void;
+  /** True comes before output is taken from the kernel, and false once `data` has had it all. A crash in between loses output. */
+  reading(isReading: boolean): void;
   /** Comes once, after the last `data`. A signal is reported as 128 + its number. Null if only an earlier sidecar was told. */
   exit(code: number | null): void;
   /** Comes instead of `exit` if the link broke, so that nobody knows what became of the program. `reason` is a sentence. */
@@ -51,10 +63,11 @@ export interface ChannelListener {
 export type OpenChannel<Channel extends PtyChannel = PtyChannel> = (listener: ChannelListener) => Channel;
 
 /** Stands in for a channel that closed under an earlier sidecar. `kill` reports the exit. */
-export function closedChannel(pid: number): OpenChannel {
+export function closedChannel(pid: number): OpenChannel<TiedChannel> {
   const ignore = (): void => {};
   const input = { hasPendingInput: false, write: ignore, discardPendingInput: ignore };
-  return ({ exit }) => ({ pid, ...input, resize: ignore, pause: ignore, resume: ignore, kill: () => exit(null) });
+  const output = { resize: ignore, pause: ignore, resume: ignore };
+  return ({ exit }) => ({ survives: false, pid, ...input, ...output, kill: () => exit(null) });
 }
 
 /** The limit on queued input that every channel keeps. */

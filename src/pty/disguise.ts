@@ -9,7 +9,7 @@ export const MODES_AND_QUERIES = /\x1b(?:\[\?[\d;]*[hl]|[=>]|\[[<=>?][\d;]*[umc]
 /** Shells put the line that they run into the window's title. */
 const TITLE = /\x1b\][012];[^\x07\x1b]*(?:\x07|\x1b\\)/g;
 
-/** Holds back the echo of the short line that starts a handed-over command, and shows the command in its place. */
+/** Holds back the echo of the short line that starts a staged command, and shows the command in its place. */
 export class Disguise {
   readonly #typed: string;
   readonly #shown: string;

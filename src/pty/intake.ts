@@ -1,5 +1,5 @@
 // Reads a descriptor whose output must not go missing unnoticed. A sidecar can be killed between a read and the log, and
-// its heir has to say so. That takes a note on disk *before* each read. But Node's streams read first and tell afterwards.
+// the next one has to say so. That takes a note on disk *before* each read. But Node's streams read first and tell afterwards.
 // So the stream is given a buffer with no room. libuv then reports ENOBUFS whenever there is something to read, and
 // leaves the reading to us.
 import { readSync } from "node:fs";
@@ -65,7 +65,7 @@ export class Intake {
   }
 
   /** Reading goes on when each `reason` for a pause has been withdrawn. */
-  setPaused(reason: "back-pressure" | "hand-over", isPaused: boolean): void {
+  setPaused(reason: "back-pressure" | "handover", isPaused: boolean): void {
     if (isPaused) this.#pauses.add(reason);
     else this.#pauses.delete(reason);
     if (this.#pauses.size > 0) this.socket.pause();

@@ -17,7 +17,7 @@ const SHELL_KINDS = [
   "typed", // The shell has accepted a line, and starts to run it. Payload: the start of the line, if known.
   "more", // It has accepted a line, and wants the rest of the command.
   "refused", // It has not accepted a line, and prompts again with no hook. Its editor may keep the line.
-  "run", // A handed-over command starts to run.
+  "run", // A staged command starts to run.
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
   "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.

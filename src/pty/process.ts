@@ -3,7 +3,7 @@
 // drained before the exit is reported. Input must not block the event loop: a PTY takes only a few KiB at a time, so
 // the rest is queued and retried on a timer.
 //
-// A terminal may also be inherited from an earlier sidecar. Its program is then no child of this process, so the kernel
+// A terminal may also be taken over from an earlier sidecar. Its program is then no child of this process, so the kernel
 // reports neither its end nor its exit code. The end usually shows as a hang-up. If a background job keeps the terminal
 // open, it is noticed at the next activity.
 import { writeSync } from "node:fs";
@@ -13,13 +13,19 @@ import { errnoOf, messageOf, TagentError } from "../protocol/errors.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { hasEnded, identityOf, type ProcessIdentity } from "../settings/process-identity.ts";
 import { type Binding, loadBinding } from "./binding.ts";
-import { type Bequest, type ChannelListener, checkInputRoom, type OpenChannel, type PtyChannel } from "./channel.ts";
+import {
+  type ChannelListener,
+  checkInputRoom,
+  type Handover,
+  type OpenChannel,
+  type SurvivingChannel,
+} from "./channel.ts";
 import { Intake } from "./intake.ts";
 import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launch.ts";
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
 const RETRY_MS = { first: 1, last: 50 };
-/** How long after the last activity an inherited program is looked for. */
+/** How long after the last activity the program of a terminal that was taken over is looked for. */
 const LOOK_FOR_END_MS = 100;
 
 interface Child {
@@ -28,12 +34,12 @@ interface Child {
   identity: ProcessIdentity;
 }
 
-export function forked(launch: Launch, size: Size): OpenChannel {
+export function forked(launch: Launch, size: Size): OpenChannel<SurvivingChannel> {
   return (listener) => new PtyProcess((onExit) => fork(launch, size, onExit), listener);
 }
 
-/** Takes over the terminal of which an earlier sidecar's `PtyProcess` gave this bequest. */
-export function inherited({ facts }: Bequest): OpenChannel {
+/** Takes over a terminal that an earlier sidecar had forked. */
+export function takenOver({ facts }: Handover): OpenChannel<SurvivingChannel> {
   return (listener) => new PtyProcess(facts as Child, listener);
 }
 
@@ -52,14 +58,15 @@ function fork(launch: Launch, { cols, rows }: Size, onExit: (code: number) => vo
   return { fd: child.fd, device: child.pty, identity: identityOf(child.pid) };
 }
 
-class PtyProcess implements PtyChannel {
+class PtyProcess implements SurvivingChannel {
+  readonly survives = true;
   readonly pid: number;
   /** The path of the child's side of the terminal. */
   readonly device: string;
   readonly #child: Child;
   readonly #listener: ChannelListener;
   readonly #intake: Intake;
-  /** Only an inherited terminal has these two. */
+  /** Only a terminal that was taken over has these two. */
   readonly lookForEnd: (() => void) | undefined;
   readonly #endTimer: NodeJS.Timeout | undefined;
   #pending: Buffer[] = [];
@@ -80,7 +87,7 @@ class PtyProcess implements PtyChannel {
     }
     openTerminals.add(child.fd);
     this.#intake = new Intake((options) => new ReadStream(child.fd, options), {
-      reading: (isReading) => listener.reading?.(isReading),
+      reading: (isReading) => listener.reading(isReading),
       data: (chunk) => {
         this.#endTimer?.refresh();
         listener.data(chunk);
@@ -96,7 +103,7 @@ class PtyProcess implements PtyChannel {
     return this.#pendingBytes > 0;
   }
 
-  get bequest(): Bequest | undefined {
+  get handover(): Handover | undefined {
     return this.#intake.fd === undefined ? undefined : { descriptors: [this.#child.fd], facts: this.#child };
   }
 
@@ -137,7 +144,7 @@ class PtyProcess implements PtyChannel {
 
   freeze(isFrozen: boolean): void {
     this.#isFrozen = isFrozen;
-    this.#intake.setPaused("hand-over", isFrozen);
+    this.#intake.setPaused("handover", isFrozen);
     this.#endTimer?.refresh();
   }
 

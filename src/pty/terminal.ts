@@ -11,7 +11,7 @@ import { RingBuffer } from "./ring.ts";
 import { Screen } from "./screen/screen.ts";
 import { Utf8Aligner } from "./utf8.ts";
 
-/** A shell takes milliseconds to start a handed-over command. If it has not by now, show what it did instead. */
+/** A shell takes milliseconds to start a staged command. If it has not by now, show what it did instead. */
 const DISGUISE_MS = 8000;
 /** How long output that merely begins like a secret is held back. */
 const REDACTION_HOLD_MS = 250;
@@ -197,25 +197,30 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
 
   /** Lets `draw` put earlier output on the screen. No new output is read meanwhile, and old queries get no reply. */
   async replay(draw: () => Promise<void>): Promise<void> {
-    this.channel.freeze?.(true);
+    this.#setFrozen(true);
     this.#isReplaying = true;
     try {
       await draw();
     } finally {
       this.#isReplaying = false;
-      this.channel.freeze?.(false);
+      this.#setFrozen(false);
     }
   }
 
   /** Stops reading for good, at a point where no character, mark or secret is half read. */
   async freeze(): Promise<void> {
     for (const deadline = performance.now() + FREEZE_MS; ; await this.bell.next(REDACTION_HOLD_MS)) {
-      this.channel.freeze?.(true);
+      this.#setFrozen(true);
       while (this.#isReading && performance.now() < deadline) await delay(1);
       this.endDisguise();
       if (!this.#isHolding || performance.now() > deadline) return;
-      this.channel.freeze?.(false);
+      this.#setFrozen(false);
     }
+  }
+
+  #setFrozen(isFrozen: boolean): void {
+    const channel: PtyChannel = this.channel;
+    if (channel.survives) channel.freeze(isFrozen);
   }
 
   #onData(data: Buffer): void {

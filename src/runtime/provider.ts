@@ -1,6 +1,6 @@
 import type { ContainerSettings } from "../protocol/operations.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { Bequest } from "../pty/channel.ts";
+import type { Handover } from "../pty/channel.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { ProviderKind, RuntimeRecord } from "./kinds.ts";
 import type { Environment, Runtime } from "./runtime.ts";
@@ -12,12 +12,11 @@ export interface Provider {
   /** Never falls back to another kind: a place that cannot be had is an error. */
   create(request: PlaceRequest): Promise<Runtime>;
   /**
-   * Opens a place of an earlier run again. A confined one comes back with its files and none of its processes.
-   * Undefined means that it is certainly gone or another owner's. If it cannot be reached, this throws.
+   * Opens a place of an earlier run again. With the `handover` from its runtime's `survival`, the place's processes are
+   * not disturbed. Without, a confined place comes back with its files and none of its processes.
+   * Undefined means that the place is certainly gone or another owner's. If it cannot be reached, this throws.
    */
-  attach(record: RuntimeRecord): Promise<Runtime | undefined>;
-  /** Like `attach`, but for the heir of a sidecar: the place's processes are not disturbed. */
-  inherit?(record: RuntimeRecord, bequest: Bequest): Promise<Runtime | undefined>;
+  attach(record: RuntimeRecord, handover?: Handover): Promise<Runtime | undefined>;
   /**
    * A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left.
    * A place is the owner's only if a record names it, or the provider can tell that it is no user's copy.

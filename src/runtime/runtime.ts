@@ -1,6 +1,6 @@
 import type { Duplex, Readable, Writable } from "node:stream";
 import type { Size } from "../protocol/terminal.ts";
-import type { Bequest, OpenChannel } from "../pty/channel.ts";
+import type { Handover, OpenChannel, SurvivingChannel } from "../pty/channel.ts";
 import type { RuntimeRecord } from "./kinds.ts";
 import type { System } from "./system.ts";
 
@@ -48,6 +48,14 @@ export interface TerminalLaunch {
   relayed: boolean;
 }
 
+/** How the terminals of a place outlive the sidecar. */
+export interface Survival {
+  /** What `Provider.attach` is given in the next sidecar. Undefined once the place's link has ended. */
+  handover(): Handover | undefined;
+  /** Opens a terminal again in the next sidecar, from the `handover` of its channel. */
+  takeOverTerminal(handover: Handover): OpenChannel<SurvivingChannel>;
+}
+
 /** Where things run: this host, perhaps as another account, a container, or another machine. */
 export interface Runtime {
   readonly record: RuntimeRecord;
@@ -67,10 +75,8 @@ export interface Runtime {
   scratchDirectory(id: string): string;
   /** Gives the channel to a program on a terminal inside the runtime. */
   terminal(request: TerminalRequest): Promise<TerminalLaunch>;
-  /** What `Provider.inherit` needs. Only a place whose terminals can outlive the sidecar has this and `inheritTerminal`. */
-  readonly bequest?: Bequest;
-  /** Takes over a terminal from the bequest of its channel. */
-  inheritTerminal?(bequest: Bequest): OpenChannel;
+  /** Without this, the place's terminals end with the sidecar. */
+  readonly survival?: Survival;
   spawn(program: Program): Promise<PipedProcess>;
   /**
    * Connects from inside, so the place needs no network but its loopback. Undefined if nothing there accepts. Each

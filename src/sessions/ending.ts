@@ -6,10 +6,10 @@ import { Family, NO_LEADER } from "../runtime/processes/family.ts";
 import type { ProcessInfo } from "../runtime/processes/process-info.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
-import { variablesDirectory } from "./relaunch.ts";
+import { variablesDirectory } from "./restoring/fresh-shell.ts";
 import type { Session } from "./session.ts";
+import { familyTag } from "./starting/wiring.ts";
 import type { SessionRecord } from "./store.ts";
-import { familyTag } from "./wiring.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
 

@@ -1,7 +1,7 @@
 import type { SessionInfo } from "../protocol/replies.ts";
 import { glance } from "../steps/glance.ts";
-import { UNREADABLE } from "./recovery.ts";
 import type { Registry } from "./registry.ts";
+import { UNREADABLE } from "./restoring/recovery.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord } from "./store.ts";
 

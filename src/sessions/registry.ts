@@ -14,19 +14,19 @@ import type { CallOptions, Input } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { runsConfined } from "../runtime/kinds.ts";
 import type { Settings } from "../settings/settings.ts";
-import { requireRoom } from "./admission.ts";
-import { choosePlace } from "./choose-place.ts";
 import { endSession, hangUp, type Reach, type Stopped, suspend } from "./ending.ts";
-import { launchNew } from "./first-launch.ts";
 import { Forwards } from "./forwarding/forwards.ts";
+import type { Forwarded, Handovers } from "./handover/handovers.ts";
 import { whenIdle } from "./idle.ts";
-import { awaitReady } from "./launch.ts";
-import { Recovery, type RecoveryListener, unusable } from "./recovery.ts";
-import { relaunch, renew } from "./relaunch.ts";
+import { relaunch, renew } from "./restoring/fresh-shell.ts";
+import { Recovery, type RecoveryListener, unusable } from "./restoring/recovery.ts";
 import { Sweeper } from "./retention.ts";
 import type { Session } from "./session.ts";
+import { requireRoom } from "./starting/admission.ts";
+import { choosePlace } from "./starting/choose-place.ts";
+import { launchNew } from "./starting/first-launch.ts";
+import { awaitReady } from "./starting/launch.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
-import type { Forwarded, Survival } from "./survival/survival.ts";
 
 const AFTER_STOPS_MS = 1000;
 
@@ -68,15 +68,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** The `user` of each session that has one, from the moment at which it begins to start. */
   readonly #users = new Map<string, string>();
   readonly #recovery: Recovery;
-  readonly #survival: Survival | undefined;
+  readonly #handovers: Handovers | undefined;
   #recovered: Promise<unknown> | undefined;
   readonly #sweeper = new Sweeper(() => this.#sweep());
   #afterStopsTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
 
-  constructor(settings: Settings, places: Places, log: Reporter, survival?: Survival) {
+  constructor(settings: Settings, places: Places, log: Reporter, handovers?: Handovers) {
     super();
-    this.#survival = survival;
+    this.#handovers = handovers;
     this.store = new Store(settings);
     this.forwards = new Forwards((id) => this.#sessions.has(id), log);
     this.#settings = settings;
@@ -88,7 +88,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       lost: (stored) => this.emit("session", stored),
       failed: (id, error) => log.warn({ id, error: String(error) }, "not restored"),
     };
-    this.#recovery = new Recovery(this.store, places, listener, survival);
+    this.#recovery = new Recovery(this.store, places, listener, handovers);
   }
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
@@ -96,7 +96,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.store.on("grown", () => this.#sweeper.request());
     this.#sweeper.request();
     const records = this.store.unstopped();
-    this.#survival?.retain(records);
+    this.#handovers?.retain(records);
     const all = this.#recovery.takeUp(records);
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
@@ -309,7 +309,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const { id } = session;
     const entry: LiveSession = { session, hold };
     this.#sessions.set(id, entry);
-    this.#survival?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
+    this.#handovers?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
     const close = (): void => void (this.find(id) && this.close(entry.session).catch(() => {}));
     entry.endIdleWatch = whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], close);
     this.emit("session", session);
@@ -322,7 +322,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       for (const forward of forwards) await this.forwards.reopen(session, forward);
       session.checkpoint.save();
     };
-    const adoption = this.#survival?.adopt(this.store, record, hold.runtime, keep);
+    const adoption = this.#handovers?.adopt(this.store, record, hold.runtime, keep);
     return adoption !== undefined && (await this.#track(record.id, record.name, adoption)) !== undefined;
   }
 
@@ -346,13 +346,13 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Leaves the session's record and its container to the next server. Its processes end, unless an heir takes them. */
   async #suspend(session: Session): Promise<void> {
-    const survival = this.#survival;
-    if (survival?.isHandingOver && survival.canHandOver(session)) {
-      await survival.handOver(session);
+    const handovers = this.#handovers;
+    if (handovers?.isHandingOver && handovers.canHandOver(session)) {
+      await handovers.handOver(session);
       this.#sessions.delete(session.id);
       return;
     }
-    if (!survival?.isHandingOver) survival?.drop(session.id);
+    if (!handovers?.isHandingOver) handovers?.drop(session.id);
     this.#sessions.delete(session.id);
     this.forwards.close(session.id);
     await suspend(session);
@@ -371,7 +371,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       throw error;
     } finally {
       this.store.markStopped({ ...record, has_secrets: session.hasSecrets, last_exit_code: await exitCode });
-      this.#survival?.drop(id);
+      this.#handovers?.drop(id);
       this.#sweeper.request();
       clearTimeout(this.#afterStopsTimer);
       this.#afterStopsTimer = setTimeout(() => this.afterStops?.(), AFTER_STOPS_MS).unref();

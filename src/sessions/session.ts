@@ -15,9 +15,9 @@ import type { Tty } from "../runtime/tty.ts";
 import type { Commands, CommandsState } from "../shell/commands.ts";
 import type { ShellStack } from "../shell/stack.ts";
 import { Briefing, type BriefingState } from "../steps/briefing.ts";
-import { Control } from "../steps/control.ts";
 import { refuseAfterShellEnd } from "../steps/entering/shell-ended.ts";
 import { Journal, type JournalState } from "../steps/journal.ts";
+import { Control } from "../steps/keyboard/control.ts";
 import { HiddenAnswer } from "../steps/keyboard/hidden-answer.ts";
 import { PersonLine, type PersonLineState } from "../steps/keyboard/person-line.ts";
 import type { StepSession } from "../steps/step-session.ts";
@@ -25,8 +25,8 @@ import { bookmarkOf } from "../steps/text/reading.ts";
 import type { Bookmark } from "../steps/text/transcript.ts";
 import { farView } from "../steps/verdict/lookout.ts";
 import { Watcher } from "../steps/verdict/watcher.ts";
+import { Checkpoint } from "./handover/state-file.ts";
 import type { SessionRecord, StoredSession } from "./store.ts";
-import { Checkpoint } from "./survival/checkpoint.ts";
 
 /** A short timeout bounds the wait for a command, not the moment for which another caller is typing. */
 const MIN_TURN_WAIT_MS = 5000;
@@ -325,7 +325,8 @@ export class Session implements StoredSession, StepSession {
     const { terminal } = this;
     await this.#turns.until(() => this.#takeTurn(), MIN_TURN_WAIT_MS);
     await terminal.freeze();
-    if (terminal.channel.hasPendingInput) this.#unsentInput = terminal.channel.takePendingInput?.();
+    const { channel } = terminal;
+    if (channel.survives && channel.hasPendingInput) this.#unsentInput = channel.takePendingInput();
   }
 
   /** Waits until no step is typing, and says whether that is so. */

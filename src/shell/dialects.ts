@@ -16,7 +16,7 @@ const PROGRAMS = new Map<string, Dialect>([
 
 interface Syntax {
   /**
-   * The line that runs the command that has been handed over. The leading space keeps it out of most histories, and the
+   * The line that runs the staged command. The leading space keeps it out of most histories, and the
    * backslashes keep aliases and spelling correction out.
    */
   trigger: string;

@@ -18,10 +18,10 @@ export interface HookedShell {
   /** Signs this shell's marks, of which `count` is the latest. */
   readonly nonce: string;
   readonly count: number;
-  /** Holds its hooks and the handed-over command. Empty for an entered shell. */
+  /** Holds its hooks and the staged command. Empty for an entered shell. */
   readonly directory: string;
   /** Whether the trigger is run by a key of the line editor, or has to be typed. */
-  readonly handOver: "key" | "typed";
+  readonly trigger: "key" | "typed";
   /** Its directory after its last command. */
   readonly cwd: string;
   /** Undefined until it has shown a prompt, which it does once it is past its startup files. */
@@ -47,7 +47,7 @@ export interface HookedShell {
   readonly roundTripMs?: number;
 }
 
-type Newcomer = Omit<HookedShell, "nonce" | "count" | "handOver">;
+type Newcomer = Omit<HookedShell, "nonce" | "count" | "trigger">;
 
 export class ShellStack {
   readonly #system: System;
@@ -106,7 +106,7 @@ export class ShellStack {
 
   /** Adds a shell that is about to be hooked. */
   push(shell: Newcomer): HookedShell {
-    this.#shells.push({ ...shell, nonce: shellNonce(this.#terminalNonce), count: 0, handOver: "typed" });
+    this.#shells.push({ ...shell, nonce: shellNonce(this.#terminalNonce), count: 0, trigger: "typed" });
     return this.top;
   }
 
@@ -136,7 +136,7 @@ export class ShellStack {
     if (kind !== "prompt") return;
     const [pid, editor, early, names] = payload.split(";");
     if ((!this.isHooked || this.top.isRestarting) && !this.top.entered) this.#imageRead = this.#readImage(Number(pid));
-    this.#update({ pid: Number(pid), handOver: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
+    this.#update({ pid: Number(pid), trigger: editor === "keys" ? "key" : "typed", isPromptUnmarked: Boolean(early) });
     this.#update({ promptCount: this.top.count, namesLines: Boolean(names), isRestarting: false });
   }
 

@@ -9,11 +9,11 @@ import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
+import type { Failover } from "./failover.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
 import { Tickets } from "./streams/tickets.ts";
-import type { Succession } from "./succession.ts";
 
 export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
   /** The server's own directory and environment, keys included. */
@@ -21,19 +21,19 @@ export interface ServicesOptions extends Pick<Services, "settings" | "log"> {
   env: NodeJS.ProcessEnv;
   access: AccessRules;
   deployment?: Deployment;
-  succession?: Succession;
+  failover?: Failover;
 }
 
 /** All of a server but its routes. */
 export function createServices(options: ServicesOptions): Services {
-  const { settings, cwd, env, log, access, deployment, succession } = options;
+  const { settings, cwd, env, log, access, deployment, failover } = options;
   const bounds = new Bounds(
     deployment && { settings, env, hasKey: !access.noAuth, hasAccounts: deployment.openTerminal.multiUser },
   );
-  // Only the sidecar that starts by itself has a succession.
-  const places = new Places({ settings, cwd, env, bounds, followsCallers: succession !== undefined }, log);
+  // Only the sidecar that starts by itself has a failover.
+  const places = new Places({ settings, cwd, env, bounds, followsCallers: failover !== undefined }, log);
   if (access.noAuth && places.ledger.keys().length > 0) bounds.noteContainers();
-  const registry = new Registry(settings, places, log, succession?.survival);
+  const registry = new Registry(settings, places, log, failover?.handovers);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);
   const jobs = new Jobs(policy, registry, log);
@@ -43,7 +43,7 @@ export function createServices(options: ServicesOptions): Services {
   const services = {
     settings,
     deployment,
-    succession,
+    failover,
     log,
     access: new Access(access),
     lifecycle,

@@ -1,7 +1,7 @@
 import { existsSync, type FSWatcher, watch } from "node:fs";
 import { StateDirectory } from "../client/state.ts";
 import { TagentError } from "../protocol/errors.ts";
-import { SURVIVAL_FORMAT } from "../protocol/survival.ts";
+import { HANDOVER_VERSION } from "../protocol/handover.ts";
 import { buildId, buildRank } from "../settings/package.ts";
 import type { Services } from "./services.ts";
 
@@ -14,13 +14,13 @@ const RETRY_MS = 1000;
  * Makes the server findable through its state directory, and keeps it so: if the record is deleted, its sessions would
  * run on out of anyone's reach. Returns the function that withdraws it.
  */
-export function announce({ settings, url, access, lifecycle, log, succession }: Services): () => void {
+export function announce({ settings, url, access, lifecycle, log, failover }: Services): () => void {
   const state = new StateDirectory(settings.home);
-  const isHeir = succession?.inheritedListener !== undefined;
+  const isHeir = failover?.inheritedListener !== undefined;
   const address = {
     url,
     build: buildId(),
-    ...(succession && { survival: SURVIVAL_FORMAT, rank: buildRank(), heir: isHeir }),
+    ...(failover && { survival: HANDOVER_VERSION, rank: buildRank(), heir: isHeir }),
   };
   let watcher: FSWatcher | undefined;
   let timer: NodeJS.Timeout | undefined;

@@ -57,17 +57,17 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
   log.info({ pid: process.pid, url: services.url }, "server started");
   services.lifecycle.begin();
-  const { succession } = options;
+  const { failover } = options;
   keepNonBlocking(app.server);
-  succession?.begin({
+  failover?.begin({
     listener: descriptorOf(app.server) ?? -1,
     accessKey: options.access.key,
     settings: options.settings,
   });
   const closed = services.lifecycle.ended.then(async () => {
-    succession?.end();
-    // The callers that are waiting turn to the heir as soon as this process has gone.
-    if (succession?.survival.isHandingOver) return delay(RESTART_REPLY_MS);
+    failover?.end();
+    // The callers that are waiting turn to the next sidecar as soon as this process has gone.
+    if (failover?.handovers.isHandingOver) return delay(RESTART_REPLY_MS);
     withdraw();
     const timer = setTimeout(() => app.server.closeAllConnections(), LAST_REPLIES_MS);
     await app.close();
@@ -109,10 +109,10 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
 }
 
 /** Returns the URL at which this machine reaches the server. */
-async function listen(app: FastifyInstance, { host, port, succession }: ServerOptions): Promise<string> {
+async function listen(app: FastifyInstance, { host, port, failover }: ServerOptions): Promise<string> {
   await app.ready();
   try {
-    const fd = succession?.inheritedListener;
+    const fd = failover?.inheritedListener;
     await app.listen(fd === undefined ? { host, port } : ({ host, fd } as object));
   } catch (error) {
     const hint = errnoOf(error) === "EADDRINUSE" ? "Choose another --port." : "Check --host and --port.";

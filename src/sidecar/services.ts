@@ -7,10 +7,10 @@ import type { Registry, SessionOptions } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
+import type { Failover } from "./failover.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";
-import type { Succession } from "./succession.ts";
 
 /** What every family of routes is given. It has no command policy, because `call` and `jobs` apply that. */
 export interface Services extends CoreServices {
@@ -35,7 +35,7 @@ export interface CoreServices {
   executeSessions: ExecuteSessions;
   tickets: Tickets;
   /** Only in the auto-started sidecar. */
-  succession: Succession | undefined;
+  failover: Failover | undefined;
   /** Only with a Redis. */
   cluster: Cluster | undefined;
   /** Where callers on this machine reach the server. Empty until it listens. */

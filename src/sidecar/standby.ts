@@ -11,8 +11,8 @@ import { attempt } from "../protocol/attempt.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { restoreNonBlocking } from "../pty/descriptors.ts";
 import { openTerminals } from "../pty/launch.ts";
-import { seal } from "../sessions/survival/sealing.ts";
-import { descriptorsOf, type Legacy } from "../sessions/survival/survival.ts";
+import { descriptorsOf, type SessionHandover } from "../sessions/handover/handovers.ts";
+import { seal } from "../sessions/handover/sealing.ts";
 import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -32,11 +32,11 @@ export interface Heir {
 }
 
 /** What a sidecar tells its heir. */
-export interface Will {
+export interface HandoverRecord {
   /** All that the standby holds. */
   descriptors: number[];
   listener: number;
-  legacies: Map<string, Legacy>;
+  sessions: Map<string, SessionHandover>;
   accessKey: string;
   settings: Settings;
   /** The sidecar made way on purpose. */
@@ -61,8 +61,8 @@ export class Standby {
   }
 
   /** If this throws, the last standby stays. */
-  replace({ node, main, env }: Heir, will: Omit<Will, "descriptors">, crashes: number): void {
-    const held = [will.listener, ...openTerminals, ...[...will.legacies.values()].flatMap(descriptorsOf)];
+  replace({ node, main, env }: Heir, will: Omit<HandoverRecord, "descriptors">, crashes: number): void {
+    const held = [will.listener, ...openTerminals, ...[...will.sessions.values()].flatMap(descriptorsOf)];
     const descriptors = [...new Set(held)];
     const stdio: StdioOptions = Array.from({ length: Math.max(...descriptors) + 1 }, () => "ignore");
     for (const fd of [1, 2, ...descriptors]) stdio[fd] = fd;

@@ -25,7 +25,7 @@ export async function findLostEnds(session: StepSession): Promise<void> {
   if (shell.nonce !== commands.stack.top.nonce) return commands.noteReturnTo(shell);
   if (!(await watcher.awaitReading(CATCH_UP_MS, hasSpoken))) return;
   // A line editor turns line mode off, while most of a script's questions leave it on.
-  const hasEditor = shell.pid === undefined ? shell.dialect !== "sh" : shell.handOver === "key";
+  const hasEditor = shell.pid === undefined ? shell.dialect !== "sh" : shell.trigger === "key";
   const isInLineMode = hasEditor && (await watcher.modes())?.canonical;
   const { active } = commands;
   const mayAsk = active

@@ -3,8 +3,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { SessionInfo } from "../protocol/replies.ts";
 import type { Turn } from "../shell/command.ts";
-import { describeScreen } from "./describe-screen.ts";
-import { liveDirectory } from "./report.ts";
+import { describeScreen } from "./replies/describe-screen.ts";
+import { liveDirectory } from "./replies/report.ts";
 import { askWatcher } from "./standing.ts";
 import type { StepSession } from "./step-session.ts";
 

@@ -1,7 +1,7 @@
 import { describeCommand } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { StepReply } from "../protocol/replies.ts";
-import { report } from "./report.ts";
+import { report } from "./replies/report.ts";
 import { type Outcome, settle } from "./settle.ts";
 import { Step } from "./step.ts";
 

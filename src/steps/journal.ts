@@ -1,8 +1,8 @@
 import type { CommandRecord } from "../log/history.ts";
 import { type ErrorReply, TagentError } from "../protocol/errors.ts";
+import type { Attempt } from "../protocol/handover.ts";
 import { KIB } from "../protocol/limits.ts";
 import type { EnteredShell } from "../protocol/replies.ts";
-import type { Attempt } from "../protocol/survival.ts";
 import type { Command } from "../shell/command.ts";
 
 // A caller that loses its sidecar repeats the call to the heir. Nothing may then be typed twice. So each session keeps a

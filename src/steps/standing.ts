@@ -53,9 +53,9 @@ export async function awaitStanding(session: StepSession, patience: Patience, si
 
     const question = await askWatcher(session);
     if (markCount !== terminal.markCount || active !== commands.active || commands.line.isDrawn) continue;
-    const successor = question && !isAlive ? await takeOver(session, shells, question.foreground) : undefined;
-    if (successor === "repl") return "repl";
-    if (successor === "shell") continue;
+    const newcomer = question && !isAlive ? await takeOver(session, shells, question.foreground) : undefined;
+    if (newcomer === "repl") return "repl";
+    if (newcomer === "shell") continue;
     const waitedMs = performance.now() - started;
     if (isCommand && (question || isAlive || waitedMs >= NEW_SHELL_MS)) return "command";
     if (question && waitedMs >= patience.questionMs) return "question";
@@ -119,7 +119,7 @@ async function isOwnPrompt({ commands, watcher, shells }: StepSession): Promise<
   const { active, interlude, line } = commands;
   if (!shells?.top.isPromptUnmarked) return !interlude && (active ? active.mayBeAnswer === true : !line.hasTyped);
   // With no mark to go by, the modes tell: only a line editor turns off both line mode and echo.
-  const modes = shells.top.handOver === "key" ? await watcher.modes() : undefined;
+  const modes = shells.top.trigger === "key" ? await watcher.modes() : undefined;
   if (modes?.canonical || modes?.echo) return false;
   return Boolean(active ? active.confirmed || active.mayBeAnswer : !line.hasTyped || interlude);
 }

@@ -4,7 +4,7 @@ import { handleOf } from "../protocol/step-text.ts";
 import { Disguise } from "../pty/disguise.ts";
 import type { Command } from "../shell/command.ts";
 import { SYNTAX } from "../shell/dialects.ts";
-import { handOver, KEYS, triggerKeys } from "../shell/hand-over.ts";
+import { KEYS, stageCommand, triggerKeys } from "../shell/trigger.ts";
 import { withoutMessages } from "../shell/wire.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
 import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
@@ -13,8 +13,8 @@ import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
 import { findQuestion } from "./verdict/cues.ts";
 
-// Starts the command of a `run`: makes sure that the shell is at an empty prompt, hands the command over, and notices if
-// the shell does not take it. `shell/hand-over.ts` explains the trigger and its keys.
+// Starts the command of a `run`: makes sure that the shell is at an empty prompt, stages the command, and notices if
+// the shell does not take it. `shell/trigger.ts` explains the trigger and its keys.
 
 const [CTRL_C, CTRL_Q, CTRL_U] = ["\x03", "\x11", "\x15"];
 /** A command that `exec` typed a moment ago gets this long to end before it makes the session busy. */
@@ -44,7 +44,7 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   // Unread replies to queries, surplus answers and half-typed lines may all be standing on the line.
   if (!commands.line.isClean(terminal.inputCount)) await clearLine(step);
   requireIdle(session);
-  await handOver(tty.system, shells.top, text);
+  await stageCommand(tty.system, shells.top, text);
   requireIdle(session);
   if (step.hasGivenUp) return undefined;
   refuseAfterShellEnd(session, step.shell);
@@ -57,7 +57,7 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   return command;
 }
 
-/** Throws if the shell has not started the step's handed-over command and is not going to. */
+/** Throws if the shell has not started the step's staged command and is not going to. */
 export async function checkStarted({ session, subject, signal }: Step): Promise<void> {
   if (subject?.source !== "run" || subject.record) return;
   const { commands, watcher, terminal, shells, tty, briefing } = session;
@@ -65,7 +65,7 @@ export async function checkStarted({ session, subject, signal }: Step): Promise<
   const isIgnored = !subject.accepted && !shells?.top.entered && performance.now() - subject.createdAt > PATIENCE_MS;
   if (!subject.ended && !(isIgnored && (await watcher.isReading()))) return;
   // Withdrawn first, so that it cannot start after the caller has been told that it did not.
-  if (shells && (commands.active ?? subject) === subject) await handOver(tty.system, shells.top, "");
+  if (shells && (commands.active ?? subject) === subject) await stageCommand(tty.system, shells.top, "");
   await watcher.drain.awaitDrained(PATIENCE_MS, signal);
   if (subject.record || terminal.exitCode !== undefined) return;
   if (commands.active === subject) commands.finish(null);
@@ -104,7 +104,7 @@ async function clearLine(step: Step): Promise<void> {
   const { foreground } = watcher;
   if (foreground && !isHookedShell(session, foreground))
     throw busy(session, `Command already active: ${foreground.process.name}`);
-  await (session.shells?.top.handOver === "key" ? clearWithKey(step) : clearWithoutKey(step));
+  await (session.shells?.top.trigger === "key" ? clearWithKey(step) : clearWithoutKey(step));
 }
 
 /** The first key may only complete a sequence that someone has begun. A search or a menu may yield only to Ctrl+C. */

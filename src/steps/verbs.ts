@@ -1,7 +1,7 @@
 import { TagentError } from "../protocol/errors.ts";
+import type { Attempt } from "../protocol/handover.ts";
 import type { Input, Reply } from "../protocol/operations.ts";
 import type { StepReply } from "../protocol/replies.ts";
-import type { Attempt } from "../protocol/survival.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";
 import { notAnswering } from "../runtime/silence.ts";
@@ -9,9 +9,9 @@ import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shel
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
 import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
 import { awaitHandBack } from "./hand-back.ts";
-import { Keyboard } from "./keyboard/keyboard.ts";
-import { inTurn } from "./reply-order.ts";
-import { report } from "./report.ts";
+import { inTurn } from "./keyboard/reply-order.ts";
+import { Typist } from "./keyboard/typist.ts";
+import { report } from "./replies/report.ts";
 import { type Outcome, settle } from "./settle.ts";
 import { startCommand } from "./start-command.ts";
 import { Step, type StepCall, type StepOptions } from "./step.ts";
@@ -27,7 +27,7 @@ export async function run(session: StepSession, input: Input<"pty/run">, call?: 
   return inTurn(step, "run", async () => {
     await typeOnce(step, async () => {
       step.subject = await startCommand(step, input.command);
-      if (!step.subject) await new Keyboard(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+      if (!step.subject) await new Typist(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
     });
     return input.enter ? enterWhatOpens(step) : finish(step);
   });
@@ -44,7 +44,7 @@ export async function send(session: StepSession, input: Input<"pty/send">, call?
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
   const step = new Step(session, input, call);
   return inTurn(step, "send", async () => {
-    await typeOnce(step, () => new Keyboard(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
+    await typeOnce(step, () => new Typist(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
     return finish(step);
   });
 }
@@ -53,7 +53,7 @@ export function press(session: StepSession, input: Input<"pty/press">, call?: St
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
   // One unknown name, and none is sent.
   for (const encode of keys) encode();
-  return act(session, input, call, (step) => new Keyboard(step, input.if_prompt).press(keys));
+  return act(session, input, call, (step) => new Typist(step, input.if_prompt).press(keys));
 }
 
 export function click(session: StepSession, input: Input<"pty/click">, call?: StepCall): Promise<StepReply> {
@@ -62,7 +62,7 @@ export function click(session: StepSession, input: Input<"pty/click">, call?: St
     const { col, row } = locate(screen, input);
     return encodeClick(col, row, screen.modes);
   };
-  return act(session, input, call, (step) => new Keyboard(step).press([encode]));
+  return act(session, input, call, (step) => new Typist(step).press([encode]));
 }
 
 export function wait(session: StepSession, input: Input<"pty/wait">, call?: StepCall): Promise<StepReply> {

@@ -17,7 +17,10 @@ function isBlocking(fd: number) {
 test("no terminal or port is left blocking by a standby's start", async () => {
   const state = new StateDirectory(newUser().state);
   state.prepare();
-  const terminal = forked({ argv: ["/bin/cat"], env: {}, cwd: "/" }, { cols: 80, rows: 24 })({ data() {}, exit() {} });
+  const terminal = forked(
+    { argv: ["/bin/cat"], env: {}, cwd: "/" },
+    { cols: 80, rows: 24 },
+  )({ data() {}, reading() {}, exit() {} });
   const server = createServer().listen(0, "127.0.0.1");
   const standby = new Standby(state, Buffer.alloc(32), undefined, () => {});
   onTestFinished(() => {
@@ -27,11 +30,11 @@ test("no terminal or port is left blocking by a standby's start", async () => {
   });
   await once(server, "listening");
   keepNonBlocking(server);
-  const [listener, master] = [descriptorOf(server), terminal.bequest.descriptors[0]];
+  const [listener, master] = [descriptorOf(server), terminal.handover.descriptors[0]];
 
   // libuv does to a child's first three descriptors on Linux what it does to all of them on macOS.
   spawnSync("true", { stdio: [master, listener, "ignore"] });
   expect([master, listener].map(isBlocking)).toEqual([true, true]);
-  standby.replace({ node: "true", main: "", env: {} }, { listener, legacies: new Map() }, 0);
+  standby.replace({ node: "true", main: "", env: {} }, { listener, sessions: new Map() }, 0);
   expect([master, listener].map(isBlocking)).toEqual([false, false]);
 });

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { PtyChannel } from "../../src/pty/channel.ts";
+import type { SurvivingChannel } from "../../src/pty/channel.ts";
 import { forked } from "../../src/pty/process.ts";
 import { eventually } from "../support/eventually.ts";
 import { newUser } from "../support/tagent.ts";
@@ -15,14 +15,14 @@ const awaitFile = (name: string) => `until [ -e ${name} ]; do sleep 0.01; done`;
 
 /** Runs a script on a terminal. `received` is the number of bytes that came before its exit. */
 function start(script: string, cwd: string) {
-  let child: PtyChannel;
+  let child: SurvivingChannel;
   const received = new Promise((resolve) => {
     let bytes = 0;
     const launch = { argv: ["sh", "-c", script], env: { PATH: process.env.PATH }, cwd };
     const data = (chunk: Buffer) => {
       bytes += chunk.length;
     };
-    child = forked(launch, { cols: 80, rows: 24 })({ data, exit: () => resolve(bytes) });
+    child = forked(launch, { cols: 80, rows: 24 })({ data, reading() {}, exit: () => resolve(bytes) });
   });
   return { child, received };
 }
@@ -39,7 +39,11 @@ test("a terminal that is frozen at once gives nothing until it thaws", async () 
   const { home } = newUser();
   const chunks: Buffer[] = [];
   const launch = { argv: ["sh", "-c", "echo early; : >printed; read a"], env: {}, cwd: home };
-  const child = forked(launch, { cols: 80, rows: 24 })({ data: (chunk) => chunks.push(chunk), exit: () => {} });
+  const child = forked(launch, { cols: 80, rows: 24 })({
+    data: (chunk) => chunks.push(chunk),
+    reading() {},
+    exit() {},
+  });
   child.freeze(true);
   await eventually(() => expect(existsSync(join(home, "printed"))).toBe(true));
   await nextTurn();

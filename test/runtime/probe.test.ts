@@ -25,7 +25,7 @@ async function probeOf(code: string, closed: RegExp) {
   const argv = ["python3", "-c", `import os, select, socket, time\nprint("up", flush=True)\n${code}`];
   let printed = false;
   const launch = { argv, cwd: "/", env: { PATH: process.env.PATH } };
-  const child = forked(launch, { rows: 24, cols: 80 })({ data: () => (printed = true), exit: () => {} });
+  const child = forked(launch, { rows: 24, cols: 80 })({ data: () => (printed = true), reading() {}, exit() {} });
   onTestFinished(() => child.kill("SIGKILL"));
   await eventually(() => expect(printed).toBe(true));
   return new Probe(new Restricted(closed), child.pid, child.device);
@@ -44,7 +44,7 @@ describe.runIf(available("python3"))("where the system call is hidden", () => {
       "Yama",
       "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname()).recv(1)",
       yama,
-      { wait: "handed over" },
+      { wait: "delegated" },
     ],
     ["Yama", "time.sleep(600)", yama, { wait: "none" }],
     ["Yama", "os.read(os.pipe()[0], 1)", yama, { wait: "none" }],

@@ -7,7 +7,7 @@ import { EventLog } from "../../src/log/event-log.ts";
 import { History } from "../../src/log/history.ts";
 import { MIB } from "../../src/protocol/limits.ts";
 import { OutputReader } from "../../src/pty/reader/output-reader.ts";
-import { readOutput } from "../../src/sessions/output.ts";
+import { readOutput } from "../../src/sessions/output/output.ts";
 
 const line = (number: number) => `${number} `.padEnd(1022, "x");
 const range = (from: number, to: number) =>

@@ -223,7 +223,7 @@ describe("after kill -9 of the sidecar", () => {
     await eventually(() => expect(processesOf(user)).toEqual([]));
   });
 
-  test("an heir that keeps crashing gives up, and says why", async () => {
+  test("a sidecar that keeps crashing gives up, and says why", async () => {
     const { user, id } = await session();
     for (let crashes = 1; crashes < LIMITS.crashesInARow; crashes++) await crash(user);
     process.kill(user.server.pid, "SIGKILL");

@@ -95,7 +95,7 @@ test("without descriptors, stop still finds a session's daemon", async () => {
   });
 });
 
-test("without descriptors, an heir does not take a live shell for ended", async () => {
+test("without descriptors, the next sidecar does not take a live shell for ended", async () => {
   const user = newUser();
   const id = await user.start();
   await user.pty("server", "restart");

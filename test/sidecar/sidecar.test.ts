@@ -116,7 +116,7 @@ describe("starting", () => {
     expect((await user.pty("run", stdout.trim(), "echo $PORT")).stdout).toBe("1\n");
   });
 
-  test("a call that loses a sidecar with no heir says so, and is not carried out again", async () => {
+  test("a call that loses a sidecar with no standby says so, and is not carried out again", async () => {
     const user = newUser({ env: { TAGENT_SURVIVE: "off" } });
     const { id } = await user.json("start");
     const lost = await user.json("run", id, `echo once >> count; kill -9 ${user.server.pid}`);

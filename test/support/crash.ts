@@ -4,7 +4,7 @@ import { attempt } from "../../src/protocol/attempt.ts";
 import { eventually } from "./eventually.ts";
 import type { User } from "./tagent.ts";
 
-/** Kills the sidecar, and waits for its heir without making any call. */
+/** Kills the sidecar, and waits for the next one without making any call. */
 export async function crash(user: User) {
   // Any crash may cost output. With a budget, later steps say so in their output and do not fail.
   user.env.TAGENT_MAX_BYTES ??= "64m";

@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import type { EventLog } from "../../log/event-log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { HtmlConverter } from "../../sessions/html.ts";
+import { HtmlConverter } from "../../sessions/output/html.ts";
 import type { Channel } from "../capture.ts";
 import type { JobResult } from "../job.ts";
 

@@ -26,14 +26,13 @@ export class EarlyTerminal {
     this.#signalled = new Promise((resolve) => {
       wake = resolve;
     });
-    // `Required`, so that no callback can be forgotten here. A session saves its state when `reading` is called.
-    const forwarder: Required<ChannelListener> = {
+    const forwarder: ChannelListener = {
       data: (chunk) => {
         const rest = this.#afterSignals(chunk);
         if (this.#signals > 0) wake();
         if (rest.length > 0) this.#listener?.data(rest);
       },
-      reading: (isReading) => this.#listener?.reading?.(isReading),
+      reading: (isReading) => this.#listener?.reading(isReading),
       exit: (code) => {
         this.#hasEnded = true;
         wake();

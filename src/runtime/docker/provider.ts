@@ -1,5 +1,6 @@
 import type { CallOptions } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
+import type { Handover } from "../../pty/channel.ts";
 import { withoutVariables } from "../../settings/environment.ts";
 import { type Caller, originOf } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
@@ -45,12 +46,10 @@ export class DockerProvider implements Provider {
     return container;
   }
 
-  attach(record: RuntimeRecord): Promise<Runtime | undefined> {
-    return this.#adopt(record, "files");
-  }
-
-  inherit(record: RuntimeRecord): Promise<Runtime | undefined> {
-    return this.#adopt(record, "processes");
+  async attach({ container, engine, image }: RuntimeRecord, handover?: Handover): Promise<Runtime | undefined> {
+    if (!container || !engine) return undefined;
+    const keep = handover ? "processes" : "files";
+    return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner, keep);
   }
 
   async sweep(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number> {
@@ -91,11 +90,6 @@ export class DockerProvider implements Provider {
     const { args, network } = this.#context.settings.build;
     const merged = { tag: build.tag, args: { ...args, ...build.args }, network: build.network ?? network };
     await buildImage(await this.#engine({ callerEnv }), merged, progress, signal);
-  }
-
-  async #adopt({ container, engine, image }: RuntimeRecord, keep: "processes" | "files"): Promise<Runtime | undefined> {
-    if (!container || !engine) return undefined;
-    return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner, keep);
   }
 
   #recordedEngine(host: string): Promise<Engine> {

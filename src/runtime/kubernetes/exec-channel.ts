@@ -1,14 +1,15 @@
 import { KIB } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { Batcher } from "../../pty/batcher.ts";
-import { type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
+import { type ChannelListener, checkInputRoom, type TiedChannel } from "../../pty/channel.ts";
 import type { ExecEnd, ExecOutcome, ExecSocket } from "./exec-socket.ts";
 
 /** Input goes out one piece at a time, so that the rest can still be discarded. */
 const PIECE_BYTES = 16 * KIB;
 
 /** A terminal in a pod. No process of this host stands for it. */
-export class ExecChannel implements PtyChannel {
+export class ExecChannel implements TiedChannel {
+  readonly survives = false;
   readonly pid = 0;
   readonly #exec: ExecSocket;
   #pending: Buffer[] = [];

@@ -8,9 +8,8 @@ import { delimiter, join, resolve } from "node:path";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { EMPTY_BEQUEST } from "../../pty/channel.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
-import { forked, inherited } from "../../pty/process.ts";
+import { forked } from "../../pty/process.ts";
 import { PROCESS_SETTINGS } from "../../pty/process-settings.ts";
 import { FAMILY_VARIABLE, Family } from "../processes/family.ts";
 import type {
@@ -23,6 +22,7 @@ import type {
   TerminalRequest,
 } from "../runtime.ts";
 import { missingDirectory, missingProgram } from "../start-errors.ts";
+import { ON_HOST_TERMINALS } from "../survival.ts";
 import type { System } from "../system.ts";
 import { LocalSystem } from "./local-system.ts";
 
@@ -42,8 +42,7 @@ export interface LocalOptions {
 /** This host, as the sidecar's own user. */
 export class LocalRuntime implements Runtime {
   readonly record = { kind: "local" } as const;
-  readonly bequest = EMPTY_BEQUEST;
-  readonly inheritTerminal = inherited;
+  readonly survival = ON_HOST_TERMINALS;
   readonly cwd: string;
   readonly env: Environment;
   readonly system: System;

@@ -26,10 +26,6 @@ export class LocalProvider implements Provider {
     return this.create({});
   }
 
-  inherit(): Promise<Runtime> {
-    return this.create({});
-  }
-
   describe(): string {
     return describeHost();
   }

@@ -22,10 +22,10 @@ const MULTIPLEXER = /^(tmux(: client)?|screen)$/;
 export interface JobFacts {
   /**
    * `read`: the reader can do nothing else until it gets input. `poll`: it would take input, among other things.
-   * `unknown`: the kernel does not say. `handed over`: nobody in the job reads, but it waits for a server that may do
+   * `unknown`: the kernel does not say. `delegated`: nobody in the job reads, but it waits for a server that may do
    * so for it, as with tmux, ssh's `ControlMaster` or gpg's agent.
    */
-  wait: "none" | "read" | "poll" | "unknown" | "handed over";
+  wait: "none" | "read" | "poll" | "unknown" | "delegated";
   /** The poll may be on another descriptor than the terminal. */
   isUncertain?: boolean;
   /** The poll has a timeout, whose length only some calls show. */
@@ -127,7 +127,7 @@ export class Probe {
   async #lookAt(member: ProcessInfo, device: Device, relatives: ProcessInfo[], depth: number): Promise<Foreground> {
     const { job, first } = foregroundJob(member, relatives);
     const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
-    if (near.job.wait === "none" || near.job.wait === "handed over" || depth === 0) return near;
+    if (near.job.wait === "none" || near.job.wait === "delegated" || depth === 0) return near;
 
     const behind = withDescendants(job, relatives).find(({ terminal }) => terminal && terminal !== member.terminal);
     if (!behind?.terminal) return near;
@@ -183,7 +183,7 @@ export class Probe {
       return { process, fingerprint: turns.join(), job: read };
     }
     if (!isComplete) return { job: { wait: "unknown", isComputing } };
-    return { job: { wait: client && !isComputing ? "handed over" : "none", isComputing } };
+    return { job: { wait: client && !isComputing ? "delegated" : "none", isComputing } };
   }
 
   /** Main threads come first. */

@@ -6,10 +6,10 @@ import { randomUUID } from "node:crypto";
 import { addAbortSignal, type Duplex } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Bequest, OpenChannel } from "../../pty/channel.ts";
+import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { execScript, type RelayedProcess, RelayedRuntime, readPast } from "../remote/relay.ts";
-import type { Environment, PortAddress, TerminalRequest } from "../runtime.ts";
+import type { Environment, PortAddress, Survival, TerminalRequest } from "../runtime.ts";
 import { type ConnectionFacts, SshConnection } from "./connection.ts";
 import type { SshTarget } from "./master.ts";
 import { type ChannelAddress, Multiplexer } from "./multiplexer.ts";
@@ -54,16 +54,17 @@ export class SshHost extends RelayedRuntime {
     return new SshHost(route, SshConnection.inherit(route.destination, connection));
   }
 
-  get bequest(): Bequest | undefined {
-    const connection = this.#connection.facts;
-    const facts: HostFacts | undefined = connection && { connection, command: this.#route.command };
-    return facts && { descriptors: [facts.connection.master.lifeline, facts.connection.keeper.fd], facts };
-  }
-
-  inheritTerminal({ facts }: Bequest): OpenChannel {
-    return (listener) =>
-      asTerminal(Multiplexer.inherit(facts as ChannelAddress), listener, this.#connection.lostReason);
-  }
+  readonly survival: Survival = {
+    handover: () => {
+      const connection = this.#connection.facts;
+      const facts: HostFacts | undefined = connection && { connection, command: this.#route.command };
+      return facts && { descriptors: [facts.connection.master.lifeline, facts.connection.keeper.fd], facts };
+    },
+    takeOverTerminal:
+      ({ facts }) =>
+      (listener) =>
+        asTerminal(Multiplexer.inherit(facts as ChannelAddress), listener, this.#connection.lostReason),
+  };
 
   override scratchDirectory(id: string): string {
     return `${this.#connection.directory}/${id}`;

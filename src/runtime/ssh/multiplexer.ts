@@ -108,7 +108,7 @@ export class Multiplexer {
   /** Reading stops between two messages. So that such a point comes even in a flood, the server gets no more room. */
   freeze(isFrozen: boolean): void {
     this.#isFrozen = isFrozen;
-    this.#intake.setPaused("hand-over", isFrozen && !this.#messages.isHolding);
+    this.#intake.setPaused("handover", isFrozen && !this.#messages.isHolding);
     for (const channel of this.#channels.values()) isFrozen ? channel.pause() : channel.resume();
   }
 

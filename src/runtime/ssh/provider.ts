@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
-import type { Bequest } from "../../pty/channel.ts";
+import type { Handover } from "../../pty/channel.ts";
 import { FORMS, readVariable } from "../../settings/settings.ts";
 import { originOf, settingsAt } from "../caller.ts";
 import { isConfined, type RuntimeRecord } from "../kinds.ts";
@@ -31,12 +31,9 @@ export class SshProvider implements Provider {
     );
   }
 
-  attach({ destination }: RuntimeRecord): Promise<Runtime> {
-    return this.create({ ssh: destination });
-  }
-
-  async inherit({ destination = "" }: RuntimeRecord, bequest: Bequest): Promise<Runtime> {
-    const facts = bequest.facts as HostFacts;
+  async attach({ destination = "" }: RuntimeRecord, handover?: Handover): Promise<Runtime> {
+    if (!handover) return this.create({ ssh: destination });
+    const facts = handover.facts as HostFacts;
     const host = await new LocalProvider(this.#context).create({});
     return SshHost.inherit({ destination, command: facts.command, host }, facts);
   }

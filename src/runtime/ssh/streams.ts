@@ -1,7 +1,7 @@
 // A channel in the forms that the rest of tagent knows: a program on pipes, a socket, and a terminal.
 
 import { Duplex, finished, Readable, Writable, type WritableOptions } from "node:stream";
-import { type Bequest, type ChannelListener, checkInputRoom, type PtyChannel } from "../../pty/channel.ts";
+import { type ChannelListener, checkInputRoom, type Handover, type SurvivingChannel } from "../../pty/channel.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { SshChannel } from "./channel.ts";
 import type { Multiplexer } from "./multiplexer.ts";
@@ -81,7 +81,7 @@ export function asTerminal(
   [multiplexer, channel]: [Multiplexer, SshChannel],
   listener: ChannelListener,
   lostReason: string,
-): PtyChannel {
+): SurvivingChannel {
   // The messages of one read are passed on together, since each chunk has its cost downstream.
   const output: Buffer[] = [];
   const onOutput = (chunk: Buffer): void => void output.push(chunk);
@@ -97,11 +97,12 @@ export function asTerminal(
   if (channel.isClosed) setImmediate(onClose);
   channel.on("data", onOutput).on("stderr", onOutput).once("close", onClose);
   return {
+    survives: true,
     pid: 0,
     get hasPendingInput(): boolean {
       return channel.pendingBytes > 0;
     },
-    get bequest(): Bequest | undefined {
+    get handover(): Handover | undefined {
       const { address } = multiplexer;
       return address && { descriptors: [address.fd], facts: address };
     },

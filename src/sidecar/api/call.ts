@@ -20,12 +20,12 @@ const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop", "pty/purge"];
  * session of an earlier server to be restored, asks the command policy, and then runs the handler.
  */
 export function createCall(handlers: Handlers, policy: Policy, services: CoreServices): Call {
-  const { registry, settings, log, succession } = services;
+  const { registry, settings, log, failover } = services;
   return async (name, given, options = {}) => {
     const input = withBudget(name, validate(OPERATIONS[name].input, given) as typeof given, settings.maxBytes);
     const { id, join, secret } = input as { id?: string; join?: string; secret?: boolean };
     const { signal } = options;
-    if (succession?.restarting) await succession.restarting;
+    if (failover?.restarting) await failover.restarting;
     try {
       if (name.startsWith("pty/")) {
         const recovery = registry.recover(id ?? join ?? "");
@@ -34,7 +34,7 @@ export function createCall(handlers: Handlers, policy: Policy, services: CoreSer
       const commands = settings.policy.enabled && COMMANDS_OF[name]?.(input, registry);
       if (commands) await policy.enforce(commands, { source: name, signal, secret });
       const reply = await carryOutOnce(registry, { name, id, options }, (more) => handlers[name](input, more));
-      if (name.startsWith("pty/")) succession?.noteHealthy();
+      if (name.startsWith("pty/")) failover?.noteHealthy();
       return reply;
     } catch (error) {
       // A caller may cancel with any reason.

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { PICTURE_FORMATS } from "../../protocol/terminal.ts";
-import { recording } from "../../sessions/recording.ts";
+import { recording } from "../../sessions/output/recording.ts";
 import { attachment } from "../attachment.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";

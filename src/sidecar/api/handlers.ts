@@ -8,7 +8,7 @@ import type { Call } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { listSessions } from "../../sessions/listing.ts";
-import { readOutput } from "../../sessions/output.ts";
+import { readOutput } from "../../sessions/output/output.ts";
 import type { SessionOptions } from "../../sessions/registry.ts";
 import type { Session } from "../../sessions/session.ts";
 import { packageVersion } from "../../settings/package.ts";
@@ -23,7 +23,7 @@ const ok = true;
 type Shown = Partial<{ output: string; screen: string; commands: { command: string }[] }>;
 
 export function createHandlers(services: CoreServices, forSessions: SessionOptions, callAnywhere: Call): Handlers {
-  const { registry, places, lifecycle, succession } = services;
+  const { registry, places, lifecycle, failover } = services;
   const toAnswer = (id: string): Session => {
     const session = registry.get(id);
     session.refuseFirstAnswer();
@@ -48,7 +48,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       const session =
         (await startedEarlier(registry, input, attempt)) ??
         (await registry.start(input, { ...forSessions, signal, progress, attempt }));
-      await succession?.settle();
+      await failover?.settle();
       const { id, pid, rows, cols, shell } = session.info;
       return { ok, id, pid, rows, cols, shell };
     },
@@ -92,17 +92,17 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "pty/stop": async ({ id }) => {
       const stopped = await registry.discard(id);
       // The terminal is free only when the standby has let go of it too.
-      await succession?.settle();
+      await failover?.settle();
       return { ok, ...stopped };
     },
     "pty/purge": async (input) => {
       const stopped = await registry.purge(input.id, (id) => services.cluster?.purge(id));
-      await succession?.settle();
+      await failover?.settle();
       return { ok, ...stopped };
     },
     "pty/close": async ({ id }) => {
       await registry.close(registry.get(id));
-      await succession?.settle();
+      await failover?.settle();
       return { ok };
     },
     "pty/list": async (input) => ({ ok, sessions: await listSessions(registry, input) }),
@@ -133,7 +133,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       return { ok, stopped: true };
     },
     "server/restart": async (input) => {
-      if (succession) return { ok, restarted: await succession.restart(input, registry, lifecycle) };
+      if (failover) return { ok, restarted: await failover.restart(input, registry, lifecycle) };
       throw new TagentError("forbidden", "This server was started with `tagent serve`", "Restart it in that way.");
     },
   };

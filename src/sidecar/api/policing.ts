@@ -3,7 +3,7 @@ import { shellQuote } from "../../pty/shell-quote.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 
-/** The command lines that each operation hands over, in every form that the policy must pass. */
+/** The command lines that each operation would run, in every form that the policy must pass. */
 export const COMMANDS_OF: { [Name in OperationName]?: (input: Input<Name>, registry: Registry) => string[] } = {
   "pty/start": ({ shell, args = [], ssh }) => {
     const isPlainShell = args.length === 0 && (shell === undefined || dialectOf(shell));

@@ -1,11 +1,11 @@
-// A caller that loses its sidecar sends the same call to the heir. Operations that only look are simply done again. This
+// A caller that loses its sidecar sends the same call to the next one. Operations that only look are simply done again. This
 // file makes sure that the others take effect once.
 import { TagentError } from "../../protocol/errors.ts";
+import type { Attempt } from "../../protocol/handover.ts";
 import type { CallOptions, Input, OperationName } from "../../protocol/operations.ts";
-import type { Attempt } from "../../protocol/survival.ts";
-import { awaitReady } from "../../sessions/launch.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { Session } from "../../sessions/session.ts";
+import { awaitReady } from "../../sessions/starting/launch.ts";
 import { isInteractiveShell } from "../../shell/dialects.ts";
 import type { JournalEntry } from "../../steps/journal.ts";
 

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
+import { ATTEMPT_HEADER, parseAttempt } from "../../protocol/handover.ts";
 import { type Input, OPERATIONS, type OperationName } from "../../protocol/operations.ts";
-import { ATTEMPT_HEADER, parseAttempt } from "../../protocol/survival.ts";
 import { callerGone, NDJSON, requestError, writeLine } from "../http.ts";
 import type { Services } from "../services.ts";
 

@@ -4,7 +4,7 @@ import type { EventLog } from "../../log/event-log.ts";
 import type { Gap, LogEntry } from "../../log/events.ts";
 import type { History } from "../../log/history.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { HtmlConverter } from "../../sessions/html.ts";
+import { HtmlConverter } from "../../sessions/output/html.ts";
 
 type Piece = Omit<Extract<LogEntry, { type: "job_output" }>, "type" | "time">;
 

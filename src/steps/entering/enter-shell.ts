@@ -4,8 +4,8 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { Curtain } from "../../pty/curtain.ts";
 import { plainText } from "../../pty/reader/output-reader.ts";
 import type { Command } from "../../shell/command.ts";
-import { discardUnreadInput, handOver } from "../../shell/hand-over.ts";
 import { hookEntered } from "../../shell/hooks.ts";
+import { discardUnreadInput, stageCommand } from "../../shell/trigger.ts";
 import { findAnswer, findGreeting, type Greeting, loaderLine, message, testLine } from "../../shell/wire.ts";
 import { typedOrPasted } from "../keyboard/line-editors.ts";
 import { askWatcher, awaitStanding } from "../standing.ts";
@@ -66,7 +66,7 @@ export async function enterShell(step: Step): Promise<void> {
   const opener = commands.active ?? commands.open("program", watcher.foreground?.process.name ?? "");
   if (shells) {
     // If the inner shell ends at the wrong moment, what was typed for it lands in this one, and must find nothing to run.
-    await handOver(tty.system, shells.top, "");
+    await stageCommand(tty.system, shells.top, "");
     await discardUnreadInput(tty.system, shells.top);
   }
   refuseAfterShellEnd(session, step.shell);

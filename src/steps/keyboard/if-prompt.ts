@@ -3,7 +3,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Answered } from "../briefing.ts";
-import { describeScreen } from "../describe-screen.ts";
+import { describeScreen } from "../replies/describe-screen.ts";
 import { askWatcher } from "../standing.ts";
 import type { Step } from "../step.ts";
 import { findQuestion } from "../verdict/cues.ts";

@@ -11,7 +11,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import type { Turn } from "../../shell/command.ts";
 import type { Commands } from "../../shell/commands.ts";
-import { KEYS } from "../../shell/hand-over.ts";
+import { KEYS } from "../../shell/trigger.ts";
 import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
 import type { Watcher } from "../verdict/watcher.ts";
 import { blank, edit, type GrowingSecret, isBlankable, isSamePrompt } from "./hidden-answer.ts";
@@ -78,7 +78,7 @@ export class PersonLine {
   /** Throws if text typed now would be joined to what the person has left. A line that the shell refused is erased. */
   async requireFinished(session: Surroundings): Promise<void> {
     const { line, shells } = session.commands;
-    if (line.holdsRefused && shells?.top.handOver === "key") session.watcher.type(KEYS.clear, { wakes: true });
+    if (line.holdsRefused && shells?.top.trigger === "key") session.watcher.type(KEYS.clear, { wakes: true });
     const { state } = this;
     if (!state) return;
     await session.terminal.screen.settled();

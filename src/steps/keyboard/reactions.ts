@@ -14,7 +14,7 @@ const AFTER_BURST_MS = 200;
 /** How long a program that has taken a key gets to show its reaction, on this machine and behind a relay. */
 export const REACTION_MS = { near: 60, far: 600 };
 
-export interface Typist {
+export interface Typing {
   session: StepSession;
   signal: AbortSignal | undefined;
   /** What was being typed to has ended. */
@@ -25,15 +25,15 @@ export interface Typist {
  * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
  * and would otherwise pick from the old one. Says whether it was such a program.
  */
-export async function awaitInterface(typist: Typist, before: Frame): Promise<boolean> {
-  const { watcher, terminal } = typist.session;
+export async function awaitInterface(typing: Typing, before: Frame): Promise<boolean> {
+  const { watcher, terminal } = typing.session;
   const isChat = before.takesPastes && (before.isAlternate || showsMenu(before));
   const isSearching = (showsMenu(before) || findQuestion(before)?.isSigned) && hasTimerSoon(watcher.foreground?.job);
   const hasList = hasSelection(before) || before.lines.length > before.cursorLine + 1;
   if (!(isChat || before.isAlternate || hasList || isSearching)) return false;
-  if (findMessageField(before)) await awaitShown(typist, before);
+  if (findMessageField(before)) await awaitShown(typing, before);
   const takenAt = performance.now();
-  while (!typist.isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
+  while (!typing.isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
     await terminal.bell.next(watcher.pauseMs);
   }
   if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
@@ -41,10 +41,10 @@ export async function awaitInterface(typist: Typist, before: Frame): Promise<boo
 }
 
 /** A chat that is still starting reads keys on one thread, and acts on them later on another: as one burst, with the Enter. */
-async function awaitShown(typist: Typist, before: Frame): Promise<void> {
-  const { watcher, terminal } = typist.session;
+async function awaitShown(typing: Typing, before: Frame): Promise<void> {
+  const { watcher, terminal } = typing.session;
   const startedAt = performance.now();
-  for (let busyAt = startedAt; !typist.isGone() && !typist.signal?.aborted; ) {
+  for (let busyAt = startedAt; !typing.isGone() && !typing.signal?.aborted; ) {
     const { job } = (await watcher.look()) ?? {};
     await terminal.screen.settled();
     const now = performance.now();
@@ -57,13 +57,13 @@ async function awaitShown(typist: Typist, before: Frame): Promise<void> {
 }
 
 /** Whether a menu has not taken the line, even after a moment more. */
-export async function staysIgnored(typist: Typist, line: string, before: Menu): Promise<boolean> {
-  const { terminal } = typist.session;
+export async function staysIgnored(typing: Typing, line: string, before: Menu): Promise<boolean> {
+  const { terminal } = typing.session;
   const isIgnored = async (): Promise<boolean> => {
     await terminal.screen.settled();
-    return !typist.isGone() && isIgnoredByMenu(line, before, menuOn(terminal.screen));
+    return !typing.isGone() && isIgnoredByMenu(line, before, menuOn(terminal.screen));
   };
   if (!(await isIgnored())) return false;
-  await terminal.bell.until(() => terminal.lastOutputAt > terminal.lastInputAt, REACTION_MS.far, typist.signal);
+  await terminal.bell.until(() => terminal.lastOutputAt > terminal.lastInputAt, REACTION_MS.far, typing.signal);
   return isIgnored();
 }

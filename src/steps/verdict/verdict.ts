@@ -101,7 +101,7 @@ export function judge(facts: Facts): Evidence | undefined {
   const offer = findStopOffer(frame, input);
   // A chat interface has an event loop and threads. Editors and shells with a similar look must not be held up.
   // For a moment, its launcher's wait for it may pass for a multiplexer's, but that is always on the alternate screen.
-  const mayChat = job.isThreaded || (job.wait === "handed over" && !frame.isAlternate);
+  const mayChat = job.isThreaded || (job.wait === "delegated" && !frame.isAlternate);
   if (!offer && mayChat && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
   if (!offer) return judgeReader(facts);
   // One that the input has brought up is no fixed part of the screen, and it need not move to be true.
@@ -139,7 +139,7 @@ export function isRelay({
   isFar,
 }: Pick<Facts, "job" | "hostsTerminal" | "sockets" | "modes" | "isFar">): boolean {
   if (isFar) return job.wait === "unknown" && modes?.rawOutput !== false;
-  if (hostsTerminal || job.wait === "handed over") return true;
+  if (hostsTerminal || job.wait === "delegated") return true;
   if (modes?.rawOutput) return sockets.connection !== undefined;
   return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
 }
@@ -168,7 +168,7 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   if (since.activity < (isEditor ? STILL_MS.settling : STILL_MS.guess)) return judgeMoving(facts) !== undefined;
   if (facts.isHostedBusy && !frame.isAlternate && cue !== "prompt") return false;
   // A multiplexer is always on the alternate screen, whatever runs inside it.
-  if (facts.job.wait === "handed over" && looksBusy(frame)) return false;
+  if (facts.job.wait === "delegated" && looksBusy(frame)) return false;
   if (isReal(cue) || (cue === "hint" && input.isEdit)) return true;
   if (!modes) return false;
   // Line mode without echo is a password prompt. A program that has switched to raw mode means to read keys.

@@ -121,7 +121,7 @@ export class Watcher {
     }
     // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
     if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
-    if (foreground?.job.wait === "handed over" && !(await this.#isTakenOver(foreground))) {
+    if (foreground?.job.wait === "delegated" && !(await this.#isTakenOver(foreground))) {
       foreground = { ...foreground, job: { wait: "none" } };
     }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { HtmlConverter } from "../../../../src/sessions/html.ts";
+import { HtmlConverter } from "../../../../src/sessions/output/html.ts";
 import { execute, listen, newSession } from "../../../support/server.ts";
 import { newUser } from "../../../support/tagent.ts";
 

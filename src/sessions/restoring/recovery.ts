@@ -3,14 +3,14 @@
 // While a place cannot be reached, nobody knows which it is, so the session keeps its claim and is tried again whenever it
 // is used.
 
-import type { Claim, Hold } from "../places/place.ts";
-import type { Places } from "../places/places.ts";
-import { TagentError } from "../protocol/errors.ts";
-import { isLogin, runsConfined } from "../runtime/kinds.ts";
-import { leftBehind, strays } from "./ending.ts";
-import { closeInterrupted } from "./relaunch.ts";
-import type { SessionRecord, Store, StoredSession } from "./store.ts";
-import type { Legacy, Survival } from "./survival/survival.ts";
+import type { Claim, Hold } from "../../places/place.ts";
+import type { Places } from "../../places/places.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { isLogin, runsConfined } from "../../runtime/kinds.ts";
+import { leftBehind, strays } from "../ending.ts";
+import type { Handovers, SessionHandover } from "../handover/handovers.ts";
+import type { SessionRecord, Store, StoredSession } from "../store.ts";
+import { closeInterrupted } from "./fresh-shell.ts";
 
 export const UNREADABLE = "Its record is damaged, or from a newer tagent";
 
@@ -33,11 +33,11 @@ export class Recovery {
   readonly #store: Store;
   readonly #places: Places;
   readonly #listener: RecoveryListener;
-  readonly #survival: Survival | undefined;
+  readonly #handovers: Handovers | undefined;
   readonly #survivors = new Map<string, Survivor>();
 
-  constructor(store: Store, places: Places, listener: RecoveryListener, survival: Survival | undefined) {
-    this.#survival = survival;
+  constructor(store: Store, places: Places, listener: RecoveryListener, handovers: Handovers | undefined) {
+    this.#handovers = handovers;
     this.#store = store;
     this.#places = places;
     this.#listener = listener;
@@ -45,12 +45,12 @@ export class Recovery {
 
   /** Claims all their places at once. Then it tries one session at a time, first those that need no engine. */
   async takeUp(records: SessionRecord[]): Promise<void> {
-    const legacyOf = ({ id }: SessionRecord): Legacy | undefined => this.#survival?.legacyOf(id);
+    const handoverOf = ({ id }: SessionRecord): SessionHandover | undefined => this.#handovers?.handoverOf(id);
     // Those that go on come first, so that no other has the container that they share restarted.
-    for (const record of [...records.filter(legacyOf), ...records.filter((each) => !legacyOf(each))]) {
+    for (const record of [...records.filter(handoverOf), ...records.filter((each) => !handoverOf(each))]) {
       if (record.unreadable) this.#places.keepStrays(`session ${record.id}`);
       if (record.transient) this.forget(record, { kill: false }).catch(() => {});
-      else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime, legacyOf(record)) });
+      else this.#survivors.set(record.id, { record, ...this.#places.reclaim(record.runtime, handoverOf(record)) });
     }
     const order = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
     for (const { id } of records.toSorted((one, other) => order(one) - order(other))) {
@@ -92,18 +92,18 @@ export class Recovery {
 
   async #attempt(survivor: Survivor): Promise<void> {
     const { record, place, release } = survivor;
-    const [isConfined, legacy] = [runsConfined(record.runtime), this.#survival?.legacyOf(record.id)];
+    const [isConfined, legacy] = [runsConfined(record.runtime), this.#handovers?.handoverOf(record.id)];
     const runtime = isConfined || legacy ? await place.open() : undefined;
     if (!this.#survivors.has(record.id)) return;
     const hold = runtime && { place, release, runtime };
     const isAdopted = hold && legacy && (await this.#listener.adopt(record, hold));
-    this.#survival?.forgo(record.id);
+    this.#handovers?.forgo(record.id);
     if (hold && (isAdopted || isConfined)) {
       if (!isAdopted) await this.#listener.revive(record, hold);
       this.#survivors.delete(record.id);
       return;
     }
-    const stored = this.#store.open({ ...record, lost: true, lost_reason: this.#survival?.lostReason });
+    const stored = this.#store.open({ ...record, lost: true, lost_reason: this.#handovers?.lostReason });
     await closeInterrupted(stored);
     stored.log.append({ type: "lost" });
     stored.log.close();
@@ -118,7 +118,7 @@ export class Recovery {
       ?.release()
       .catch(() => {});
     this.#survivors.delete(record.id);
-    this.#survival?.forgo(record.id);
+    this.#handovers?.forgo(record.id);
     // A login's files have gone with its connection, so only a kill is worth another.
     if (runsConfined(record.runtime) || (isLogin(record.runtime) && !kill)) return;
     // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.

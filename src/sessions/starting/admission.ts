@@ -1,8 +1,8 @@
 import { closeSync, openSync } from "node:fs";
-import { TagentError } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import { outOfDescriptors } from "../settings/open-file.ts";
-import type { Settings } from "../settings/settings.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { outOfDescriptors } from "../../settings/open-file.ts";
+import type { Settings } from "../../settings/settings.ts";
 
 /** Throws if there is no room for another session. `users` has an entry for each one that is not over. */
 export function requireRoom(

@@ -17,20 +17,20 @@ import { message } from "./wire.ts";
 export const KEYS = { run: "\x1e1", clear: "\x1e2" };
 
 /** Puts the command where the trigger finds it, if that is a file. An empty one withdraws the last. */
-export async function handOver(system: System, shell: HookedShell, command: string): Promise<void> {
+export async function stageCommand(system: System, shell: HookedShell, command: string): Promise<void> {
   if (!shell.entered) await system.writeFile(`${shell.directory}/command`, `${assignment(shell, command)}\n`);
 }
 
 /** What to type so that the shell runs the command. A line feed works even on a terminal that has been left raw. */
 export function triggerKeys(shell: HookedShell, command: string): string {
   const { dialect, entered, address, promptCount } = shell;
-  const trigger = shell.handOver === "key" ? KEYS.run : `${SYNTAX[dialect].trigger}\n`;
+  const trigger = shell.trigger === "key" ? KEYS.run : `${SYNTAX[dialect].trigger}\n`;
   return entered ? trigger + message(dialect, `${address}.${promptCount}`, assignment(shell, command)) : trigger;
 }
 
 /** When the active command ends, whatever it has not read is thrown away instead of going to the shell. */
 export async function discardUnreadInput(system: System, { directory, entered }: HookedShell): Promise<void> {
-  // An entered shell cannot be told, so it does that after every handed-over command.
+  // An entered shell cannot be told, so it does that after every staged command.
   if (!entered) await system.writeFile(`${directory}/discard`, script("discard.sh"));
 }
 

@@ -1,11 +1,11 @@
-import type { CommandRecord } from "../log/history.ts";
-import { messageOf } from "../protocol/errors.ts";
-import type { Environment, Runtime } from "../runtime/runtime.ts";
-import { parseRecord } from "../settings/record-file.ts";
-import { isInteractiveShell } from "../shell/dialects.ts";
-import { launch } from "./launch.ts";
-import type { Session } from "./session.ts";
-import type { SessionRecord, Store, StoredSession } from "./store.ts";
+import type { CommandRecord } from "../../log/history.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { Environment, Runtime } from "../../runtime/runtime.ts";
+import { parseRecord } from "../../settings/record-file.ts";
+import { isInteractiveShell } from "../../shell/dialects.ts";
+import type { Session } from "../session.ts";
+import { launch } from "../starting/launch.ts";
+import type { SessionRecord, Store, StoredSession } from "../store.ts";
 
 const VARIABLES_VERSION = 1;
 

@@ -1,10 +1,10 @@
-import { type Hold, share } from "../places/place.ts";
-import type { Places } from "../places/places.ts";
-import { TagentError } from "../protocol/errors.ts";
-import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../protocol/operations.ts";
-import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import { isLogin, kindFor, runsConfined } from "../runtime/kinds.ts";
-import { withoutOwnKeys } from "../settings/environment.ts";
+import { type Hold, share } from "../../places/place.ts";
+import type { Places } from "../../places/places.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../../protocol/operations.ts";
+import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
+import { isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
+import { withoutOwnKeys } from "../../settings/environment.ts";
 
 /** Holds the place that a request to start a session describes. `joined` is that of the session which it joins. */
 export async function choosePlace(

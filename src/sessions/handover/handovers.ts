@@ -3,22 +3,22 @@
 // that. It says what the standby has to hold, keeps each session's checkpoint, and makes the sessions again in the heir.
 import { closeSync } from "node:fs";
 import { join } from "node:path";
-import type { Bequest } from "../../pty/channel.ts";
+import type { Handover } from "../../pty/channel.ts";
 import { openTerminals } from "../../pty/launch.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { adopt } from "../restoring/same-terminal.ts";
 import type { Session, SessionState } from "../session.ts";
 import type { SessionRecord, Store } from "../store.ts";
-import { adopt } from "./adopt.ts";
-import { readCheckpoint } from "./checkpoint.ts";
 import { keepScreen } from "./screen-keeping.ts";
+import { readCheckpoint } from "./state-file.ts";
 
 const CHECKPOINT_FILE = "checkpoint";
 
 /** What the standby holds of one session. Sessions that share a place have the same `placeId`. */
-export interface Legacy {
+export interface SessionHandover {
   placeId: string;
-  place: Bequest;
-  terminal: Bequest | undefined;
+  place: Handover;
+  terminal: Handover | undefined;
 }
 
 export interface Forwarded {
@@ -26,12 +26,12 @@ export interface Forwarded {
   local: number;
 }
 
-export interface SurvivalOptions {
+export interface HandoversOptions {
   key: Buffer;
   /** If false, sessions survive only a restart that is asked for. */
   isOn: boolean;
   /** By their sessions' ids. */
-  inherited: Map<string, Legacy>;
+  inherited: Map<string, SessionHandover>;
   /** Why the last sidecar had no heir, if it should have had one. */
   lostReason?: string;
   /** The standby has to be replaced. `now` if a caller is about to rely on that. */
@@ -44,17 +44,17 @@ interface Kept {
   ending: AbortController;
 }
 
-export class Survival {
+export class Handovers {
   readonly lostReason: string | undefined;
   /** The sidecar is about to make way for its heir. */
   isHandingOver = false;
-  readonly #options: SurvivalOptions;
+  readonly #options: HandoversOptions;
   readonly #kept = new Map<string, Kept>();
   readonly #placeIds = new WeakMap<Runtime, string>();
   /** Those that have not been adopted yet. */
-  readonly #waiting: Map<string, Legacy>;
+  readonly #waiting: Map<string, SessionHandover>;
 
-  constructor(options: SurvivalOptions) {
+  constructor(options: HandoversOptions) {
     this.lostReason = options.lostReason;
     this.#options = options;
     this.#waiting = options.inherited;
@@ -65,18 +65,23 @@ export class Survival {
     return this.#kept.size + this.#waiting.size > 0;
   }
 
-  get legacies(): Map<string, Legacy> {
-    const legacies = new Map(this.#waiting);
+  get sessions(): Map<string, SessionHandover> {
+    const sessions = new Map(this.#waiting);
     for (const { session } of this.#kept.values()) {
       const { id, runtime, terminal } = session;
-      const { bequest: place } = runtime;
+      const place = runtime.survival?.handover();
+      const { channel } = terminal;
       if (place)
-        legacies.set(id, { placeId: this.#placeIds.get(runtime) ?? id, place, terminal: terminal.channel.bequest });
+        sessions.set(id, {
+          placeId: this.#placeIds.get(runtime) ?? id,
+          place,
+          terminal: channel.survives ? channel.handover : undefined,
+        });
     }
-    return legacies;
+    return sessions;
   }
 
-  legacyOf(id: string): Legacy | undefined {
+  handoverOf(id: string): SessionHandover | undefined {
     return this.#waiting.get(id);
   }
 
@@ -112,7 +117,7 @@ export class Survival {
     if (!saved) return void this.forgo(record.id);
     this.#placeIds.set(runtime, legacy.placeId);
     let isTaken = false;
-    const takeTerminal = (): Bequest | undefined => {
+    const takeTerminal = (): Handover | undefined => {
       isTaken = true;
       return legacy.terminal;
     };
@@ -131,14 +136,14 @@ export class Survival {
     const { key, isOn, onChange } = this.#options;
     const ending = new AbortController();
     const begin = (): void => {
-      if (!runtime.bequest) return;
+      if (!runtime.survival?.handover()) return;
       checkpoint.begin(join(directory, CHECKPOINT_FILE), key, () => ({ ...session.state, forwards: forwards() }));
     };
     if (!this.#placeIds.has(runtime)) this.#placeIds.set(runtime, id);
     this.drop(id);
     this.#kept.set(id, { session, begin, ending });
     if (isOn) begin();
-    if (runtime.bequest) keepScreen(session, directory, ending.signal).catch(() => {});
+    if (runtime.survival?.handover()) keepScreen(session, directory, ending.signal).catch(() => {});
     // A terminal hangs up only when the standby has let go of it too.
     terminal.bell
       .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY, ending.signal)
@@ -158,7 +163,7 @@ export class Survival {
 
   /** Whether a restart would leave the session's programs running. */
   canHandOver({ id, runtime }: Session): boolean {
-    return this.#kept.has(id) && runtime.bequest !== undefined;
+    return this.#kept.has(id) && runtime.survival?.handover() !== undefined;
   }
 
   /** Brings the session to rest at a point from which the heir loses nothing. */
@@ -169,7 +174,7 @@ export class Survival {
   }
 }
 
-export function descriptorsOf({ place, terminal }: Legacy): number[] {
+export function descriptorsOf({ place, terminal }: SessionHandover): number[] {
   return [...place.descriptors, ...(terminal?.descriptors ?? [])];
 }
 

@@ -1,10 +1,10 @@
-import type { CommandRecord } from "../log/history.ts";
-import type { Terminal, TerminalListener } from "../pty/terminal.ts";
-import { Tty } from "../runtime/tty.ts";
-import { Commands } from "../shell/commands.ts";
-import type { ShellStack } from "../shell/stack.ts";
-import { Session, type SessionParts } from "./session.ts";
-import type { SessionRecord, StoredSession } from "./store.ts";
+import type { CommandRecord } from "../../log/history.ts";
+import type { Terminal, TerminalListener } from "../../pty/terminal.ts";
+import { Tty } from "../../runtime/tty.ts";
+import { Commands } from "../../shell/commands.ts";
+import type { ShellStack } from "../../shell/stack.ts";
+import { Session, type SessionParts } from "../session.ts";
+import type { SessionRecord, StoredSession } from "../store.ts";
 
 /** Marks a session's processes. It follows from the record, so a later server can find them too. */
 export function familyTag({ id, started_at }: SessionRecord): string {

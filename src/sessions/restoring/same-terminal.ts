@@ -1,4 +1,4 @@
-import { type Bequest, closedChannel } from "../../pty/channel.ts";
+import { closedChannel, type Handover } from "../../pty/channel.ts";
 import { Terminal } from "../../pty/terminal.ts";
 import { withConfirmedExit } from "../../runtime/remote/relay-exit.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -6,18 +6,18 @@ import { unlessSilent } from "../../runtime/silence.ts";
 import { ShellStack } from "../../shell/stack.ts";
 import { findLostEnds } from "../../steps/after-gap.ts";
 import { resumeAt } from "../../steps/text/reading.ts";
+import { restoreScreen } from "../handover/screen-keeping.ts";
+import type { Saved } from "../handover/state-file.ts";
 import type { Session, SessionState } from "../session.ts";
+import { Wiring } from "../starting/wiring.ts";
 import type { StoredSession } from "../store.ts";
-import { Wiring } from "../wiring.ts";
-import type { Saved } from "./checkpoint.ts";
-import { restoreScreen } from "./screen-keeping.ts";
 
 const INPUT_LOST = "\r\n[tagent: the server crashed, and input that the program had not read yet may be lost]\r\n";
 
 export interface Adoption extends Saved<SessionState> {
   directory: string;
   /** Gives the session's terminal into the caller's care. Undefined if that had closed. */
-  takeTerminal(): Bequest | undefined;
+  takeTerminal(): Handover | undefined;
   /** Comes when the session is whole again, and before any of its new output is read. */
   onRestored(session: Session): Promise<void>;
 }
@@ -36,8 +36,8 @@ export async function adopt(stored: StoredSession, runtime: Runtime, adoption: A
   const wiring = new Wiring(stored, new ShellStack(runtime.system, state.nonce));
   const latest = wasHolding || ending ? await history.find() : undefined;
   for (const [command, bookmark] of state.bookmarks) await resumeAt(bookmark, command, log);
-  const bequest = ending ? undefined : adoption.takeTerminal();
-  const inherited = bequest && runtime.inheritTerminal?.(bequest);
+  const handover = ending ? undefined : adoption.takeTerminal();
+  const inherited = handover && runtime.survival?.takeOverTerminal(handover);
   const { relayed, pid } = state.program;
   const channel = inherited && relayed ? withConfirmedExit(inherited, runtime.system, () => pid) : inherited;
   const terminal = new Terminal(channel ?? closedChannel(state.channelPid), record, state.nonce, wiring.listener);

@@ -1,6 +1,6 @@
-import type { Gap, LogEntry } from "../log/events.ts";
-import type { Size } from "../protocol/terminal.ts";
-import type { StoredSession } from "./store.ts";
+import type { Gap, LogEntry } from "../../log/events.ts";
+import type { Size } from "../../protocol/terminal.ts";
+import type { StoredSession } from "../store.ts";
 
 /** An event of asciicast v2 without its time: output, resize or marker. */
 type CastEvent = [code: "o" | "r" | "m", data: string];

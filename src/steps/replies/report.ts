@@ -1,16 +1,16 @@
-import { hasBlanks } from "../protocol/blanking.ts";
-import { TagentError } from "../protocol/errors.ts";
-import { LIMITS, MIB } from "../protocol/limits.ts";
-import type { StepReply } from "../protocol/replies.ts";
-import { cliMoves, handleOf, statusLine } from "../protocol/step-text.ts";
-import type { Foreground } from "../runtime/processes/probe.ts";
+import { hasBlanks } from "../../protocol/blanking.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
+import type { StepReply } from "../../protocol/replies.ts";
+import { cliMoves, handleOf, statusLine } from "../../protocol/step-text.ts";
+import type { Foreground } from "../../runtime/processes/probe.ts";
+import { seemsToBeShell } from "../entering/gate.ts";
+import type { Outcome } from "../settle.ts";
+import type { Step } from "../step.ts";
+import type { StepSession } from "../step-session.ts";
+import type { Reading } from "../text/reading.ts";
 import { describeScreen } from "./describe-screen.ts";
-import { seemsToBeShell } from "./entering/gate.ts";
 import { diffScreen } from "./screen-diff.ts";
-import type { Outcome } from "./settle.ts";
-import type { Step } from "./step.ts";
-import type { StepSession } from "./step-session.ts";
-import type { Reading } from "./text/reading.ts";
 
 const KILLED = 137;
 

@@ -1,5 +1,5 @@
-import type { Pattern } from "../patterns/pattern.ts";
-import type { OpenLine } from "../pty/reader/output-reader.ts";
+import type { Pattern } from "../../patterns/pattern.ts";
+import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import type { CommandLines } from "./command-lines.ts";
 
 /** Without a pattern, every line of the range is a match. */

@@ -1,11 +1,11 @@
-import type { Input } from "../protocol/operations.ts";
-import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import { runsConfined } from "../runtime/kinds.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Input } from "../../protocol/operations.ts";
+import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
+import { runsConfined } from "../../runtime/kinds.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { keepVariables } from "../restoring/fresh-shell.ts";
+import type { Session } from "../session.ts";
+import type { SessionRecord, Store, StoredSession } from "../store.ts";
 import { chooseProgram, launch } from "./launch.ts";
-import { keepVariables } from "./relaunch.ts";
-import type { Session } from "./session.ts";
-import type { SessionRecord, Store, StoredSession } from "./store.ts";
 
 /** Records a new session and starts its program. If that fails, it leaves no files. */
 export async function launchNew(

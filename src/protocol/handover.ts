@@ -1,7 +1,7 @@
 /** The version of all that a sidecar leaves to its heir, which may be a newer tagent. */
-export const SURVIVAL_FORMAT = 1;
+export const HANDOVER_VERSION = 1;
 
-/** Names a call, so that an heir can tell how far its predecessor got with it. */
+/** Names a call, so that the next sidecar can tell how far the last one got with it. */
 export interface Attempt {
   id: string;
   /** The caller has sent it before, and lost that server. */

@@ -3,8 +3,8 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../protocol/attempt.ts";
+import { HANDOVER_VERSION } from "../../protocol/handover.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
-import { SURVIVAL_FORMAT } from "../../protocol/survival.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { readRecord, writeRecord } from "../../settings/record-file.ts";
 import type { Session, SessionState } from "../session.ts";
@@ -32,7 +32,7 @@ export async function keepScreen({ terminal, log }: Session, directory: string, 
     if (seq !== log.lastSeq || signal.aborted) continue;
     keptBytes = terminal.outputBytes;
     const snapshot: Snapshot = { seq, size: screen.size, drawing: screen.snapshot() };
-    attempt(() => writeRecord(join(directory, SNAPSHOT.file), SURVIVAL_FORMAT, snapshot));
+    attempt(() => writeRecord(join(directory, SNAPSHOT.file), HANDOVER_VERSION, snapshot));
   }
 }
 
@@ -40,7 +40,7 @@ export async function keepScreen({ terminal, log }: Session, directory: string, 
 export async function restoreScreen(session: Session, directory: string, state: SessionState): Promise<void> {
   const { terminal, log, commands } = session;
   const { screen } = terminal;
-  const stored = readRecord<Snapshot>(join(directory, SNAPSHOT.file), SURVIVAL_FORMAT);
+  const stored = readRecord<Snapshot>(join(directory, SNAPSHOT.file), HANDOVER_VERSION);
   const snapshot = stored && stored.seq >= state.afterSeq ? stored : undefined;
   const drawnSeq = snapshot?.seq ?? state.afterSeq;
   if (snapshot) {

@@ -1,10 +1,10 @@
-import { Pattern } from "../patterns/pattern.ts";
-import { TagentError } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import type { Input, Reply } from "../protocol/operations.ts";
+import { Pattern } from "../../patterns/pattern.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Input, Reply } from "../../protocol/operations.ts";
+import type { StoredSession } from "../store.ts";
 import { CommandLines } from "./command-lines.ts";
 import { type Selection, selectLines } from "./select-lines.ts";
-import type { StoredSession } from "./store.ts";
 
 type Query = Omit<Input<"pty/output">, "id">;
 

@@ -1,9 +1,9 @@
-import type { StepReply } from "../protocol/replies.ts";
-import { joinRows, type Screen } from "../pty/screen/screen.ts";
-import type { LineModes } from "../runtime/tty.ts";
-import { hidesAnswer } from "./keyboard/secrets.ts";
-import type { Transcript } from "./text/transcript.ts";
-import { findQuestion, showsMenu } from "./verdict/cues.ts";
+import type { StepReply } from "../../protocol/replies.ts";
+import { joinRows, type Screen } from "../../pty/screen/screen.ts";
+import type { LineModes } from "../../runtime/tty.ts";
+import { hidesAnswer } from "../keyboard/secrets.ts";
+import type { Transcript } from "../text/transcript.ts";
+import { findQuestion, showsMenu } from "../verdict/cues.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 

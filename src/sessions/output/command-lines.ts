@@ -2,12 +2,12 @@
 // line n, the log has to be read from the command's start. That is done once: on the way, a copy of the reader is put
 // aside every few megabytes, and later calls go on from the nearest copy. The copies live in memory only.
 import { LRUCache } from "lru-cache";
-import type { EventLog } from "../log/event-log.ts";
-import type { CommandRecord } from "../log/history.ts";
-import { KIB, MIB } from "../protocol/limits.ts";
-import { type OpenLine, OutputReader } from "../pty/reader/output-reader.ts";
-import { CONTINUED } from "../pty/reader/scrollback.ts";
-import type { StoredSession } from "./store.ts";
+import type { EventLog } from "../../log/event-log.ts";
+import type { CommandRecord } from "../../log/history.ts";
+import { KIB, MIB } from "../../protocol/limits.ts";
+import { type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
+import { CONTINUED } from "../../pty/reader/scrollback.ts";
+import type { StoredSession } from "../store.ts";
 
 /** Past `most`, every other one goes. None is made while the reader holds more than `maxLength` of text. */
 const CHECKPOINTS = { everyBytes: 2 * MIB, most: 256, maxLength: 256 * KIB };

@@ -7,7 +7,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import type { Command, Turn } from "../../shell/command.ts";
-import { discardUnreadInput } from "../../shell/hand-over.ts";
+import { discardUnreadInput } from "../../shell/trigger.ts";
 import { expectAnswer } from "../answers/read-answer.ts";
 import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
@@ -21,7 +21,7 @@ import { isBlankable, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
-import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typist } from "./reactions.ts";
+import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
 import { hidesInput, isMasked, requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 
@@ -43,10 +43,10 @@ export interface TypingOptions {
 }
 
 /** Types one step's input as a careful person would: each piece once the program has taken the one before. */
-export class Keyboard {
+export class Typist {
   readonly #session: StepSession;
   readonly #step: Step;
-  readonly #typist: Typist;
+  readonly #typing: Typing;
   readonly #ifPrompt: string | undefined;
   /** What the input is meant for. Undefined at the shell's prompt. */
   #target: Turn | undefined;
@@ -58,7 +58,7 @@ export class Keyboard {
   constructor(step: Step, ifPrompt?: string) {
     this.#session = step.session;
     this.#step = step;
-    this.#typist = { session: step.session, signal: step.signal, isGone: () => this.#isGone() };
+    this.#typing = { session: step.session, signal: step.signal, isGone: () => this.#isGone() };
     this.#ifPrompt = ifPrompt;
   }
 
@@ -158,7 +158,7 @@ export class Keyboard {
     this.#type(PASTE.start + text + PASTE.end, echo);
     if (!options.enter) return;
     await this.#awaitDrawn();
-    if (this.#target) await awaitInterface(this.#typist, before);
+    if (this.#target) await awaitInterface(this.#typing, before);
     await this.#enter(options, NO_MORE_ECHO);
   }
 
@@ -187,13 +187,13 @@ export class Keyboard {
       if (!isLast) continue;
       const { job } = this.#session.watcher.foreground ?? {};
       const isBlocked = this.#wasReading && job?.wait === "read" && !job.isThreaded;
-      hasEchoed = (this.#target !== undefined && (await awaitInterface(this.#typist, before))) || isBlocked;
+      hasEchoed = (this.#target !== undefined && (await awaitInterface(this.#typing, before))) || isBlocked;
       await screen.settled();
       if (!this.#isHidden && isMasked(line, before, screen.frame())) {
         this.#session.hiddenAnswer.note(this.#session.terminal, line, true);
         this.#step.hiddenLines.push(number);
       }
-      if (menu && this.#target && !options.secret && (await staysIgnored(this.#typist, line, menu))) {
+      if (menu && this.#target && !options.secret && (await staysIgnored(this.#typing, line, menu))) {
         this.#step.isIgnored = true;
         this.#step.unsent++;
         return;

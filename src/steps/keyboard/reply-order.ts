@@ -1,12 +1,12 @@
 // A REPL has no marks, so its output is simply given to whichever step reads it first. If a second caller typed before
 // the first had its reply, either could get the other's. So steps that type a line take turns, from the typing to the
 // reply. `press` and `signal` take none, and can always interrupt.
-import { TagentError } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import { handleOf } from "../protocol/step-text.ts";
-import { Bell } from "../pty/bell.ts";
-import type { Step } from "./step.ts";
-import type { StepSession } from "./step-session.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { handleOf } from "../../protocol/step-text.ts";
+import { Bell } from "../../pty/bell.ts";
+import type { Step } from "../step.ts";
+import type { StepSession } from "../step-session.ts";
 
 const queues = new WeakMap<StepSession, { steps: Set<Step>; bell: Bell }>();
 

@@ -3,7 +3,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { deserialize } from "node:v8";
 import { attempt } from "../../protocol/attempt.ts";
-import { SURVIVAL_FORMAT } from "../../protocol/survival.ts";
+import { HANDOVER_VERSION } from "../../protocol/handover.ts";
 
 const CIPHER = "aes-256-gcm";
 const BYTES = { key: 32, iv: 12, tag: 16 };
@@ -17,12 +17,12 @@ export function seal(key: Buffer, serialized: Buffer): Buffer {
   const iv = randomBytes(BYTES.iv);
   const cipher = createCipheriv(CIPHER, key, iv);
   const body = [cipher.update(serialized), cipher.final()];
-  return Buffer.concat([Buffer.of(SURVIVAL_FORMAT), iv, cipher.getAuthTag(), ...body]);
+  return Buffer.concat([Buffer.of(HANDOVER_VERSION), iv, cipher.getAuthTag(), ...body]);
 }
 
 /** Undefined if it is damaged, of another format, or was sealed with another key. */
 export function unseal<Content>(key: Buffer, sealed: Buffer): Content | undefined {
-  if (sealed[0] !== SURVIVAL_FORMAT) return undefined;
+  if (sealed[0] !== HANDOVER_VERSION) return undefined;
   const [tagAt, bodyAt] = [1 + BYTES.iv, 1 + BYTES.iv + BYTES.tag];
   return attempt(() => {
     const cipher = createDecipheriv(CIPHER, key, sealed.subarray(1, tagAt)).setAuthTag(sealed.subarray(tagAt, bodyAt));

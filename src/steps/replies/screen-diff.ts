@@ -1,5 +1,5 @@
-import type { StepReply } from "../protocol/replies.ts";
-import type { StepSession } from "./step-session.ts";
+import type { StepReply } from "../../protocol/replies.ts";
+import type { StepSession } from "../step-session.ts";
 
 type Rows = Pick<StepReply, "screen" | "marked_screen" | "changed" | "cursor">;
 

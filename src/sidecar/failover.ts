@@ -9,15 +9,15 @@ import { messageOf, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Input } from "../protocol/operations.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../pty/launch.ts";
+import { closeInherited, descriptorsOf, Handovers } from "../sessions/handover/handovers.ts";
+import { newKey, unseal } from "../sessions/handover/sealing.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
-import { newKey, unseal } from "../sessions/survival/sealing.ts";
-import { closeInherited, descriptorsOf, Survival } from "../sessions/survival/survival.ts";
 import { packagePath } from "../settings/package.ts";
 import type { ProcessIdentity } from "../settings/process-identity.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Lifecycle } from "./lifecycle.ts";
-import { HEIR_VARIABLES, type Heir, Standby, type Will } from "./standby.ts";
+import { type HandoverRecord, HEIR_VARIABLES, type Heir, Standby } from "./standby.ts";
 
 /** Sessions that have ended are let go together. */
 const REPLACE_SOON_MS = 50;
@@ -32,11 +32,11 @@ const HEALTHY_AFTER_MS = 10_000;
 /** With this variable, a sidecar only checks that it could start. `bin/sidecar.cjs` knows it too. */
 export const REHEARSAL = "TAGENT_REHEARSAL";
 
-type ServerFacts = Pick<Will, "listener" | "accessKey" | "settings">;
+type ServerFacts = Pick<HandoverRecord, "listener" | "accessKey" | "settings">;
 
 export interface Inheritance {
   key: Buffer;
-  will: Will;
+  will: HandoverRecord;
   standby: ProcessIdentity;
   /** How many sidecars in a row have died without having been of use, this one's predecessor included. */
   crashes: number;
@@ -48,7 +48,7 @@ export function readInheritance(state: StateDirectory, log: Logger): Inheritance
   for (const name of Object.values(HEIR_VARIABLES)) delete process.env[name];
   const key = Buffer.from(readFileSync(0, "utf8").trim(), "hex");
   const record = state.findStandby();
-  const will = record?.pid === process.ppid && unseal<Will>(key, Buffer.from(record.will, "base64"));
+  const will = record?.pid === process.ppid && unseal<HandoverRecord>(key, Buffer.from(record.will, "base64"));
   if (!will) return "leave";
   const crashes = record.crashes + Number(!will.isRestart);
   state.recordStandby({ ...record, crashes });
@@ -58,13 +58,13 @@ export function readInheritance(state: StateDirectory, log: Logger): Inheritance
   }
   if (!will.isRestart) log.warn({ crashes }, "the server crashed, and its heir takes over");
   for (const fd of will.descriptors) openTerminals.add(fd);
-  const used = new Set([will.listener, ...[...will.legacies.values()].flatMap(descriptorsOf)]);
+  const used = new Set([will.listener, ...[...will.sessions.values()].flatMap(descriptorsOf)]);
   closeInherited(will.descriptors.filter((fd) => !used.has(fd)));
   return { key, will, standby: record, crashes };
 }
 
-export class Succession {
-  readonly survival: Survival;
+export class Failover {
+  readonly handovers: Handovers;
   /** The listening socket, if this sidecar is an heir. */
   readonly inheritedListener: number | undefined;
   /** Set during a restart. It resolves only if that is called off: otherwise the calls that wait go to the heir. */
@@ -86,10 +86,10 @@ export class Succession {
     this.#standby = new Standby(state, key, inheritance?.standby, () => this.#schedule(REPLACE_LOST_MS));
     this.#log = log;
     this.#crashes = inheritance?.crashes ?? 0;
-    this.survival = new Survival({
+    this.handovers = new Handovers({
       key,
       isOn: settings.survive,
-      inherited: inheritance?.will.legacies ?? new Map(),
+      inherited: inheritance?.will.sessions ?? new Map(),
       lostReason: whyLost(crashes, state),
       onChange: (when) => this.#schedule(when === "now" ? 0 : REPLACE_SOON_MS),
     });
@@ -116,13 +116,13 @@ export class Succession {
 
   /** The server has ended, and wants no heir unless `restart` has named one. */
   end(): void {
-    if (!this.survival.isHandingOver) this.#standby.dismiss();
+    if (!this.handovers.isHandingOver) this.#standby.dismiss();
     this.#server = undefined;
   }
 
   /** Ends all work but the sessions, and leaves those to a new standby. The process must then exit. */
   async restart(request: Input<"server/restart">, registry: Registry, lifecycle: Lifecycle): Promise<boolean> {
-    const { survival } = this;
+    const { handovers } = this;
     const server = this.#server;
     // The request names a program to run on this host, which the key alone does not always allow.
     if (!this.#state.isProof(request.proof))
@@ -131,7 +131,7 @@ export class Succession {
         "The proof is wrong",
         "Run `tagent pty server restart` as the sidecar's user.",
       );
-    const wouldGoOn = (session: Session): boolean => survival.canHandOver(session) || session.activity.exited;
+    const wouldGoOn = (session: Session): boolean => handovers.canHandOver(session) || session.activity.exited;
     const isWanted = (): boolean =>
       !lifecycle.ending && (!request.if_safe || (lifecycle.isIdleBut(registry) && registry.list().every(wouldGoOn)));
     if (!server || !isWanted()) return false;
@@ -151,9 +151,9 @@ export class Succession {
       if (request.if_safe) return false;
       throw error;
     }
-    survival.isHandingOver = true;
+    handovers.isHandingOver = true;
     await lifecycle.end("shutdown");
-    this.#standby.replace(heir, { ...server, legacies: survival.legacies, isRestart: true }, 0);
+    this.#standby.replace(heir, { ...server, sessions: handovers.sessions, isRestart: true }, 0);
     return true;
   }
 
@@ -164,7 +164,7 @@ export class Succession {
   }
 
   #update(): void {
-    const { survival } = this;
+    const { handovers } = this;
     const server = this.#server;
     clearTimeout(this.#timer);
     clearTimeout(this.#retry);
@@ -172,8 +172,8 @@ export class Succession {
     if (!server) return;
     const heir: Heir = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), env: process.env };
     try {
-      if (!server.settings.survive || !survival.hasSessions) this.#standby.dismiss();
-      else this.#standby.replace(heir, { ...server, legacies: survival.legacies, isRestart: false }, this.#crashes);
+      if (!server.settings.survive || !handovers.hasSessions) this.#standby.dismiss();
+      else this.#standby.replace(heir, { ...server, sessions: handovers.sessions, isRestart: false }, this.#crashes);
       this.#retry = undefined;
     } catch (err) {
       if (!this.#retry) this.#log.error({ err }, "there is no new standby, so new sessions would not survive a crash");

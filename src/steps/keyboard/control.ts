@@ -1,5 +1,5 @@
-import { TagentError } from "../protocol/errors.ts";
-import { Bell } from "../pty/bell.ts";
+import { TagentError } from "../../protocol/errors.ts";
+import { Bell } from "../../pty/bell.ts";
 
 /** Which person, if any, has a session's keyboard to themselves. */
 export class Control {

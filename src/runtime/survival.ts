@@ -1,0 +1,8 @@
+import { takenOver } from "../pty/process.ts";
+import type { Survival } from "./runtime.ts";
+
+/** For a place whose terminals are all `forked` on this host, and which holds no connection of its own. */
+export const ON_HOST_TERMINALS: Survival = {
+  handover: () => ({ descriptors: [], facts: {} }),
+  takeOverTerminal: takenOver,
+};
