@@ -4,10 +4,7 @@ export function cancellation(): TagentError {
   return new TagentError("cancelled", "The message was cancelled", "What was done so far is in the conversation.");
 }
 
-/**
- * Starts `work` unless `signal` has fired. Once it fires, the work is awaited for only `graceMs` more, whether or not
- * it takes notice.
- */
+/** Starts `work` unless `signal` has fired. After it fires, waits at most `graceMs` more, even if the work goes on. */
 export async function unlessCancelled<Value>(
   signal: AbortSignal,
   work: () => Value | Promise<Value>,

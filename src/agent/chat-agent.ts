@@ -21,29 +21,29 @@ const SYSTEM_PROMPT = [
 
 export interface ChatAgentOptions {
   endpoint: Endpoint;
-  /** Holds the conversations and nothing else. A message fails if another agent changes its conversation meanwhile. */
+  /** A directory only for conversations. A message fails if another agent changes its conversation meanwhile. */
   directory: string;
   tools?: readonly Tool[] | undefined;
   systemPrompt?: string | undefined;
-  /** How often the model is asked for one message. Default 10. */
+  /** The most requests to the model for one message. Default 10. */
   maxRounds?: number | undefined;
   /** How much of a conversation the model is shown. Default 256 KiB. */
   contextBytes?: number | undefined;
-  /** Hears of damaged files. */
+  /** Called when a conversation's file is damaged. */
   onWarning?: ((message: string) => void) | undefined;
 }
 
 export interface SendOptions {
-  /** Default "default". With null the message stands alone, and nothing is stored. */
+  /** The conversation's name. Default "default". With null, the message has no history and is not stored. */
   conversation?: string | null | undefined;
   model?: string | undefined;
   maxRounds?: number | undefined;
   /** Used in place of the agent's tools. */
   tools?: readonly Tool[] | undefined;
-  /** Without it, every call runs. */
+  /** Asked before each tool call that needs approval. If omitted, every call runs. */
   approve?: Approve | undefined;
   onEvent?: ((event: AgentEvent) => void) | undefined;
-  /** Called whenever the conversation has been stored, for the first time before the model is asked. */
+  /** Called each time the conversation has been stored. The first time is before the model is asked. */
   onStored?: (() => void) | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -74,7 +74,7 @@ export class ChatAgent {
     return this;
   }
 
-  /** Waits for the conversation's earlier messages. If it fails, the message and what was done stay in the history. */
+  /** Answers a message, after the conversation's earlier ones. A failed message and its calls stay in the history. */
   async send(text: string, options: SendOptions = {}): Promise<AgentReply> {
     checkMessage(text);
     return this.#answer(options, (dialogue) => dialogue.record({ role: "user", content: text }));
@@ -88,7 +88,7 @@ export class ChatAgent {
     });
   }
 
-  /** The system message and all that has happened so far. It does not wait for a message in progress. */
+  /** The system message and all that has happened so far. Does not wait for a message in progress. */
   async history(conversation: string = DEFAULT_CONVERSATION): Promise<Message[]> {
     checkName(conversation);
     const wasBusy = this.#queues.has(conversation);
@@ -97,17 +97,17 @@ export class ChatAgent {
     return [{ ...this.#system }, ...(inProgress ? messages : withEveryCallAnswered(messages)).map(withoutNotes)];
   }
 
-  /** Latest first. */
+  /** The stored conversations, latest first. */
   conversations(): Promise<ConversationSummary[]> {
     return this.#store.list();
   }
 
-  /** Empties a conversation, after the messages that came before. It stays listed. */
+  /** Empties a conversation, once its earlier messages have been answered. The conversation stays listed. */
   clear(conversation: string = DEFAULT_CONVERSATION, signal?: AbortSignal): Promise<void> {
     return this.#inTurn(conversation, signal, () => this.#store.clear(conversation));
   }
 
-  /** Gives a conversation a title, at once. An empty one gives the first message's back. */
+  /** Sets a conversation's title at once. An empty title restores the one taken from the first message. */
   async setTitle(conversation: string, title: string): Promise<void> {
     checkName(conversation);
     const line = title.trim().replace(/\s+/g, " ");
@@ -118,12 +118,12 @@ export class ChatAgent {
     await this.#store.setTitle(conversation, line);
   }
 
-  /** Removes a conversation, after the messages that came before. False if there was none. */
+  /** Removes a conversation, once its earlier messages have been answered. Returns false if it did not exist. */
   delete(conversation: string, signal?: AbortSignal): Promise<boolean> {
     return this.#inTurn(conversation, signal, () => this.#store.delete(conversation));
   }
 
-  /** `begin` makes the dialogue's first change. */
+  /** Runs one turn of the agent. `begin` first changes the dialogue, such as by adding the user's message. */
   #answer(options: SendOptions, begin: (dialogue: Dialogue) => Promise<void>): Promise<AgentReply> {
     const { conversation = DEFAULT_CONVERSATION, signal = new AbortController().signal } = options;
     const turn = {
@@ -146,7 +146,7 @@ export class ChatAgent {
       const stored = await this.#store.open(conversation);
       let known = await revision();
       return converse(withEveryCallAnswered(stored), async (messages, hasSecrets) => {
-        // `tagent ask` and a server keep their conversations in one directory.
+        // Another process may have changed the file: `tagent ask` and a server share the directory.
         if (((await revision()) ?? known) !== known) throw changedElsewhere(conversation);
         await this.#store.save(conversation, messages, { retitle: hasSecrets });
         known = await revision();
@@ -167,7 +167,7 @@ export class ChatAgent {
   }
 }
 
-/** A viewer that fails must not leave a call without its result. */
+/** Wraps a listener so that its errors are ignored. Otherwise they could leave a tool call without its result. */
 function harmless<Event>(listener: ((event: Event) => void) | undefined): (event: Event) => void {
   const notify = async (event: Event): Promise<void> => listener?.(event);
   return (event) => void notify(event).catch(() => {});

@@ -13,7 +13,7 @@ import { type StoredMessage, storedMessageSchema } from "./messages.ts";
 
 const VERSION = 1;
 const FILE_NAME = /^[0-9a-f]{64}\.jsonl$/;
-/** Holds the longest name and title, even if every character is escaped. */
+/** Enough for a header with the longest name and title, even if every character is escaped. */
 const HEADER_BYTES = 4 * KIB;
 
 const versionSchema = z.object({ version: z.int() });
@@ -31,8 +31,8 @@ interface Conversation extends ConversationSummary {
 
 /**
  * One file for each conversation: a line of JSON with the version and the summary, so that listing reads little, and a
- * line with the messages. The caller keeps changes to one conversation's messages apart. Reading and `setTitle` are safe
- * at any time.
+ * line with the messages. The caller must not change one conversation's messages concurrently. Reading and `setTitle`
+ * are safe at any time.
  */
 export class ConversationStore {
   readonly #directory: string;
@@ -59,7 +59,7 @@ export class ConversationStore {
     return summaries.sort((first, second) => second.updated_at.localeCompare(first.updated_at));
   }
 
-  /** Undefined if there is no such conversation, or it cannot be read. */
+  /** The conversation's summary, or undefined if the conversation does not exist or cannot be read. */
   summary(name: string): Promise<ConversationSummary | undefined> {
     return readHeader(this.#pathOf(name)).catch(() => undefined);
   }
@@ -71,12 +71,12 @@ export class ConversationStore {
     return [];
   }
 
-  /** The messages of a conversation that is about to change. It is made if there is none. */
+  /** The messages of a conversation that is about to change. Creates the conversation if it does not exist. */
   open(name: string): Promise<StoredMessage[]> {
     return this.#change(name, async () => ((await this.#open(name)) ?? (await this.#create(name))).messages);
   }
 
-  /** With `retitle`, a title that was taken from the first message is taken from it again. */
+  /** Stores the messages. With `retitle`, a title that came from the first message is derived afresh. */
   save(name: string, messages: StoredMessage[], { retitle = false } = {}): Promise<void> {
     return this.#change(name, async () => {
       const before = (await this.summary(name)) ?? (await this.#open(name)) ?? (await this.#create(name));
@@ -85,7 +85,7 @@ export class ConversationStore {
     });
   }
 
-  /** An empty title gives the first message's back. */
+  /** An empty title restores the one taken from the first message. */
   setTitle(name: string, title: string): Promise<void> {
     return this.#change(name, async () => {
       const stored = (await this.#open(name)) ?? (await this.#create(name));
@@ -119,7 +119,7 @@ export class ConversationStore {
     }
   }
 
-  /** Loads a conversation in order to change it. A damaged file is first moved out of harm's way. */
+  /** Loads a conversation in order to change it. A damaged file is renamed, so that it is not overwritten. */
   async #open(name: string): Promise<Conversation | undefined> {
     const found = await this.#load(name);
     if (found !== "damaged") return found;
@@ -130,7 +130,7 @@ export class ConversationStore {
     return undefined;
   }
 
-  /** One at a time, or several could take the last place. */
+  /** Creates conversations one at a time, so that concurrent calls cannot exceed the limit on their number. */
   #create(name: string): Promise<Conversation> {
     return this.#creations.run(async () => {
       if ((await this.#files()).length >= LIMITS.conversations) {
@@ -178,7 +178,7 @@ export class ConversationStore {
     return join(this.#directory, `${createHash("sha256").update(name, "utf16le").digest("hex")}.jsonl`);
   }
 
-  /** Never the same twice, so that "latest first" is one order. */
+  /** The current time, but never the same value twice, so that "latest first" has no ties. */
   #now(): string {
     this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
     return new Date(this.#lastTime).toISOString();

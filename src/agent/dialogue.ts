@@ -7,7 +7,7 @@ import { trim } from "./trim.ts";
 export interface DialogueOptions {
   system: Message;
   contextBytes: number;
-  /** Stores all the messages. Its second argument says that some of their text may have been hidden. */
+  /** Stores all the messages. `hasSecrets` says that some of their text may have been hidden. */
   keep(messages: StoredMessage[], hasSecrets: boolean): Promise<void>;
 }
 
@@ -22,7 +22,7 @@ export class Dialogue {
     this.#options = options;
   }
 
-  /** The last word is not the model's. */
+  /** Whether the last message is from the user or a tool, so that the model has yet to answer. */
   get isUnanswered(): boolean {
     return this.#messages.length > 0 && this.#messages.at(-1)?.role !== "assistant";
   }
@@ -36,7 +36,7 @@ export class Dialogue {
     return this.#keep([...this.#messages, message]);
   }
 
-  /** Notes why the agent stopped before its answer, or takes that back. */
+  /** Notes why the agent stopped before its answer. Undefined removes the note. */
   setEnding(ending: TurnEnding | undefined): Promise<void> {
     return this.#keep(
       this.#messages.map((message, at, all) => (at === all.length - 1 ? { ...message, ending } : message)),

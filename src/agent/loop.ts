@@ -16,7 +16,7 @@ export interface AgentTurn extends CallScope {
   maxRounds: number;
 }
 
-/** Answers the dialogue's last message. If it ends without an answer, the dialogue keeps the reason. */
+/** Answers the dialogue's last message. If the turn ends without an answer, the dialogue keeps the reason. */
 export async function runTurn(turn: AgentTurn, dialogue: Dialogue): Promise<AgentReply> {
   try {
     const reply = await runRounds(turn, dialogue);
@@ -24,7 +24,7 @@ export async function runTurn(turn: AgentTurn, dialogue: Dialogue): Promise<Agen
     return reply;
   } catch (error) {
     if (error instanceof UnfinishedReply) turn.emit({ type: "text", text: dialogue.secrets.hide(error.text) });
-    // If this cannot be stored either, the first error says more.
+    // A failure to store the ending is ignored, since the original error says more.
     await dialogue.setEnding(endingOf(error)).catch(() => {});
     throw error;
   }
@@ -61,7 +61,7 @@ async function runRounds(turn: AgentTurn, dialogue: Dialogue): Promise<AgentRepl
       if (room >= 0) reports.push(outcome.report);
       else omitted++;
     }
-    // Only now, when every call has its result.
+    // Cancel only here, once every call has its result.
     if (turn.signal.aborted) throw cancellation();
   }
   return reply("round_limit", "");

@@ -23,7 +23,7 @@ const messageSchema = z.discriminatedUnion("role", [
   z.object({ role: z.literal("tool"), tool_call_id: z.string(), content: z.string() }),
 ]);
 
-/** Kept with a message for people. No model is sent them. */
+/** Notes that are stored with a message, for people to see. They are never sent to a model. */
 const notesSchema = z.object({
   shown: z
     .object({
@@ -67,7 +67,7 @@ export function resultMessage(call: ToolCall, { success, output, shown }: ToolRe
   return { role: "tool", tool_call_id: call.id, content, shown };
 }
 
-/** Throws the reason if `text` is not a JSON object. Models send no text at all to a tool that takes nothing. */
+/** Parses a call's arguments, and throws unless they are a JSON object. Models may send no text for `{}`. */
 export function parseArguments(text: string): Record<string, unknown> {
   const value: unknown = JSON.parse(text.trim() || "{}");
   if (typeof value !== "object" || value === null || Array.isArray(value)) {
@@ -76,7 +76,7 @@ export function parseArguments(text: string): Record<string, unknown> {
   return value as Record<string, unknown>;
 }
 
-/** Answers the calls that a crash left open: providers refuse a history that has one. */
+/** Adds a result for each call that a crash left open, since providers refuse a history with an unanswered call. */
 export function withEveryCallAnswered(messages: readonly StoredMessage[]): StoredMessage[] {
   const index = messages.findLastIndex(({ role }) => role !== "tool");
   const last = messages[index];

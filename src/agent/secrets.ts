@@ -9,9 +9,9 @@ import type { Tool } from "./tool.ts";
 
 /** The secrets of the calls that are made for one message. */
 export class Secrets {
-  /** A call's own secret is hidden even if it is too short to be looked for elsewhere. */
+  /** Each call's secret argument. It is hidden in that call even if it is too short to search for elsewhere. */
   readonly #ofCalls = new Map<ToolCall, { argument: string; secret: string }>();
-  /** These turned out to be secrets only when they were typed. */
+  /** Texts that turned out to be secrets only when they were typed. */
   readonly #found = new Set<string>();
   #redactor = new Redactor();
 
@@ -24,7 +24,7 @@ export class Secrets {
     this.#redactor.add(secret);
   }
 
-  /** Asks the call's tool anew whether the call has a secret, and returns that. The call need not be valid. */
+  /** Asks the call's tool again for the call's secret, then remembers and returns it. The call may be invalid. */
   async learn(call: ToolCall, tools: readonly Tool[]): Promise<string | undefined> {
     const sent = attempt(() => parseArguments(call.function.arguments)) ?? {};
     const tool = tools.find(({ name }) => name === call.function.name);
@@ -46,7 +46,7 @@ export class Secrets {
 
   hide(text: string): string {
     if (this.isEmpty) return text;
-    // Around what is hidden already, or the password "secret" would be found in that.
+    // Skip the existing `[secret]` placeholders, or the password "secret" would be found in them.
     const hideIn = (part: string): string =>
       Buffer.concat([this.#redactor.push(Buffer.from(part)), this.#redactor.flush()]).toString();
     return text.split(BLANK).map(hideIn).join(BLANK);
@@ -77,19 +77,19 @@ export class Secrets {
       })),
       reasoning: answer.reasoning && this.hide(answer.reasoning),
       reasoning_content: answer.reasoning_content && this.hide(answer.reasoning_content),
-      // They are signed, so they can be left out but not changed.
+      // The details are signed, so they can be left out but not changed.
       reasoning_details: this.#hideInJson(details) === details ? answer.reasoning_details : undefined,
     };
   }
 
-  /** In its strings, where a secret may stand escaped. */
+  /** Hides secrets in the parsed strings of a JSON text, since the raw text may hold a secret in escaped form. */
   #hideInJson(text: string): string {
     const inString = (_key: string, value: unknown): unknown => (typeof value === "string" ? this.hide(value) : value);
     return attempt(() => JSON.stringify(JSON.parse(text, inString))) ?? this.hide(text);
   }
 }
 
-/** A list is one of keys, of which the single characters spell the secret. */
+/** The text of a secret argument. An array is a list of keys, whose single characters spell the secret. */
 function textOf(argument: unknown): string {
   return Array.isArray(argument) ? argument.filter((key) => [...String(key)].length === 1).join("") : String(argument);
 }

@@ -10,7 +10,7 @@ import { parseArguments, resultMessage, type StoredMessage, type ToolCall, type 
 import type { Secrets } from "./secrets.ts";
 import { CANCELLED_WHILE_RUNNING, type Tool, type ToolContext } from "./tool.ts";
 
-/** Only `true` lets the call run. */
+/** Decides whether a tool call may run. Any result but `true` denies it. */
 export type Approve = (call: CallToApprove, signal: AbortSignal) => boolean | Promise<boolean>;
 
 export interface CallScope {
@@ -23,21 +23,21 @@ export interface CallScope {
 
 export interface CallOutcome {
   message: StoredMessage;
-  /** The call's part of the response. Clients split on its markers. */
+  /** The call's part of the response. Clients split the response at markers such as `[Tool: name]`. */
   report: string;
 }
 
 interface ValidCall {
   tool: Tool;
   args: unknown;
-  /** In the tool's own words, if it has any. */
+  /** The call as the tool's `display` words it, if the tool has one. */
   display: string | undefined;
 }
 
-/** Never rejects: whatever goes wrong becomes the call's result. */
+/** Carries out one tool call. Never rejects: whatever goes wrong becomes the call's result. */
 export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secrets): Promise<CallOutcome> {
   const { name } = call.function;
-  // Again, since the call before may have brought up a password prompt, or answered one.
+  // Look for the secret again: the previous call may have brought up a password prompt, or answered one.
   const secret = await secrets.learn(call, scope.tools);
   const sent = secrets.argumentsOf(call);
   const view: CallView = { id: randomUUID(), tool_call_id: call.id, tool: name, display: `${name} ${sent}` };
@@ -55,7 +55,7 @@ export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secr
   }
   const worded = secret === undefined ? valid?.display : undefined;
   view.display = worded ?? `${name} ${JSON.stringify(parseArguments(sent))}`;
-  // Other secrets stay in what a person is asked to approve, or a model could hide a command by calling it one.
+  // An approval request shows other calls' secrets. Otherwise a model could hide a command by calling it a secret.
   const asks = scope.approve && valid?.tool.needsApproval;
   scope.emit({ type: "call", ...view, display: asks ? view.display : secrets.hide(view.display) });
 
@@ -64,7 +64,7 @@ export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secr
   else if (secret === BLANK) result = failed(`Not run: ${BLANK} stands for a secret that was not kept. Ask the user.`);
   else {
     const denied = asks ? await denial(view, sent, scope) : undefined;
-    // A password prompt may have come up while the person decided. What was hidden from them stays a secret in any case.
+    // A password prompt may have come up while the person decided. Text that was hidden from them stays a secret.
     const hasSecret = (secret ?? (asks ? await secrets.learn(call, scope.tools) : undefined)) !== undefined;
     result = denied ?? (await run(valid, { id: view.id, hasSecret }, scope, secrets));
   }
@@ -73,7 +73,7 @@ export async function answerCall(call: ToolCall, scope: CallScope, secrets: Secr
   return { message: resultMessage(call, result), report: `[Tool: ${name}] ${success ? "OK" : "FAILED"}\n${output}` };
 }
 
-/** Undefined if there is no such tool. */
+/** Finds the call's tool and checks the arguments. Returns undefined if there is no such tool. */
 async function validate(call: ToolCall, tools: readonly Tool[]): Promise<ValidCall | undefined> {
   const sent = parseArguments(call.function.arguments);
   const tool = tools.find(({ name }) => name === call.function.name);
@@ -82,7 +82,7 @@ async function validate(call: ToolCall, tools: readonly Tool[]): Promise<ValidCa
   return { tool, args, display: tool.display?.(args) };
 }
 
-/** Asks for approval. The result is undefined if the call may run. */
+/** Asks for approval. Returns the result of a call that may not run, or undefined if it may. */
 async function denial(view: CallView, sent: string, scope: CallScope): Promise<ToolResult | undefined> {
   const { signal, approve, emit } = scope;
   try {

@@ -10,15 +10,15 @@ export const FUNCTION_NAME = new RegExp(`^[\\w-]{1,${FUNCTION_NAME_LENGTH}}$`);
 export const CANCELLED_WHILE_RUNNING = "Cancelled while it ran.";
 
 export interface ToolContext {
-  /** Fires when the message is cancelled. The agent waits for the tool to stop only if that `reportsCancellation`. */
+  /** Fires when the message is cancelled. The agent then waits only for a tool that has `reportsCancellation`. */
   signal: AbortSignal;
-  /** Shows people its output while the tool runs, or the terminal that has that. The model sees only the result. */
+  /** Shows people the tool's live output, or the `session` in which it runs. The model sees only the result. */
   onOutput(text: string, session?: string): void;
-  /** Null if the message belongs to no stored conversation. */
+  /** The conversation's name, or null if the message belongs to no stored conversation. */
   conversation: string | null;
-  /** The argument that `secretArgument` named is hidden from people, so whoever approved the call has not read it. */
+  /** Whether the argument that `secretArgument` named was hidden, so that whoever approved has not read it. */
   hasSecret?: boolean;
-  /** Some text of the call has turned out to be a password. From now on it is neither shown nor stored. */
+  /** Reports that some text of the call turned out to be a password. From then on it is neither shown nor stored. */
   onSecret?(text: string): void;
 }
 
@@ -27,13 +27,13 @@ export interface Tool<Arguments = unknown> {
   description: string;
   /** An object schema. */
   parameters: z.ZodType<Arguments>;
-  /** Whether a call waits for `approve`, in a message that has one. */
+  /** Whether a call waits for `approve`, if the message was sent with that option. */
   needsApproval: boolean;
   /** The call as a person should see it, such as the command line. By default, the name and the arguments. */
   display?(args: Arguments): string;
-  /** The name of the argument that holds a password, if this call has one. That is neither shown nor stored. */
+  /** The name of the argument that holds a password, if this call has one. Its value is neither shown nor stored. */
   secretArgument?(sent: Record<string, unknown>): string | undefined | Promise<string | undefined>;
-  /** After a cancellation it stops its work, and soon resolves to what became of that. */
+  /** Whether `run` stops its work when cancelled, and soon resolves with the outcome. */
   reportsCancellation?: boolean;
   run(args: Arguments, context: ToolContext): Promise<ToolResult>;
 }
@@ -43,7 +43,7 @@ export function defineTool<Arguments>(tool: Tool<Arguments>): Tool<Arguments> {
   return tool;
 }
 
-/** The tools as the model is told of them. Throws on one that a provider would refuse. */
+/** The tools' definitions for the model. Throws for a tool that a provider would refuse. */
 export function definitionsOf(tools: readonly Tool[]): FunctionDefinition[] {
   return tools.map(({ name, description, parameters }, index) => {
     const refusal = (fault: string, hint: string): TagentError =>
@@ -58,7 +58,7 @@ export function definitionsOf(tools: readonly Tool[]): FunctionDefinition[] {
   });
 }
 
-/** Every byte of it is in the model's context for the whole conversation, so bounds that say nothing are left out. */
+/** A tool's JSON Schema, without bounds that say nothing: every byte stays in the model's context throughout. */
 export function schemaForModel(parameters: z.ZodType): z.core.JSONSchema.BaseSchema {
   const { $schema: _dialect, ...schema } = z.toJSONSchema(parameters, {
     io: "input",

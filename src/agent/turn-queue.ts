@@ -11,7 +11,7 @@ export class TurnQueue {
     return this.#turns.length === 0;
   }
 
-  /** `signal` ends only the wait. Work that has begun keeps its place until it has tidied up. */
+  /** `signal` cancels only the wait in the queue. Work that has begun holds up the queue until it has finished. */
   async run<Value>(signal: AbortSignal | undefined, work: () => Promise<Value>): Promise<Value> {
     if (this.#turns.length >= LIMITS.queuedChatMessages) {
       const message = `${LIMITS.queuedChatMessages} messages already wait in this conversation`;

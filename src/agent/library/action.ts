@@ -11,7 +11,7 @@ export class Action {
     this.arguments = args;
   }
 
-  /** From a tool call's `function`, whose arguments are JSON text. */
+  /** Makes an action from a tool call's `function`, whose arguments are JSON text. */
   static createFrom(call: { name: string; arguments: string }): Action {
     try {
       return new Action(call.name, parseArguments(call.arguments));

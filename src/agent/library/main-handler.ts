@@ -2,7 +2,7 @@ import type { Action } from "./action.ts";
 
 export interface ActionHandler {
   handle(action: Action): unknown;
-  /** Lets the model be told that it called something that does not exist. */
+  /** Whether there is such an action. With this method, the model is told when it calls an unknown one. */
   has?(name: string): boolean;
 }
 

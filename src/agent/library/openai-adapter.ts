@@ -12,7 +12,7 @@ import { TurnQueue } from "../turn-queue.ts";
 import type { ActionHandler } from "./main-handler.ts";
 import { OpenAIMessageHandler } from "./openai-message-handler.ts";
 
-/** Any name will do, and `required` may stand beside `parameters`. */
+/** A function as callers declare it: its name may be any text, and `required` may stand beside `parameters`. */
 interface Definition extends FunctionDefinition {
   required?: readonly string[];
 }
@@ -48,7 +48,7 @@ export class OpenAIAdapter {
     return this;
   }
 
-  /** Asks the model once, runs its calls and records their results, which it sees with the next text. */
+  /** Asks the model once, runs its calls and records their results. The model sees those with the next text. */
   notifyAi(
     text: string,
     { signal = new AbortController().signal }: { signal?: AbortSignal } = {},
@@ -72,7 +72,7 @@ export class OpenAIAdapter {
   }
 }
 
-/** Gives each definition a name of its own that providers accept. Of two with the same name, the later holds. */
+/** Gives each definition a unique name that providers accept. Of two definitions with one name, the later wins. */
 function byProviderName(tools: readonly FunctionTool[]): Map<string, Definition> {
   const declared = new Map(tools.map((tool) => [tool.function.name, tool.function]));
   const offered = new Map<string, Definition>();

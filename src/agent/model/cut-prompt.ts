@@ -20,7 +20,7 @@ const counted = z.object({
   system_fingerprint: z.unknown().optional(),
   usage: z.object({
     prompt_tokens: tokens,
-    // Some gateways leave these out of `prompt_tokens`.
+    // Some gateways leave these cached tokens out of `prompt_tokens`.
     cache_read_input_tokens: tokens,
     cache_creation_input_tokens: tokens,
     prompt_tokens_details: z.object({ cached_tokens: tokens }).catch({ cached_tokens: 0 }),

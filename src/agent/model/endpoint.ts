@@ -1,6 +1,6 @@
 import { FORMS, readVariable, type Settings } from "../../settings/settings.ts";
 
-/** Models are withdrawn all the time, so the code names them only here. OpenRouter's stands for whichever are free. */
+/** Models are often withdrawn, so the code names them only here. OpenRouter's default routes to any free model. */
 export const DEFAULT_MODELS = { openRouter: "openrouter/free", openAI: "gpt-6-luna" };
 
 const OPENROUTER_URL = "https://openrouter.ai/api/v1";
@@ -16,11 +16,11 @@ export interface Endpoint {
   modelSetting?: string | undefined;
   /** Lets OpenRouter choose providers that store what they are sent, or train on it. */
   allowsDataCollection?: boolean | undefined;
-  /** Present if the endpoint cannot be used yet: what to set. */
+  /** Says what the user has to set, if the endpoint cannot be used yet. */
   missing?: string | undefined;
 }
 
-/** The chat agent's endpoint. It never throws, so that a server without a key still starts. */
+/** The chat agent's endpoint. Never throws, so that a server without a key still starts. */
 export function resolveEndpoint(llm: Settings["llm"], env: NodeJS.ProcessEnv): Endpoint {
   const baseUrl = llm.baseUrl ?? OPENROUTER_URL;
   const routersModel = filled(env.OPENROUTER_MODEL);
@@ -52,7 +52,7 @@ export function resolveOpenAIEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   return apiKey || !sameOrigin(baseUrl, OPENAI_URL) ? { ...server, apiKey } : { ...server, missing };
 }
 
-/** Its regional addresses, such as eu.openrouter.ai, count too. */
+/** Whether the URL is OpenRouter's, including regional addresses such as eu.openrouter.ai. */
 export function isOpenRouter(url: string): boolean {
   return URL.canParse(url) && /(^|\.)openrouter\.ai\.?$/.test(new URL(url).hostname);
 }

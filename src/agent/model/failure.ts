@@ -4,10 +4,10 @@ import { TagentError } from "../../protocol/errors.ts";
 import { KIB } from "../../protocol/limits.ts";
 import type { Endpoint } from "./endpoint.ts";
 
-/** A proxy's error may be a whole page. */
+/** How much of an error's text is kept. A proxy's error may be a whole page. */
 export const REASON_LENGTH = KIB;
 
-/** In the words of OpenRouter, OpenAI, DeepSeek and Ollama. The status is no guide: a wrong path gives a 404 too. */
+/** As OpenRouter, OpenAI, DeepSeek and Ollama word it. The status is no guide: a wrong path gives a 404 too. */
 const NO_SUCH_MODEL =
   /not a valid model|no endpoints found|model not exist|supported (API )?model names|does not support tools|\bmodel\b.{0,200}(not found|does not exist|deprecated)/i;
 const NO_PRIVATE_PROVIDER = /no endpoints.{0,100}data policy/i;
@@ -20,7 +20,7 @@ export interface ProviderError {
   hint?: string;
 }
 
-/** The model had written `text` when its reply broke off. */
+/** The error for a reply that broke off. `text` is what the model had written by then. */
 export class UnfinishedReply extends TagentError {
   readonly text: string;
 
@@ -63,7 +63,7 @@ function asText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** It carries no `cause`: providers quote the key in their errors, and causes get logged. */
+/** The error for a failed request. It has no `cause`: providers quote the key in errors, and causes get logged. */
 export function failure(endpoint: Endpoint, error: ProviderError, textSoFar = ""): TagentError {
   const { apiKey } = endpoint;
   const withoutKey = apiKey ? error.reason.replaceAll(apiKey, "[key]") : error.reason;

@@ -66,7 +66,7 @@ async function outcomeOf(response: Response): Promise<Outcome> {
   return { body, error: reportedError(response.status, body) };
 }
 
-/** What the SDK needs in order to decide on another try. An error inside a 200 counts with its own status. */
+/** The response from which the SDK decides on a retry. An error inside a 200 is passed on with its own status. */
 function forSdk(sent: Headers, error: ProviderError | undefined): Response {
   const headers = new Headers([...sent].filter(([name]) => /^(retry-after(-ms)?|x-should-retry)$/.test(name)));
   const after = sent.get("retry-after") ?? "0";
@@ -76,7 +76,7 @@ function forSdk(sent: Headers, error: ProviderError | undefined): Response {
   return new Response(null, { status: status >= 400 && status < 600 ? status : 204, headers });
 }
 
-/** `fetch` says only "fetch failed"; what happened is at the end of the chain. */
+/** The message of the innermost `cause`, since `fetch` itself says only "fetch failed". */
 function rootReason(error: unknown): string {
   return (error instanceof Error && error.cause !== undefined && rootReason(error.cause)) || messageOf(error);
 }

@@ -10,7 +10,7 @@ import { failure, type ProviderError, readError } from "./failure.ts";
 export interface Completion {
   /** The first choice, as the provider sent it. */
   choice: OpenAI.ChatCompletion.Choice;
-  /** Its message, in the form that a history keeps. */
+  /** That choice's message, in the form that a history keeps. */
   message: AssistantMessage;
 }
 
@@ -18,7 +18,7 @@ export interface Completion {
 const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn|completed?|tool_calls?|tool_use|function_call)$/i;
 const CALLED = /^(tool|function)_/i;
 
-/** Any other value is a failure. These have words of their own, and the last two are DeepSeek's. */
+/** Every other `finish_reason` is a failure. These get a specific message; the last two are DeepSeek's. */
 const EXPLAINED = new Map<string, ProviderError>([
   ["error", { reason: "the provider broke off its reply" }],
   [
@@ -49,7 +49,7 @@ const sentMessage = sentText.extend({
   reasoning: z.string().optional().catch(undefined),
 });
 
-/** Throws unless the model has finished. The calls of an unfinished reply may be cut short too, so none of them counts. */
+/** Parses a reply. Throws if the model did not finish, since the reply's tool calls may then be cut short too. */
 export function readReply(endpoint: Endpoint, body: string): Completion {
   const choice = parseObject<Partial<OpenAI.ChatCompletion>>(body)?.choices?.[0];
   if (!choice) throw failure(endpoint, { reason: "the reply holds no completion", hint: "Check the base URL." });
@@ -65,7 +65,7 @@ export function readReply(endpoint: Endpoint, body: string): Completion {
   const message: AssistantMessage = { role: "assistant", content };
   if (calls?.length) message.tool_calls = readCalls(calls);
   if (reasoning_content !== undefined) message.reasoning_content = reasoning_content;
-  // OpenRouter sends both, and the details hold the text too.
+  // OpenRouter sends both fields, and `reasoning_details` includes the text of `reasoning`.
   if (reasoning_details?.length) message.reasoning_details = reasoning_details;
   else if (reasoning) message.reasoning = reasoning;
   return { choice, message };
@@ -74,8 +74,8 @@ export function readReply(endpoint: Endpoint, body: string): Completion {
 function whyUnfinished(choice: OpenAI.ChatCompletion.Choice, content: string): ProviderError | undefined {
   const hasCalls = Boolean(choice.message?.tool_calls?.length);
   const isEmpty = !hasCalls && content.trim() === "";
-  // OpenRouter may give `stop` for Gemini's MALFORMED_FUNCTION_CALL. Other providers' own words for a good end are too
-  // many to list, so one that is not in capitals counts only if the reply is empty.
+  // OpenRouter may give `stop` for Gemini's MALFORMED_FUNCTION_CALL, so the native reason is checked too. Providers
+  // have too many words for success to list, so a reason that is not in capitals is checked only for an empty reply.
   const native = String((choice as { native_finish_reason?: unknown }).native_finish_reason ?? "");
   const reasons = [choice.finish_reason, (isEmpty || /^[A-Z_]+$/.test(native)) && native].filter(Boolean).map(String);
   const bad = reasons.find((reason) => !FINISHED.test(reason));

@@ -15,19 +15,19 @@ export interface ModelRequest {
   tools?: { type: "function"; function: FunctionDefinition }[];
   tool_choice?: "auto";
   reasoning_effort?: "none";
-  /** OpenRouter's alone. Other servers may refuse a field that they do not know. */
+  /** Sent only to OpenRouter. Other servers may refuse a field that they do not know. */
   provider?: { data_collection: "deny" };
 }
 
 interface Amendment {
-  /** Matches the error of a provider that needs it. */
+  /** Matches the error of a provider that needs this amendment. */
   refusal: RegExp;
   amend(request: ModelRequest): ModelRequest;
 }
 
 /**
- * What one provider demands, another refuses. A model's name says too little about which it is, and goes stale, so a
- * request is amended only after a provider has said what is wrong with it. The first that matches is used.
+ * What one provider demands, another refuses. Rules based on model names would be unreliable and go stale, so a request
+ * is amended only after a provider has said what is wrong with it. The first amendment that matches is used.
  */
 export const AMENDMENTS: readonly Amendment[] = [
   // OpenAI's recent models take tools on this API only with reasoning turned off.

@@ -23,7 +23,7 @@ const INTERRUPT_MS = 3000;
  */
 export class ChatTerminals {
   readonly #terminals: Terminals;
-  /** By session id, the command that the agent last typed into. One that it only watches is not its to interrupt. */
+  /** For each session id, the command that the agent last typed into. The agent may interrupt no other. */
   readonly #ownCommands = new Map<string, number | null>();
   /** The ids of the sessions whose latest step ended at a hidden prompt. */
   readonly #lastAskedForSecret = new Set<string>();
@@ -32,12 +32,12 @@ export class ChatTerminals {
     this.#terminals = terminals;
   }
 
-  /** Models forget to say `secret`, so the answer to a hidden prompt counts as one too. */
+  /** Names the argument with a password. Models forget `secret`, so an answer to a hidden prompt counts too. */
   async secretArgument(tool: string, sent: Record<string, unknown>): Promise<string | undefined> {
     const argument = TYPED_ARGUMENT[tool];
     if (!argument || !hasText(sent[argument])) return undefined;
     if (sent.secret) return argument;
-    // If the session cannot be asked, hiding an answer too many is the lesser harm. A command would be refused for it.
+    // If the session cannot be asked, hide `text` to be safe. A command or keys stay visible, or they would be refused.
     const asks = await this.#asksForSecret(sent.id ?? this.#terminals.own).catch(() => argument === "text");
     return asks ? argument : undefined;
   }
@@ -52,7 +52,8 @@ export class ChatTerminals {
     };
     try {
       const options = { signal, progress: onOutput, onSession };
-      // Nobody has read hidden text. With `secret`, the session takes it only at a hidden prompt, and blanks it out.
+      // Nobody has approved the hidden text. With `secret`, the session types it only at a hidden prompt, and blanks
+      // it.
       if (hasSecret && tool.name !== "terminal_send") throw wrongToolForSecret();
       const result = await tool.run(hasSecret ? { ...(args as object), secret: true } : args, this.#terminals, options);
       for (const step of stepsIn(result)) this.#note(step, types);
@@ -84,7 +85,7 @@ export class ChatTerminals {
 
   async #asksForSecret(handle: unknown): Promise<boolean> {
     const [session] = await this.#find([handle]);
-    // A list also says `running` where a slow machine has not shown the prompt in time.
+    // On a slow machine, the list may say `running` at a prompt. Then go by the latest step.
     return session?.state === "running" ? this.#lastAskedForSecret.has(session.id) : session?.secret === true;
   }
 
@@ -101,7 +102,7 @@ export class ChatTerminals {
   async #interrupt(id: string): Promise<ToolResult> {
     try {
       const isActive = (await this.#find([id])).some(({ app_active }) => app_active);
-      // A step would first read all the output so far, which in a flood takes seconds.
+      // Write Ctrl+C directly: a step would first read all the output so far, which in a flood takes seconds.
       if (isActive) await this.#terminals.call("pty/write", { id, input: "\x03" }, {});
       const step = await this.#terminals.call("pty/wait", { id, timeout_ms: INTERRUPT_MS }, {});
       this.#note(step, true);
@@ -120,7 +121,7 @@ export class ChatTerminals {
   }
 }
 
-/** Named keys, such as Ctrl+C, are no text. */
+/** Whether a call types any text. Named keys, such as Ctrl+C, do not count. */
 function hasText(typed: unknown): boolean {
   return Array.isArray(typed) ? typed.some((key) => [...String(key)].length === 1) : typed !== "";
 }
@@ -130,7 +131,7 @@ function wrongToolForSecret(): TagentError {
   return new TagentError("busy", "The session asks for a password", hint);
 }
 
-/** One result for all the commands that a stop has interrupted. Its badge is that of one that has not stopped, if any. */
+/** Merges the results of the commands that a stop interrupted. A command that has not stopped decides the badge. */
 function afterStop(results: readonly ToolResult[], session: string | undefined): ToolResult {
   const { shown } = results.find((result) => result.shown?.state !== "stopped") ?? results[0] ?? {};
   if (!shown) {
@@ -149,7 +150,7 @@ function stepsIn({ reply }: ToolReply): StepReply[] {
   return ("evidence" in reply ? [reply] : (reply.results ?? [])) as StepReply[];
 }
 
-/** Without the lines that tell the model its next move. */
+/** The result as people see it, without the lines that tell the model its next move. */
 function shownOf(result: ToolReply, tool: TerminalTool, session: string | undefined): ShownResult {
   const { id, warning, killed, address, forward, pending } = result.reply;
   const [step] = stepsIn(result);

@@ -38,7 +38,7 @@ function resultOf(command: string, job: JobResult, limits: Settings["agent"]): T
   return { success: false, output, shown: { state: "failed", exit_code: exitCode ?? undefined } };
 }
 
-/** Each part that is not empty begins on a line of its own. */
+/** Joins the parts that are not empty, so that each begins on a new line. */
 function joinLines(...parts: (string | false)[]): string {
   return parts.reduce<string>((text, part) => (part ? text.replace(/(?<=[^\n])$/, "\n") + part : text), "");
 }

@@ -5,7 +5,7 @@ import { ChatTerminals } from "./chat-terminals.ts";
 import { TERMINAL_TOOLS } from "./terminal-tools.ts";
 import { Terminals } from "./terminals.ts";
 
-/** The terminal tools in the chat agent's form. All that do more than look need approval. */
+/** The terminal tools in the chat agent's form. Each needs approval unless it is read-only. */
 export function offerTerminals(terminals: Terminals): Tool[] {
   const chat = new ChatTerminals(terminals);
   return TERMINAL_TOOLS.map((tool) => ({

@@ -11,7 +11,7 @@ type Start = (request: Input<"pty/start">, options: CallOptions) => Promise<Repl
 export class OwnContainer {
   readonly #start: Start;
   readonly #sessions = new Set<string>();
-  /** Terminals that are asked for at once must not each make a container. */
+  /** Starts run one at a time, or concurrent ones would each make a container. */
   readonly #starts = new SerialQueue();
 
   constructor(start: Start) {
@@ -30,7 +30,7 @@ export class OwnContainer {
     this.#sessions.delete(id);
   }
 
-  /** If the container has been removed, this fails once. The next call makes another. */
+  /** Starts a terminal in the container. If that has been removed, one call fails and the next makes a new one. */
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
     return this.#starts.run(async () => {
       const reply = await (this.isMade ? this.#join(request, options) : this.#start(request, options));

@@ -20,11 +20,11 @@ import {
 export interface ToolReply {
   /** What the model reads. */
   text: string;
-  /** The end of `text`, if that tells the state or the next move. */
+  /** The last part of `text`, if it tells the state or the next move. */
   status?: string;
   /** The operation's own reply. */
   reply: Record<string, unknown>;
-  /** A command ended with a failing code. */
+  /** Whether a command ended with a failing code. */
   failed?: boolean;
 }
 
@@ -33,7 +33,7 @@ export interface TerminalTool<Arguments = unknown> {
   name: string;
   description: string;
   parameters: z.ZodType<Arguments>;
-  /** It types nothing, and neither starts nor ends anything. */
+  /** Whether the tool only looks: it types nothing, and neither starts nor ends anything. */
   readOnly?: boolean;
   run(args: Arguments, terminals: Terminals, options: SessionCallOptions): Promise<ToolReply>;
 }
@@ -51,7 +51,7 @@ function withoutNulls(args: unknown): unknown {
 export const sessionArgument = { id: z.string().min(1).optional().describe("Default: your own session") };
 
 const { until, expect, timeout_ms, max_bytes, diff } = OPERATIONS["pty/run"].input.shape;
-/** Without their descriptions, which `terminal_run` has: every byte is in the model's context all the time. */
+/** The options of every step. Only `terminal_run` describes them, to save room in the model's context. */
 const stepArguments = {
   ...sessionArgument,
   timeout_ms: timeout_ms.unwrap().optional(),
@@ -124,7 +124,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
         .optional()
         .describe("A port in the session's container or host: get an address that reaches it from outside"),
     }),
-    // Every tool costs a model some context, so `pty/enter` and `pty/forward` have none of their own.
+    // Every tool costs a model some context, so this one also serves `pty/enter` and `pty/forward`.
     async run({ id, forward: port, ...args }, terminals, options) {
       if (port !== undefined && args.command === "" && !args.enter) {
         const reply = await terminals.call("pty/forward", { id, port }, options);

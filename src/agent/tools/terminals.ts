@@ -15,7 +15,7 @@ import { TurnQueue } from "../turn-queue.ts";
 import { OwnContainer } from "./own-container.ts";
 
 const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
-/** A step that comes late, as after waiting for its turn, still needs the time to type. */
+/** The least time that a step gets. Even if it has waited past its deadline, it needs time to type. */
 const LEAST_STEP_MS = 1000;
 
 /** Where a client's terminals run. */
@@ -27,14 +27,14 @@ export interface TerminalHost {
   maxBytes?: number;
   /** The image of a container that names none, if that is known. */
   image?: string;
-  /** `start` puts all sessions into one container by itself, and keeps that when they end. */
+  /** Whether `start` itself puts all sessions into one container, which outlives them. */
   keepsContainer?: boolean;
   /** Whether the operator chose containers. */
   isConfined(): Promise<boolean>;
 }
 
 export interface SessionCallOptions extends CallOptions {
-  /** Hears which session the call goes to, before it does. */
+  /** Called with the session's id, before the call is made. */
   onSession?(id: string): void;
   /** A step returns by this time of `performance.now()`, whatever timeout it asks for. */
   deadline?: number;
@@ -42,7 +42,7 @@ export interface SessionCallOptions extends CallOptions {
   readerBytes?: number;
 }
 
-/** The sessions as one model may use them. If the operator chose containers, those on the host do not exist for it. */
+/** The sessions as one model may use them. If the operator chose containers, sessions on the host are hidden. */
 export class Terminals {
   readonly #host: TerminalHost;
   readonly #container: OwnContainer;
@@ -50,7 +50,7 @@ export class Terminals {
   readonly #ownRuns = new TurnQueue();
   /** The session for commands that name none. */
   #own: string | undefined;
-  /** The own session, once the model has been told that it has ended. */
+  /** The id of the own session, once the model has been told that this session has ended. */
   #toldEnded: string | undefined;
 
   constructor(host: TerminalHost) {
@@ -62,7 +62,7 @@ export class Terminals {
     const isConfined = await this.#host.isConfined();
     if (request.ssh !== undefined && isConfined) throw sshRefused();
     const isShared = isConfined && !this.#host.keepsContainer && (await this.#fitsContainer(request));
-    // The variables of a container's first session would be set for all later ones.
+    // Start a plain session first: the variables of a container's first session would be set for all later ones.
     if (isShared && request.env && !this.#container.isMade)
       await this.#ownRuns.run(options.signal, async () => this.#container.isMade || this.#renewOwn(options));
     const reply = await (isShared
@@ -82,7 +82,7 @@ export class Terminals {
     return confined ? sessions.filter(runsConfined) : sessions;
   }
 
-  /** Carries out an operation on a session, if that may be used. */
+  /** Carries out an operation on a session, if the model may use that session. */
   async call<Name extends OperationName>(
     name: Name,
     input: Omit<Input<Name>, "id"> & { id?: string },
@@ -100,7 +100,7 @@ export class Terminals {
     return this.#callWithin("pty/wait-many", { ...input, ids }, options);
   }
 
-  /** Throws unless the session may be used. A checked name becomes an id, since names can change hands. */
+  /** Throws unless the session may be used. Turns a checked name into an id, since a name can be reused. */
   async admit(idOrName = this.#own): Promise<string> {
     if (idOrName === undefined) {
       const hint = "Give a session's `id`, which `list` shows. `run` without one starts your own.";
@@ -114,8 +114,8 @@ export class Terminals {
   }
 
   /**
-   * Runs a command in the client's own session. Models send several at once, so they take turns. A command that counts on
-   * a shell which has ended is refused: in another shell it would run in another directory, with other variables.
+   * Runs a command in the client's own session. Models send several at once, so they take turns. If the shell has ended
+   * and the model has not been told, the command is refused: a new shell has another directory and other variables.
    */
   runInOwn(input: Omit<Input<"pty/run">, "id">, options: SessionCallOptions): Promise<StepReply> {
     const knownToHaveEnded = this.#toldEnded;
@@ -133,7 +133,7 @@ export class Terminals {
     });
   }
 
-  /** The client's container stays, since the client first gets a session of its own there. */
+  /** Stops a session. To keep the client's container, first starts a new own session there if needed. */
   async stop(idOrName: string | undefined, options: CallOptions): Promise<Reply<"pty/stop">> {
     const given = await this.admit(idOrName);
     const id = this.#started.has(given) ? given : ((await this.list()).find(({ name }) => name === given)?.id ?? given);
@@ -144,7 +144,7 @@ export class Terminals {
     return this.#host.call("pty/stop", { id });
   }
 
-  /** The client has gone. Nobody asked for its own session, so that is closed, unless a command still runs there. */
+  /** Tidies up after a client that has gone: closes its own session, unless a command still runs there. */
   async leave(): Promise<void> {
     await this.#ownRuns.run(undefined, async () => {
       const own = this.#own && (await this.list()).find(({ id }) => id === this.#own);
@@ -158,21 +158,21 @@ export class Terminals {
     await Promise.allSettled(ids.map((id) => this.#host.call("pty/stop", { id })));
   }
 
-  /** The new session comes first, since the old one may be all that keeps the container. */
+  /** Replaces the own session. The new one starts first, since the old one may be all that keeps the container. */
   async #renewOwn(options: CallOptions): Promise<void> {
     const old = this.#own;
     this.#own = (await this.start({}, options)).id;
     if (old !== undefined) await this.#close(old);
   }
 
-  /** A session in a container gets a fresh shell when its server restarts or its link is lost. */
+  /** Throws if the shell was replaced, as it is in a container when the server restarts or the link is lost. */
   async #requireSameShell({ signal }: CallOptions): Promise<void> {
     if (!(await this.#host.isConfined())) return;
     const { fresh_shell } = await this.call("pty/poll", { timeout_ms: 1 }, { signal });
     if (fresh_shell) throw new TagentError("session_exited", "The shell has been replaced", "");
   }
 
-  /** Unlike a stop, this leaves daemons running. The session may be gone or lost already. */
+  /** Closes a session but, unlike a stop, leaves its daemons running. The session may be gone or lost already. */
   async #close(id: string): Promise<void> {
     this.#container.forget(id);
     await this.#host.call("pty/close", { id }).catch(() => {});
@@ -184,7 +184,7 @@ export class Terminals {
     this.#container.forget(id);
   }
 
-  /** To name another image than that of the client's container is to ask for another container. */
+  /** Whether a new session belongs in the client's container. A request for another image gets another container. */
   async #fitsContainer({ image }: Input<"pty/start">): Promise<boolean> {
     if (image === undefined || image === this.#host.image) return true;
     return (await this.list()).some((session) => session.image === image && this.#container.has(session.id));

@@ -29,10 +29,10 @@ interface Told {
   status: string;
 }
 
-/** It always has the state and the session, because a model has no exit status to look at. */
+/** A step's status line. It always names the state and the session, because a model has no exit status to look at. */
 export function stepStatus(reply: StepReply, untilGiven: boolean): string {
   const handle = handleOf(reply);
-  // By the time that a model asks for the omitted lines, this may not be the last command.
+  // Name the command: another may have run by the time that the model asks for the omitted lines.
   const output = `terminal_output(id="${handle}", command=${reply.command_id})`;
   const line = statusLine(reply, { ...toolMoves(handle), output }, { untilGiven, always: true }) ?? "";
   return line.includes(`id="${handle}"`) ? line : `${line.slice(0, -1)}; id="${handle}"]`;
@@ -42,7 +42,7 @@ export function describeStep(reply: StepReply, untilGiven: boolean): string {
   return above(shownBy(reply), stepStatus(reply, untilGiven));
 }
 
-/** The states stand together at the end: a client may cut the middle out of a long text. */
+/** Describes a wait on several sessions. The states come last, since a client may cut the middle of a long text. */
 export function describeSteps(
   { results, errors = [], pending, timed_out }: Reply<"pty/wait-many">,
   { untilGiven, all }: { untilGiven: boolean; all?: boolean },
