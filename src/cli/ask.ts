@@ -18,7 +18,7 @@ import { type Context, type JsonFlag, print } from "./context.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const LAST_OUTPUT_MS = 500;
-/** All that `ask` takes from a project's `.env`. */
+/** The only variables that `ask` takes from a project's `.env`. */
 const MODEL_VARIABLES = /^(TAGENT_LLM_|OPENROUTER_(API_KEY|MODEL)$)/;
 
 export interface AskFlags extends JsonFlag {
@@ -71,7 +71,7 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
     const signal = SIGNALS.find((name) => name === stop.signal.reason);
     if (!signal) throw stop.signal.reason ?? error;
     context.exitCode = 128 + constants.signals[signal];
-    // A pause before another try at the model would keep this process alive for up to a minute.
+    // Exit explicitly: a pause before retrying the model would keep this process alive for up to a minute.
     setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
   }
 }
@@ -139,7 +139,7 @@ function transcript(write: (text: string) => void): (event: AgentEvent) => void 
   };
 }
 
-/** A model's text must not move the cursor or turn the writing round, and so hide what is being approved. */
+/** Escapes control characters: a model's text must not move the cursor or reverse text to hide what is approved. */
 function visible(text: string): string {
   return text.replace(
     /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu,

@@ -16,7 +16,7 @@ const RETRY_MS = 100;
 export interface AttachResult {
   exited: boolean;
   exit_code: number | null;
-  /** For `attach` itself to exit with. */
+  /** The exit status of `attach` itself. */
   status: number;
 }
 
@@ -70,14 +70,14 @@ async function reconnect(
       if (socket) return socket;
       break;
     } catch (error) {
-      // The old one may still be on its way out.
+      // The old sidecar may still be shutting down.
       if (!(error instanceof TagentError && error.code === "server_unavailable")) throw error;
     }
   }
   throw lostServer("the session's server", "it closed the connection");
 }
 
-/** Undefined if the connection ends before the session does. */
+/** Shows the session until it ends. Returns undefined if the connection ends first. */
 async function show(
   socket: ViewerSocket,
   terminal: BorrowedTerminal,
@@ -120,7 +120,7 @@ class BorrowedTerminal {
     const { stdin, stdout } = this.#local;
     // Also covers a crash, which runs no `finally`.
     process.on("exit", this.restore);
-    // A terminal that has hung up fails every call, and SIGHUP ends the rest.
+    // After a hangup, every call on the terminal fails. Ignore that, since SIGHUP ends the attachment.
     stdin.on("error", () => {});
     stdin.setRawMode(true).on("data", onKeys);
     stdout.on("resize", this.paint).write(ENTER_MIRROR);

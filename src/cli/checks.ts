@@ -12,7 +12,7 @@ const REDIS_TIMEOUT_MS = 3000;
 
 export interface Check {
   name: string;
-  /** `warn` is for something that these settings do not need. */
+  /** `warn` is for something that is missing, but that the current settings do not need. */
   status: "ok" | "warn" | "fail";
   detail: string;
   remedy?: string;
@@ -80,7 +80,7 @@ async function checkDocker(caller: Caller, places: Places): Promise<Check[]> {
   }
 }
 
-/** A kubeconfig may name a production cluster, so that is called only if pods are the default. */
+/** A kubeconfig may name a production cluster, so the cluster is contacted only if pods are the default. */
 async function checkKubernetes(caller: Caller, places: Places): Promise<Check> {
   const name = "Kubernetes";
   const status = severity(caller, "kubernetes");
@@ -128,7 +128,7 @@ async function checkRedis({ settings: { redisUrl } }: Caller): Promise<Check> {
   }
 }
 
-/** The check of a `test` that throws, with the remedy, if something is missing. Its result is the default `detail`. */
+/** Makes a check from `test`, which throws an error with a remedy if it fails. Its result is the default `detail`. */
 async function passes(name: string, otherwise: Check["status"], test: () => unknown, detail?: string): Promise<Check> {
   try {
     const result = await test();

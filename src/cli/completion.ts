@@ -10,13 +10,13 @@ interface Word {
 interface VerbLevel {
   /** Such as "tagent pty run". */
   path: string;
-  /** Its own verbs, or the choices of its first argument. */
+  /** The verb's subcommands, or the choices of its first argument. */
   words: Word[];
   flags: (Word & { takesValue: boolean; choices: readonly string[] })[];
   takesSession: boolean;
 }
 
-/** Every verb before its parent, so that the first whose path begins a command line is the right one. */
+/** Lists each verb before its parent, so that the first path that begins a command line is the most specific. */
 export function levelsOf(command: Command, path = command.name()): VerbLevel[] {
   const help = command.createHelp();
   const [first] = command.registeredArguments;
@@ -37,7 +37,7 @@ export function levelsOf(command: Command, path = command.name()): VerbLevel[] {
 const fishQuote = (text: string): string => `'${text.replace(/['\\]/g, "\\$&")}'`;
 const sessions = (shell: string): string => `tagent completion ${shell} --sessions 2>/dev/null`;
 
-/** The arms of a `case` that describes the level at which `$line` is, in the syntax that bash and zsh share. */
+/** The arms of a `case` on `$line`, one for each level, in the syntax that bash and zsh share. */
 function arms(levels: readonly VerbLevel[], show: (word: Word) => string): string {
   const list = (words: readonly Word[]): string => `(${words.map((word) => quote(show(word))).join(" ")})`;
   const arm = ({ path, words, flags, takesSession }: VerbLevel): string => {

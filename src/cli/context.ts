@@ -10,16 +10,16 @@ export interface Context {
   /** Resolves once the text has been taken, so that a long stream cannot pile up. */
   out(text: string): Promise<void>;
   err(text: string): void;
-  /** The caller's settings, environment and directory. As with `local`, a verb asks before it does anything else. */
+  /** The caller's settings, environment and directory. As with `local`, a verb must ask for them before it acts. */
   caller(): Promise<Caller>;
   /**
-   * What only the caller's own process has. A verb that needs any of it asks before it does anything else.
-   * With `addressSuffices`, a mistake in any setting but those that lead to the server is only a warning.
+   * What only the caller's own process has. A verb that needs any of it must call this before it acts. With
+   * `addressSuffices`, an invalid setting is only a warning, unless it is needed to find the server.
    */
   local(options?: { addressSuffices: boolean }): Promise<Local>;
-  /** The budget of a step that names none. Undefined if a program takes the output, and no setting limits it. */
+  /** The default output budget of a step. Undefined if a program takes the output, and no setting limits it. */
   maxBytes(): Promise<number | undefined>;
-  /** Aborts when the caller has gone, unless that ends this process. */
+  /** Aborts when the caller has gone. Undefined in the caller's own process, which simply ends then. */
   signal: AbortSignal | undefined;
   exitCode: number;
 }
@@ -33,14 +33,14 @@ export interface Local extends Caller {
 /** Runs one command line, and returns its exit status. */
 export type RunProgram = (args: readonly string[], context: Context) => Promise<number>;
 
-/** Adds one verb, or a close family, to its parent command. */
+/** Adds one verb, or a few related ones, to a parent command. */
 export type Verbs = (parent: Command, context: Context) => void;
 
 export interface JsonFlag {
   json?: boolean;
 }
 
-/** A verb with `--json`, and its examples in its help. */
+/** Adds a verb that has `--json`, and examples in its help. */
 export function verb(parent: Command, signature: string, summary: string, examples: readonly string[]): Command {
   return parent
     .command(signature)
@@ -54,18 +54,18 @@ export function print(context: Context, { json }: JsonFlag, reply: unknown, ...l
   return context.out((json ? [JSON.stringify(reply)] : lines).map((line) => `${line}\n`).join(""));
 }
 
-/** Follows the text of a reply that is not a step's. */
+/** Says on stderr that a secret was blanked out of a reply. A step's reply has its own note for that. */
 export function noteBlanks(context: Context, { json }: JsonFlag, { blanked }: { blanked?: boolean }): void {
   if (blanked && !json) context.err(`[${BLANKED_NOTE}]\n`);
 }
 
-/** Users' text on one line of a listing, where it cannot move the cursor. */
+/** Fits a user's text on one line of a listing, without control characters that could move the cursor. */
 export function oneLine(text: string, length = 200): string {
   const flat = joinLines(text, " ⏎ ").replace(/[\x00-\x1f\x7f-\x9f]/g, " ");
   return flat.length > length ? `${flat.slice(0, length)}…` : flat;
 }
 
-/** Puts `separator` for each line break and the space around it. */
+/** Replaces each line break, and the space around it, with `separator`. */
 export function joinLines(text: string, separator: string): string {
   return text.replace(/\s+/g, (space) => (space.includes("\n") ? separator : space));
 }

@@ -1,6 +1,6 @@
 const SIMPLE: Record<string, string> = { n: "\n", r: "\r", t: "\t", e: "\x1b", "\\": "\\" };
 
-/** The escapes of `write`, in one pass from left to right. Anything else stays as typed. */
+/** Decodes the escapes of `write`, in one pass from left to right. Anything else stays as typed. */
 export function unescapeInput(text: string): string {
   return text.replace(
     /\\([nrte\\]|x[0-9a-fA-F]{2})/g,

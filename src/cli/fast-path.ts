@@ -14,7 +14,7 @@ import type { Routes } from "../sidecar/families.ts";
 import type { Context, RunProgram } from "./context.ts";
 
 const CONTENT_TYPE = "application/x-tagent-argv";
-/** These change nothing, so a command line that has called only them can still be run again elsewhere. */
+/** Operations that change nothing. A command line that has called only these can still be rerun in Node. */
 const HARMLESS = /^pty\/(output|history|list)$/;
 /** bash is slow at relaying more than this, so the launcher has `dd` copy it. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
@@ -58,7 +58,7 @@ export function fastPath(runProgram: RunProgram): Routes {
 /** The last caller's settings, with the variables and file times that gave them. Loading costs more than most calls. */
 let known: { inputs: string; settings: Settings } | undefined;
 
-/** The caller's settings, if they are sound and name this very sidecar. If not, the Node entry deals with them. */
+/** The caller's settings, if they are valid and name this sidecar. Otherwise the Node entry takes over. */
 async function settingsIfOurs(env: Record<string, string>, home: string): Promise<Settings | undefined> {
   const files = configPaths(env).map((path) => (existsSync(path) ? statSync(path).ctimeMs : 0));
   const inputs = JSON.stringify([env, files]);
@@ -69,13 +69,13 @@ async function settingsIfOurs(env: Record<string, string>, home: string): Promis
   return settings;
 }
 
-/** Undefined unless the launcher has sent its pid and its whole environment, as it does for `start` where it can. */
+/** Describes the caller, if the launcher has sent its pid and whole environment, as it tries to for `start`. */
 async function callerOf({ TAGENT_CALLER_PID: pid, ...env }: CommandLine["env"]): Promise<Caller | undefined> {
   const cwd = pid && attempt(() => realpathSync(env.PWD ?? ""));
   return cwd ? { env, cwd, pid: Number(pid), settings: await loadSettings(env, cwd) } : undefined;
 }
 
-/** Fields end in NUL: first the variables, then an empty one, then the arguments. */
+/** Parses the launcher's request. Each field ends in NUL: the variables, an empty field, then the arguments. */
 export function decodeRequest(body: Buffer): CommandLine {
   const fields = body.toString().split("\0").slice(0, -1);
   const divide = Math.max(fields.indexOf(""), 0);
@@ -83,7 +83,7 @@ export function decodeRequest(body: Buffer): CommandLine {
   return { env, args: fields.slice(divide + 1) };
 }
 
-/** With no outcome, the launcher turns to the Node entry. */
+/** The reply to the launcher. With no outcome it is "declined", and the launcher runs the Node entry. */
 export function encodeReply(outcome: ProgramResult | undefined): string {
   if (!outcome) return "declined\n";
   const { status, stdout } = outcome;
@@ -93,17 +93,17 @@ export function encodeReply(outcome: ProgramResult | undefined): string {
   return `${status} ${Buffer.byteLength(escaped)}\n${escaped}\0${stderr}\0`;
 }
 
-/** Any number of these may come before the reply, and the launcher prints each at once. */
+/** A progress message. Any number may come before the reply, and the launcher prints each at once. */
 function encodeProgress(text: string): string {
   return `progress\n${escapeText(text)}\0`;
 }
 
-/** For `printf %b`. bash uses the bytes 1 and 127 for its own quoting, and some versions lose them in `read`. */
+/** Escapes text for `printf %b`. bash uses the bytes 1 and 127 internally, and some versions lose them in `read`. */
 function escapeText(text: string): string {
   return text.replace(/[\\\0\x01\x7f]/g, (character) => `\\0${character.charCodeAt(0).toString(8).padStart(3, "0")}`);
 }
 
-/** Undefined, with nothing changed, if the command line needs its caller's own process. */
+/** Runs a command line in the sidecar. Returns undefined, with nothing changed, if it needs the caller's process. */
 async function runHere(
   runProgram: RunProgram,
   { env, args, settings }: CommandLine & { settings: Settings },
@@ -132,7 +132,7 @@ async function runHere(
     signal,
     exitCode: 0,
   };
-  // Once the reply has been hijacked, nothing else would answer the caller.
+  // Catch everything: once the reply has been hijacked, Fastify would not answer the caller.
   const status = await runProgram(args, context).catch((error: unknown) => {
     wantsProcess = true;
     stderr += `${messageOf(error)}\n`;

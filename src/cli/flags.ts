@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { FORMS, type Form } from "../settings/settings.ts";
 
-// Parsers for commander, which puts the flag's name in front of what they throw.
+// Makes a parser for commander, which puts the flag's name in front of the parser's error.
 
 export function inForm<Value>({ expected, parse }: Form<Value>): (text: string) => Value {
   return (text) => parse(text) ?? reject(`It must be ${expected}.`);

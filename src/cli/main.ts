@@ -14,7 +14,7 @@ const SIGPIPE_STATUS = 141;
 
 async function loadLocal(addressSuffices = false): Promise<Local> {
   const { env } = process;
-  // The directory may have been deleted, which only `start` minds.
+  // The directory may have been deleted, which matters only to `start`.
   const cwd = attempt(() => process.cwd()) ?? env.PWD ?? "/";
   const settings = await loadSettings(env, cwd).catch(async (error: unknown) => {
     if (!addressSuffices) throw error;
@@ -40,12 +40,12 @@ function outputGoesTo({ dev, ino }: Stats): boolean {
   return output.dev === dev && output.ino === ino;
 }
 
-/** A person or a model sees both outputs together. A program takes stdout apart, unless it throws that away. */
+/** Whether a program takes stdout, since it goes neither to /dev/null nor, as for a reader, to where stderr goes. */
 function isForProgram(): boolean {
   return !outputGoesTo(fstatSync(2)) && !outputGoesTo(statSync("/dev/null"));
 }
 
-// The launcher sets this if it has handed the command line over already, and got no answer.
+// The launcher sets this variable if it has already sent the command line to a sidecar, and got no answer.
 const [lostPid, lostCall] = process.env.TAGENT_CALL_LOST?.split(" ") ?? [];
 delete process.env.TAGENT_CALL_LOST;
 const nextAttempt = numberedAttempts(lostPid === undefined ? undefined : { id: lostCall ?? "", isRepeat: true });
@@ -72,7 +72,7 @@ const context: Context = {
     return new Promise((resolve) => process.stdout.write(text, () => resolve()));
   },
   err: (text) => {
-    // Opened only when needed. Its errors are dropped: a complaint about a complaint would never end.
+    // stderr is opened only when needed. Its errors are dropped, since reporting them there would loop.
     stderr ??= process.stderr.on("error", () => {});
     stderr.write(isMidLine && outputGoesTo(fstatSync(2)) ? `\n${text}` : text);
     isMidLine = false;

@@ -49,7 +49,7 @@ export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   if (input.errored instanceof TagentError) throw input.errored;
 }
 
-/** The transport copies all that it has of a message for each chunk, which takes many seconds for a large one. */
+/** Yields whole lines. The transport recopies a partial message for each chunk, which takes seconds for a large one. */
 async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let [held, bytes]: [Buffer[], number] = [[], 0];
   for await (const chunk of chunks) {
@@ -79,14 +79,14 @@ function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
   };
 }
 
-/** Open Terminal's routes run where their server says, so a caller's choice of containers can only be checked. */
+/** Open Terminal's tools. The server decides where they run, so a caller's choice of containers is only checked. */
 function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, network }: McpFlags): Promise<ToolSet> {
   const hint = "Run `tagent serve --runtime docker` first, with the --image that you want.";
   if (image || mount || network) {
     throw new TagentError("invalid_argument", "Open Terminal's tools take no --image, --mount or --network", hint);
   }
   const headers = { "x-session-id": randomUUID() };
-  // Before every call, since another server may have taken the last one's place.
+  // Runs before every call, since the server may have been replaced since the last one.
   const prepare = async (connection: Connection): Promise<void> => {
     if (isConfined((await connection.call("server/status", {})).runtime)) return;
     if (isConfined(settings.runtime)) {
@@ -99,7 +99,7 @@ function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, netw
     };
     const { statusCode } = (await connection.send({ method: "POST", path: "/files/cwd", ...request })).resume();
     if (statusCode === 200) return;
-    // To go on would read, write and run in some other directory.
+    // Otherwise the tools would read, write and run in some other directory.
     const message = `The server cannot work in ${cwd}: it answered with HTTP ${statusCode}`;
     throw new TagentError("file_failed", message, "Check that the directory exists, and that the server has one user.");
   };

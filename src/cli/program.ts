@@ -67,8 +67,8 @@ function createProgram(context: Context): Command {
 }
 
 /**
- * In the sidecar, building the program would cost more than most calls. So one that has finished is used again.
- * Its verbs keep the context that they were built with, so that object takes on the fields of each new caller.
+ * The program of the last finished call, for reuse: in the sidecar, building one would cost more than most calls. Its
+ * verbs keep the context object that they were built with, so each new caller's fields are copied into that object.
  */
 let spare: { program: Command; context: Context } | undefined;
 

@@ -24,7 +24,7 @@ export async function serve(flags: ServeFlags, context: Context, runProgram: Run
       "Use printable ASCII.",
     );
   }
-  // Every user of this machine, and every command run on it, can read a command line.
+  // Hide secrets from `ps`: every user of this machine, and every command run on it, can read a command line.
   if (flags.apiKey !== undefined || flags.redisUrl?.includes("@")) process.title = "tagent";
   const sidecar = new Sidecar({ ...settings, url: undefined }, env);
   const { services, closed } = await sidecar.whileLocked(async () => {

@@ -7,7 +7,7 @@ import { fastPath } from "./fast-path.ts";
 
 const COLLECT_ABOVE_BYTES = 96 * MIB;
 
-/** Makes this process the server: it outlives its own bugs, and ends cleanly on a signal. */
+/** Makes this process the server, which survives uncaught errors and ends cleanly on a signal. */
 export async function becomeServer(options: Omit<ServerOptions, "routes">, runProgram: RunProgram): Promise<Server> {
   const server = await startServer({ ...options, routes: [fastPath(runProgram)] });
   const { log, lifecycle } = server.services;
@@ -20,7 +20,7 @@ export async function becomeServer(options: Omit<ServerOptions, "routes">, runPr
   return server;
 }
 
-/** V8 collects when it needs room. A server that has gone quiet would keep a busy hour's garbage for good. */
+/** Collects garbage. V8 does so only when it needs room, so a quiet server would keep a busy hour's garbage. */
 function giveBackMemory(): void {
   const { heapUsed, external } = process.memoryUsage();
   if (heapUsed + external < COLLECT_ABOVE_BYTES) return;

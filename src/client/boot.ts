@@ -9,7 +9,7 @@ import type { StateDirectory } from "./state.ts";
 
 const BOOT_TIMEOUT_MS = 5000;
 const LOG_LINES_SHOWN = 12;
-/** They belong to the first caller's project or terminal, and must not steer a process that outlives both. */
+/** Variables of the first caller's project or terminal. They must not steer the sidecar, which outlives both. */
 const CALLER_ONLY = /^(NODE_(OPTIONS|ENV|CHANNEL_FD|V8_COVERAGE)|TAGENT_(URL|API_KEY|FAMILY|MAX_BYTES))$/;
 
 /**
@@ -20,7 +20,7 @@ const DISOWN = '"$@" & echo "$!" >&3';
 
 /** The environment of a sidecar that this caller starts. */
 export function sidecarEnvironment(state: StateDirectory, env: NodeJS.ProcessEnv): Record<string, string> {
-  // The sidecar works in another directory.
+  // Make the path absolute, since the sidecar works in another directory.
   const template = env.TAGENT_KUBERNETES_POD_TEMPLATE?.replace(/^[^~].*/, (path) => resolve(path));
   const own = { TAGENT_HOME: state.home, ...(template && { TAGENT_KUBERNETES_POD_TEMPLATE: template }) };
   return { ...withoutVariables(env, CALLER_ONLY), ...own };

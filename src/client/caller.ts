@@ -10,7 +10,7 @@ export interface Caller {
   settings: Settings;
   env: NodeJS.ProcessEnv;
   cwd: string;
-  /** Default: this process. */
+  /** The process whose umask and limits a session inherits. Default: this process. */
   pid?: number;
 }
 

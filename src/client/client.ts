@@ -40,11 +40,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   return client;
 }
 
-/** A server, as one caller sees it. It holds no connection open; `await using` stops the terminals that it started. */
+/** A server, as one caller sees it. No connection stays open. `await using` stops the terminals that it started. */
 export class Client {
   /** Carries out any operation by its name. */
   readonly call: ClientCall;
-  /** The setting `max_bytes`: the budget of a step that names none. */
+  /** The setting `max_bytes`: the default output budget of a step. */
   readonly maxBytes: number | undefined;
   readonly #caller: Caller;
   readonly #sidecar: Sidecar;
@@ -66,7 +66,7 @@ export class Client {
     return this.terminal(id);
   }
 
-  /** A session that exists already. Its first call says if it does not. */
+  /** A handle on an existing session. If there is no such session, the handle's first call fails. */
   terminal(idOrName: string): Terminal {
     return new Terminal(idOrName, this.#sidecar, this.call, this.#caller.cwd);
   }
@@ -75,7 +75,7 @@ export class Client {
     return (await this.call("pty/list", { all }, { signal })).sessions;
   }
 
-  /** Waits until one or more of the sessions need a decision, or with `all` every one. The others' output stays unread. */
+  /** Waits until any of the sessions needs a decision, or with `all` until each does. Others' output stays unread. */
   wait(
     terminals: readonly (Terminal | string)[],
     { signal, ...options }: Omit<ClientInput<"pty/wait-many">, "ids"> & Abortable = {},

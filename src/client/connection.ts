@@ -7,7 +7,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Call, CallOptions, OperationName } from "../protocol/operations.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
-/** These take as long as their work does: a step until its own timeout, a start until its image is built. */
+/** Operations with no reply timeout: a step takes until its own timeout, and a start until its image is built. */
 const UNHURRIED =
   /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|image\/build|server\/(stop|restart))$/;
 const PROGRESS = /^\{"progress"[^\n]*\n/;
@@ -55,7 +55,7 @@ export class Connection {
     return (await this.#readReply(response, progress, signal)) as never;
   };
 
-  /** Resolves when a successful response begins; any other becomes the error that it carries. */
+  /** Resolves when a successful response begins. For any other response, throws the error that it carries. */
   async request(request: Request): Promise<IncomingMessage> {
     const response = await this.send(request);
     if ((response.statusCode ?? 500) >= 300) await this.#readReply(response, undefined, request.signal);
@@ -131,7 +131,7 @@ export function lostServer(server: string, reason: string): TagentError {
   return new Lost("server_unavailable", `Lost ${server}: ${reason}`, hint);
 }
 
-/** A server that is frozen must not hold a caller who named a timeout. */
+/** How long the server may stay silent. A frozen server must not hold a caller who gave a timeout. */
 function patienceFor(name: OperationName, input: { timeout_ms?: number; enter_delay_ms?: number }): number | undefined {
   const { timeout_ms: timeoutMs, enter_delay_ms: delayMs = 0 } = input;
   if (timeoutMs) return Math.min(timeoutMs + delayMs + LIMITS.stepGraceMs, LONGEST_TIMER_MS);

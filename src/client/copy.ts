@@ -39,7 +39,7 @@ const thisMachine: SpawnScope["runtime"] = {
   },
 };
 
-/** As `cp -R`: into `to` if that is a directory, else as `to`. */
+/** Copies into a session, as `cp -R` does: into `to` if that is a directory, else under the name `to`. */
 export async function upload(
   connection: Connection,
   from: LocalPath,
@@ -47,7 +47,7 @@ export async function upload(
   signal?: AbortSignal,
 ): Promise<CopyResult> {
   const source = copyPath(from.cwd, from.path);
-  // Ends tar and the request, which a refusal would leave waiting.
+  // Aborted at the end: after a refusal, tar and the request would otherwise keep waiting.
   const over = new AbortController();
   const scope = { runtime: thisMachine, signal: AbortSignal.any(signal ? [signal, over.signal] : [over.signal]) };
   const { archive, leftOut } = await pack(scope, source);
@@ -65,7 +65,7 @@ export async function upload(
     return { ok: true, left_out: leftOut.concat(reply.left_out ?? []) };
   } catch (error) {
     signal?.throwIfAborted();
-    // A server that has had the whole archive may have put it in place before it was lost.
+    // Do not repeat a copy whose whole archive was sent: the server may have put it in place before it was lost.
     throw error instanceof Lost && archive.readableEnded ? error : repeatable(error);
   } finally {
     archive.destroy();
@@ -73,7 +73,7 @@ export async function upload(
   }
 }
 
-/** The same, outward. */
+/** Copies out of a session, by the same rules as `upload`. */
 export async function download(
   connection: Connection,
   from: SessionPath,
@@ -119,7 +119,7 @@ async function* bodyOf(response: IncomingMessage, { url }: Connection): AsyncGen
   }
 }
 
-/** If the server has ended during a copy that has changed nothing, the next server can be asked. */
+/** Turns the loss of the server into `CutShort`, so that a copy that changed nothing is retried on the next server. */
 function repeatable(error: unknown): unknown {
   if (!(error instanceof TagentError) || error instanceof Unreachable || error.code !== "server_unavailable")
     return error;

@@ -32,7 +32,7 @@ export async function* followEvents(
     });
   let response = await server.use(open);
   while (response.statusCode !== 204) {
-    // A name may pass to another session, and `now` moves.
+    // Keep the resolved id and position for resuming: a name may pass to another session, and `now` moves.
     id = String(response.headers[EVENTS_HEADERS.id]);
     after = Number(response.headers[EVENTS_HEADERS.after]);
     let last: TerminalEvent | undefined;
@@ -46,7 +46,7 @@ export async function* followEvents(
   response.resume();
 }
 
-/** Ends quietly if the connection breaks. */
+/** Parses the events of one response. Ends quietly if the connection breaks. */
 async function* eventsOf(response: IncomingMessage): AsyncGenerator<TerminalEvent> {
   const parsed: TerminalEvent[] = [];
   const parser = createParser({ onEvent: ({ data }) => parsed.push(JSON.parse(data) as TerminalEvent) });
@@ -60,7 +60,7 @@ async function* eventsOf(response: IncomingMessage): AsyncGenerator<TerminalEven
   }
 }
 
-/** Starts no sidecar: that would take the place of a `tagent serve` that is restarting. */
+/** Waits for the server to return. Starts no sidecar, which would take the place of a restarting `tagent serve`. */
 async function reopen(
   server: Sidecar,
   open: (connection: Connection) => Promise<IncomingMessage>,

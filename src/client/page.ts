@@ -14,7 +14,7 @@ export async function createLink(connection: Connection): Promise<string> {
   return connection.url + ((await json(response)) as { path: string }).path;
 }
 
-/** Says whether there was a program to open it with. */
+/** Opens `url` in a browser, and returns whether a program for that could be started. */
 export async function openBrowser(url: string, env: NodeJS.ProcessEnv): Promise<boolean> {
   // With no display, xdg-open starts a text browser, which cannot show the page.
   const desktop = process.platform === "darwin" ? "open" : (env.DISPLAY || env.WAYLAND_DISPLAY) && "xdg-open";

@@ -15,7 +15,7 @@ export type ClientCall = <Name extends OperationName>(
   options?: CallOptions,
 ) => Promise<Reply<Name>>;
 
-/** Sends each `RegExp` as its source, with its flags in front. Those that only steer a search, such as `g`, are left out. */
+/** Wraps `call` to send each `RegExp` as its source, with its flags in front. Flags such as `g` are left out. */
 export function takingRegExps(call: Call): ClientCall {
   return (name, input, options) => {
     const fields: Record<string, unknown> = { ...input };

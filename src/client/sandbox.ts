@@ -13,7 +13,7 @@ import { isSinceBoot } from "../settings/record-file.ts";
 /** How `flock` exits when somebody else has the lock. */
 const LOCK_IS_TAKEN = 1;
 
-/** Undefined where there are no namespaces, or if that process is closed to this one. */
+/** A process's namespace. Undefined where there are no namespaces, or if the process may not be inspected. */
 export function namespaceOf(pid: number | "self", kind: "pid" | "net"): string | undefined {
   return attempt(() => readlinkSync(`/proc/${pid}/ns/${kind}`));
 }
@@ -35,7 +35,7 @@ export function isHidden(owner: ProcessIdentity & { namespace?: string }, path: 
   return status === LOCK_IS_TAKEN;
 }
 
-/** Whether a connection to a live process has failed for a reason on this side. */
+/** Whether a connection to a live process failed because this process is in a sandbox. */
 export function isCutOff(pid: number, cause: unknown): boolean {
   const theirs = namespaceOf(pid, "net");
   const isElsewhere = theirs !== undefined && theirs !== namespaceOf("self", "net");
@@ -47,7 +47,7 @@ export function outOfReach(home: string, why: string): TagentError {
   return new TagentError("server_unavailable", message, `Nothing was changed. ${SANDBOX_REMEDY}`);
 }
 
-/** macOS has no namespaces, and its sandbox refuses signals instead. */
+/** Whether a live process refuses this one's signals. macOS has no namespaces, and its sandbox works that way. */
 function isShielded({ pid, started }: ProcessIdentity, path: string): boolean {
   if (!(pid > 0) || !refuses(() => process.kill(pid, 0), "EPERM")) return false;
   return started === "" ? isSinceBoot(path) : identityOf(pid).started === started;
@@ -67,7 +67,7 @@ function refuses(act: () => unknown, errno: string): boolean {
   }
 }
 
-/** Node has no call for it. The lock belongs to the open file, so it outlasts the program that takes it. */
+/** Runs `flock`, since Node has no such call. The lock belongs to the open file, so it outlasts that program. */
 function flock(mode: "-x" | "-s", fd: number): number | null {
   const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
   return spawnSync("flock", ["-n", mode, "0"], { stdio: [fd, "ignore", "ignore"], env }).status;

@@ -8,7 +8,7 @@ import type { ClientCall, ClientInput } from "./patterns.ts";
 import type { Sidecar } from "./sidecar.ts";
 
 export interface Abortable {
-  /** Ends the wait. What was typed or started goes on. */
+  /** Cancels the wait only. What was typed or started goes on. */
   signal?: AbortSignal;
 }
 
@@ -16,7 +16,7 @@ export interface Abortable {
 type Options<Name extends OperationName, Given extends string = never> = Omit<ClientInput<Name>, "id" | Given> &
   Abortable;
 
-/** One session. Each method is the operation of the same name; `await using` stops it. */
+/** One session. Each method is the operation of the same name. `await using` stops the session. */
 export class Terminal {
   readonly id: string;
   readonly #sidecar: Sidecar;
@@ -114,7 +114,7 @@ export class Terminal {
     return this.#call("pty/resize", size);
   }
 
-  /** A loopback address on the server's machine that reaches `port` where the session runs, until that stops. */
+  /** Opens a loopback address on the server's machine to `port` where the session runs, until the session stops. */
   forward(port: number, options: Options<"pty/forward", "port"> = {}): Promise<Reply<"pty/forward">> {
     return this.#call("pty/forward", { ...options, port });
   }
@@ -136,7 +136,7 @@ export class Terminal {
     return this.#sidecar.use((connection) => upload(connection, local, { id: this.id, path }, signal));
   }
 
-  /** Copies a file or directory from there. */
+  /** Copies a file or directory from where the session runs, as `cp -R` would. */
   async download(path: string, localPath: string, { signal }: Abortable = {}): Promise<CopyResult> {
     const { download } = await import("./copy.ts");
     const local = { path: localPath, cwd: this.#cwd };
@@ -153,7 +153,7 @@ export class Terminal {
     return this.#call("pty/purge", options);
   }
 
-  /** Unlike `stop`, it does not mind a session that has gone, and starts no sidecar to find that out. */
+  /** Stops the session. Unlike `stop`, accepts a session that has gone, and starts no sidecar to find that out. */
   async [Symbol.asyncDispose](): Promise<void> {
     try {
       await (await this.#sidecar.find())?.connection.call("pty/stop", { id: this.id });

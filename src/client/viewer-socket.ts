@@ -10,12 +10,12 @@ export interface ViewerSocket {
   /** Ends when the connection does, and throws when `signal` aborts. */
   messages: AsyncIterable<ToViewer>;
   send(message: FromViewer): void;
-  /** Resolves when the server has let go, so that control is free again. */
+  /** Resolves when the server has closed its end, and so has released control of the session. */
   close(): Promise<void>;
 }
 
 export async function openViewerSocket(connection: Connection, id: string, signal: AbortSignal): Promise<ViewerSocket> {
-  // A plain call words a wrong key or a missing server, as a failed handshake cannot.
+  // A plain call gives a clear error for a wrong key or a missing server. A failed handshake does not.
   await connection.call("server/status", {}, { signal });
   const options = {
     headers: connection.key === undefined ? {} : { authorization: `Bearer ${connection.key}` },

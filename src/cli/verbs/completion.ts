@@ -22,7 +22,7 @@ export function completionVerb(program: Command, context: Context): void {
     });
 }
 
-/** Pressing Tab starts no sidecar. bash would insert a name unquoted, so one that needs quotes is left out. */
+/** The sessions' ids and names. Starts no sidecar, and leaves out names that need quotes, which bash would not add. */
 async function sessionWords(context: Context): Promise<string> {
   const server = await (await context.local()).sidecar.find().catch(() => undefined);
   const sessions = (await server?.connection.call("pty/list", {}))?.sessions ?? [];

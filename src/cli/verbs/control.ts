@@ -46,7 +46,7 @@ export function controlVerbs(pty: Command, context: Context): void {
     });
 }
 
-/** One session that fails does not spare the others. `--json` gives a line for each session that has been stopped. */
+/** Stops each session, even if an earlier one fails. `--json` prints a line for each session that was stopped. */
 async function stopEach(
   context: Context,
   name: `pty/${"stop" | "purge"}`,
@@ -54,7 +54,7 @@ async function stopEach(
   flags: JsonFlag,
 ): Promise<void> {
   const failures: TagentError[] = [];
-  // In turn, so that the last session of a container knows that it is the last.
+  // One at a time, so that the last session of a container knows that it is the last.
   for (const id of new Set(ids)) {
     const reply = await context.call(name, { id }).catch((error: unknown) => void failures.push(toTagentError(error)));
     if (!reply) continue;

@@ -79,7 +79,7 @@ async function output(context: Context, id: string, flags: OutputFlags): Promise
     blanked ??= page.blanked;
   }
   noteBlanks(context, flags, { blanked });
-  // A part must not pass for the whole. A full log still has the end.
+  // Fail, so that a part cannot pass for the whole. `--tail` is exempt, since a full log still has the end.
   if (dropped && tail === undefined) context.exitCode = 1;
   if (json) await context.out(`",${JSON.stringify({ total_lines, dropped, blanked, shell }).slice(1)}\n`);
   else if (dropped)

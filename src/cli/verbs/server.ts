@@ -62,7 +62,7 @@ export function serverVerbs(pty: Command, context: Context): void {
   );
 }
 
-/** Whether a server that is down has left containers or sessions, which only another can end. */
+/** Whether a server that is down has left containers or sessions. Only a new server can end them. */
 async function hasLeftovers(settings: Settings): Promise<boolean> {
   const [{ Ledger }, { Store }] = await Promise.all([
     import("../../places/ledger.ts"),

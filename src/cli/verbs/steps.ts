@@ -163,7 +163,7 @@ async function takeStep<Name extends StepName>(
   if (line) context.err(`${line}\n`);
 }
 
-/** Each session's state stands on stdout above its output, since two streams would not show which belongs to which. */
+/** Waits on several sessions. Each state goes to stdout above its output; on stderr they could not be paired. */
 async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: StepFlags): Promise<void> {
   const { timeout: timeout_ms, until, expect, diff } = flags;
   const max_bytes = flags.maxBytes ?? (await context.maxBytes());
@@ -183,7 +183,7 @@ async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: 
     context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
 }
 
-/** The caller's shell has taken the quotes off. Joining a word that needed them would run some other command. */
+/** Joins a command's words. Refuses a word that needs quotes: the caller's shell has removed them already. */
 function joinWords(id: string, words: readonly string[]): string {
   const misfit = words.length > 1 ? words.find((word) => !PLAIN_WORD.test(word)) : undefined;
   if (misfit === undefined) return words.join(" ");
@@ -207,7 +207,7 @@ function exitStatus(reply: StepReply, untilGiven: boolean, statusOfInput: number
   return exit_code || (untilGiven || lacksExitCode(reply) ? 1 : 0);
 }
 
-/** `-` stands for standard input, less one final line end. */
+/** Returns `given`, or for `-` standard input without its final line end. */
 async function textOrStdin(context: Context, given: string): Promise<string> {
   if (given !== "-") return given;
   const bytes = await readAtMost((await context.local()).stdin, LIMITS.textBytes + 2);
