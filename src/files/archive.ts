@@ -39,7 +39,7 @@ async function addAll(
   archive.end();
 }
 
-/** In a zip, a backslash parts directories and `C:` names a drive. Of two members with one name, only one unpacks. */
+/** A safe, unique name. In a zip, `\` separates directories, `C:` names a drive, and only one duplicate unpacks. */
 function memberName(path: string, taken: ReadonlySet<string>): string {
   const plain = path.replaceAll("\\", "_").replace(/^([a-z]):/i, "$1_");
   let name = plain;

@@ -12,8 +12,8 @@ const NUL = Buffer.of(0);
 const READ_ONE = 'if [ -e "$1" ] && [ ! -f "$1" ]; then echo "Not a regular file: $1" >&2; exit 1; fi; exec cat "$1"';
 
 /**
- * Prints the files named on its input. Where there is /proc, one `cat` serves hundreds of them: its own environment,
- * which holds only the separator, is the file that it prints between two others. Elsewhere each file costs a fork.
+ * Prints the files named on its input. Where there is /proc, one `cat` serves hundreds of files. Its environment holds
+ * only the separator, so it prints /proc/self/environ between two files. Elsewhere each file costs a fork.
  */
 const READ_MANY = `
 if [ -r ${SEPARATOR_FILE} ]
@@ -31,7 +31,7 @@ export function readFile(scope: ScriptScope, path: string): AsyncGenerator<Buffe
 
 /**
  * Reads many regular files through one spawn, in order. A file's bytes can be read, in whole or in part, until the next
- * file is taken. One that cannot be read comes out empty; with `fail`, the iteration then ends in its error.
+ * file is taken. An unreadable file comes out empty; with `fail`, the iteration then ends in that file's error.
  */
 export async function* readFiles<File extends Entry>(
   { runtime, signal }: ScriptScope,

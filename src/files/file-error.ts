@@ -39,7 +39,7 @@ const REASONS: readonly [RegExp, FileErrorKind][] = [
   [/(No space left on device|uota exceeded)$/, "no_space"],
 ];
 
-/** The error that a tool's complaint stands for. */
+/** Turns a program's error message into a `FileError`. */
 export function systemError(complaint: string): FileError {
   const message = complaint.trim();
   return new FileError(REASONS.find(([reason]) => reason.test(message))?.[1] ?? "system", message);

@@ -27,8 +27,9 @@ import { type Entry, type Extent, type WalkedEntry, walk } from "./walk.ts";
 
 export interface FilesOptions {
   /**
-   * Is asked about absolute paths, before and after links are followed, and must also be true for all that lies under
-   * a hidden directory. A hidden path is refused, and left out of listings, searches and archives.
+   * Says whether to hide an absolute path. It is asked both before and after links are followed, and must return true
+   * for all that lies under a hidden directory. A hidden path is refused, and left out of listings, searches and
+   * archives.
    */
   hidden?: (path: string) => boolean;
 }
@@ -47,7 +48,7 @@ export interface Listing {
 export interface Text {
   /** Without a BOM, and with every line end as LF. */
   content: string;
-  /** Of the whole file. */
+  /** The number of lines in the whole file. */
   totalLines: number;
   /** In lower case, such as `utf-8` or `windows-1252`. */
   encoding: string;
@@ -66,13 +67,13 @@ export class Files {
     this.#hidden = hidden;
   }
 
-  /** Follows links. Undefined if nothing is there. */
+  /** Describes what is at `path`, following links. Returns undefined if nothing is there. */
   async stat(path: string, signal?: AbortSignal): Promise<FileInfo | undefined> {
     const located = await this.#locate(path, signal);
     return located.blocked ? existing(located).info : located.info;
   }
 
-  /** The path with every link followed. It need not exist. */
+  /** The path with every link followed. The path need not exist. */
   async realPath(path: string, signal?: AbortSignal): Promise<string> {
     return realOf(await this.#locate(path, signal));
   }
@@ -133,14 +134,14 @@ export class Files {
     await runScript(this.#scope(signal), 'mkdir -p "$1"', [realOf(await this.#locate(path, signal))]);
   }
 
-  /** Deletes a directory with all in it, and a link without its target. Tells which it was; a link is a `file`. */
+  /** Deletes a directory with its contents, or a link without its target. Returns the type; a link is a `file`. */
   async delete(path: string, signal?: AbortSignal): Promise<"file" | "directory"> {
     const located = await this.#removable(path, signal);
     await runScript(this.#scope(signal), 'rm -rf "$1"', [located.entry]);
     return isDirectory(located) ? "directory" : "file";
   }
 
-  /** Never overwrites. A link is moved itself. */
+  /** Moves a file or directory, and never overwrites. For a link, moves the link and not its target. */
   async move(source: string, destination: string, signal?: AbortSignal): Promise<void> {
     const from = await this.#removable(source, signal);
     const to = await this.#locate(destination, signal);
@@ -149,7 +150,7 @@ export class Files {
     }
     await exclusively(this.#scope(signal), to, async () => {
       const script = 'if [ -e "$2" ] || [ -L "$2" ]; then echo taken; else mv -f "$1" "$2"; fi';
-      // Between file systems a move is a copy, which must not stop halfway.
+      // No signal: between file systems a move is a copy, which must not stop halfway.
       const taken = await runScript(this.#scope(), script, [from.entry, to.entry]);
       if (taken.length > 0) throw new FileError("exists", `Destination already exists: ${to.path}`);
     });
@@ -176,13 +177,13 @@ export class Files {
     return take(glob(this.#walk(this.#scope(signal), root, "tree"), query), query.maxResults);
   }
 
-  /** The entries of a project whose names hold a text, best first. */
+  /** The entries of a project whose names contain the query's text, best match first. */
   async searchNames(path: string, query: NameQuery, signal?: AbortSignal): Promise<Ranked<Entry>> {
     const root = readable(await this.#locate(path, signal), "directory");
     return searchNames(this.#walk(this.#scope(signal), root, projectWalk(query)), query);
   }
 
-  /** The same for their paths, followed by the files that hold the text. */
+  /** The entries of a project whose paths contain the query's text, followed by the files whose content does. */
   async searchProject(path: string, query: ProjectQuery, signal?: AbortSignal): Promise<ProjectPage> {
     const scope = this.#scope(signal);
     const root = readable(await this.#locate(path, signal), "directory");
@@ -195,7 +196,7 @@ export class Files {
     for await (const { relative } of this.#regularFiles(this.#scope(signal), root, globs)) yield relative;
   }
 
-  /** The same files, each as its absolute path and its text. It passes over what a read would refuse. */
+  /** The absolute path and the text of each file that `matching` finds. Skips files that a read would refuse. */
   async *readMatching(path: string, globs: readonly string[], signal?: AbortSignal): AsyncGenerator<[string, string]> {
     const root = readable(await this.#locate(path, signal), "directory");
     const files = (scope: ScriptScope): AsyncIterable<Entry> => this.#regularFiles(scope, root, globs);
@@ -219,7 +220,7 @@ export class Files {
     return located;
   }
 
-  /** What may be deleted or moved away: not the root, and nothing that would take a hidden path with it. */
+  /** Locates a path to delete or move. Refuses the root, and a directory that contains a hidden path. */
   async #removable(path: string, signal?: AbortSignal): Promise<Located> {
     if (path === "") throw new FileError("invalid", "The path is empty");
     const scope = this.#scope(signal);

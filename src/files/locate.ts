@@ -39,9 +39,9 @@ stat -L "$flag" "$format" "$1" 2>&1 || [ $? = 1 ]`;
 export interface Located {
   /** Absolute, and normalised as text. */
   path: string;
-  /** With every link followed. Undefined if the links lead nowhere. */
+  /** The path with every link followed. Undefined if the links lead nowhere. */
   real?: string;
-  /** With every link but the last followed: what deleting or renaming acts on. */
+  /** The path with every link but the last followed. Deleting and renaming act on this path. */
   entry: string;
   isLink: boolean;
   readable: boolean;
@@ -86,7 +86,7 @@ export function existing(located: Located): Found {
   throw located.blocked ? denied(located) : new FileError("not_found", `No such file or directory: ${located.path}`);
 }
 
-/** Pipes and devices stop here, before anything could wait on them. */
+/** Throws unless the path can be read. Refuses pipes and devices, since a read could block on them. */
 export function readable(located: Located, type?: "file" | "directory"): Found {
   const found = existing(located);
   if (type === "directory" && found.info.type !== type) {

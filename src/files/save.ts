@@ -23,8 +23,8 @@ set -C
 exec cat > "$draft"`;
 
 /**
- * A rename is atomic, but would part a file from its hard links, lose an owner that this user cannot give, and fail on
- * a mount point. There the finished draft is copied over the file, and is kept if that goes wrong.
+ * Puts the draft in place. A rename is atomic, but would break hard links, lose an owner that this user cannot set, and
+ * fail on a mount point. In those cases the draft is copied over the file, and is kept if the copy fails.
  */
 const COMMIT = `${FIND_DRAFT}${CHOOSE_STAT}
 fail() { rm -f "$draft"; echo "$1" >&2; exit 1; }
@@ -45,8 +45,8 @@ const DISCARD = `${FIND_DRAFT}
 rm -f "$draft"`;
 
 /**
- * Writes the content beside the file, and puts it in place only once all of it is there. The two are separate scripts
- * because a script cannot tell the end of its input from a sender that died. Returns the size.
+ * Writes the content to a draft beside the file, then puts the complete draft in place. These are two scripts, because
+ * a script cannot tell the end of its input from a sender that died. Returns the size.
  */
 export async function save(
   scope: ScriptScope,

@@ -6,7 +6,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { systemError } from "./file-error.ts";
 
 const COMPLAINT_LENGTH = 16 * KIB;
-/** Names sort by their bytes, and complaints come in the words that `systemError` knows. */
+/** In the C locale, names sort by their bytes, and error messages have the words that `systemError` knows. */
 const ENVIRONMENT = { LC_ALL: "C" };
 
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -17,7 +17,7 @@ export interface ScriptScope {
   signal?: AbortSignal;
 }
 
-/** As much of a scope as a script needs. */
+/** The part of a `ScriptScope` that running a script needs. */
 export interface SpawnScope {
   runtime: Pick<Runtime, "spawn">;
   signal?: AbortSignal;
@@ -70,7 +70,7 @@ export async function* streamScript(
   }
 }
 
-/** For scripts that print little. */
+/** Runs a script and returns its whole output, so the script must print little. */
 export function runScript(scope: SpawnScope, script: string, args: readonly string[], input?: Bytes): Promise<Buffer> {
   return buffer(streamScript(scope, script, args, input));
 }

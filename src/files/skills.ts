@@ -6,7 +6,7 @@ import { checkLimit } from "./file-error.ts";
 import type { Files } from "./files.ts";
 
 const SKILL_FILE = "SKILL.md";
-/** Of two skills with one name, the earlier counts. */
+/** Where skills are looked for. Of two skills with one name, the earlier counts. */
 const SKILL_GLOBS = [".agents", ".cptr", ".claude", ".codex"].map((owner) => `${owner}/skills/*/${SKILL_FILE}`);
 const RESOURCE_GLOBS = ["*", "*/*", "*/*/*", "*/*/*/*"];
 const FRONT_MATTER = /^\s*---[^\S\n]*\n(.*?\n)---[^\S\n]*(?:\n|$)/s;
@@ -21,7 +21,7 @@ export interface Skill {
 export interface WholeSkill extends Skill {
   /** The instructions, without the front matter. */
   content: string;
-  /** Its other files, from its directory. */
+  /** The skill's other files, relative to its directory. */
   resources: string[];
 }
 
@@ -51,7 +51,7 @@ export async function readSkill(
   return undefined;
 }
 
-/** Each with its instructions. One that has no description is no skill: a model could not tell when to use it. */
+/** Yields each skill with its instructions. Skips any without a description: a model could not tell when to use it. */
 async function* skillsIn(files: Files, home: string, signal?: AbortSignal): AsyncGenerator<[Skill, string]> {
   for await (const [location, text] of files.readMatching(home, SKILL_GLOBS, signal)) {
     const [head = "", fields = ""] = FRONT_MATTER.exec(text) ?? [];
@@ -63,7 +63,7 @@ async function* skillsIn(files: Files, home: string, signal?: AbortSignal): Asyn
 
 /**
  * Front matter is meant to be YAML, but agents accept much that is not, such as `description: Use when: ...`. So each
- * field is taken alone, and its text stands for itself unless it is a quoted or block string of YAML.
+ * field is read alone, and its text is taken literally unless it is a quoted or block string of YAML.
  */
 async function fieldOf(fields: string, key: string): Promise<string> {
   const [, rest = ""] = new RegExp(`(?:^|\\n)["']?${key}["']?[^\\S\\n]*:([^]*?)(?=\\n\\S|$)`).exec(fields) ?? [];

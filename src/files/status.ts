@@ -1,12 +1,12 @@
 import { constants } from "node:fs";
 
 export interface FileInfo {
-  /** Of a link's target. `special` is a pipe, socket or device. */
+  /** For a link, the type of its target. `special` is a pipe, socket or device. */
   type: "file" | "directory" | "special";
   size: number;
   /** Epoch seconds, fractional. */
   modified: number;
-  /** The same, if the file system and its `stat` tell. */
+  /** Epoch seconds, if the file system and its `stat` record the time of creation. */
   created?: number;
   /** The permission bits. */
   mode: number;
@@ -20,7 +20,7 @@ export interface FileStatus {
   name: string;
 }
 
-/** BusyBox's `stat` cannot print a NUL, and no path that it is given holds two slashes in a row. */
+/** Ends each record of `stat`. BusyBox's cannot print a NUL, and no path that it is given has two slashes in a row. */
 export const STATUS_END = "//\n";
 
 /** Sets up `stat -L "$flag" "$format"`, for GNU and BusyBox or else for BSD. */
@@ -38,7 +38,7 @@ export function parseStatus(record: string): FileStatus {
   const [hexMode = "", size, links, inode, ...change] = fields.split(" ");
   const mode = Number.parseInt(hexMode, 16);
   const type = TYPES[mode & constants.S_IFMT] ?? "special";
-  // Where it is not known, GNU prints 0, BSD -1 and BusyBox a letter.
+  // For an unknown birth time, GNU prints 0, BSD -1 and BusyBox a letter.
   const created = /^[1-9]/.test(birth) ? secondsOf(birth) : undefined;
   return {
     info: { type, size: Number(size), modified: secondsOf(change.join(" ")), created, mode: mode & 0o7777 },
@@ -47,7 +47,7 @@ export function parseStatus(record: string): FileStatus {
   };
 }
 
-/** Of whole seconds, followed by the same time in a form that has their fraction. */
+/** Parses a time that `stat` prints twice: in whole seconds, and then in a form that has the fraction. */
 function secondsOf(time: string): number {
   return Number.parseInt(time, 10) + Number(/\.\d+/.exec(time)?.[0] ?? 0);
 }

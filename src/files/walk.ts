@@ -3,7 +3,7 @@ import { DEFINE_RESOLVE } from "./locate.ts";
 import { type ScriptScope, streamScript } from "./script.ts";
 import { CHOOSE_STAT, type FileInfo, parseStatus, STATUS_END } from "./status.ts";
 
-/** The names pass through `stat`, so what else is known of one is told by the number of extra `./` in front of it. */
+/** Only names pass through `stat`. So flags for an entry are encoded as the number of extra `./` before its name. */
 const TAGS = { link: 1, readOnly: 2, ignored: 4, closed: 8 };
 const tag = (name: keyof typeof TAGS): string => "./".repeat(TAGS[name]);
 
@@ -22,8 +22,9 @@ show() {
 }`;
 
 /**
- * Prints what git ignores in a directory of a repository, and notes the directories among that in `pruned`. Where the
- * directory is itself ignored, the caller wants to look inside. A repository's `fsmonitor` could name any program.
+ * Prints what git ignores in a directory of a repository, and adds the ignored directories to `pruned`. If the
+ * directory itself is ignored, the caller still wants to look inside. `fsmonitor` is turned off, since it could name
+ * any program.
  */
 const DEFINE_IGNORE = `
 newline='
@@ -79,17 +80,17 @@ if [ "$extent" = globs ]; then expand "$@"; else visit .; fi | xargs -0 -n 500 s
 export type Extent = "directory" | "tree" | "project" | "visible project" | readonly string[];
 
 export interface Entry extends FileInfo {
-  /** From the root of the walk. */
+  /** The path from the root of the walk. */
   relative: string;
-  /** Absolute and byte for byte, since a name need not be UTF-8. */
+  /** The absolute path as bytes, since a name need not be UTF-8. */
   location: Buffer;
-  /** Also true of all that a glob names, since that may have led through one. */
+  /** Also true of every entry that a glob names, since the glob may have led through a link. */
   isLink: boolean;
   writable: boolean;
 }
 
 export interface WalkedEntry extends Entry {
-  /** For a link, this is known only with `resolveLinks`. */
+  /** The path with every link followed. For a link, it is known only with `resolveLinks`. */
   real?: string;
   /** In a `tree`: a directory whose entries are missing from the walk, since it may not be read. */
   isClosed: boolean;

@@ -14,7 +14,7 @@ export interface ComparedText {
 
 const turns = new SerialQueue();
 
-/** Works on another thread, one comparison at a time, since the worst case takes minutes. */
+/** Compares two texts on another thread, one comparison at a time, since the worst case takes minutes. */
 export async function compareTexts(
   original: ComparedText,
   revised: ComparedText,

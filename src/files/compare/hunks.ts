@@ -1,7 +1,7 @@
 import { diffArrays } from "diff";
 
 const CONTEXT_LINES = 3;
-/** Finding the changed words takes up to the square of a line's length. */
+/** Longer lines get no marked words, since finding those takes up to the square of a line's length. */
 const MAX_MARKED_LENGTH = 4096;
 const WORD = /[\p{L}\p{M}\p{N}_]+|\s+|./gsu;
 
@@ -22,9 +22,9 @@ interface HunkLine {
   oldNumber: number | null;
   newNumber: number | null;
   content: string;
-  /** Of a context line, whose whitespace may differ. */
+  /** A context line as the revised text has it. Its whitespace may differ. */
   revisedContent?: string;
-  /** The content in pieces, with the words that differ from the line that it replaces or is replaced by. */
+  /** The content in pieces. `changed` marks the words that differ from the matching line on the other side. */
   segments: { text: string; changed: boolean }[];
 }
 
@@ -79,8 +79,9 @@ function align({ original, revised, ignoreWhitespace }: Comparison): HunkLine[] 
 }
 
 /**
- * The indexes of each line that both texts keep, and then their lengths. A diff takes time in the square of its size, so
- * it is shown only the lines that occur on both sides: two unrelated files then cost next to nothing.
+ * The pair of indexes of each line that both texts keep, and last the pair of the texts' lengths. A diff takes
+ * quadratic time, so it is given only the lines that occur on both sides. Two unrelated files then cost next to
+ * nothing.
  */
 function commonLines(original: string[], revised: string[]): [number, number][] {
   const shared = (lines: string[], others: Set<string>): { text: string; index: number }[] =>
@@ -90,7 +91,7 @@ function commonLines(original: string[], revised: string[]): [number, number][] 
   let oldCount = 0;
   for (const { added, removed, value } of diffArrays(olds, news, { comparator: (a, b) => a.text === b.text })) {
     if (removed) oldCount += value.length;
-    // The value of a common part is the revised side's.
+    // For a common part, `value` holds the revised side's lines.
     else if (!added) for (const { index } of value) pairs.push([olds[oldCount++]?.index ?? 0, index]);
   }
   return [...pairs, [original.length, revised.length]];

@@ -3,7 +3,7 @@ export const BLOCK = 512;
 const NAME_BYTES = 100;
 const FLAGS = { file: "0", link: "1", symlink: "2", directory: "5", fifo: "6", longName: "L", longLink: "K" } as const;
 
-/** Each character of a name stands for one byte. */
+/** One entry of an archive. Each character of a name stands for one byte. */
 export interface Member {
   type: keyof typeof FLAGS;
   name: string;
@@ -32,7 +32,7 @@ export function headerOf({ type, name, linkname = "", mode = 0o600, size = 0, mt
   return long.length === 0 ? block : Buffer.concat([...long, block]);
 }
 
-/** A whole member whose content is a text of such characters. */
+/** A whole member with `text` as its content. Each character stands for one byte. */
 export function textMember(type: Member["type"], name: string, text: string): Buffer[] {
   return [headerOf({ type, name, size: text.length }), Buffer.from(text, "latin1"), paddingAfter(text.length)];
 }
@@ -45,7 +45,7 @@ function longText(type: "longName" | "longLink", text: string): Buffer[] {
   return text.length < NAME_BYTES ? [] : textMember(type, "././@LongLink", `${text}\0`);
 }
 
-/** In octal, or in binary where that does not fit, as for a file of 8 GiB. */
+/** Writes a number in octal, or in binary if octal does not fit, as for a file of 8 GiB. */
 function writeNumber(block: Buffer, value: number, offset: number, length: number): void {
   const octal = value.toString(8).padStart(length - 1, "0");
   if (octal.length < length) block.write(`${octal}\0`, offset);

@@ -7,7 +7,7 @@ const SHOWN_LINES = 3;
 export const LEFT_OUT_REASONS = ["socket", "device", "vanished", "changed", "outside"] as const;
 
 export interface LeftOut {
-  /** It begins with the source's own name. */
+  /** The entry's path, beginning with the source's own name. */
   path: string;
   /**
    * `vanished`: deleted during the copy. `changed`: it was copied, but without all that was written to it meanwhile.
@@ -21,7 +21,7 @@ export interface CopyResult {
   left_out: LeftOut[];
 }
 
-/** Says which copy a `FileError` has ended. Its text may be a container's, so it is kept from moving the cursor. */
+/** Adds to a `FileError` which copy failed. Control characters are replaced, since a container may supply the text. */
 export function copyFailure(what: string, error: unknown): unknown {
   if (!(error instanceof FileError)) return error;
   const lines = error.message.split("\n");

@@ -40,7 +40,7 @@ bsdtar*)
 esac
 echo "tar: ended with $?" >&2`;
 
-/** The complaints that spoil nothing. Those with a reason name a file that the archive lacks, or has in an earlier state. */
+/** tar's messages that do not fail a copy. Those with a reason name a file that is left out or out of date. */
 const HARMLESS: readonly [complaint: RegExp, reason?: LeftOut["reason"]][] = [
   [/^(.*): socket ignored$/s, "socket"],
   [/^(.*): File removed before we read it$/s, "vanished"],
@@ -52,13 +52,13 @@ const SHRANK = /^(?:(.*): File shrank.*|short read)$/s;
 const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 
 export interface Packed {
-  /** Its one top entry is the source. The stream fails rather than end with a file cut or missing unannounced. */
+  /** The tar stream, with the source as its one top entry. It fails rather than silently cut or omit a file. */
   archive: Readable;
   /** Complete once the archive has ended. */
   leftOut: LeftOut[];
 }
 
-/** Throws at once if there is no such source. A file that grows is taken as far as it went. */
+/** Packs a source, and throws at once if it does not exist. A file that grows is packed as far as it went. */
 export async function pack(scope: SpawnScope, { path, name, isDirectory }: CopyPath): Promise<Packed> {
   if (name === "") throw new TagentError("invalid_argument", "Cannot copy /", "Name a directory below it.");
   const leftOut: LeftOut[] = [];
@@ -102,7 +102,7 @@ function readComplaints(text: string): LeftOut[] {
   return leftOut;
 }
 
-/** GNU tar writes a name with C's escapes. */
+/** Decodes the C escapes with which GNU tar writes a name. */
 function plainName(quoted: string): string {
   return quoted
     .replace(/(?:\\[0-7]{3})+|\\(.)/gs, (escaped, letter?: string) => {

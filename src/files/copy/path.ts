@@ -4,9 +4,9 @@ import { basename, resolve } from "node:path/posix";
 export interface CopyPath {
   /** Absolute, with no `/` or `/.` at its end. */
   path: string;
-  /** Its last part. Empty for the root directory. */
+  /** The last part of `path`. Empty for the root directory. */
   name: string;
-  /** It was written with such an end, so it must be a directory or a link to one. */
+  /** Whether the path was given with `/` or `/.` at its end, so that it must be a directory or a link to one. */
   isDirectory: boolean;
 }
 

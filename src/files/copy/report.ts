@@ -5,7 +5,7 @@ import { type ErrorReply, TagentError, toTagentError } from "../../protocol/erro
 import type { CopyResult, LeftOut } from "./outcome.ts";
 import type { Packed } from "./pack.ts";
 
-/** A download's header with the name of its top entry, percent-encoded. */
+/** The header of a download that holds the name of its top entry, percent-encoded. */
 export const NAME_HEADER = "tagent-name";
 
 export async function* withReport({ archive, leftOut }: Packed, boundary: string): AsyncGenerator<Buffer> {
@@ -18,7 +18,7 @@ export async function* withReport({ archive, leftOut }: Packed, boundary: string
   yield Buffer.from(boundary + JSON.stringify(report));
 }
 
-/** Yields the archive. Then it adds to `leftOut`, or throws the report's error. */
+/** Yields the archive, and then reads the report: adds its entries to `leftOut`, or throws its error. */
 export async function* withoutReport(
   body: AsyncIterable<Buffer>,
   boundary: string,

@@ -14,13 +14,13 @@ const BATCH_BYTES = 32 * KIB;
 const MEMBER_BYTES = 64;
 
 export interface Rules {
-  /** The top entry. */
+  /** The name of the top entry. */
   name: string;
   /** The name of the directory into which the archive is unpacked. */
   stage: string;
   /** The permissions that are taken away. */
   umask: number;
-  /** Is filled with what the new archive lacks. */
+  /** `rewrite` adds each entry that it leaves out of the new archive. */
   leftOut: LeftOut[];
 }
 
@@ -80,7 +80,7 @@ async function* pieces(archive: AsyncIterable<Buffer>, rules: Rules): AsyncGener
 
 /** The members so far. As in `Member`, each character of a path stands for one byte. */
 class Tree {
-  /** Relative to the top entry. */
+  /** The directories that were not writable, relative to the top entry. */
   readonly readOnly: string[] = [];
   size = 0;
   readonly #rules: Rules;
@@ -134,7 +134,7 @@ class Tree {
     }
     this.#seen.set(name, kind);
     if (kind === "device") return this.#leaveOut(name, "device");
-    // A hard link to a symbolic link becomes one of its own, since macOS would link to what that leads to.
+    // A hard link to a symbolic link becomes a second symbolic link, since macOS would link to the target instead.
     if (typeof kind === "object") return [{ ...common, type: "symlink", linkname: kind.linkname }];
     if (original !== undefined) return [{ ...common, type: "link", linkname: original }];
     if (kind !== "directory") return [{ ...common, type: kind, size: kind === "file" ? size : 0 }];

@@ -7,7 +7,7 @@ import type { CopyPath } from "./path.ts";
 import { rewrite } from "./rewrite.ts";
 
 /**
- * Each function takes a directory of the stage, and the one that is to get its entries. Only real directories are
+ * Each function takes a directory of the stage, and the directory that is to get its entries. Only real directories are
  * entered: a link at the destination may be from an earlier copy, and lead anywhere.
  */
 const MERGE = `
@@ -123,7 +123,7 @@ merge "$@"`;
 export interface Destination extends CopyPath {
   /** The name of the archive's one top entry. */
   top: string;
-  /** The destination gets what is in that entry, not the entry itself. */
+  /** Whether the destination gets the top entry's contents, rather than the entry itself. */
   contents: boolean;
   /** Permissions to take away. tar applies the umask of every user but root by itself. */
   umask?: number;
@@ -141,7 +141,7 @@ export async function unpack(
   const stage = `.tagent-${randomBytes(6).toString("hex")}`;
   const leftOut: LeftOut[] = [];
   let failure: unknown;
-  // An input that fails would get the script killed before it has cleaned up.
+  // Hold back the input's error. Thrown here, it would get the script killed before the script has cleaned up.
   async function* input(): AsyncGenerator<Buffer> {
     try {
       yield* rewrite(archive, { name: top, stage, umask, leftOut });

@@ -14,7 +14,7 @@ export interface GlobQuery {
 }
 
 export interface GlobMatch extends FileInfo {
-  /** From the directory searched. */
+  /** Relative to the directory searched. */
   path: string;
 }
 

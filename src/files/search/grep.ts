@@ -11,12 +11,12 @@ import { wildcard } from "./wildcard.ts";
 
 /** How much text goes to the regex's thread at a time. */
 const BATCH_LENGTH = 256 * KIB;
-/** What Python spells otherwise. Each text is one line, so its start and end are the line's. */
+/** Python's regex syntax, and its JavaScript equivalent. Each text is one line, so `\A` and `\Z` are `^` and `$`. */
 const PYTHON: Record<string, string> = { "\\A": "^", "\\Z": "$", "(?P<": "(?<", "{,": "{0," };
 
 export interface GrepQuery {
   query: string;
-  /** Default true. JavaScript syntax, and Python's `(?i)`, `(?P<name>`, `(?P=name)`, `\A`, `\Z` and `{,n}`. */
+  /** Default true. The syntax is JavaScript's, plus Python's `(?i)`, `(?P<name>`, `(?P=name)`, `\A`, `\Z`, `{,n}`. */
   regex?: boolean;
   caseInsensitive?: boolean;
   /** Globs for file names. */
@@ -88,7 +88,7 @@ export function escaped(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
-/** Escapes and sets are taken whole, so that nothing inside them is mistaken for syntax. */
+/** Translates Python's regex syntax. Escapes and sets are matched whole, so nothing in them is taken for syntax. */
 function fromPython(source: string): string {
   if (source.length > LIMITS.patternLength) return source;
   return source.replace(/\\.|\[(?:\\.|[^\\\]])*\]|\(\?P<|\(\?P=(\w+)\)|\{,(?=\d+\})/gs, (token, name?: string) =>

@@ -47,7 +47,7 @@ interface MatchingLine {
 interface Candidate {
   entry: Entry;
   rank: number;
-  /** These two decide among those of one rank. */
+  /** Within a rank, candidates sort by `length` and then by `path`. */
   length: number;
   path: string;
 }
@@ -68,13 +68,13 @@ export async function searchProject(
   const isWanted = (entry: Entry, rank: number): boolean => rank < RANKS.none || hasContent(entry);
   const { results: candidates, truncated } = await ranked(entries, text, isWanted, (path) => path.length);
   const named = candidates.filter(({ rank }) => rank < RANKS.none);
-  // One more than a page tells whether there is another.
+  // Take one result more than a page holds, to learn whether there is a next page.
   const page = new Map<Entry, ProjectPage["results"][number]>(
     named.slice(offset, offset + limit + 1).map(({ entry }) => [entry, { entry, isNameMatch: true, lines: [] }]),
   );
   const others = page.size > limit ? [] : candidates.slice(named.length).map(({ entry }) => entry);
   const unread = [...page.keys()].filter(hasContent).concat(others);
-  // macOS saves an accent as a mark of its own.
+  // macOS saves an accent as a separate combining character.
   const pattern = new RegExp([text, text.normalize("NFC"), text.normalize("NFD")].map(escaped).join("|"), "iu");
   let toSkip = offset - named.length;
   for await (const [entry, bytes] of readFiles(scope, () => unread, "skip")) {
@@ -117,12 +117,12 @@ function folded(text: string): string {
   return text.toLowerCase().normalize();
 }
 
-/** A link's content is found under its target's name. */
+/** Whether to search an entry's content. Links are skipped, since the content is found under the target's name. */
 function hasContent({ type, size, isLink }: Entry): boolean {
   return type === "file" && size > 0 && !isLink;
 }
 
-/** None of a file that a read would not show as text. */
+/** The first lines of a file that match. A file that a read would not show as text has none. */
 async function matchingLines(entry: Entry, bytes: AsyncIterable<Buffer>, pattern: RegExp): Promise<MatchingLine[]> {
   const found: MatchingLine[] = [];
   let line = 0;

@@ -6,7 +6,7 @@ export interface TextFormat {
   bom: boolean;
 }
 
-/** Each rare encoding on this list would cost wrong answers for short texts in the common ones. */
+/** Only common encodings: each rare one added here would cause wrong guesses for short texts in the common ones. */
 const CANDIDATES = [
   ...["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"],
   ...["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r"],
@@ -29,7 +29,7 @@ export async function detectFormat(sample: Buffer): Promise<TextFormat | undefin
   );
   const name = (best ?? ranking[0])?.encoding?.toLowerCase();
   if (!name) return undefined;
-  // These three names stand for a byte order mark.
+  // jschardet gives the next three names only to a text with a byte order mark.
   if (name === "utf-8-sig") return { encoding: "utf-8", bom: true };
   if (name === "utf-16" || name === "utf-32") return { encoding: name + (sample[0] === 0xff ? "le" : "be"), bom: true };
   return { encoding: name.replace(/-(?=[lb]e$)/, ""), bom: false };

@@ -35,11 +35,11 @@ export class Decoder implements TextFormat {
     yield (await this.#decodeUpTo(held, held.length)) + (this.#codec?.end() ?? "");
   }
 
-  /** The bytes after `end` only help to tell the encoding. */
+  /** Decodes the bytes before `end`. The rest only help to detect the encoding. */
   async #decodeUpTo(bytes: Buffer, end: number): Promise<string> {
     const part = bytes.subarray(0, end);
     if (this.#codec) return this.#codec.write(part);
-    // Such a start may be a byte order mark, UTF-16 or a binary format, which show only in the bytes as they are.
+    // Such a start may be a byte order mark, UTF-16 or a binary format. To see that, the detector needs all the bytes.
     const isOddStart =
       this.#isAtStart && ((part[0] ?? 0) > 0x7f || looksBinary(part.toString("latin1", 0, SAMPLE_BYTES)));
     this.#isAtStart = false;

@@ -50,7 +50,7 @@ export async function selectLines(
   return { content, totalLines };
 }
 
-/** Yields lines without their ends, some at a time. Of an endless line, only the start is kept. */
+/** Yields batches of lines, without line ends. Of a line over the limit, only the start is kept. */
 export async function* splitLines(texts: AsyncIterable<string>): AsyncGenerator<string[]> {
   let unfinished = "";
   for await (const text of streamWithLineFeeds(texts)) {

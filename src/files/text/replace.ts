@@ -69,9 +69,9 @@ function apply(text: string, item: Replacement): string {
   const from = skipLines(text, (item.startLine ?? 1) - 1);
   const to = item.endLine === undefined ? text.length : Math.max(from, skipLines(text, item.endLine));
   const region = text.slice(from, to);
-  // Whoever spells out the file's own carriage returns means them, perhaps to remove them.
+  // A target that has the file's own carriage returns is matched literally: the caller may want to remove them.
   const literal = item.target.includes("\r") && region.includes(item.target);
-  // An accent may be saved as a mark of its own, as macOS does, which nobody can see.
+  // An accent may be saved as a separate combining character, as macOS does. The caller cannot see the difference.
   const spellings = new Set([item.target, item.target.normalize("NFD"), item.target.normalize("NFC")]);
   let spans: Span[] = [];
   for (const target of spellings) if (spans.length === 0) spans = (literal ? find : findAcrossLineEnds)(region, target);
@@ -112,7 +112,7 @@ function find(text: string, target: string): Span[] {
   return spans;
 }
 
-/** Searches the text as a read shows it, and gives offsets into the text as it is. */
+/** Searches the text with every line end as LF, as a read shows it. The offsets refer to the original text. */
 function findAcrossLineEnds(text: string, target: string): Span[] {
   let pairs = 0;
   let nextPair = text.indexOf("\r\n");
@@ -123,7 +123,7 @@ function findAcrossLineEnds(text: string, target: string): Span[] {
   return find(withLineFeeds(text), withLineFeeds(target)).map(([start, end]) => [original(start), original(end)]);
 }
 
-/** Tells how the line at an offset ends; a last line without an end takes the one before. Offsets must not go back. */
+/** Makes a lookup of the line end at or after an offset, else the last in the text. Offsets must not decrease. */
 function lineEndFinder(text: string): (offset: number) => string {
   const ends = text.matchAll(LINE_END);
   let latest = { index: -1, end: "\n" };
