@@ -5,7 +5,7 @@ import { KIB, MIB } from "../protocol/limits.ts";
 import type { Bell } from "../pty/bell.ts";
 import { Utf8Aligner } from "../pty/utf8.ts";
 
-/** How long the outputs may stay open after the end. Whatever holds them then is a background child, which may stay. */
+/** How long the outputs may stay open after the command ends. After that, only a background child can hold them. */
 const LINGER_MS = 200;
 
 export type Channel = "stdout" | "stderr";
@@ -14,8 +14,8 @@ export interface OutputOptions {
   /** How much of each output the result keeps. Default: nothing. */
   maxOutputBytes?: number;
   /**
-   * Gets output as it happens, cut between characters. While a promise that it returns is pending, the job waits, so
-   * that must resolve when `over` aborts.
+   * Gets output as it happens, cut between characters. If it returns a promise, the job waits for that promise, which
+   * must therefore resolve when `over` aborts.
    */
   onOutput?(channel: Channel, text: string, over: AbortSignal): void | Promise<void>;
 }
@@ -58,7 +58,7 @@ export class Capture {
       before = this.#received;
       await Promise.resolve(this.#delivering).catch(() => {});
       await delay(LINGER_MS, undefined, { signal: closed.signal }).then(nextTurn, () => {});
-      // A chatty child that writes little at a time never reaches the limit.
+      // Stop at a trickle: a background child that writes a little at a time would take too long to reach the limit.
       if (this.#received - before < 4 * KIB) break;
     }
     this.finished = true;

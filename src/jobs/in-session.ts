@@ -18,9 +18,10 @@ import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./proces
 const DAEMON_CHECK_MS = 30_000;
 
 /**
- * Leads the terminal in the command's place, since a leader's exit hangs up on everything in its group. With job control
- * the command has a group of its own, so `server &` lives on. The leader stays while anything still writes to the
- * terminal. Its own stderr is where a shell remarks on a death by signal, which an exit code cannot tell from `exit 137`.
+ * The script that leads the terminal in the command's place, since a leader's exit hangs up on its whole process group.
+ * With job control the command has its own group, so `server &` lives on. The leader stays while anything still writes
+ * to the terminal. Its stderr goes to a file, where the shell reports a death by signal: the exit code alone could be
+ * an `exit 137`.
  */
 const LEADER = `set -m
 exec 3>&2 2>"\${0%/*}/signalled"
@@ -49,23 +50,23 @@ exit $code
 /** A job's process in a session of its own, which can be watched and typed on. Its output is counted in pieces. */
 export class SessionProcess implements JobProcess {
   readonly pid: number;
-  /** Where it started. */
+  /** The directory in which the command started. */
   readonly cwd: string;
   /** Has one chunk for each piece. */
   readonly stdout: Readable;
   readonly stderr = Readable.from([]);
   readonly exited: Promise<number | null>;
-  /** Set at its end. As in Python, a death by signal gives minus the signal's number. It stays null if unknown. */
+  /** Set when the command ends. As in Python, a death by signal gives minus the signal's number. Null if unknown. */
   returnCode: number | null = null;
   wasKilled = false;
   readonly #registry: Registry;
   readonly #log: EventLog;
-  /** Let go once nothing runs in it: a screen is large. */
+  /** Dropped once nothing runs in the session, since its screen takes much memory. */
   #session: Session | undefined;
   readonly #arrivals = new Bell();
   #hasEnded = false;
   #lastSeq = 0;
-  /** The few events that are no output. They are all that parts a piece's number from its event's. */
+  /** The numbers of the few events that are not output. Skipping them turns a piece's number into its event's. */
   readonly #otherSeqs: number[] = [];
 
   private constructor(registry: Registry, session: Session, scratch: string) {
@@ -102,7 +103,7 @@ export class SessionProcess implements JobProcess {
     }
   }
 
-  /** The pieces from number `first` on: the newest `most` of them, as far as the log has them and one reply holds them. */
+  /** Reads the pieces from number `first` on, or their newest `most`, as far as the log and a reply can hold them. */
   async read(
     first: number,
     most = Number.POSITIVE_INFINITY,
@@ -126,7 +127,7 @@ export class SessionProcess implements JobProcess {
     return { pieces: pieces.slice(dropped), total };
   }
 
-  /** Waits until there are more than `count` pieces, or it has exited. Says whether there are. */
+  /** Waits until there are more than `count` pieces, or the command has ended. Returns whether there are more. */
   async awaitPieces(count: number, signal?: AbortSignal): Promise<boolean> {
     await this.#arrivals.until(() => this.#total > count || this.#hasEnded, Number.POSITIVE_INFINITY, signal);
     return this.#total > count;
@@ -140,7 +141,7 @@ export class SessionProcess implements JobProcess {
     return this.#session?.attend(wait) ?? wait;
   }
 
-  /** Says whether the command was still there to take it. */
+  /** Types input. Returns false if the command has already ended. */
   async write(input: Buffer): Promise<boolean> {
     const session = this.#session;
     if (session) await noteRawInput(session, input.toString());
@@ -181,7 +182,7 @@ export class SessionProcess implements JobProcess {
     return code;
   }
 
-  /** Stopping a session ends its daemons, so it stays for as long as they do. */
+  /** Stops the session, but only once its daemons have gone, since a stop would end them. */
   async #retire(): Promise<void> {
     const session = this.#session;
     if (!session) return;

@@ -1,5 +1,5 @@
-// A job is one command with a deadline. Every API that runs commands uses this one life: the policy accepts it, its
-// place is held, it is started, and it ends by itself or is killed with all that it started. Only the way in which
+// A job is one command with a deadline. In every API that runs commands it has the same life: the policy accepts it,
+// its place is held, it is started, and it ends by itself or is killed with all that it started. Only the way in which
 // its process is started differs: on pipes, on a terminal that nobody types on, or in a session that people can watch.
 
 import { randomUUID } from "node:crypto";
@@ -21,16 +21,16 @@ export interface JobRequest<Process extends JobProcess = JobProcess>
   id?: string;
   /** The API or tool that asks. The log names it, and `limit` counts its jobs. */
   source: string;
-  /** Whose it is within that API: a user, a session or a conversation. */
+  /** Who owns the job within that API: a user, a session or a conversation. */
   owner?: string;
-  /** The same for an API whose commands belong to a user and a chat. */
+  /** The owner, for an API whose commands belong to a user and a chat. */
   party?: Party;
   limit?: number;
-  /** More for the policy: the API's own rules, and what the caller wrote if `command` is not that. */
+  /** The API's own rules, and the command as the caller wrote it. "own script" is tagent's, and is not checked. */
   policy?: { rules: PolicyRules; original: string } | "own script";
-  /** Holds the place. The job releases it. */
+  /** Takes a hold on the place where the job runs. The job releases the hold. */
   place(): Hold | Promise<Hold>;
-  /** Chooses what depends on the place. The shell is `/bin/sh` unless it says otherwise. */
+  /** Chooses the parts of the command that depend on the place. The shell defaults to `/bin/sh`. */
   prepare?(hold: Hold, signal: AbortSignal): Promise<Partial<ShellCommand>>;
   /** Default: none. */
   timeoutMs?: number;
@@ -38,9 +38,9 @@ export interface JobRequest<Process extends JobProcess = JobProcess>
   killOnOverflow?: boolean;
   /** Aborting kills the job. */
   signal?: AbortSignal;
-  /** The policy has let it through. */
+  /** Called once the policy has accepted the command. */
   onAccept?(): void;
-  /** These two come before the first output and after the last, and the job waits for them. */
+  /** `onStart` is called before the first output, and `onEnd` after the last. The job waits for both. */
   onStart?(process: Process): Promise<void>;
   onEnd?(process: Process): Promise<void>;
 }
@@ -50,12 +50,12 @@ export interface JobResult {
   exitCode: number | null;
   stdout: string;
   stderr: string;
-  /** An output was longer than `maxOutputBytes`. */
+  /** Whether an output was longer than `maxOutputBytes`. */
   truncated: boolean;
   stoppedBy?: "timeout" | "cancellation" | "overflow";
 }
 
-/** The two steps that the table of jobs takes for a job. */
+/** The two steps of a job that `Jobs` supplies. */
 interface JobSteps<Process> {
   admit(signal: AbortSignal): Promise<void>;
   launch(hold: Hold, command: ShellCommand): Promise<Process>;
@@ -67,7 +67,7 @@ export class Job<Process extends JobProcess = JobProcess> {
   readonly owner: string | undefined;
   readonly party: Party | undefined;
   readonly command: string;
-  /** Resolves with any exit code. It rejects only if the command could not be started. */
+  /** Resolves whatever the exit code. Rejects only if the command could not be started. */
   readonly ended: Promise<JobResult>;
   /** Set once the command has been started. */
   process: Process | undefined;
@@ -106,7 +106,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     if (!result?.stoppedBy) await this.#killProcess();
   }
 
-  /** The deadline holds even if the place is frozen, and cannot be told. */
+  /** Kills the process, but gives up on a place that does not answer, so that the job's deadline still holds. */
   async #killProcess(): Promise<void> {
     if (this.process && this.#system) await unlessSilent(this.#system, this.process.kill(this.#gently));
   }

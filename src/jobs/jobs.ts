@@ -15,7 +15,7 @@ import { type JobProcess, type ShellCommand, spawnOnPipes, spawnOnTerminal } fro
 
 const SWEEP_LOG_FILES_MS = 3_600_000;
 
-/** A job that its caller comes back to. */
+/** A job that stays listed after its end, so that its caller can come back for the result. */
 export type KeptJob = Job<SessionProcess> & { process: SessionProcess };
 
 type KeptJobRequest = Omit<JobRequest, keyof LogFile["hooks"]> & {
@@ -30,7 +30,7 @@ export class Jobs {
   readonly #registry: Registry;
   readonly #log: Reporter;
   readonly #table = new Set<Job>();
-  /** The kept jobs that have ended, in that order, each with the timer that forgets it. */
+  /** The kept jobs that have ended, earliest first, each with the timer that forgets it. */
   readonly #expiries = new Map<Job, NodeJS.Timeout>();
   readonly #changes = new Bell();
   #changeCount = 0;
@@ -42,7 +42,7 @@ export class Jobs {
     this.#registry = registry;
   }
 
-  /** The one call of the policy, which throws `CommandRefused`. It also serves a command that starts no job here. */
+  /** Checks a command against the policy, and throws `CommandRefused`. Also for commands that start no job here. */
   async permit(
     { source, command, policy }: Pick<JobRequest, "source" | "command" | "policy">,
     signal?: AbortSignal,
@@ -59,7 +59,7 @@ export class Jobs {
     return job.ended.finally(() => this.#forget(job));
   }
 
-  /** Starts a command in a session of its own. It outlives `signal`, and stays listed for a while after its end. */
+  /** Starts a kept job, in a session of its own. The job outlives `signal`, and stays listed for a while after. */
   async start({ signal, size, logFiles, user, ...request }: KeptJobRequest): Promise<KeptJob> {
     const warn = (err: unknown): void =>
       this.#log.warn({ err, directory: logFiles.logDirectory }, "the logs of commands failed");
@@ -79,7 +79,7 @@ export class Jobs {
     throw serverStopping();
   }
 
-  /** Oldest first. With no `owner`, those of all owners. */
+  /** The jobs of one source, oldest first. With no `owner`, those of all owners. */
   list(source: string, owner?: string): Job[] {
     return [...this.#table].filter((job) => job.source === source && (owner === undefined || job.owner === owner));
   }
@@ -88,7 +88,7 @@ export class Jobs {
     return this.list(source).filter((job): job is KeptJob => isKept(job) && !!job.party && isNamed(job.party, named));
   }
 
-  /** That list now, and again whenever some kept job has started, ended or been forgotten. */
+  /** Yields `listKept` now, and again whenever some kept job has started, ended or been forgotten. */
   async *followKept(source: string, named: Partial<Party>, signal: AbortSignal): AsyncGenerator<KeptJob[]> {
     for (;;) {
       const seen = this.#changeCount;
@@ -110,7 +110,7 @@ export class Jobs {
     await Promise.allSettled([...this.#table].map((job) => job.kill()));
   }
 
-  /** `checkSignal` cuts short the policy's check, and nothing else. */
+  /** Creates a job and lists it. `checkSignal` cancels only the policy's check. */
   #add<Process extends JobProcess>(
     request: JobRequest<Process>,
     launch: (hold: Hold, command: ShellCommand) => Promise<Process>,

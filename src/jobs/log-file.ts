@@ -9,7 +9,7 @@ import type { SessionProcess } from "./in-session.ts";
 import type { JobRequest } from "./job.ts";
 
 const LOG_NAME = /^\d{8}-\d{6}-[\da-f]{6}\.jsonl$/;
-/** Output that arrives during a write goes into the next one. With this much waiting, its reader waits too. */
+/** Output that arrives during a write goes into the next write. With this much waiting, the job's reader pauses. */
 const MAX_WAITING_LENGTH = 256 * KIB;
 
 export type LogFileSettings = Pick<OpenTerminalSettings, "logDirectory" | "logBytes" | "logRetentionMs">;
@@ -20,7 +20,7 @@ export function logFilePath({ logDirectory }: LogFileSettings, id: string): stri
 
 /** A kept job's log in Open Terminal's format, for people and their tools. Replies never depend on it. */
 export class LogFile {
-  /** What the job must be started with. Its id names the file. */
+  /** The fields to start the job with. The `id` names the file. */
   readonly hooks: Pick<JobRequest<SessionProcess>, "id" | "onStart" | "onOutput" | "onEnd">;
   readonly #path: string;
   readonly #maxBytes: number;

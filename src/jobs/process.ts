@@ -15,13 +15,13 @@ const LAUNCH = 'stty -icanon min 0 time 0 2>/dev/null; eval "set --; $(cat "$1")
 
 export interface ShellCommand extends Omit<Program, "argv"> {
   command: string;
-  /** Runs it with `-c`. */
+  /** The shell that runs the command, with `-c`. */
   shell: string;
 }
 
 /** What a job needs of its process, however that was started. */
 export interface JobProcess extends Pick<PipedProcess, "stdout" | "stderr" | "exited"> {
-  /** Kills it and all that it started. Only a process in a session heeds `gently`. */
+  /** Kills the process and all that it started. Only a process in a session heeds `gently`. */
   kill(gently: boolean): Promise<void>;
 }
 

@@ -17,7 +17,7 @@ const SEGMENT = { maxBytes: 8 * MIB, perLog: 16 };
 const RECENT = { bytes: 128 * KIB, events: 256 };
 const RETRY_WRITING_MS = 1000;
 
-/** Gives the next entries, or none if it has caught up. */
+/** Returns the next entries, or none once the reader has caught up. */
 export type LogCursor = () => LogEntry[];
 
 /** One session's numbered events. */
@@ -33,7 +33,7 @@ export class EventLog {
   lastSeq: number;
   isClosed = false;
 
-  /** Opens the log in `directory`, going on from whatever is there, or else from the number `after`. */
+  /** Opens the log in `directory`. Numbering continues from the stored events, or from `after` if there are none. */
   constructor(directory: string, maxBytes: number, after = 0) {
     this.lastSeq = after;
     this.#directory = directory;
@@ -55,7 +55,7 @@ export class EventLog {
     return this.#segments[0]?.firstSeq ?? this.lastSeq + 1;
   }
 
-  /** Returns the event's number. Never throws: a terminal goes on when its disk is full. */
+  /** Adds an event and returns its number. Never throws: a terminal goes on when its disk is full. */
   append(content: SessionEvent): number {
     if (this.isClosed) return this.lastSeq;
     const event = { ...content, seq: ++this.lastSeq, time: Date.now() };
@@ -69,7 +69,7 @@ export class EventLog {
     return event.seq;
   }
 
-  /** No events are expected for a while, so it gives back its descriptor and its memory. */
+  /** Frees the log's file descriptor and memory, for when no events are expected for a while. */
   rest(): void {
     this.#writing?.close();
     // Once a write has failed, memory may hold the only copy.
@@ -78,7 +78,7 @@ export class EventLog {
     this.#recentBytes = 0;
   }
 
-  /** Events up to `seq` are known to have existed. Those that a crash has taken become a gap, and keep their numbers. */
+  /** Continues the numbering after `seq`. Events up to there that a crash has lost become a gap. */
   skipTo(seq: number): void {
     if (seq <= this.lastSeq) return;
     this.#writing?.close();
@@ -88,7 +88,7 @@ export class EventLog {
     this.lastSeq = seq;
   }
 
-  /** Removes all events from the disk. An empty segment stays, whose name keeps their numbers from being used again. */
+  /** Removes all events from the disk. An empty segment stays, and its name records the next event's number. */
   clear(): void {
     if (this.#segments.length === 0) return;
     this.#writing = undefined;
@@ -104,7 +104,7 @@ export class EventLog {
     this.#bell.ring();
   }
 
-  /** An event after which the log holds at least `bytes`, and not much more; or all that it has. */
+  /** Where to start reading to get the log's last `bytes` and not much more, or all of a shorter log. */
   seqBeforeLast(bytes: number): number {
     let total = 0;
     const first = this.#segments.findLast((segment) => {

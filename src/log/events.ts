@@ -2,7 +2,7 @@ import type { Size } from "../protocol/terminal.ts";
 
 /** What can happen in a session. Input is never an event: it may be a password. */
 export type SessionEvent =
-  /** Never cut inside a character, so each decodes alone. */
+  /** Output is never cut inside a character, so each event can be decoded alone. */
   | { type: "output"; data: Buffer }
   | ({ type: "resize" } & Size)
   /** The answer of a full-screen chat interface, as read off its screen. It counts as output of the command. */
@@ -14,7 +14,7 @@ export type SessionEvent =
   | { type: "gap"; missed: 1; crash: true }
   /** After a restart of the server, the session goes on with a fresh shell. */
   | { type: "restored" }
-  /** It did not survive a restart of the server; or its link broke, for this reason. */
+  /** The session did not survive a restart of the server, or its link broke for `reason`. */
   | { type: "lost"; reason?: string }
   /** Output of a job on pipes. `job` is the number of its first event. */
   | { type: "job_output"; job: number; command: string; channel: "stdout" | "stderr"; text: string };

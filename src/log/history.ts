@@ -7,7 +7,7 @@ import type { Size } from "../protocol/terminal.ts";
 import { parseRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
-/** Each of the two files may have this part of the log's size, but has room for a few of the longest commands. */
+/** Each of the two files may take 1/`perLog` of the log's size, but at least room for a few of the longest commands. */
 const FILE = { perLog: 8, minBytes: 256 * KIB };
 
 /** A command, and where its output lies in the log: after `after_seq`, up to `last_seq`. */
@@ -28,17 +28,17 @@ export function describeCommand({
 }
 
 /**
- * A session's commands, as JSON lines. Each is written when it starts and again when it ends. A file that is full
- * replaces the one before it, so the oldest commands go.
+ * A session's commands, as JSON lines. Each command is written when it starts and again when it ends. There are two
+ * files: when the newer is full it replaces the older, so the oldest commands go.
  */
 export class History {
   readonly #path: string;
   readonly #olderPath: string;
   readonly #maxBytes: number;
   #bytes: number | undefined;
-  /** Also kept in memory, so that the last command's output can be found when the disk is full. */
+  /** The record written last. It stays in memory, so that its output can be found even when the disk is full. */
   #latest: CommandRecord | undefined;
-  /** Of the last command to start. One that has opened an entered shell is written again after later ones. */
+  /** The id of the last command to start. `#latest` may be an earlier one, which opened an entered shell. */
   #lastId: number | undefined;
   #lastExitCode: Promise<number | null> | undefined;
 
@@ -78,7 +78,7 @@ export class History {
     return found;
   }
 
-  /** Of the last command that has ended. Null if there is none, or if nobody saw its code. */
+  /** The exit code of the last command that has ended. Null if there is none, or if nobody saw its code. */
   lastExitCode(): Promise<number | null> {
     this.#lastExitCode ??= this.list().then(
       (commands) => commands.findLast(({ duration_ms }) => duration_ms !== null)?.exit_code ?? null,
@@ -98,7 +98,7 @@ export class History {
   }
 
   async *#read(): AsyncGenerator<CommandRecord> {
-    // Both are opened in one turn, since a command may replace one with the other meanwhile.
+    // Open both files in one turn of the event loop, since `record` may rename one to the other in between.
     const inputs = [this.#olderPath, this.#path]
       .filter((path) => existsSync(path))
       .map((path) => createReadStream(path, { fd: openSync(path, "r") }));

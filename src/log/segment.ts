@@ -40,7 +40,7 @@ export class Segment {
     attempt(() => writeFileSync(this.#path, "", { mode: 0o600 }));
   }
 
-  /** Throws if the disk did not take all of it. Readers stop at a torn frame, so nothing may be appended after that. */
+  /** Throws if the disk did not take the whole event. Readers stop at a torn frame, so append nothing after that. */
   append(event: LoggedEvent): void {
     const { seq: _seq, time, ...content } = event;
     const payload = event.type === "output" ? event.data : Buffer.from(JSON.stringify(content));
@@ -55,7 +55,7 @@ export class Segment {
     this.bytes += length;
   }
 
-  /** Reads a block's worth of events numbered `from` or later, and moves `position` past them. None at the end. */
+  /** Reads about a block of events numbered `from` or later, and moves `position` past them. Empty at the end. */
   read(position: ReadPosition, from: number): LoggedEvent[] {
     const read = (fd: number): LoggedEvent[] =>
       position.seq === this.firstSeq && !this.#hasSignature(fd) ? [] : this.#readFrames(fd, position, from);
@@ -94,7 +94,7 @@ export class Segment {
     return events;
   }
 
-  /** False for a file that is damaged. One of another version is an error, since that is not for this tagent to mend. */
+  /** Returns false for a damaged file. Throws for a file of another version, which this tagent must leave alone. */
   #hasSignature(fd: number): boolean {
     const found = readAt(fd, 0, SIGNATURE.length);
     if (!/^tagent-events \d+\s?$/.test(found.toString()) || found.length < SIGNATURE.length) return false;
@@ -116,7 +116,7 @@ function frameLength(block: Buffer, at: number): number {
   return FRAME_HEADER_BYTES + (at + FRAME_HEADER_BYTES <= block.length ? block.readUInt32LE(at) : 0);
 }
 
-/** A power cut can leave zeros where frames were, and those would pass for frames of no output. */
+/** Whether a frame's header is plausible. A power cut can leave zeros, which would read as empty output frames. */
 function isSound(frame: Buffer): boolean {
   return (frame[4] === KIND.output || frame[4] === KIND.json) && frame.readDoubleLE(5) > 0;
 }

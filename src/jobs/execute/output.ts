@@ -39,7 +39,7 @@ export class ExecuteOutput {
     this.#room -= Buffer.byteLength(text);
   }
 
-  /** Tells the listeners alone. Each event names the command, since a session's jobs may run side by side. */
+  /** Sends text to the streams, not the reply. Each event names its command, since jobs may run side by side. */
   report(text: string, channel: Channel = "stderr"): void {
     this.#job ??= this.#log.lastSeq + 1;
     this.#log.append({ type: "job_output", job: this.#job, command: this.#command, channel, text });

@@ -33,7 +33,7 @@ interface ExecuteRequest {
 
 export class ExecuteSession {
   record: ExecuteRecord;
-  /** In this run. The log's files tell of earlier ones. */
+  /** When this run of the server last used the session. For earlier runs, the times of the log's files tell. */
   usedAt: number;
   readonly #store: Store;
   #log: EventLog | undefined;
@@ -48,7 +48,7 @@ export class ExecuteSession {
     return this.record.id;
   }
 
-  /** Opened on first use, since that reads its last segment. */
+  /** The log is opened on first use, since opening reads its last segment. */
   get log(): EventLog {
     this.#log ??= this.#store.openLog("execute", this.record);
     return this.#log;
@@ -127,7 +127,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     return session;
   }
 
-  /** Resolves when the command has ended, with any exit code. If it cannot be run, that is also said on `stderr`. */
+  /** Resolves when the command has ended, with any exit code. A failure to run it is also streamed on `stderr`. */
   async execute(session: ExecuteSession, request: ExecuteRequest): Promise<ExecuteResult> {
     if (this.#isClosed) throw serverStopping();
     const { command, user, tty, timeoutMs = this.#settings.executeTimeoutMs } = request;
@@ -187,19 +187,19 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
 
   async #close(session: ExecuteSession): Promise<void> {
     await this.#jobs.kill(SOURCE, session.id);
-    // Each `execute` that was cut short now tells the listeners so.
+    // Let each `execute` that was cut short report that to the streams.
     await nextTurn();
     session.close();
   }
 
-  /** Those that hold nothing but their log, the longest unused first. */
+  /** The sessions with no job and no container, the longest unused first. */
   #unused(): ExecuteSession[] {
     const busy = new Set(this.#jobs.list(SOURCE).map(({ owner }) => owner));
     const unused = this.list().filter((session) => !busy.has(session.id) && !this.containerOf(session));
     return unused.sort((one, other) => one.usedAt - other.usedAt);
   }
 
-  /** A session that is past retention only by size, or that has a container, loses its log and goes on. */
+  /** Removes an old session. If it has a container, or has expired only by size, it just loses its log. */
   async #expire(session: ExecuteSession, isOld: boolean): Promise<void> {
     if (this.#isClosed || !this.find(session.id) || this.#jobs.list(SOURCE, session.id).length > 0) return;
     if (isOld && !this.containerOf(session)) await this.#discard(session);
