@@ -12,10 +12,10 @@ const ARMS = `
   ╬3333 ╴0001 ╵1000 ╶0100 ╷0010 ╸0002 ╹2000 ╺0200 ╻0020 ╼0201 ╽1020 ╾0102 ╿2010
 `;
 const DOUBLE = 3;
-/** How far a line of each weight reaches before and after the pixel through which a light one runs. */
+/** For each weight, how many pixels a line extends before and after the pixel on which a light line runs. */
 const BEFORE = [0, 0, 1, 1];
 const AFTER = [0, 0, 0, 1];
-/** Light and heavy across, then light and heavy down: with two, three and four dashes. */
+/** The lines with two, three and four dashes. In each string: light and heavy across, then light and heavy down. */
 const DASHED = ["╌╍╎╏", "┄┅┆┇", "┈┉┊┋"];
 
 const { width: W, height: H } = CELL;
@@ -32,7 +32,7 @@ const STROKED: Record<string, string> = {
   "╳": `M0 ${H}L${W} 0M0 0L${W} ${H}`,
 };
 
-/** U+2500 to U+257F. */
+/** The shape of a box drawing character, U+2500 to U+257F. */
 export function boxShape(character: string): Shape {
   const stroked = STROKED[character];
   if (stroked) return { path: stroked, paint: "stroke" };

@@ -1,6 +1,6 @@
 import { DEFAULT_COLOUR, type Grid, STYLE, TRUE_COLOUR } from "../pty/screen/grid.ts";
 
-/** As the emulator tells programs that ask, since they choose their own colours to suit. */
+/** These match what the emulator reports to programs that ask, since those choose their own colours to suit. */
 const FOREGROUND = 0xe5e5e5;
 export const BACKGROUND = 0x000000;
 

@@ -9,7 +9,7 @@ const QUADRANTS = [4, 8, 1, 13, 9, 7, 11, 2, 6, 14];
 /** The column and row of the dot for each bit of a Braille pattern. */
 const DOT_COLUMNS = [0, 0, 0, 1, 1, 1, 0, 1];
 const DOT_ROWS = [0, 1, 2, 0, 1, 2, 3, 3];
-/** From U+E0B0, each separator comes solid and then as a line: the line, and what closes it. */
+/** The Powerline separators from U+E0B0, each solid and then as a line: the line's path, and the path to close it. */
 const POWERLINE = [
   [`M0 0L${W} ${H / 2}L0 ${H}`, "z"],
   [`M${W} 0L0 ${H / 2}L${W} ${H}`, "z"],

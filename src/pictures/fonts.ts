@@ -11,7 +11,7 @@ export interface Font {
 export const FONTS = {
   regular: font("Fira Regular", "firacode/distr/ttf/FiraCode-Regular.ttf"),
   bold: font("Fira Heavy", "firacode/distr/ttf/FiraCode-Bold.ttf"),
-  /** Both weights in a fifth of the size. */
+  /** A variable font, with both weights in a fifth of the size. */
   variable: font("Fira Code", "firacode/distr/woff2/FiraCode-VF.woff2"),
   symbols: font("DejaVu Sans Mono", "dejavu-fonts-ttf/ttf/DejaVuSansMono.ttf"),
   moreSymbols: font("DejaVu Sans", "dejavu-fonts-ttf/ttf/DejaVuSans.ttf"),
@@ -20,7 +20,7 @@ export const FONTS = {
   lastResort: font("Unifont", "@fontsource/unifont/files/unifont-latin-400-normal.woff2"),
 };
 
-/** Each comes in about a hundred slices, of which a screen needs few. The first also has kana and traditional forms. */
+/** Each font comes in about a hundred slices, and a screen needs few. The first also has kana and traditional forms. */
 const EAST_ASIAN = ["noto-sans-sc", "noto-sans-kr"];
 
 let slices: Map<number, Font[]> | undefined;

@@ -11,7 +11,7 @@ const RULES = [
   { style: STYLE.underline, offset: 14 },
 ];
 
-/** The emulator gives each part of a flag, a skin tone or a joined emoji cells of its own. */
+/** An emoji of several parts: a flag, a skin tone or a joined one. The emulator gives each part its own cells. */
 const JOINED_EMOJI =
   /^(?:\p{Regional_Indicator}{2}|\p{Extended_Pictographic}.*(?:\p{Emoji_Modifier}|\u200d\p{Extended_Pictographic})[\ufe0f\u200d]*)$/u;
 
@@ -37,7 +37,7 @@ export interface Glyph {
   shape: Shape | undefined;
 }
 
-/** What to paint for one row, in this order. Both formats paint from it, so they show the same. */
+/** What to paint for one row, in this order. PNG and SVG both paint from it, so they show the same. */
 export interface Row {
   y: number;
   grounds: Box[];
@@ -88,7 +88,7 @@ function join(glyphs: Glyph[], glyph: Glyph): void {
   } else glyphs.push(glyph);
 }
 
-/** Without what XML cannot hold, and without what would reorder the row, which a terminal does not do. */
+/** Removes characters that XML cannot hold, and those that would reorder the row, which a terminal does not do. */
 function printable(text: string): string {
   return text
     .slice(0, MAX_CELL_LENGTH)

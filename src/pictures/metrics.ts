@@ -5,7 +5,7 @@ export const FONT_SIZE = 13;
 /** East Asian characters and emoji are square, and fill two cells better at this size. */
 export const WIDE_FONT_SIZE = 14;
 export const CELL = { width: 8, height: 16, baseline: 12 };
-/** Around the screen, on every side. */
+/** The border on every side of the screen, in pixels. */
 export const MARGIN = 8;
 
 export function pictureSize({ rows, cols }: Size): { width: number; height: number } {

@@ -11,7 +11,7 @@ export function drawPng(grid: Grid, scale: number): Buffer {
   const canvas = createCanvas(width * scale, height * scale);
   const painter = new Painter(canvas.getContext("2d"), scale);
   painter.box({ x: 0, y: 0, width, height, colour: BACKGROUND });
-  // All grounds come first, or they would cut off what reaches over from the row above.
+  // Paint all backgrounds first, or they would cut off glyphs that reach down from the row above.
   for (const { grounds } of layOut(grid)) for (const ground of grounds) painter.box(ground);
   for (const { y, glyphs, rules } of layOut(grid)) {
     for (const [index, glyph] of glyphs.entries()) {
@@ -53,7 +53,7 @@ class Painter {
     context.setTransform(scale, 0, 0, scale, 0, 0);
   }
 
-  /** Centres a character in its cells. One that is too wide spreads over a blank that follows, or else is narrowed. */
+  /** Centres a character in its cells. If it is too wide, it spreads over a following blank, or else is narrowed. */
   text({ text, x, width, colour, bold, italic }: Glyph, y: number, isBeforeBlank: boolean): void {
     const context = this.#context;
     const weight = isEmoji(text) ? "" : `${italic ? "italic " : ""}${bold ? "bold " : ""}`;
@@ -73,7 +73,7 @@ class Painter {
     );
   }
 
-  /** Each file is a family of its own: given two weights under one name, the rasteriser uses only one. */
+  /** Registers each file as its own family: given two weights under one name, the rasteriser uses only one. */
   #load(font: Font): string {
     if (!this.#loaded.has(font) && !GlobalFonts.registerFromPath(font.path, font.name)) {
       throw new Error(`the font ${font.path} is damaged`);

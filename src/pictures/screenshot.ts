@@ -22,7 +22,7 @@ type Picture = Omit<Reply<"pty/screenshot">, "ok" | "data"> & { data: Buffer };
 
 const turns = new SerialQueue();
 
-/** A picture of the screen. They are drawn one at a time, and only the one being drawn holds a copy of the cells. */
+/** A picture of the screen. Pictures are drawn one at a time, and only the current one holds a copy of the cells. */
 export async function takeScreenshot(
   screen: Screen,
   { format = "png", scale: askedScale }: { format?: PictureFormat; scale?: number },
@@ -52,7 +52,7 @@ function defaultScale(screen: Size, format: PictureFormat): number {
   return format === "png" && 2 * Math.max(width, height) <= DOUBLED_SIDE ? 2 : 1;
 }
 
-/** A process, not a thread: the rasteriser is native code, whose crash or whose memory must not become the server's. */
+/** Draws in a child process. The rasteriser is native code, whose crashes and memory must not affect the server. */
 async function drawApart(order: Order, signal?: AbortSignal): Promise<Buffer> {
   const drawing = promisify(execFile)(process.execPath, [packagePath("dist/pictures/draw-main.js")], {
     cwd: "/",

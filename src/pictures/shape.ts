@@ -1,10 +1,10 @@
-/** A character that is drawn, since a font's glyph would leave seams between cells. */
+/** A character that is drawn as a path, since a font's glyph would leave seams between cells. */
 export interface Shape {
   /** SVG path data, from the cell's top left corner. */
   path: string;
   /** `pixels` is a fill whose edges must stay sharp at any zoom. A stroke is one pixel wide. */
   paint: "pixels" | "fill" | "stroke";
-  /** How much of the ink shows, if not all. */
+  /** The share of the foreground colour that shows. Default: all of it. */
   strength?: number;
 }
 

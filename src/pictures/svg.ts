@@ -35,7 +35,7 @@ export function drawSvg(grid: Grid, scale: number): Buffer {
     for (const { shape, text, x, colour } of row.glyphs) {
       for (const font of extraFonts(text)) fonts.add(font);
       if (!shape) continue;
-      // Named for its character, so that pictures on one page agree on what each name means.
+      // A shape's id comes from its character, so that several pictures on one page agree on what each id means.
       shapeIds.set(shape, `u${text.charCodeAt(0).toString(16)}`);
       marks.push(`<use href="#${shapeIds.get(shape)}" x="${x}" y="${row.y}" color="${css(colour)}"/>`);
     }
@@ -89,7 +89,7 @@ function span({ text, x, width, colour, bold, italic, shape }: Glyph): string {
   const families = extraFonts(text).map(({ name }) => name);
   const attributes = [
     `x="${x}"`,
-    // A shape shows in its place, and the character is there to be copied.
+    // A drawn shape covers this cell. The character is there, invisible, so that it can be copied.
     shape ? 'fill-opacity="0"' : `fill="${css(colour)}"`,
     families.length > 0 && `font-family="${families.join()},sans-serif" font-size="${WIDE_FONT_SIZE}"`,
     bold && 'font-weight="bold"',
@@ -105,7 +105,7 @@ function rect({ x, y, width, height, colour }: Box): string {
   return `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${css(colour)}"/>`;
 }
 
-/** What a character needs beside Fira Code. Rarer scripts and symbols are left to the viewer's fonts. */
+/** The fonts that a character needs beside Fira Code. Rarer scripts and symbols are left to the viewer's fonts. */
 function extraFonts(text: string): Font[] {
   if (isEmoji(text)) return [FONTS.emoji];
   return EAST_ASIAN.test(text) ? eastAsianFonts(text) : [];

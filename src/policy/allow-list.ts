@@ -16,7 +16,7 @@ export function checkAllowList(command: string, allowed: readonly string[]): Obj
   return refuse("allow-list", `${quote(textOf(stranger.words))} ${fault}. Allowed: ${quote(allowed.join(", "))}.`);
 }
 
-/** Names count as written, because `./ls` may be any program. */
+/** Whether a call begins with an entry's words. Names are compared as written, because `./ls` may be any program. */
 function begins({ words }: ProgramCall, entry: readonly string[]): boolean {
   return entry.every((text, index) => words[index]?.computed === false && words[index].text.toLowerCase() === text);
 }

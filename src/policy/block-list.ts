@@ -35,7 +35,7 @@ function findStages({ calls }: ReadScript, stages: readonly ProgramCall[]): Prog
   })?.[0];
 }
 
-/** A call outside any pipeline is a group of its own. */
+/** Groups calls by their pipeline. A call outside any pipeline is a group of its own. */
 function byPipeline(calls: readonly ProgramCall[]): ProgramCall[][] {
   const groups = new Map<object, ProgramCall[]>();
   for (const call of calls) {

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 /** One word as the program would receive it. An expansion whose value is unknown stays as it was written. */
 export interface Argument {
   text: string;
-  /** Decided at run time, so `text` is at best a guess. */
+  /** Whether the word is decided at run time, so that `text` is at best a guess. */
   computed: boolean;
 }
 
@@ -18,12 +18,12 @@ export interface Loop {
 
 /** Where a call stands in its script. Pipelines, functions and loops are told apart by identity. */
 export interface Surroundings {
-  /** The programs that start it, such as `sudo`, outermost first. */
+  /** The programs that start the call, such as `sudo`, outermost first. */
   wrappers: readonly string[];
   loops: readonly Loop[];
   pipeline?: object;
   background?: boolean;
-  /** `wrappers` counts those that stood around the definition. */
+  /** The function whose body holds the call. `wrappers` counts the wrappers around the function's definition. */
   definition?: { name: string; wrappers: number };
 }
 
@@ -35,7 +35,7 @@ export interface ProgramCall {
   words: readonly Argument[];
   redirects: readonly Redirect[];
   place: Surroundings;
-  /** It starts another command, which has a call of its own. */
+  /** Whether the program starts another command, which then has its own `ProgramCall`. */
   wraps: boolean;
 }
 

@@ -13,7 +13,7 @@ export function decide(command: string, rules: PolicyRules): Ruling {
       checkBlockList(script, rules.blocked) ?? checkAllowList(command, rules.allowed) ?? checkDangers(script.calls);
     return refusal ?? { safe: true };
   } catch (error) {
-    // The nesting limit, and the engine's own limits on its stack and strings.
+    // Thrown at the nesting limit, and at the engine's own limits on its stack and strings.
     if (error instanceof RangeError) return tooComplex("it nests too deeply or expands too far");
     throw error;
   }

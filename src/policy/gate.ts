@@ -7,7 +7,7 @@ interface PolicyRequest {
   /** Who asks, for the log: an operation, a tool or a route. */
   source: string;
   signal?: AbortSignal;
-  /** The text may be a password, so that a refusal must not quote it. */
+  /** Whether the text may be a password. A refusal then does not quote it. */
   secret?: boolean;
   /** An API's own rules. They hold even while the policy is off. */
   rules?: PolicyRules;

@@ -10,10 +10,10 @@ export interface PolicyQuery {
   rules: PolicyRules;
 }
 
-/** A thread cannot load TypeScript. */
+/** The built file, since a thread cannot load TypeScript. */
 const WORKER_FILE = packagePath("dist/policy/worker.js");
 
-/** One thread at a time keeps the memory limit a limit for the whole process. */
+/** Only one thread runs at a time, so that its memory limit also bounds the total. */
 const turns = new SerialQueue();
 
 export async function decideOffThread(question: PolicyQuery, signal?: AbortSignal): Promise<Ruling> {

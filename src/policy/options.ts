@@ -10,7 +10,7 @@ export interface Usage {
 
 /** Long options that nearly every program shortens to their first letter. */
 const SHORTENED = ["--recursive", "--force", "--all", "--delete", "--yes"];
-/** Their options are whole words after one dash. */
+/** Programs whose options are whole words after one dash. */
 const WORD_OPTION_PROGRAMS = new Set(["find", "go", "java", "openssl", "terraform"]);
 
 export function usageOf({ program, words }: ProgramCall): Usage {

@@ -7,9 +7,9 @@ import { type PolicyRules, type Ruling, tooComplex } from "./rules.ts";
 
 export { DEFAULT_BLOCKED, type PolicyRules, type Ruling } from "./rules.ts";
 
-/** Everyday commands take about a millisecond, far less than starting a thread. */
+/** Commands up to this length are checked on this thread. Most take a millisecond, far less than starting another. */
 const INLINE_LENGTH = 16 * KIB;
-/** Even a short text can be made slow to parse. It then starts again off the event loop. */
+/** Even a short text can be made slow to parse. After this long, the check starts again on another thread. */
 const INLINE_MS = 50;
 
 // `vm` serves only as a way to interrupt synchronous work. The command is never evaluated.

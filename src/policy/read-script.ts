@@ -28,7 +28,7 @@ import { launchesOf, type StandardInput, type Wrapped } from "./wrappers.ts";
 
 export interface ReadScript {
   text: string;
-  /** Every program that it could start, on any branch, in the order written. */
+  /** Every program that the script could start, on any branch, in the order written. */
   calls: ProgramCall[];
   syntaxError?: string;
 }
@@ -193,7 +193,7 @@ class Reader {
       for (const [index, { text }] of launch.parameters.entries()) this.#expansion.set(String(index), text);
       this.#expansion.set("@", textOf(launch.parameters.slice(1)));
     }
-    // A script that came from standard input has used it up.
+    // If the script itself came from standard input, nothing is left there for its commands.
     const input = (): string | undefined => {
       const text = scope.input();
       return text === launch.script ? undefined : text;

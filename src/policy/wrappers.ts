@@ -3,7 +3,7 @@ import { type Argument, textOf } from "./call.ts";
 /** What a program goes on to run: another program, or shell text with its positional parameters. */
 export type Wrapped = { words: readonly Argument[] } | { script: string; parameters?: readonly Argument[] };
 
-/** The text on a call's standard input, if the script tells. */
+/** The text on a call's standard input, if it can be known from the script. */
 export type StandardInput = () => string | undefined;
 
 interface Grammar {
@@ -17,7 +17,7 @@ interface Grammar {
   script?: readonly string[];
   /** Options with which nothing is run. */
   inert?: readonly string[];
-  /** Given no command, it can start a shell that reads standard input. */
+  /** Whether the wrapper, given no command, can start a shell that reads standard input. */
   shell?: boolean;
 }
 
