@@ -4,26 +4,26 @@
 /** The routes that exist for the chat page. Each takes a POST with `conversation`. */
 export const CHAT_PAGE_ROUTES = {
   transcript: "/v1/chat/page/transcript",
-  /** With `message` and `approval`. With no message, it goes on with the one that is unanswered. */
+  /** Also takes `message` and `approval`. With no message, the agent resumes the unanswered one. */
   send: "/v1/chat/page/send",
   stop: "/v1/chat/page/stop",
 } as const;
 
-/** How a call ended. With `running` and `input`, it has returned while its command goes on. */
+/** How a call ended. `running` and `input` mean that the call has returned while its command goes on. */
 export const CALL_STATES = ["done", "failed", "running", "input", "denied", "refused", "stopped"] as const;
 export type CallState = (typeof CALL_STATES)[number];
 
 /** A call's result as a person is shown it. */
 export interface ShownResult {
   state: CallState;
-  /** In place of the output, where that is worded for the model. */
+  /** Shown in place of the output, if the output is worded for the model. */
   text?: string | undefined;
   exit_code?: number | undefined;
-  /** The terminal session that it worked in. */
+  /** The terminal session in which the call worked. */
   session?: string | undefined;
 }
 
-/** Why the agent stopped before its answer. `text` is as much of that as the model had written. */
+/** Why the agent stopped before its answer. `text` is as much of the answer as the model had written. */
 export type TurnEnding =
   { kind: "stopped" | "round_limit" } | { kind: "failed"; error: string; hint: string; text: string };
 
@@ -32,7 +32,7 @@ export interface CallItem {
   tool: string;
   /** JSON, unless the model got it wrong. */
   arguments: string;
-  /** Absent until it has ended. */
+  /** Absent until the call has ended. */
   result?: ShownResult | undefined;
 }
 
@@ -40,17 +40,17 @@ export type ChatItem = { kind: "user"; text: string } | { kind: "assistant"; tex
 
 /** The first call that has no result yet. */
 export interface LiveCall {
-  /** Present while it waits for `POST /v1/chat/approvals/<id>`. Only its own secret is hidden in these arguments. */
+  /** Present while the call waits for `POST /v1/chat/approvals/<id>`. `arguments` hides only the call's own secret. */
   approval?: { id: string; arguments: string } | undefined;
   session?: string | undefined;
-  /** The end of its output so far. */
+  /** The end of the call's output so far. */
   text: string;
 }
 
 export interface TranscriptReply {
   ok: true;
   model: string;
-  /** Present if no model is set up: what to set. */
+  /** Says what the user has to set, if no model is set up. */
   missing?: string | undefined;
   working: boolean;
   revision: string;

@@ -16,17 +16,17 @@ export interface MessageRequest {
 
 /** One call of a tool. */
 export interface CallView {
-  /** Never repeats, as providers' ids do, so a late approval cannot reach another call. */
+  /** Unique, unlike providers' ids, so that a late approval cannot reach another call. */
   id: string;
   /** The provider's id, which the history holds. */
   tool_call_id: string;
   tool: string;
-  /** The model's own text: escape it for a page or a terminal. */
+  /** The call in words. The text comes from the model, so escape it for a page or a terminal. */
   display: string;
 }
 
 export interface CallToApprove extends CallView {
-  /** As JSON. A password in them reads "[secret]". */
+  /** The arguments as JSON, with any password replaced by "[secret]". */
   arguments: string;
 }
 
@@ -35,7 +35,7 @@ export type AgentEvent =
   | { type: "text"; text: string }
   | ({ type: "call" } & CallView)
   | ({ type: "approval" } & CallView)
-  /** A terminal tool has no `text` before its result. It names the `session` that has its output. */
+  /** A terminal tool sends no `text` before its result. It names the `session` that has its output instead. */
   | { type: "output"; id: string; text: string; session?: string | undefined }
   | { type: "result"; id: string; success: boolean; output: string };
 
@@ -58,9 +58,9 @@ export type ChatEvent =
 
 export interface ConversationSummary {
   name: string;
-  /** The start of the first message, unless it is `titled`. */
+  /** The start of the first message, unless someone has chosen a title. */
   title: string;
-  /** Someone has chosen its title. */
+  /** Whether someone has chosen the title. */
   titled?: boolean | undefined;
   created_at: string;
   updated_at: string;
@@ -72,7 +72,7 @@ export interface ConversationsReply {
   conversations: ConversationSummary[];
 }
 
-/** The body of `POST /v1/chat/title`. An empty title gives the first message's back. */
+/** The body of `POST /v1/chat/title`. An empty title restores the one taken from the first message. */
 export interface TitleRequest {
   conversation: string;
   title: string;

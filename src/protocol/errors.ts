@@ -79,7 +79,7 @@ export class TagentError extends Error {
   }
 }
 
-/** For a caller inside an agent's sandbox. */
+/** The hint for a caller inside an agent's sandbox. */
 export const SANDBOX_REMEDY =
   "Run tagent outside the sandbox, or give the agent its MCP tools (`tagent mcp`), which run outside it.";
 
@@ -87,7 +87,7 @@ export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");
 }
 
-/** ssh reaches whatever the server's user can, this very host included. So it would be a way out of any confinement. */
+/** ssh reaches all that the server's user can, even this host. So it is refused as a way out of any confinement. */
 export function sshRefused(): TagentError {
   const hint = 'Use a server with runtime = "local" and one user, or run ssh inside a session.';
   return new TagentError("forbidden", "ssh is refused where callers are confined to containers or kept apart", hint);

@@ -1,14 +1,14 @@
 /** The version of all that a sidecar leaves to its heir, which may be a newer tagent. */
 export const HANDOVER_VERSION = 1;
 
-/** Names a call, so that the next sidecar can tell how far the last one got with it. */
+/** Identifies a call, so that the next sidecar can tell how far the previous sidecar got with it. */
 export interface Attempt {
   id: string;
-  /** The caller has sent it before, and lost that server. */
+  /** Whether the caller has sent this call before, to a server that it then lost. */
   isRepeat: boolean;
 }
 
-/** Holds an attempt's id, and after that the word `repeat` if it is one. */
+/** The header with an attempt's id, followed by the word `repeat` for a repeated call. */
 export const ATTEMPT_HEADER = "tagent-call";
 
 export function formatAttempt({ id, isRepeat }: Attempt): string {
@@ -20,7 +20,7 @@ export function parseAttempt(header: unknown): Attempt | undefined {
   return id === undefined ? undefined : { id, isRepeat: repeat !== undefined };
 }
 
-/** A command line may make several calls. It makes the same ones when it is repeated, so they are named by number. */
+/** Numbers the calls of one command line. A repeat makes the same calls in the same order, so they get the same ids. */
 export function numberedAttempts(whole: Attempt | undefined): () => Attempt | undefined {
   let count = 0;
   return () => whole && { ...whole, id: `${whole.id}.${count++}` };

@@ -14,11 +14,11 @@ export const LIMITS = {
   enteredCommandBytes: 1 * MIB,
   /** Shells that are entered one inside the other. */
   enteredShells: 8,
-  /** Of sidecars that die before they have carried out an operation or lived 10 s. After the last, none takes over. */
+  /** After this many sidecars in a row die before carrying out an operation or living 10 s, none takes over. */
   crashesInARow: 8,
   /** How long a caller waits for the next sidecar to take over. */
   takeoverMs: 30_000,
-  /** Leaves room for JSON's escapes around the longest text. */
+  /** The body of one request. Leaves room for JSON's escapes around the longest text. */
   requestBytes: 48 * MIB,
   /** Input that a program has not read yet. */
   pendingInputBytes: 32 * MIB,
@@ -26,7 +26,7 @@ export const LIMITS = {
   canonicalLineBytes: process.platform === "darwin" ? 1023 : 4095,
   readBufferBytes: 1 * MIB,
   scrollbackLines: 1000,
-  /** The lines of hidden input that callers can type into one session. Each is blanked out for good. */
+  /** The lines of hidden input that callers can type into one session. Each stays blanked out of its output. */
   secrets: 1000,
   /** The keys of one `press`. */
   keys: 10_000,
@@ -51,7 +51,7 @@ export const LIMITS = {
   lineLength: 4 * MIB,
   /** How much of a command's text `history` and `list` keep. */
   recordedCommandLength: 64 * KIB,
-  /** `history` lists the latest of these; `output` reaches older ones too. */
+  /** How many of the latest commands `history` lists. `output` reaches older ones too. */
   listedCommands: 100_000,
   /** Sessions whose program has ended, and that nobody has stopped. Each still has its screen in memory. */
   endedSessions: 1000,
@@ -67,15 +67,15 @@ export const LIMITS = {
   stepGraceMs: 120_000,
   /** How long a Docker engine may take over one call, other than a build or a pull. */
   engineMs: 60_000,
-  /** While a call waits for the server that owns its session, how long that may leave a check unanswered. */
+  /** How long the server that owns a session may leave a liveness check unanswered, while a call waits for it. */
   ownerSilenceMs: 10_000,
   /** A session is started only if this many file descriptors are free, since calls and commands need them too. */
   spareDescriptors: 32,
-  /** A session's machine that leaves a question open for this long counts as not answering. */
+  /** After this long without an answer, a session's machine counts as not answering. */
   linkSilenceMs: 2000,
-  /** How long `signal`, `resize` and `stop` wait for such a machine. */
+  /** How long `signal`, `resize` and `stop` wait for a machine that is not answering. */
   linkPatienceMs: 5000,
-  /** Reaching an ssh server, unless the user's configuration says otherwise; and each later part of the login. */
+  /** The time to reach an ssh server, unless the user's configuration sets one, and for each later login step. */
   sshConnectMs: 10_000,
   sshLoginMs: 60_000,
   sshDestinationLength: 1024,
@@ -83,7 +83,7 @@ export const LIMITS = {
   forwards: 16,
   forwardedConnections: 64,
   allForwardedConnections: 2048,
-  /** How long a half-closed connection may be silent, in a container that has no means to pass that on. */
+  /** How long a half-closed connection may be silent, in a container that cannot pass a half-close on. */
   halfClosedMs: 5000,
   /** How long a follower waits for its server to come back. */
   resumeMs: 60_000,
@@ -91,7 +91,7 @@ export const LIMITS = {
   ticketMs: 300_000,
   /** How much of its command each message of a stream repeats. */
   streamedCommandLength: 8 * KIB,
-  /** An output that has been silent while this many others of its session spoke goes on unstyled. */
+  /** How many outputs of one session keep their styles between messages. The longest silent one loses them. */
   styledOutputs: 16,
   /** Past this, a new session of `/execute` displaces the longest unused one that has no container. */
   executeSessions: 10_000,
@@ -99,7 +99,7 @@ export const LIMITS = {
   /** The output in one reply of `/execute`, and the log of one of its sessions. */
   executeOutputBytes: 8 * MIB,
   executeLogBytes: 128 * MIB,
-  /** Each of a session's keys in Redis, and how long they outlast it. */
+  /** The size of each of a session's keys in Redis, and how long the keys outlast the session. */
   redisKeyBytes: 16 * MIB,
   redisKeyMs: 86_400_000,
   /** Ended sessions that may wait for Redis to come back. */
@@ -147,7 +147,7 @@ export const LIMITS = {
   /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
   rankedEntries: 500_000,
   previewedLines: 3,
-  /** Each of two files that are compared, how long that may take, and how many comparisons may wait. */
+  /** The size of each of two compared files, the time for one comparison, and how many comparisons may wait. */
   comparedLength: 2_000_000,
   comparedLines: 50_000,
   comparisonMs: 60_000,
@@ -161,17 +161,17 @@ export const LIMITS = {
   sessionDirectories: 100_000,
   /** The pieces of output in one reply about a command of Open Terminal. */
   commandEntries: 100_000,
-  /** How many of its ended commands are known, and for how long. */
+  /** How many of Open Terminal's ended commands are remembered, and for how long. */
   endedCommands: 1000,
   endedCommandMs: 300_000,
-  /** How long a terminal of Open Terminal waits for its client to come back, and how much output that then gets. */
+  /** How long a pane waits for its client to come back, and how much output is then replayed to the client. */
   detachedPaneMs: 300_000,
   paneReplayBytes: 1 * MIB,
-  /** A connected client that is further behind skips ahead. */
+  /** A pane's client that falls further behind than this skips ahead. */
   paneLagBytes: 16 * MIB,
   /** How long a proxied port may be silent. */
   proxySilenceMs: 300_000,
-  /** What a caller names its users by: `X-User-Id`, an id or email of `/execute`, a session id of `tagent/services`. */
+  /** A caller's name for a user: `X-User-Id`, an id or email of `/execute`, or a session id of `tagent/services`. */
   userIdLength: 1024,
   /** One message to the chat agent. */
   chatMessageBytes: 4 * MIB,

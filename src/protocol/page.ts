@@ -8,16 +8,16 @@ export const PAGE_ROUTES = {
   sessions: "/v1/ui/sessions",
 } as const;
 
-/** A one-time link is the page's address, this, and a code. Browsers send no fragment, so no log holds it. */
+/** A one-time link is the page's address, this fragment and a code. Browsers send no fragment, so no log holds it. */
 export const LINK_FRAGMENT = "#/sign-in/";
 
-/** The page sends its proof in this header. A WebSocket has no headers, and offers `<this>.<proof>` as its protocol. */
+/** The header for the page's proof of sign-in. A WebSocket offers the protocol `<header>.<proof>` instead. */
 export const PROOF_HEADER = "tagent-proof";
 
 export interface SessionOverview extends Omit<SessionInfo, "state"> {
-  /** The page makes it `unknown` while the server does not answer. */
+  /** The page sets `unknown` while the server does not answer. */
   state: NonNullable<SessionInfo["state"]> | "unknown";
-  /** For `input`: it is a question, and not just an editor or a REPL that stands open. */
+  /** In the state `input`: whether the program asks a question, unlike an editor or a REPL that just stands open. */
   asks: boolean;
   last_command?: string;
   /** Changes whenever the session's history does. */

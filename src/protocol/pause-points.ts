@@ -1,5 +1,5 @@
 // A race is hard to test by repetition, since its window may last microseconds. So the code names the point where the
-// window opens, and a test that runs in the same process holds it there, acts, and lets it go on. This is not public.
+// window opens. A test in the same process pauses the code there, acts, and lets it go on. Pause points are not public.
 
 export type PausePoint =
   | "before guarding unread input"
@@ -10,7 +10,7 @@ export type PausePoint =
 /** What tests want to happen at each point. Outside of tests it is empty. */
 export const pauses = new Map<PausePoint, () => Promise<void> | undefined>();
 
-/** Await the result. Code that cannot await discards it, and a test must then act synchronously. */
+/** Lets a test pause the code here. Await the result; where the code cannot, the test must act synchronously. */
 export function pausePoint(name: PausePoint): Promise<void> | undefined {
   return pauses.get(name)?.();
 }

@@ -14,7 +14,7 @@ const MIN_REPEATS = 3;
 export function compactScreen(screen: string): string {
   const rows = screen.split("\n").map((row) => row.trimEnd());
   const shown = rows.filter((row) => row !== "");
-  // A dialog is centred, and where it stands says nothing.
+  // A dialog is centred, and its margin carries no information.
   const isDialog = shown.length > 0 && shown.every((row) => STARTS_WITH_BORDER.test(row));
   const margin = isDialog ? Math.min(...shown.map((row) => row.search(/\S/))) : 0;
   const used = rows.slice(isDialog ? rows.indexOf(shown[0] ?? "") : 0, rows.findLastIndex(Boolean) + 1);

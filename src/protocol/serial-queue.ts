@@ -11,8 +11,8 @@ export class SerialQueue {
   }
 
   /**
-   * `signal` ends only the wait. p-queue is not given it directly, since it would start the next piece as soon as the
-   * signal fires, while this one is still tidying up.
+   * `signal` cancels only the wait in the queue. p-queue is not given the signal directly: it would start the next
+   * piece of work as soon as the signal fires, while this one is still tidying up.
    */
   async run<Value>(work: () => Promise<Value>, signal?: AbortSignal): Promise<Value> {
     signal?.throwIfAborted();

@@ -55,7 +55,10 @@ export function lacksExitCode(reply: StepReply): boolean {
   return wasCutOff(reply) || (reply.no_exit_code !== undefined && reply.no_exit_code !== "comment");
 }
 
-/** One line that says the state and the next move. Unless `always`, a clean, uncut success in the session's own shell has none. */
+/**
+ * One line that says the state and the next move. A clean, uncut success in the session's own shell gets no line,
+ * unless `always` is set.
+ */
 export function statusLine(
   reply: StepReply,
   moves: Moves,
@@ -90,7 +93,7 @@ export function statusLine(
   return `[${[`${state}: ${situation}`, ...notes, move].filter(Boolean).join("; ")}]`;
 }
 
-/** What a caller should hear of a stop. Undefined if it has ended nothing but the session's own program. */
+/** What to tell a caller about a stop. Undefined if the stop ended nothing but the session's own program. */
 export function stopNote({ killed = [], warning }: StopReply): string | undefined {
   const listed = killed.slice(0, MAX_LISTED).map(({ pid, name }) => `${quote(name)} (pid ${pid})`);
   const more = killed.length > listed.length ? ` and ${killed.length - listed.length} more` : "";
@@ -120,7 +123,7 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
       if (reply.controlled && evidence === "timeout") return ["the timeout has passed"];
       if (evidence === "handed_back") return [`${program} is still running`, `go on with: ${moves.wait}`];
       if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
-      // After a match it is often a server, for which a bare wait would only run into the timeout.
+      // After a match, the program is often a server, for which a bare wait would only run into the timeout.
       return [`${program} ${evidence === "quiet" ? "is quiet" : "is still running"}`, `go on with: ${moves.waitUntil}`];
     case "input": {
       const guess = evidence === "quiet" ? " (a guess)" : "";

@@ -31,7 +31,7 @@ export const COLOUR_NAMES = ["black", "red", "green", "yellow", "blue", "magenta
 export const ATTRIBUTES = ["bold", "dim", "italic", "underline", "strike", "overline", "inverse"] as const;
 
 /**
- * What a program has asked for, whatever a theme would make of it. A colour is a name such as `red` or `bright-red`, an
+ * A cell's style as the program set it, regardless of any theme. A colour is a name such as `red` or `bright-red`, an
  * index from 16 to 255, or `#rrggbb`. The default colour is left out, and so is an attribute that is off.
  */
 export interface CellStyle extends Partial<Record<(typeof ATTRIBUTES)[number], boolean>> {
@@ -39,7 +39,7 @@ export interface CellStyle extends Partial<Record<(typeof ATTRIBUTES)[number], b
   bg?: string | number;
 }
 
-/** `width` counts cells, of which a wide character takes two. */
+/** A run of cells in one style. `width` counts cells, and a wide character takes two. */
 export interface StyledSpan extends Highlight, CellStyle {
   width: number;
 }

@@ -15,8 +15,8 @@ const SYSTEM_PATH = [
 ];
 
 /**
- * About what a login would give this account. The sidecar's own environment is that of whoever happened to start it, with
- * that project's keys and its PATH, so of that only the home and the language are kept.
+ * Roughly the environment that a login would give this account. The sidecar's own environment is that of whoever
+ * started it, with that project's keys and PATH, so only HOME and LANG are taken from there.
  */
 export function accountEnvironment({ HOME = homedir(), LANG = "C.UTF-8" }: NodeJS.ProcessEnv): Record<string, string> {
   const { username, shell } = attempt(() => userInfo()) ?? {};

@@ -13,7 +13,7 @@ export interface ConfigFile {
 export function readConfigText(path: string): string | undefined {
   let bytes: Buffer;
   try {
-    // Asked first, since most calls have no file, and an exception costs more than the rest of such a call.
+    // Check first: most calls have no file, and an exception costs more than the rest of such a call.
     if (!statSync(path, { throwIfNoEntry: false })) return undefined;
     bytes = readFileSync(path);
   } catch (error) {

@@ -31,14 +31,14 @@ export interface ServeFlags {
   auth: boolean;
 }
 
-/** How `tagent serve` was asked to run. Below tagent's own settings, those of the systems that it stands in for count. */
+/** How `tagent serve` was asked to run. Settings of the systems that it stands in for rank below tagent's own. */
 export interface Deployment extends ProjectSettings {
   flags: ServeFlags;
   sandbox: SandboxSettings;
   cwd: string;
   host: string;
   port: number;
-  /** Undefined if none was given. */
+  /** The API key, or undefined if none was given. */
   key: string | undefined;
   openTerminal: OpenTerminalSettings;
 }
@@ -48,7 +48,7 @@ interface Starter {
   cwd: string;
 }
 
-/** These flags go before the variables of their names. */
+/** Each of these flags overrides the variable that is named beside it. */
 const FLAG_VARIABLES = {
   host: "TAGENT_HOST",
   port: "TAGENT_PORT",
@@ -59,7 +59,7 @@ const FLAG_VARIABLES = {
   corsAllowedOrigins: "OPEN_TERMINAL_CORS_ALLOWED_ORIGINS",
 };
 
-/** `tell` gets a line on each thing that was taken from a file in the directory, or passed over. */
+/** Loads the settings of `serve`. `tell` gets a line for what was taken from, or ignored in, the directory's files. */
 export async function loadDeployment(
   flags: ServeFlags,
   caller: Starter,
@@ -110,13 +110,13 @@ export async function loadServerSettings(starter: Starter, options: ProjectOptio
   return { settings: { ...settings, engineVariables: Object.fromEntries([...socket, ...named]) }, settingsEnv: env };
 }
 
-/** An image changes these. Its own `PORT` would beat the settings files, and every web server in a session would take it. */
+/** The default address, which an image changes. `PORT` would override the files, and reach sessions' web servers. */
 function fallbackAddress(env: NodeJS.ProcessEnv): { host: string; port: number } {
   const port = readVariable(env, "TAGENT_DEFAULT_PORT", FORMS.port);
   return { host: env.TAGENT_DEFAULT_HOST || "127.0.0.1", port: port ?? 3000 };
 }
 
-/** Whoever sets this counts on it. Even when empty it has a meaning: no traffic at all. */
+/** Throws if the filter is set, since the operator relies on it. Even an empty value counts: it means no traffic. */
 function refuseEgressFilter(env: NodeJS.ProcessEnv): void {
   if (env.OPEN_TERMINAL_ALLOWED_DOMAINS === undefined) return;
   throw new TagentError(

@@ -5,14 +5,14 @@ import { readConfigText } from "./config-file.ts";
 
 export interface EnvFile {
   path: string;
-  /** Nobody named it. It may be a stranger's, or meant for another program. */
+  /** Whether the file was found rather than named. A found file may be a stranger's, or meant for another program. */
   isFound: boolean;
   variables: Record<string, string>;
   /** The lines that begin like one that sets a variable of tagent's, but do not set it. */
   faultyLines: { number: number; name: string }[];
 }
 
-/** Also after a word such as `set`, or PowerShell's `$env:`. */
+/** Matches a variable of tagent's at the start of a line, also after a word such as `set` or PowerShell's `$env:`. */
 const OWN_NAME = /^\s*(?:[a-zA-Z]+\s+|\$env:|-\s*|["'])?((?:TAGENT|OPEN_TERMINAL|OPENROUTER)_\w+)/;
 
 /** The file that `--env-file` names, or else the directory's `.env`, which need not exist. */

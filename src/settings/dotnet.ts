@@ -8,7 +8,7 @@ export interface DotnetValue {
   keys: string[];
   /** Undefined for an empty array or object. */
   raw: string | undefined;
-  /** Where it was set, for messages. */
+  /** Where the value was set, for messages. */
   name: string;
 }
 

@@ -1,6 +1,6 @@
 /** tagent's own keys, which no child process may hold. */
 const OWN_KEYS = /^(TAGENT_(LLM_)?API_KEY|OPEN_TERMINAL_API_KEY(_FILE)?|OPENROUTER_API_KEY)$/;
-/** A caller's programs may need these. In the server's environment they are the server's. */
+/** Keys that are removed from the server's environment only. A caller's programs may need the caller's own. */
 const SERVER_KEYS = /^(OPENAI_API_KEY|(TAGENT_)?REDIS_URL)$/;
 /** These describe the caller's terminal, and would mislead programs on a new one. */
 const OUTER_TERMINAL = /^(TMUX(_PANE)?|STY|COLUMNS|LINES|TERMCAP|TERM_(PROGRAM(_VERSION)?|SESSION_ID)|TAGENT_FAMILY)$/;

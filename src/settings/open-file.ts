@@ -1,13 +1,13 @@
-// Opens files whose absence is an answer: a process has ended, or a record was never written. A process that is out of
-// descriptors cannot open any file, and must not take that for the same answer. So one descriptor is kept in reserve and
-// lent out for the moment. If that is not enough, the caller gets an error.
+// Opens files whose absence means something: a process has ended, or a record was never written. A process that is out
+// of descriptors cannot open any file, and must not mistake that for absence. So one descriptor is kept in reserve, and
+// freed when needed. If that is not enough, the caller gets an error.
 import { closeSync, type OpenMode, openSync } from "node:fs";
 import { attempt } from "../protocol/attempt.ts";
 import { errnoOf, TagentError } from "../protocol/errors.ts";
 
 let reserve: number | undefined;
 
-/** What `action` returns, or undefined if what it opens is missing or forbidden. It must close that again. */
+/** The result of `action`, or undefined if the file that it opens is missing or forbidden. It must close the file. */
 export function attemptToOpen<Result>(action: () => Result): Result | undefined {
   try {
     return attemptWithReserve(action);

@@ -7,7 +7,7 @@ import { FORMS, type Form, readSetting } from "./settings.ts";
 
 const MACHINE_FILE = "/etc/open-terminal/config.toml";
 const WEEK_SECONDS = 604_800;
-/** Open Terminal has these, and they have no effect here. */
+/** Open Terminal's settings that have no effect here. */
 const IDLE_KEY = /^(enable_(notebooks|browser|desktop)|(log_flush|browser|desktop|uvicorn)_\w+)$/;
 
 export interface OpenTerminalSettings {
@@ -56,7 +56,7 @@ const prefix: Form<string> = {
   parse: (text) => (/^[a-z\d_][a-z\d_-]{0,11}$/.test(text) ? text : undefined),
 };
 
-/** From flags, then `OPEN_TERMINAL_*`, then the user's file or `--config`, then the machine's file. */
+/** Reads the settings from flags, then `OPEN_TERMINAL_*`, the user's file or `--config`, and the machine's file. */
 export async function loadOpenTerminal(
   flags: Flags,
   env: NodeJS.ProcessEnv,
@@ -75,7 +75,7 @@ export async function loadOpenTerminal(
   };
 }
 
-/** The variables of the settings that Open Terminal's files give. */
+/** The variable names of the settings that are set in Open Terminal's files. */
 export async function variablesInOpenTerminalFiles(
   flags: Flags,
   env: NodeJS.ProcessEnv,
@@ -96,7 +96,7 @@ async function readFiles(flags: Flags, env: NodeJS.ProcessEnv, cwd: string, warn
   return files;
 }
 
-/** For a server that no operator started: it reads nothing of Open Terminal's, and allows no other origin. */
+/** The settings for a server that no operator started: nothing of Open Terminal's, and no other origin allowed. */
 export function defaultOpenTerminal(stateDirectory: string): OpenTerminalSettings {
   return { ...combine({}, {}, []), corsOrigins: [], logDirectory: join(stateDirectory, "open-terminal") };
 }
@@ -155,7 +155,7 @@ async function namedFile(path: string): Promise<ConfigFile> {
   throw new TagentError("invalid_settings", `--config: there is no file ${path}`, "Check the path.");
 }
 
-/** Nobody named this file, so it cannot stop the start, unless its users would then share one account. */
+/** Reads a file that nobody named. If faulty it is ignored, unless that would lose `multi_user`'s isolation. */
 async function foundFile(path: string, warnings: string[]): Promise<ConfigFile> {
   const table = await readToml(path).catch((error: unknown) => {
     if (/^\W*multi_user\b/m.test(attempt(() => readConfigText(path))?.replace(/#.*/g, "") ?? "")) throw error;

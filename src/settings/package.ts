@@ -11,13 +11,13 @@ export function packagePath(relative: string): string {
 
 let version: string | undefined;
 
-/** It is read once, since an upgrade may remove the package from under a running server. */
+/** The version is read only once, since an upgrade may remove the package from under a running server. */
 export function packageVersion(): string {
   version ??= (JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string }).version;
   return version;
 }
 
-/** Explains a failure, if the package that this process runs from is gone. */
+/** The error that explains a failure, if the package that this process runs from is gone. */
 export function packageRemoved(): TagentError | undefined {
   if (existsSync(packagePath("package.json"))) return undefined;
   const message = `This needs a file of the server's own copy of tagent, which has been removed from ${packagePath("")}`;
@@ -33,7 +33,7 @@ export function buildId(): string {
   return readFileSync(packagePath("dist/build-id"), "utf8").trim();
 }
 
-/** Of two builds, the newer has the higher version, or else was built or installed later. */
+/** A text that orders builds: the newer has the higher version, or else was built or installed later. */
 export function buildRank(): string {
   return `${packageVersion()} ${Math.round(statSync(packagePath("dist/build-id")).mtimeMs)}`;
 }

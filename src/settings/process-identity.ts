@@ -4,7 +4,7 @@ import { readIfPresent } from "./record-file.ts";
 const PF_EXITING = 4;
 const SIGKILL_BIT = 256;
 
-/** Names a process for good: a pid alone may be handed out again. */
+/** Identifies one process. A pid alone does not, since it may be reused. */
 export interface ProcessIdentity {
   pid: number;
   /** The kernel's start time; empty where there is no `/proc`. */
@@ -20,7 +20,7 @@ export function isAlive({ pid, started }: ProcessIdentity): boolean {
   return pid > 0 && attempt(() => process.kill(pid, 0)) === true && startTimeOf(pid) === started;
 }
 
-/** Whether that very process is gone. One that has become another user's is not. */
+/** Whether that very process is gone. A process that now belongs to another user has not ended. */
 export function hasEnded(identity: ProcessIdentity): boolean {
   return identity.started === "" ? !isAlive(identity) : startTimeOf(identity.pid) !== identity.started;
 }
@@ -31,7 +31,7 @@ function startTimeOf(pid: number): string {
   return isEnding(fields) ? "dead" : (fields[19] ?? "");
 }
 
-/** A killed process keeps its ports open for some milliseconds, but will never answer on them. */
+/** Whether a process is dying. A killed one keeps its ports open for some milliseconds, but never answers on them. */
 function isEnding(stat: string[]): boolean {
   const [state, flags, pendingSignals] = [stat[0], Number(stat[6]), Number(stat[28])];
   return state === "Z" || (flags & PF_EXITING) !== 0 || (pendingSignals & SIGKILL_BIT) !== 0;

@@ -17,7 +17,7 @@ export const SANDBOX_FILE = "SandboxTerminal";
 export const ENGINE_SETTINGS = /^(DOCKER_(HOST|SOCKET_PATH|CONTEXT|CONFIG|CERT_PATH|TLS|TLS_VERIFY)|KUBECONFIG)$/;
 
 const ADDRESSES = /^ADDRESS$|_(HOST|URL)$/;
-/** Each names a cluster, an engine or a program, or a file or directory that can name those. */
+/** The settings that name a cluster, an engine or a program, or a file or directory that can name those. */
 const LEADS_ELSEWHERE =
   /^(TAGENT_(HOME|SSH_COMMAND|BUILD_NETWORK|KUBERNETES_(CONTEXT|POD_TEMPLATE))|DOCKER_(?!HOST|SOCKET_PATH)\w+|KUBECONFIG|XDG_\w+)$/;
 const FOR_COMMANDS = /^SandboxTerminal__EnvironmentVariables/i;
@@ -37,19 +37,19 @@ const ALREADY_SET = "which you have set yourself";
 export interface ProjectOptions {
   /** The file of `--env-file`. */
   named?: string | undefined;
-  /** The only variables that are of use. Default: every setting. */
+  /** Only the variables that match are taken. Default: every setting. */
   only?: RegExp;
   /** The variables whose settings the user has given in other ways, such as flags. */
   given?: readonly string[];
-  /** How to get a setting that was passed over. */
+  /** Tells the user how to apply a setting that was passed over. */
   remedy: string;
-  /** Gets a line on what was taken, and `warn` one on each thing that was not. No line has a value. */
+  /** `info` gets a line on what was taken, and `warn` a line on what was not. No line includes a value. */
   report: { info(line: string): void; warn(line: string): void };
 }
 
 export interface ProjectSettings {
   settings: Settings;
-  /** The real variables, with those that were taken from the file. It is for reading settings, and never for commands. */
+  /** The real environment, plus the variables taken from the file. Only for reading settings, never for commands. */
   settingsEnv: NodeJS.ProcessEnv;
 }
 
@@ -70,7 +70,7 @@ async function take(file: EnvFile, env: NodeJS.ProcessEnv, options: ProjectOptio
   const { only = /^/, given = [], remedy, report } = options;
   const faultyLine = faultyLines.find(({ name }) => only.test(name));
   if (faultyLine) {
-    // Such a line may be the one that was to keep commands off the host.
+    // Do not skip the line: it may be the setting that was meant to keep commands off the host.
     const message = `${path}, line ${faultyLine.number}: ${faultyLine.name} is not written as NAME=value`;
     throw new TagentError("invalid_settings", message, "Correct the line, or put # in front of it.");
   }
@@ -108,7 +108,7 @@ async function take(file: EnvFile, env: NodeJS.ProcessEnv, options: ProjectOptio
   if (hasOwnModel && own.has(MODEL_KEY)) {
     report.warn(`${path}: your own ${MODEL_KEY} is not sent to the server that this file names. ${remedy}`);
   }
-  // These are only counted, since a line of a key that was left unquoted can pass for a name.
+  // Other variables are counted but not named, since a line of an unquoted multi-line key can pass for a name.
   const others = all.length - Object.keys(taken).length - [...passed.values()].flat().length;
   if (others > 0) {
     report.info(`${path}: commands get none of its other variables (${others}). Export those that they should get`);
@@ -133,7 +133,7 @@ function limitOn(name: string, variables: EnvFile["variables"], isOpen: (name: s
   return isForRemoteModel ? `along with ${MODEL_URL}` : undefined;
 }
 
-/** A key that reads `${SECRET}` would be one that anyone can guess. */
+/** Refuses a key such as `${SECRET}`. Nothing is expanded, so anyone could guess that key. */
 function requireLiteral(path: string, name: string, value: string): string {
   if (!/_KEY$/.test(name) || !/^\$[A-Z_]+$|\$[{(]/.test(value)) return value;
   const message = `${name} in ${path} refers to a variable or a command, and tagent expands neither`;

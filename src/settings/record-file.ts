@@ -17,12 +17,12 @@ export function writeRecord(path: string, version: number, record: object): void
   }
 }
 
-/** Undefined if the file is missing, damaged or of another version. */
+/** Reads a record. Returns undefined if the file is missing, damaged or of another version. */
 export function readRecord<Content>(path: string, version: number): Content | undefined {
   return parseRecord(readIfPresent(path), version);
 }
 
-/** The same for a record's text. */
+/** Parses a record's text. Returns undefined if it is missing, damaged or of another version. */
 export function parseRecord<Content>(text: string | undefined, version: number): Content | undefined {
   const { version: found, ...record } = parseObject<{ version?: number }>(text) ?? {};
   return found === version ? (record as Content) : undefined;
@@ -32,7 +32,7 @@ export function readIfPresent(path: string): string | undefined {
   return attemptToOpen(() => readFileSync(path, "utf8"));
 }
 
-/** Without `/proc` a record has only a pid, and a machine that has started anew soon hands that out again. */
+/** Whether the file was written since boot. Without `/proc` a record has only a pid, which a new boot reuses. */
 export function isSinceBoot(path: string): boolean {
   return (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > Date.now() - uptime() * 1000;
 }

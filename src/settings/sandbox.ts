@@ -23,7 +23,7 @@ export interface SandboxSettings {
   /** Whether the policy's default entries are blocked too. */
   blocksDefaults: boolean;
   variables: Record<string, string>;
-  /** Where keys are set that mean nothing. */
+  /** Where each unknown key was set, for a warning. */
   unknown: string[];
 }
 
@@ -81,7 +81,7 @@ async function readNamedFile(path: string): Promise<DotnetValue[]> {
   throw new TagentError("invalid_settings", `--config: ${path} ${cause}`, hint);
 }
 
-/** Nobody named these files, so they give commands no variables. One such as BASH_ENV would run a stranger's code. */
+/** Reads the files that nobody named. They give commands no variables, since BASH_ENV could run a stranger's code. */
 async function readFoundFiles(
   env: NodeJS.ProcessEnv,
   cwd: string,

@@ -14,7 +14,7 @@ const DAY_MS = 86_400_000;
 export interface Settings {
   /** The state directory. Each has at most one sidecar. */
   home: string;
-  /** Undefined if nobody chose: then the server's choice holds, and in the end this host. */
+  /** Where sessions run. Undefined if nobody chose: then the server's choice holds, or else this host. */
   runtime: RuntimeKind | undefined;
   image: string | undefined;
   /** The ssh client and its flags. */
@@ -42,16 +42,16 @@ export interface Settings {
     model: string | undefined;
     allowsDataCollection?: boolean;
   };
-  /** The chat agent's rounds for one message, how much its model is sent, and its limits on one `executeCommand`. */
+  /** The chat agent's rounds for one message, its model's context size, and its limits on one `executeCommand`. */
   agent: { maxRounds: number | undefined; contextBytes: number | undefined; timeoutMs: number; outputBytes: number };
-  /** The budget of a step's output. Undefined if nobody chose: then a reader has one, and a program has none. */
+  /** A step's output budget. If undefined, a person or a model gets the default, and a program gets all output. */
   maxBytes: number | undefined;
   /** 0 keeps idle sessions for ever. */
   idleTimeoutMs: number;
   maxSessions: number;
-  /** Where users are kept apart. It counts terminals and commands alike. */
+  /** Applies where users are kept apart, and counts terminals and commands alike. */
   maxSessionsPerUser: number;
-  /** For each pool of containers that the server makes for its callers. An `idleMs` of 0 keeps them for ever. */
+  /** The limits of each pool of containers that the server makes for its callers. An `idleMs` of 0 means for ever. */
   containers: { max: number; idleMs: number };
   /** How many unused containers wait ready. They are of the default runtime and image, unless this names others. */
   warmPool: { size: number; runtime?: RuntimeKind; image?: string };
@@ -77,7 +77,7 @@ export interface Settings {
 export interface Form<Value> {
   expected: string;
   parse(text: string): Value | undefined;
-  /** Only a form that has this takes an array. */
+  /** Reads an array. A form without this method refuses arrays. */
   parseArray?(items: unknown[]): Value | undefined;
 }
 
@@ -149,12 +149,12 @@ export function configPaths(env: NodeJS.ProcessEnv): string[] {
   return [join(directory, "tagent/config.toml"), "/etc/tagent/config.toml"];
 }
 
-/** Only the settings that lead to the server, so that a mistake in another cannot keep that from being stopped. */
+/** Loads only the settings that locate the server, so that a mistake in another cannot prevent stopping it. */
 export function loadAddress(env: NodeJS.ProcessEnv, cwd: string): Promise<Settings> {
   return loadSettings(withoutVariables(env, /^TAGENT_(?!(HOME|URL|API_KEY)$)/), cwd, ["home", "url", "api_key"]);
 }
 
-/** With `keys`, all else in the files is passed over. */
+/** Loads the settings. With `keys`, everything else in the files is ignored. */
 export async function loadSettings(env: NodeJS.ProcessEnv, cwd: string, keys?: string[]): Promise<Settings> {
   const files = await Promise.all(
     configPaths(env).map(async (path) => ({ path, table: (await readToml(path, keys)) ?? {} })),
@@ -178,7 +178,7 @@ export function variablesOfSettings(): Set<string> {
   return names;
 }
 
-/** The variables of the settings that the user's file or the machine's gives. */
+/** The variable names of the settings that are set in the user's file or the machine's. */
 export async function variablesInFiles(env: NodeJS.ProcessEnv): Promise<string[]> {
   const tables = await Promise.all(configPaths(env).map((path) => readToml(path)));
   return tables.flatMap((table) => Object.keys(table ?? {}).map(variableOf));
@@ -261,7 +261,7 @@ export function readVariable<Value>(env: NodeJS.ProcessEnv, name: string, form: 
   return readSetting([{ name, raw: env[name] }], form);
 }
 
-/** The value of the first source that has one. A source's name is for the error if that is bad. */
+/** The value of the first source that has one. If the value is bad, the error gives the source's `name`. */
 export function readSetting<Value>(
   sources: readonly { name: string; raw: unknown }[],
   form: Form<Value>,
@@ -275,12 +275,12 @@ export function readSetting<Value>(
       ? undefined
       : form.parse(String(raw).trim());
   if (value !== undefined) return value;
-  // A URL may hold a password, too.
+  // The error does not quote a key, or a URL, which may hold a password.
   const shown = /url|key/i.test(source.name) ? "" : `, not ${JSON.stringify(source.raw)}`;
   throw new TagentError("invalid_settings", `${source.name} must be ${form.expected}${shown}`, "Correct or remove it.");
 }
 
-/** A misspelt `runtime` must not quietly run commands on the host. */
+/** Throws for an unknown key: a misspelt `runtime` must not quietly run commands on the host. */
 function refuseUnknownKeys({ path, table }: ConfigFile, known: ReadonlySet<string>): void {
   const unknown = Object.keys(table).find((key) => !known.has(key));
   if (unknown === undefined) return;
