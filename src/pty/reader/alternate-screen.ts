@@ -5,8 +5,9 @@ import { Display, type OpenLine } from "./display.ts";
 const MAX_KEPT = { lines: 10_000, length: 4 * 1024 * 1024 };
 
 /**
- * What a program has drawn on the alternate screen. That is no output if the program leaves the screen again, as
- * editors and pagers do. But one that dies there has usually printed why, so the text is kept until that is known.
+ * What a program has drawn on the alternate screen. This text is not output if the program leaves that screen again, as
+ * editors and pagers do. But a program that dies there has usually printed why, so the text is kept until it leaves or
+ * ends.
  */
 export class AlternateScreen {
   readonly display: Display;
@@ -31,7 +32,7 @@ export class AlternateScreen {
     return copy;
   }
 
-  /** All its text, which begins with a notice if some had to be dropped. */
+  /** All the screen's text, beginning with a notice if some had to be dropped. */
   lines(): Pick<OpenLine, "text" | "ended">[] {
     const kept = this.#kept.slice(this.#first);
     const dropped = this.display.scrollback.count - kept.length;

@@ -7,9 +7,9 @@ const MAX_CELL_LENGTH = 64;
 /** Every character before this one takes one column, except the tab. */
 const FIRST_MARK = 0x300;
 const NOT_ONE_COLUMN = /[^ -\u02ff]/;
-/** The widths of the first two planes of Unicode, emoji included, as they are looked up. Unknown is -1. */
+/** A cache of character widths for the first two planes of Unicode, emoji included. -1 means not looked up yet. */
 const knownWidths = new Int8Array(0x20000).fill(-1);
-/** The cells after the first of a tab or a wide character. */
+/** Fills the cells that a tab or a wide character covers after its first. */
 const COVERED = "";
 
 /** A line of text by columns, for the moments when a program draws over it. */

@@ -18,7 +18,7 @@ import { Scrollback } from "./scrollback.ts";
 /** A line that a program could still redraw, or that is held back. */
 export interface OpenLine {
   number: number;
-  /** Unlike the number, this stays the same when lines come or go above. */
+  /** Identifies the line. Unlike `number`, the id stays the same when lines come or go above. */
   id?: number;
   text: string;
   /** Whether a line end follows. */
@@ -33,13 +33,13 @@ export interface Listing {
 
 interface State {
   onFixedPage: boolean;
-  /** The cursor got to its row by naming it, and has not printed since. */
+  /** Whether the cursor reached its row by absolute position, and has not printed since. */
   hasJumped: boolean;
-  /** Rows are named from the top of the scroll region. */
+  /** Whether row numbers count from the top of the scroll region. */
   originMode: boolean;
-  /** From this row down, the fixed page is taken to lie below the floating one. A scroll region tells where that is. */
+  /** From this row down, the fixed page is taken to lie below the floating one. Set by a scroll region's bottom. */
   footerRow?: number;
-  /** On the floating page, the row is counted as if the page had never scrolled. */
+  /** The saved cursor. On the floating page, its row is counted as if the page had never scrolled. */
   saved?: Position & { onFixedPage: boolean };
 }
 
@@ -49,7 +49,7 @@ export class Display {
   #floating: Page;
   #fixed: Page;
   #state: State = { onFixedPage: false, hasJumped: false, originMode: false };
-  /** Whether the floating page may have text, which must leave before any of the fixed page's. */
+  /** Whether the floating page may have text. That text must reach the scrollback before the fixed page's does. */
   #floatingIsOpen = true;
   readonly #floatingOutlet: Outlet = (text, id) => this.scrollback.add(text, id);
   readonly #fixedOutlet: Outlet = (text, id) => {
@@ -122,7 +122,7 @@ export class Display {
   /** Moves down, or up if `count` is negative. */
   moveRows(count: number): void {
     const { page } = this;
-    // A move of a whole screen ends on the last row from anywhere, so it names that row.
+    // A move down by a whole screen always ends on the last row, so it counts as naming that row.
     if (count >= this.#size.rows && page === this.#floating) {
       this.#goTo(this.#fixed.region.bottom, page.cursor.column);
       return;
@@ -135,7 +135,7 @@ export class Display {
     this.page.reverseLineFeed();
   }
 
-  /** Goes to a row that the program has named. It takes no `Position`: in some processes, V8 read those very slowly. */
+  /** Goes to a row that the program has named. Takes two numbers: in some processes, V8 read an object very slowly. */
   jump(row: number, column: number): void {
     const { region } = this.#fixed;
     const target = this.#state.originMode ? Math.min(region.top + row, region.bottom) : row;
@@ -183,7 +183,7 @@ export class Display {
     page.jump(row, saved.column);
   }
 
-  /** Erases from the cursor down. Going home to do that is one way to clear the screen. */
+  /** Erases from the cursor down. After a jump to the top left corner, that counts as clearing the screen. */
   eraseBelow(): void {
     const { onFixedPage, hasJumped, footerRow = this.#size.rows - 1 } = this.#state;
     const { row, column } = this.page.cursor;
@@ -195,7 +195,7 @@ export class Display {
     if (!onFixedPage) this.#fixed.eraseFrom(footerRow);
   }
 
-  /** Clears the screen from the top to the cursor. The cursor's row goes whole, so that its line is not torn apart. */
+  /** Clears the screen from the top to the cursor. The cursor's whole row is cleared, so that its line is not split. */
   clearAbove(): void {
     this.#endFrame(() => {
       if (this.#state.onFixedPage) this.#floating.handOver();

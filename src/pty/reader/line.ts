@@ -2,20 +2,20 @@ import { advance, toCells } from "./cells.ts";
 
 /** One line of output. Unlike a row of the screen, it has any length and keeps its tabs and trailing spaces. */
 export interface Line {
-  /** Stays the same while lines are inserted and deleted above this one, which its number does not. */
+  /** Identifies the line. Unlike its number, the id stays the same when lines are inserted and deleted above. */
   id: number;
   text: string;
-  /** A text that is known to take a column for each character. While it is the line's, that need not be checked. */
+  /** The last text known to take one column for each character. While `text` equals it, no check is needed. */
   narrowText: string;
   /** The columns that the text takes. */
   width: number;
-  /** The rows of the screen that it takes. */
+  /** The rows of the screen that the line takes. */
   rows: number;
-  /** How many more of its rows, the first ones, have scrolled out of the program's reach. */
+  /** How many of the line's first rows have scrolled out of the program's reach. `rows` does not count them. */
   rowsGone: number;
-  /** A line end was printed on it. An empty line without one is only an unused row, and is no part of the output. */
+  /** Whether a line end was printed. An empty line without one is only an unused row, and is not output. */
   ended: boolean;
-  /** False if it was printed with automatic wrapping off, and so takes one row whatever its width. */
+  /** False if the line was printed with automatic wrapping off, and so takes one row whatever its width. */
   wraps: boolean;
 }
 

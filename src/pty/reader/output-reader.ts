@@ -91,7 +91,7 @@ export class OutputReader implements SequenceListener {
     }
   }
 
-  /** The command's output is over. If it never left the alternate screen, the text there now counts as output. */
+  /** Ends the command's output. If the program never left the alternate screen, the text there now counts as output. */
   end(sink: LineSink): void {
     const lines = this.#alternate?.lines() ?? [];
     this.#alternate = undefined;
@@ -104,7 +104,7 @@ export class OutputReader implements SequenceListener {
     }
   }
 
-  /** The lines that no sink has had yet, and the cursor. The alternate screen has no part in them. */
+  /** The lines that no sink has had yet, and the cursor. The alternate screen is left out. */
   list(): Listing {
     return this.#main.list();
   }
@@ -139,7 +139,7 @@ export class OutputReader implements SequenceListener {
   }
 
   numeric(final: string, first: number, second: number): void {
-    // A redraw consists mostly of these two.
+    // Cursor jumps and line erasures are tested first, since a redraw consists mostly of them.
     if (final === "H" || final === "f") this.#display.jump((first || 1) - 1, (second || 1) - 1);
     else if (final === "K" && first <= 2) this.#display.page.eraseInLine(first);
     else {
@@ -186,7 +186,7 @@ export class OutputReader implements SequenceListener {
     if (final === "M") page.deleteRows(rows);
     if (final === "S" || final === "T") page.scroll(final === "S" ? rows : -rows);
     if (final === "r") display.setRegion((first || 1) - 1, Math.min(second || size.rows, size.rows) - 1);
-    // The fourth kind of erasure, 3, empties only the terminal's scrollback.
+    // `CSI 3 J` is ignored, since it empties only the terminal's scrollback.
     if (final === "J" && first === 0) display.eraseBelow();
     if (final === "J" && first === 1) display.clearAbove();
     if (final === "J" && first === 2) display.clear();

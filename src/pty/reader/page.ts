@@ -25,7 +25,7 @@ export class Page {
   readonly #rows: Rows;
   #region: Region;
   #pen: Pen;
-  /** The row at which the pen's line starts, if its rows that are gone are counted too. It may be negative. */
+  /** The row at which the pen's line starts, counting the rows that have scrolled away. So it may be negative. */
   #penStart = 0;
 
   constructor(rows: Rows, floats: boolean) {
@@ -51,7 +51,7 @@ export class Page {
     return this.#region;
   }
 
-  /** Whole lines can be added with `append`: the cursor starts a row, and nothing is in the way from there down. */
+  /** Whether `append` may be used: the cursor starts a row, and nothing is in the way from there down. */
   get isAtEnd(): boolean {
     const { offset, line } = this.#pen;
     return this.#scrollsSimply && offset === 0 && line.width === 0 && this.#rows.isUnusedFrom(this.#row);
@@ -69,7 +69,7 @@ export class Page {
     return this.#region.top === 0 && this.#region.bottom === this.#lastRow;
   }
 
-  /** Rows only leave at the top, so any number of them can go at once. */
+  /** Whether rows leave only at the top of the page, so that any number of them can go at once. */
   get #scrollsSimply(): boolean {
     return this.#scrollsWhole && !this.#rows.hasWaitingLines;
   }
@@ -103,7 +103,8 @@ export class Page {
   /** With `wraps` off, text past the margin is kept but takes no further row. */
   print(text: string, wraps: boolean): void {
     if (text.length > 1 && text.includes("\t") && !this.#rows.isUnusedFrom(this.#penStart + heightOf(this.#pen.line))) {
-      // A tab steps over what is on a row, so each must know of the rows that the text before it has wrapped onto.
+      // A tab steps over existing text. Print piece by piece, so that each tab sees the rows that earlier text wrapped
+      // onto.
       for (const piece of text.match(/\t|[^\t]+/g) ?? []) this.print(piece, wraps);
       return;
     }
@@ -124,7 +125,7 @@ export class Page {
     while (heightOf(this.#pen.line) < rowsNeeded(this.#pen.line, this.#rows.size.cols)) this.#wrap();
   }
 
-  /** Adds whole lines, while `isAtEnd`. */
+  /** Adds whole lines. Allowed only while `isAtEnd`. */
   append(texts: readonly string[]): void {
     let printed = 0;
     for (const text of texts) {
@@ -145,8 +146,8 @@ export class Page {
   }
 
   /**
-   * A terminal keeps the column, which matters to a program that moves through what it has drawn. On an empty row the
-   * line starts at the margin instead, so that output from a terminal in raw mode does not become a staircase.
+   * Moves down a row. A terminal keeps the column, which matters to a program that moves through what it has drawn. On
+   * an empty row the cursor goes to the margin instead, so that output in raw mode does not become a staircase.
    */
   lineFeed(): void {
     this.#endLineAtCursorRow();
@@ -257,7 +258,7 @@ export class Page {
     return this.#row >= this.#region.top && this.#row <= this.#region.bottom;
   }
 
-  /** The row below `row`, for which the region may have to scroll. */
+  /** Returns the row below `row`. At the bottom of the region, scrolls instead. */
   #rowAfter(row: number): number {
     if (row !== this.#region.bottom) return Math.min(row + 1, this.#lastRow);
     this.#scrollUp();
@@ -269,7 +270,7 @@ export class Page {
     if (this.#scrollsWhole) this.scrolled++;
   }
 
-  /** Gives the pen's line one more row, or at the bottom of a page that simply scrolls, all that it needs. */
+  /** Gives the pen's line one more row. At the bottom of a page that scrolls simply, gives all the rows it needs. */
   #wrap(): void {
     const last = this.#penStart + heightOf(this.#pen.line) - 1;
     if (last === this.#lastRow && this.#scrollsSimply) {
@@ -296,7 +297,7 @@ export class Page {
     if (old !== "") this.#pen.showThrough(height, old);
   }
 
-  /** What the pen's line has above `row` stays behind as a line of its own. */
+  /** Splits the pen's line at `row`. The part above becomes a line of its own. */
   #startPenLineAt(row: number): void {
     if (this.#penStart + this.#pen.line.rowsGone >= row) return;
     this.#pen.release();
@@ -305,7 +306,7 @@ export class Page {
     this.#penStart = row;
   }
 
-  /** What the cursor's line has on later rows becomes a line of its own. */
+  /** Splits the cursor's line below the cursor's row. The later rows become a line of their own. */
   #endLineAtCursorRow(): void {
     const { line, row } = this.#pen;
     if (row + 1 >= heightOf(line)) return;
@@ -313,7 +314,7 @@ export class Page {
     this.#rows.cut(this.#row + 1);
   }
 
-  /** The row that a shell's padding had wrapped onto starts a new line. */
+  /** Starts a new line on the row onto which a shell's no-newline padding had wrapped. */
   #replaceSign(): void {
     this.#pen.line.ended = true;
     this.jump(this.#row, 0);
@@ -326,7 +327,7 @@ export class Page {
     return cursor;
   }
 
-  /** The same where the rows above do not matter, which spares measuring them. */
+  /** Like `#lift`, but does not measure the rows above, for callers to which those do not matter. */
   #liftToGoDown(): Position {
     const { cursor } = this;
     const pen = this.#pen;

@@ -20,15 +20,15 @@ const SPACES = " ".repeat(LIMITS.cols);
 export class Pen {
   readonly line: Line;
   readonly #cols: number;
-  /** The row of the line, from 0, on which the pen was put down. It never goes back further by itself. */
+  /** The row of the line, from 0, on which the pen was put down. The pen never goes back above that row. */
   readonly #firstRow: number;
   #row: number;
   #col: number;
-  /** The line while it is being drawn over. Its `text` is then out of date until `flush`. */
+  /** The line's cells while it is being drawn over. The line's `text` is then out of date until `flush`. */
   #cells: Cells | undefined;
   /** The column that a carriage return came from, until something else happens. */
   #returnedFrom: number | undefined;
-  /** The lowest row from which the pen has gone back. A terminal's cursor would have stayed there. */
+  /** The lowest row from which the pen has gone back up. A terminal's cursor would have stayed on that row. */
   #rewoundFrom = 0;
 
   constructor(line: Line, cols: number, row: number, column: number) {
@@ -57,13 +57,13 @@ export class Pen {
     return this.#rewoundFrom > 0;
   }
 
-  /** The line is short, and has a character for each column. Drawing over its text then costs less than making cells. */
+  /** Whether the line is short, with one character for each column. Editing its text is then cheaper than cells. */
   get #isSimple(): boolean {
     const { width, text, narrowText } = this.line;
     return !this.#cells && width <= this.#cols && (text === narrowText || isNarrow(text));
   }
 
-  /** A pen in the same state on `line`, which is a copy of this one's line after a `flush`. */
+  /** A pen in the same state on `line`, which is a copy of this pen's line after a `flush`. */
   clone(line: Line): Pen {
     const copy = new Pen(line, this.#cols, this.#firstRow, 0);
     copy.#row = this.#row;
@@ -74,7 +74,7 @@ export class Pen {
     return copy;
   }
 
-  /** A pen in the same place on `rest`, which is what follows the first `rows` rows of this one's line. */
+  /** A pen in the same place on `rest`, which is the part of this pen's line after its first `rows` rows. */
   continueOn(rest: Line, rows: number): Pen {
     const pen = new Pen(rest, this.#cols, Math.max(0, this.#firstRow - rows), 0);
     pen.#row = this.#row - rows;
@@ -87,7 +87,7 @@ export class Pen {
     if (this.#cells) this.line.text = this.#cells.join("");
   }
 
-  /** The same, before someone else changes the line. */
+  /** Flushes and drops the cells. Call it before other code changes the line. */
   release(): void {
     this.flush();
     this.#cells = undefined;
@@ -112,7 +112,7 @@ export class Pen {
     if (line.wraps) this.#row = Math.max(this.#row, Math.ceil(this.#col / this.#cols) - 1);
   }
 
-  /** The line has wrapped onto its row `row`, where `old` stood. What it has not covered of that still shows. */
+  /** After the line has wrapped onto its row `row`, keeps the part of that row's `old` text that it did not cover. */
   showThrough(row: number, old: string): void {
     const cells = this.#edit();
     const covered = cells.length - row * this.#cols;
@@ -169,8 +169,8 @@ export class Pen {
   }
 
   /**
-   * A shell gets to a fresh row by printing a sign, enough spaces to wrap, and a carriage return. If that is what has
-   * just happened, this takes the sign and the spaces away again.
+   * A shell gets to a fresh row by printing a sign, enough spaces to wrap, and a carriage return. If that has just
+   * happened, removes the sign and the spaces, and returns true.
    */
   takeNoNewlineSign(): boolean {
     if (!this.#hasReturnedAfterPadding()) return false;

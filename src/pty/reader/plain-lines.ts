@@ -3,8 +3,8 @@ const [TAB, LF, CR, ESC] = [0x09, 0x0a, 0x0d, 0x1b];
 let scratch = Buffer.alloc(0);
 
 /**
- * The lines of `bytes`, if it is nothing but whole lines of text and styles, as nearly all long output is. One tight
- * pass then does what the parser and the page would do sequence by sequence.
+ * The lines of `bytes`, or undefined unless it holds only whole lines of text and styles. Nearly all long output does,
+ * and one tight pass then replaces the work that the parser and the page would do sequence by sequence.
  */
 export function plainLines(bytes: Buffer): string[] | undefined {
   if (scratch.length < bytes.length) scratch = Buffer.allocUnsafeSlow(bytes.length);
@@ -38,7 +38,7 @@ export function plainLines(bytes: Buffer): string[] | undefined {
   return text.toString("utf8", 0, length - 1).split("\n");
 }
 
-/** A byte under 0x20 gets its top bit from the subtraction, and 0x7f gets it from the addition. */
+/** Tests four bytes at once. The subtraction sets the top bit of a byte under 0x20, and the addition that of 0x7f. */
 function arePrintable(fourBytes: number): boolean {
   return ((fourBytes | (fourBytes - 0x20202020) | (fourBytes + 0x01010101)) & 0x80808080) === 0;
 }

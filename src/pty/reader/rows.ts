@@ -12,15 +12,15 @@ import type { Size } from "../../protocol/terminal.ts";
 import { advance } from "./cells.ts";
 import { createLine, heightOf, isUsed, type Line, rowsNeeded, splitLine, unusedRows } from "./line.ts";
 
-/** Past either of these, the lines that wait below a heading go ahead of it. */
+/** Past either limit, the lines that wait below a heading are output ahead of the heading. */
 const MAX_WAITING = { lines: 1000, length: 1024 * 1024 };
 
 const UNMEASURED = -1;
 
-/** Receives a line that no program can reach any more. Those that were never on a screen have no id. */
+/** Receives a line that no program can reach any more. A line that was never on a screen has no id. */
 export type Outlet = (text: string, id?: number) => void;
 
-/** The rows that scroll, from 0. Both ends are part of it. */
+/** The rows that scroll, counted from 0. Both ends are included. */
 export interface Region {
   top: number;
   bottom: number;
@@ -29,7 +29,7 @@ export interface Region {
 export class Rows {
   size: Size;
   readonly #outlet: Outlet;
-  /** Their `rows` add up to the height of the screen. */
+  /** The lines on the screen. Their `rows` add up to its height. */
   #lines: Line[];
   #isMeasured = true;
   /** Lines that have scrolled out below a heading, the length of their text, and the row that they come before. */
@@ -121,7 +121,7 @@ export class Rows {
   erase(start: number, end: number): Line[] {
     const first = this.cut(start);
     const erased = this.#lines.slice(first, this.cut(end)).map((line) => this.#withoutRowsGone(line, start));
-    // A row keeps its id, so that a redraw with the same text does not count as news.
+    // A row keeps its id, so that a redraw with the same text does not count as new output.
     const blanks = erased.flatMap(({ id, rows }) => [{ ...createLine(), id }, ...unusedRows(rows - 1)]);
     this.#lines.splice(first, erased.length, ...blanks);
     return erased;
@@ -155,7 +155,7 @@ export class Rows {
     this.#dropFromTop(count);
   }
 
-  /** Frees the rows that a shortened line no longer needs: its first ones, or else its last. */
+  /** Frees the rows that a shortened line no longer needs: its first rows with `fromTop`, else its last. */
   shrink(line: Line, fromTop: boolean): void {
     const needed = rowsNeeded(line, this.size.cols);
     if (fromTop) line.rowsGone = Math.max(0, Math.min(line.rowsGone, needed - line.rows));
@@ -232,7 +232,7 @@ export class Rows {
     this.#lines.splice(0, gone);
   }
 
-  /** The part of a line that is still on the screen. The part before it is kept. */
+  /** Returns the part of a line that is still on the screen, and passes the part before it to `#keep`. */
   #withoutRowsGone(line: Line, top: number): Line {
     if (line.rowsGone === 0) return line;
     const rest = splitLine(line, line.rowsGone, this.size.cols);
@@ -240,7 +240,7 @@ export class Rows {
     return rest;
   }
 
-  /** Takes a line that has left the region that begins at `top`. */
+  /** Keeps a line that has left the region starting at `top`. Below a heading it waits; else the outlet gets it. */
   #keep(line: Line, top: number): void {
     if (!isUsed(line)) return;
     if (top === 0) {

@@ -11,10 +11,10 @@ import { createId } from "./line.ts";
 /** A larger frame is not compared with its neighbours, and its lines go on at once. */
 const MAX_FRAME = { lines: 1000, length: 1024 * 1024 };
 
-/** Receives a line that can no longer change. Lines count from 1. Only one that was open before has an id. */
+/** Receives a line that can no longer change. Lines count from 1. Only a line that was open before has an id. */
 export type LineSink = (text: string, number: number, id?: number) => void;
 
-/** Ends the text of a line that was too long to hold, and goes on in the next. No text has this character otherwise. */
+/** Ends a line that was too long to hold, and that continues in the next. The character occurs nowhere else. */
 export const CONTINUED = "\0";
 
 export interface HeldLine {
@@ -56,7 +56,7 @@ export class Scrollback {
     this.#currentLength = 0;
   }
 
-  /** Ends the frame, whose last lines `addRest` adds. `ended` says whether the very last has its line end. */
+  /** Ends the frame. `addRest` adds its remaining lines, and `ended` says whether the last has its line end. */
   endFrame(addRest: () => void, ended: boolean): void {
     this.#current ??= [];
     addRest();
@@ -76,7 +76,7 @@ export class Scrollback {
   }
 
   #isRepeatedBy(frame: readonly HeldLine[]): boolean {
-    // A line without its end, such as a prompt, may have grown since it was drawn again.
+    // A last line without its line end, such as a prompt, may be longer in the next frame.
     const growing = this.#previousEnded ? -1 : this.#previous.length - 1;
     return this.#previous.every(({ text }, index) =>
       index === growing ? frame[index]?.text.startsWith(text) : text === frame[index]?.text,

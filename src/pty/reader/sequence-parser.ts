@@ -50,7 +50,7 @@ export class SequenceParser {
     }
   }
 
-  /** False if `code` ended a sequence without being part of it. */
+  /** Takes one character of a sequence. Returns false if `code` ended the sequence without being part of it. */
   #step(code: number, listener: SequenceListener): boolean {
     if (code === ESC) this.#state = "escape";
     else if (code === 0x18 || code === 0x1a) this.#state = "ground";
@@ -64,7 +64,7 @@ export class SequenceParser {
     return true;
   }
 
-  /** A line end closes a title or link too, so that one without its terminator cannot swallow all that follows. */
+  /** A line end also closes a title or link, so that an unterminated one cannot swallow all that follows. */
   #stepString(code: number): boolean {
     if (code === 0x07 || code === 0x9c || code === 0x0a) this.#state = "ground";
     return code !== 0x0a;
@@ -100,7 +100,7 @@ export class SequenceParser {
   }
 }
 
-/** Nearly every sequence has only numbers, and arrives whole. This takes one such at `start`, and says where it ends. */
+/** The fast path, for the usual sequence that has only numbers and arrives whole. Returns where the sequence ends. */
 function parseNumeric(text: string, start: number, listener: SequenceListener): number | undefined {
   if (text.charCodeAt(start) !== ESC || text.charCodeAt(start + 1) !== 0x5b) return undefined;
   let first = 0;

@@ -3,18 +3,18 @@ import { isOverlong } from "./emulator.ts";
 /** A control sequence, a string such as a title, or a plain escape: each as far as it goes. */
 const SEQUENCE = /\x1b(?:\[[ -?]*[@-~]?|[\]PX^_][^\x07\x18\x1a\x1b]*\x07?|[ -/]*[0-~]?)/g;
 const UNFINISHED = /^\x1b(?:\[[ -?]*|([\]PX^_])[^\x07]*|[ -/]*)$/;
-/** What draws or sets a mode. Whatever is not known to be that may be a query. */
+/** The sequences that are known to draw or to set a mode. Any other may be a query. */
 const DRAWS = /^\x1b(?:\[[\d;:]*(?:[@A-MPSTXZ`abd-hlmrsu]| q|!p)|\[\?[\d;]*[hlJK]|[78=>DEHMcno]|[()*+#][0-~])$/;
 /** With one of these modes on, a terminal reports its focus, its colour scheme or its size unasked. */
 const REPORTING_MODES = /(?<=[?;])0*(?:1004|2031|2048)(?=[;h])/g;
 const EIGHT_BIT_CONTROL = /[\x80-\x9f]/g;
 const ENQUIRY = "\x05";
-/** Real sequences are far shorter. */
+/** How much of an unfinished sequence is held for the next chunk. Real sequences are far shorter. */
 const MAX_HELD_LENGTH = 256;
 
 /**
- * Lets through only what draws, in whole sequences. A terminal that is given the result has nothing to answer, and its
- * title and clipboard stay its own.
+ * Lets through only what draws, in whole sequences. A terminal that is given the result has no query to answer, and its
+ * title and clipboard cannot be changed.
  */
 export class DrawingFilter {
   #held = "";

@@ -7,7 +7,7 @@ import type { Highlight } from "../../protocol/terminal.ts";
 /** What may stand before an item's label: a border, a pointer, a radio button or a check box. */
 const LEAD = /^(?:[[(][ xX*✓✔•][\])]|[^\p{L}\p{N}])*(?=[\p{L}\p{N}])/u;
 const ITEM_SIGN = /[❯›>▸▶➤→»●○◉◯◻◼☐☑⬡⬢]|[[(][ xX*✓✔•][\])]/u;
-/** A question is often aligned with its items, but is not one of them. */
+/** Begins a question. A question is often aligned with its menu's items, but is not one of them. */
 const QUESTION_SIGN = /^\s*[?◆◇√]/;
 /** An inline menu is the last thing drawn, but for a border or a line of help. */
 const ROWS_BELOW_MENU = 2;

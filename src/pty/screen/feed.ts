@@ -9,7 +9,7 @@ import { Bell } from "../bell.ts";
 import { type Skip, skipScrolledLines } from "./skip.ts";
 import { skipRedraws } from "./skip-redraws.ts";
 
-/** The source pauses while this much waits for the parser, which throws past a 50 MB backlog. */
+/** The source is paused while this much waits for the parser. xterm throws once its backlog passes 50 MB. */
 const PAUSE_AT_BYTES = 64 * KIB;
 /** The parser takes each piece in one go, so its size bounds how long other sessions wait. */
 const PIECE_BYTES = 4 * KIB;
@@ -29,11 +29,11 @@ export class Feed {
   #gatheredBytes = 0;
   #quietTimer: NodeJS.Timeout | undefined;
   #burst = { bytes: 0, at: 0 };
-  /** Bytes that wait for the parser, one to a character. */
+  /** The bytes that wait for the parser, as a string with one character for each byte. */
   #queued = "";
   #isParsing = false;
   #isPaused = false;
-  /** Below a scrolling region, line feeds do not scroll, so no line may be skipped. */
+  /** Whether a scrolling region is set. Below one, line feeds do not scroll, so no line may be skipped. */
   #hasRegion = false;
   #writtenBytes = 0;
   #parsedBytes = 0;

@@ -4,9 +4,9 @@ import type { Terminal as Emulator } from "@xterm/headless";
 export interface Frame {
   isAlternate: boolean;
   isCursorHidden: boolean;
-  /** Bracketed paste is on, which a program asks for when it takes text. */
+  /** Whether bracketed paste is on. A program turns it on when it takes text. */
   takesPastes: boolean;
-  /** Its lines down to the cursor or the last text, with wrapped rows joined. */
+  /** The frame's lines down to the cursor or the last text, with wrapped rows joined. */
   lines: string[];
   /** The index of the cursor's line, and what stands on that line before the cursor. */
   cursorLine: number;

@@ -21,7 +21,7 @@ export const TRUE_COLOUR = 0x1000000;
 export interface Grid {
   rows: number;
   cols: number;
-  /** Empty where nothing shows, so hidden text never leaves the screen. */
+  /** Each cell's text. Empty for a blank or invisible cell, so that hidden text is never copied out. */
   text: string[];
   foreground: Int32Array;
   background: Int32Array;

@@ -73,8 +73,8 @@ function groundOf(cell: IBufferCell): string {
 }
 
 /**
- * A background is a surface, on which nothing stands out, if it covers much of the screen, or if most text lies on it
- * over several rows, as in a dialog. The default background needs to cover far less.
+ * The backgrounds that are surfaces rather than highlights. A surface covers much of the screen, or has most of the
+ * text on it over several rows, as in a dialog. The default background needs to cover far less.
  */
 function findSurfaces(runs: readonly Run[], area: number): Set<string> {
   const usage = new Map<string, { cells: number; letters: number; rows: Set<number> }>();

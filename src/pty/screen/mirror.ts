@@ -14,7 +14,7 @@ export const ENTER_MIRROR = "\x1b[?1049h\x1b[?7l";
 export const LEAVE_MIRROR = `\x1b[m${switchModes([])}\x1b[?7h\x1b[?25h\x1b[?1049l`;
 
 export interface Viewport extends Size {
-  /** Shown on the last row, if the screen leaves that free. */
+  /** A status line for the last row, shown if the session's screen leaves that row free. */
   status: string;
   /** Whether the terminal should encode input as the program has asked. */
   typing: boolean;
@@ -38,7 +38,7 @@ export class Mirror {
     await new Promise<void>((resolve) => this.#emulator.write(data, resolve));
   }
 
-  /** What turns the last picture into the present one. A smaller terminal gets the part with the cursor in it. */
+  /** Output that updates the terminal to the present screen. A smaller terminal gets the part with the cursor. */
   paint(frame: Viewport): string {
     const { active } = this.#emulator.buffer;
     const cursorX = Math.min(active.cursorX, this.size.cols - 1);
@@ -75,7 +75,7 @@ export class Mirror {
   }
 }
 
-/** Turning any mouse mode off turns them all off, so those that are wanted come last. */
+/** Output that leaves only `wanted` on. Those come last, since turning any mouse mode off turns them all off. */
 function switchModes(wanted: readonly number[]): string {
   const off = INPUT_MODES.filter((mode) => !wanted.includes(mode));
   return [...off.map((mode) => `\x1b[?${mode}l`), ...wanted.map((mode) => `\x1b[?${mode}h`)].join("");

@@ -3,7 +3,7 @@ import type { Terminal as Emulator } from "@xterm/headless";
 export const SHOW_CURSOR = 25;
 export const SGR_MOUSE = 1006;
 
-/** A live set of those that are on, of the private modes that the emulator keeps to itself. */
+/** Tracks two private modes that the emulator does not expose. The returned set always holds those that are on. */
 export function trackPrivateModes({ parser }: Emulator): ReadonlySet<number> {
   const enabled = new Set([SHOW_CURSOR]);
   for (const final of ["h", "l"]) {

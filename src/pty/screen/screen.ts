@@ -39,7 +39,8 @@ export class Screen {
     this.#feed = new Feed(this.#emulator, source);
     this.#privateModes = trackPrivateModes(this.#emulator);
     this.#emulator.onScroll(() => this.#scrolledRows++);
-    // A program that names a row draws where it likes, as dialogs and monitors do, so every row may be its own.
+    // A program that jumps to a row, as dialogs and monitors do, may draw anywhere. Then every row counts as its
+    // output.
     this.#emulator.parser.registerCsiHandler({ final: "H" }, ([row]) => {
       const target = this.#scrolledRows + Math.max(0, Number(row) - 1);
       if (target < this.#commandRow && !this.isAlternate) this.#commandRow = this.#scrolledRows;
@@ -117,7 +118,7 @@ export class Screen {
     return this.isAlternate || row > this.cursor.y ? 0 : Math.max(0, row);
   }
 
-  /** What stands out by its background; and on other rows, the item of a menu that does by its letters. */
+  /** The spans that stand out by their background, and on other rows the menu items that stand out by text style. */
   highlights(): Highlight[] {
     const byGround = findHighlights(this.#emulator);
     const byLetters = findEmphasised(this.#emulator, this.isCursorHidden);
@@ -130,20 +131,20 @@ export class Screen {
     return findSuggestion(this.#emulator);
   }
 
-  /** A command starts at the cursor. What stands above it belongs to earlier ones. */
+  /** Notes that a command starts at the cursor. The rows above belong to earlier commands. */
   noteCommand(): void {
     this.#commandRow = this.#scrolledRows + this.cursor.y;
     this.#answerRow = -1;
   }
 
-  /** Enter has been typed on the cursor's row. */
+  /** Notes that Enter has been typed on the cursor's row. */
   noteAnswer(): void {
     this.#answerRow = this.#scrolledRows + this.cursor.y;
   }
 
   /**
-   * The rows that can hold an open question: this command's, from its last answer on. A program that hides the cursor
-   * draws over earlier rows, so there all of the command's count.
+   * The rows that can hold an open question: this command's rows since its last answer. A program that hides the cursor
+   * draws over earlier rows, so then all of the command's rows count.
    */
   frame({ hasHighlights = !this.isAlternate } = {}): Frame {
     const { isAlternate, isCursorHidden, cursor } = this;
@@ -171,7 +172,7 @@ export class Screen {
     });
   }
 
-  /** Output that draws all this on another terminal of the same size. */
+  /** Output that draws this screen on another terminal of the same size. */
   snapshot(): string {
     return snapshotOf(this.#emulator, this.#privateModes);
   }

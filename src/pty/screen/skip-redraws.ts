@@ -9,7 +9,7 @@ import { KIB } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { lastingStyles, type Skip } from "./skip.ts";
 
-/** A shorter run is not worth it. The emulator may get all of the longest in one go, while other sessions wait. */
+/** A run under `minBytes` is not worth skipping. `maxBytes` bounds how long other sessions wait for the parser. */
 const RUN = { startsWithin: 256, minBytes: 4 * KIB, maxBytes: 256 * KIB };
 const JUMP = /\x1b\[\d*(?:;\d*)?H/;
 const [ESC, BRACKET, SEMICOLON, JUMP_FINAL, ERASE_FINAL, STYLE_FINAL] = [0x1b, 0x5b, 0x3b, 0x48, 0x4b, 0x6d];
@@ -17,14 +17,14 @@ const [ESC, BRACKET, SEMICOLON, JUMP_FINAL, ERASE_FINAL, STYLE_FINAL] = [0x1b, 0
 interface Stroke {
   start: number;
   row: number;
-  /** The first column that it changes. */
+  /** The first column that the stroke changes. */
   column: number;
   erases: boolean;
-  /** It erases from the margin, which also parts its row from the one above. */
+  /** Whether the stroke erases from the left margin, which also unjoins its row from a wrapped row above. */
   erasesAll: boolean;
 }
 
-/** Undefined if `bytes` does not soon begin a long run of strokes. */
+/** Cuts out the strokes that are drawn over. Undefined if no long run of strokes begins near the start of `bytes`. */
 export function skipRedraws(bytes: string, size: Size): Skip | undefined {
   const start = bytes.slice(0, RUN.startsWithin).search(JUMP);
   if (start < 0) return undefined;

@@ -10,7 +10,7 @@ const NOT_PLAIN = /[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]|\x1b(?!\[[\d;:]*[mK])|\
 const STYLE = /\x1b\[[\d;:]*m/g;
 const STYLE_RESETS = ["\x1b[0m", "\x1b[m", "\x1b[00m"];
 const LINE_END = "\r\n";
-/** Lines that are parsed before any are skipped, to finish a sequence that the bytes may begin in. */
+/** The first lines are never skipped, since the bytes may begin inside a sequence that has to be finished. */
 const LEADING_LINES = 2;
 
 /** A shorter `equivalent` for the first `length` bytes. Both leave the emulator in the same state. */
@@ -19,7 +19,7 @@ export interface Skip {
   length: number;
 }
 
-/** For an emulator that holds `keptLines` and has no scrolling region. Undefined if there is nothing to skip. */
+/** Cuts out lines that would scroll past `keptLines`, given no scrolling region. Undefined if there are none. */
 export function skipScrolledLines(bytes: string, keptLines: number): Skip | undefined {
   const length = NOT_PLAIN.exec(bytes)?.index ?? bytes.length;
   let from = 0;
@@ -31,14 +31,14 @@ export function skipScrolledLines(bytes: string, keptLines: number): Skip | unde
   return { equivalent: bytes.slice(0, from) + styles + bytes.slice(to, length), length };
 }
 
-/** Most lines reset their styles, so only the last few need to be looked at. */
+/** The text from the last style reset on. Earlier styles have no effect, and most lines have a reset. */
 function sinceReset(skipped: string): string {
   let reset = -1;
   for (const sequence of STYLE_RESETS) if (reset < 0) reset = skipped.lastIndexOf(sequence);
   return skipped.slice(Math.max(reset, 0));
 }
 
-/** A style has no effect if the very same one follows. */
+/** The style sequences in `skipped`, without those that are repeated later and so have no effect. */
 export function lastingStyles(skipped: string): string {
   return [...new Set(skipped.match(STYLE)?.reverse())].reverse().join("");
 }

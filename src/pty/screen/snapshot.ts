@@ -41,7 +41,7 @@ export function snapshotOf(emulator: Emulator, privateModes: ReadonlySet<number>
     .join("");
 }
 
-/** A line that wrapped is made to wrap again, so that it is still copied as one. */
+/** Output that draws a buffer. A line that wrapped is made to wrap again, so that it is still copied as one. */
 function paintBuffer(buffer: IBuffer, cols: number): string {
   return Array.from({ length: buffer.length }, (_, row) => {
     const wraps = row + 1 < buffer.length && buffer.getLine(row + 1)?.isWrapped === true;

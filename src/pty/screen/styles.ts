@@ -1,7 +1,7 @@
 import { ATTRIBUTES, type CellStyle, COLOUR_NAMES, type StyledSpan } from "../../protocol/terminal.ts";
 import { DEFAULT_COLOUR, type Grid, STYLE, TRUE_COLOUR } from "./grid.ts";
 
-/** A space shows these, and its background, but neither its own colour nor its weight. */
+/** The attributes that show on a space. Its background shows too, but not its colour or weight. */
 const SEEN_ON_SPACE = STYLE.underline | STYLE.strike | STYLE.overline | STYLE.inverse;
 
 /** The runs of cells that share a style other than the default one. */
