@@ -6,7 +6,7 @@ import { type Client, connect, type StartOptions } from "../client/client.ts";
 import type { Terminal } from "../client/terminal.ts";
 import { readScreen, SCREEN_HEADING, withScreen } from "./view.ts";
 
-/** With none of the user's startup files, so that a screen looks the same on every machine. */
+/** A bash with none of the user's startup files, so that a screen looks the same on every machine. */
 const PLAIN_SHELL = { shell: "bash", args: ["--norc"] };
 /** A system-wide startup file would overwrite an inherited `PS1`. */
 const PLAIN_ENVIRONMENT = { PROMPT_COMMAND: "PS1='$ '", BASH_SILENCE_DEPRECATION_WARNING: "1" };

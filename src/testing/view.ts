@@ -10,7 +10,7 @@ export interface Cell {
   col: number;
 }
 
-/** Without the spaces at the end of each row, which nobody can see. */
+/** The screen's text, without the invisible spaces at the end of each row. */
 export async function readScreen(terminal: Terminal): Promise<string> {
   return trimRows((await terminal.screen()).screen);
 }
@@ -24,7 +24,7 @@ export function withScreen(message: string, screen: string): string {
   return `${message}\n\n${SCREEN_HEADING}\n${rows.join("\n")}\n`;
 }
 
-/** For each place at which `text` stands, the cells of its characters. Its spaces have no style to speak of. */
+/** For each occurrence of `text`, the cells of its characters. Spaces are skipped, since their style barely shows. */
 export function findText(screen: string, text: string): Cell[][] {
   return screen.split("\n").flatMap((content, row) => {
     const places: Cell[][] = [];

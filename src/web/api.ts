@@ -11,7 +11,7 @@ interface RequestOptions {
   signal?: AbortSignal;
 }
 
-/** Resolves when a successful response begins; any other becomes the error that it carries. */
+/** Resolves when a successful response begins. For any other response, throws the error that it carries. */
 export async function request(path: string, { method = "POST", body, signal }: RequestOptions = {}): Promise<Response> {
   const headers = { [PROOF_HEADER]: proof(), ...(body && { "content-type": "application/json" }) };
   const response = await fetch(addressOf(path), { method, headers, body: JSON.stringify(body), signal }).catch(() => {
@@ -22,7 +22,7 @@ export async function request(path: string, { method = "POST", body, signal }: R
   if (response.ok) return response;
   const failure: Partial<ErrorReply & ChatFailure> = await response.json().catch(() => ({}));
   const message = failure.details ?? failure.error ?? `The server answered with HTTP ${response.status}`;
-  // A reverse proxy answers for a server that is away.
+  // A reverse proxy answers with these statuses when the server is away.
   const code =
     failure.code ?? ([502, 503, 504].includes(response.status) && !failure.error ? "server_unavailable" : "internal");
   throw new TagentError(code, message, failure.hint ?? "");
@@ -46,7 +46,7 @@ export async function signOut(): Promise<void> {
   await request(PAGE_ROUTES.signOut).finally(() => localStorage.removeItem(PROOF_KEY));
 }
 
-/** Calls `listener` when another tab signs in, and returns what ends that. */
+/** Calls `listener` when another tab signs in. Returns a function that stops listening. */
 export function onSignInElsewhere(listener: () => void): () => void {
   const check = ({ key, newValue }: StorageEvent): void => {
     if (key === PROOF_KEY && newValue) listener();
@@ -55,7 +55,7 @@ export function onSignInElsewhere(listener: () => void): () => void {
   return () => removeEventListener("storage", check);
 }
 
-/** False on a server that asks for no key. */
+/** Whether this browser has a proof of sign-in. Always false on a server that asks for no key. */
 export function hasSignedIn(): boolean {
   return proof() !== "";
 }
@@ -64,7 +64,7 @@ function proof(): string {
   return localStorage.getItem(PROOF_KEY) ?? "";
 }
 
-/** Relative to the page, which a reverse proxy may serve below a prefix. */
+/** Resolves a path relative to the page, which a reverse proxy may serve below a prefix. */
 function addressOf(path: string): string {
   return new URL(`.${path}`, location.href).href;
 }

@@ -47,7 +47,7 @@ export function Dialog(props: { title: string; onClose(): void; children: Compon
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
-    // Closing, unlike removing, gives the focus back to what opened it.
+    // Closing the dialog, unlike removing it, gives the focus back to the element that opened it.
     return () => element?.close();
   }, []);
   return (

@@ -4,14 +4,14 @@ import { TagentError } from "../protocol/errors.ts";
 const RETRY_MS = 1000;
 
 export interface Loaded<Value> {
-  /** The last that was loaded. It stays while the next is on its way, and if that fails. */
+  /** The last value that was loaded. It stays while the next one loads, and if that load fails. */
   value?: Value;
   error?: unknown;
-  /** Loads it again now. */
+  /** Loads the value again now. */
   reload(): void;
 }
 
-/** Loads a value whenever `inputs` change, and again `everyMs` after each time. While the server is away, it keeps trying. */
+/** Loads a value whenever `inputs` change, and `everyMs` after each load. Keeps trying while the server is away. */
 export function useLoaded<Value>(
   load: (signal: AbortSignal) => Promise<Value>,
   inputs: readonly unknown[],
@@ -48,7 +48,7 @@ export interface ActionState {
   error: unknown;
 }
 
-/** The state of what a button does. */
+/** Runs a button's action, and tracks whether it is busy or has failed. */
 export function useAction(): ActionState {
   const [state, setState] = useState<Omit<ActionState, "run">>({ isBusy: false, error: undefined });
   const run = (work: () => Promise<unknown>): void => {

@@ -6,6 +6,6 @@ import "./styles/layout.css";
 import "./styles/session.css";
 import "./styles/chat.css";
 
-// A terminal measures its cells once, so it has to find its own font there.
+// Load the font first, since a terminal measures its cells only once.
 await document.fonts.load('14px "Fira Code"').catch(() => {});
 render(<App />, document.body);

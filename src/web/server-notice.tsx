@@ -6,7 +6,7 @@ import { Failure } from "./elements.tsx";
 
 type Server = SessionsReply["server"];
 
-/** Says that the server is away, or that it is another than the one that the person last knew of. */
+/** Says that the server is away, or has been restarted since the person last saw it. */
 export function ServerNotice({ server, error }: { server: Server; error: unknown }): JSX.Element | null {
   const [known, setKnown] = useState(server);
   if (!known && server) setKnown(server);

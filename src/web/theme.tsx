@@ -4,7 +4,7 @@ import { Icon } from "./elements.tsx";
 const THEME_KEY = "tagent.theme.v1";
 const root = document.documentElement;
 
-// With none chosen, the page follows the system.
+// With no theme chosen, the page follows the system.
 root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 
 export function ThemeButton(): JSX.Element {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { parseObject } from "../../protocol/attempt.ts";
 
-/** A call has at most one of these, which says the most about it. */
+/** The arguments that say the most about a call. A call has at most one of them. */
 const MAIN_ARGUMENTS = ["command", "text", "keys"];
 /** Controls, and characters that hide or reorder text: what a person approves must be what they see. */
 const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;

@@ -7,7 +7,7 @@ import { linkTo } from "../route.ts";
 import { CallArguments } from "./call-arguments.tsx";
 import { useFollowing } from "./following.ts";
 
-/** The next call's buttons often appear right under the pointer. They take no click that was meant for the last one's. */
+/** The buttons start disabled for this long, or they could take a click that was meant for the previous call. */
 const READ_FIRST_MS = 600;
 
 const TITLES = new Map(
@@ -45,9 +45,9 @@ const OUTDATED_BADGES: Partial<Record<CallState, Badge>> = {
 
 interface Props {
   call: CallItem;
-  /** Given while it is the call's turn. */
+  /** Set while this call is the current one. */
   live: LiveCall | undefined;
-  /** A later call has seen more of its session. */
+  /** Whether a later call has a newer result from the same session. */
   isOutdated: boolean;
   act(work: () => Promise<unknown>): void;
 }

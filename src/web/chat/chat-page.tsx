@@ -52,7 +52,7 @@ function beginConversation(): void {
 function ConversationList(props: ConversationsReply & { open: string; approvals: PendingCall[] }): JSX.Element {
   const { conversations, open, approvals } = props;
   const drafts = useDrafts();
-  // A conversation that is only a draft is not on the server, and could not be found again.
+  // List drafts too. A conversation that is only a draft is not on the server, and could not be found otherwise.
   const unsent = [...drafts].filter(([name]) => !conversations.some((stored) => stored.name === name));
   const rows = [
     ...unsent.map(([name, text]) => ({ name, title: text.slice(0, 200), when: "Not sent yet" })),

@@ -9,7 +9,7 @@ interface Props {
   onApproval(approval: boolean): void;
   onInput(): void;
   onSend(): void;
-  /** Given while the agent works. */
+  /** Set while the agent works. */
   onStop: (() => void) | undefined;
 }
 

@@ -32,11 +32,11 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
   const [approval, setApproval] = useState(localStorage.getItem(APPROVAL_KEY) !== "false");
 
   const field = useRef<HTMLTextAreaElement>(null);
-  // On a phone, this would bring up the keyboard.
+  // Not on a phone, where the focus would bring up the keyboard.
   const focusField = (): void => void (matchMedia("(pointer: coarse)").matches || field.current?.focus());
   useLayoutEffect(focusField, []);
 
-  /** The button that was pressed may go away, so the keyboard returns to the message. */
+  /** The button that was pressed may go away, so the focus returns to the message field. */
   const act = (work: () => Promise<unknown>): void => {
     focusField();
     action.run(() => work().finally(reload).finally(onChange));
@@ -98,7 +98,8 @@ export function ConversationView({ name, summary, onChange }: Props): JSX.Elemen
           localStorage.setItem(APPROVAL_KEY, String(asks));
           setApproval(asks);
         }}
-        // At phone width, the list would otherwise take its place as soon as it has an entry.
+        // Put the conversation in the address. At phone width, the list would otherwise replace it once there is an
+        // entry.
         onInput={() => location.hash === linkTo("chat", name) || location.replace(linkTo("chat", name))}
         onSend={() => act(() => sendDraft(name, send))}
         onStop={working ? stop : undefined}
@@ -122,7 +123,7 @@ function useTranscript(conversation: string): Loaded<TranscriptReply> {
   return loaded;
 }
 
-/** That the server does not answer is said above the whole page. */
+/** Drops the error that the server does not answer, which is already shown above the whole page. */
 function ownError(error: unknown): unknown {
   return error instanceof TagentError && error.code === "server_unavailable" ? undefined : error;
 }

@@ -1,4 +1,4 @@
-// What a person has typed and not yet sent, by conversation. It may hold a password, so it goes when the tab is closed.
+// The key of the unsent messages. They may hold a password, so they are in storage that ends with the tab.
 import { useLayoutEffect, useReducer } from "preact/hooks";
 import { attempt, parseObject } from "../../protocol/attempt.ts";
 
@@ -19,7 +19,7 @@ export function useDrafts(): ReadonlyMap<string, string> {
 export function setDraft(conversation: string, text: string): void {
   if (text === "") drafts.delete(conversation);
   else drafts.set(conversation, text);
-  // One that is too large for the storage still lasts until a reload.
+  // A draft that is too large for the storage still lasts in memory until a reload.
   attempt(() => sessionStorage.setItem(DRAFTS_KEY, JSON.stringify([...drafts])));
   changes.dispatchEvent(new Event("change"));
 }

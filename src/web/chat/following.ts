@@ -23,7 +23,7 @@ export function useFollowing<Box extends HTMLElement>(content: unknown): Followi
     onScroll(): void {
       const { scrollHeight = 0, scrollTop: top = 0, clientHeight = 0 } = ref.current ?? {};
       const isAtEnd = scrollHeight - top - clientHeight < FOLLOW_WITHIN_PX;
-      // The event of our own scrolling may come after more has been added. Only a move upwards ends the following.
+      // Our own scroll event may arrive after more content was added. So only a move upwards ends the following.
       const { isFollowing, top: before } = position.current;
       position.current = { isFollowing: isAtEnd || (isFollowing && top >= before), top };
     },

@@ -56,7 +56,7 @@ function drawToken(token: MarkedToken): ComponentChild {
     }
     case "link":
     case "image": {
-      // In a bare address, as in code, an entity is only its characters.
+      // In a bare address, as in code, entities are not decoded.
       const isBare = !/^!?\[/.test(token.raw);
       const href = isBare ? token.href : withoutEntities(token.href);
       if (!/^https?:\/\//i.test(href)) return token.raw;
@@ -81,7 +81,7 @@ function drawToken(token: MarkedToken): ComponentChild {
   }
 }
 
-/** The lexer leaves them for a browser to read. Only the entity itself goes to that, so no markup can come of it. */
+/** Decodes HTML entities, which the lexer leaves in. The browser is given only the entity, so no markup can result. */
 function withoutEntities(text: string): string {
   return text.replace(/&#?\w+;/g, (entity) => {
     ENTITY_READER.innerHTML = entity;

@@ -85,7 +85,7 @@ function outcomeOf({ session, command, isRunning }: EntryProps): [style: string,
   if (code !== null) return [code === 0 ? "passed" : "failed", `exit ${code}`];
   if (durationMs !== null || session.exited) return ["idle", "ended"];
   if (session.state === "unknown") return ["idle", "unknown"];
-  // An earlier command that has not ended has opened an entered shell.
+  // An earlier command that has not ended is one that opened an entered shell.
   return isRunning ? ["running", "running"] : ["idle", session.entered ? "open" : "ended"];
 }
 

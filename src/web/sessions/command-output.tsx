@@ -9,9 +9,9 @@ const REFRESH_MS = 1000;
 const TYPING_PAUSE_MS = 200;
 /** Output up to this length is taken in at a glance, and needs no tools. */
 const SHORT = { lines: 15, characters: 2000 };
-/** A line that a search has found is shown after this many of those before it. */
+/** How many earlier lines are shown above a line that a search has found. */
 const LINES_BEFORE = 100;
-/** Of a longer line, only the two ends are shown, and what a search has found in it. */
+/** A longer line shows only its two ends, and what a search has found in it. */
 const LINE_LENGTH = 20_000;
 
 interface View {
@@ -104,7 +104,7 @@ function Pager({ page, onMove }: { page: OutputPage; onMove(position: Position):
   );
 }
 
-/** The numbers are drawn by the style sheet, so that copied text has none. */
+/** A page's lines. The style sheet draws their numbers, so that copied text has none. */
 function Lines({ page, view, onChoose }: { page: OutputPage; view: View; onChoose(line: number): void }): JSX.Element {
   const box = useRef<HTMLPreElement>(null);
   const isAtEnd = useRef(false);
@@ -151,7 +151,7 @@ function describe({ lines, total, hasEarlier, hasLater }: OutputPage, search: st
   return `${lines.length} of ${all} lines ${lines.length === 1 ? "matches" : "match"}`;
 }
 
-/** A search is for the text as it was typed. */
+/** A regex that matches the search text literally. */
 function patternOf(search: string): string | undefined {
   return search === "" ? undefined : search.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
 }
@@ -159,7 +159,7 @@ function patternOf(search: string): string | undefined {
 function marked(text: string, search: string): ComponentChildren {
   const pattern = patternOf(search);
   if (pattern === undefined) return shortened(text);
-  // A long line may hold a great many matches. The first tells why it is listed.
+  // A long line may hold a great many matches. Marking the first is enough to show why the line is listed.
   const parts =
     text.length > LINE_LENGTH
       ? new RegExp(`^(.*?)(${pattern})(.*)$`, "is").exec(text)?.slice(1)

@@ -1,6 +1,6 @@
 import { request } from "../api.ts";
 
-/** A browser begins to read a download some time after the click. */
+/** How long a download's URL stays valid. A browser begins to read it some time after the click. */
 const KEEP_MS = 60_000;
 
 /** Saves what a route gives for a session. A plain link would not carry the page's proof. */

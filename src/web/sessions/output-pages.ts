@@ -2,7 +2,7 @@ import { KIB } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { call } from "../api.ts";
 
-/** What a browser lays out without a pause. A single line that is longer still comes whole. */
+/** The size of a page: what a browser lays out without a pause. A single line that is longer still comes whole. */
 const PAGE = { lines: 500, bytes: 256 * KIB };
 
 export interface OutputSource {
@@ -23,7 +23,7 @@ export interface OutputPage {
   total: number;
   hasEarlier: boolean;
   hasLater: boolean;
-  /** The log has lost some of the output. */
+  /** Whether the log has lost some of the output. */
   dropped: boolean;
 }
 
@@ -45,7 +45,7 @@ export async function loadPage(
   };
   const isForward = "from" in position;
   let page = await read({ ...position, ...(isForward ? { head: PAGE.lines } : { tail: PAGE.lines }) });
-  // The server cuts the end off a page that is too large, and here it is the end that is wanted.
+  // The server cuts the end off a page that is too large. Here the end is wanted, so ask for fewer lines.
   while (!isForward && page.next) page = await read({ ...position, tail: Math.ceil(page.lines.length * 0.75) });
 
   const { lines, total_lines: total, dropped = false } = page;

@@ -24,13 +24,13 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
   const isStopped = session.state === "stopped";
   const hasScreen =
     !isStopped && ((lostReason !== undefined && session.pid !== 0) || (recovery !== "lost" && recovery !== "pending"));
-  // A screen that is showing when its session stops stays as it was, although the server has it no more.
+  // If a session stops while its screen is showing, the screen stays, although the server no longer has it.
   const screenKey = useRef<string | undefined>(undefined);
   if (!isStopped) screenKey.current = hasScreen ? `${session.pid} ${recovery}` : undefined;
   const note = isStopped ? STOPPED_NOTE : recovery && (lostReason ?? RECOVERY_NOTES[recovery]);
   const title = titleOf(session);
   const cwd = session.live_cwd ?? session.cwd;
-  // Otherwise the keyboard would have to pass every later row of the list.
+  // Move the focus to the heading, or the keyboard would have to tab through every later row of the list.
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => heading.current?.focus(), []);
   const stop = async (): Promise<void> => {

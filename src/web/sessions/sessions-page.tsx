@@ -10,7 +10,7 @@ import { findSession } from "./use-sessions.ts";
 
 interface Props {
   sessions: SessionOverview[];
-  /** The id or name of the one that is open. */
+  /** The id or name of the open session. */
   id: string | undefined;
   onChange(): void;
 }

@@ -62,7 +62,7 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
   );
 }
 
-/** Plain words are a program and its arguments. Quotes, variables and pipes are left to a shell where it runs. */
+/** Plain words are run as a program and its arguments. A command with quotes, variables or pipes is given to `sh`. */
 function programOf(command: string | undefined): Pick<Input<"pty/start">, "shell" | "args"> {
   if (command === undefined) return {};
   if (!PLAIN_WORDS.test(command)) return { shell: "sh", args: ["-c", command] };

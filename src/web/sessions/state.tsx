@@ -6,7 +6,7 @@ import { runsConfined } from "../../runtime/kinds.ts";
 /** 128 + SIGINT and SIGTSTP: someone meant the command to stop, so it has not failed. */
 const INTERRUPTED = [130, 148];
 
-/** `kind` is also the class that colours it. */
+/** A session's badge. `kind` is also the CSS class that colours it. */
 export interface Status {
   kind: "input" | "failed" | "running" | "idle";
   label: string;

@@ -3,9 +3,9 @@ import { PAGE_ROUTES, type SessionOverview, type SessionsReply } from "../../pro
 import { fetchJson } from "../api.ts";
 import { useLoaded } from "../hooks.ts";
 
-/** The stopped sessions are read from the server's disk, and there may be thousands. */
+/** Stopped sessions are polled less often: they are read from the server's disk, and there may be thousands. */
 const EVERY_MS = { live: 750, stopped: 10_000 };
-/** Longer than a server that is restoring its sessions takes. One that hangs must not pass for one with no news. */
+/** The timeout of a poll, so that a hung server is noticed. Longer than a server takes to restore its sessions. */
 const PATIENCE_MS = 7000;
 
 export interface SessionsState {
@@ -16,7 +16,7 @@ export interface SessionsState {
   reload(): void;
 }
 
-/** The server's sessions, kept current. The one named `openId` stays among them while it is being stopped. */
+/** The server's sessions, kept current. The session `openId` stays in the list while it is being stopped. */
 export function useSessions(openId: string | undefined): SessionsState {
   const live = useLoaded((signal) => list(false, signal), [], EVERY_MS.live);
   const current = live.value?.sessions;
@@ -37,7 +37,7 @@ export function useSessions(openId: string | undefined): SessionsState {
   return { ...state, sessions };
 }
 
-/** A name may have been used before, and means the latest session that has had it. */
+/** Finds a session by id or name. A name that has been reused means the latest session with that name. */
 export function findSession(sessions: SessionOverview[], idOrName: string | undefined): SessionOverview | undefined {
   return idOrName === undefined ? undefined : sessions.findLast(({ id, name }) => id === idOrName || name === idOrName);
 }

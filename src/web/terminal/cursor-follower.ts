@@ -13,7 +13,7 @@ export class CursorFollower {
   readonly #frame: HTMLElement;
   #isFollowing = true;
   #isCursorHidden = false;
-  /** Where the frame was last put. A scroll event that finds it there was not the person's. */
+  /** Where the code last scrolled the frame to. A scroll event at that position did not come from the person. */
   #placed = { left: 0, top: 0 };
 
   constructor(terminal: Terminal, frame: HTMLElement) {
@@ -43,7 +43,7 @@ export class CursorFollower {
     if (!this.#isFollowing || isParked) return;
     const { x, y, width, height } = this.#cursorCell();
     const [right, bottom] = [x + (1 + MARGIN.cols) * width, y + (1 + MARGIN.rows) * height];
-    // Lines are read from their start, so that is shown whenever it fits.
+    // Lines are read from their start, so scroll fully left whenever the cursor is in sight from there.
     frame.scrollLeft =
       right <= frame.clientWidth ? 0 : clamp(frame.scrollLeft, right - frame.clientWidth, x - MARGIN.cols * width);
     frame.scrollTop = clamp(frame.scrollTop, bottom - frame.clientHeight, y);

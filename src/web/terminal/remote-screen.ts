@@ -11,7 +11,7 @@ const RETRY_MS = { first: 250, longest: 4000 };
 /** The text is sized to fit the session's columns. Below the smallest, the terminal scrolls sideways instead. */
 const FONT = { smallest: 10, largest: 15, widthOfCell: 1200 / 1950 };
 const SCROLLBAR_WIDTH = 14;
-/** There, Cmd copies and pastes, and Ctrl is the program's alone. */
+/** On Apple devices, Cmd copies and pastes, so every Ctrl key goes to the program. */
 const IS_APPLE = /^(Mac|iP)/.test(navigator.platform);
 const CTRL_V = "\x16";
 
@@ -28,7 +28,7 @@ const THEME: ITheme = {
 export interface ScreenStatus {
   connection: "connecting" | "live" | "lost" | "ended";
   controller: Controller;
-  /** The person had control when the connection broke, and has not taken it again. */
+  /** Whether the person had control when the connection broke, and has not taken it again. */
   hasLostControl?: boolean;
   error?: TagentError;
 }
@@ -92,15 +92,15 @@ export class RemoteScreen {
     this.#terminal.dispose();
   }
 
-  /** While the person only watches, Tab and all other keys stay the page's. So do the keys that copy and paste. */
+  /** Whether a key goes to the program. The page keeps copy and paste, and every key while the person only watches. */
   #isForProgram(event: KeyboardEvent): boolean {
     const terminal = this.#terminal;
-    // Unlike `key`, this is the Latin letter on any keyboard layout.
+    // Unlike `key`, `keyCode` gives the Latin letter on any keyboard layout.
     const letter = event.ctrlKey && event.type === "keydown" && !IS_APPLE ? String.fromCharCode(event.keyCode) : "";
     if (letter === "C" && !event.altKey && terminal.hasSelection()) {
       event.preventDefault();
       document.execCommand("copy");
-      // The next Ctrl+C interrupts.
+      // With the selection cleared, the next Ctrl+C interrupts.
       terminal.clearSelection();
       return false;
     }
