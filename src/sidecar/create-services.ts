@@ -38,7 +38,7 @@ export function createServices(options: ServicesOptions): Services {
   const policy = new Policy(settings.policy, log);
   const jobs = new Jobs(policy, registry, log);
   const executeSessions = new ExecuteSessions(settings, { store: registry.store, jobs, places }, log);
-  // An operator started this one, so no newer client may replace it.
+  // An operator started this server, so no newer client may replace it.
   if (deployment) lifecycle.add({ isIdle: () => false });
   const services = {
     settings,
@@ -59,12 +59,12 @@ export function createServices(options: ServicesOptions): Services {
   services.cluster = cluster;
   services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
   if (cluster) lifecycle.add(cluster);
-  // They end from last to first, so the session of a job is hung up on like any other, and places outlast all work.
+  // Tenants end in reverse order. So a job's session is hung up like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);
   lifecycle.add({ end: async () => places.cancelStarts() });
   const callWith: Services["callWith"] = (options) =>
     createCall(createHandlers(services, options, callAnywhere), policy, services);
-  // Requests are routed as they come in over HTTP, so among replicas this one goes in that way too.
+  // Only HTTP requests are routed among replicas, so a replica sends this call to itself over HTTP.
   const callAnywhere: Services["call"] = (name, input, options) =>
     cluster?.replicas
       ? new Connection(services.url, access.key).call(name, input, options)

@@ -11,13 +11,13 @@ import type { Services } from "./services.ts";
 
 export interface Embedded {
   services: Services;
-  /** Ends all its sessions and containers, and removes its files. */
+  /** Ends all the services' sessions and containers, and removes their files. */
   close(): Promise<void>;
 }
 
 /**
- * A server's services inside another program, with no port. They get a state directory of their own, named by the process,
- * since the usual one is the sidecar's. What a killed program left is removed by the next.
+ * A server's services inside another program, with no port. They get a state directory of their own, named after the
+ * process, since the usual one is the sidecar's. The next such program removes what a killed one has left.
  */
 export async function embed(caller: Caller): Promise<Embedded> {
   const { settings, env, cwd } = caller;
@@ -32,7 +32,7 @@ export async function embed(caller: Caller): Promise<Embedded> {
   const { pid, started } = identityOf(process.pid);
   const home = await mkdtemp(join(root, `${pid}-${started}-`));
   const services = createServices({
-    // A program that may never start a container must not wait for spares as it ends.
+    // No warm pool: a program that may never start a container must not wait for spares as it ends.
     settings: { ...settings, home, warmPool: { size: 0 } },
     env,
     cwd,

@@ -15,7 +15,7 @@ import type { Services } from "./services.ts";
 /** A family of routes. It has a Fastify scope of its own, so its hooks, parsers and error shapes stay inside it. */
 export type Routes = (app: FastifyInstance, services: Services) => void | Promise<void>;
 
-/** Every server has them all, so each loads what is heavy only on first use. */
+/** Every server has all the families, so each loads its heavy modules only on first use. */
 export const FAMILIES: readonly Routes[] = [
   operationRoutes,
   archiveRoutes,

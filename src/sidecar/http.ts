@@ -22,7 +22,7 @@ export function writeLine(reply: FastifyReply, line: object): void {
   reply.raw.write(`${JSON.stringify(line)}\n`);
 }
 
-/** Any error of a request as one of ours. What is not the caller's fault is logged. */
+/** Turns any error of a request into a `TagentError`, and logs it if it is the server's fault. */
 export function requestError(error: unknown, reply: FastifyReply): TagentError {
   const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
   if (statusCode === 413) {

@@ -5,7 +5,7 @@ import { attemptToOpen } from "../settings/open-file.ts";
 
 const ROTATION = { bytes: 5 * MIB, files: 3 };
 
-/** JSON lines in `path`, rotated into `path.1` and so on. Writes are synchronous, so a crash's last words are kept. */
+/** Logs JSON lines to `path`, rotated into `path.1` and so on. Writes are synchronous, so that a crash loses none. */
 export function createLogger(path: string, echo?: (line: string) => void): Logger {
   const write = (line: string): void => {
     try {

@@ -12,19 +12,19 @@ import type { Lifecycle } from "./lifecycle.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";
 
-/** What every family of routes is given. It has no command policy, because `call` and `jobs` apply that. */
+/** What every family of routes is given. The command policy is not here, because `call` and `jobs` apply it. */
 export interface Services extends CoreServices {
   /** Validates and carries out a native operation. */
   call: Call;
-  /** The same, for a caller who may name a session of another replica. */
+  /** Like `call`, but the session may belong to another replica. */
   callAnywhere: Call;
-  /** The same as `call`, with these options for the sessions that it starts. */
+  /** Makes a `call` that starts its sessions with these options. */
   callWith(options: SessionOptions): Call;
 }
 
 export interface CoreServices {
   settings: Settings;
-  /** Only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
+  /** Set only under `tagent serve`. The auto-started sidecar reads no other system's settings. */
   deployment: Deployment | undefined;
   log: Logger;
   access: Access;
@@ -36,7 +36,7 @@ export interface CoreServices {
   tickets: Tickets;
   /** Only in the auto-started sidecar. */
   failover: Failover | undefined;
-  /** Only with a Redis. */
+  /** Set only if the server has a Redis. */
   cluster: Cluster | undefined;
   /** Where callers on this machine reach the server. Empty until it listens. */
   url: string;

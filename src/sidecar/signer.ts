@@ -4,7 +4,8 @@ import { createHmac, scryptSync } from "node:crypto";
 export function createSigner(key: string, purpose: string): (text: string) => string {
   let secret: Buffer | undefined;
   return (text) => {
-    // Stretched, or whoever learns a signature could try out keys at full speed. That is slow, so it waits until now.
+    // Stretch the key, or anyone with a signature could try keys at full speed. That is slow, so it waits for first
+    // use.
     secret ??= scryptSync(key, purpose, 32);
     return createHmac("sha256", secret).update(text).digest("base64url");
   };

@@ -22,7 +22,7 @@ export function whenGone(socket: WebSocket): AbortSignal {
   return gone.signal;
 }
 
-/** The first frame of a peer that has not shown a key yet. If none comes in time, `giveUp` must end `frames`. */
+/** Waits for the first frame of a peer that has shown no key yet. If none comes in time, `giveUp` must end `frames`. */
 export function awaitGreeting<Data>(frames: AsyncIterator<Data>, giveUp: () => void): Promise<IteratorResult<Data>> {
   const timer = setTimeout(giveUp, GREETING_MS);
   return frames.next().finally(() => clearTimeout(timer));

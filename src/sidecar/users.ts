@@ -17,13 +17,13 @@ import type { Services } from "./services.ts";
 const GUESSED_HOME = new RegExp(`^${HOMES}/(${GUESSED_NAMES.join("|")})(?=/|$)`);
 
 export interface Visitor {
-  /** What it starts belongs to this user and chat. */
+  /** The user and chat that own whatever the visitor starts. */
   party: Party;
-  /** It reaches only what belongs to the user and the chat that it names. Older clients name them on few routes. */
+  /** The visitor reaches only what belongs to the user and chat named here. Older clients name them on few routes. */
   named: Partial<Party>;
-  /** Its user, but only where users are kept apart, and so have limits of their own. */
+  /** The user whose limits apply. Set only where users are kept apart. */
   limitedUser: string | undefined;
-  /** Makes the user's account or container if need be. */
+  /** Opens the user's place, and makes the account or container if need be. */
   enter(): Promise<UserPlace>;
 }
 
@@ -74,7 +74,7 @@ export class Users {
     return this.#pool.confined || this.hasAccounts;
   }
 
-  /** Where users are not kept apart, all have one place. Each chat has a directory of its own there. */
+  /** The visitor for one request. Where users are not kept apart, all share one place, with a `cwd` for each chat. */
   visitor(named: Partial<Party>, reply: FastifyReply): Visitor {
     const { user = "", chat = "" } = named;
     const limitedUser = this.areApart ? user : undefined;
@@ -88,12 +88,12 @@ export class Users {
     };
   }
 
-  /** Where users are kept apart, a caller who names none does not stand for all of them. */
+  /** What a caller may reach. Where users are kept apart, naming no user means the unnamed user, not all of them. */
   narrow({ user, chat }: Partial<Party>): Partial<Party> {
     return { user: user ?? (this.areApart ? "" : undefined), chat };
   }
 
-  /** The user's place, until the reply is over. */
+  /** Holds the user's place until the reply is over. */
   async #hold(user: string, reply: FastifyReply): Promise<Hold> {
     const hold = await this.#pool.hold(user);
     const release = (): void => void hold.release().catch(() => {});

@@ -17,7 +17,7 @@ import type { Services } from "../services.ts";
 import { validate } from "./call.ts";
 
 const TAR = "application/x-tar";
-/** How long a server that ends waits for its copies to clean up. Their machine may not be answering. */
+/** How long a server that is ending waits for its copies to clean up. A copy's machine may not be answering. */
 const CLEAN_UP_MS = 10_000;
 
 const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
@@ -46,7 +46,7 @@ class Copies implements Tenant {
     return this.#running.size === 0;
   }
 
-  /** The copy counts until its work and its reply are both over. */
+  /** Runs a copy, which counts as under way until its work and its reply are both over. */
   track<Result>(replied: Promise<unknown>, cut: () => void, work: () => Promise<Result>): Promise<Result> {
     if (this.#hasEnded) return Promise.reject(serverStopping());
     const working = work();
@@ -103,7 +103,8 @@ export async function archiveRoutes(app: FastifyInstance, { registry, lifecycle 
       });
     } finally {
       request.raw.unpipe(archive.destroy()).resume();
-      // If the reply closes the connection, a client that is still sending would see only that.
+      // If the reply closes the connection, wait for the whole body: a client that is still sending would miss the
+      // reply.
       if (!reply.raw.shouldKeepAlive) await arrived;
     }
   });

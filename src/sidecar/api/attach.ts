@@ -26,7 +26,7 @@ export function attachRoutes(app: FastifyInstance, { registry, log }: Services):
     };
     try {
       const { id } = validate(query, request.query);
-      // Messages that come meanwhile must wait for their listener.
+      // Pause the socket, so that no message arrives before its listener is added.
       socket.pause();
       await registry.recover(id).finally(() => socket.resume());
       const viewer = new Viewer(registry.get(id), send, gone);

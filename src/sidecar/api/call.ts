@@ -12,7 +12,7 @@ export type Handlers = {
   [Name in OperationName]: (input: Input<Name>, options: HandlerOptions) => Promise<Reply<Name>>;
 };
 
-/** These work on what is on disk, so they go ahead even if the session's engine is down. */
+/** These operations work on what is on disk, so they go ahead even if the session's engine is down. */
 const NEED_NO_TERMINAL = ["pty/output", "pty/history", "pty/stop", "pty/purge"];
 
 /**
@@ -37,7 +37,7 @@ export function createCall(handlers: Handlers, policy: Policy, services: CoreSer
       if (name.startsWith("pty/")) failover?.noteHealthy();
       return reply;
     } catch (error) {
-      // A caller may cancel with any reason.
+      // A caller may cancel with any reason, which is passed on and not logged as a failure.
       throw signal?.aborted && error === signal.reason ? error : noteFailure(error, log, { operation: name });
     } finally {
       if (id !== undefined) registry.noteCall(id);
@@ -54,7 +54,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, input: unknow
   throw new TagentError("invalid_argument", `Invalid ${faults.join("; ")}`, "Correct it and try again.");
 }
 
-/** For the commonest mistakes, which a model or a person can mend only if told the right name. */
+/** Plain wording for the commonest mistakes: a missing field, or an unknown one, with the right names. */
 function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type" && issue.input === undefined) return "it is required";
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;

@@ -55,7 +55,7 @@ export function eventRoutes(app: FastifyInstance, { registry, cluster, lifecycle
 
 function onTheWire(entry: LogEntry): TerminalEvent[] {
   if (entry.type === "exit") {
-    // Clients count on an `exit` having its code.
+    // Clients count on an `exit` having its code, so an exit without one is sent as `lost`.
     const { exit_code, seq, time } = entry;
     const reason = "The session's program has ended, with a code that only an earlier server could have learned";
     return [exit_code === null ? { type: "lost", seq, time, reason } : { ...entry, exit_code }];

@@ -35,7 +35,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     shell: registry.find(id)?.entered,
     controlled: registry.find(id)?.control.isHeld || undefined,
   });
-  /** The same for a reply with text from the terminal, which also says if a secret is blanked out of that. */
+  /** Like `withShell`, for a reply with text from the terminal. Also says if a secret is blanked out of the text. */
   const withText = async <Reply extends Shown>(id: string, pending: Reply | Promise<Reply>): Promise<Reply> => {
     const reply = await withShell(id, pending);
     const hasSecrets = registry.find(id)?.hasSecrets ?? registry.findStored(id)?.record.has_secrets;

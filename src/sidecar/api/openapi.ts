@@ -10,7 +10,7 @@ declare module "fastify" {
 }
 
 interface RouteDescription {
-  /** Default: made of the method and the path. */
+  /** The operation's id. Default: made from the method and the path. */
   id?: string;
   summary: string;
   query?: z.ZodObject;

@@ -10,16 +10,16 @@ export const COMMANDS_OF: { [Name in OperationName]?: (input: Input<Name>, regis
     const lines = [ssh !== undefined && ["ssh", ssh], !isPlainShell && [shell ?? "sh", ...args]];
     return lines.flatMap((words) => (words ? words.map(shellQuote).join(" ") : []));
   },
-  // A hooked shell is handed the text as it is. Into any other program it is typed.
+  // A hooked shell is handed the text as it is, while any other program has it typed. So both forms are checked.
   "pty/run": ({ command }) => [command, asTyped(command)],
-  // A shell keeps `exec`'s text as type-ahead, so a command that is still running is no excuse.
+  // Checked even while a command runs, since the shell keeps `exec`'s text as type-ahead and runs it later.
   "pty/exec": ({ id, command }, registry) =>
     registry.get(id).shells && command.trim() !== "" ? [asTyped(command)] : [],
   "pty/send": ({ id, text }, registry) => typedAtPrompt(registry, id, text),
   "pty/write": ({ id, input }, registry) => (/[\r\n]/.test(input) ? typedAtPrompt(registry, id, input) : []),
 };
 
-/** What is typed to a running program is its input, which is no business of the policy. */
+/** The text as a command, if a shell's prompt gets it. The policy does not check input to a running program. */
 function typedAtPrompt(registry: Registry, id: string, text: string): string[] {
   const { shells, commands } = registry.get(id);
   return shells && !commands.isInCommand && text.trim() !== "" ? [asTyped(text)] : [];

@@ -11,9 +11,9 @@ import type { JournalEntry } from "../../steps/journal.ts";
 
 export type HandlerOptions = CallOptions & { entry?: JournalEntry };
 
-/** These change a session, or what its callers have been told. They go through its journal. */
+/** The operations that change a session, or what its callers have been told. They go through its journal. */
 const JOURNALED = /^pty\/(run|enter|send|press|click|wait|exec|write|signal|read|resize|forward|unforward)$/;
-/** A step tells the journal when it begins to type. These begin at once. */
+/** The operations that act at once. A step instead tells the journal itself when it begins to type. */
 const ACTS_AT_ONCE = /^pty\/(exec|write|signal)$/;
 
 export async function carryOutOnce<Reply extends { ok: true }>(

@@ -7,7 +7,7 @@ import type { Call, CallOptions, Input, Reply } from "../../protocol/operations.
 
 /** Once one session is ready, the others get this long to show that they are too. */
 const GRACE_MS = 100;
-/** For a program that has gone back to work since it was polled. It is then reported as `running`. */
+/** The timeout of the wait after a poll. A program that has gone back to work meanwhile is reported as `running`. */
 const SECOND_LOOK_MS = 3000;
 
 type Poll = Reply<"pty/poll">;
@@ -51,7 +51,7 @@ export async function waitMany(
   };
 }
 
-/** Gives what each poll has found by the time that the wait is over. An end that is no news does not end the wait. */
+/** Polls until the wait is over, and returns what each poll found. An end that was already reported does not end it. */
 async function pollAll(
   ids: readonly string[],
   all: boolean,
@@ -64,7 +64,7 @@ async function pollAll(
   try {
     await new Promise((resolve, reject) => {
       const polls = ids.map(async (id, at) => {
-        // Each gets a signal of its own, since Node warns of a leak where one has many listeners.
+        // Each poll gets its own signal, since Node warns of a leak when one signal has many listeners.
         const result = await poll(id, AbortSignal.any([either]));
         found[at] = result;
         if (result.ready && !result.reported && !all) void delay(GRACE_MS).then(resolve);
@@ -77,7 +77,7 @@ async function pollAll(
   }
 }
 
-/** A session that was found by its poll and is gone now has been stopped. */
+/** The error of a wait after a poll. If the session is gone now, it has been stopped in between. */
 function afterPoll(id: string, thrown: unknown): TagentError {
   const error = naming(id, thrown);
   if (error.code !== "session_not_found") return error;

@@ -17,7 +17,7 @@ const SIDECAR_HAS_NO_MODEL =
   "Run `tagent serve` with OPENROUTER_API_KEY, or set TAGENT_LLM_BASE_URL and TAGENT_LLM_MODEL and then run " +
   "`tagent pty server restart`.";
 
-/** With no `message`, the agent goes on with the one that is unanswered. */
+/** With no `message`, the agent resumes the unanswered one. */
 type Request = Partial<MessageRequest>;
 type Listeners = Pick<SendOptions, "signal" | "onEvent" | "onStored">;
 
@@ -28,13 +28,13 @@ export class Chat {
   readonly #services: Services;
   readonly #pool: Pool;
   readonly #endpoint: Endpoint;
-  /** Only for reading. */
+  /** Used only to read conversations. The agent writes them. */
   readonly #store: ConversationStore;
   readonly #calls = new Map<string, RunningCall>();
   readonly #workspaces = new Map<string, Workspace>();
   /** The messages that run or wait. */
   readonly #messages = new Map<AbortController, { conversation: string; reply: Promise<unknown> }>();
-  /** The latest deletion under way of each conversation. They never reject. */
+  /** For each conversation, the latest deletion under way. These promises never reject. */
   readonly #deletions = new Map<string, Promise<unknown>>();
 
   constructor(services: Services, pool: Pool) {
@@ -56,7 +56,7 @@ export class Chat {
   send(request: Request, { signal: gone, onEvent, onStored }: Listeners): Promise<AgentReply> {
     const { message, conversation = DEFAULT_CONVERSATION, model, max_rounds: maxRounds, approval } = request;
     const workspace = this.#workspaceOf(conversation);
-    // With no room for another conversation, the agent is about to refuse this one.
+    // At the limit of conversations, keep no workspace: the agent is about to refuse this conversation.
     if (this.#workspaces.size < LIMITS.conversations) this.#workspaces.set(conversation, workspace);
     const cancel = new AbortController();
     const options: SendOptions = {
@@ -75,7 +75,7 @@ export class Chat {
       signal: gone ? AbortSignal.any([gone, cancel.signal]) : cancel.signal,
       approve: approval ? (call, signal) => this.approvals.ask({ ...call, conversation }, signal) : undefined,
     };
-    // A deletion that is under way would take this message's container with it.
+    // Wait for a deletion that is under way, since it would remove this message's container too.
     const reply = Promise.resolve(this.#deletions.get(conversation)).then(() =>
       message === undefined ? this.agent.resume(options) : this.agent.send(message, options),
     );
@@ -83,7 +83,7 @@ export class Chat {
     return reply.finally(() => this.#messages.delete(cancel));
   }
 
-  /** Resolves when the message is stored. The agent works on it with no caller, and the transcript says how that ends. */
+  /** Sends a message, and resolves once it is stored. The agent works on, and the transcript shows the outcome. */
   begin(request: Request & { conversation: string }): Promise<void> {
     if (this.#isWorking(request.conversation)) {
       throw new TagentError("busy", "The agent is still working in this conversation", "Wait for it, or stop it.");
@@ -105,7 +105,7 @@ export class Chat {
     const revision = `${(await this.#store.summary(conversation))?.updated_at} ${working}`;
     const messages = revision === known ? undefined : await this.#store.read(conversation);
     const live = working ? await call?.describe() : undefined;
-    // All of a reply has to describe one moment, or a call could be shown with the output or approval of another.
+    // Start again if the state has moved on meanwhile, or a call could be shown with the output or approval of another.
     if (working !== this.#isWorking(conversation) || (call && call !== this.#calls.get(conversation))) {
       return this.transcript(conversation, known);
     }

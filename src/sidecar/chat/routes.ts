@@ -19,7 +19,7 @@ import type { Chat } from "./chat.ts";
 const NO_MESSAGE = "A 'message' string field is required in the request body.";
 
 const name = z.string().min(1).max(LIMITS.conversationNameLength);
-/** `sessionId` is NervShell's word for it. */
+/** `sessionId` is NervShell's word for a conversation. */
 const naming = z.object({ conversation: name.nullish(), sessionId: name.nullish() });
 const oneConversation = z.object({ conversation: name });
 const titling = z.strictObject({ conversation: name, title: z.string() });
@@ -35,7 +35,7 @@ const messageOptions = z.object({
   max_rounds: z.int().min(1).optional(),
   approval: z.boolean().optional(),
   stream: z.boolean().optional(),
-  // To ignore it would run what the caller expects to be asked about.
+  // Refused rather than ignored, or commands would run that the caller expects to be asked about.
   safeMode: z.literal(false, "is not supported; send `approval: true` instead").optional(),
 });
 
@@ -71,7 +71,7 @@ export function chatRoutes(app: FastifyInstance, services: Services): void {
     return { ok: true };
   });
   app.get("/v1/chat/approvals", { config: { openApi: APPROVALS } }, async (): Promise<ApprovalsReply> => {
-    // Every open page asks, which is no reason to load the agent.
+    // Every open page polls this route, so it must not load the agent.
     return { ok: true, approvals: loaded?.approvals.list() ?? [] };
   });
   app.post("/v1/chat/approvals/:id", { config: { openApi: ANSWER } }, async (request) => {
@@ -136,7 +136,7 @@ function conversationOf({ query, body }: FastifyRequest): string | undefined {
   return conversation ?? sessionId ?? undefined;
 }
 
-/** What fails before the first event still gets its own status. */
+/** Streams a message's events. A failure before the first event still gets its own HTTP status. */
 async function stream(chat: Chat, message: MessageRequest, reply: FastifyReply, gone: AbortSignal): Promise<void> {
   const emit = (event: ChatEvent): void => {
     if (event.type !== "output" || reply.raw.writableLength < LIMITS.chatBacklogBytes) writeLine(reply, event);

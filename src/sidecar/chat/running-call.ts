@@ -7,11 +7,11 @@ const LIVE_LINES = 200;
 
 /** What a call has printed so far. A terminal's output is in its log anyway, and is read only when someone looks. */
 export class RunningCall {
-  /** Its result has come, but may not be stored yet. */
+  /** Whether the call's result has come. It may not be stored yet. */
   isOver = false;
   readonly #services: Services;
   #text = "";
-  /** `afterSeq` is where its log stood before the call typed anything. */
+  /** The call's session. `afterSeq` is where the session's log stood before the call typed anything. */
   #terminal: { id: string; afterSeq: number } | undefined;
 
   constructor(services: Services) {

@@ -3,7 +3,7 @@ import { type StoredMessage, withEveryCallAnswered } from "../../agent/messages.
 import { parseObject } from "../../protocol/attempt.ts";
 import type { CallItem, CallState, ChatItem, ShownResult } from "../../protocol/chat-page.ts";
 
-/** Results that were stored without a state say it in these words. */
+/** For a result that was stored without a state, these words in its text tell the state. */
 const STATES_IN_WORDS: readonly [RegExp, CallState][] = [
   [/^Denied: the user/, "denied"],
   [/^(Cancelled( while it ran|: it was not run)|Interrupted: the agent)/, "stopped"],
@@ -46,7 +46,7 @@ function resultOf({ content, shown }: StoredMessage): ShownResult {
   return { state: worded ?? (success ? "done" : "failed"), ...shown, text: plainText(text) };
 }
 
-/** Without colours, and with only the last version of a line that a progress bar has drawn again and again. */
+/** Output without colours, and with only the last version of a line that a progress bar has redrawn. */
 export function plainText(output: string): string {
   const lines = stripVTControlCharacters(output).split("\n");
   return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");

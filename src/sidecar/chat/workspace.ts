@@ -36,7 +36,7 @@ export class Workspace {
     ];
   }
 
-  /** Ends its terminals and removes its container. */
+  /** Ends the conversation's jobs and terminals, and removes its container. */
   async remove(): Promise<void> {
     await this.#services.jobs.kill(SOURCE, this.#key);
     await this.#terminals.stopAll();
@@ -62,7 +62,7 @@ export class Workspace {
     const hasOwnContainer = request.image !== undefined;
     const place =
       hasOwnContainer || request.ssh !== undefined ? undefined : await this.#pool.hold(this.#key, { progress });
-    // A conversation never says that it is over, and a terminal keeps its container from expiring.
+    // Terminals in containers expire: a conversation never says that it is over, and they would keep the container.
     const idleMs = hasOwnContainer || this.isConfined ? this.#services.settings.containers.idleMs : 0;
     try {
       signal?.throwIfAborted();

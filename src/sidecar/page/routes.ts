@@ -31,7 +31,7 @@ const HEADERS = {
   "cache-control": "no-cache",
 };
 
-/** Anyone may call the routes that have this, so they take little. */
+/** Options for the routes that anyone may call, which therefore take only a small body. */
 const OPEN = { config: { open: true }, bodyLimit: LIMITS.signInBytes };
 const credentials = z.union([z.object({ code: z.string() }), z.object({ key: z.string() })], "a `code` or a `key`");
 

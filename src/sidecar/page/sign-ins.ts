@@ -10,13 +10,13 @@ import { isSameSecret } from "../access.ts";
 import { createSigner } from "../signer.ts";
 
 const VERSION = "1";
-/** The native and chat routes, less the one that makes links: with it, a sign-in could renew itself for ever. */
+/** Where a sign-in counts: the native and chat routes, but not the one for links, or it could renew itself for ever. */
 const ROUTES_WITH_PROOF = /^\/v1\/(?!ui\/link$)|^\/(message|history|clear)$/;
 
 /**
- * Lets a browser in without its keeping the key. Browsers send a cookie to every port of a host, so a server on another
- * port can learn it. Acting therefore also takes a proof, which the page keeps where only its own origin can read it.
- * Both are signed with the key: they outlive a restart, and end when the key changes.
+ * Signs a browser in, so that it need not keep the key. Browsers send a cookie to every port of a host, so a server on
+ * another port can learn the cookie. Acting therefore also takes a proof, which the page keeps where only its own
+ * origin can read it. Both are signed with the key: they outlive a restart, and end when the key changes.
  */
 export class SignIns {
   readonly #signer: (text: string) => string;
@@ -33,7 +33,7 @@ export class SignIns {
     return code;
   }
 
-  /** True at most once for each code. */
+  /** Uses up a link's code. Returns true at most once for each code. */
   redeem(code: string): boolean {
     const expires = this.#links.get(code) ?? 0;
     this.#links.delete(code);
@@ -64,7 +64,10 @@ export class SignIns {
     return ROUTES_WITH_PROOF.test(route) && isSameSecret(proofOf(request), this.#sign("proof", claim));
   }
 
-  /** What the request's cookie says, if that is signed and current, and the request comes from the origin it names. */
+  /**
+   * The claim in the request's cookie, if it is signed and current, and the request comes from the origin that it
+   * names.
+   */
   #claimOf(request: FastifyRequest): string | undefined {
     const { cookie: cookies = "", origin, "sec-fetch-site": site = "same-origin" } = request.headers;
     const pattern = new RegExp(`^(${VERSION}\\.(\\d+)\\.([\\w-]+))\\.([\\w-]+)`);
@@ -82,7 +85,7 @@ export class SignIns {
   }
 }
 
-/** Two servers on one host must not overwrite each other's cookie. */
+/** The name includes the port, so that two servers on one host do not overwrite each other's cookie. */
 function cookieName({ host }: FastifyRequest): string {
   return `tagent_${/:(\d+)$/.exec(host)?.[1] ?? "default"}`;
 }

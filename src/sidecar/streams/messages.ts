@@ -31,7 +31,7 @@ export class MessageWriter {
   });
   #terminalCommand = "";
 
-  /** For the entries after number `after`. */
+  /** A writer for the entries after number `after`. */
   static async at({ history }: MessageSource, after: number): Promise<MessageWriter> {
     const writer = new MessageWriter();
     const latest = after > 0 ? await history?.find() : undefined;

@@ -17,14 +17,14 @@ export interface ServerSentEvent {
   id: number;
   /** An event with a name does not reach an `EventSource`'s `onmessage`. */
   name?: string;
-  /** One line. */
+  /** Must be a single line. */
   data: string;
 }
 
 export interface EventStream {
-  /** The number of the event after which it begins. */
+  /** The number of the event after which the stream begins. */
   after: number;
-  /** Nothing more will ever come. */
+  /** Whether no more events will ever come. */
   isOver: boolean;
   headers?: OutgoingHttpHeaders;
   batches(signal: AbortSignal): AsyncIterable<ServerSentEvent[]>;
@@ -50,7 +50,7 @@ export function extentOf(
 
 /** Sends a stream at its reader's pace: the next batch is not fetched until the last one has left. */
 export async function sendEvents(reply: FastifyReply, stream: EventStream): Promise<void> {
-  // The one status that tells an `EventSource` not to come back.
+  // 204 is the one status that tells an `EventSource` not to reconnect.
   if (stream.isOver) return reply.code(204).send();
   if (openStreams >= LIMITS.streams) {
     const message = `There are already ${LIMITS.streams} streams`;

@@ -5,7 +5,7 @@ import { createSigner } from "../signer.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
-    /** The route only reads one session's stream, so a ticket opens it. This gives that session's id. */
+    /** Set on a route that only reads one session's stream, which a ticket may open. Returns that session's id. */
     streamOf?(request: FastifyRequest): unknown;
   }
 }

@@ -2,7 +2,7 @@ import type { FastifyReply } from "fastify";
 import { FileError, type FileErrorKind } from "../../../files/file-error.ts";
 import { requestError } from "../../http.ts";
 
-/** A reply that the contract words exactly. */
+/** An error reply, in the exact words of Open Terminal's contract. */
 export class Refusal extends Error {
   readonly status: number;
   readonly body: object;
@@ -27,7 +27,7 @@ export function reword(error: unknown, failures: Failures = {}): unknown {
 
 export function sendRefusal(error: unknown, reply: FastifyReply): FastifyReply {
   const refusal = error instanceof Refusal ? error : toRefusal(error, reply);
-  // The route may have described a file before it failed.
+  // The route may have set a file's headers before it failed.
   reply.removeHeader("content-disposition").removeHeader("content-type");
   return reply.code(refusal.status).send(refusal.body);
 }

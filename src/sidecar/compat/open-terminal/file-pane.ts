@@ -179,7 +179,7 @@ const compare = route({
   },
 });
 
-/** An empty path would stand for the whole working directory. */
+/** Refuses an empty path, which would stand for the whole working directory. */
 function named(path: string): string {
   if (path === "") throw new Refusal(400, "The path is empty");
   return path;

@@ -8,7 +8,7 @@ import { type Failures, Refusal } from "./errors.ts";
 import { components } from "./openapi.ts";
 import { type Route, route } from "./route.ts";
 
-/** Their text is not extracted, and their source would pass for it. */
+/** Documents that are never read as text. Their text is not extracted, and their source could be mistaken for it. */
 export const DOCUMENT = /\.(pdf|docx|odt|xlsx?|ods|pptx|odp|rtf|epub)$/i;
 
 export const NO_FILE: Failures = { not_found: [404, "File not found"], not_a_file: [404, "File not found"] };
@@ -96,7 +96,7 @@ function readFile({ binaryMimePrefixes }: OpenTerminalSettings): Route {
       };
       const range = { startLine: query.start_line, endLine: query.end_line };
       const text = DOCUMENT.test(path) ? undefined : await files.readText(path, range, signal).catch(unlessBinary);
-      // Nearly any bytes pass for text in one of the older encodings.
+      // If the file may be sent raw, trust only Unicode: nearly any bytes pass for text in one of the older encodings.
       if (text && (!maySendRaw || text.encoding.startsWith("utf-"))) {
         return { path, total_lines: text.totalLines, content: text.content };
       }

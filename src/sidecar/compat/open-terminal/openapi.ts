@@ -16,7 +16,7 @@ const CONVERSION = {
   },
 } as const;
 
-/** Only the tools: Open WebUI hands every operation in here to the model. */
+/** The OpenAPI document. It lists only the tools, since Open WebUI hands every operation in it to the model. */
 export function describeTools(routes: readonly Route[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {

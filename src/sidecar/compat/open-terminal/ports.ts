@@ -13,9 +13,9 @@ import { Refusal } from "./errors.ts";
 import { type Route, route, visitorOf } from "./route.ts";
 
 const ONE_HOP = /^(connection|keep-alive|transfer-encoding|te|trailer|upgrade|expect|proxy-.*)$/;
-/** The program behind the port gets no credential, and is asked for a body that needs no decoding. */
+/** Dropped from requests, so that the program behind the port gets no credential and sends an unencoded body. */
 const NOT_FORWARDED = /^(host|authorization|cookie|accept-encoding)$/;
-/** These would speak for the server's whole origin. */
+/** Dropped from responses, since they would apply to the server's whole origin. */
 const NOT_RETURNED =
   /^(set-cookie|clear-site-data|service-worker-allowed|strict-transport-security|alt-svc|access-control-.*)$/;
 
@@ -30,7 +30,7 @@ export function listPorts(registry: Registry): Route {
   });
 }
 
-/** Needs a scope of its own, in which bodies stay unread. */
+/** The routes of `/proxy`. They need a Fastify scope of their own, in which bodies stay unread. */
 export function proxyRoutes(app: FastifyInstance, registry: Registry, users: Users): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
@@ -89,7 +89,7 @@ async function forward(
     reply.header("content-security-policy", policies);
     return response.body;
   } finally {
-    // It waits for the body.
+    // `close` waits for the body, so it is not awaited.
     client.close().catch(() => {});
   }
 }

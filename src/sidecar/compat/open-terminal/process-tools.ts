@@ -110,7 +110,8 @@ export function processTools({ jobs, cluster }: Services, users: Users, settings
     users.narrow({ user: userOfSocket(request, users), chat });
   const streamList = async (peer: Peer): Promise<void> => {
     const named = namedBy(peer);
-    // The user had no replica when the socket came, and has been given another since. Open WebUI then polls.
+    // The user may have been given another replica since the socket opened. On this close code, Open WebUI polls
+    // instead.
     const home = (await cluster?.replicas?.find(userSubject(named.user))) ?? "here";
     if (home !== "here") return peer.close(CLOSE.elsewhere);
     let told: object[] | undefined;
@@ -208,7 +209,7 @@ async function report(
   signal: AbortSignal,
 ): Promise<Summary & { output: object[]; truncated: boolean; next_offset: number }> {
   await job.process.attend(job.waitFor("end", wait === undefined ? settings.waitMs : wait * 1000, signal));
-  // Taken before the output, so that `done` never comes with some of that missing.
+  // Take the summary before the output, so that `done` never comes with some output missing.
   const summary = summarize(job, settings);
   const { pieces, total } = await job.process.read(offset, tail, signal);
   const output = pieces.map((data) => ({ type: "output", data }));

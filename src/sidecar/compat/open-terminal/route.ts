@@ -17,7 +17,7 @@ interface RouteArguments<Query, Body> {
   reply: FastifyReply;
 }
 
-/** What a model is told. A route that has this is in `/openapi.json`, and so a tool. */
+/** What a model is told of a route. A route with a description is in `/openapi.json`, and so is a tool. */
 export interface ToolDescription {
   id: string;
   summary: string;

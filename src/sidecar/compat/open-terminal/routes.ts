@@ -23,14 +23,14 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** One of Open Terminal's routes that anyone may call. */
     keyless?: boolean;
-    /** The same, but only to open a WebSocket. */
+    /** Marks a route that needs no key to open a WebSocket, since the key comes in the first frame. */
     keyInFirstFrame?: boolean;
   }
 }
 
 const METHODS: HTTPMethods[] = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const KEYLESS = { config: { open: true, keyless: true } };
-/** Clients try these to learn what the server is, and must be able to read the 404 from another origin. */
+/** Clients probe these paths to learn what the server is, and must be able to read a 404 from another origin. */
 const ROOTS = [
   "/health",
   "/api/config",
@@ -109,7 +109,7 @@ function socketOptions({ check, serve }: NonNullable<Route["socket"]>, { access 
   };
 }
 
-/** Notes the routes from here on. The function returned answers all else under `ROOTS` as FastAPI would. */
+/** Records the routes added from now on. The returned function answers the rest of `ROOTS` as FastAPI would. */
 function watchRoutes(app: FastifyInstance): () => void {
   const urls: string[] = [];
   app.addHook("onRoute", ({ url }) => void urls.push(url));
@@ -133,7 +133,7 @@ function watchRoutes(app: FastifyInstance): () => void {
   };
 }
 
-/** Other origins may call these routes, so only the key admits to them, whatever else the server accepts. */
+/** Requires the key. Other origins may call these routes, so no other credential of the server counts here. */
 function guard(app: FastifyInstance, { access }: Services, cors: Cors): void {
   app.addHook("onRequest", async (request, reply) => {
     if (Cors.isPreflight(request)) return cors.answerPreflight(request, reply);
@@ -143,7 +143,7 @@ function guard(app: FastifyInstance, { access }: Services, cors: Cors): void {
   });
 }
 
-/** Open WebUI says JSON even where it sends nothing. Any other body is left for its route to read, or counts as none. */
+/** Parses JSON bodies, which Open WebUI may leave empty. Any other body is left for its route, or counts as none. */
 function readBodies(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _body, done) => done(null));

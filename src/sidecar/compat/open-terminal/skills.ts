@@ -26,7 +26,7 @@ const read = route({
 
 export const skillRoutes: Route[] = [list, read];
 
-/** Open WebUI makes the same id from the name, with Python's `quote`. */
+/** A skill with its id. Open WebUI makes the same id from the name, with Python's `quote`. */
 function describe(skill: Skill): object {
   const quoted = encodeURIComponent(skill.name).replace(
     /[!'()*]/g,

@@ -17,12 +17,12 @@ type JsonFrame = Record<string, unknown>;
 export interface Peer {
   request: FastifyRequest;
   hello: JsonFrame;
-  /** Named by the header or the first frame. Older clients name none. */
+  /** The chat that the header or the first frame names. Older clients name none. */
   chat: Party["chat"] | undefined;
-  /** They end when the socket closes. */
+  /** The later frames. They end when the socket closes. */
   frames: AsyncIterable<SocketFrame>;
   gone: AbortSignal;
-  /** An object goes as JSON. Resolves when it has left, or cannot. */
+  /** Sends a buffer as it is, or an object as JSON. Resolves when the data has been sent, or cannot be. */
   send(data: Buffer | object): Promise<unknown>;
   close(code: number, reason?: string): void;
 }

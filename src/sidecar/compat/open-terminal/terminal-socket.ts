@@ -7,7 +7,7 @@ import { CLOSE, type Peer, parseFrame } from "./sockets.ts";
 export const TERMINAL_SIZE = { rows: 24, cols: 80 };
 const MAX_CHAT_ID_LENGTH = 128;
 
-/** An older client prints any text frame, so it gets only those that it has asked for. */
+/** Serves a pane on a socket. An older client prints any text frame, so a client gets only those that it asks for. */
 export async function servePane(pane: Pane, peer: Peer): Promise<void> {
   const { resume, cursor = 0, flow_control, process_info } = peer.hello;
   const resumes = resume === true;
@@ -21,7 +21,7 @@ export async function servePane(pane: Pane, peer: Peer): Promise<void> {
     () => peer.close(CLOSE.ended),
     () => peer.close(CLOSE.failed),
   );
-  // A tab's title is not worth the terminal.
+  // These only name the tab, so their failure must not close the terminal.
   if (process_info === true) sendPrograms(client, peer).catch(() => {});
   try {
     for await (const frame of peer.frames) {
@@ -59,7 +59,7 @@ async function act(message: Record<string, unknown>, client: PaneClient, peer: P
       return;
     case "resize": {
       const { rows = TERMINAL_SIZE.rows, cols = TERMINAL_SIZE.cols } = message;
-      // A hidden pane measures nothing.
+      // A hidden pane reports no usable size.
       if (typeof rows !== "number" || typeof cols !== "number" || rows < 1 || cols < 2) return;
       if (pane.session.terminal.exitCode !== undefined) return;
       return pane.session.resize({
@@ -75,7 +75,7 @@ function join(pane: Pane, chat: unknown): object {
   return pane.join(chat) ? { chat_id: chat } : { error: "Terminal already belongs to another chat" };
 }
 
-/** A refusal is shown on the client's terminal: to close the socket could end the session under whoever has control. */
+/** Types keys. A refusal is only shown, since closing the socket could end a session that someone controls. */
 async function type(keys: Buffer, client: PaneClient, { send }: Peer): Promise<void> {
   try {
     await client.type(keys);

@@ -115,7 +115,7 @@ function describeStep(reply: StepReply): object {
   return { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, unsent, note: `${line}${advice}` };
 }
 
-/** The hints of these name verbs that the model does not have. */
+/** Replaces the hints of errors that name verbs which this model does not have. */
 function reword(error: unknown): never {
   if (!(error instanceof TagentError)) throw error;
   if (error.code === "session_exited") throw new Refusal(409, "User shell has disconnected");

@@ -9,7 +9,7 @@ import { type Route, userOfSocket } from "./route.ts";
 import { CLOSE } from "./sockets.ts";
 import { servePane, TERMINAL_SIZE } from "./terminal-socket.ts";
 
-/** These see and end only the sessions that `/api/terminals` started. */
+/** The routes of `/api/terminals`. They see and end only the sessions that they started. */
 export function terminalRoutes(
   { registry }: Services,
   panes: Panes,

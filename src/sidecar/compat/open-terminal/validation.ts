@@ -3,7 +3,7 @@ import { Refusal } from "./errors.ts";
 
 type Part = "query" | "body";
 
-/** The body of a request whose JSON is broken. It is refused only once it is known whose request that is. */
+/** Stands for a body of broken JSON, which is refused only once it is known which API the request is for. */
 export const NOT_JSON = Symbol("not JSON");
 
 const NUMBER = /^\s*[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?\s*$/i;
@@ -62,7 +62,7 @@ function splitList(text: string): string[] {
   if (/^\[['"]/.test(text) && /['"]\]$/.test(text)) {
     return [...text.matchAll(/'([^']*)'|"([^"]*)"/g)].map(([, single, double]) => single ?? double ?? "");
   }
-  // The comma may also be part of a name, or of a set.
+  // Keep the whole text as an item too, since a comma may be part of a name or of a glob's set.
   return [...new Set([text, ...text.split(",").flatMap((item) => item.trim() || [])])];
 }
 

@@ -18,8 +18,8 @@ export async function ensureDirectory(runtime: Runtime, path: string, signal: Ab
 }
 
 /**
- * The absolute form of a caller's path, if the rules allow it and wherever its links lead. `home` is the operator's
- * own choice, so what lies in it is allowed even if it is itself in a system directory.
+ * The absolute form of a caller's path. Throws unless the rules allow both the path and where its links lead. `home` is
+ * the operator's own choice, so what lies in it is allowed even if `home` is in a system directory.
  */
 export async function allowedDirectory(
   runtime: Runtime,

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LIMITS, MIB } from "../../../protocol/limits.ts";
 
 const PATH_LENGTH = 500;
-/** A larger `MaxTimeout` raises it. */
+/** The longest timeout that a request may give, unless `MaxTimeout` is larger. */
 const TIMEOUT_SECONDS = 300;
 
 /** The faults of a request, by field, as ASP.NET reports them. */
@@ -44,7 +44,7 @@ export function pathRequest(body: unknown): string {
   return read(body, { Path: path("Path", "Path") }).Path;
 }
 
-/** Keys may be in any case, and a null or a blank text is as good as no value. Each field reports its first fault. */
+/** Validates a body. Keys may be in any case, and null or blank text counts as absent. Each field reports one fault. */
 function read<Shape extends z.ZodRawShape>(body: unknown, shape: Shape): z.output<z.ZodObject<Shape>> {
   const entries = typeof body === "object" && body !== null ? Object.entries(body) : [];
   const fields = Object.keys(shape).map((field) => {

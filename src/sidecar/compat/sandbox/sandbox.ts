@@ -27,7 +27,7 @@ export type SandboxOutcome =
 
 export interface SandboxListener extends Pick<JobRequest, "onOutput"> {
   signal: AbortSignal;
-  /** The request can no longer be turned down. */
+  /** Called once the request can no longer be turned down. */
   onStart?(): void;
 }
 
@@ -62,7 +62,7 @@ export class Sandbox {
     }
   }
 
-  /** Throws only if the request is turned down: for its directory, or because too many are running. */
+  /** Runs a command. Throws only if the request is turned down: for its directory, or because too many are running. */
   async execute(request: SandboxRequest, { signal, onStart, onOutput }: SandboxListener): Promise<SandboxOutcome> {
     const command = request.command.slice(0, LOGGED_LENGTH);
     const seconds = Math.min(request.timeout ?? this.settings.defaultTimeout, this.settings.maxTimeout);
@@ -93,7 +93,7 @@ export class Sandbox {
     }
   }
 
-  /** The output of a script of the server's own. Undefined if it did not succeed in time. */
+  /** Runs one of the server's own scripts. Returns its output, or undefined if it did not succeed in time. */
   async probe(command: string, signal: AbortSignal): Promise<string | undefined> {
     const { exitCode, stdout } = await this.#run({
       command,
@@ -152,7 +152,7 @@ export class Sandbox {
     }
   }
 
-  /** Both forms are judged, since sanitising can also make an operator: it turns `\|` into `\\|`. */
+  /** The policy checks the command before and after sanitising, which can make an operator: `\|` becomes `\\|`. */
   #policed(original: string): Pick<JobRequest, "command" | "policy"> {
     const command = this.settings.sanitization ? original.replace(/\$\(|[`|]/g, "\\$&") : original;
     return { command, policy: { rules: this.#rules, original } };

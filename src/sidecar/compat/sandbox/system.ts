@@ -9,7 +9,7 @@ for fact in "$(uname -srv)" "$(uname -m)" "$(nproc || getconf _NPROCESSORS_ONLN)
   "$(cat /sys/fs/cgroup/memory.max || cat /sys/fs/cgroup/memory/memory.limit_in_bytes || sysctl -n hw.memsize)"
 do printf '%s\\n' "$fact"; done`;
 
-/** .NET's names. */
+/** .NET's names for what `uname -m` prints. */
 const ARCHITECTURES: Record<string, string> = {
   x86_64: "X64",
   aarch64: "Arm64",

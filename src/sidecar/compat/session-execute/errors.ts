@@ -2,7 +2,7 @@ import type { FastifyReply } from "fastify";
 import { type ErrorCode, TagentError } from "../../../protocol/errors.ts";
 import { requestError } from "../../http.ts";
 
-/** The contract answers 400 for whatever keeps a command from running. These are refusals that it does not know. */
+/** Errors that keep their own status, since the contract does not know them. It answers 400 for every other. */
 const OWN_STATUS: readonly ErrorCode[] = [
   "unauthorized",
   "forbidden",

@@ -8,7 +8,7 @@ import type { Services } from "../../services.ts";
 import { invalidSession, sendError } from "./errors.ts";
 import { passToOwner } from "./sessions.ts";
 
-/** Whose a bare `{"command"}` is under `--no-auth`. Each server behind one Redis needs an id of its own for it. */
+/** The session and user of a bare `{"command"}` under `--no-auth`. Each server behind one Redis needs its own id. */
 const IMPLICIT = { idPrefix: "implicit-", user: { id: "tagent", email: "tagent@localhost" } };
 
 const identity = z

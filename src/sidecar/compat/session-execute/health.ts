@@ -13,7 +13,7 @@ export async function reportHealth(reply: FastifyReply, { settings, cluster }: S
   const checks = Object.entries({
     database: await succeeds(access(settings.home, constants.W_OK)),
     cache: (await cluster?.isHealthy()) ?? true,
-    // Only Linux counts the cache that it would give up as free.
+    // Checked only on Linux, since other systems do not count reclaimable cache as free memory.
     systemMemory: process.platform !== "linux" || 1 - freemem() / totalmem() <= MAX_MEMORY_SHARE,
     processMemory: heap.used_heap_size / heap.heap_size_limit <= MAX_MEMORY_SHARE,
     http: true,

@@ -28,7 +28,7 @@ export async function endSession(
   return reply.send({ sessionId, ended: true });
 }
 
-/** For a session that this server does not have. */
+/** Passes a request on to the server that has the session. */
 export async function passToOwner(
   reply: FastifyReply,
   { cluster }: Services,
