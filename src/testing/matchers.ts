@@ -17,22 +17,22 @@ const PAUSE_MS = 20;
 const STYLE_KEYS: readonly string[] = ["fg", "bg", ...ATTRIBUTES];
 const MAX_FILE_NAME_LENGTH = 200;
 
-interface Patience {
+interface MatcherOptions {
   /** How long to go on looking, in milliseconds. Default 4000. */
   timeout?: number;
 }
 
 export interface TerminalMatchers {
   /** The text is somewhere on the screen. */
-  toShowText(text: string | RegExp, options?: Patience): Promise<void>;
+  toShowText(text: string | RegExp, options?: MatcherOptions): Promise<void>;
   /** The program waits for input, and its prompt holds the text. */
-  toHavePrompt(text: string | RegExp, options?: Patience): Promise<void>;
+  toHavePrompt(text: string | RegExp, options?: MatcherOptions): Promise<void>;
   /** The last command has ended with this code, or the terminal's own program has. */
-  toHaveExitCode(code: number, options?: Patience): Promise<void>;
+  toHaveExitCode(code: number, options?: MatcherOptions): Promise<void>;
   /** A cell, or every character of a text, has these colours and attributes. Others are not compared. */
-  toHaveCellStyle(target: Cell | string, style: CellStyle, options?: Patience): Promise<void>;
+  toHaveCellStyle(target: Cell | string, style: CellStyle, options?: MatcherOptions): Promise<void>;
   /** The screen equals its file in `__screens__`, which vitest writes and updates like any snapshot. */
-  toMatchScreenSnapshot(options?: Patience & { name?: string }): Promise<void>;
+  toMatchScreenSnapshot(options?: MatcherOptions & { name?: string }): Promise<void>;
 }
 
 interface Finding {
@@ -127,7 +127,7 @@ async function retry(
   { isNot }: MatcherState,
   terminal: Terminal,
   expectation: string,
-  { timeout = DEFAULT_TIMEOUT_MS }: Patience = {},
+  { timeout = DEFAULT_TIMEOUT_MS }: MatcherOptions = {},
   look: () => Promise<Finding>,
 ): Promise<Result> {
   if (!(terminal instanceof Terminal)) throw new TypeError("This matcher takes a terminal, as in `expect(terminal)`.");

@@ -11,7 +11,7 @@
  */
 import type { Size } from "../../protocol/terminal.ts";
 import { isUsed, type Line } from "./line.ts";
-import { Page, type Position } from "./page.ts";
+import { type CursorPosition, Page } from "./page.ts";
 import type { Outlet } from "./rows.ts";
 import { Scrollback } from "./scrollback.ts";
 
@@ -40,7 +40,7 @@ interface State {
   /** From this row down, the fixed page is taken to lie below the floating one. Set by a scroll region's bottom. */
   footerRow?: number;
   /** The saved cursor. On the floating page, its row is counted as if the page had never scrolled. */
-  saved?: Position & { onFixedPage: boolean };
+  saved?: CursorPosition & { onFixedPage: boolean };
 }
 
 export class Display {

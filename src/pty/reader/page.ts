@@ -13,7 +13,7 @@ import { type Outlet, type Region, Rows } from "./rows.ts";
 import { CONTINUED } from "./scrollback.ts";
 
 /** A place on the page, from 0. */
-export interface Position {
+export interface CursorPosition {
   row: number;
   column: number;
 }
@@ -39,7 +39,7 @@ export class Page {
     return new Page(new Rows(size, outlet), floats);
   }
 
-  get cursor(): Position {
+  get cursor(): CursorPosition {
     return { row: this.#row, column: this.#pen.column };
   }
 
@@ -321,14 +321,14 @@ export class Page {
   }
 
   /** Takes the pen off its line, so that rows may move, and returns where it was. */
-  #lift(): Position {
+  #lift(): CursorPosition {
     const cursor = this.#liftToGoDown();
     this.settle();
     return cursor;
   }
 
   /** Like `#lift`, but does not measure the rows above, for callers to which those do not matter. */
-  #liftToGoDown(): Position {
+  #liftToGoDown(): CursorPosition {
     const { cursor } = this;
     const pen = this.#pen;
     pen.release();

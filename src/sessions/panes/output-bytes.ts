@@ -7,7 +7,7 @@ import { Bell } from "../../pty/bell.ts";
 const BYTES_BETWEEN_NOTES = 64 * KIB;
 
 /** The output has this many bytes up to and including the event with this number. */
-interface Position {
+interface EventOffset {
   seq: number;
   offset: number;
 }
@@ -22,8 +22,8 @@ export class OutputBytes {
   readonly #log: EventLog;
   readonly #bell = new Bell();
   /** The first is the latest one that is at least a whole replay old. */
-  #notes: [Position, ...Position[]] = [{ seq: 0, offset: 0 }];
-  #end: Position = { seq: 0, offset: 0 };
+  #notes: [EventOffset, ...EventOffset[]] = [{ seq: 0, offset: 0 }];
+  #end: EventOffset = { seq: 0, offset: 0 };
   #isComplete = false;
 
   constructor(log: EventLog) {
@@ -54,7 +54,7 @@ export class OutputBytes {
   }
 
   /** Ends with the session, or at a gap. Then it drops the notes that lead into that gap. */
-  async *#readAfter(note: Position, signal: AbortSignal): AsyncGenerator<OutputPiece> {
+  async *#readAfter(note: EventOffset, signal: AbortSignal): AsyncGenerator<OutputPiece> {
     let { seq, offset } = note;
     while (await this.#hasMoreThan(seq, signal)) {
       const last = this.#end.seq;
@@ -88,7 +88,7 @@ export class OutputBytes {
     }
   }
 
-  #keepNotes(isKept: (note: Position, index: number) => boolean): void {
+  #keepNotes(isKept: (note: EventOffset, index: number) => boolean): void {
     const [first = this.#end, ...rest] = this.#notes.filter(isKept);
     this.#notes = [first, ...rest];
   }

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Failure, Icon } from "../elements.tsx";
 import { useAction, useLoaded } from "../hooks.ts";
 import { saveFile } from "./downloads.ts";
-import { loadPage, loadWhole, type OutputPage, type OutputSource, type Position } from "./output-pages.ts";
+import { loadPage, loadWhole, type OutputPage, type OutputSource, type PageAnchor } from "./output-pages.ts";
 
 const REFRESH_MS = 1000;
 const TYPING_PAUSE_MS = 200;
@@ -15,7 +15,7 @@ const LINES_BEFORE = 100;
 const LINE_LENGTH = 20_000;
 
 interface View {
-  position: Position;
+  position: PageAnchor;
   search: string;
   /** The line that the person has gone to. */
   target?: number;
@@ -84,10 +84,10 @@ export function CommandOutput({ id, command, isRunning, fileName }: Props): JSX.
 }
 
 /** A button that cannot move stays in the tab order, since it may have the focus when the last page arrives. */
-function Pager({ page, onMove }: { page: OutputPage; onMove(position: Position): void }): JSX.Element | null {
+function Pager({ page, onMove }: { page: OutputPage; onMove(position: PageAnchor): void }): JSX.Element | null {
   const { lines, hasEarlier, hasLater } = page;
   if (!hasEarlier && !hasLater) return null;
-  const moves: [label: string, isPossible: boolean, position: Position][] = [
+  const moves: [label: string, isPossible: boolean, position: PageAnchor][] = [
     ["Start", hasEarlier, { from: 1 }],
     ["Earlier", hasEarlier, { to: (lines[0]?.number ?? 1) - 1 }],
     ["Later", hasLater, { from: (lines.at(-1)?.number ?? 0) + 1 }],

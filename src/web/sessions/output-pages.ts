@@ -11,7 +11,7 @@ export interface OutputSource {
 }
 
 /** A page either begins at a line, or ends at one. With no line, it ends where the output does. */
-export type Position = { from: number } | { to?: number };
+export type PageAnchor = { from: number } | { to?: number };
 
 export interface OutputLine {
   number: number;
@@ -30,7 +30,7 @@ export interface OutputPage {
 /** One page of a command's lines, or of those that match the regular expression `grep` in any letter case. */
 export async function loadPage(
   source: OutputSource,
-  position: Position,
+  position: PageAnchor,
   grep: string | undefined,
   signal: AbortSignal,
 ): Promise<OutputPage> {
