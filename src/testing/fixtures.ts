@@ -1,18 +1,16 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test as base, type RunnerTestCase, type TestAPI } from "vitest";
+import { test as base, type TestAPI } from "vitest";
 import { type Client, connect, type StartOptions } from "../client/client.ts";
 import type { Terminal } from "../client/terminal.ts";
+import { assignToTest } from "./test-state.ts";
 import { readScreen, SCREEN_HEADING, withScreen } from "./view.ts";
 
 /** A bash with none of the user's startup files, so that a screen looks the same on every machine. */
 const PLAIN_SHELL = { shell: "bash", args: ["--norc"] };
 /** A system-wide startup file would overwrite an inherited `PS1`. */
 const PLAIN_ENVIRONMENT = { PROMPT_COMMAND: "PS1='$ '", BASH_SILENCE_DEPRECATION_WARNING: "1" };
-
-/** The test that started each terminal. Among concurrent tests, the global `expect` cannot tell which one calls it. */
-export const testOf = new WeakMap<Terminal, Readonly<RunnerTestCase>>();
 
 interface Fixtures {
   /** A sidecar for this file's tests alone. */
@@ -45,7 +43,7 @@ export const test: TestAPI<Fixtures> = base.extend<Fixtures>({
       const plain = { ...PLAIN_SHELL, ...options, env: { ...PLAIN_ENVIRONMENT, ...options.env } };
       const terminal = await tagent.start(options.shell === undefined ? plain : options);
       started.push(terminal);
-      testOf.set(terminal, task);
+      assignToTest(terminal, task);
       return terminal;
     });
     // A test may also fail by its timeout, or in a matcher that knows nothing of terminals.

@@ -3,12 +3,12 @@
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { expect, type MatcherState, type RunnerTestCase } from "vitest";
+import { expect, type MatcherState } from "vitest";
 import { Terminal } from "../client/terminal.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { SessionInfo } from "../protocol/replies.ts";
 import { ATTRIBUTES, type CellStyle } from "../protocol/terminal.ts";
-import { testOf } from "./fixtures.ts";
+import { nextSnapshotNumber, type TestCase, testOf } from "./test-state.ts";
 import { type Cell, findText, readScreen, styleAt, trimRows, withScreen } from "./view.ts";
 
 /** Less than vitest's 5 s for a whole test, so that the failure is the matcher's own. */
@@ -97,7 +97,7 @@ export const MATCHERS: { [Name in keyof TerminalMatchers]: Matcher<Name> } = {
 
   async toMatchScreenSnapshot(terminal, options) {
     if (this.isNot) throw new TypeError("toMatchScreenSnapshot cannot be used with `not`.");
-    const task = testOf.get(terminal as Terminal) ?? this.task;
+    const task = (terminal instanceof Terminal && testOf(terminal)) || this.task;
     const path = snapshotPath(this.testPath ?? "", task, options?.name);
     const stored = await readFile(path, "utf8").then(
       (text) => trimRows(text.replaceAll("\r\n", "\n")),
@@ -163,16 +163,8 @@ function describeState({ state, prompt, active_command, exit_code, last_exit_cod
   return last_exit_code === null ? "its shell is at the prompt" : `its last command has ended with ${last_exit_code}`;
 }
 
-/** How many unnamed snapshots each running test has taken. */
-const snapshotCounts = new WeakMap<object, number>();
-
-function snapshotPath(testPath: string, task: Readonly<RunnerTestCase> | undefined, name: string | undefined): string {
-  let count = 0;
-  if (task && name === undefined) {
-    count = (snapshotCounts.get(task) ?? 0) + 1;
-    snapshotCounts.set(task, count);
-    task.context.onTestFinished(() => void snapshotCounts.delete(task));
-  }
+function snapshotPath(testPath: string, task: TestCase | undefined, name: string | undefined): string {
+  const count = task && name === undefined ? nextSnapshotNumber(task) : 0;
   const title = (name ?? task?.fullTestName ?? "").replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, MAX_FILE_NAME_LENGTH);
   return join(dirname(testPath), "__screens__", basename(testPath), `${title}${count > 1 ? `.${count}` : ""}.txt`);
 }
