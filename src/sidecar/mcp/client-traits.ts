@@ -3,22 +3,22 @@
 import { KIB } from "../../protocol/limits.ts";
 
 export interface ClientTraits {
-  /** If a result has `structuredContent`, the model gets that as JSON, and never the text. */
+  /** If a result has `structuredContent`, the client shows its model that JSON and drops the text. */
   hidesText?: boolean;
-  /** A step has to end after this long, or the client gives up on it although it hears of progress. */
+  /** The client gives up on a call that takes longer than this, even if it gets progress notifications. */
   maxStepMs?: number;
-  /** It would cut lines out of more output than this. */
+  /** The default budget for output. The client would cut lines out of a longer output. */
   readerBytes?: number;
-  /** It may show the model none of a longer text, and so not the state either. */
+  /** The most characters in a result's text. The client may drop a longer text whole, with its status line. */
   maxLength?: number;
 }
 
-/** The commonest limit is a minute. The rest is for the work around the wait. */
+/** The commonest limit is a minute. This leaves ten seconds for the work before and after the wait. */
 const WITHIN_A_MINUTE_MS = 50_000;
 
 const KNOWN: readonly [name: RegExp, traits: ClientTraits][] = [
   [/^claude-code$/, { hidesText: true, maxLength: 40_000 }],
-  // Its limit has been 1, 2 and 5 minutes, depending on the version.
+  // Codex's time limit has been 1, 2 and 5 minutes, depending on the version.
   [/^codex-mcp-client$/, { hidesText: true, maxStepMs: WITHIN_A_MINUTE_MS, readerBytes: 8 * KIB }],
   [/^gemini-cli-mcp-client$/, { maxStepMs: 590_000 }],
   [/^opencode$/, { readerBytes: 8 * KIB }],

@@ -9,19 +9,19 @@ import { createMcpServer, type ToolSet } from "./server.ts";
 
 interface McpClient {
   transport: StreamableHTTPServerTransport;
-  /** The `X-User-Id` that began it. Its tools act as that user, or as the operator. */
+  /** The `X-User-Id` of the client's first request. The tools act as that user, or as the operator if there was none. */
   user: unknown;
-  /** Requests and streams that are open. */
+  /** How many of the client's requests and streams are open. */
   open: number;
   expiry?: NodeJS.Timeout;
 }
 
-/** The clients of `/mcp`, by their MCP session id, the longest unheard first. */
+/** The clients of `/mcp`, by their MCP session id. The client that has been silent longest comes first. */
 export class McpClients {
   readonly #clients = new Map<string, McpClient>();
   readonly #idPrefix: string;
 
-  /** A replica begins each session id with its own, so that the others know where to pass requests. */
+  /** A replica puts its own id in front of each MCP session id, so that other replicas know where to pass requests. */
   constructor(replica: string | undefined) {
     this.#idPrefix = replica === undefined ? "" : `${replica}.`;
   }
@@ -34,7 +34,7 @@ export class McpClients {
     const client = id === undefined ? await this.#admit(await choose(), user) : this.#find(String(id), user);
     const { transport } = client;
     const messages: unknown[] = [request.body].flat();
-    // A reply cannot be fetched again, so a step that went on would take output that nobody gets.
+    // Cancel the calls of a client that disconnects. Their steps would consume output, and the reply would reach nobody.
     gone.addEventListener("abort", () => {
       for (const { id: requestId } of messages.filter(isJSONRPCRequest)) {
         transport.onmessage?.({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
@@ -90,7 +90,7 @@ export class McpClients {
     return client;
   }
 
-  /** Few clients say goodbye. */
+  /** Few clients end their MCP session, so an idle session is closed after a while. */
   #expireLater(client: McpClient): void {
     if (!this.#clients.has(client.transport.sessionId ?? "")) return;
     client.expiry = setTimeout(() => client.transport.close().catch(() => {}), LIMITS.mcpClientIdleMs).unref();

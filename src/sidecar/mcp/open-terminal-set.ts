@@ -14,7 +14,7 @@ interface ObjectSchema {
   required?: string[];
 }
 
-/** As much of `/openapi.json` as is used here. */
+/** The part of `/openapi.json` that is used here. */
 interface Document {
   paths: Record<string, Record<string, DescribedRoute>>;
   components: { schemas: Record<string, object> };
@@ -27,7 +27,7 @@ interface DescribedRoute {
   requestBody?: { content: { "application/json": { schema: ObjectSchema } } };
 }
 
-interface Answer {
+interface WholeResponse {
   status: number;
   type: string;
   body: Buffer;
@@ -35,15 +35,15 @@ interface Answer {
 
 /** Open Terminal's tools: each operation of its OpenAPI document, with path, query and body as one flat object. */
 export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders): Promise<ToolSet> {
-  const send = (request: Request): Promise<Answer> =>
+  const send = (request: Request): Promise<WholeResponse> =>
     reach(async (connection) => {
       const response = await connection.send({ ...request, headers: { ...headers, ...request.headers } });
-      return answerOf(response);
+      return readWhole(response);
     });
   const described = await send({ method: "GET", path: "/openapi.json" });
   if (described.status !== 200) {
-    const hint = "It may be older than this client: `tagent pty server stop` ends it.";
-    throw new TagentError("server_unavailable", "The server does not describe Open Terminal's tools", hint);
+    const message = `The server does not describe Open Terminal's tools: /openapi.json gave HTTP ${described.status}`;
+    throw new TagentError("server_unavailable", message, "Check TAGENT_URL and TAGENT_API_KEY.");
   }
   const tools = Object.entries(pathsOf(described.body.toString())).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, route]): OfferedTool => {
@@ -57,15 +57,15 @@ export async function openTerminalSet(reach: Reach, headers: OutgoingHttpHeaders
   return { name: "Open Terminal", tools };
 }
 
-/** A tool's result cannot be streamed, and a picture may be of any size. */
-async function answerOf(response: IncomingMessage): Promise<Answer> {
+/** A tool's result cannot be streamed, so the body is held in memory. It needs a limit, since a file may be of any size. */
+async function readWhole(response: IncomingMessage): Promise<WholeResponse> {
   const body = await readAtMost(response, LIMITS.requestBytes);
   if (body) return { status: response.statusCode ?? 500, type: response.headers["content-type"] ?? "", body };
   const message = `A tool's result may have at most ${LIMITS.requestBytes / MIB} MiB`;
   throw new TagentError("too_large", message, "Ask for a part of it, or make the file smaller.");
 }
 
-/** With each reference replaced by its schema, since a tool's schema stands alone. */
+/** The document's paths, with each `$ref` replaced by its schema. A tool's schema cannot refer to anything outside it. */
 function pathsOf(text: string): Document["paths"] {
   const { paths, components } = JSON.parse(text) as Document;
   const inline = (_key: string, value: { $ref?: string } | null): unknown =>
@@ -86,7 +86,7 @@ function definitionOf({ operationId: name, description, parameters, requestBody 
   return { name, description, inputSchema: { type: "object", properties, required } };
 }
 
-/** Only declared fields are passed on: others could make a `POST /execute` another API's. */
+/** Only declared fields are passed on. With a field such as `sessionId`, `POST /execute` would go to the session API. */
 function requestOf({ method, path }: Request, route: DescribedRoute, args: Record<string, unknown>): Request {
   const query = new URLSearchParams();
   for (const { name } of route.parameters.filter((parameter) => parameter.in === "query")) {
@@ -108,7 +108,7 @@ function requestOf({ method, path }: Request, route: DescribedRoute, args: Recor
   return { ...request, headers: { "content-type": "application/json" }, body };
 }
 
-function resultOf({ status, type, body }: Answer): CallToolResult {
+function resultOf({ status, type, body }: WholeResponse): CallToolResult {
   if (status >= 300) return { ...textResult(`HTTP error ${status}: ${body}`), isError: true };
   if (type.startsWith("application/json")) {
     const reply = JSON.parse(body.toString()) as Record<string, unknown>;

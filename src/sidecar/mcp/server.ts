@@ -11,7 +11,7 @@ import type { CallOptions } from "../../protocol/operations.ts";
 import { packageVersion } from "../../settings/package.ts";
 import { type ClientTraits, traitsOf } from "./client-traits.ts";
 
-/** Clients show it, and many restart their own timeout when they hear it. */
+/** How often a call reports progress. Clients show the report, and many restart their own timeout when they get one. */
 const PROGRESS_MS = 1000;
 const PROGRESS_LENGTH = 200;
 
@@ -27,7 +27,7 @@ export interface ToolSet {
   /** Clients put this in the model's system prompt. */
   instructions?: string;
   tools: readonly OfferedTool[];
-  /** The client has gone. */
+  /** Called when the client has gone. */
   leave?(): Promise<void>;
 }
 
@@ -54,7 +54,7 @@ export function createMcpServer({ name, instructions, tools }: ToolSet): Server 
       const options = { signal, progress: note };
       return shapedFor(client, await find(tools, params.name).call(params.arguments ?? {}, options, client));
     } catch (error) {
-      // As a result rather than a protocol error, so that the model reads it and can do better.
+      // The failure is a result and not a protocol error, so that the model reads it and can correct its call.
       const failure = toTagentError(error);
       return shapedFor(client, { ...textResult(describeError(failure), { ...failure.toJSON() }), isError: true });
     } finally {
@@ -68,7 +68,7 @@ export function textResult(text: string, structuredContent?: Record<string, unkn
   return { content: [{ type: "text", text }], structuredContent };
 }
 
-/** Where the structured reply would take the text's place, it moves to `_meta`, which no model is shown. */
+/** For a client that would hide the text, moves the structured reply to `_meta`. No model is shown `_meta`. */
 function shapedFor({ hidesText }: ClientTraits, result: CallToolResult): CallToolResult {
   const { structuredContent, ...rest } = result;
   return hidesText && structuredContent ? { ...rest, _meta: { "tagent/reply": structuredContent } } : result;

@@ -10,7 +10,6 @@ import {
 import { type SessionCallOptions, type TerminalHost, Terminals } from "../../agent/tools/terminals.ts";
 import { OPERATIONS } from "../../protocol/operations.ts";
 import { validate } from "../api/call.ts";
-import { dropForeign } from "./arguments.ts";
 import type { ClientTraits } from "./client-traits.ts";
 import { type OfferedTool, type ToolSet, textResult } from "./server.ts";
 
@@ -21,10 +20,16 @@ line, in brackets, has the state and the next call. A timeout kills nothing.
 Without \`id\`, every tool uses a session of your own. Give a server or a parallel job its own with terminal_start, and \
 wait on several with terminal_wait(ids).`;
 
-/** No client cuts a shorter text. Of a longer one, some keep only the start and others the end. */
+/**
+ * Arguments that some clients add to every tool call. Any other unknown argument is refused: to ignore a `session` or a
+ * `cwd` would type into the wrong program, or run a command in the wrong directory.
+ */
+const ADDED_BY_CLIENTS = /^(wait_for_previous$|_)/;
+
+/** No client cuts a text of this length. Of a longer text, some clients keep only the start and others only the end. */
 const UNCUT_LENGTH = 2000;
 
-/** The default tools. `maxStepMs` takes the place of what is known of the client's time limit; 0 is none. */
+/** The default tools. `maxStepMs` overrides the client's known time limit, and 0 means no limit. */
 export function terminalSet(host: TerminalHost, maxStepMs?: number): ToolSet {
   const terminals = new Terminals(host);
   const tools = TERMINAL_TOOLS.map((tool) =>
@@ -38,7 +43,7 @@ export function terminalSet(host: TerminalHost, maxStepMs?: number): ToolSet {
   };
 }
 
-/** Only here, since a chat completion's tool result cannot hold a picture. */
+/** Only MCP has this tool. The chat agent does not, since a chat completion's tool result cannot hold a picture. */
 function screenshotTool(terminals: Terminals): OfferedTool {
   const description = `${OPERATIONS["pty/screenshot"].summary}, for when colour or layout matters. terminal_screen costs less.`;
   const tool = {
@@ -58,26 +63,21 @@ function offer<Arguments>(
   maxStepMs: number | undefined,
   run: (args: Arguments, options: SessionCallOptions, client: ClientTraits) => Promise<CallToolResult>,
 ): OfferedTool {
+  // With `additionalProperties: false`, a client that checks the schema would refuse the arguments that it has added.
   const { additionalProperties: _refusesOthers, ...schema } = schemaForModel(parameters);
   const annotations = readOnly ? { readOnlyHint: true } : undefined;
   return {
     definition: { name, description, inputSchema: schema as Tool["inputSchema"], annotations },
     async call(given, options, client) {
-      const { args, ignored } = dropForeign(given, Object.keys(schema.properties ?? {}));
+      const args = Object.fromEntries(Object.entries(given).filter(([name]) => !ADDED_BY_CLIENTS.test(name)));
       const limitMs = maxStepMs ?? client.maxStepMs;
       const deadline = limitMs ? performance.now() + limitMs : undefined;
-      const result = await run(
-        validate(parameters, args),
-        { ...options, deadline, readerBytes: client.readerBytes },
-        client,
-      );
-      if (ignored.length > 0) result.content.push({ type: "text", text: `[ignored arguments: ${ignored.join(", ")}]` });
-      return result;
+      return run(validate(parameters, args), { ...options, deadline, readerBytes: client.readerBytes }, client);
     },
   };
 }
 
-/** The status is in both forms of the result, since an unknown client may show its model either. */
+/** The status is in the text and in the structured reply, since an unknown client may show its model only one of them. */
 function resultOf({ text, status, reply }: ToolReply, { maxLength }: ClientTraits): CallToolResult {
   const isLong = status !== undefined && text.length > UNCUT_LENGTH;
   return textResult(shorten(isLong ? `${status}\n${text}` : text, maxLength), { status, ...withoutPadding(reply) });
@@ -86,11 +86,11 @@ function resultOf({ text, status, reply }: ToolReply, { maxLength }: ClientTrait
 function shorten(text: string, maxLength = Number.POSITIVE_INFINITY): string {
   if (text.length <= maxLength) return text;
   const notice = `[… ${text.length - maxLength} characters are too many for this client; terminal_output has them, in pages …]`;
-  // The cuts may part the two halves of a character.
+  // A cut may split a surrogate pair. The trip through a buffer replaces the lone half.
   return Buffer.from(`${text.slice(0, maxLength / 2)}\n${notice}\n${text.slice(-maxLength / 2)}`).toString();
 }
 
-/** Many programs fill each row with spaces. Without those, a marked screen that has no marks is the screen again. */
+/** Trims the spaces with which many programs fill each row, and drops `marked_screen` if it then equals `screen`. */
 function withoutPadding(reply: Record<string, unknown>): Record<string, unknown> {
   const [screen, marked] = [reply.screen, reply.marked_screen].map((text) =>
     typeof text === "string"

@@ -80,18 +80,15 @@ describe("a model", () => {
     expect((await call("terminal_list", { all: true })).text).toMatch(new RegExp(`^${id} .* stopped`, "m"));
   });
 
-  it("may send a client's own arguments, but not a misspelt one of ours", async () => {
-    const { client, call } = await through("gemini-cli-mcp-client");
-    const ran = await client.callTool({
-      name: "terminal_run",
-      arguments: { command: "echo ran", wait_for_previous: true, explanation: "To see" },
-    });
-    expect(ran.content.map(({ text }) => text)).toEqual([
-      expect.stringMatching(/^ran\n/),
-      "[ignored arguments: explanation]",
-    ]);
-    const refused = await call("terminal_run", { command: "true", session_id: "other", wait_for_previous: true });
-    expect(refused.text).toContain('there is no field "session_id" (it takes: id,');
+  it("may send the arguments that clients add, and no other unknown one", async () => {
+    const { call } = await through("gemini-cli-mcp-client");
+    const added = { wait_for_previous: true, _trace: "1" };
+    expect(await call("terminal_run", { command: "echo ran", ...added })).toMatchObject({ output: "ran\n" });
+    for (const name of ["session_id", "explanation"]) {
+      const refused = await call("terminal_run", { command: "true", [name]: "other", ...added });
+      expect(refused.code).toBe("invalid_argument");
+      expect(refused.text).toContain(`there is no field "${name}" (it takes: id,`);
+    }
   });
 
   it("waits on several sessions, which the hints call by name", async () => {
