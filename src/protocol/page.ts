@@ -16,7 +16,7 @@ export const PROOF_HEADER = "tagent-proof";
 
 export interface SessionOverview extends Omit<SessionInfo, "state"> {
   /** The page sets `unknown` while the server does not answer. */
-  state: NonNullable<SessionInfo["state"]> | "unknown";
+  state: SessionInfo["state"] | "unknown";
   /** In the state `input`: whether the program asks a question, unlike an editor or a REPL that just stands open. */
   asks: boolean;
   last_command?: string;

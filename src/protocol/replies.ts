@@ -16,7 +16,7 @@ export type EnteredShell = z.output<typeof enteredShell>;
 const shell = enteredShell.optional().describe("The entered shell that gets the next command");
 const controlled = z.boolean().optional().describe("A person has the keyboard");
 export const blanked = z.boolean().optional().describe("The text is not exact: [secret] stands for a password");
-/** The reply of an operation on a session's terminal begins with these. */
+/** The fields that begin the reply of every operation on a session's terminal. */
 export const here = { ok, shell, controlled };
 
 export const highlights = z.array(z.object({ row: count, col: count, text: z.string() }));
@@ -142,15 +142,16 @@ export const sessionInfo = z.object({
     .optional()
     .describe("After a restart of the server: restored and not yet used, waiting for its engine, or gone"),
   lost_reason: z.string().optional().describe("Why it was lost, unless its server simply ended"),
-  // These are optional because a server of the first release, which a client may still meet, sends none of them.
   state: z
     .enum(["idle", "running", "input", "exited", "stopped", "lost"])
-    .optional()
     .describe("`lost` has no terminal, for good or until its place is back: see `recovery`"),
   prompt: z.string().optional().describe("For `input`, as in a step's reply"),
   secret: z.boolean().optional().describe("For `input`: the answer is hidden or masked"),
   fullscreen: z.boolean().optional().describe("For `input`: what waits is a full-screen program"),
-  live_cwd: z.string().optional().describe("The directory now; `cwd` is the one that it started in"),
-  last_exit_code: z.int().nullable().optional().describe("Of the last command that has ended"),
+  live_cwd: z
+    .string()
+    .optional()
+    .describe("The directory now, while the session is live; `cwd` is the one that it started in"),
+  last_exit_code: z.int().nullable().describe("Of the last command that has ended"),
 });
 export type SessionInfo = z.output<typeof sessionInfo>;

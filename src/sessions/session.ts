@@ -192,7 +192,7 @@ export class Session implements StoredSession, StepSession {
     return { app_active: command !== undefined, active_command: command, exited: exited && !this.awaitsRenewal };
   }
 
-  get info(): SessionInfo {
+  get info(): Omit<SessionInfo, "state" | "last_exit_code"> {
     const { id, shell, cwd, started_at, name, runtime } = this.record;
     const { channel, screen, quietMs, exitCode, lostReason } = this.terminal;
     return {

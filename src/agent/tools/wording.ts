@@ -80,7 +80,7 @@ export function describeSessions(sessions: readonly SessionInfo[], own: string |
     const host = entered ? whereIs(entered) : ssh;
     return [
       ...[id, name, id === own && "(your own)", shell, host && `on ${host}`, live_cwd, describeState(session)],
-      typeof last_exit_code === "number" && `last exit code ${last_exit_code}`,
+      last_exit_code !== null && `last exit code ${last_exit_code}`,
       controlled && "a person has the keyboard",
     ]
       .filter(Boolean)
@@ -89,8 +89,7 @@ export function describeSessions(sessions: readonly SessionInfo[], own: string |
   return lines.join("\n") || "[no sessions; terminal_run starts one]";
 }
 
-function describeState({ exited, app_active, active_command, prompt, fullscreen, ...session }: SessionInfo): string {
-  const { state = exited ? "exited" : app_active ? "running" : "idle" } = session;
+function describeState({ state, app_active, active_command, prompt, fullscreen }: SessionInfo): string {
   const command = app_active && active_command ? ` ${JSON.stringify(active_command.slice(0, 200))}` : "";
   return `${state}${command}${fullscreen ? " shows a full screen" : prompt ? ` asks ${quote(prompt)}` : ""}`;
 }

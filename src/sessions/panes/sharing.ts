@@ -109,7 +109,7 @@ function noteReply(pane: Pane, reply: StepReply): StepReply {
 function holder(
   { session }: Pane,
   turn: Turn | undefined,
-  state: Glance["state"] | StepReply["state"],
+  state: Glance["state"] | StepReply["state"] | undefined,
 ): Turn | undefined {
   return turn === session.commands.interlude && state !== "input" ? undefined : turn;
 }

@@ -15,7 +15,6 @@ export function overviewOf(info: SessionInfo, session: Session | undefined): Ses
     ...info,
     active_command: (info.active_command ?? active?.text)?.slice(0, SHOWN_COMMAND_LENGTH),
     last_command: last?.text.slice(0, SHOWN_COMMAND_LENGTH),
-    state: info.state ?? "idle",
     // A monitor such as htop is caught at work now and then.
     fullscreen: info.state === "running" ? session?.terminal.screen.isAlternate : info.fullscreen,
     asks: info.state === "input" && session !== undefined && isQuestion(session.terminal.screen.frame()),
