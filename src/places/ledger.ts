@@ -15,6 +15,7 @@ interface OwnerRecord {
   certificates?: Record<string, string | undefined>;
   /** A site that has no entry is a Docker engine. */
   kinds?: Record<string, ProviderKind>;
+  /** Version 1's name for `formerOwners`. */
   predecessors?: readonly string[];
 }
 
@@ -26,8 +27,8 @@ export interface KeyRecord {
 interface LedgerEvents {
   saved: [pool: string, record: KeyRecord];
   removed: [pool: string, key: string];
-  /** No place bears this predecessor's label any more. */
-  succeeded: [owner: string];
+  /** No place bears this former owner's label any more. */
+  formerOwnerRemoved: [owner: string];
   placeRemoved: [container: string, reason: string | undefined];
 }
 
@@ -53,7 +54,7 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     return this.#record.owner;
   }
 
-  get predecessors(): readonly string[] {
+  get formerOwners(): readonly string[] {
     return this.#record.predecessors ?? [];
   }
 
@@ -62,13 +63,13 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     this.#save({});
   }
 
-  addPredecessor(owner: string): void {
-    this.#save({ predecessors: [...new Set([...this.predecessors, owner])] });
+  addFormerOwner(owner: string): void {
+    this.#save({ predecessors: [...new Set([...this.formerOwners, owner])] });
   }
 
-  removePredecessor(owner: string): void {
-    this.#save({ predecessors: this.predecessors.filter((other) => other !== owner) });
-    this.emit("succeeded", owner);
+  removeFormerOwner(owner: string): void {
+    this.#save({ predecessors: this.formerOwners.filter((other) => other !== owner) });
+    this.emit("formerOwnerRemoved", owner);
   }
 
   get sites(): Site[] {

@@ -122,20 +122,20 @@ export class Places {
     return site?.host ?? "";
   }
 
-  /** Takes up a pool's place from a predecessor. */
-  inherit(pool: string, record: KeyRecord): void {
+  /** Takes up a pool's place from another server. */
+  takeUp(pool: string, record: KeyRecord): void {
     this.#pooled.add(machineOf(record.runtime));
-    this.#pools.find(({ name }) => name === pool)?.inherit(record);
+    this.#pools.find(({ name }) => name === pool)?.takeUp(record);
   }
 
-  /** Puts this owner's label on its predecessors' places, and removes those that nobody has inherited. */
-  async succeed(): Promise<void> {
-    const { predecessors } = this.ledger;
-    if (predecessors.length === 0) return;
+  /** Puts this owner's label on the places of former owners, and removes the places that no record names. */
+  async finishTakeover(): Promise<void> {
+    const { formerOwners } = this.ledger;
+    if (formerOwners.length === 0) return;
     const provider: Provider = await this.provider(this.defaultKind);
-    await provider.takeOver?.(await this.sharedSite(), predecessors);
+    await provider.takeOver?.(await this.sharedSite(), formerOwners);
     await this.#sweepStrays();
-    for (const owner of predecessors) this.ledger.removePredecessor(owner);
+    for (const owner of formerOwners) this.ledger.removeFormerOwner(owner);
     await Promise.all(this.#pools.map((pool) => pool.begin()));
   }
 

@@ -81,7 +81,7 @@ export class Pool {
   }
 
   /** Takes up a key whose place another replica made. */
-  inherit({ key, runtime }: KeyRecord): void {
+  takeUp({ key, runtime }: KeyRecord): void {
     this.#parts.ledger.saveKey(this.name, { key, runtime });
     this.#expireLater(key, this.#add(this.#recorded, key, runtime));
   }

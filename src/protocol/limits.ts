@@ -200,7 +200,7 @@ export const LIMITS = {
   replicaLeaseMs: 10_000,
   /** How long a request waits for the replica that has its session, or for another to take it over. */
   replicaWaitMs: 30_000,
-  /** How long Redis remembers which replica had a stopped session, and which replicas have been succeeded. */
+  /** How long Redis remembers which replica had a stopped session, and which replicas have been taken over. */
   replicaMemoryMs: 30 * 86_400_000,
   /** The clients of `/mcp`, and how long one is remembered with no request or stream open. */
   mcpClients: 1000,

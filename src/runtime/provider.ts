@@ -100,7 +100,7 @@ export interface Owner {
   /** Tells the places that this process made, or is still making, from those of an earlier one. */
   readonly run: string;
   /** The owners whose places are this one's now, though some may still bear the old label. */
-  readonly predecessors: readonly string[];
+  readonly formerOwners: readonly string[];
   readonly sites: readonly Site[];
   /** Comes before a place is made there, so that no crash can leave one that nobody looks for. */
   addSite(site: Site): void;

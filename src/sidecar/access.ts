@@ -7,7 +7,7 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** The route needs no key. */
     open?: boolean;
-    /** The route shows an `X-User-Id` only what that user has started. No other route takes a request with that header. */
+    /** The route shows the user in `X-User-Id` only what that user has started. All other routes refuse that header. */
     keepsUsersApart?: boolean;
   }
 }
@@ -16,14 +16,14 @@ export interface AccessRules {
   key: string;
   /** Requests need no key. */
   noAuth: boolean;
-  /** Refuse what a web page could send: a foreign `Origin`, or a `Host` that a rebound name would have. */
+  /** Refuse what a web page could send: a foreign `Origin`, or a `Host` that is not loopback, as after DNS rebinding. */
   loopbackOnly: boolean;
 }
 
-/** Another way in than the key. It says whether it admits this very request. */
+/** An alternative to the key, such as a ticket. It returns whether it admits the request. */
 export type Credential = (request: FastifyRequest) => boolean;
 
-/** Who gets in. */
+/** Decides which requests the server admits. */
 export class Access {
   readonly rules: AccessRules;
   readonly #credentials: Credential[] = [];

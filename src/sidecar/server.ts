@@ -15,7 +15,7 @@ import { FAMILIES, type Routes } from "./families.ts";
 import { requestError } from "./http.ts";
 import { announce } from "./presence.ts";
 import { joinInstallation } from "./replicas/installation.ts";
-import { forgetIfSucceeded, isReplica } from "./replicas/replicas.ts";
+import { forgetIfTakenOver, isReplica } from "./replicas/replicas.ts";
 import { routeAmongReplicas } from "./replicas/routing.ts";
 import type { Services } from "./services.ts";
 
@@ -42,7 +42,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   loadBinding();
   loadScripts();
   packageVersion();
-  if (isReplica(options)) await forgetIfSucceeded(options.settings, log);
+  if (isReplica(options)) await forgetIfTakenOver(options.settings, log);
   const services = createServices(options);
   await joinInstallation(services);
   const app = createApp(services, [...FAMILIES, ...options.routes]);

@@ -92,10 +92,10 @@ export class KubernetesProvider implements Provider {
 
   async attach({ container, engine }: RuntimeRecord): Promise<Runtime | undefined> {
     if (!container || !engine) return undefined;
-    const { id, predecessors } = this.#context.owner;
+    const { id, formerOwners } = this.#context.owner;
     const namespace = await this.#recorded(engine);
     let found = await namespace.readPod(container);
-    if (predecessors.includes(ownerOf(found))) found = await namespace.labelPod(container, { [OWNER_LABEL]: id });
+    if (formerOwners.includes(ownerOf(found))) found = await namespace.labelPod(container, { [OWNER_LABEL]: id });
     return found && ownerOf(found) === id ? Pod.adopt(namespace, this.#context.owner, found) : undefined;
   }
 

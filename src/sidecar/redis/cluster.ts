@@ -22,8 +22,8 @@ import { RedisLink } from "./link.ts";
 import { RedisPublisher } from "./publisher.ts";
 import { Replay } from "./replay.ts";
 
-/** No request waits longer than this for Redis if it can do without. */
-const PATIENCE_MS = 1000;
+/** The longest wait for Redis in a request that can be answered without Redis. */
+const OPTIONAL_WAIT_MS = 1000;
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -43,9 +43,9 @@ interface OwnServer {
   url: string;
 }
 
-/** Joins the servers that share one Redis. It publishes this server's sessions there, and looks up the others'. */
+/** Joins the servers that share one Redis. It publishes this server's sessions there, and looks up other servers' sessions. */
 export class Cluster implements Tenant {
-  /** Only where `isReplica`. */
+  /** Undefined unless this server is a replica. */
   readonly replicas: Replicas | undefined;
   readonly #redisUrl: string;
   readonly #server: OwnServer;
@@ -83,13 +83,13 @@ export class Cluster implements Tenant {
 
   async isHealthy(): Promise<boolean> {
     const ping = this.#link.current().then((redis) => redis?.ping());
-    const answer = await Promise.race([ping.catch(() => undefined), delay(PATIENCE_MS)]);
+    const answer = await Promise.race([ping.catch(() => undefined), delay(OPTIONAL_WAIT_MS)]);
     return answer !== undefined && !this.#publisher.isRefused && this.replicas?.hasLease !== false;
   }
 
-  /** Comes before a new session's id is handed out, since the caller's next request may reach another server. */
+  /** Call this before a new session's id is handed out, since the caller's next request may reach another server. */
   async announce(id: string): Promise<void> {
-    await Promise.race([this.#publisher.announce(id), delay(PATIENCE_MS)]);
+    await Promise.race([this.#publisher.announce(id), delay(OPTIONAL_WAIT_MS)]);
   }
 
   /** Deletes a session's output from Redis. */
@@ -101,7 +101,7 @@ export class Cluster implements Tenant {
     throw new TagentError("server_unavailable", message, "Nothing was deleted. Purge it again when Redis is back.");
   }
 
-  /** A session that this server does not have. A request that has been passed on once finds none. */
+  /** Looks up another server's session. A request that was passed on finds none, so it cannot be passed on in a circle. */
   async find(id: string, request?: FastifyRequest): Promise<SharedSession | undefined> {
     if (request?.headers[PEER_HEADER] !== undefined) return undefined;
     const redis = await this.#link.current();
@@ -152,7 +152,7 @@ export class Cluster implements Tenant {
   }
 }
 
-/** A server that listens on every interface is offered at the first one that leads off its machine. */
+/** Where other servers reach this one. A server that listens on every interface gives its first outward IPv4 address. */
 function advertisedUrl({ settings, deployment, url }: OwnServer): string {
   if (settings.advertiseUrl) return settings.advertiseUrl.replace(/\/+$/, "");
   if (deployment?.host !== "0.0.0.0" && deployment?.host !== "::") return url;

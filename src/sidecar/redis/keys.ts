@@ -19,7 +19,7 @@ export interface SessionListing {
 }
 
 export interface SharedSession extends SessionListing {
-  /** The last event of its log that Redis has seen. */
+  /** The number of the last event that Redis has seen. */
   seq: number;
   ended: boolean;
 }
@@ -41,7 +41,7 @@ ${EXPIRE}
 redis.call('PUBLISH', changed, '')
 return seq`;
 
-/** Refuses a batch that does not follow Redis's last event, so one that is sent twice is stored and published once. */
+/** Refuses a batch that does not follow Redis's last event, so a batch that is sent twice is stored and published once. */
 const APPEND = `${NAMES}
 local after, last, published, dropped = unpack(ARGV, 1, 4)
 if redis.call('HGET', state, 'seq') ~= after then return 0 end
@@ -72,14 +72,14 @@ ${EXPIRE}
 redis.call('PUBLISH', changed, '')
 return 1`;
 
-/** A full Redis may have evicted the stream. Its messages then count as dropped, here and at the next batch. */
+/** A full Redis may have evicted the stream. The stream's messages then count as dropped, both here and in `APPEND`. */
 const READ = `${NAMES}
 local dropped, ended, seq, bytes = unpack(redis.call('HMGET', state, 'dropped', 'ended', 'seq', 'bytes'))
 if (tonumber(bytes) or 0) > 0 and redis.call('EXISTS', stream) == 0 then dropped = seq end
 local from = math.max(tonumber(ARGV[1]), tonumber(dropped) or 0) + 1
 return {dropped or '0', ended or '0', redis.call('XRANGE', stream, from, '+', 'COUNT', ${MESSAGES_PER_READ})}`;
 
-/** With a new last event, no batch that is still on its way can follow. */
+/** Raises the number of the last event, so that `APPEND` refuses any batch that is still on its way. */
 const PURGE = `${NAMES}
 redis.call('DEL', stream, stdout, stderr)
 if redis.call('EXISTS', state) == 0 then return end

@@ -7,7 +7,7 @@ import { Bell } from "../../pty/bell.ts";
 const SILENCE_MS = 3000;
 const RECONNECT_MS = 500;
 
-/** One connection to Redis that renews itself. It never queues: while Redis is away, commands fail at once. */
+/** One connection to Redis that reconnects by itself. It never queues: while Redis is away, commands fail at once. */
 export class RedisLink {
   /** Rings when the connection comes or goes. */
   readonly #bell = new Bell();
@@ -30,7 +30,7 @@ export class RedisLink {
     return this.#up?.redis;
   }
 
-  /** Waits for a connection. `lost` aborts when that one breaks. */
+  /** Waits for a connection. `lost` aborts when that connection breaks. */
   async next(signal: AbortSignal): Promise<{ redis: Redis; lost: AbortSignal }> {
     while (!this.#up) await this.#bell.next(Number.POSITIVE_INFINITY, signal);
     return { redis: this.#up.redis, lost: this.#up.lost.signal };

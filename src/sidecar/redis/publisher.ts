@@ -1,6 +1,6 @@
 // Copies each session's event log into Redis, for subscribers and for other servers. Redis may be slow, full or away,
 // and a terminal must never wait for it. So the publisher is an ordinary reader of the log, and queues nothing itself.
-// Redis stores the number of the last event that it has, and accepts a batch only if that continues from there. After
+// Redis stores the number of the last event that it has, and accepts only a batch that continues from there. After
 // any failure the publisher asks for the number and reads on from it, so no event is stored twice or out of order.
 
 import { setTimeout as delay } from "node:timers/promises";
@@ -13,7 +13,7 @@ import { type MessageSource, MessageWriter } from "../streams/messages.ts";
 import { SessionKeys, type SessionListing } from "./keys.ts";
 import type { RedisLink } from "./link.ts";
 
-/** Bounds the memory that a Redis which does not answer can tie up. */
+/** Limits the memory that unanswered batches hold while Redis is silent. */
 const BATCHES_IN_FLIGHT = 4;
 const RETRY_MS = 1000;
 const FLUSH_MS = 2000;
@@ -21,17 +21,17 @@ const FLUSH_MS = 2000;
 export interface PublishedSession extends MessageSource {
   id: string;
   listing(): SessionListing;
-  /** Asked after its log has closed. False if the next server will continue the session. */
+  /** Called after the session's log has closed. False if the next server will continue the session. */
   hasEnded(): boolean;
 }
 
 interface Copy {
   source: PublishedSession;
   cancel: AbortController;
-  /** Subscribers have had the events up to here. A Redis that comes back empty gets them again, but only to keep. */
+  /** Subscribers have had the events up to here. A Redis that comes back empty stores those again, without publishing them. */
   published: number;
-  /** The last event from an earlier server. If Redis has no record of the session, these count as published. */
-  inherited: number | undefined;
+  /** The last event that an earlier server logged. If Redis does not know the session, events up to it count as published. */
+  earlierSeq: number | undefined;
 }
 
 /** Keeps one copy going for each session. */
@@ -57,7 +57,7 @@ export class RedisPublisher {
     return this.#refusals.size > 0;
   }
 
-  /** Starts to copy a log, or renews its listing if that is under way. */
+  /** Starts to copy a session's log. If the log is being copied already, this only renews the session's listing. */
   add(source: PublishedSession): void {
     const known = this.#copies.get(source.id);
     if (known?.source.log === source.log) {
@@ -67,8 +67,8 @@ export class RedisPublisher {
     known?.cancel.abort();
     const ended = [...this.#copies.values()].filter((copy) => copy.source.log.isClosed);
     if (ended.length >= LIMITS.redisEndedSessions) ended[0]?.cancel.abort();
-    const inherited = source.listing().started_at > performance.timeOrigin ? undefined : source.log.lastSeq;
-    const copy = { source, cancel: new AbortController(), published: 0, inherited };
+    const earlierSeq = source.listing().started_at > performance.timeOrigin ? undefined : source.log.lastSeq;
+    const copy = { source, cancel: new AbortController(), published: 0, earlierSeq };
     this.#copies.set(source.id, copy);
     void this.#keepCopying(copy);
   }
@@ -86,7 +86,7 @@ export class RedisPublisher {
     this.#copies.delete(id);
   }
 
-  /** Gives the last output a moment to arrive. */
+  /** Waits a moment for the last output to reach Redis, and then ends every copy. */
   async close(): Promise<void> {
     if (await this.#link.current()) await this.#bell.until(() => this.#copies.size === 0, FLUSH_MS);
     for (const { cancel } of this.#copies.values()) cancel.abort();
@@ -130,8 +130,8 @@ export class RedisPublisher {
 
   async #register(copy: Copy, keys: SessionKeys, ended: boolean): Promise<number> {
     const seq = await keys.register(copy.source.listing(), copy.source.log.lastSeq, ended);
-    copy.published = Math.max(copy.published, seq ?? copy.inherited ?? 0);
-    copy.inherited = undefined;
+    copy.published = Math.max(copy.published, seq ?? copy.earlierSeq ?? 0);
+    copy.earlierSeq = undefined;
     return seq ?? 0;
   }
 

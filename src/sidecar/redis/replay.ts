@@ -21,8 +21,8 @@ class Watch {
 }
 
 /**
- * Reads other servers' sessions out of Redis. The subscription only says when to look: Redis drops what a subscriber
- * is slow for, so the messages themselves come from the numbered stream.
+ * Reads other servers' sessions out of Redis. The subscription only says when to look. Redis disconnects a slow
+ * subscriber and drops its messages, so the messages themselves are read from the numbered stream.
  */
 export class Replay {
   readonly #commands: RedisLink;
@@ -37,7 +37,7 @@ export class Replay {
     });
   }
 
-  /** The messages after number `after`, until the session ends. It waits out a Redis that is away. */
+  /** The messages after number `after`, until the session ends. While Redis is away, it waits. */
   async *read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(StreamMessage | Gap)[]> {
     const channel = changeChannel(id);
     const watch = this.#watches.get(channel) ?? new Watch();

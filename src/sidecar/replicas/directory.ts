@@ -1,23 +1,26 @@
 // What the replicas of one namespace know of each other, in Redis. Each thing that a request can name has a key, such as
-// `terminal:<id>`. Every step is one script, so two replicas can never both take the same thing.
+// `terminal:<id>`, and the replica that has the thing is the key's home. Every change is one script, so two replicas can
+// never both take the same thing.
 //
-//   members         Hash: each replica's address
+//   members         Hash: each replica's address and token
 //   lease:<id>      Expires unless the replica renews it
-//   left            Set: the replicas that have ended in good order
-//   probation:<id>  The replica's own lease is new. Redis may have been away, and the others get time to return
+//   left            Set: the replicas that have shut down in good order
+//   probation:<id>  The replica's own lease is new. Redis may have been away, so the replica gives the others time to
+//                   return before it takes over from them
 //   settling        Redis was empty a moment ago, so a key without a home may yet get one
-//   home:<key>      The replica that has the thing
-//   estate:<id>     Hash: the records from which another replica could go on with its things
-//   bequest:<id>    Set: the keys that it has inherited, and has yet to take up
+//   home:<key>      The id of the key's home
+//   INVENTORY<id>   Hash: the replica's records, from which another replica could go on with its sessions and places
+//   INCOMING<id>    Set: the keys that a takeover has moved to the replica, and that the replica has yet to take up
 //
-// Two more are for all namespaces:
+// Two more are shared by all namespaces:
 //
-//   succeeded:<id>  Another replica has taken over from this one
-//   deadlines       Sorted set: when each lease, probation, settling and succeeded key expires
+//   TAKEN_OVER<id>  Another replica has taken over from this replica
+//   deadlines       Sorted set: when each lease, probation, settling and TAKEN_OVER key expires
 //
-// A full Redis may evict any key, and first those that expire. A takeover kills processes, so an evicted lease must not
-// pass for one that has run out. Such a key therefore counts until its entry in `deadlines` has passed too. If that set
-// is evicted, every replica is on probation. A home that is evicted is found in the estates, and an estate is sent again.
+// A full Redis may evict any key, and keys that expire go first. A takeover kills processes, so an evicted lease must not
+// pass for a lease that has run out. An expiring key therefore counts until its entry in `deadlines` has passed too. If
+// `deadlines` is evicted, every replica is on probation. If a home is evicted, the inventories are searched for the key.
+// If an inventory is evicted, its replica sends it again.
 
 import { createHash } from "node:crypto";
 import type { Redis } from "ioredis";
@@ -25,7 +28,9 @@ import { LIMITS } from "../../protocol/limits.ts";
 
 const ROOT = "tagent:replicas:1:";
 const DEADLINES = `${ROOT}deadlines`;
-/** Enough for every replica to connect again and send what it has. */
+/** Version 1 of the keys fixes these three spellings. */
+const [INVENTORY, INCOMING, TAKEN_OVER] = ["estate:", "bequest:", `${ROOT}succeeded:`];
+/** After Redis was empty, every replica needs this long to connect again and send its inventory. */
 const SETTLE_MS = 3000;
 
 export interface Member {
@@ -39,17 +44,19 @@ export interface Member {
 export type Whereabouts = Member | "nowhere" | "wait";
 
 export interface Beat {
-  /** Redis did not know this replica, and so has none of its estate. */
+  /** Redis did not know this replica, and so has none of its inventory. */
   isNew: boolean;
+  /** The ids of all replicas. */
   members: string[];
-  /** How many records of its estate Redis has. */
+  /** How many records of this replica's inventory Redis has. */
   records: number;
-  bequest: [key: string, record: string][];
+  /** The records that a takeover has moved to this replica. Each beat repeats them until the replica writes them back. */
+  incoming: [key: string, record: string][];
 }
 
 /**
  * Begins every script. A full Redis refuses a script whose first write needs memory, and otherwise lets it run to its
- * end. So the first write is this removal, and leases are renewed even when there is no room for output.
+ * end. So the first write is the removal of past deadlines, and leases are renewed even when there is no room for output.
  */
 const NAMES = `local at, me = ARGV[1], ARGV[2]
 local time = redis.call('TIME')
@@ -64,51 +71,51 @@ end
 local function has(name) return exists(at .. name) end
 local function isMember(id) return id and redis.call('HEXISTS', at .. 'members', id) == 1 end`;
 
-const IS_SUCCEEDED = `exists('${ROOT}succeeded:' .. me)`;
+const IS_TAKEN_OVER = `exists('${TAKEN_OVER}' .. me)`;
 
 const BEAT = `${NAMES}
 local address, lease = ARGV[3], ARGV[4]
-if ${IS_SUCCEEDED} then return false end
+if ${IS_TAKEN_OVER} then return false end
 if not has('members') then keep(at .. 'settling', '', ${SETTLE_MS}) end
 if not isDue(at .. 'lease:' .. me) then keep(at .. 'probation:' .. me, '', lease) end
 local isNew = redis.call('HSET', at .. 'members', me, address)
 keep(at .. 'lease:' .. me, '', lease)
 redis.call('SREM', at .. 'left', me)
-local records = redis.call('HLEN', at .. 'estate:' .. me)
+local records = redis.call('HLEN', at .. '${INVENTORY}' .. me)
 for _, other in ipairs(redis.call('HKEYS', at .. 'members')) do
-  -- Nobody would send a dead replica's estate again, so it must not be the key that was used longest ago.
-  redis.call('TOUCH', at .. 'estate:' .. other)
+  -- A dead replica cannot send its inventory again, so keep that key from being the next that Redis evicts.
+  redis.call('TOUCH', at .. '${INVENTORY}' .. other)
   if not has('lease:' .. other) and (redis.call('SREM', at .. 'left', other) == 1 or not has('probation:' .. me)) then
-    local estate = redis.call('HGETALL', at .. 'estate:' .. other)
-    for index = 1, #estate, 2 do
-      local key = estate[index]
+    local inventory = redis.call('HGETALL', at .. '${INVENTORY}' .. other)
+    for index = 1, #inventory, 2 do
+      local key = inventory[index]
       if (redis.call('GET', at .. 'home:' .. key) or other) == other then
         redis.call('SET', at .. 'home:' .. key, me)
-        redis.call('HSET', at .. 'estate:' .. me, key, estate[index + 1])
-        redis.call('SADD', at .. 'bequest:' .. me, key)
+        redis.call('HSET', at .. '${INVENTORY}' .. me, key, inventory[index + 1])
+        redis.call('SADD', at .. '${INCOMING}' .. me, key)
       end
     end
-    redis.call('DEL', at .. 'estate:' .. other, at .. 'bequest:' .. other)
+    redis.call('DEL', at .. '${INVENTORY}' .. other, at .. '${INCOMING}' .. other)
     redis.call('HDEL', at .. 'members', other)
-    keep('${ROOT}succeeded:' .. other, me, ${LIMITS.replicaMemoryMs})
+    keep('${TAKEN_OVER}' .. other, me, ${LIMITS.replicaMemoryMs})
   end
 end
-local bequest = {}
-for index, key in ipairs(redis.call('SMEMBERS', at .. 'bequest:' .. me)) do
-  bequest[index] = {key, redis.call('HGET', at .. 'estate:' .. me, key) or 'null'}
+local incoming = {}
+for index, key in ipairs(redis.call('SMEMBERS', at .. '${INCOMING}' .. me)) do
+  incoming[index] = {key, redis.call('HGET', at .. '${INVENTORY}' .. me, key) or 'null'}
 end
-return {isNew, redis.call('HKEYS', at .. 'members'), bequest, records}`;
+return {isNew, redis.call('HKEYS', at .. 'members'), incoming, records}`;
 
 /** A key that is given up keeps its home for a while: a stopped session's log is still there. */
 const WRITE = `${NAMES}
 if not isMember(me) then return 0 end
 for index = 3, #ARGV, 2 do
   local key, record = ARGV[index], ARGV[index + 1]
-  redis.call('SREM', at .. 'bequest:' .. me, key)
+  redis.call('SREM', at .. '${INCOMING}' .. me, key)
   if record ~= '' then
     redis.call('SET', at .. 'home:' .. key, me)
-    redis.call('HSET', at .. 'estate:' .. me, key, record)
-  elseif redis.call('HDEL', at .. 'estate:' .. me, key) == 1 and redis.call('GET', at .. 'home:' .. key) == me then
+    redis.call('HSET', at .. '${INVENTORY}' .. me, key, record)
+  elseif redis.call('HDEL', at .. '${INVENTORY}' .. me, key) == 1 and redis.call('GET', at .. 'home:' .. key) == me then
     redis.call('PEXPIRE', at .. 'home:' .. key, ${LIMITS.replicaMemoryMs})
   end
 end
@@ -117,14 +124,14 @@ return 1`;
 const FIND = `${NAMES}
 local function holderOf(key)
   for _, id in ipairs(redis.call('HKEYS', at .. 'members')) do
-    if redis.call('HEXISTS', at .. 'estate:' .. id, key) == 1 then return id end
+    if redis.call('HEXISTS', at .. '${INVENTORY}' .. id, key) == 1 then return id end
   end
 end
 if not isMember(me) then return 'wait' end
 for index = 4, #ARGV do
   local home = redis.call('GET', at .. 'home:' .. ARGV[index]) or holderOf(ARGV[index])
   if isMember(home) then
-    if not has('lease:' .. home) or redis.call('SISMEMBER', at .. 'bequest:' .. home, ARGV[index]) == 1 then return 'wait' end
+    if not has('lease:' .. home) or redis.call('SISMEMBER', at .. '${INCOMING}' .. home, ARGV[index]) == 1 then return 'wait' end
     return redis.call('HGET', at .. 'members', home)
   end
 end
@@ -135,7 +142,7 @@ return 'nowhere'`;
 const ALL = `${NAMES}
 if not isMember(me) or has('settling') then return false end
 for _, id in ipairs(redis.call('HKEYS', at .. 'members')) do
-  if not has('lease:' .. id) or has('bequest:' .. id) then return false end
+  if not has('lease:' .. id) or has('${INCOMING}' .. id) then return false end
 end
 return redis.call('HVALS', at .. 'members')`;
 
@@ -145,9 +152,9 @@ redis.call('DEL', at .. 'lease:' .. me)
 redis.call('ZREM', '${DEADLINES}', at .. 'lease:' .. me)
 redis.call('SADD', at .. 'left', me)`;
 
-/** Whether another replica has taken over from the one with this id. */
-export async function wasSucceeded(redis: Redis, id: string): Promise<boolean> {
-  return (await redis.call("EVAL", [`${NAMES}\nreturn ${IS_SUCCEEDED}`, 0, ROOT, id])) === 1;
+/** Whether another replica has taken over from the replica with this id. */
+export async function wasTakenOver(redis: Redis, id: string): Promise<boolean> {
+  return (await redis.call("EVAL", [`${NAMES}\nreturn ${IS_TAKEN_OVER}`, 0, ROOT, id])) === 1;
 }
 
 /** The directory, as one replica sees it over one connection. */
@@ -162,26 +169,26 @@ export class Directory {
     this.#self = self;
   }
 
-  /** Renews the lease, and inherits from those who have none. Undefined if this replica has been succeeded. */
+  /** Renews the lease, and takes over from replicas that have none. Undefined if another has taken over from this one. */
   async beat(): Promise<Beat | undefined> {
-    type Reply = [number, string[], Beat["bequest"], number] | null;
+    type Reply = [number, string[], Beat["incoming"], number] | null;
     const reply = (await this.#run(BEAT, [JSON.stringify(this.#self), LIMITS.replicaLeaseMs])) as Reply;
-    return reply ? { isNew: reply[0] === 1, members: reply[1], bequest: reply[2], records: reply[3] } : undefined;
+    return reply ? { isNew: reply[0] === 1, members: reply[1], incoming: reply[2], records: reply[3] } : undefined;
   }
 
-  /** A key with no record is given up. False if this replica is no member. */
+  /** Stores records, and gives up each key that comes without one. False if Redis does not know this replica. */
   async write(entries: [key: string, record: string | undefined][]): Promise<boolean> {
     const fields = entries.flatMap(([key, record = ""]) => [key, record]);
     return (await this.#run(WRITE, fields)) === 1;
   }
 
-  /** The home of the first key that has one. With `claims`, this replica is the first key's home if none has. */
+  /** The home of the first key that has one. If no key has one, `claims` makes this replica the first key's home. */
   async find(keys: string[], claims: boolean): Promise<Whereabouts> {
     const reply = (await this.#run(FIND, [claims ? "claim" : "", ...keys])) as string;
     return reply === "wait" || reply === "nowhere" ? reply : (JSON.parse(reply) as Member);
   }
 
-  /** Undefined while some sessions are between two replicas. */
+  /** All replicas. Undefined during a takeover, when some sessions belong to no replica. */
   async members(): Promise<Member[] | undefined> {
     return ((await this.#run(ALL, [])) as string[] | null)?.map((member) => JSON.parse(member) as Member);
   }

@@ -1,9 +1,10 @@
-// Says what a request is about, so that it can go to the replica that has that. No route knows about replicas.
+// Says what a request is about, such as a session or a user. The request can then go to the replica that has that thing,
+// which is called its home. No route knows about replicas.
 
 import type { FastifyRequest } from "fastify";
 import { PAGE_ROUTES } from "../../protocol/page.ts";
 
-/** These keep more than their places in memory or on disk, so one replica serves all their callers. */
+/** Pools whose APIs keep state of their own in memory or on disk, with their routes. One replica serves each as a whole. */
 export const POOLS_OF_ONE = new Map([
   ["sandbox", /^\/api\/sandboxterminal\//],
   ["chat", /^\/(message$|history$|clear$|v1\/chat\/)/],
@@ -19,9 +20,9 @@ export const KEYS = {
 };
 
 export interface Subject {
-  /** The first one that has a home counts. */
+  /** The request goes to the home of the first key that has a home. */
   keys: string[];
-  /** The request may make the thing, so whoever is asked first becomes its home. */
+  /** The request may create the thing. If the thing has no home yet, the replica that got the request becomes its home. */
   claims?: boolean;
 }
 
@@ -30,12 +31,12 @@ export function userSubject(user = ""): Subject {
   return { keys: [KEYS.place("open-terminal", user)], claims: true };
 }
 
-/** Whether the reply lists sessions, and so needs every replica's. */
+/** Whether the reply lists sessions, so that every replica has to be asked. */
 export function listsSessions({ routeOptions: { url } }: FastifyRequest): boolean {
   return url === "/v1/pty/list" || url === PAGE_ROUTES.sessions;
 }
 
-/** Undefined if any replica can answer. Listen streams are among those, since Redis has their messages. */
+/** Undefined if any replica can answer. That is true of listen streams, since Redis has their messages. */
 export function subjectOf({ routeOptions, params, query, body, headers, ws }: FastifyRequest): Subject | undefined {
   const { url = "", config } = routeOptions;
   const text = (source: unknown, field: string): string | undefined => {
@@ -46,7 +47,7 @@ export function subjectOf({ routeOptions, params, query, body, headers, ws }: Fa
   if (/^\/v1\/(pty|stream)\//.test(url)) {
     const id = text(body, "id") ?? text(body, "join") ?? text(query, "id");
     if (id !== undefined) return { keys: [KEYS.terminal(id), KEYS.name(id), KEYS.execute(id)] };
-    // One replica sees all starts with a name, and so can keep it unique.
+    // All starts with the same name go to one replica, which can therefore keep the name unique.
     const name = text(body, "name");
     return name === undefined ? undefined : { keys: [KEYS.name(name)], claims: true };
   }
@@ -60,7 +61,7 @@ export function subjectOf({ routeOptions, params, query, body, headers, ws }: Fa
   }
   if (url === "/api/terminals/:id" && config.keyInFirstFrame)
     return { keys: [KEYS.terminal(text(params, "id") ?? "")] };
-  // A socket has not shown its key yet, so it may not make a home.
+  // This WebSocket sends the API key only in its first frame. Until then it must not claim a home for a user.
   if (ws && config.keyInFirstFrame) {
     return { ...userSubject(text(headers, "x-user-id") ?? text(query, "user_id")), claims: false };
   }

@@ -1,6 +1,6 @@
 // A server in a pod loses its state directory whenever that pod is replaced. With neither Redis nor a volume, only the
-// sessions' pods last. So each of them bears the installation's name as a label, and its own records as an annotation.
-// The next server reads those before it listens, and takes the pods over as one replica does from another.
+// sessions' pods last. So each pod bears the installation's name as a label, and its own records as an annotation.
+// The next server reads the annotations before it listens, and takes the pods over as one replica does from another.
 
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
@@ -10,8 +10,8 @@ import { parseRecord } from "../../settings/record-file.ts";
 import { isInteractiveShell } from "../../shell/dialects.ts";
 import type { Tenant } from "../lifecycle.ts";
 import type { CoreServices } from "../services.ts";
-import { Estate, type Holding } from "./estate.ts";
 import { KEYS } from "./homes.ts";
+import { type Holding, Inventory } from "./inventory.ts";
 
 const VERSION = 1;
 const RETRY_MS = 2000;
@@ -20,7 +20,7 @@ const EXECUTE_POOL = "execute";
 /** One pod's records, by their keys. */
 type Holdings = Record<string, Holding>;
 
-/** Comes before the server listens. It throws if the pods cannot be listed, since their users would get new ones. */
+/** Call this before the server listens. It throws if the pods cannot be listed, since their users would get new pods. */
 export async function joinInstallation(server: CoreServices): Promise<void> {
   const { settings, deployment, places, lifecycle } = server;
   if (!deployment || settings.kubernetes.installation === undefined) return;
@@ -38,7 +38,7 @@ class Installation implements Tenant {
   readonly #server: CoreServices;
   readonly #found: NotedPlace[];
   readonly #write: (pod: string, note: string) => Promise<void>;
-  readonly #estate: Estate;
+  readonly #inventory: Inventory;
   readonly #podOfKey = new Map<string, string>();
   readonly #holdingsOfPod = new Map<string, Holdings>();
   /** The pods whose annotation is out of date, and the writes that are under way. */
@@ -50,20 +50,20 @@ class Installation implements Tenant {
     this.#server = server;
     this.#found = found;
     this.#write = write;
-    this.#estate = new Estate(server, (key) => this.#noteChange(key));
+    this.#inventory = new Inventory(server, (key) => this.#noteChange(key));
   }
 
-  /** The records are taken up before the first `await`, so no request comes earlier. */
+  /** The records are taken up before the first `await`, so that no request can miss them. */
   async begin(): Promise<void> {
     const { places } = this.#server;
-    this.#estate.begin();
+    this.#inventory.begin();
     const others = this.#found.splice(0).filter(({ owner }) => owner !== places.ledger.id);
     const holdings = new Map(others.flatMap((pod) => this.#recordsOf(pod)));
-    const fresh = [...holdings].filter(([key]) => !this.#estate.held.has(key));
+    const fresh = [...holdings].filter(([key]) => !this.#inventory.held.has(key));
     // The earlier log is gone, and nothing says how many events it had. Listeners count on numbers that only rise, so
     // the numbers go on from the session's age in milliseconds.
-    if (fresh.length > 0) this.#estate.takeUp(fresh, ({ started_at }) => Math.max(0, Date.now() - started_at));
-    await this.#insist("pods were not taken over", () => places.succeed());
+    if (fresh.length > 0) this.#inventory.takeUp(fresh, ({ started_at }) => Math.max(0, Date.now() - started_at));
+    await this.#insist("pods were not taken over", () => places.finishTakeover());
   }
 
   async end(): Promise<void> {
@@ -87,11 +87,12 @@ class Installation implements Tenant {
   }
 
   /**
-   * Whoever can list pods reads this. So it leaves out the arguments of a program that is no shell, which is never run
-   * again, and the command that opened an entered shell. Both may hold a password.
+   * A key's holding, as it goes into an annotation. Whoever can list pods can read annotations, so two things that may
+   * hold a password are left out: the command that opened an entered shell, and the arguments of a program that is not a
+   * shell. Such a program is never run again.
    */
   #holding(key: string): Holding {
-    const holding = JSON.parse(this.#estate.held.get(key) ?? "{}") as Holding;
+    const holding = JSON.parse(this.#inventory.held.get(key) ?? "{}") as Holding;
     const { terminal } = holding;
     if (terminal && !isInteractiveShell([terminal.shell, ...terminal.args])) terminal.args = [];
     if (terminal?.entered !== undefined) terminal.entered = "…";
@@ -115,9 +116,9 @@ class Installation implements Tenant {
     if (!this.#writes.has(pod)) this.#writes.set(pod, this.#keepWriting(pod));
   }
 
-  /** One write at a time for each pod, so that an older one cannot arrive last. */
+  /** One write at a time for each pod, so that an older annotation cannot overwrite a newer one. */
   async #keepWriting(pod: string): Promise<void> {
-    // The changes of one turn of the event loop travel together.
+    // Wait a moment, so that changes that are made together go into one write.
     await Promise.resolve();
     const note = (): string => JSON.stringify({ version: VERSION, holdings: this.#holdingsOfPod.get(pod) ?? {} });
     while (this.#outdated.delete(pod)) {

@@ -1,9 +1,9 @@
-// Servers that make pods in one namespace and share a Redis are replicas of each other. A session lives in one of them,
-// since that holds its streams. Each replica renews a lease in Redis, and keeps a copy of its records there. When a lease
-// runs out, the first replica to notice inherits all those records, and puts its own label on the pods.
+// Servers that make pods in one namespace and share a Redis are replicas of each other. A session lives in the replica
+// that holds its streams. Each replica renews a lease in Redis, and keeps a copy of its inventory there. When a lease runs
+// out, the first replica to notice takes over that whole inventory, and puts its own label on the pods.
 //
-// A replica that only seemed dead may come back. It finds that it has been succeeded, and ends. Until then the label
-// protects the pods: a server reads it before it opens a shell in one again, and before it removes one.
+// A replica that only seemed dead may come back. It then learns of the takeover, and ends. Until then the label protects
+// the pods: a server checks a pod's label before it opens a fresh shell there, and before it removes the pod.
 
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
@@ -20,32 +20,32 @@ import type { Settings } from "../../settings/settings.ts";
 import type { Lifecycle } from "../lifecycle.ts";
 import { SessionKeys } from "../redis/keys.ts";
 import { RedisLink } from "../redis/link.ts";
-import { Directory, type Member, type Whereabouts, wasSucceeded } from "./directory.ts";
-import { Estate, type Holders, type Holding } from "./estate.ts";
+import { Directory, type Member, type Whereabouts, wasTakenOver } from "./directory.ts";
 import type { Subject } from "./homes.ts";
+import { type Holders, type Holding, Inventory } from "./inventory.ts";
 
 const BEAT_MS = 1000;
 const RETRY_MS = 10_000;
 const ENTRIES_PER_WRITE = 500;
-/** What a state directory knows of sessions and places. */
+/** The entries of a state directory that record sessions and places. */
 const RECORDS = ["sessions", "execute", "containers", "owner.json"];
 
 type Host = Holders & { lifecycle: Lifecycle };
 
-/** A sidecar is one user's, and so has no replicas. */
+/** Only `tagent serve` can be a replica. The sidecar that starts by itself belongs to one user. */
 export function isReplica({ settings, deployment }: { settings: Settings; deployment?: Deployment }): boolean {
   return deployment !== undefined && settings.redisUrl !== undefined && canChangeOwner(settings.runtime);
 }
 
-/** Comes before the state directory is read. One whose sessions another replica has taken over begins anew. */
-export async function forgetIfSucceeded({ home, redisUrl = "" }: Settings, log: Reporter): Promise<void> {
+/** Deletes this server's records if another replica has taken them over. Call it before the state directory is read. */
+export async function forgetIfTakenOver({ home, redisUrl = "" }: Settings, log: Reporter): Promise<void> {
   const link = new RedisLink(redisUrl, log);
-  // The link alone would not keep the process from ending.
+  // The link's socket is unreferenced, so without a timer the process would exit while it waits for Redis.
   const busy = setInterval(() => {}, BEAT_MS);
   try {
     const redis = await link.current();
-    // Without Redis, the first beat will tell.
-    if (!redis || !(await wasSucceeded(redis, new Ledger(home).id).catch(() => false))) return;
+    // If Redis is away now, the first beat finds out about a takeover.
+    if (!redis || !(await wasTakenOver(redis, new Ledger(home).id).catch(() => false))) return;
     log.warn({}, "another replica has taken over this one's sessions, so it starts with none");
     for (const name of RECORDS) rmSync(join(home, name), { recursive: true, force: true });
   } finally {
@@ -59,7 +59,7 @@ export class Replicas {
   readonly token = randomBytes(32).toString("base64url");
   readonly #link: RedisLink;
   readonly #server: Host;
-  readonly #estate: Estate;
+  readonly #inventory: Inventory;
   /** The keys whose latest change Redis may not have. */
   readonly #unsent = new Set<string>();
   /** Each aborts when that replica is no member any more. */
@@ -73,25 +73,25 @@ export class Replicas {
   constructor(link: RedisLink, server: Host) {
     this.#link = link;
     this.#server = server;
-    this.#estate = new Estate(server, (key) => this.#noteChange(key));
+    this.#inventory = new Inventory(server, (key) => this.#noteChange(key));
   }
 
   get id(): string {
     return this.#server.places.ledger.id;
   }
 
-  /** False while Redis is away, or refuses to renew it. */
+  /** False while Redis is away, or refuses to renew the lease. */
   get hasLease(): boolean {
     return this.#directory !== undefined;
   }
 
   begin(url: string): void {
-    this.#estate.begin();
+    this.#inventory.begin();
     void this.#repeat("this replica has no lease", BEAT_MS, () => this.#keepLease(url));
-    void this.#repeat("pods were not taken over", RETRY_MS, () => this.#keepSucceeding());
+    void this.#repeat("pods were not taken over", RETRY_MS, () => this.#finishTakeover());
   }
 
-  /** The others then take over at once, without waiting for the lease to run out. */
+  /** Gives up the lease, so that another replica takes over at once. */
   async end(): Promise<void> {
     this.#ending.abort();
     const directory = this.#directory;
@@ -99,18 +99,19 @@ export class Replicas {
     await directory?.leave().catch(() => {});
   }
 
-  /** `here` also stands for a thing that no replica has. */
+  /** The replica that should answer for a subject. If no replica has the subject, this one answers. */
   async find({ keys, claims = false }: Subject): Promise<Exclude<Whereabouts, "nowhere"> | "here"> {
     const directory = this.#directory;
-    // After a long stall it may have been succeeded, and the next beat will tell. Without Redis, nothing would.
+    // After a long stall, another replica may have taken over. The next beat finds out, so wait for it. While Redis is
+    // away no beat comes, so this replica goes on serving its own sessions.
     const isInDoubt = directory && performance.now() - this.#renewedAt > LIMITS.replicaLeaseMs;
     if (isInDoubt) return "wait";
-    if (keys.some((key) => this.#estate.held.has(key))) return "here";
+    if (keys.some((key) => this.#inventory.held.has(key))) return "here";
     const found = (await directory?.find(keys, claims).catch(() => undefined)) ?? "wait";
     return found === "nowhere" || (found !== "wait" && found.id === this.id) ? "here" : found;
   }
 
-  /** Undefined until all of them can be asked. */
+  /** All replicas. Undefined during a takeover, and while Redis is away. */
   async members(): Promise<Member[] | undefined> {
     return this.#directory?.members().catch(() => undefined);
   }
@@ -142,7 +143,7 @@ export class Replicas {
     }
   }
 
-  /** Beats for as long as one connection lasts. */
+  /** Renews the lease at every beat, for as long as one connection to Redis lasts. */
   async #keepLease(url: string): Promise<void> {
     const { places, lifecycle, log } = this.#server;
     const site = await places.sharedSite();
@@ -152,20 +153,20 @@ export class Replicas {
     try {
       while (!signal.aborted) {
         const sentAt = performance.now();
-        const sentRecords = this.#estate.held.size - this.#unsent.size;
+        const sentRecords = this.#inventory.held.size - this.#unsent.size;
         const beat = await directory.beat();
         if (!beat) {
           log.error({}, "another replica has taken over this one's sessions, so it ends");
           process.exitCode = 1;
           return void lifecycle.end("shutdown");
         }
-        // A Redis that has restarted may have an old copy, or none. A full one may have evicted its copy.
+        // A Redis that has restarted may have an old copy of the inventory, or none. A full Redis may have evicted it.
         const isStale = beat.isNew || !this.#directory || beat.records < sentRecords;
-        if (isStale) for (const key of this.#estate.held.keys()) this.#unsent.add(key);
+        if (isStale) for (const key of this.#inventory.held.keys()) this.#unsent.add(key);
         this.#directory = directory;
         this.#renewedAt = sentAt;
         this.#noteMembers(beat.members);
-        await this.#takeUp(beat.bequest, redis);
+        await this.#takeUp(beat.incoming, redis);
         await this.#flush();
         await delay(BEAT_MS, undefined, { signal, ref: false });
       }
@@ -174,9 +175,9 @@ export class Replicas {
     }
   }
 
-  /** A replica that is ending leaves its bequest to its own heir. */
-  async #takeUp(bequest: [key: string, record: string][], redis: Redis): Promise<void> {
-    const fresh = bequest.filter(([key]) => !this.#estate.held.has(key) && !this.#unsent.has(key));
+  /** A replica that is ending takes up nothing. The records stay in Redis for the replica that takes over from it. */
+  async #takeUp(incoming: [key: string, record: string][], redis: Redis): Promise<void> {
+    const fresh = incoming.filter(([key]) => !this.#inventory.held.has(key) && !this.#unsent.has(key));
     if (fresh.length > 0 && !this.#server.lifecycle.ending) {
       const holdings = fresh.map(([key, record]): [string, Holding] => [key, JSON.parse(record) ?? {}]);
       const ids = holdings.flatMap(([, { terminal, execute }]) => (terminal ?? execute)?.id ?? []);
@@ -185,24 +186,24 @@ export class Replicas {
         ids.map(async (id) => [id, await new SessionKeys(redis, id).describe()] as const),
       );
       const mirrorOf = new Map(mirrors);
-      this.#estate.takeUp(holdings, ({ id }) => mirrorOf.get(id)?.seq ?? 0);
+      this.#inventory.takeUp(holdings, ({ id }) => mirrorOf.get(id)?.seq ?? 0);
     }
-    for (const [key] of bequest) if (this.#estate.held.has(key)) this.#unsent.add(key);
+    for (const [key] of incoming) if (this.#inventory.held.has(key)) this.#unsent.add(key);
   }
 
-  async #keepSucceeding(): Promise<void> {
-    if (!this.#server.lifecycle.ending) await this.#server.places.succeed();
+  async #finishTakeover(): Promise<void> {
+    if (!this.#server.lifecycle.ending) await this.#server.places.finishTakeover();
   }
 
   #noteMembers(members: string[]): void {
     for (const [id, departure] of this.#departures) {
       if (members.includes(id)) continue;
       this.#departures.delete(id);
-      departure.abort(new Error("it has been succeeded"));
+      departure.abort(new Error("another replica has taken over from it"));
     }
   }
 
-  /** The change is on its way before any reply can tell of it. */
+  /** Sends the change to Redis in a microtask, so that it leaves before any reply that mentions it. */
   #noteChange(key: string): void {
     this.#unsent.add(key);
     if (this.#isFlushDue) return;
@@ -221,7 +222,7 @@ export class Replicas {
     const writes: Promise<void>[] = [];
     for (let at = 0; at < keys.length; at += ENTRIES_PER_WRITE) {
       const batch = keys.slice(at, at + ENTRIES_PER_WRITE);
-      const write = directory.write(batch.map((key) => [key, this.#estate.held.get(key)])).catch(() => false);
+      const write = directory.write(batch.map((key) => [key, this.#inventory.held.get(key)])).catch(() => false);
       writes.push(
         write.then((isWritten) => {
           if (!isWritten) for (const key of batch) this.#unsent.add(key);

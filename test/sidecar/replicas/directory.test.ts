@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { SessionKeys } from "../../../src/sidecar/redis/keys.ts";
-import { Directory, wasSucceeded } from "../../../src/sidecar/replicas/directory.ts";
+import { Directory, wasTakenOver } from "../../../src/sidecar/replicas/directory.ts";
 import { available } from "../../services/needs.ts";
 import { startRedis } from "../../services/redis.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -39,32 +39,32 @@ describe.runIf(available("redis-server"))("the replicas' directory", () => {
     await fill("volatile-lru");
     await evicted("*:lease:*");
     await expect(redis.set("output", "")).rejects.toThrow("OOM");
-    expect(await beat(other)).toMatchObject({ bequest: [] });
+    expect(await beat(other)).toMatchObject({ incoming: [] });
     expect(await other.find(["terminal:a"], false)).toMatchObject({ id: "one" });
 
     await beat(one, 1);
-    await eventually(async () => expect((await beat(other)).bequest).toEqual([["terminal:a", "record"]]));
+    await eventually(async () => expect((await beat(other)).incoming).toEqual([["terminal:a", "record"]]));
     await evicted("succeeded:*");
-    expect([await beat(one), await wasSucceeded(redis, "one")]).toEqual([undefined, true]);
+    expect([await beat(one), await wasTakenOver(redis, "one")]).toEqual([undefined, true]);
   });
 
   test("outlasts the eviction of keys that do not expire", async () => {
     const { redis, one, other, beat, keys } = await twoReplicas();
     await redis.del(...(await keys("*:lease:one")), ...(await keys("deadlines")), ...(await keys("*:home:*")));
-    expect(await beat(other)).toMatchObject({ bequest: [] });
+    expect(await beat(other)).toMatchObject({ incoming: [] });
     expect(await beat(one)).toMatchObject({ records: 1 });
     expect(await other.find(["terminal:a"], true)).toMatchObject({ id: "one" });
     await one.leave();
-    expect(await beat(other)).toMatchObject({ bequest: [["terminal:a", "record"]] });
+    expect(await beat(other)).toMatchObject({ incoming: [["terminal:a", "record"]] });
   });
 
   test("honours a lease that has no entry among the deadlines, until that lease is gone", async () => {
     const { redis, other, beat, keys } = await twoReplicas();
     const [lease] = await keys("*:lease:one");
     await redis.zrem("tagent:replicas:1:deadlines", lease);
-    expect(await beat(other)).toMatchObject({ bequest: [] });
+    expect(await beat(other)).toMatchObject({ incoming: [] });
     await redis.del(lease);
-    expect(await beat(other)).toMatchObject({ bequest: [["terminal:a", "record"]] });
+    expect(await beat(other)).toMatchObject({ incoming: [["terminal:a", "record"]] });
   });
 });
 

@@ -193,9 +193,9 @@ test("a replica sends its records again when Redis has evicted them", async () =
   const { id } = await one.json("start");
   const client = new Redis(redis.url);
   onTestFinished(() => client.disconnect());
-  const [estate] = await client.keys(`*:estate:${ownerOf(one)}`);
-  await client.del(estate);
-  await eventually(async () => expect(await client.hkeys(estate)).toContain(`terminal:${id}`));
+  const [inventory] = await client.keys(`*:estate:${ownerOf(one)}`);
+  await client.del(inventory);
+  await eventually(async () => expect(await client.hkeys(inventory)).toContain(`terminal:${id}`));
   await end(server, "SIGTERM");
   expect(await other.json("run", id, "echo here")).toMatchObject({ fresh_shell: true, output: "here\n" });
 });

@@ -1,5 +1,5 @@
-// A replica's estate is what its state directory has on record, less the logs. To inherit is to write another's records
-// into one's own directory. From there on, all goes as after a restart.
+// A server's inventory is the records in its state directory: its sessions and its places, but no logs. To take over from
+// another server is to write that server's records into this server's directory. The rest goes as after a restart.
 
 import type { Logger } from "pino";
 import type { ExecuteSessions } from "../../jobs/execute/sessions.ts";
@@ -9,7 +9,7 @@ import type { Registry } from "../../sessions/registry.ts";
 import type { ExecuteRecord, SessionRecord } from "../../sessions/store.ts";
 import { KEYS, POOLS_OF_ONE } from "./homes.ts";
 
-/** One with no field only gives its key a home. */
+/** The record under one key of an inventory. An empty holding only says that the key's home is this server. */
 export interface Holding {
   server?: string;
   terminal?: SessionRecord;
@@ -24,7 +24,7 @@ export interface Holders {
   log: Logger;
 }
 
-export class Estate {
+export class Inventory {
   /** Each key's holding, as JSON. */
   readonly held = new Map<string, string>();
   readonly #holders: Holders;
@@ -35,12 +35,12 @@ export class Estate {
     this.#onChange = onChange;
   }
 
-  /** Reads the state directory, and follows it from then on. */
+  /** Reads the state directory, and follows its changes from then on. */
   begin(): void {
     const { store } = this.#holders.registry;
     const { ledger } = this.#holders.places;
     ledger.keep();
-    for (const server of [ledger.id, ...ledger.predecessors]) this.#set(KEYS.server(server), { server });
+    for (const server of [ledger.id, ...ledger.formerOwners]) this.#set(KEYS.server(server), { server });
     for (const record of store.unstopped()) this.#noteTerminal(record);
     for (const execute of store.records("execute")) this.#set(KEYS.execute(execute.id), { execute });
     for (const pool of ledger.pools()) for (const record of ledger.keys(pool)) this.#notePlace(pool, record);
@@ -49,20 +49,20 @@ export class Estate {
     store.on("removed", (kind, id) => this.#set(KEYS[kind](id), undefined));
     ledger.on("saved", (pool, record) => this.#notePlace(pool, record));
     ledger.on("removed", (pool, key) => this.#set(KEYS.place(pool, key), undefined));
-    ledger.on("succeeded", (server) => this.#set(KEYS.server(server), undefined));
+    ledger.on("formerOwnerRemoved", (server) => this.#set(KEYS.server(server), undefined));
   }
 
   /**
-   * Takes up what a server that has ended left to this one. Nothing is awaited, so no request and no sweep sees half of
-   * it. `lastSeq` gives the number from which a session's events go on.
+   * Takes up the records of a server that has ended. Nothing is awaited, so no request and no sweep sees only some of
+   * them. `lastSeq` gives the number from which a session's events go on.
    */
   takeUp(
     holdings: [key: string, holding: Holding][],
     lastSeq: (session: SessionRecord | ExecuteRecord) => number,
   ): void {
     const { places, registry, executeSessions, log } = this.#holders;
-    for (const [, { server }] of holdings) if (server) places.ledger.addPredecessor(server);
-    for (const [, { place }] of holdings) if (place) places.inherit(place.pool, place);
+    for (const [, { server }] of holdings) if (server) places.ledger.addFormerOwner(server);
+    for (const [, { place }] of holdings) if (place) places.takeUp(place.pool, place);
     const terminals: SessionRecord[] = [];
     for (const [key, holding] of holdings) {
       const { terminal, execute } = holding;
@@ -72,7 +72,7 @@ export class Estate {
       else if (!execute) this.#set(key, holding);
     }
     registry.inherit(terminals);
-    log.info({ from: places.ledger.predecessors, records: holdings.length }, "took over from another replica");
+    log.info({ from: places.ledger.formerOwners, records: holdings.length }, "took over from another replica");
   }
 
   #noteTerminal(terminal: SessionRecord): void {
