@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { sharedSshd, through } from "../runtime/ssh/fixture.ts";
 import { IMAGES } from "../services/docker.ts";
+import { crash } from "../support/crash.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace } from "../support/places.ts";
 import { dial, failure, greeting, servePort } from "../support/port-server.ts";
@@ -88,5 +89,14 @@ describe.each(byPlace(PLACES, ["sshd", "python3"]))("a forward to $place", ({ fl
     skip((await run("grep -q ' lo$' /proc/net/if_inet6")).exit_code !== 0, "there is no IPv6");
     const { address, listening } = await forward(await servePort(run, "::1"));
     expect([listening, await greeting(dial(address))]).toEqual([true, "hello 1."]);
+  });
+
+  test("resets a caller that has nothing unread or unsent when the sidecar is killed", async () => {
+    const { run, forward } = await start();
+    const open = dial((await forward(await servePort(run))).address);
+    await greeting(open);
+    const cut = failure(open);
+    await crash(user);
+    expect(await cut).toBe("ECONNRESET");
   });
 });

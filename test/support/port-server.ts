@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
 /**
  * Python code with no single quote, for a server on the address in its argument. It prints `port <n>`, and greets each
  * connection with its number. After `echo` it repeats its input until that ends, and adds `bye`. After `quit` it ends
- * its own side, and prints how much it still gets.
+ * its own side, and prints how much it still gets, and `reset.` if the connection ends so.
  */
 export const PORT_SERVER = `
 import itertools, socket, sys, threading
@@ -16,7 +16,11 @@ def serve(peer, number):
         peer.sendall(b"hello %d." % number)
         if source.read(4) == b"quit":
             peer.shutdown(socket.SHUT_WR)
-            return print("got %d." % len(source.read()), flush=True)
+            count, end = 0, ""
+            try:
+                for chunk in iter(source.read1, b""): count += len(chunk)
+            except OSError: end = " reset."
+            return print("got %d.%s" % (count, end), flush=True)
         for chunk in iter(source.read1, b""): peer.sendall(chunk)
         peer.sendall(b"bye")
 for number in itertools.count(1):
@@ -42,7 +46,10 @@ export async function greeting(socket: Socket) {
   return String((await once(socket, "data"))[0]);
 }
 
-/** The code of the error that ends a connection. */
+/** The code of the error that ends a connection, or `a clean end`. */
 export async function failure(socket: Socket) {
-  return (await once(socket.resume(), "error"))[0].code;
+  return once(socket.resume(), "end").then(
+    () => "a clean end",
+    (error) => error.code,
+  );
 }

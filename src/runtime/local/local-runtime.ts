@@ -5,7 +5,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import { connect } from "node:net";
 import * as os from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { addAbortSignal, type Duplex } from "node:stream";
+import type { Duplex } from "node:stream";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { openTerminals, withoutInheritedDescriptors } from "../../pty/launch.ts";
@@ -25,6 +25,7 @@ import { missingDirectory, missingProgram } from "../start-errors.ts";
 import { ON_HOST_TERMINALS } from "../survival.ts";
 import type { System } from "../system.ts";
 import { LocalSystem } from "./local-system.ts";
+import { reportResets, reset } from "./sockets.ts";
 
 const PLACE = "on this host";
 /** Nothing listens there, or this host has no such address, as where IPv6 is off. */
@@ -106,10 +107,14 @@ export class LocalRuntime implements Runtime {
   }
 
   async connect({ address: host, port }: PortAddress, signal: AbortSignal): Promise<Duplex | undefined> {
+    signal.throwIfAborted();
     const socket = connect({ host, port, timeout: LIMITS.connectMs, allowHalfOpen: true, noDelay: true });
     socket.once("timeout", () => socket.destroy(Object.assign(new Error("No answer"), { code: "CONNECT_TIMEOUT" })));
+    const cut = (): void => reset(socket);
+    signal.addEventListener("abort", cut);
+    reportResets(socket.once("close", () => signal.removeEventListener("abort", cut)));
     try {
-      await once(addAbortSignal(signal, socket), "connect");
+      await once(socket, "connect", { signal });
       return socket.setTimeout(0);
     } catch (error) {
       if (UNANSWERED.includes(errnoOf(error) ?? "")) return undefined;

@@ -1,12 +1,13 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
+import type { AddressInfo, Server, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { errnoOf, messageOf, TagentError } from "../../protocol/errors.ts";
+import { reportResets, reset } from "../../runtime/local/sockets.ts";
 import { LOOPBACK } from "../../runtime/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { closeAfterDelivery, listenResetting } from "./listener.ts";
 
 export const HERE = "127.0.0.1";
-/** Finds a caller that has gone, also when the port says nothing. */
+/** Keep-alive probes find a caller that has gone, even if nothing is being sent to it. */
 const KEEP_ALIVE_MS = 60_000;
 
 export interface ForwardOptions {
@@ -14,7 +15,7 @@ export interface ForwardOptions {
   port: number;
   /** Throws if there is no room for another connection. */
   admit(): void;
-  /** A caller only sees a reset. */
+  /** Is told why a connection failed. The caller itself only sees a reset. */
   onFailure(error: unknown): void;
 }
 
@@ -24,7 +25,7 @@ export class Forward {
   readonly local: number;
   readonly #server: Server;
   readonly #options: ForwardOptions;
-  /** One for each connection, which it cuts. */
+  /** Each connection has a controller, and aborting that cuts the connection. */
   readonly #connections = new Set<AbortController>();
   /** The addresses to try inside. The one that last answered comes first. */
   #addresses = LOOPBACK;
@@ -40,8 +41,9 @@ export class Forward {
   /** Without `local`, it takes a free port. */
   static async listen(options: ForwardOptions, local = 0): Promise<Forward> {
     const sockets = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
-    const server = createServer(sockets).listen(local, HERE);
-    await once(server, "listening").catch((error: unknown) => Promise.reject(cannotListen(local, error)));
+    const server = await listenResetting(HERE, local, sockets).catch((error: unknown) => {
+      throw cannotListen(local, error);
+    });
     return new Forward(server, options);
   }
 
@@ -61,8 +63,10 @@ export class Forward {
   async #serve(caller: Socket): Promise<void> {
     const connection = new AbortController();
     connection.signal.addEventListener("abort", () => reset(caller));
+    reportResets(caller);
+    closeAfterDelivery(caller, connection.signal);
     const closed = new Promise((resolve) => caller.on("error", () => {}).once("close", resolve));
-    // A caller that has ended both ways may still have input on its way to the port.
+    // After a normal end nothing is aborted, since the caller's last bytes may still be on their way to the port.
     void closed.then(() => (caller.readableEnded && caller.writableFinished) || connection.abort());
     try {
       this.#options.admit();
@@ -88,21 +92,17 @@ export class Forward {
   }
 }
 
-/** Resolves when `inside` has closed. If that was cut, the caller is reset, so that no part passes for the whole. */
+/** Resolves when `inside` has closed. If `inside` was cut, the caller is reset, so that no part passes for the whole. */
 async function splice(caller: Socket, inside: Duplex): Promise<void> {
   caller.pipe(inside).pipe(caller);
   if (!inside.closed) await new Promise((resolve) => inside.on("error", () => {}).once("close", resolve));
-  if (inside.readableEnded) caller.destroySoon();
-  else reset(caller);
-}
-
-/** libuv refuses to reset a socket that it is shutting down, and then leaves it open. */
-function reset(socket: Socket): void {
-  if (socket.writableEnded && socket.writableLength === 0) socket.destroy();
-  else socket.resetAndDestroy();
+  if (!inside.readableEnded) return reset(caller);
+  // The port takes no more input. A caller that goes on sending is reset, but not before the reply has been written.
+  caller.on("data", () => caller.writableFinished && reset(caller)).resume();
 }
 
 function cannotListen(port: number, error: unknown): TagentError {
+  if (error instanceof TagentError) return error;
   const hint = "Choose another with --local, or leave that out to get a free one.";
   if (errnoOf(error) === "EADDRINUSE") return new TagentError("port_in_use", `Local port ${port} is in use`, hint);
   return new TagentError("invalid_argument", `Cannot listen on local port ${port}: ${messageOf(error)}`, hint);

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Socket } from "node:net";
+import { type Duplex, Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -61,15 +62,17 @@ async function forward(
   { runtime, listener, signal }: { runtime: Runtime; listener: OpenPort; signal: AbortSignal },
 ): Promise<unknown> {
   const { Client } = await import("undici");
+  let inside: Duplex | undefined;
   const client = new Client(`http://localhost:${listener.port}`, {
     headersTimeout: LIMITS.proxySilenceMs,
     bodyTimeout: LIMITS.proxySilenceMs,
     connect: (_options, done) =>
       void runtime.connect(listener, signal).then(
-        (connection) =>
-          connection
-            ? done(null, connection as Socket)
-            : done(Object.assign(new Error("Connection refused"), { code: "ECONNREFUSED" }), null),
+        (connection) => {
+          inside = connection;
+          if (connection) done(null, connection as Socket);
+          else done(Object.assign(new Error("Connection refused"), { code: "ECONNREFUSED" }), null);
+        },
         (error: Error) => done(error, null),
       ),
   });
@@ -87,11 +90,19 @@ async function forward(
     const policies = [response.headers["content-security-policy"] ?? [], SANDBOX].flat();
     reply.code(response.statusCode).headers(without(response.headers, NOT_RETURNED));
     reply.header("content-security-policy", policies);
-    return response.body;
+    const isEmpty = method === "HEAD" || [204, 304].includes(response.statusCode);
+    const isFramed = isEmpty || "content-length" in response.headers || "transfer-encoding" in response.headers;
+    return isFramed ? response.body : Readable.from(failIfCut(response.body, inside), { objectMode: false });
   } finally {
     // `close` waits for the body, so it is not awaited.
     client.close().catch(() => {});
   }
+}
+
+/** For a body that ends when its connection does. undici takes such a body for whole even if the connection was cut. */
+async function* failIfCut(body: Readable, connection: Duplex | undefined): AsyncGenerator<Buffer> {
+  yield* body;
+  if (!connection?.readableEnded) throw new Error("The connection to the port was cut");
 }
 
 function without(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {

@@ -12,6 +12,10 @@ const ECHO_SERVER = `require("http").createServer(async (request, response) => {
   response.writeHead(302, { "set-cookie": "a=b", location: "/there", "content-type": "application/json" });
   response.end(JSON.stringify({ url: request.url, headers: request.headers, body }));
 }).listen(0, "127.0.0.1", () => console.log("listening"))`;
+/** Its replies state no length. It ends the first one, and resets the second right behind the first bytes. */
+const CLOSING_SERVER = `let count = 0; require("net").createServer((socket) => socket.once("data", () =>
+  socket.write("HTTP/1.0 200 OK\\r\\n\\r\\nsome", () => count++ ? socket.resetAndDestroy() : socket.end())
+)).listen(0, "127.0.0.1")`;
 
 const runtimes = byPlace({
   host: [{ name: "the host", flags: [] }],
@@ -314,6 +318,16 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(await api.call("GET /proxy/70000/")).toEqual(refused(422, "Port must be between 1 and 65535"));
     await api.ok(`DELETE /execute/${daemon.id}?force=True`);
     expect(await api.ok("GET /ports")).toEqual({ ports: [] });
+  });
+
+  // In a container, a server's own reset arrives as a clean end.
+  test.runIf(flags.length === 0)("does not pass on a reply that was cut as a whole one", async () => {
+    const server = await api.ok("POST /execute?wait=0", { command: 'node -e "$S"', env: { S: CLOSING_SERVER } });
+    await eventually(async () => expect((await api.ok("GET /ports")).ports).toHaveLength(1));
+    const [{ port }] = (await api.ok("GET /ports")).ports;
+    const download = () => api.fetch(`GET /proxy/${port}/`).then((reply) => (reply.ok ? reply.text() : "cut"));
+    expect([await download(), await download().catch(() => "cut")]).toEqual(["some", "cut"]);
+    await api.ok(`DELETE /execute/${server.id}?force=True`);
   });
 
   test("a terminal is an ordinary session behind a socket", async () => {
