@@ -13,7 +13,7 @@ const UNHURRIED =
 const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {
-  method: "GET" | "POST" | "PUT" | "DELETE";
+  method: "GET" | "HEAD" | "POST" | "PUT" | "DELETE";
   path: string;
   headers?: OutgoingHttpHeaders;
   body?: string | Readable;

@@ -57,7 +57,7 @@ export function createServices(options: ServicesOptions): Services {
   };
   const cluster = settings.redisUrl === undefined ? undefined : new Cluster(settings.redisUrl, services);
   services.cluster = cluster;
-  services.access.accept((request) => services.tickets.admits(request) || cluster?.admits(request) === true);
+  services.access.accept((request) => services.tickets.admits(request));
   if (cluster) lifecycle.add(cluster);
   // Tenants end in reverse order. So a job's session is hung up like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);

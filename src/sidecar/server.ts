@@ -86,8 +86,10 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
   // A web page can post plain text anywhere without asking first, but not JSON.
   app.removeContentTypeParser("text/plain");
   void app.register(websocket, { options: { maxPayload: LIMITS.requestBytes } });
-  if (services.cluster?.replicas) routeAmongReplicas(app, services, services.cluster.replicas);
-  services.access.guard(app);
+  const { cluster, access, lifecycle } = services;
+  cluster?.peers.admit(app, { key: access.rules.key, lifecycle, isReplica: cluster.replicas !== undefined });
+  if (cluster?.replicas) routeAmongReplicas(app, services, cluster.replicas);
+  access.guard(app);
   app.setErrorHandler((error, _request, reply) => {
     const failure = requestError(error, reply);
     return reply.code(failure.status).send(failure.toJSON());

@@ -3,7 +3,6 @@ import { z } from "zod";
 import type { LogEntry } from "../../log/events.ts";
 import { EVENTS_HEADERS, EVENTS_PATH } from "../../protocol/event-stream.ts";
 import { type TerminalEvent, terminalEvent } from "../../protocol/events.ts";
-import { forward } from "../redis/forward.ts";
 import type { Services } from "../services.ts";
 import { extentOf, requestedPosition, type ServerSentEvent, sendEvents } from "../streams/sse.ts";
 import { validate } from "./call.ts";
@@ -35,8 +34,9 @@ export function eventRoutes(app: FastifyInstance, { registry, cluster, lifecycle
     await registry.recover(id);
     const own = registry.findStored(id);
     const shared = own ? undefined : await cluster?.find(id, request);
-    if (shared?.kind === "terminal") {
-      return forward(reply, shared, `${EVENTS_PATH}?${new URLSearchParams({ id, after: String(position) })}`);
+    if (cluster && shared?.kind === "terminal") {
+      const path = `${EVENTS_PATH}?${new URLSearchParams({ id, after: String(position) })}`;
+      return cluster.peers.forward(reply, shared, path);
     }
     const { log, record } = own ?? registry.getStored(id);
     const { after, isOver } = extentOf(log, position, lifecycle);

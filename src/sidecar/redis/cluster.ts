@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { networkInterfaces } from "node:os";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import type { FastifyRequest } from "fastify";
@@ -12,11 +11,10 @@ import type { Registry } from "../../sessions/registry.ts";
 import type { StoredSession } from "../../sessions/store.ts";
 import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
-import { isSameSecret } from "../access.ts";
 import type { Lifecycle, Tenant } from "../lifecycle.ts";
+import { Peers } from "../peers/peers.ts";
 import { isReplica, Replicas } from "../replicas/replicas.ts";
 import type { StreamMessage } from "../streams/messages.ts";
-import { PEER_HEADER } from "./forward.ts";
 import { SessionKeys, type SessionListing, type SharedSession } from "./keys.ts";
 import { RedisLink } from "./link.ts";
 import { RedisPublisher } from "./publisher.ts";
@@ -24,13 +22,6 @@ import { Replay } from "./replay.ts";
 
 /** The longest wait for Redis in a request that can be answered without Redis. */
 const OPTIONAL_WAIT_MS = 1000;
-
-declare module "fastify" {
-  interface FastifyContextConfig {
-    /** Another server behind the same Redis may pass calls on to this route. */
-    forwardable?: boolean;
-  }
-}
 
 interface OwnServer {
   settings: Settings;
@@ -45,13 +36,13 @@ interface OwnServer {
 
 /** Joins the servers that share one Redis. It publishes this server's sessions there, and looks up other servers' sessions. */
 export class Cluster implements Tenant {
+  readonly peers = new Peers();
   /** Undefined unless this server is a replica. */
   readonly replicas: Replicas | undefined;
   readonly #redisUrl: string;
   readonly #server: OwnServer;
   readonly #link: RedisLink;
   readonly #publisher: RedisPublisher;
-  readonly #token = randomBytes(32).toString("base64url");
   #replay: Replay | undefined;
   #url = "";
 
@@ -60,7 +51,7 @@ export class Cluster implements Tenant {
     this.#server = server;
     this.#link = new RedisLink(redisUrl, server.log);
     this.#publisher = new RedisPublisher(this.#link, server.log);
-    this.replicas = isReplica(server) ? new Replicas(this.#link, server) : undefined;
+    this.replicas = isReplica(server) ? new Replicas(this.#link, this.peers, server) : undefined;
   }
 
   async begin(): Promise<void> {
@@ -101,9 +92,9 @@ export class Cluster implements Tenant {
     throw new TagentError("server_unavailable", message, "Nothing was deleted. Purge it again when Redis is back.");
   }
 
-  /** Looks up another server's session. A request that was passed on finds none, so it cannot be passed on in a circle. */
+  /** Looks up another server's session. A request that a peer has passed on finds none. */
   async find(id: string, request?: FastifyRequest): Promise<SharedSession | undefined> {
-    if (request?.headers[PEER_HEADER] !== undefined) return undefined;
+    if (request && this.peers.hasPassedOn(request)) return undefined;
     const redis = await this.#link.current();
     const found = redis ? await new SessionKeys(redis, id).describe().catch(() => null) : null;
     if (found !== null) return found?.kind === "execute" && found.ended ? undefined : found;
@@ -114,10 +105,6 @@ export class Cluster implements Tenant {
   read(id: string, after: number, signal: AbortSignal): AsyncGenerator<(StreamMessage | Gap)[]> {
     this.#replay ??= new Replay(this.#link, this.#redisUrl, this.#server.log);
     return this.#replay.read(id, after, signal);
-  }
-
-  admits({ headers, routeOptions }: FastifyRequest): boolean {
-    return routeOptions.config.forwardable === true && isSameSecret(String(headers[PEER_HEADER]), this.#token);
   }
 
   #mirrorTerminal({ record: { id, started_at, runtime }, log, history }: StoredSession): void {
@@ -148,7 +135,7 @@ export class Cluster implements Tenant {
   }
 
   #listing(session: Omit<SessionListing, "url" | "token">): SessionListing {
-    return { ...session, url: this.#url, token: this.#token };
+    return { ...session, url: this.#url, token: this.peers.token };
   }
 }
 

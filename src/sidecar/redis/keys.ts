@@ -2,18 +2,16 @@ import type { Redis } from "ioredis";
 import type { Channel } from "../../jobs/capture.ts";
 import type { Gap } from "../../log/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Peer } from "../peers/relay.ts";
 import type { StreamMessage } from "../streams/messages.ts";
 
 const VERSION = "1";
 const MESSAGES_PER_READ = 16;
 
-/** What the other servers are told of a session. */
-export interface SessionListing {
+/** What the other servers are told of a session, and of the server that has it. */
+export interface SessionListing extends Peer {
   kind: "terminal" | "execute";
   started_at: number;
-  /** Its server's address, and the token that lets another server pass a call on to it. */
-  url: string;
-  token: string;
   user?: string;
   container?: string;
 }

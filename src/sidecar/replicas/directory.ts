@@ -25,6 +25,7 @@
 import { createHash } from "node:crypto";
 import type { Redis } from "ioredis";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Peer } from "../peers/relay.ts";
 
 const ROOT = "tagent:replicas:1:";
 const DEADLINES = `${ROOT}deadlines`;
@@ -33,12 +34,7 @@ const [INVENTORY, INCOMING, TAKEN_OVER] = ["estate:", "bequest:", `${ROOT}succee
 /** After Redis was empty, every replica needs this long to connect again and send its inventory. */
 const SETTLE_MS = 3000;
 
-export interface Member {
-  id: string;
-  url: string;
-  /** Lets another replica pass calls on to it. */
-  token: string;
-}
+export type Member = Required<Peer>;
 
 /** `wait` means that the home is about to change, or to become known. */
 export type Whereabouts = Member | "nowhere" | "wait";

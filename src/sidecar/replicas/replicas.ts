@@ -5,7 +5,6 @@
 // A replica that only seemed dead may come back. It then learns of the takeover, and ends. Until then the label protects
 // the pods: a server checks a pod's label before it opens a fresh shell there, and before it removes the pod.
 
-import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -18,6 +17,7 @@ import { canChangeOwner } from "../../runtime/kinds.ts";
 import type { Deployment } from "../../settings/deployment.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Lifecycle } from "../lifecycle.ts";
+import type { Peers } from "../peers/peers.ts";
 import { SessionKeys } from "../redis/keys.ts";
 import { RedisLink } from "../redis/link.ts";
 import { Directory, type Member, type Whereabouts, wasTakenOver } from "./directory.ts";
@@ -56,21 +56,20 @@ export async function forgetIfTakenOver({ home, redisUrl = "" }: Settings, log: 
 
 /** This server as one of the replicas. */
 export class Replicas {
-  readonly token = randomBytes(32).toString("base64url");
+  readonly peers: Peers;
   readonly #link: RedisLink;
   readonly #server: Host;
   readonly #inventory: Inventory;
   /** The keys whose latest change Redis may not have. */
   readonly #unsent = new Set<string>();
-  /** Each aborts when that replica is no member any more. */
-  readonly #departures = new Map<string, AbortController>();
   readonly #ending = new AbortController();
   /** Only while Redis is connected. */
   #directory: Directory | undefined;
   #renewedAt = Number.NEGATIVE_INFINITY;
   #isFlushDue = false;
 
-  constructor(link: RedisLink, server: Host) {
+  constructor(link: RedisLink, peers: Peers, server: Host) {
+    this.peers = peers;
     this.#link = link;
     this.#server = server;
     this.#inventory = new Inventory(server, (key) => this.#noteChange(key));
@@ -116,13 +115,6 @@ export class Replicas {
     return this.#directory?.members().catch(() => undefined);
   }
 
-  /** A replica whose machine is gone closes no connection, so a call that was passed on needs this to end. */
-  departureOf({ id }: Member): AbortSignal {
-    const departure = this.#departures.get(id) ?? new AbortController();
-    this.#departures.set(id, departure);
-    return departure.signal;
-  }
-
   whyUnavailable(): TagentError {
     const [reason, hint] = this.#directory
       ? [
@@ -149,7 +141,7 @@ export class Replicas {
     const site = await places.sharedSite();
     const { redis, lost } = await this.#link.next(this.#ending.signal);
     const signal = AbortSignal.any([lost, this.#ending.signal]);
-    const directory = new Directory(redis, site, { id: this.id, url, token: this.token });
+    const directory = new Directory(redis, site, { id: this.id, url, token: this.peers.token });
     try {
       while (!signal.aborted) {
         const sentAt = performance.now();
@@ -165,7 +157,7 @@ export class Replicas {
         if (isStale) for (const key of this.#inventory.held.keys()) this.#unsent.add(key);
         this.#directory = directory;
         this.#renewedAt = sentAt;
-        this.#noteMembers(beat.members);
+        this.peers.keepReplicas(beat.members);
         await this.#takeUp(beat.incoming, redis);
         await this.#flush();
         await delay(BEAT_MS, undefined, { signal, ref: false });
@@ -193,14 +185,6 @@ export class Replicas {
 
   async #finishTakeover(): Promise<void> {
     if (!this.#server.lifecycle.ending) await this.#server.places.finishTakeover();
-  }
-
-  #noteMembers(members: string[]): void {
-    for (const [id, departure] of this.#departures) {
-      if (members.includes(id)) continue;
-      this.#departures.delete(id);
-      departure.abort(new Error("another replica has taken over from it"));
-    }
   }
 
   /** Sends the change to Redis in a microtask, so that it leaves before any reply that mentions it. */

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LIMITS } from "../../../src/protocol/limits.ts";
+import { PEER_HEADER } from "../../../src/sidecar/peers/relay.ts";
 import { available } from "../../services/needs.ts";
 import { eventually } from "../../support/eventually.ts";
 import { execute, listen, newSession, numbers } from "../../support/server.ts";
@@ -58,6 +59,29 @@ describe.runIf(available("redis-server"))("on the host", () => {
     expect(reply.status).toBe(503);
     expect(JSON.stringify(reply)).toContain("frozen");
     expect(await execute(other, id, "echo back")).toMatchObject({ text: "back\n" });
+  });
+
+  test("a server's token opens only the routes that calls are passed on to, and only at that server", async () => {
+    const { client, one, other } = await twoServers("--runtime", "local");
+    const sessionId = await newSession(one);
+    const listing = JSON.parse(await client.hget(`terminal:${sessionId}:state`, "listing"));
+    const headers = { authorization: "", [PEER_HEADER]: listing.token };
+    const json = { sessionId, userId: "ada", command: "true" };
+    expect((await one.fetch("/api/execute", { json, headers })).status).toBe(200);
+    expect((await one.fetch("/v1/pty/list", { json: {}, headers })).status).toBe(401);
+    expect((await other.fetch("/api/execute", { json, headers })).status).toBe(503);
+
+    const withoutRedis = newUser();
+    await withoutRedis.serve(["--runtime", "local"]);
+    for (const [url, reason] of [
+      [other.server.url, "another server has"],
+      [withoutRedis.server.url, "another server has"],
+      ["", "no HTTP address"],
+    ]) {
+      await client.hset("terminal:moved:state", { version: 1, listing: JSON.stringify({ ...listing, url }) });
+      const reply = await other.fetch("/api/execute", { json: { ...json, sessionId: "moved" } });
+      expect([reply.status, await reply.text()]).toEqual([503, expect.stringContaining(reason)]);
+    }
   });
 
   test("a server's policy also holds for the commands that it passes on", async () => {

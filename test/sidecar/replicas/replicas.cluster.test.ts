@@ -128,7 +128,7 @@ test("one that ends in good order hands over, and one that was only frozen leave
 
   server.child.kill("SIGSTOP");
   onTestFinished(() => void server.child.kill("SIGCONT"));
-  expect(await other.json("run", id, "true")).toMatchObject({ error: expect.stringContaining("Lost the replica") });
+  expect(await other.json("run", id, "true")).toMatchObject({ error: expect.stringContaining("Lost the server") });
   expect(await other.json("run", id, "cat note; mine=1")).toMatchObject({ fresh_shell: true, output: "kept\n" });
   server.child.kill("SIGCONT");
   expect((await once(server.child, "exit"))[0]).toBe(1);

@@ -1,7 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { validate } from "../../api/call.ts";
-import { forward } from "../../redis/forward.ts";
 import type { Services } from "../../services.ts";
 import { invalidSession } from "./errors.ts";
 
@@ -36,6 +35,7 @@ export async function passToOwner(
   path: string,
 ): Promise<FastifyReply> {
   const shared = await cluster?.find(id, reply.request);
-  if (shared?.kind !== "execute") throw invalidSession();
-  return forward(reply, shared, path);
+  if (!cluster || shared?.kind !== "execute") throw invalidSession();
+  await cluster.peers.forward(reply, shared, path);
+  return reply;
 }
