@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Size } from "../../protocol/terminal.ts";
-import type { OpenChannel } from "../../pty/channel.ts";
+import type { OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
 import { forked } from "../../pty/process.ts";
 import { OWNER_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
@@ -111,7 +111,7 @@ export class Container extends RelayedRuntime {
     return { ...exec, exited, closed: exited };
   }
 
-  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel> {
+  protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel<SurvivingChannel>> {
     return (await this.#takeEarly()?.use(argv, size)) ?? this.#client(argv, size);
   }
 
@@ -121,7 +121,7 @@ export class Container extends RelayedRuntime {
     return early;
   }
 
-  #client(argv: string[], size: Size): OpenChannel {
+  #client(argv: string[], size: Size): OpenChannel<SurvivingChannel> {
     const { path, env } = this.#engine.client;
     const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
     return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);

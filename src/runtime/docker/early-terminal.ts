@@ -1,10 +1,12 @@
-// `docker exec -it` takes about as long as all else in the start of a session. So it is begun together with its
-// container, before anyone knows what will run on the terminal. A shell waits there until the command is typed to it.
-// It prints a signal before and after it reads, so that the command's echo can be kept from the terminal's reader.
+// Starting `docker exec -it` is most of the time that a session needs in a container of the warm pool. So a terminal is
+// opened together with each container, before anyone knows what will run on it. A shell waits there until the command is
+// typed to it. The shell prints a signal byte before and after it reads, so that the command's echo can be left out.
+//
+// The session gets the real channel, with nothing wrapped around it. Only the listener is passed through this class.
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { Size } from "../../protocol/terminal.ts";
-import type { ChannelListener, OpenChannel, PtyChannel } from "../../pty/channel.ts";
+import type { ChannelListener, OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
 
 const SIGNAL = 0x1e;
@@ -13,20 +15,21 @@ const WAIT = String.raw`printf '\036'; read -r __tagent_line; printf '\036'; eva
 
 export class EarlyTerminal {
   readonly #size: Size;
-  readonly #channel: PtyChannel;
+  readonly #channel: SurvivingChannel;
   readonly #signalled: Promise<void>;
   #signals = 0;
   #hasEnded = false;
   #listener: ChannelListener | undefined;
 
   /** `start` runs a command in the container, on a terminal of `size`. */
-  constructor(size: Size, start: (argv: string[]) => OpenChannel) {
+  constructor(size: Size, start: (argv: string[]) => OpenChannel<SurvivingChannel>) {
     let wake = (): void => {};
     this.#size = size;
     this.#signalled = new Promise((resolve) => {
       wake = resolve;
     });
-    const forwarder: ChannelListener = {
+    // `Required`, so that the compiler demands even a callback that is optional.
+    const forwarder: Required<ChannelListener> = {
       data: (chunk) => {
         const rest = this.#afterSignals(chunk);
         if (this.#signals > 0) wake();
@@ -44,10 +47,10 @@ export class EarlyTerminal {
   }
 
   /**
-   * Undefined if the shell has gone, or the size is another: the client sends its first size to the engine in its own
-   * time, which could undo a resize.
+   * Runs `argv` on this terminal. Undefined if the waiting shell has gone, or if the terminal has another size. Resizing
+   * is no remedy: the `docker` client may send its first size to the engine late, and so undo the resize.
    */
-  async use(argv: string[], { rows, cols }: Size): Promise<OpenChannel | undefined> {
+  async use(argv: string[], { rows, cols }: Size): Promise<OpenChannel<SurvivingChannel> | undefined> {
     const fits = rows === this.#size.rows && cols === this.#size.cols;
     if (fits) await Promise.race([this.#signalled, delay(SIGNAL_TIMEOUT_MS, undefined, { ref: false })]);
     if (!fits || this.#hasEnded || this.#signals === 0) return void this.close();
@@ -58,7 +61,7 @@ export class EarlyTerminal {
     };
   }
 
-  /** The shell would outlive a client that was killed, so it is given an empty command. */
+  /** Ends the waiting shell with an empty command. Killing the `docker` client would leave the shell running. */
   close(): void {
     this.#channel.write(Buffer.from("\n"));
   }
