@@ -113,7 +113,7 @@ export class Spares {
     const provider = await this.#options.providers(this.#options.kind);
     for (let spare = this.#ready.shift(); spare; spare = this.#ready.shift()) {
       // If the request's site cannot be reached, `create` will say why.
-      const fit = await provider.judgeSpare?.(spare.record, request).catch(() => undefined);
+      const fit = await provider.judgeSpare?.(spare, request).catch(() => undefined);
       if (fit === "fits" && (await succeeds(spare.resolve("/bin/sh", { cwd: "/" })))) return spare;
       if (this.#isOpen && fit !== "fits" && fit !== "stale") {
         this.#ready.unshift(spare);

@@ -27,7 +27,7 @@ export interface Provider {
    * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no
    * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
    */
-  judgeSpare?(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit>;
+  judgeSpare?(spare: Runtime, request: PlaceRequest): Promise<SpareFit>;
   /** Where this server makes its places. Only a kind that `canChangeOwner` has this and the next three. */
   site?(): Promise<Site>;
   /** Makes all places of these owners the owner's own, without disturbing them. */

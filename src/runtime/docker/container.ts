@@ -127,6 +127,11 @@ export class Container extends RelayedRuntime {
     return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
   }
 
+  /** How the container's engine is reached: see `Engine.route`. */
+  get route(): string {
+    return this.#engine.route;
+  }
+
   async hasStopped(): Promise<boolean> {
     try {
       return !(await this.#container.inspect()).State.Running;

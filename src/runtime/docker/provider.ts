@@ -21,8 +21,6 @@ export class DockerProvider implements Provider {
   readonly #context: ProviderContext;
   /** How the latest container on each engine was reached. The sidecar's own environment may lack that ssh agent. */
   readonly #lastUsed = new Map<string, Engine>();
-  /** The `Engine.route` by which each container was made. */
-  readonly #routes = new WeakMap<RuntimeRecord, string>();
 
   constructor(context: ProviderContext) {
     this.defaultImage = context.settings.image ?? DEFAULT_IMAGE;
@@ -36,14 +34,12 @@ export class DockerProvider implements Provider {
     await ensureImage(engine, { ...settings.build, tag: image }, progress ?? (() => {}));
     owner.addSite({ kind: "docker", host: engine.host, certificates: engine.certificates });
     this.#lastUsed.set(engine.host, engine);
-    const container = await Container.create(engine, {
+    return Container.create(engine, {
       ...request,
       oci_runtime: request.oci_runtime ?? settings.ociRuntime,
       image,
       owner,
     });
-    this.#routes.set(container.record, engine.route);
-    return container;
   }
 
   async attach({ container, engine, image }: RuntimeRecord, handover?: Handover): Promise<Runtime | undefined> {
@@ -67,10 +63,10 @@ export class DockerProvider implements Provider {
     return labelled.length - unwanted.length;
   }
 
-  async judgeSpare(record: RuntimeRecord, { image = this.defaultImage, ...caller }: PlaceRequest): Promise<SpareFit> {
-    const engine = image === record.image ? await this.#engine(caller) : undefined;
-    if (!engine || engine.route !== this.#routes.get(record)) return "differs";
-    return (await isCurrent(engine, machineOf(record), image)) ? "fits" : "stale";
+  async judgeSpare(spare: Runtime, { image = this.defaultImage, ...caller }: PlaceRequest): Promise<SpareFit> {
+    const engine = image === spare.record.image ? await this.#engine(caller) : undefined;
+    if (!(spare instanceof Container) || engine?.route !== spare.route) return "differs";
+    return (await isCurrent(engine, machineOf(spare.record), image)) ? "fits" : "stale";
   }
 
   describe(): string {

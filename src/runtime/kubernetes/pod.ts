@@ -29,9 +29,19 @@ printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
 const MEMORY_EVENTS = "cat /sys/fs/cgroup/memory/memory.oom_control || cat /sys/fs/cgroup/memory.events";
 const OUT_OF_MEMORY = "The pod ran out of memory, and the kernel killed a process";
 
+/** What a pod was made from. A spare can stand in for a new pod only while all of this is unchanged. */
+interface PodSource {
+  namespace: Namespace;
+  template: V1Pod;
+  /** What the image's name stood for on the pod's node. */
+  digest: string | undefined;
+}
+
 /** The session container of a pod of tagent's own. */
 export class Pod extends RelayedRuntime {
   readonly record: RuntimeRecord;
+  /** Undefined for a pod that an earlier server made. */
+  readonly madeFrom: PodSource | undefined;
   cwd = "/";
   env: Environment = {};
   protected readonly where = "in the pod";
@@ -51,22 +61,28 @@ export class Pod extends RelayedRuntime {
   #hasHadShell = false;
   #isDestroyed = false;
 
-  private constructor(namespace: Namespace, owner: Owner, pod: V1Pod) {
+  private constructor(namespace: Namespace, owner: Owner, pod: V1Pod, madeFrom: PodSource | undefined) {
     super();
     const { name, image } = containerOf(pod);
     this.#namespace = namespace;
     this.#name = pod.metadata?.name ?? "";
     this.#container = name;
     this.#owner = owner;
+    this.madeFrom = madeFrom;
     this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
   }
 
-  /** The image's directory and variables are in no manifest, so the pod is asked. Only a new one has `added`. */
-  static async open(namespace: Namespace, owner: Owner, found: V1Pod, added?: Environment): Promise<Pod> {
-    const pod = new Pod(namespace, owner, found);
+  /** The image's directory and variables are in no manifest, so the pod is asked. `fresh` is given for a new pod. */
+  static async open(
+    namespace: Namespace,
+    owner: Owner,
+    found: V1Pod,
+    fresh?: { madeFrom: PodSource; variables: Environment },
+  ): Promise<Pod> {
+    const pod = new Pod(namespace, owner, found, fresh?.madeFrom);
     const [{ output }, own] = await Promise.all([
       pod.system.run(DESCRIBE),
-      added ? storeVariables(pod.system, added) : readVariables(pod.system),
+      fresh ? storeVariables(pod.system, fresh.variables) : readVariables(pod.system),
       pod.takeMemoryKill(),
     ]);
     const [cwd = "/", home = "/", ...rest] = output.split("\n");

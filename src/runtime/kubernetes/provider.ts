@@ -65,8 +65,6 @@ export class KubernetesProvider implements Provider {
   readonly #context: ProviderContext;
   readonly #defaultImage: string;
   readonly #calls = new PQueue({ concurrency: CALLS_AT_ONCE });
-  /** What each pod was made from. */
-  readonly #made = new WeakMap<RuntimeRecord, { namespace: Namespace; template: V1Pod; digest?: string }>();
   /** How the latest pod in each namespace was reached. A credential plugin may need that caller's variables. */
   readonly #lastUsed = new Map<string, Access>();
   /** What each image's name stood for on the node that last started a pod of it. No API tells that beforehand. */
@@ -141,10 +139,11 @@ export class KubernetesProvider implements Provider {
       }));
   }
 
-  async judgeSpare(record: RuntimeRecord, request: PlaceRequest): Promise<SpareFit> {
+  async judgeSpare(spare: Runtime, request: PlaceRequest): Promise<SpareFit> {
     const { access, template } = await this.#circumstancesOf(request);
     const { namespace, settings } = access;
-    const made = this.#made.get(record);
+    const { record } = spare;
+    const made = spare instanceof Pod ? spare.madeFrom : undefined;
     const isSameWay = namespace.host === record.engine && isDeepStrictEqual(namespace.user, made?.namespace.user);
     if (!isSameWay || settings.podTemplate !== this.#context.settings.kubernetes.podTemplate) return "differs";
     const digest = this.#digests.get(record.image ?? "") ?? made?.digest;
@@ -196,10 +195,10 @@ export class KubernetesProvider implements Provider {
       });
       const timeoutMs = settings.kubernetes.startTimeoutMs || Number.POSITIVE_INFINITY;
       const running = await awaitStart(namespace, created, { timeoutMs, signal, progress });
-      const pod = await Pod.open(namespace, owner, running, request.env ?? {});
       const { name, image = "" } = containerOf(running);
       const digest = running.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
-      this.#made.set(pod.record, { namespace, template, digest });
+      const madeFrom = { namespace, template, digest };
+      const pod = await Pod.open(namespace, owner, running, { madeFrom, variables: request.env ?? {} });
       this.#digests.set(image, digest);
       return pod;
     } catch (error) {
