@@ -15,16 +15,15 @@ import type { Settings } from "../settings/settings.ts";
 import { Workspace } from "../sidecar/chat/workspace.ts";
 import { embed } from "../sidecar/embedded.ts";
 import { type Context, type JsonFlag, print } from "./context.ts";
+import { chosenKind, type KindFlags } from "./kind-flags.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const LAST_OUTPUT_MS = 500;
 /** The only variables that `ask` takes from a project's `.env`. */
 const MODEL_VARIABLES = /^(TAGENT_LLM_|OPENROUTER_(API_KEY|MODEL)$)/;
 
-export interface AskFlags extends JsonFlag {
+export interface AskFlags extends JsonFlag, KindFlags {
   yes?: boolean;
-  docker?: boolean;
-  kubernetes?: boolean;
   image?: string;
   model?: string;
   conversation?: string;
@@ -76,10 +75,10 @@ export async function ask(instruction: string, flags: AskFlags, context: Context
   }
 }
 
-function withFlags(settings: Settings, { docker, kubernetes, image, timeout }: AskFlags): Settings {
+function withFlags(settings: Settings, { image, timeout, ...flags }: AskFlags): Settings {
   return {
     ...settings,
-    runtime: kindFor({ runtime: kubernetes ? "kubernetes" : docker ? "docker" : undefined, image }, settings.runtime),
+    runtime: kindFor({ runtime: chosenKind(flags), image }, settings.runtime),
     image: image ?? settings.image,
     agent: { ...settings.agent, timeoutMs: timeout ?? settings.agent.timeoutMs },
   };

@@ -4,6 +4,7 @@ import { Places } from "../places/places.ts";
 import { messageOf, toTagentError } from "../protocol/errors.ts";
 import { DEFAULT_IMAGE, type RuntimeKind } from "../protocol/terminal.ts";
 import { loadBinding } from "../pty/binding.ts";
+import type { ProviderKind } from "../runtime/kinds.ts";
 import { findExecutable } from "../runtime/local/local-runtime.ts";
 
 const OLDEST_NODE = { major: 20, minor: 20 };
@@ -18,19 +19,27 @@ export interface Check {
   remedy?: string;
 }
 
+type ProviderCheck = (caller: Caller, places: Places) => Promise<Check | Check[]>;
+
+/** This host and its accounts have no check of their own. */
+const PROVIDER_CHECKS: Record<Exclude<ProviderKind, "local" | "account">, ProviderCheck> = {
+  docker: checkDocker,
+  ssh: ({ settings }, places) =>
+    passes("SSH", settings.sshCommand ? "fail" : "warn", async () => (await places.provider("ssh")).check()),
+  kubernetes: checkKubernetes,
+};
+
 export async function runChecks(caller: Caller): Promise<Check[]> {
   const places = new Places(caller);
   const binding = `the native binding loads (ABI ${process.versions.modules})`;
   const pictures = "the fonts and the canvas for screenshots are installed";
+  const providers: Check[] = [];
+  for (const check of Object.values(PROVIDER_CHECKS)) providers.push(...[await check(caller, places)].flat());
   return [
     checkNode(),
     await passes("PTY", "fail", loadBinding, binding),
     checkShells(caller),
-    ...(await checkDocker(caller, places)),
-    await passes("SSH", caller.settings.sshCommand ? "fail" : "warn", async () =>
-      (await places.provider("ssh")).check(),
-    ),
-    await checkKubernetes(caller, places),
+    ...providers,
     await checkRedis(caller),
     await passes("Pictures", "warn", () => checkPicturePackages("png"), pictures),
   ];

@@ -13,11 +13,10 @@ import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
 import { createMcpServer, type ToolSet } from "../sidecar/mcp/server.ts";
 import { terminalSet } from "../sidecar/mcp/terminal-set.ts";
 import type { Local } from "./context.ts";
+import { chosenKind, type KindFlags } from "./kind-flags.ts";
 
-export interface McpFlags {
+export interface McpFlags extends KindFlags {
   tools: ToolSetName;
-  docker?: boolean;
-  kubernetes?: boolean;
   image?: string;
   mount?: ContainerSettings["mounts"];
   network?: string;
@@ -27,7 +26,7 @@ export interface McpFlags {
 /** Serves one client until it closes standard input. The sidecar starts when it is first needed. */
 export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
   const { image, mount, network } = flags;
-  const chosen = flags.kubernetes ? "kubernetes" : flags.docker ? "docker" : undefined;
+  const chosen = chosenKind(flags);
   const runtime = chosen ?? (image || mount || network ? confinedKind(local.settings.runtime) : local.settings.runtime);
   const caller = { ...local, settings: { ...local.settings, runtime, image: image ?? local.settings.image } };
   const tools =

@@ -15,8 +15,24 @@ export interface Highlight {
 export const PICTURE_FORMATS = ["png", "svg"] as const;
 export type PictureFormat = (typeof PICTURE_FORMATS)[number];
 
-export const RUNTIME_KINDS = ["local", "docker", "kubernetes"] as const;
-export type RuntimeKind = (typeof RUNTIME_KINDS)[number];
+interface KindOfPlace {
+  /** For help and the page. It completes "Run in". */
+  place: string;
+  /** Such a place has files and processes of its own, which go when it goes. */
+  isConfined: boolean;
+  /** One server can take such places over from another, as replicas do. */
+  canChangeOwner: boolean;
+}
+
+/** The kinds of place that a caller can choose. The API's values, the settings, the flags and the page follow from this. */
+export const RUNTIMES = {
+  local: { place: "the server's machine", isConfined: false, canChangeOwner: false },
+  docker: { place: "a new Docker container", isConfined: true, canChangeOwner: false },
+  kubernetes: { place: "a new Kubernetes pod", isConfined: true, canChangeOwner: true },
+} satisfies Record<string, KindOfPlace>;
+
+export type RuntimeKind = keyof typeof RUNTIMES;
+export const RUNTIME_KINDS = Object.keys(RUNTIMES) as readonly RuntimeKind[];
 
 /** The image that `Terminal.dockerfile` builds. */
 export const DEFAULT_IMAGE = "automated-terminal";

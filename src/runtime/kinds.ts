@@ -1,8 +1,8 @@
 // What can be said about a kind of place without loading its provider. Code outside `runtime/` asks these questions
 // instead of comparing names, because `=== "docker"` would take any new kind for this host.
-// The web page imports this file too, so it may import nothing but types.
+// The web page imports this file too, so it may import nothing that needs Node.
 
-import type { RuntimeKind } from "../protocol/terminal.ts";
+import { RUNTIME_KINDS, RUNTIMES, type RuntimeKind } from "../protocol/terminal.ts";
 
 /**
  * The setting `runtime` can name neither of the last two. An account is what each user gets on a server that keeps users
@@ -23,17 +23,14 @@ export interface RuntimeRecord {
   destination?: string;
 }
 
-const CONFINED: Record<ProviderKind, boolean> = {
-  local: false,
-  account: false,
-  ssh: false,
-  docker: true,
-  kubernetes: true,
-};
+/** Each of these has a flag of its name, such as `--docker`. */
+export const CONFINED_KINDS = RUNTIME_KINDS.filter((kind) => RUNTIMES[kind].isConfined);
+/** For hints. */
+export const CONFINED_FLAGS = CONFINED_KINDS.map((kind) => `--${kind}`).join(" or ");
 
 /** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
 export function isConfined(kind: ProviderKind | undefined): boolean {
-  return CONFINED[kind ?? "local"];
+  return CONFINED_KINDS.some((confined) => confined === kind);
 }
 
 /** The same question about one place, given its record or the description of a session in it. */
@@ -43,7 +40,7 @@ export function runsConfined({ container }: { container?: string }): boolean {
 
 /** Whether one server can take such places over from another, as replicas do. */
 export function canChangeOwner(kind: ProviderKind | undefined): boolean {
-  return kind === "kubernetes";
+  return RUNTIME_KINDS.some((known) => known === kind && RUNTIMES[known].canChangeOwner);
 }
 
 /** Whether the place is another machine that is not tagent's, and is reached by logging in. */

@@ -7,8 +7,6 @@ import type { Environment, Runtime } from "./runtime.ts";
 
 /** One kind of place. A provider only carries things out: `Places` decides when a place is made, kept and removed. */
 export interface Provider {
-  /** See `isConfined`. */
-  readonly confined: boolean;
   /** Never falls back to another kind: a place that cannot be had is an error. */
   create(request: PlaceRequest): Promise<Runtime>;
   /**

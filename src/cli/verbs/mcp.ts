@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { TOOL_SETS } from "../../protocol/mcp.ts";
 import type { Context } from "../context.ts";
 import { duration } from "../flags.ts";
+import { addKindFlags } from "../kind-flags.ts";
 import type { McpFlags } from "../mcp.ts";
 import { mounts } from "./start.ts";
 
@@ -10,14 +11,13 @@ export function toolsOption(description: string): Option {
 }
 
 export function mcpVerb(program: Command, context: Context): void {
-  program
+  const command = program
     .command("mcp")
     .description("Serve the terminal tools to an MCP client, on standard input and output")
     .addOption(toolsOption("the tools to offer"))
     .option("--max-step <duration>", "end each step after this long, before the client gives up; 0 never", duration)
-    .optionsGroup("Containers:")
-    .option("--docker", "run every session in a container, and keep the host's sessions out of reach")
-    .addOption(new Option("--kubernetes", "the same, in a pod").conflicts("docker"))
+    .optionsGroup("Containers:");
+  addKindFlags(command, (place) => `run in ${place}, and keep the host's sessions out of reach`)
     .option("--image <image>", "the containers' image; implies --docker")
     .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable; implies --docker", mounts)
     .option("--network <name>", "such as none; implies --docker")

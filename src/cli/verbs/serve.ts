@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { CONFINED_KINDS } from "../../runtime/kinds.ts";
 import type { ServeFlags } from "../../settings/deployment.ts";
 import { FORMS } from "../../settings/settings.ts";
 import type { Context, RunProgram } from "../context.ts";
@@ -20,7 +21,7 @@ export function serveVerb(program: Command, context: Context, runProgram: RunPro
     .option("--cors-allowed-origins <list>", "origins that may call Open Terminal's routes (default: *)")
     .option(
       "--runtime <kind>",
-      "local, docker or kubernetes; the last two keep every caller off this host",
+      `local, or ${CONFINED_KINDS.join(" or ")} to keep every caller off this host`,
       inForm(FORMS.runtime),
     )
     .option("--image <image>", "the image of containers (default: automated-terminal)")

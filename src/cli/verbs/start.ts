@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { asCaller } from "../../client/caller.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -6,10 +6,11 @@ import type { ContainerSettings } from "../../protocol/operations.ts";
 import { FORMS } from "../../settings/settings.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
 import { assignments, dimension, inForm, integer, reject } from "../flags.ts";
+import { addKindFlags, chosenKind, type KindFlags } from "../kind-flags.ts";
 
 type Mounts = NonNullable<ContainerSettings["mounts"]>;
 
-interface StartFlags extends JsonFlag {
+interface StartFlags extends JsonFlag, KindFlags {
   rows?: number;
   cols?: number;
   shell?: string;
@@ -18,8 +19,6 @@ interface StartFlags extends JsonFlag {
   env?: Record<string, string>;
   pager?: boolean;
   ssh?: string;
-  docker?: boolean;
-  kubernetes?: boolean;
   ociRuntime?: string;
   image?: string;
   join?: string;
@@ -34,7 +33,7 @@ interface StartFlags extends JsonFlag {
 }
 
 export function startVerb(pty: Command, context: Context): void {
-  verb(pty, "start [program...]", "Start a shell or a program on a new terminal, and print its id", [
+  const command = verb(pty, "start [program...]", "Start a shell or a program on a new terminal, and print its id", [
     "SID=$(tagent pty start)",
     "tagent pty start --name repl -- python3 -q",
     "tagent pty start --ssh deploy@example.com --cwd /srv/app",
@@ -49,9 +48,8 @@ export function startVerb(pty: Command, context: Context): void {
     .option("-e, --env <KEY=VALUE>", "set a variable; repeatable", assignments)
     .option("--pager", "keep your pagers instead of `cat`")
     .option("--ssh <destination>", "run on that host, such as user@host, through your ssh")
-    .optionsGroup("Containers:")
-    .option("--docker", "run in a new container, removed with its last session")
-    .addOption(new Option("--kubernetes", "run in a new pod, removed with its last session").conflicts("docker"))
+    .optionsGroup("Containers:");
+  addKindFlags(command, (place) => `run in ${place}, removed with its last session`)
     .option("--image <image>", "the image; alone, it implies --docker (default: automated-terminal)")
     .option("--join <id>", "run in that session's container, or on its ssh connection")
     .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable", mounts)
@@ -70,20 +68,9 @@ export function startVerb(pty: Command, context: Context): void {
 
 async function start(context: Context, [program, ...args]: string[], flags: StartFlags): Promise<void> {
   const caller = await context.caller();
-  const {
-    json: _json,
-    docker,
-    kubernetes,
-    ociRuntime,
-    mount,
-    pidsLimit,
-    gitName,
-    gitEmail,
-    rows,
-    cols,
-    shell,
-    ...same
-  } = flags;
+  const { json: _json, ociRuntime, mount, pidsLimit, gitName, gitEmail, rows, cols, shell, ...same } = flags;
+  const runtime = chosenKind(flags);
+  if (runtime) delete same[runtime];
   if (program !== undefined && shell !== undefined) {
     throw new TagentError("invalid_argument", "Both --shell and a program were given", "Give one of them.");
   }
@@ -94,7 +81,7 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
       args,
       rows: rows || undefined,
       cols: cols || undefined,
-      runtime: docker ? "docker" : kubernetes ? "kubernetes" : undefined,
+      runtime,
       oci_runtime: ociRuntime,
       mounts: mount,
       pids_limit: pidsLimit,

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { TagentError } from "../../protocol/errors.ts";
 import { SerialQueue } from "../../protocol/serial-queue.ts";
-import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import type { RuntimeRecord } from "../kinds.ts";
 import { describeHost, LocalProvider } from "../local/provider.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
@@ -59,7 +59,6 @@ export async function onThisHost(context: ProviderContext): Promise<Provider> {
 
 /** A Linux account and a home for each key, made on first use. Accounts are never removed. */
 export class AccountProvider implements Provider {
-  readonly confined = isConfined("account");
   readonly #host: Runtime;
   readonly #uid: number | undefined;
   readonly #asRoot: readonly string[];

@@ -4,7 +4,7 @@ import type { Handover } from "../../pty/channel.ts";
 import { withoutVariables } from "../../settings/environment.ts";
 import { type Caller, originOf } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
-import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
+import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit, Sweep } from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
 import { Container, isCurrent, removeContainer } from "./container.ts";
@@ -16,7 +16,6 @@ const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
 /** Containers on the Docker engine that the server, or a sidecar's caller, names. */
 export class DockerProvider implements Provider {
-  readonly confined = isConfined("docker");
   readonly defaultImage: string;
   readonly #context: ProviderContext;
   /** How the latest container on each engine was reached. The sidecar's own environment may lack that ssh agent. */

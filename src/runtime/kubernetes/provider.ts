@@ -9,7 +9,7 @@ import { shellQuote as quote } from "../../pty/shell-quote.ts";
 import type { Settings } from "../../settings/settings.ts";
 import { type Caller, originOf, settingsAt } from "../caller.ts";
 import { OWNER_LABEL, RUN_LABEL } from "../confinement.ts";
-import { isConfined, machineOf, type RuntimeRecord } from "../kinds.ts";
+import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type {
   FoundPlace,
   NotedPlace,
@@ -61,7 +61,6 @@ interface Access {
 
 /** Pods in the namespace that the operator, or a sidecar's caller, chose. */
 export class KubernetesProvider implements Provider {
-  readonly confined = isConfined("kubernetes");
   readonly #context: ProviderContext;
   readonly #defaultImage: string;
   readonly #calls = new PQueue({ concurrency: CALLS_AT_ONCE });

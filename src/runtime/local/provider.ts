@@ -1,14 +1,12 @@
 import { machine, release, type } from "node:os";
 import { join } from "node:path";
 import { accountEnvironment } from "../../settings/account-environment.ts";
-import { isConfined } from "../kinds.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
 import { LocalRuntime } from "./local-runtime.ts";
 
 /** This host. It is always there, so nothing is made and nothing is left behind. */
 export class LocalProvider implements Provider {
-  readonly confined = isConfined("local");
   readonly #context: ProviderContext;
 
   constructor(context: ProviderContext) {

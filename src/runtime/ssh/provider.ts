@@ -3,7 +3,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { Handover } from "../../pty/channel.ts";
 import { FORMS, readVariable } from "../../settings/settings.ts";
 import { originOf, settingsAt } from "../caller.ts";
-import { isConfined, type RuntimeRecord } from "../kinds.ts";
+import type { RuntimeRecord } from "../kinds.ts";
 import { findExecutable } from "../local/local-runtime.ts";
 import { LocalProvider } from "../local/provider.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
@@ -16,7 +16,6 @@ const INSTALL = "Install OpenSSH's client, 7.4 or later, or name one with the se
 
 /** Hosts that the system's `ssh` reaches. They are not tagent's, so there is nothing to make or to sweep. */
 export class SshProvider implements Provider {
-  readonly confined = isConfined("ssh");
   readonly #context: ProviderContext;
 
   constructor(context: ProviderContext) {

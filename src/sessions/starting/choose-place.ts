@@ -3,7 +3,7 @@ import type { Places } from "../../places/places.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
-import { isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
+import { CONFINED_FLAGS, isConfined, isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
 import { withoutOwnKeys } from "../../settings/environment.ts";
 
 /** Holds the place that a request to start a session describes. `joined` is that of the session which it joins. */
@@ -17,15 +17,14 @@ export async function choosePlace(
   if (request.ssh !== undefined && rival) refuse(`ssh and ${rival} do not go together`, "Leave one of them out.");
   if (joined) {
     if (!runsConfined(joined.runtime.record) && !isLogin(joined.runtime.record)) {
-      refuse(`Session ${request.join} has no container to join`, "Start it with --docker, --kubernetes or --ssh.");
+      refuse(`Session ${request.join} has no container to join`, `Start it with ${CONFINED_FLAGS} or --ssh.`);
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
     await joined.place.wake();
     return share(joined);
   }
   const kind = request.ssh !== undefined ? "ssh" : kindFor(request, places.defaultKind);
-  if (setting && !(await places.provider(kind)).confined)
-    refuse(`${setting} is a setting of containers`, "Add --docker or --kubernetes.");
+  if (setting && !isConfined(kind)) refuse(`${setting} is a setting of containers`, `Add ${CONFINED_FLAGS}.`);
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
   const firstTerminal = { rows: request.rows ?? DEFAULT_SIZE.rows, cols: request.cols ?? DEFAULT_SIZE.cols };
   return places.create(kind, {

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
-import { DEFAULT_IMAGE, RUNTIME_KINDS, type RuntimeKind } from "../../protocol/terminal.ts";
+import { DEFAULT_IMAGE, RUNTIME_KINDS, RUNTIMES, type RuntimeKind } from "../../protocol/terminal.ts";
 import { isConfined } from "../../runtime/kinds.ts";
 import { call } from "../api.ts";
 import { Dialog, Failure } from "../elements.tsx";
@@ -39,9 +39,11 @@ export function StartDialog({ onClose, onStarted }: { onClose(): void; onStarted
             onChange={({ currentTarget }) => setRuntime(RUNTIME_KINDS.find((kind) => kind === currentTarget.value))}
           >
             <option value="">The server's default</option>
-            <option value="local">The server's machine</option>
-            <option value="docker">A new Docker container</option>
-            <option value="kubernetes">A new Kubernetes pod</option>
+            {RUNTIME_KINDS.map((kind) => (
+              <option key={kind} value={kind}>
+                {RUNTIMES[kind].place.replace(/^./, (first) => first.toUpperCase())}
+              </option>
+            ))}
           </select>
         </label>
         {isConfined(runtime) && <Field label="Image" name="image" placeholder={DEFAULT_IMAGE} />}
