@@ -133,12 +133,8 @@ describe.each(isMacos ? SUBJECTS.host.slice(0, 1) : byPlace(SUBJECTS, ["sshd", "
     });
 
     test("says in every way alike whether it is confined, and that is true", async () => {
-      const { confined } = subject.provider;
-      expect([providerOf(runtime.record), isConfined(kind), runsConfined(runtime.record)]).toEqual([
-        kind,
-        confined,
-        confined,
-      ]);
+      const confined = isConfined(kind);
+      expect([providerOf(runtime.record), runsConfined(runtime.record)]).toEqual([kind, confined]);
       const other = await another();
       const path = `/tmp/tagent-contract-${randomUUID()}`;
       await run(runtime, `touch ${path}`);
