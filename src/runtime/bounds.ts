@@ -27,18 +27,23 @@ export interface BoundsOptions {
 
 export class Bounds {
   readonly #options: BoundsOptions | undefined;
-  /** The runtime that holds: the operator's, or that of the first place of a server with no key. */
+  /**
+   * The kind of place that callers are kept to. The operator sets it. On a server with no key, the first place does.
+   */
   #runtime: RuntimeKind | undefined;
-  /** The containers that are being made while no runtime holds yet. */
+  /** How many containers are being made. They keep callers off the host even before `#runtime` is set. */
   #starting = 0;
 
-  /** With no options there are no bounds, as in a sidecar. It is its own user's, and its `runtime` is only a default. */
+  /**
+   * With no options there are no bounds. That suits a sidecar, which serves only its own user: there the setting
+   * `runtime` is only a default.
+   */
   constructor(options?: BoundsOptions) {
     this.#options = options;
     this.#runtime = options?.settings.runtime;
   }
 
-  /** Calls `make` if the place is within bounds. It is given the caller's environment, if that may be used. */
+  /** Calls `make` if the place is within bounds. `make` is given the caller's environment, if that may be used. */
   async admit<Made>(
     kind: ProviderKind,
     request: Omit<PlaceRequest, "key">,
@@ -66,7 +71,10 @@ export class Bounds {
     }
   }
 
-  /** A build's steps run with no limits, and its tag could replace any image. So only the server's own may be renewed. */
+  /**
+   * A build's steps run with no limits, and its tag could replace any image. So a confined caller may only rebuild the
+   * server's own image.
+   */
   async admitBuild(
     build: Input<"image/build">,
     run: (callerEnv: Environment | undefined) => Promise<void>,
@@ -80,7 +88,7 @@ export class Bounds {
     await this.admit("docker", { callerEnv }, run);
   }
 
-  /** For a session's container that an earlier server left, which may have had other bounds. */
+  /** Checks a session's container that an earlier server left. That server may have had other bounds. */
   admitAgain({ record, sharing }: Runtime): void {
     if (!this.#binding) return;
     this.#requireKind(record.kind);
@@ -88,17 +96,22 @@ export class Bounds {
     this.noteContainers();
   }
 
-  /** The server has containers, also if an earlier one made them. */
+  /** Notes that the server has containers, also if an earlier server made them. */
   noteContainers(): void {
     if (this.#binding) this.#runtime ??= "docker";
   }
 
-  /** The log of an earlier server's session on the host is the host's data too. */
+  /**
+   * A confined caller may not read a session that an earlier server ran on the host, since its log is the host's data.
+   */
   requireReadable(record: RuntimeRecord): void {
     if (isConfined(this.#runtime) && !runsConfined(record)) refuse("A session that ran outside a container");
   }
 
-  /** Undefined if callers may choose any place. One who has the key to the host gains nothing by a container. */
+  /**
+   * The options, if they restrict callers. Undefined if callers may choose any place: a caller whose key opens the host
+   * anyway gains nothing by a container's mounts or network.
+   */
   get #binding(): BoundsOptions | undefined {
     return this.#options?.hasKey === false || isConfined(this.#runtime) ? this.#options : undefined;
   }
@@ -120,7 +133,9 @@ function requireSealed({ hasMounts, network = "default" }: { hasMounts: boolean;
   if (!OWN_NETWORK.test(network)) refuse(`A container on the network ${network}`);
 }
 
-/** The server would use its own engine all the same. A caller who names another must not get a container here unawares. */
+/**
+ * The server always uses its own engine. A caller who names another is refused, and not quietly given a container here.
+ */
 function requireOwnEngine(caller: Environment, { settings, env }: BoundsOptions): void {
   const own = { ...env, ...settings.engineVariables };
   const other = ["DOCKER_HOST", "DOCKER_CONTEXT"].find((name) => caller[name] && caller[name] !== own[name]);

@@ -13,12 +13,18 @@ export interface Origin {
   cwd: string;
 }
 
-/** A sidecar takes its caller's alone, so that nothing of whoever started the sidecar counts. A server takes its own. */
+/**
+ * A sidecar uses only its caller's environment and directory, so that nothing of whoever started the sidecar counts. A
+ * server uses its own.
+ */
 export function originOf({ followsCallers, env, cwd }: ProviderContext, { callerEnv, callerCwd }: Caller): Origin {
   return followsCallers && callerEnv ? { env: callerEnv, cwd: callerCwd ?? cwd } : { env, cwd };
 }
 
-/** The settings with which a place is reached from `origin`. They are read anew only if its variables change them. */
+/**
+ * The settings with which a place is reached from `origin`. They are loaded again only if the origin's variables differ
+ * from the server's in a `PLACE_SETTING`.
+ */
 export async function settingsAt(context: ProviderContext, { env, cwd }: Origin): Promise<Settings> {
   const names = Object.keys({ ...context.env, ...env }).filter((name) => PLACE_SETTING.test(name));
   return names.every((name) => env[name] === context.env[name]) ? context.settings : loadSettings(env, cwd);

@@ -3,7 +3,7 @@
 import { MIB } from "../protocol/limits.ts";
 import type { PlaceRequest } from "./provider.ts";
 
-/** Holds the identity of the state directory that owns the place. A copy that a user has made bears it too. */
+/** Holds the identity of the state directory that owns the place. A user's copy of the place has this label too. */
 export const OWNER_LABEL = "tagent.owner";
 export const RUN_LABEL = "tagent.run";
 export const SESSION_LABEL = "tagent.session";

@@ -5,7 +5,7 @@
 import { RUNTIME_KINDS, RUNTIMES, type RuntimeKind } from "../protocol/terminal.ts";
 
 /**
- * The setting `runtime` can name neither of the last two. An account is what each user gets on a server that keeps users
+ * A caller cannot choose `account` or `ssh` as a `runtime`. Each user gets an account on a server that keeps users
  * apart, and ssh is chosen by naming a destination.
  */
 export type ProviderKind = RuntimeKind | "account" | "ssh";
@@ -13,19 +13,19 @@ export type ProviderKind = RuntimeKind | "account" | "ssh";
 /** What is needed to find a place again after a restart. */
 export interface RuntimeRecord {
   kind: RuntimeKind | "ssh";
-  /** Every confined place has one, and no other does. */
+  /** The id of the container, or the name of the pod. Every confined place has one, and no other place does. */
   container?: string;
   image?: string;
   engine?: string;
   /** The account of this host, if it is not the server's own. */
   account?: string;
-  /** What ssh is given to reach another machine. */
+  /** The destination that `ssh` is given, if the place is another machine. */
   destination?: string;
 }
 
-/** Each of these has a flag of its name, such as `--docker`. */
+/** Each confined kind has a flag of its name, such as `--docker`. */
 export const CONFINED_KINDS = RUNTIME_KINDS.filter((kind) => RUNTIMES[kind].isConfined);
-/** For hints. */
+/** Those flags, as an error's hint lists them. */
 export const CONFINED_FLAGS = CONFINED_KINDS.map((kind) => `--${kind}`).join(" or ");
 
 /** Whether such a place has files and processes of its own, which go when it goes. No kind means this host. */
@@ -33,7 +33,7 @@ export function isConfined(kind: ProviderKind | undefined): boolean {
   return CONFINED_KINDS.some((confined) => confined === kind);
 }
 
-/** The same question about one place, given its record or the description of a session in it. */
+/** Whether one particular place is confined. Takes its record, or the description of a session in it. */
 export function runsConfined({ container }: { container?: string }): boolean {
   return container !== undefined;
 }
@@ -43,7 +43,7 @@ export function canChangeOwner(kind: ProviderKind | undefined): boolean {
   return RUNTIME_KINDS.some((known) => known === kind && RUNTIMES[known].canChangeOwner);
 }
 
-/** Whether the place is another machine that is not tagent's, and is reached by logging in. */
+/** Whether the place is another machine that tagent logs in to, and does not own. */
 export function isLogin({ destination }: RuntimeRecord): boolean {
   return destination !== undefined;
 }
@@ -53,7 +53,7 @@ export function isThisHost(record: RuntimeRecord): boolean {
   return !runsConfined(record) && !isLogin(record);
 }
 
-/** The kind that a request asks for. To name an image is to ask for a confined place. */
+/** The kind that a request asks for. A request that names an image asks for a confined place. */
 export function kindFor<Fallback extends RuntimeKind | undefined>(
   { runtime, image }: { runtime?: RuntimeKind; image?: string },
   fallback: Fallback,
@@ -70,7 +70,7 @@ export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
   return account === undefined ? kind : "account";
 }
 
-/** Equal for places that see the same files and processes. */
+/** A key that is equal for places that see the same files and processes. */
 export function machineOf({ container, destination }: RuntimeRecord): string {
   return container ?? (destination === undefined ? "host" : `ssh ${destination}`);
 }

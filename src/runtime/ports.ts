@@ -12,7 +12,7 @@ import type { System } from "./system.ts";
 const ENGINE_RESOLVER = "127.0.0.11";
 const SURVEY_BYTES = 16 * MIB;
 
-/** A server that listens on `localhost` may have taken either. */
+/** A server that listens on `localhost` may be on either of these addresses. */
 export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
 
 const LISTENING = `grep -q ' lo$' /proc/net/if_inet6 && echo ipv6
@@ -31,7 +31,7 @@ interface ListeningSocket extends PortAddress {
 }
 
 interface HeldSocket extends ListeningSocket {
-  /** The processes that are seen to hold it. */
+  /** The processes that have the socket open, as far as they can be seen. */
   holders: number[];
 }
 
@@ -41,8 +41,9 @@ export interface OpenPort extends PortAddress {
 }
 
 /**
- * The TCP ports on which a runtime's own programs listen, in order. The server's account has other programs too, so
- * there only its descendants and what was started on its `terminals` count.
+ * The TCP ports on which a runtime's own programs listen, in order. The server's own account also runs programs that
+ * have nothing to do with tagent. So in that account only the server's descendants count, and what was started on
+ * `terminals`.
  */
 export async function listListeners(runtime: Runtime, terminals: readonly PlacedTerminal[]): Promise<OpenPort[]> {
   const found = await unlessSilent(runtime.system, findListeners(runtime, terminals));
@@ -72,7 +73,7 @@ async function findListeners(runtime: Runtime, terminals: readonly PlacedTermina
   );
 }
 
-/** The sockets that listen on `port` of a machine's loopback, whoever's they are. Undefined if that cannot be known. */
+/** The sockets of any user that listen on `port` of a machine's loopback. Undefined if that cannot be known. */
 export async function loopbackListeners(system: System, port: number): Promise<ListeningSocket[] | undefined> {
   const isMeant = (socket: ListeningSocket): boolean => socket.port === port && LOOPBACK.includes(socket.address);
   const tables = await system.capture(["/bin/sh", "-c", `head -n 1 /proc/net/tcp || exit; ${LISTENING}; :`]);

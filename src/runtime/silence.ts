@@ -10,8 +10,8 @@ const CHECK_MS = 100;
 export const SILENT = Symbol("silent");
 
 /**
- * The result of `work`, which asks things of `system`. It is `SILENT` if the system has stopped answering and
- * `isOutOfTime` holds. The work is not cancelled, and goes on if the link comes back.
+ * Awaits `work`, which asks things of `system`. Returns `SILENT` instead if the system has stopped answering and
+ * `isOutOfTime` is true. The work is not cancelled, and goes on if the link comes back.
  */
 export async function unlessSilent<Result>(
   system: System,

@@ -8,7 +8,7 @@ export interface System {
   readonly machine: string | undefined;
   /** How long typed input may take to reach the program's terminal. */
   readonly latencyMs: number;
-  /** For how long questions have been open without any answer. Undefined on this host, which has no link to hang. */
+  /** How long the machine has left calls unanswered. Undefined on this host, which has no link that could hang. */
   readonly silentMs?: number;
   readText(path: string): Promise<string | undefined>;
   /** The numbered entries of a directory of `/proc`. */

@@ -49,14 +49,16 @@ export class Tty {
     this.family = new Family(system, leader, tag);
   }
 
-  /** Of this terminal, or of one that lies behind a relay on it. */
+  /**
+   * The modes of this terminal. `device` may instead name a terminal behind a relay, such as `script`, that runs here.
+   */
   async modes(device = this.device): Promise<LineModes | undefined> {
     return parseModes((await this.system.capture(["stty", "-a"], device)) ?? "");
   }
 
   /** Signals the foreground job of the terminal that `shell` is on, as Ctrl-C does. */
   async signal(signal: NodeJS.Signals, shell = this.leader): Promise<void> {
-    // A job may end between the look and the signal; then the next one in the foreground gets it.
+    // A job may end between finding it and signalling it. The next job in the foreground then gets the signal.
     for (let tries = 0; tries < 3; tries++) {
       const group = (await readProcess(this.system, shell))?.foreground ?? 0;
       if (group > 1 && (await this.system.kill([-group], signal))) return;
@@ -65,7 +67,7 @@ export class Tty {
     throw new TagentError("forbidden", message, "`press Ctrl+C` reaches any user's program.");
   }
 
-  /** Returns once a size that was given to the relay holds on this side. */
+  /** Returns once the terminal has the size that was given to its relay. If the relay is slow, the size is set here. */
   async awaitSize({ rows, cols }: Size): Promise<void> {
     const deadline = performance.now() + RELAYED_RESIZE_MS;
     while (performance.now() < deadline) {

@@ -4,9 +4,9 @@ import type { RuntimeRecord } from "../kinds.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { Environment, PortAddress, Runtime, TerminalRequest } from "../runtime.ts";
 
-/** The rest of the server's environment may hold the operator's secrets. */
+/** An account gets only these variables of the server's. The others may hold the operator's secrets. */
 const INHERITED = /^(PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ)$/;
-/** As `login` does. Otherwise the account could not open its own /dev/stdout. */
+/** Makes the account the owner of its terminal, as `login` does. Otherwise it could not open its own /dev/stdout. */
 const GIVE_TERMINAL = 'chown "$0" "$(tty)" && exec "$@"';
 
 export interface AccountDetails {
@@ -50,7 +50,7 @@ export class Account extends RelayedRuntime {
     return { ...child, stdout, close: () => void child.stdin.end() };
   }
 
-  /** sudo may put a terminal of its own in between. */
+  /** The host's terminal counts as a relay, because sudo may put a terminal of its own between it and the program. */
   protected async onTerminal(argv: string[], { size, scratch, announcement }: TerminalRequest): Promise<OpenChannel> {
     const giveTerminal = [...this.#asRoot, "/bin/sh", "-c", GIVE_TERMINAL, this.#details.name];
     const program = { argv: [...giveTerminal, ...this.#become(), ...argv], cwd: "/" };

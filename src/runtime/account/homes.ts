@@ -1,3 +1,3 @@
 export const HOMES = "/home";
-/** Models guess these names for any home, so they stand for the caller's own. */
+/** A model that does not know its home guesses paths such as /home/user. So these names stand for the caller's home. */
 export const GUESSED_NAMES = ["user", "usr"];

@@ -16,8 +16,9 @@ for tool in useradd groupadd getent bash; do command -v $tool >/dev/null || { ec
 setpriv --reuid=0 --regid=0 --init-groups true`;
 
 /**
- * Finds or makes the account of one owner, and prints its name and group. Whose a name is, is recorded beside the homes,
- * since in a container they outlive /etc/passwd. For that reason too, no number that owns a home is given out again.
+ * Finds or makes the account of one owner, and prints its name and group. In a container, the homes may outlive
+ * /etc/passwd. So the owner of each name is recorded beside the homes, and a uid that owns a home is never given out
+ * again.
  */
 const ENSURE = `set -e
 owner=$1 adopts=$2 server=$3 records=${HOMES}/.tagent; shift 3
@@ -62,7 +63,7 @@ export class AccountProvider implements Provider {
   readonly #host: Runtime;
   readonly #uid: number | undefined;
   readonly #asRoot: readonly string[];
-  /** Two at once would choose the same number. */
+  /** Accounts are made one at a time, since two at once would choose the same uid. */
   readonly #changes = new SerialQueue();
 
   /** `uid` is the user as whom programs start on `host`. */
@@ -94,7 +95,8 @@ export class AccountProvider implements Provider {
     const letters = id.toLowerCase().replace(/[^a-z\d]/g, "");
     const stem = letters.length < 4 ? digest.slice(0, 8) : letters.slice(0, 8);
     const short = (prefix + stem).replace(/^\d/, "u$&");
-    // Open Terminal gave the short name to every id that begins alike. Its home passes only to one that can be told.
+    // Open Terminal gave the same short name to all ids that begin alike. So a user takes over a home that Open
+    // Terminal made only if the id is unlikely to share that name with another.
     const adopts = stem === id || letters.length < 4 || UUID.test(id) ? short : "";
     const names = [short, `${short}-${digest.slice(0, 10)}`].filter((name) => !GUESSED_NAMES.includes(name));
     const args = [`v1 ${digest}`, adopts, String(this.#uid), ...names];

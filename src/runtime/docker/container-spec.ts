@@ -5,7 +5,10 @@ import type { Owner, PlaceRequest } from "../provider.ts";
 import { newIdentity } from "./ownership.ts";
 
 const DEFAULT_PIDS = 1024;
-/** Waits on a standard input that never closes. It outlives a `pkill sh` or `kill -1` in a session. */
+/**
+ * The container's main program. It waits on a standard input that never closes, and outlives a `pkill sh` or `kill -1`
+ * in a session.
+ */
 const IDLE = ["/bin/sh", "-c", "trap '' HUP INT TERM; read -r _"];
 
 export type ContainerRequest = PlaceRequest & { image: string; owner: Owner };
@@ -17,7 +20,7 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     Entrypoint: IDLE,
     Cmd: [],
     OpenStdin: true,
-    // Podman sends this before it removes a container, even by force, and would wait 10 s for any other signal to work.
+    // Podman sends the stop signal even before a forced removal. With any other signal it would then wait 10 s.
     StopSignal: "SIGKILL",
     User: request.user,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),

@@ -17,7 +17,10 @@ import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
 
 const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
-/** The client holds back any prefix of these keys, Ctrl-P by default. No keyboard or UTF-8 text produces this one. */
+/**
+ * The `docker` client holds back input that may be the start of its detach keys, which is Ctrl-P by default. So they
+ * are set to a sequence that no keyboard or UTF-8 text produces.
+ */
 const DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-@";
 
 /** A container of tagent's own. */
@@ -72,7 +75,10 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  /** A container of an earlier run, with its processes or only its files. Undefined if it is gone or not `owner`'s. */
+  /**
+   * Opens a container of an earlier run. To keep only its files, the container is restarted. Undefined if it is gone or
+   * not `owner`'s.
+   */
   static async adopt(
     engine: Engine,
     { container: id, image }: { container: string; image?: string },
@@ -96,7 +102,8 @@ export class Container extends RelayedRuntime {
   protected override async openShell(): Promise<ShellPipes> {
     const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
     shell.stderr.resume();
-    // An idle container must not keep a library's user from ending. A request's own timer waits for its reply.
+    // An idle container must not keep alive a program that uses tagent as a library. While a reply is awaited, the
+    // request's own timer keeps the program alive.
     shell.unref();
     return shell;
   }
@@ -141,7 +148,7 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  /** It may be paused or out of processes, or its engine out of reach. */
+  /** A container that has not stopped may only be paused or out of processes, or its engine may be out of reach. */
   protected override async mayAnswerLater(): Promise<boolean> {
     return !this.#isDestroyed && !(await this.hasStopped().catch(() => false));
   }
@@ -168,7 +175,10 @@ export class Container extends RelayedRuntime {
   }
 }
 
-/** A runtime such as gVisor is chosen for its isolation. Podman takes the request, and then uses its default. */
+/**
+ * A runtime such as gVisor is chosen for its isolation, so no other will do. Podman accepts the choice, and then uses
+ * its default.
+ */
 function requireRuntime({ HostConfig }: Docker.ContainerInspectInfo, wanted: string | undefined): void {
   if (!wanted || HostConfig.Runtime === wanted) return;
   const hint = "Leave out --oci-runtime and oci_runtime. Podman takes its runtime from containers.conf.";

@@ -40,7 +40,10 @@ export class Engine {
   readonly patientApi: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };
-  /** Equal for two engines that are reached at the same address, by the same client, with the same credentials. */
+  /**
+   * A key that is equal for engines that are reached at the same address, by the same client, with the same
+   * credentials.
+   */
   readonly route: string;
   readonly #dialer: SshDialer | undefined;
 
@@ -59,7 +62,7 @@ export class Engine {
     this.route = JSON.stringify([endpoint, path, configDirectory(env), env.DOCKER_API_VERSION, login]);
   }
 
-  /** The engine that `docker` would use in this environment. It has answered a ping. */
+  /** Finds the engine that `docker` would use in this environment, and checks that it answers. */
   static async connect(environment: Environment, cwd = "/"): Promise<Engine> {
     const env = clientVariables(environment, cwd);
     const path = findExecutable("docker", env.PATH);
@@ -97,7 +100,7 @@ export class Engine {
     }
   }
 
-  /** Words a failed call to the engine for the user. */
+  /** Turns a failed call to the engine into an error for the user. */
   failure(action: string, error: unknown): TagentError {
     if (error instanceof TagentError) return error;
     if (statusOf(error) === undefined) return unreachable(this.host, error);
@@ -124,7 +127,10 @@ function unreachable(host: string, error: unknown): TagentError {
   return new TagentError("engine_unavailable", `Cannot reach the Docker engine at ${host}: ${messageOf(error)}`, hint);
 }
 
-/** The client runs in another directory, so paths are made absolute. To the client, an empty variable is not set. */
+/**
+ * The `docker` client runs in another directory, so paths are made absolute. Empty variables are dropped, since the
+ * client takes them as not set.
+ */
 function clientVariables(env: Environment, cwd: string): Environment {
   const entries = Object.entries(env).filter(([name, value]) => value && CLIENT_VARIABLES.test(name));
   return Object.fromEntries(

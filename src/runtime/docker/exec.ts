@@ -7,7 +7,7 @@ import type { ShellPipes } from "../remote/shell-channel.ts";
 const HEADER_BYTES = 8;
 const STDERR = 2;
 
-/** A process in a container, on pipes. `close` drops the connection, and the process is not told. */
+/** A process in a container, on pipes. `close` drops the connection, and the process runs on. */
 export interface Exec extends ShellPipes {
   stderr: Readable;
   /** Waits for the outputs to close and the process to end. Null if the engine does not say how it ended. */

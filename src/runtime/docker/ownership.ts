@@ -29,7 +29,7 @@ export function listLabelled(engine: Engine, owner: string): Promise<Docker.Cont
     .catch((error: unknown) => Promise.reject(engine.failure("list the containers", error)));
 }
 
-/** Whether it is certain that tagent made this container. */
+/** Whether it is certain that tagent made this container, and that it is no user's copy. */
 export async function isOriginal(engine: Engine, { Labels, Names, ImageID }: Docker.ContainerInfo): Promise<boolean> {
   const name = Labels[NAME_LABEL];
   if (name !== undefined && !Names.includes(`/${name}`)) return false;

@@ -1,7 +1,7 @@
-// Words the events that an engine streams during a build or a pull.
+// Turns the events that an engine streams during a build or a pull into lines for the user.
 import { createInterface } from "node:readline";
 
-/** A layer's transfer gets a line at each of this many equal parts. The engine itself reports ten times a second. */
+/** A layer's transfer is reported in this many steps. The engine itself reports ten times a second. */
 const PARTS = 4;
 
 export type Progress = (text: string) => void;

@@ -18,7 +18,7 @@ const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 export class DockerProvider implements Provider {
   readonly defaultImage: string;
   readonly #context: ProviderContext;
-  /** How the latest container on each engine was reached. The sidecar's own environment may lack that ssh agent. */
+  /** The engine at each address, as it was last reached. It may need a caller's ssh agent, which the sidecar lacks. */
   readonly #lastUsed = new Map<string, Engine>();
 
   constructor(context: ProviderContext) {
@@ -96,7 +96,8 @@ export class DockerProvider implements Provider {
   }
 
   #engine(caller: Caller = {}): Promise<Engine> {
-    // A caller who names an engine means that one, also on a server. `Bounds` refuses that where it must not be.
+    // If a caller names an engine, that engine is used, also on a server. `Bounds` has refused callers who may not do
+    // so.
     const namesEngine = Boolean(caller.callerEnv?.DOCKER_HOST || caller.callerEnv?.DOCKER_CONTEXT);
     const { env, cwd } = originOf(namesEngine ? { ...this.#context, followsCallers: true } : this.#context, caller);
     return Engine.connect(env, cwd);

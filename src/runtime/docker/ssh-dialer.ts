@@ -14,17 +14,20 @@ import { lastWords, loginError } from "../ssh/login-errors.ts";
 /** A login takes far longer than a call, so a connection is kept this long for the next one. */
 const IDLE_MS = 10_000;
 const KEPT_COMPLAINT_LENGTH = 8 * KIB;
-/** How long ssh gets to finish its last words. */
+/** How long ssh gets to finish its error message after the connection has closed. */
 const END_MS = 1000;
-/** Any other exit code is that of the command. */
+/** ssh's exit code for a failure of its own. Any other code is that of the remote command. */
 const SSH_FAILED = 255;
-/** Nobody could answer a question. A link that has hung for a minute counts as dropped. */
+/** ssh must not prompt, since nobody could answer. A link that has hung for a minute counts as dropped. */
 const OPTIONS = ["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=15", "ClearAllForwardings=yes"];
-/** With one socket for both directions, this end is a real `net.Socket`, whose timeouts and half-close HTTP relies on. */
+/**
+ * Gives ssh one socket as both input and output. The other end is then a real `net.Socket`, with the timeouts and the
+ * half-close that HTTP relies on.
+ */
 const ON_ONE_SOCKET = 'exec "$@" <&3 >&3 3>&-';
 
 export class SshDialer extends Agent {
-  /** What `ssh` takes for this host. */
+  /** This host, as one argument of `ssh`. */
   readonly #destination: string;
   /** Resolves when the latest connection has closed. */
   #ending: Promise<{ said: string; exitCode: number | null }> | undefined;
@@ -75,7 +78,7 @@ export class SshDialer extends Agent {
     return socket;
   }
 
-  /** Words the failure of the latest connection, after `prefix`. Undefined if ssh has said nothing. */
+  /** Describes the failure of the latest connection, after `prefix`. Undefined if ssh has printed nothing. */
   async explain(prefix: string): Promise<TagentError | undefined> {
     this.destroy();
     const { said, exitCode } = (await this.#ending) ?? {};

@@ -10,12 +10,15 @@ import type { Namespace } from "./namespace.ts";
 import { containerOf } from "./pod-spec.ts";
 
 const LOOK_MS = { first: 100, last: 1000 };
-/** A usual start is over by then, and needs no explaining. */
+/** A pod's events are read only after this long. A usual start is over by then. */
 const EVENTS_AFTER_MS = 3000;
-/** How long a pod may find no node, unless an autoscaler has promised it one. Those look every ten seconds. */
+/** How long a pod may go without a node, unless an autoscaler has promised one. Autoscalers look every ten seconds. */
 const UNSCHEDULABLE_MS = 30_000;
 const NODE_IS_COMING = /^(TriggeredScaleUp|Nominated)$/;
-/** Other failures of these steps, such as a volume that is still being attached, pass by themselves. */
+/**
+ * Events after which the pod will never start. Others, such as a volume that is still being attached, pass by
+ * themselves.
+ */
 const LASTING_EVENTS: [reason: string, message: RegExp, remedy: string][] = [
   [
     "FailedMount",

@@ -7,7 +7,7 @@ import type { ExecEnd, ExecOutcome, ExecSocket } from "./exec-socket.ts";
 /** Input goes out one piece at a time, so that the rest can still be discarded. */
 const PIECE_BYTES = 16 * KIB;
 
-/** A terminal in a pod. No process of this host stands for it. */
+/** A terminal in a pod. It has no relay process on this host, so its `pid` is 0. */
 export class ExecChannel implements TiedChannel {
   readonly survives = false;
   readonly pid = 0;

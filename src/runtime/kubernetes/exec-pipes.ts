@@ -7,7 +7,7 @@ export interface ExecPipes extends ShellPipes {
   stderr: PassThrough;
 }
 
-/** An exec's streams, with back-pressure. The caller ends the outputs, and so may add a last word to them. */
+/** An exec's streams, with back-pressure. The caller ends the outputs, so it can first add a message of its own. */
 export function pipesOf(exec: ExecSocket, filterStderr = (data: Buffer): Buffer => data): ExecPipes {
   const [stdout, stderr] = [new PassThrough(), new PassThrough()];
   const regulate = (): void => (stdout.writableNeedDrain || stderr.writableNeedDrain ? exec.pause() : exec.resume());

@@ -27,11 +27,11 @@ export interface ExecTarget {
 /** The process's exit code, or else why there is none. */
 export type ExecEnd = { code: number } | { code?: undefined; reason: string; isClosedHere?: true };
 
-/** What an end comes to, once the pod has been asked. */
+/** How a process ended, once the state of its pod is known too. */
 export interface ExecOutcome {
-  /** Null if the process's own is not known. */
+  /** The process's exit code, or null if that is not known. */
   code: number | null;
-  /** Set if the pod has ended or the stream was cut. A sentence. */
+  /** A sentence for the user, if the pod has ended or the stream was cut. */
   lost?: string;
 }
 
@@ -43,7 +43,7 @@ export interface ExecListener {
 }
 
 export class ExecSocket {
-  /** Comes after the last output. */
+  /** Resolves after the last output. */
   readonly ended: Promise<ExecEnd>;
   readonly #socket: WebSocket;
   readonly #link: Socket;
@@ -124,7 +124,7 @@ export class ExecSocket {
     this.#socket.resume();
   }
 
-  /** The process counts as killed, but it is for the caller to make that true. */
+  /** Closes the socket. The process runs on, so the caller has to kill it. */
   close(): void {
     this.#isClosed = true;
     this.#socket.terminate();
@@ -143,11 +143,12 @@ export class ExecSocket {
     else if (message[0] === STREAM.status && this.#status.length < MIB) this.#status += data.toString();
   }
 
-  /** Keeps proxies from closing an idle link, and notices one that has died without a word. */
+  /** Keeps proxies from closing an idle link, and notices a link that has died without closing. */
   #startHeartbeat(): NodeJS.Timeout {
     let [heard, silent] = [0, 0];
     const beat = (): void => {
-      // No answer can be expected while we do not read, or while the ping waits behind input that the process leaves.
+      // Silence proves nothing while the socket is paused, or while the ping is stuck behind input that the process has
+      // not read.
       const isAlive = this.#link.bytesRead !== heard || this.#socket.isPaused || this.#socket.bufferedAmount > 0;
       [heard, silent] = [this.#link.bytesRead, isAlive ? 0 : silent + 1];
       if (silent >= SILENT_HEARTBEATS) this.#socket.terminate();

@@ -4,7 +4,7 @@ import { containerOf } from "./pod-spec.ts";
 
 const START_ANOTHER = "Its files went with it. Start another session.";
 
-/** What has become of a pod in which nothing can run any more. Undefined while it is well, or has yet to start. */
+/** Says why nothing can run in a pod any more. Undefined if the pod is running, or has yet to start. */
 export function whyEnded(name: string, pod: V1Pod | undefined): TagentError | undefined {
   const ended = (what: string, hint = START_ANOTHER): TagentError =>
     new TagentError("container_failed", `The pod ${name} ${what}`, hint);

@@ -13,7 +13,7 @@ import { loadClient } from "./client.ts";
 
 const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
-/** What the client leaves out of a user, or reads under another name. */
+/** The users as the file has them. The official client leaves `tokenFile` out, or looks for it under another name. */
 interface WrittenUsers {
   users?: { name: string; user?: { tokenFile?: string } }[];
 }
@@ -24,7 +24,10 @@ export function kubeconfigPaths(env: Environment, cwd: string): string {
   return paths.flatMap((path) => (path ? resolve(cwd, path) : [])).join(delimiter);
 }
 
-/** Merges those of `paths` that exist. If none does, a pod's own service account counts. Plugins run in `env`. */
+/**
+ * Merges the files of `paths` that exist. If none does, the service account of this process's own pod is used.
+ * Credential plugins run in `env`.
+ */
 export async function loadKubeconfig(paths: string, env: Environment): Promise<KubeConfig> {
   const merged = new (await loadClient()).KubeConfig();
   const files = paths.split(delimiter).filter(existsSync);
@@ -67,7 +70,10 @@ async function loadFile(path: string, env: Environment): Promise<KubeConfig> {
   }
 }
 
-/** Left to the client, a plugin would inherit the server's keys and every session's terminal. */
+/**
+ * Makes a credential plugin start in `env` alone. The client would pass on the server's keys and every session's
+ * terminal.
+ */
 function withPlugin(user: User, directory: string, env: Environment): User {
   const plugin = user.exec as { command: string; args?: string[]; env?: object[]; apiVersion: string };
   const path = plugin.command.includes("/") ? resolve(directory, plugin.command) : plugin.command;

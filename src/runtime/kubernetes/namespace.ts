@@ -19,11 +19,11 @@ const PODS_PER_PAGE = 500;
 export class Namespace {
   readonly name: string;
   readonly server: string;
-  /** Its URL, by which records and sites name it. */
+  /** The namespace's URL, by which records and sites name it. */
   readonly host: string;
   readonly #config: KubeConfig;
 
-  /** In the current context of `config`. */
+  /** The cluster is that of the current context of `config`. */
   constructor(config: KubeConfig, name?: string) {
     const server = config.getCurrentCluster()?.server;
     if (!server) {
@@ -40,7 +40,10 @@ export class Namespace {
     this.host = `${server}/api/v1/namespaces/${encodeURIComponent(this.name)}`;
   }
 
-  /** The namespace that `host` names, through a context for its cluster: the current one if that fits. */
+  /**
+   * The namespace that `host` names. It is reached through the current context if that has the right cluster, or else
+   * through the first context that does.
+   */
   static recorded(config: KubeConfig, host: string): Namespace {
     const [, server, name = ""] = /^(.*)\/api\/v1\/namespaces\/([^/]+)$/.exec(host) ?? [];
     const fitting = config.contexts.filter(({ cluster }) => server && config.getCluster(cluster)?.server === server);
@@ -104,7 +107,7 @@ export class Namespace {
     for (const method of ["GET", "POST"]) await this.#call("run a program", method, path).catch(unlessMissing);
   }
 
-  /** Undefined if they cannot be had: a Role need not allow this. */
+  /** Undefined if the events cannot be read, which a Role need not allow. */
   async eventsOf(pod: string): Promise<CoreV1Event[] | undefined> {
     const path = `events?${new URLSearchParams({ fieldSelector: `involvedObject.name=${pod}` })}`;
     return (await this.#call<{ items: CoreV1Event[] }>("list events", "GET", path).catch(() => undefined))?.items;
@@ -121,7 +124,7 @@ export class Namespace {
     throw new TagentError("engine_unavailable", message, "Log in again, until `kubectl get pods` works.");
   }
 
-  /** Words a failed call for the user. */
+  /** Turns a failed call into an error for the user. */
   failure(error: unknown): TagentError {
     if (error instanceof TagentError) return error;
     const reason = messageOf((error as Error).cause ?? error);
@@ -157,7 +160,9 @@ export class Namespace {
   }
 }
 
-/** A proxy's 404 says nothing about the pod, so only the API server's own counts. */
+/**
+ * Swallows the error for a missing pod. A proxy's 404 says nothing about the pod, so only the API server's own counts.
+ */
 function unlessMissing(error: unknown): undefined {
   if (error instanceof ClusterRefusal && error.reason === "NotFound") return undefined;
   throw error;

@@ -1,8 +1,11 @@
-// Runs a command on pipes in a pod. Two things make that more than one exec. An exec has no variables, and its command
-// is part of a URL, which audit logs keep and proxies cut short. So it is always the same small shell, and that reads
-// the real command from its input. And the runtime tells the exit code only once every output is closed, which a
-// background child may never do. So the shell also writes the code to stderr, behind a random token. Then it reads
-// the input to its end, which follows at once: a stream that is blocked by unread input would never close.
+// Runs a command on pipes in a pod. A plain exec will not do, for two reasons.
+//
+// An exec has no variables, and its command is part of a URL, which audit logs keep and proxies cut short. So the exec
+// always runs the same small shell, which reads the real command from its input.
+//
+// The cluster tells the exit code only once every output is closed, and a background child may keep one open for ever.
+// So the shell also writes the code to stderr, behind a random token. tagent then ends the input, and the shell reads
+// what is left of it, because a stream that is blocked by unread input would never close.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
@@ -15,7 +18,7 @@ import type { ExecEnd, ExecSocket } from "./exec-socket.ts";
 
 /** `read` takes no byte beyond its line, so the rest of the input is the command's. */
 export const COMMAND_READER = ["/bin/sh", "-c", `__nl='\n'; IFS= read -r __line && eval "$__line"`];
-/** Stdout may lag behind stderr, so the end of both is awaited for this long before the written code counts. */
+/** Stdout may lag behind stderr. So after the exit code has come on stderr, the outputs get this long to end. */
 const OUTPUT_LAG_MS = 500;
 
 /** Gives the exit code of an exec that has ended, and what the user should be told about it. */
@@ -27,7 +30,8 @@ export function runOnPipes(exec: ExecSocket, argv: string[], env: Environment, e
   const pipes = pipesOf(exec, (data) => report.filter(data));
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   const words = [...variables, ...argv].map(quote).join(" ").replaceAll("\n", `'"$__nl"'`);
-  // In a session of its own, so that killing its family spares this shell, whose own remarks go nowhere.
+  // The command gets a session of its own, so that killing its family spares this shell. The shell's own messages are
+  // discarded.
   const run = `(exec $(command -v setsid) env ${words} 2>&3 3>&-)`;
   const finish = `set -- $?; printf '\\000%s%3d' ${token} $1 >&3; cat >/dev/null; exit $1`;
   pipes.stdin.write(`exec 3>&2 2>/dev/null; ${run}; ${finish}\n`);
@@ -82,7 +86,7 @@ class CodeReport {
     return data.subarray(0, start);
   }
 
-  /** Gives up what only began like the token. */
+  /** Releases the bytes that were held back because they looked like the start of the token. */
   rest(): Buffer {
     const held = this.#held;
     this.#held = Buffer.alloc(0);

@@ -9,7 +9,10 @@ import { gitIdentity } from "../git-identity.ts";
 import type { Owner, PlaceRequest } from "../provider.ts";
 import { formatQuantity, parseQuantity } from "./quantity.ts";
 
-/** Names the container in which sessions run. Others may be put before it on admission, and kubectl reads this too. */
+/**
+ * Names the container in which sessions run, since an admission webhook may put others before it. kubectl reads this
+ * annotation too.
+ */
 const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 /** Holds the setting `kubernetes_installation`. */
 export const INSTALLATION_LABEL = "tagent.installation";
@@ -18,11 +21,13 @@ const NOT_TO_BE_EVICTED = {
   "karpenter.sh/do-not-disrupt": "true",
   "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 };
-/** A limit without a request would reserve all of it, and most sessions idle. */
+/**
+ * Each limit gets a small request. Without one, the pod would reserve its whole limit, though most sessions are idle.
+ */
 const RESOURCES = { memory: { request: "64Mi", limit: DEFAULT_MEMORY }, cpu: { request: "10m", limit: 2 } };
 /**
- * A pod has no init process, so this one reaps orphans while it waits for a child that stops itself. As process 1 it
- * gets no signal that it has no handler for, so it outlives a `pkill sh` or `kill -1` in a session.
+ * The pod's first process. A pod has no init, so this shell reaps orphans while it waits for a child that stops itself.
+ * Process 1 gets only the signals that it handles, so it outlives a `pkill sh` or `kill -1` in a session.
  */
 const IDLE = ["/bin/sh", "-c", "while :; do /bin/sh -c 'kill -STOP $$' & wait; done"];
 
@@ -33,7 +38,7 @@ export interface NumericUser {
 
 export interface PodRequest extends Omit<PlaceRequest, "user"> {
   user?: NumericUser;
-  /** Holds unless the request or the template names one. */
+  /** The image, unless the request or the template names one. */
   defaultImage: string;
   owner: Pick<Owner, "id" | "run">;
   installation?: string;
@@ -87,7 +92,7 @@ export function ownerOf(pod: V1Pod | undefined): string {
   return pod?.metadata?.labels?.[OWNER_LABEL] ?? "";
 }
 
-/** A user's copy of a pod may have the pod's labels, but needs another name. */
+/** Whether tagent made this pod. A user's copy may have the same labels, but must have another name. */
 export function isOriginal({ metadata }: V1Pod): boolean {
   return /^tagent-[0-9a-f]{16}$/.test(metadata?.name ?? "");
 }
@@ -97,7 +102,8 @@ function sessionContainer(base: Partial<V1Container>, pod: Partial<V1PodSpec>, r
   const variables = gitIdentity(request);
   return {
     name: "session",
-    // tagent's own image is in no registry, and whatever a public one has under that name is a stranger's.
+    // tagent's own image is in no registry. It is never pulled, since an image of that name there would be a
+    // stranger's.
     imagePullPolicy: image.replace(/:latest$/, "") === DEFAULT_IMAGE ? "Never" : "IfNotPresent",
     ...base,
     image,

@@ -21,7 +21,10 @@ import { readVariables, storeVariables } from "./variables.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
-/** A uid that the image does not know has `/` for its home, where it cannot write. */
+/**
+ * Prints the work directory, the home and the variables. A uid that the image does not know has `/` for its home, where
+ * it cannot write, so it is given another.
+ */
 const DESCRIBE = `pwd; cd /
 [ "\${HOME:-/}" != / ] || for HOME in /tmp/home /dev/shm/home /; do mkdir -p $HOME && [ -w $HOME ] && break; done
 printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
@@ -52,7 +55,7 @@ export class Pod extends RelayedRuntime {
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
-  /** The families whose streams were cut. They run on, and nobody can attach to them again. */
+  /** The tags of the families whose streams were cut. Their processes run on, and nobody can attach to them again. */
   readonly #orphans = new Set<string>();
   #reconnecting: Promise<void> | undefined;
   /** Laid over the container's own environment, for everything that runs here. */
@@ -93,13 +96,14 @@ export class Pod extends RelayedRuntime {
     return pod;
   }
 
-  /** A pod of an earlier run, with only its files left. One that has ended is removed, and gives undefined. */
+  /** Opens a pod of an earlier run, and kills its processes. A pod that has ended is removed, and gives undefined. */
   static async adopt(namespace: Namespace, owner: Owner, found: V1Pod): Promise<Pod | undefined> {
     const name = found.metadata?.name ?? "";
     const end = whyEnded(name, found);
     if (end) return void (await removePod(namespace, owner, name, end.message));
     const pod = await Pod.open(namespace, owner, found);
-    // A container cannot be restarted with its files. An admission webhook may have put other processes within reach.
+    // A restart would lose the container's files, so its processes are killed instead. That is left out if an admission
+    // webhook has made the pod share processes with the node or with other containers.
     if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
     return pod;
   }
@@ -108,7 +112,10 @@ export class Pod extends RelayedRuntime {
     return this.#fate === undefined;
   }
 
-  /** Callers share one attempt: a session's fresh shell has its old tag, so a slower search would find that. */
+  /**
+   * Kills what cut streams have left running. Callers share one attempt, because a session's fresh shell keeps the
+   * session's tag: a second, slower search would kill that shell.
+   */
   reconnect(): Promise<void> {
     if (this.#orphans.size === 0) return Promise.resolve();
     this.#reconnecting ??= this.#killOrphans().finally(() => {
@@ -120,7 +127,7 @@ export class Pod extends RelayedRuntime {
   async #killOrphans(): Promise<void> {
     for (const tag of this.#orphans) {
       await new Family(this.system, NO_LEADER, tag).kill();
-      // A search that reached nothing has found nothing, too.
+      // The search also finds nothing if the pod is out of reach. This call throws in that case.
       await this.system.run(":");
       this.#orphans.delete(tag);
     }
@@ -153,7 +160,8 @@ export class Pod extends RelayedRuntime {
     if (end) throw (await this.#awaitFate()) ?? noShell(end);
     shell.stdout.read();
     void exec.ended.then(() => shell.stdout.end());
-    // An idle pod must not keep a library's user from ending. A request's own timer waits for its reply.
+    // An idle pod must not keep alive a program that uses tagent as a library. While a reply is awaited, the request's
+    // own timer keeps the program alive.
     exec.unref();
     return shell;
   }
@@ -175,7 +183,8 @@ export class Pod extends RelayedRuntime {
   }
 
   async hasStopped(): Promise<boolean> {
-    // A kubelet reports an end late, and opening another shell waits for that.
+    // A kubelet is slow to report that a pod has ended. A command that fails opens another shell, which waits for that
+    // report.
     return !(await succeeds(this.system.run(":"))) && (await this.#readFate()) !== undefined;
   }
 
@@ -204,7 +213,10 @@ export class Pod extends RelayedRuntime {
     return exec;
   }
 
-  /** Whatever ends a pod reaches its processes as a plain SIGKILL, or as a stream that is cut. */
+  /**
+   * Finds out why a process ended. If the whole pod has ended, the process shows only a plain SIGKILL or a cut stream,
+   * so in those cases the pod is asked.
+   */
   async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<ExecOutcome> {
     const code = end.code ?? null;
     const isPlain = end.code === undefined ? end.isClosedHere : end.code !== KILLED;

@@ -53,7 +53,7 @@ const REMEMBERED_IMAGES = 100;
 /** A namespace, and what it was reached with. */
 interface Access {
   namespace: Namespace;
-  /** Of the kubeconfig's files. */
+  /** The kubeconfig's files, as a value of `KUBECONFIG`. */
   paths: string;
   env: Environment;
   settings: Settings["kubernetes"];
@@ -66,7 +66,7 @@ export class KubernetesProvider implements Provider {
   readonly #calls = new PQueue({ concurrency: CALLS_AT_ONCE });
   /** How the latest pod in each namespace was reached. A credential plugin may need that caller's variables. */
   readonly #lastUsed = new Map<string, Access>();
-  /** What each image's name stood for on the node that last started a pod of it. No API tells that beforehand. */
+  /** The digest that each image's name stood for when a pod of it last started. No API tells that beforehand. */
   readonly #digests = new LRUCache<string, string>({ max: REMEMBERED_IMAGES });
 
   constructor(context: ProviderContext) {
@@ -167,7 +167,7 @@ export class KubernetesProvider implements Provider {
     const template = await readTemplate(this.#context.settings.kubernetes.podTemplate);
     const pod = podSpec(template, this.#complete({ key: "check" }));
     await namespace.createPod(pod, { dryRun: true });
-    // The pod does not exist, so what the Role allows ends in "not found".
+    // The pod does not exist. So a call that the Role allows ends in "not found", and any other call throws.
     const name = pod.metadata?.name ?? "";
     await Promise.all([
       namespace.listPods(`${OWNER_LABEL}=${name}`),
@@ -187,7 +187,7 @@ export class KubernetesProvider implements Provider {
     try {
       signal.throwIfAborted();
       mayExist = true;
-      // Never cut short, or the removal could come before the pod.
+      // This call is never aborted, or the removal below could reach the cluster before the pod is made.
       const created = await namespace.createPod(manifest).catch((error: unknown) => {
         mayExist = !(error instanceof ClusterRefusal) || error.code === "engine_unavailable";
         throw error;
@@ -220,13 +220,16 @@ export class KubernetesProvider implements Provider {
       ...request,
       oci_runtime: request.oci_runtime ?? settings.ociRuntime,
       defaultImage: this.#defaultImage,
-      // The installation's next server would take a sidecar's pods for its own.
+      // A sidecar's pods get no installation label, or the installation's next server would take them for its own.
       installation: followsCallers ? undefined : settings.kubernetes.installation,
       owner,
     };
   }
 
-  /** These are the operator's to choose. A caller who has others must not get a pod where it did not expect one. */
+  /**
+   * The operator chooses the context, the namespace and the template. A caller who sets others is refused, and not
+   * given a pod in an unexpected place.
+   */
   #refuseOtherSettings({ callerEnv = {}, callerCwd = "/" }: PlaceRequest): void {
     const { context, namespace, podTemplate } = this.#context.settings.kubernetes;
     const own = { CONTEXT: context, NAMESPACE: namespace, POD_TEMPLATE: podTemplate };
@@ -251,7 +254,10 @@ export class KubernetesProvider implements Provider {
     return { namespace: new Namespace(config, settings.namespace), paths, env: origin.env, settings };
   }
 
-  /** The kubeconfig's current context may have changed since, and a pod that is sought elsewhere would seem gone. */
+  /**
+   * Reaches the namespace that a record names, whatever the kubeconfig's current context is by now. A pod that was
+   * sought in another namespace would seem gone.
+   */
   async #recorded(host: string): Promise<Namespace> {
     const { owner, cwd } = this.#context;
     const { env = this.#context.env, settings = this.#context.settings.kubernetes } = this.#lastUsed.get(host) ?? {};
@@ -262,7 +268,9 @@ export class KubernetesProvider implements Provider {
   }
 }
 
-/** Kubernetes takes only numbers. Names are known to the image alone, so a short-lived pod of it is asked. */
+/**
+ * Kubernetes takes a user only as a number. Only the image knows the names, so they are looked up in a short-lived pod.
+ */
 async function resolveUser(text: string, startPod: () => Promise<Pod>): Promise<NumericUser> {
   const [user = "", group = ""] = text.split(/:(.*)/s);
   if (/^\d+$/.test(user) && /^\d*$/.test(group)) return { uid: Number(user), gid: group ? Number(group) : undefined };

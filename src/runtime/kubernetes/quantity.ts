@@ -8,7 +8,7 @@ export function parseQuantity(quantity: string | number): number {
   return Number(number) * (binary ? 1024 ** " KMGT".indexOf(unit) : (FACTORS[unit] ?? Number.NaN));
 }
 
-/** The quantity in mebibytes if it is a whole number of them, as people read it. */
+/** Writes a whole number of mebibytes as such, for people to read, and any other amount as a plain number. */
 export function formatQuantity(amount: number): string {
   return amount % MIB === 0 ? `${amount / MIB}Mi` : String(amount);
 }

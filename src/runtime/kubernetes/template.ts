@@ -7,7 +7,7 @@ import { loadClient } from "./client.ts";
 const processesApart = z.literal(false, "must be off: taking a pod over kills every process that it can see").nullish();
 const named = z.array(z.looseObject({ name: z.string() }));
 
-/** Only what tagent itself reads. The API server checks the rest. */
+/** Checks only the fields that tagent itself reads. The API server checks the rest. */
 const manifest = z.looseObject({
   kind: z.literal("Pod").optional(),
   metadata: z.looseObject({}).nullish(),
@@ -20,7 +20,7 @@ const manifest = z.looseObject({
     .nullish(),
 });
 
-/** Read for each pod, so that a change holds without a restart. */
+/** The template is read for each pod, so that a change takes effect without a restart. */
 export async function readTemplate(path: string | undefined): Promise<V1Pod> {
   if (path === undefined) return {};
   const { loadYaml } = await loadClient();

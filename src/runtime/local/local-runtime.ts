@@ -28,7 +28,7 @@ import { LocalSystem } from "./local-system.ts";
 import { reportResets, reset } from "./sockets.ts";
 
 const PLACE = "on this host";
-/** Nothing listens there, or this host has no such address, as where IPv6 is off. */
+/** These errors mean that nothing listens, or that this host has no such address, as when IPv6 is off. */
 const UNANSWERED = ["ECONNREFUSED", "EADDRNOTAVAIL", "EAFNOSUPPORT", "ENETUNREACH"];
 const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 
@@ -77,13 +77,14 @@ export class LocalRuntime implements Runtime {
     const { cwd, env } = this.#complete(program);
     if (!isUsable(cwd, "directory")) throw missingDirectory(cwd, PLACE);
     const tag = randomUUID();
-    // The extra shell doubles the cost of a small job, so it is left out where it has nothing to do.
+    // The shell that closes inherited terminals doubles the cost of a small job. It is left out if it has nothing to
+    // do.
     const direct =
       openTerminals.size === 0 &&
       !env[PROCESS_SETTINGS] &&
       findExecutable(program.argv[0] ?? "", env.PATH, cwd) !== undefined;
     const [file = "", ...args] = direct ? program.argv : withoutInheritedDescriptors(program.argv);
-    // At level 0, bash takes the socket that Node uses as a pipe for a remote login, and reads ~/.bashrc.
+    // Node's pipes are sockets. With SHLVL at 0, bash takes a socket on stdin for a remote login, and reads ~/.bashrc.
     const SHLVL = String(Number(env.SHLVL) || 1);
     let child: ChildProcessWithoutNullStreams;
     try {

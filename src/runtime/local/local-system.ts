@@ -14,7 +14,7 @@ import type { System } from "../system.ts";
 const { O_CREAT, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_WRONLY } = fs.constants;
 const CAPTURE_TIMEOUT_MS = 5000;
 const PRINT_RETRIES = 2000;
-/** The sidecar's own PATH is whatever its first caller had. */
+/** The system's directories come first, since the sidecar's own PATH is whatever its first caller had. */
 const CAPTURE_ENV = { PATH: `/usr/bin:/bin:${process.env.PATH ?? ""}`, LC_ALL: "C" };
 
 /** This host. Its calls are synchronous underneath: `/proc` answers faster than the thread pool would. */
@@ -22,7 +22,7 @@ export class LocalSystem implements System {
   readonly machine: string | undefined;
   readonly latencyMs = 2;
 
-  /** Without `probe` it behaves as on macOS, which has no `/proc`. */
+  /** With `probe` off, this behaves as on macOS, which has no `/proc`. */
   constructor({ probe }: { probe: boolean }) {
     this.machine = probe && process.platform === "linux" ? machine() : undefined;
   }
@@ -79,7 +79,7 @@ export class LocalSystem implements System {
   async hasBlockedReader(device: string): Promise<boolean | undefined> {
     return withFile(device, O_RDONLY | O_NOCTTY | O_NONBLOCK, (fd) => {
       try {
-        // Unlike `readSync`, this makes the call although the buffer is empty.
+        // `readSync` would skip the system call for an empty buffer, and `readvSync` does not.
         return fs.readvSync(fd, [Buffer.alloc(0)]) > 0;
       } catch (error) {
         return errnoOf(error) === "EAGAIN" || undefined;

@@ -1,6 +1,6 @@
 import type { System } from "../system.ts";
 
-/** A server may have far more open, but what matters here is among the first that it opened. */
+/** Only a process's first descriptors are read. A server may have far more, but it opens the telling ones first. */
 const MAX_DESCRIPTORS = 256;
 const LISTENING = "0A";
 
@@ -12,9 +12,11 @@ export interface Descriptor {
 
 /** What a process's sockets say about it. */
 export interface Sockets {
-  /** It listens on a TCP port, as a dev server does. */
+  /** The process listens on a TCP port, as a dev server does. */
   listens: boolean;
-  /** It has a connection to another process or machine. `awaited`: one of its threads is waiting to read from that. */
+  /**
+   * The process has a connection to another process or machine. `awaited` means that a thread waits to read from it.
+   */
   connection?: "open" | "awaited";
 }
 
@@ -34,8 +36,9 @@ export async function readSockets(system: System, pid: number, awaited: readonly
   const tables = await Promise.all(["tcp", "tcp6"].map((table) => system.readText(`/proc/${pid}/net/${table}`)));
   const rows = tables.flatMap((table) => table?.split("\n") ?? []).map((row) => row.trim().split(/\s+/));
   const tcpState = new Map(rows.map((row) => [Number(row[9]), row[3]]));
-  // An event loop wakes itself through a socket pair. Both ends are then its own, with consecutive inode numbers,
-  // and it waits on only one. Two connections to a server may have such numbers too, but then it waits on both.
+  // An event loop wakes itself through a socket pair, which is no connection. The process then has both ends, with
+  // consecutive inode numbers, and waits on only one. Two connections to a server may have such numbers too, but then
+  // the process waits on both.
   const local = sockets.filter(({ inode }) => !tcpState.has(inode));
   const isPaired = (one: (typeof sockets)[number]): boolean =>
     local.includes(one) &&

@@ -4,7 +4,10 @@ import type { ProcessInfo } from "./process-info.ts";
 import { pidsWithVariable } from "./ps.ts";
 import { listProcesses, readProcess, withDescendants } from "./table.ts";
 
-/** Set for a terminal or a job and inherited from there: it finds daemons that have left their parent and session. */
+/**
+ * Every process of a terminal or a job inherits this variable. It identifies daemons that have left their parent and
+ * their session.
+ */
 export const FAMILY_VARIABLE = "TAGENT_FAMILY";
 /** No process has this pid, so a family with it as its leader is known by its tag alone. */
 export const NO_LEADER = -1;
@@ -25,7 +28,7 @@ export class Family {
   /** The start time of each member seen so far, so that a reused pid is not taken for one. */
   readonly #known = new Map<number, number | undefined>();
   #leaderLives = true;
-  /** No member is older than the leader, which spares a search most of the machine's processes. */
+  /** The leader's start time. No member is older, so a search can skip most of the machine's processes. */
   readonly #born: Promise<number>;
 
   constructor(system: System, leader: number, tag: string) {
@@ -35,12 +38,12 @@ export class Family {
     this.#born = system.machine ? readProcess(system, leader).then((info) => info?.started ?? 0) : Promise.resolve(0);
   }
 
-  /** From here on, the leader's pid may be a stranger's. */
+  /** Notes that the leader has ended. From then on, another process may get its pid. */
   leaderEnded(): void {
     this.#leaderLives = false;
   }
 
-  /** Hangs up on every member, then insists. Returns the members that there were. */
+  /** Sends SIGHUP to every member, then SIGTERM and SIGKILL to those that stay. Returns the members that it found. */
   hangUp(): Promise<ProcessInfo[]> {
     return this.#end(HANG_UP);
   }
@@ -58,7 +61,7 @@ export class Family {
     return members;
   }
 
-  /** Asks, leaves time to clean up, then insists. */
+  /** Sends SIGTERM to every member, leaves time to clean up, and then sends SIGKILL. */
   async terminate(): Promise<void> {
     await this.#end(TERMINATE);
   }
@@ -67,7 +70,7 @@ export class Family {
     await this.#end([KILL]);
   }
 
-  /** Notes who belongs now, and returns them. */
+  /** Finds the present members, remembers them, and returns them. */
   async census(): Promise<ProcessInfo[]> {
     const born = await this.#born;
     const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
@@ -90,7 +93,7 @@ export class Family {
     return (await this.#system.readText(`/proc/${info.pid}/environ`))?.includes(this.#tag) ?? false;
   }
 
-  /** Returns the members that it found at first. */
+  /** Sends each stage's signal until no member is left. Returns the members that there were at the start. */
   async #end(stages: readonly Stage[], isMeant = (_member: ProcessInfo): boolean => true): Promise<ProcessInfo[]> {
     const found = (await this.census()).filter(isMeant);
     let members = found;

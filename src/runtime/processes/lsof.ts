@@ -1,7 +1,7 @@
 // What `lsof` tells of open files where there is no /proc, as on macOS. The flags are those of macOS's manual.
 import type { System } from "../system.ts";
 
-/** macOS has it in /usr/sbin. It fails if it finds nothing, or only a part. */
+/** macOS has `lsof` in /usr/sbin. Its exit code is ignored, since it also fails if it finds nothing or only a part. */
 const LSOF = 'PATH=$PATH:/usr/sbin; lsof -w -n -P -l -F ftnu "$@"; :';
 
 export interface OpenFile {
@@ -20,7 +20,7 @@ export function filesOf(system: System, pid: number): Promise<OpenFile[]> {
 }
 
 export async function directoryOf(system: System, pid: number): Promise<string | undefined> {
-  // A directory that may not be looked at has no type, and a complaint in its name.
+  // If `lsof` may not look at the directory, it gives no type, and an error message in place of the name.
   return (await lsof(system, ["-a", "-p", String(pid), "-d", "cwd"])).find(({ type }) => type === "DIR")?.name;
 }
 

@@ -9,13 +9,16 @@ import { inferWait } from "./wchan.ts";
 // the system call of each of its threads, and reports the one that would read the terminal, with what else is going on
 // in the job. It only gathers facts: whether they amount to a question is decided in `steps/verdict/verdict.ts`.
 
-/** Bounds on one look. Of a larger job the newest processes are looked at, and finding no reader proves nothing. */
+/**
+ * Limits on one look. In a larger job only the newest processes are looked at, so finding no reader there proves
+ * nothing.
+ */
 const MAX = { processes: 256, threads: 1024, relays: 4 };
-/** How long a pid is remembered as another session's. Far less than the kernel takes to hand it out again. */
+/** How long a pid of another session is skipped. The kernel takes far longer to give the pid out again. */
 const STRANGER_MS = 2000;
 /** What event loops watch for their own plumbing: nothing outside the process comes in through these. */
 const PLUMBING = /^(pipe:|anon_inode:\[(eventfd|eventpoll|signalfd|io_uring)\])/;
-/** These relays leave the terminal to a server, and wait for it in a way that shows no socket. */
+/** These clients hand the terminal to a server. The call in which they wait for that server shows no socket. */
 const MULTIPLEXER = /^(tmux(: client)?|screen)$/;
 
 /** What the kernel says of a terminal's foreground job. The reader is the thread that would take input. */
@@ -26,23 +29,26 @@ export interface JobFacts {
    * so for it, as with tmux, ssh's `ControlMaster` or gpg's agent.
    */
   wait: "none" | "read" | "poll" | "unknown" | "delegated";
-  /** The poll may be on another descriptor than the terminal. */
+  /** It is not certain that the poll watches the terminal. */
   isUncertain?: boolean;
-  /** The poll has a timeout, whose length only some calls show. */
+  /** The poll has a timeout. Only some system calls show its length. */
   timed?: boolean;
   timeoutMs?: number;
-  /** Nothing but input, or the timeout of a poll on the terminal alone, can wake the reader. */
+  /** Only input can wake the reader. A poll that watches nothing but the terminal counts even if it has a timeout. */
   wantsOnlyInput?: boolean;
-  /** The reader's process has several threads; and the reader is not the main one. */
+  /** The reader's process has several threads. */
   isThreaded?: boolean;
+  /** The reader is not the main thread. */
   isSideThread?: boolean;
-  /** Another of those threads is computing, or sleeps until a set time. */
+  /** Another thread of the reader's process is computing, or sleeps until a set time. */
   hasBusyThread?: boolean;
   /** The reader's process has a child that is not stopped. */
   hasChild?: boolean;
   /** Some thread of the job is on a processor, or is about to be. */
   isComputing?: boolean;
-  /** Only without `/proc`: the one process of the job that waits for no child, if that has slept at each look for `ms`. */
+  /**
+   * Only without `/proc`. Set if just one process of the job has no child, and each look for `ms` has found it asleep.
+   */
   sleeper?: { name: string; ms: number };
 }
 
@@ -52,13 +58,16 @@ export interface Foreground {
   /** The path by which the job's terminal can be opened. */
   device: string;
   job: JobFacts;
-  /** The reader is in the system call `read` itself, not in a poll that comes to the same. */
+  /**
+   * The reader is in the system call `read` itself. `job.wait` also says `read` for a poll that waits just as a read
+   * does.
+   */
   isInRead?: boolean;
-  /** Differs whenever the reader has run since. */
+  /** Changes whenever the reader has run. */
   fingerprint?: string;
   /** The descriptors on which any thread of `process` waits. */
   awaited?: number[];
-  /** The job has opened a terminal of its own, as `script` does, and this is in the foreground there. */
+  /** If the job has opened a terminal of its own, as `script` does: the foreground of that terminal. */
   far?: Foreground;
 }
 
@@ -174,10 +183,11 @@ export class Probe {
     const hidden = threads.filter(({ wait }) => wait.kind === "unknown");
     const { process } = hidden.toSorted((one, other) => other.process.pid - one.process.pid)[0] ?? {};
     if (process) {
-      // Which of the threads reads is not known, so with several it may be a side thread.
+      // It is not known which thread reads. If the process has several, the reader may be a side thread.
       const facts = describe(process);
       const turns = await Promise.all(hidden.map((thread) => this.#turns(thread)));
-      // gVisor, which has no scheduler counts, also fails a read of zero bytes whether or not someone else is reading.
+      // gVisor fails a read of zero bytes whether or not someone else is reading. It is recognised by having no
+      // scheduler counts.
       if (!turns.every(Boolean) || !(await this.#system.hasBlockedReader(device.path))) return { process, job: facts };
       const read = { ...facts, wait: "read", wantsOnlyInput: true, isSideThread: facts.isThreaded } as const;
       return { process, fingerprint: turns.join(), job: read };
@@ -186,11 +196,11 @@ export class Probe {
     return { job: { wait: client && !isComputing ? "delegated" : "none", isComputing } };
   }
 
-  /** Main threads come first. */
+  /** The threads of a job, with the main threads first. */
   async #threads(job: ProcessInfo[]): Promise<{ threads: Thread[]; isComplete: boolean }> {
     const system = this.#system;
     const newest = job.toSorted((one, other) => (one.started ?? 0) - (other.started ?? 0)).slice(-MAX.processes);
-    // The first process of a job often asks on behalf of all the workers that it has started.
+    // The job's first process is always included, since it often asks questions on behalf of its workers.
     const chosen = [...new Set([...job.filter(({ pid, group }) => pid === group), ...newest])];
     const listed = await Promise.all(
       chosen.map(async (process) =>
@@ -240,8 +250,9 @@ export class Probe {
   }
 
   /**
-   * The call and its descriptor are read one after the other, and in between a busy shell may have given the number of
-   * a pipe to the terminal. So both are read again, and count only if the thread has not run meanwhile.
+   * The system call and the target of its descriptor are read one after the other. In between, a busy shell may have
+   * reused a pipe's descriptor for the terminal. So both are read again, and count only if the thread has not run
+   * meanwhile.
    */
   async #stillReads(thread: Thread, device: Device, turns: string | undefined): Promise<boolean> {
     const wait = await this.#waitOf(thread.process, thread.id);
@@ -256,7 +267,7 @@ export class Probe {
   }
 }
 
-/** Of the terminal that `member` is on. */
+/** The foreground job of the terminal that `member` is on. */
 function foregroundJob(member: ProcessInfo, relatives: ProcessInfo[]): { job: ProcessInfo[]; first: ProcessInfo } {
   // gVisor names no foreground group.
   const job = relatives.filter((info) => member.foreground <= 0 || info.group === member.foreground);

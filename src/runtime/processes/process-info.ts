@@ -7,9 +7,12 @@ export interface ProcessInfo {
   foreground: number;
   /** The kernel's letter for its first thread: `R` runs, `T` is stopped, `S` and `I` sleep. */
   state?: string;
-  /** Without `/proc`, it is known only in a listing that has the leader of the process's terminal too. */
+  /** Without `/proc`, the session is known only if the same listing has the leader of the process's terminal. */
   session?: number;
-  /** With the pid, it names a process for good. In clock ticks since boot, or without `/proc` in milliseconds. */
+  /**
+   * The start time, which tells a process from a later one with its pid. In clock ticks since boot, or without `/proc`
+   * in milliseconds.
+   */
   started?: number;
   /** The path of its controlling terminal, if that is a pseudo-terminal. Unknown without `/proc`, like `image`. */
   terminal?: string;

@@ -7,7 +7,7 @@ import type { ProcessInfo } from "./process-info.ts";
 const COLUMNS = ["pid", "ppid", "pgid", "tpgid", "state", "tty", "lstart", "comm"];
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +([^Z\s]\S*) +(\S+) +(\w+ \w+ +\d+ [\d:]+ \d+) +(.*)$/gm;
 
-/** One process, those whose controlling terminal is `device`, or by default all. */
+/** Lists all processes. `only` narrows that to one process, or to those whose controlling terminal is `device`. */
 export async function listWithPs(system: System, only?: { pid: number } | { device: string }): Promise<ProcessInfo[]> {
   const selection = !only ? ["-A"] : "pid" in only ? ["-p", String(only.pid)] : ["-t", only.device];
   const rows = [...(await ps(system, selection, COLUMNS)).matchAll(ROW)];
@@ -21,7 +21,8 @@ export async function listWithPs(system: System, only?: { pid: number } | { devi
   };
   return rows.map(([, pid, parent, group, foreground, state, tty, started, command = ""]) => ({
     pid: Number(pid),
-    // macOS gives the first argument, which has a dash for a login shell. It puts a name in parentheses if it has no more.
+    // macOS gives the first argument, which starts with a dash for a login shell. If it cannot read the arguments, it
+    // gives the name in parentheses.
     name: basename(command.replace(/^\((.*)\)$/, "$1")).replace(/^-/, ""),
     parent: Number(parent),
     group: Number(group),

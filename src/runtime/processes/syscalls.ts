@@ -26,7 +26,9 @@ export type ThreadWait =
       fds: number[];
       timed: boolean;
       timeoutMs?: number;
-      /** The call's arguments are closed to us. `fds` are then the ones that it probably, or only possibly, watches. */
+      /**
+       * Set if the call's arguments cannot be read. `fds` are then what the call probably, or only possibly, watches.
+       */
       inferred?: "probably" | "possibly";
     };
 
@@ -64,10 +66,10 @@ export async function readSystemCall(system: System, pid: number, thread: number
     case "sleep":
       return { kind: "sleeping" };
     case "futex":
-      // Runtimes park their helper threads with a timeout as a matter of course. The main thread does it to sleep.
+      // Language runtimes routinely park helper threads with a timeout. Only in the main thread does that mean a sleep.
       return { kind: thread === pid && fourth !== 0n ? "sleeping" : "elsewhere" };
     case "restart": {
-      // After a stop and `fg`, a poll goes on under this number, with its own arguments still in place.
+      // After a stop and `fg`, a poll shows as `restart_syscall`, with the poll's arguments still in place.
       const resumesPoll = (await system.readText(`/proc/${pid}/task/${thread}/wchan`))?.includes("poll");
       return resumesPoll ? poll(await pollSet(system, pid, first, int(second)), true) : { kind: "elsewhere" };
     }

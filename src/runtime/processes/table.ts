@@ -46,7 +46,7 @@ function pseudoTerminal(device: number): string | undefined {
   return ((device >> 8) & 0xfff) === 136 ? `/dev/pts/${minor}` : undefined;
 }
 
-/** `roots`, and all of `processes` that came from them. */
+/** `roots`, and their descendants among `processes`. */
 export function withDescendants(roots: readonly ProcessInfo[], processes: readonly ProcessInfo[]): ProcessInfo[] {
   const found = new Map(roots.map((root) => [root.pid, root]));
   for (const { pid } of found.values()) {

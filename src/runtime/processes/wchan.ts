@@ -15,7 +15,7 @@ export async function inferWait(system: System, pid: number, thread: number): Pr
   const task = `/proc/${pid}/task/${thread}`;
   const name = (await system.readText(`${task}/wchan`))?.trim() ?? "0";
   if (name === "0") {
-    // The thread runs, has just ended, or is another user's.
+    // No function is named if the thread runs, has just ended, or is another user's.
     const stat = await system.readText(`${task}/stat`);
     return { kind: !stat || /\) [RD] [^)]*$/.test(stat) ? "running" : "unknown" };
   }

@@ -38,7 +38,7 @@ export class Forward {
     server.on("connection", (caller) => void this.#serve(caller)).on("error", options.onFailure);
   }
 
-  /** Without `local`, it takes a free port. */
+  /** Without `local`, the forward gets a free port. */
   static async listen(options: ForwardOptions, local = 0): Promise<Forward> {
     const sockets = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     const server = await listenResetting(HERE, local, sockets).catch((error: unknown) => {

@@ -17,11 +17,11 @@ import { Forward, HERE } from "./forward.ts";
 
 /** The forwarded ports of all sessions. */
 export class Forwards {
-  /** Each with its session's id. */
+  /** Maps each forward to the id of its session. */
   readonly #all = new Map<Forward, string>();
   readonly #isLive: (id: string) => boolean;
   readonly #log: Reporter;
-  /** They are opened one at a time, so that two calls for one port get one address. */
+  /** Forwards are opened one at a time, so that two calls for one port get one address. */
   readonly #openings = new SerialQueue();
 
   constructor(isLive: (id: string) => boolean, log: Reporter) {
@@ -73,7 +73,9 @@ export class Forwards {
     return forwards.length > 0 ? forwards : undefined;
   }
 
-  /** Closes a session's forwards, or those to one port, and cuts their connections. There need not be any. */
+  /**
+   * Closes a session's forwards, or those to one port, and cuts their connections. It is no error if there are none.
+   */
   close(id: string, port?: number): void {
     for (const forward of this.#of(id)) if (forward.port === (port ?? forward.port)) this.#close(forward);
   }
@@ -110,15 +112,19 @@ export class Forwards {
 }
 
 /**
- * Throws if no connection could be made there. Some servers, such as debuggers, take only one connection. So this tries
- * port 0, where nothing listens, and the real port only if that fails: an ssh server may permit single ports.
+ * Throws if the runtime cannot make connections at all. Some servers, such as debuggers, take only one connection,
+ * which this test must not use up. So it tries port 0, where nothing listens. It tries the real port only if that
+ * throws, because an ssh server may permit single ports.
  */
 async function requireWayIn(runtime: Runtime, port: number, signal: AbortSignal): Promise<void> {
   const attempt = (at: number): Promise<Duplex | undefined> => runtime.connect({ address: HERE, port: at }, signal);
   (await attempt(0).catch(() => attempt(port)))?.destroy();
 }
 
-/** A place may share this host's network. It then sees the forward's own socket at the port that its server needs. */
+/**
+ * Whether the forward would connect to its own listener. That happens if the place shares this host's network, and the
+ * local port is the forwarded port.
+ */
 async function leadsToItself({ port, local }: Forward, { system }: Runtime): Promise<boolean> {
   if (local !== port) return false;
   const here = await loopbackListeners(new LocalSystem({ probe: true }), port);
