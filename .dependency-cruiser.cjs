@@ -8,6 +8,7 @@ const layers = [
   ["jobs"],
   ["sessions"],
   ["steps", "places"],
+  ["state"],
   ["shell"],
   ["files", "policy", "pictures", "log"],
   ["runtime"],
@@ -42,6 +43,11 @@ module.exports = {
       name: "compat-apis-stay-apart",
       from: { path: "^src/sidecar/compat/([^/]+)/" },
       to: { path: "^src/sidecar/compat/[^/]+/", pathNot: "^src/sidecar/compat/$1/" },
+    },
+    {
+      name: "only-its-owner-changes-the-state",
+      from: { pathNot: "^src/state/(apply/|owner\\.ts$)" },
+      to: { path: "^src/state/apply/" },
     },
     { name: "docker-stays-in-runtime", from: { pathNot: "^src/runtime/" }, to: { path: "^src/runtime/docker/" } },
     {

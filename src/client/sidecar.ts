@@ -41,7 +41,7 @@ export class Sidecar {
     return this.#remote !== undefined;
   }
 
-  /** Carries out an operation, starting the sidecar if it is down. If that dies meanwhile, its heir goes on. */
+  /** Carries out an operation, starting the sidecar if it is down. If that dies meanwhile, the next sidecar goes on with it. */
   readonly call: Call = async (name, input, options) => {
     if (this.#remote) return this.#remote.call(name, input, options);
     const id = `${process.pid}-${Math.random().toString(36).slice(2)}`;
@@ -57,7 +57,7 @@ export class Sidecar {
     }
   };
 
-  /** Sends a call to the heir of the sidecar `pid`, which gave no answer. Throws `failure` if there is no heir. */
+  /** The sidecar `pid` gave no answer, so this sends the call to the next one. Throws `failure` if none takes over. */
   async repeat<Name extends OperationName>(
     lost: { pid: number; failure: unknown },
     name: Name,
@@ -65,11 +65,11 @@ export class Sidecar {
     options: CallOptions,
   ): Promise<Reply<Name>> {
     for (let { pid } = lost; ; ) {
-      const heir = await this.#awaitRecord(options.signal);
-      if (!heir?.heir || heir.pid === pid) throw lost.failure;
-      pid = heir.pid;
+      const next = await this.#awaitRecord(options.signal);
+      if (!next?.handover?.tookOver || next.pid === pid) throw lost.failure;
+      pid = next.pid;
       try {
-        return await new Connection(heir.url, heir.key).call(name, input, options);
+        return await new Connection(next.url, next.key).call(name, input, options);
       } catch (error) {
         if (!(error instanceof Lost || error instanceof Unreachable)) throw error;
       }
@@ -92,7 +92,7 @@ export class Sidecar {
       } catch (error) {
         if (!(error instanceof CutShort) || tries === MOST_TRIES) throw error;
         const next = await this.#awaitRecord(undefined, pid).catch(() => undefined);
-        if (!next?.heir) throw error;
+        if (!next?.handover?.tookOver) throw error;
       }
     }
   }
@@ -163,10 +163,10 @@ export class Sidecar {
     if (this.#remote) throw new TagentError("forbidden", "TAGENT_URL names this server", "Restart it where it runs.");
     const isRestarted = await this.whileLocked(async () => {
       const record = await this.#awaitRecord();
-      if (record?.survival !== HANDOVER_VERSION) {
-        if (!record || !(await this.retireIfIdle())) return false;
-        const hint = "Restart a `tagent serve` in the way that it was started. An older sidecar needs `server stop`.";
-        throw new TagentError("forbidden", "The running server cannot hand its sessions over", hint);
+      if (!record) return false;
+      if (record.handover?.version !== HANDOVER_VERSION) {
+        if (await this.retireIfIdle()) throw cannotHandOver();
+        return false;
       }
       const { sidecarEnvironment } = await import("./boot.ts");
       return this.#replace(record, { env: sidecarEnvironment(this.state, this.#env) });
@@ -177,7 +177,6 @@ export class Sidecar {
 
   /** Stops the sidecar unless something would be lost. Returns it if it goes on running. */
   async retireIfIdle(): Promise<Connection | undefined> {
-    // Not through `find`: the first release cannot tell its status once its files have been removed.
     return this.ifRunning(async (connection) =>
       (await connection.call("server/stop", { if_idle: true })).stopped ? undefined : connection,
     );
@@ -217,23 +216,32 @@ export class Sidecar {
     throw new TagentError("server_unavailable", "The new PTY server did not start", `See ${this.state.logPath}.`);
   }
 
-  /** The sidecar's record. If an heir is on its way, or is to follow `leavingPid`, it waits for that. */
+  /** The sidecar's record. If the next sidecar is on its way, or is to follow `leavingPid`, this waits for it. */
   async #awaitRecord(signal?: AbortSignal, leavingPid?: number): Promise<ReturnType<StateDirectory["find"]>> {
     for (const deadline = Date.now() + LIMITS.takeoverMs; ; await delay(TAKEOVER_POLL_MS, undefined, { signal })) {
       const record = this.state.find();
       if (record && record.pid !== leavingPid) return record;
       if (!record) this.state.refuseIfHidden();
-      // An heir records itself before it lets the standby go.
+      // The next sidecar records itself before it lets the standby go.
       if (!record && !this.state.findStandby()) return this.state.find();
       if (Date.now() > deadline) {
-        const message = `The PTY server's successor was not ready within ${LIMITS.takeoverMs / 1000} s`;
+        const message = `The next PTY server was not ready within ${LIMITS.takeoverMs / 1000} s`;
         throw new TagentError("server_unavailable", message, `See ${this.state.logPath}.`);
       }
     }
   }
 }
 
-/** Whether it is older than this build, and can hand its sessions over to it. */
-function isOutdated({ survival, rank = "" }: SidecarRecord): boolean {
-  return survival === HANDOVER_VERSION && rank.localeCompare(buildRank(), "en", { numeric: true }) < 0;
+/** Whether the sidecar is older than this build, and can hand its sessions over to it. */
+function isOutdated({ handover }: SidecarRecord): boolean {
+  return (
+    handover?.version === HANDOVER_VERSION && handover.rank.localeCompare(buildRank(), "en", { numeric: true }) < 0
+  );
+}
+
+function cannotHandOver(): TagentError {
+  const message = "The running server cannot hand its sessions over to this tagent, so it goes on with them";
+  const hint =
+    "Restart a `tagent serve` in the way that it was started. A sidecar of another version is replaced once its sessions are stopped.";
+  return new TagentError("forbidden", message, hint);
 }

@@ -27,11 +27,14 @@ const LOCK_LIFETIME_MS = 15_000;
 export interface SidecarRecord extends ProcessIdentity {
   url: string;
   build: string;
-  /** These three are set if it can hand its sessions over. The first is the format in which it does. */
-  survival?: number;
-  rank?: string;
-  /** It has taken over from another. */
-  heir?: boolean;
+  /** Set if the server can hand its sessions over, as the sidecar that starts by itself can. */
+  handover?: {
+    version: number;
+    /** Orders builds, so that only a newer one replaces this sidecar. */
+    rank: string;
+    /** This sidecar has taken over from another. */
+    tookOver: boolean;
+  };
   /** The PID namespace in which `pid` holds. Where this is set, the sidecar keeps the file locked. */
   namespace?: string;
 }
@@ -39,8 +42,8 @@ export interface SidecarRecord extends ProcessIdentity {
 /** The process that starts the next sidecar. */
 export interface StandbyRecord extends ProcessIdentity {
   crashes: number;
-  /** Sealed, in base64. */
-  will: string;
+  /** The handover record, sealed and in base64. */
+  handover: string;
 }
 
 /** The files through which the callers of one state directory find, or agree to start, its one sidecar. */
@@ -98,8 +101,11 @@ export class StateDirectory {
   publish(address: Omit<SidecarRecord, keyof ProcessIdentity>, key: string): boolean {
     if (readOwned(this.recordPath)) return false;
     this.refuseIfHidden();
-    writeFileSync(`${this.#tokenPath}.new`, `${key}\n`, { mode: 0o600 });
-    renameSync(`${this.#tokenPath}.new`, this.#tokenPath);
+    // A sidecar that takes over has the same key, and may find the disk full.
+    if (readIfPresent(this.#tokenPath) !== `${key}\n`) {
+      writeFileSync(`${this.#tokenPath}.new`, `${key}\n`, { mode: 0o600 });
+      renameSync(`${this.#tokenPath}.new`, this.#tokenPath);
+    }
     const namespace = namespaceOf("self", "pid");
     if (!this.#claim(this.recordPath, { ...address, namespace }, Number.POSITIVE_INFINITY)) return false;
     if (this.#recordLock !== undefined) closeSync(this.#recordLock);
@@ -156,10 +162,11 @@ export class StateDirectory {
   #claim(path: string, content: object, lifetimeMs: number): boolean {
     const draft = `${path}.${process.pid}`;
     try {
+      // This comes first, since on a full disk it makes the room for the draft.
+      removeIfStale(path, lifetimeMs);
       writeFileSync(draft, `${JSON.stringify({ version: VERSION, ...identityOf(process.pid), ...content })}\n`, {
         mode: 0o600,
       });
-      removeIfStale(path, lifetimeMs);
       return tryLink(draft, path);
     } catch (error) {
       throw this.#unusable(error);

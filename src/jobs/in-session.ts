@@ -11,7 +11,6 @@ import { shellQuote } from "../pty/shell-quote.ts";
 import { unlessSilent } from "../runtime/silence.ts";
 import type { Registry } from "../sessions/registry.ts";
 import type { Session } from "../sessions/session.ts";
-import { noteRawInput } from "../steps/keyboard/secrets.ts";
 import { type JobProcess, MAX_ARGUMENT_BYTES, type ShellCommand } from "./process.ts";
 
 /** How often to look whether the daemons that a command left have gone. */
@@ -95,7 +94,7 @@ export class SessionProcess implements JobProcess {
       await system.writeFile(`${scratch}/lead`, LEADER);
       const args = [`${scratch}/lead`, isLong ? `. ${shellQuote(`${scratch}/command`)}` : command];
       const session = await registry.start({ ...program, shell: "/bin/sh", args }, { place, user, awaitReady: false });
-      session.noteOwnCommand(command);
+      session.state.change({ type: "own_command", text: command });
       return new SessionProcess(registry, session, scratch);
     } catch (error) {
       await system.removeDirectory(scratch);
@@ -144,10 +143,12 @@ export class SessionProcess implements JobProcess {
   /** Types input. Returns false if the command has already ended. */
   async write(input: Buffer): Promise<boolean> {
     const session = this.#session;
-    if (session) await noteRawInput(session, input.toString());
-    if (!session || session.terminal.exitCode !== undefined) return false;
-    session.write(input);
-    return true;
+    const hasEnded = (): boolean => session?.terminal.exitCode !== undefined;
+    if (!session || hasEnded()) return false;
+    return session.keyboard.typeRaw(input).then(
+      () => true,
+      (error: unknown) => (hasEnded() ? false : Promise.reject(error)),
+    );
   }
 
   async kill(gently: boolean): Promise<void> {

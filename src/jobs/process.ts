@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { PassThrough } from "node:stream";
 import { KIB } from "../protocol/limits.ts";
 import { DEFAULT_SIZE } from "../protocol/terminal.ts";
-import type { Terminal } from "../pty/terminal.ts";
+import { type Terminal, UNHOOKED } from "../pty/terminal.ts";
 import { FAMILY_VARIABLE, Family } from "../runtime/processes/family.ts";
 import type { PipedProcess, Program, Runtime } from "../runtime/runtime.ts";
 import { startTerminal } from "../runtime/start-terminal.ts";
@@ -48,7 +48,7 @@ export async function spawnOnTerminal(
     const { terminal, locate } = await startTerminal(
       runtime,
       { argv, env, cwd, scratch, nonce, size: DEFAULT_SIZE },
-      { output: (data) => void stdout.write(data), mark: () => {}, exit: () => void stdout.end() },
+      { ...UNHOOKED, output: (data) => void stdout.write(data), exit: () => void stdout.end() },
     );
     return { terminal, pid: (await locate()).pid };
   };
@@ -57,13 +57,11 @@ export async function spawnOnTerminal(
     throw error;
   });
   const family = new Family(runtime.system, pid, tag);
-  const exited = terminal.bell
-    .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY)
-    .then(async () => {
-      family.leaderEnded();
-      await runtime.system.removeDirectory(scratch);
-      return terminal.exitCode ?? null;
-    });
+  const exited = terminal.ended.then(async () => {
+    family.leaderEnded();
+    await runtime.system.removeDirectory(scratch);
+    return terminal.exitCode ?? null;
+  });
   const kill = async (): Promise<void> => {
     await family.kill();
     terminal.channel.kill("SIGKILL");

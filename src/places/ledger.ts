@@ -117,6 +117,15 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     this.emit("saved", pool, record);
   }
 
+  saveKeyIfMissing(pool: string, record: KeyRecord): void {
+    if (!existsSync(this.#pathOf(pool, record.key))) this.saveKey(pool, record);
+  }
+
+  /** Writes `owner.json` again if it has been deleted. With another label, the next server would disown every place. */
+  saveIfMissing(): void {
+    if (this.sites.length > 0 && !existsSync(this.#ownerPath)) this.#save({});
+  }
+
   removeKey(pool: string, key: string): void {
     rmSync(this.#pathOf(pool, key), { force: true });
     this.emit("removed", pool, key);

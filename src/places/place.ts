@@ -3,6 +3,7 @@
 // server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
 // so its files.
 
+import { randomUUID } from "node:crypto";
 import type { Handover } from "../pty/channel.ts";
 import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
 import type { Provider } from "../runtime/provider.ts";
@@ -30,8 +31,15 @@ export function share({ place, runtime }: Hold): Hold {
   return { ...place.claim(), runtime };
 }
 
+/** A place as the last sidecar has handed it over. Sessions that share the place have the same `id`. */
+export interface PlaceHandover extends Handover {
+  id: string;
+}
+
 /** One place, which need not be open or even made yet. */
 export class Place {
+  /** It stays the same through a handover. */
+  readonly id: string;
   /** Undefined until it has been made. */
   record: RuntimeRecord | undefined;
   /** Called after each release that leaves other claims. */
@@ -46,7 +54,8 @@ export class Place {
   #origin: Hold["origin"];
   #opening: Promise<Runtime | undefined> | undefined;
 
-  constructor(providers: Providers, record?: RuntimeRecord, handover?: Handover) {
+  constructor(providers: Providers, record?: RuntimeRecord, handover?: PlaceHandover) {
+    this.id = handover?.id ?? randomUUID();
     this.#providers = providers;
     this.#handover = handover;
     this.record = record;

@@ -6,7 +6,6 @@
 
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
-import type { Handover } from "../pty/channel.ts";
 import { Bounds } from "../runtime/bounds.ts";
 import {
   isConfined,
@@ -21,7 +20,7 @@ import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type KeyRecord, Ledger } from "./ledger.ts";
-import { type Claim, type Hold, Place } from "./place.ts";
+import { type Claim, type Hold, Place, type PlaceHandover } from "./place.ts";
 import { Pool, type PoolOptions, STOPPED, tooManyContainers } from "./pool.ts";
 import { Spares } from "./spares.ts";
 
@@ -43,7 +42,7 @@ export class Places {
   readonly #claimed = new Set<Place>();
   /** The confined places that belong to no pool. Together they have the limit of one. */
   readonly #ofSessions = new Set<Place>();
-  /** The places that sessions of an earlier run had: confined ones by their machine, others by their handover's `placeId`. */
+  /** The places that sessions of an earlier run had: confined ones by their machine, others by their handover's `id`. */
   readonly #reclaimed = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
   readonly #unreadable: string[] = [];
@@ -82,9 +81,9 @@ export class Places {
   }
 
   /** Claims a place that `create` made in an earlier run, without reaching it. With a handover, it keeps its processes. */
-  reclaim(record: RuntimeRecord, handover?: { placeId: string; place: Handover }): Claim {
-    const key = runsConfined(record) ? machineOf(record) : handover?.placeId;
-    const place = this.#reclaimed.get(key ?? "") ?? this.#newPlace(record, handover?.place);
+  reclaim(record: RuntimeRecord, handover?: PlaceHandover): Claim {
+    const key = runsConfined(record) ? machineOf(record) : handover?.id;
+    const place = this.#reclaimed.get(key ?? "") ?? this.#newPlace(record, handover);
     if (key !== undefined) this.#reclaimed.set(key, place);
     if (runsConfined(record)) this.#ofSessions.add(place);
     return place.claim();
@@ -139,6 +138,11 @@ export class Places {
     await Promise.all(this.#pools.map((pool) => pool.begin()));
   }
 
+  async saveAgain(): Promise<void> {
+    this.ledger.saveIfMissing();
+    for (const pool of this.#pools) pool.saveIfMissing();
+  }
+
   isIdle(): boolean {
     return this.#pools.every((pool) => pool.isIdle);
   }
@@ -157,7 +161,7 @@ export class Places {
     await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#reclaimed.keys()] });
   }
 
-  #newPlace(record?: RuntimeRecord, handover?: Handover): Place {
+  #newPlace(record?: RuntimeRecord, handover?: PlaceHandover): Place {
     const place = new Place(this.provider, record, handover);
     this.#claimed.add(place);
     place.onGone = (): void => {

@@ -86,6 +86,13 @@ export class Pool {
     this.#expireLater(key, this.#add(this.#recorded, key, runtime));
   }
 
+  /** Writes the records that have been deleted. Without one, the next server would take the key's place for a stray. */
+  saveIfMissing(): void {
+    for (const [key, { place }] of this.#recorded) {
+      if (place.record) this.#parts.ledger.saveKeyIfMissing(this.name, { key, runtime: place.record });
+    }
+  }
+
   /** Reopens the places of an earlier run, which ends whatever that left running in them. */
   async begin(): Promise<void> {
     for (const [key, slot] of [...this.#recorded]) {

@@ -1,5 +1,9 @@
-/** The version of all that a sidecar leaves to its heir, which may be a newer tagent. */
-export const HANDOVER_VERSION = 1;
+/**
+ * The version of all that a sidecar leaves to the next one, which may be a newer tagent. Raise it with any change to
+ * `SessionState`, to `HandoverRecord` or to the `facts` of a handover. No code reads another version: a sidecar of another
+ * version goes on running with its sessions.
+ */
+export const HANDOVER_VERSION = 2;
 
 /** Identifies a call, so that the next sidecar can tell how far the previous sidecar got with it. */
 export interface Attempt {

@@ -11,6 +11,8 @@ import { partialMatchLength } from "./utf8.ts";
 export interface Mark {
   kind: MarkKind;
   payload: string;
+  nonce: string;
+  count: number;
 }
 
 const SHELL_KINDS = [
@@ -21,7 +23,7 @@ const SHELL_KINDS = [
   "end", // The command's output is over. Payload: `status;directory`, as far as known.
   "unread", // The command left input unread, which has been thrown away.
   "done", // The shell is back, and runs the user's prompt hooks next. Payload: `status;directory`.
-  "prompt", // The user's hooks are over. Payload: `pid;keys|none;[early];[names]`, which `ShellStack.note` reads.
+  "prompt", // The user's hooks are over. Payload: `pid;keys|none;[early];[names]`, which `state/apply/shells.ts` reads.
   "ready", // The prompt is drawn. Payload: the last status, if known.
   "cleared", // The line editor has emptied its line, as tagent's key asked.
   "dialect", // A shell that is named `sh` has loaded another dialect's hooks. Payload: that dialect.
@@ -54,7 +56,7 @@ export function shellNonce(terminalNonce: string): string {
 
 export interface MarkListener {
   /** Whether a mark with this nonce and count is a shell's, and new. */
-  admit(nonce: string, count: number): boolean;
+  admits(nonce: string, count: number): boolean;
   data(chunk: Buffer): void;
   mark(mark: Mark): void;
 }
@@ -129,7 +131,7 @@ export class MarkScanner {
     const [, nonce = "", count, name, payload = ""] = /^(\w+);(\d+);(\w+);(.*)$/s.exec(body) ?? [];
     const isOwn = nonce === this.#nonce && count === "0";
     const kind = (isOwn ? OWN_KINDS : SHELL_KINDS).find((known) => known === name);
-    if (!kind || !(isOwn || this.#listener.admit(nonce, Number(count)))) return;
-    this.#listener.mark({ kind, payload: payload.replaceAll("\r\n", "\n") });
+    if (!kind || !(isOwn || this.#listener.admits(nonce, Number(count)))) return;
+    this.#listener.mark({ kind, nonce, count: Number(count), payload: payload.replaceAll("\r\n", "\n") });
   }
 }

@@ -7,7 +7,7 @@ const REPLACEMENT = Buffer.from(BLANK);
 
 /** Blanks out secrets that a program prints back, however they are split into chunks. */
 export class Redactor {
-  readonly #secrets = new Set<string>();
+  #secrets = new Set<string>();
   /** Their lines, longest first. A program may print each by itself. */
   #lines: Buffer[] = [];
   #held: Buffer = Buffer.alloc(0);
@@ -16,17 +16,14 @@ export class Redactor {
     return this.#held.length > 0;
   }
 
-  get secrets(): string[] {
-    return [...this.#secrets];
-  }
-
   add(secret: string): void {
     this.#secrets.add(secret);
     this.#splitLines();
   }
 
-  remove(secret: string): void {
-    this.#secrets.delete(secret);
+  /** From now on, these are the only secrets. */
+  set(secrets: readonly string[]): void {
+    this.#secrets = new Set(secrets);
     this.#splitLines();
   }
 
@@ -36,7 +33,7 @@ export class Redactor {
   }
 
   #splitLines(): void {
-    this.#lines = [...new Set(this.secrets.flatMap((text) => text.split(/[\r\n]+/)))]
+    this.#lines = [...new Set([...this.#secrets].flatMap((text) => text.split(/[\r\n]+/)))]
       .map((line) => Buffer.from(line))
       .filter((line) => line.length >= MIN_REDACTED_BYTES)
       .sort((one, other) => other.length - one.length);

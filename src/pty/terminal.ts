@@ -24,16 +24,28 @@ const CTRL_S = "\x13";
 export interface TerminalListener {
   /** Output as everyone may see it: without marks or secrets, and cut between characters. */
   output(data: Buffer): void;
-  /** Whether a mark with this nonce and count is a shell's, and new. Without it, only tagent's own marks count. */
-  admit?(nonce: string, count: number): boolean;
+  /** Whether a mark with this nonce and count is a shell's, and new. */
+  admits(nonce: string, count: number): boolean;
+  /** A shell's mark that has been admitted. */
   mark(mark: Mark): void;
   /** Null if the channel was lost, or was not told the code. */
   exit(code: number | null): void;
   /** Comes before anything is typed. */
-  beforeInput?(): void;
+  beforeInput(): void;
+  /** Whether input is queued in this process, so that its death would lose some. */
+  queuing(isQueuing: boolean): void;
   /** Whether this process holds output that it has not passed on yet, so that its death would lose some. */
-  holding?(isHolding: boolean): void;
+  holding(isHolding: boolean): void;
 }
+
+/** For a terminal that has no hooked shell and ends with the sidecar. Its owner adds `output` and `exit`. */
+export const UNHOOKED: Omit<TerminalListener, "output" | "exit"> = {
+  admits: () => false,
+  mark: () => {},
+  beforeInput: () => {},
+  queuing: () => {},
+  holding: () => {},
+};
 
 /** A program on a PTY, with its screen and its unread output. */
 export class Terminal<Channel extends PtyChannel = PtyChannel> {
@@ -43,9 +55,13 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   /** Rings on output, on marks and on exit. */
   readonly bell = new Bell();
   readonly nonce: string;
+  /** Resolves once `exitCode` is set. */
+  readonly ended: Promise<void>;
   /** Undefined until the terminal has ended. Null if its code is not known; if its channel was lost, `lostReason` says how. */
   exitCode: number | null | undefined;
   lostReason: string | undefined;
+  /** The payloads of the latest of tagent's own marks. */
+  readonly ownMarks: { launched?: string; sync?: string } = {};
   /** Counts writes and signals to the program, the emulator's replies among them. */
   inputCount = 0;
   outputBytes = 0;
@@ -56,6 +72,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   readonly #scanner: MarkScanner;
   readonly #redactor = new Redactor();
   readonly #aligner = new Utf8Aligner();
+  #resolveEnded = (): void => {};
   #markCount = 0;
   #maybeStopped = false;
   #isReading = false;
@@ -68,8 +85,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   constructor(open: OpenChannel<Channel>, size: Size, nonce: string, listener: TerminalListener) {
     this.nonce = nonce;
     this.#listener = listener;
+    this.ended = new Promise((resolve) => {
+      this.#resolveEnded = resolve;
+    });
     this.#scanner = new MarkScanner(nonce, {
-      admit: (signer, count) => listener.admit?.(signer, count) ?? false,
+      admits: (signer, count) => listener.admits(signer, count),
       data: (data) => this.#onData(data),
       mark: (mark) => this.#onMark(mark),
     });
@@ -77,7 +97,8 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
       data: (chunk) => this.#scanner.push(chunk),
       reading: (isReading) => {
         this.#isReading = isReading;
-        listener.holding?.(this.#isHolding);
+        listener.queuing(this.channel.hasPendingInput);
+        listener.holding(this.isHolding);
       },
       exit: (code) => this.#onExit(code),
       lost: (reason) => {
@@ -103,11 +124,8 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     return performance.now() - Math.max(this.lastInputAt, this.lastOutputAt);
   }
 
-  get secrets(): string[] {
-    return this.#redactor.secrets;
-  }
-
-  get #isHolding(): boolean {
+  /** Whether output has been read from the channel and not passed on yet. */
+  get isHolding(): boolean {
     const isHidden = this.#disguise !== undefined || this.#curtain !== undefined;
     return (
       this.#isReading || isHidden || this.#scanner.isHolding || this.#redactor.isHolding || this.#aligner.isHolding
@@ -115,8 +133,9 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   }
 
   write(data: string | Buffer): void {
-    this.#listener.beforeInput?.();
+    this.#listener.beforeInput();
     this.channel.write(typeof data === "string" ? Buffer.from(data) : data);
+    this.#listener.queuing(this.channel.hasPendingInput);
     if (data.includes(CTRL_S)) this.#maybeStopped = true;
     if (data.includes("\r") || data.includes("\n")) this.screen.noteAnswer();
     this.noteInput();
@@ -168,18 +187,14 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#publish(Buffer.from(text));
   }
 
-  /** From now on, output that holds `secret` shows a placeholder. */
-  redact(secret: string): void {
-    this.#redactor.add(secret);
+  /** From now on, output shows a placeholder for each of these. */
+  setSecrets(secrets: readonly string[]): void {
+    this.#redactor.set(secrets);
   }
 
   /** A text that is no output, such as a command, with placeholders for its secrets. */
   blank(text: string): string {
     return this.#redactor.blank(text);
-  }
-
-  unredact(secret: string): void {
-    this.#redactor.remove(secret);
   }
 
   async resize(size: Size): Promise<void> {
@@ -189,10 +204,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.channel.resize(size);
   }
 
-  /** It had ended under an earlier sidecar, and the listener knows. */
+  /** Sets the end that an earlier sidecar saw. The listener is not told again. */
   noteEnded(code: number | null, lostReason?: string): void {
     this.exitCode = code;
     this.lostReason = lostReason;
+    this.#resolveEnded();
   }
 
   /** Lets `draw` put earlier output on the screen. No new output is read meanwhile, and old queries get no reply. */
@@ -213,7 +229,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
       this.#setFrozen(true);
       while (this.#isReading && performance.now() < deadline) await delay(1);
       this.endDisguise();
-      if (!this.#isHolding || performance.now() > deadline) return;
+      if (!this.isHolding || performance.now() > deadline) return;
       this.#setFrozen(false);
     }
   }
@@ -252,7 +268,8 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
       this.#publish(this.#aligner.flush());
       this.screen.recover();
     }
-    this.#listener.mark(mark.kind === "typed" ? { ...mark, payload: this.#redactor.blank(mark.payload) } : mark);
+    if (mark.kind === "launched" || mark.kind === "sync") this.ownMarks[mark.kind] = mark.payload;
+    else this.#listener.mark(mark.kind === "typed" ? { ...mark, payload: this.#redactor.blank(mark.payload) } : mark);
     this.bell.ring();
   }
 
@@ -265,12 +282,13 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#publish(this.#aligner.flush());
     this.exitCode = code;
     this.#listener.exit(code);
+    this.#resolveEnded();
     this.bell.ring();
   }
 
   #release(held: Buffer): void {
     this.#redact(held);
-    if (!this.#isReading) this.#listener.holding?.(this.#isHolding);
+    if (!this.#isReading) this.#listener.holding(this.isHolding);
   }
 
   #redact(data: Buffer): void {
@@ -282,7 +300,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
   #flushRedactor(): void {
     if (!this.#redactor.isHolding) return;
     this.#publish(this.#aligner.push(this.#redactor.flush()));
-    this.#listener.holding?.(this.#isHolding);
+    this.#listener.holding(this.isHolding);
   }
 
   #publish(data: Buffer): void {

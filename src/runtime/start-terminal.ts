@@ -22,19 +22,14 @@ export async function startTerminal(
   listener: TerminalListener,
 ): Promise<StartedTerminal> {
   const { open, relayed } = await runtime.terminal({ ...request, announcement: markFrame(nonce, "launched") });
-  let announced: string | undefined;
-  const leader = (): number => Number.parseInt(announced ?? "0", 10);
-  const terminal = new Terminal(relayed ? withConfirmedExit(open, runtime.system, leader) : open, request.size, nonce, {
-    ...listener,
-    mark: (mark) => {
-      if (mark.kind === "launched") announced ??= mark.payload;
-      listener.mark(mark);
-    },
-  });
+  const announced = (): string | undefined => terminal.ownMarks.launched;
+  const leader = (): number => Number.parseInt(announced() ?? "0", 10);
+  const channel = relayed ? withConfirmedExit(open, runtime.system, leader) : open;
+  const terminal: Terminal = new Terminal(channel, request.size, nonce, listener);
   const locate: StartedTerminal["locate"] = async () => {
-    const isSettled = (): boolean => announced !== undefined || terminal.exitCode !== undefined;
+    const isSettled = (): boolean => announced() !== undefined || terminal.exitCode !== undefined;
     if (relayed) await terminal.bell.until(isSettled, RELAY_TIMEOUT_MS);
-    const [pid, device] = relayed ? (announced?.split(";") ?? []) : [terminal.channel.pid, terminal.channel.device];
+    const [pid, device] = relayed ? (announced()?.split(";") ?? []) : [terminal.channel.pid, terminal.channel.device];
     if (!(Number(pid) > 1) || !device) throw await relayFailure(terminal);
     return { pid: Number(pid), device: String(device) };
   };

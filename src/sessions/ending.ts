@@ -7,8 +7,7 @@ import type { ProcessInfo } from "../runtime/processes/process-info.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
 import { variablesDirectory } from "./restoring/fresh-shell.ts";
-import type { Session } from "./session.ts";
-import { familyTag } from "./starting/wiring.ts";
+import { familyTag, type Session } from "./session.ts";
 import type { SessionRecord } from "./store.ts";
 
 const EXIT_TIMEOUT_MS = 2000;
@@ -16,7 +15,7 @@ const EXIT_TIMEOUT_MS = 2000;
 /** What a stop has killed besides the session's own program, or a warning if its machine was out of reach. */
 export type Stopped = Pick<Reply<"pty/stop">, "killed" | "warning">;
 
-/** Only a stop that someone has asked for ends `all` processes. Any other leaves those that were detached from the `terminal`. */
+/** Which processes a stop ends: `all` if someone has asked for the stop, and otherwise only those of the `terminal`. */
 export type Reach = "all" | "terminal";
 
 /** Ends a session's processes, and lets go of its place. */
@@ -44,15 +43,15 @@ export async function hangUp({ tty, terminal }: Session): Promise<boolean> {
   return left === SILENT || left.length > 0;
 }
 
-/** The same for a server that ends. The session's files and its place are left to the next server. */
+/** Closes the terminal because the server ends. The session's files and its place are left to the next server. */
 export async function suspend(session: Session): Promise<void> {
   session.isSuspended = true;
-  session.commands.finish(null);
+  session.state.change({ type: "command_abandoned" });
   session.log.close();
   await hangUp(session);
 }
 
-/** For a place that goes. One that does not answer is removed all the same. */
+/** Lists the processes that will end with a place that is being removed. A place that does not answer gives none. */
 async function noteProcesses({ tty }: Session): Promise<Stopped> {
   const members = await unlessSilent(tty.system, tty.family.census(), () => true).catch(() => []);
   return members === SILENT ? {} : naming(members, tty.leader);
@@ -63,7 +62,7 @@ function naming(members: readonly ProcessInfo[], leader: number): Stopped {
   return killed.length > 0 ? { killed } : {};
 }
 
-/** For a place that stays. It also removes the session's files there. */
+/** Ends the session's processes in a place that stays, and removes its files there. */
 async function endProcesses({ runtime, terminal, tty, record }: Session, reach: Reach): Promise<Stopped> {
   const { system } = runtime;
   await runtime.reconnect?.();
@@ -78,7 +77,7 @@ async function endProcesses({ runtime, terminal, tty, record }: Session, reach: 
   return stopped === SILENT ? { warning: leftBehind("Its machine does not answer") } : stopped;
 }
 
-/** What remains of a session whose terminal is gone. The pid that it had may be a stranger's by now. */
+/** The processes that remain of a session whose terminal is gone. Its old pid is not used: a stranger may have that now. */
 export function strays({ system }: Runtime, record: SessionRecord): Family {
   return new Family(system, NO_LEADER, familyTag(record));
 }

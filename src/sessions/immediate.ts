@@ -5,7 +5,6 @@ import type { Input, Reply } from "../protocol/operations.ts";
 import { joinRows } from "../pty/screen/screen.ts";
 import { findSpans } from "../pty/screen/styles.ts";
 import { checkLineLength } from "../steps/keyboard/line-editors.ts";
-import { noteRawInput } from "../steps/keyboard/secrets.ts";
 import type { Session } from "./session.ts";
 
 // The operations that act or look at once, without waiting for the program as a step does.
@@ -18,10 +17,7 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
   if (command === "") throw new TagentError("invalid_argument", "command is required", "");
   session.requireAlive();
   await refuseCutLines(session, command);
-  session.control.admit();
-  await session.personLine.requireFinished(session);
-  await noteRawInput(session, `${command}\r`);
-  session.write(`${command}\r`, command);
+  await session.keyboard.typeRaw(`${command}\r`, command);
   session.takeUnread();
   return { ok, submitted: true };
 }
@@ -29,10 +25,7 @@ export async function exec(session: Session, command: string): Promise<Reply<"pt
 export async function write(session: Session, input: string): Promise<Reply<"pty/write">> {
   session.requireAlive();
   await refuseCutLines(session, input);
-  const keys = input === "" ? "\n" : input;
-  session.control.admit();
-  await noteRawInput(session, keys);
-  session.write(keys);
+  await session.keyboard.typeRaw(input === "" ? "\n" : input);
   return { ok };
 }
 
@@ -51,7 +44,7 @@ export async function screen(session: Session, options: Input<"pty/screen">): Pr
   await screen.settled();
   const rows = screen.rows({ scrollback: options.scrollback, marked: options.marks });
   const visible = rows.slice(-screen.size.rows);
-  const before = session.briefing.swapScreen(visible);
+  const before = session.briefing.swap("screenRows", visible) ?? [];
   // A row does not change by being asked for with marks one time and without the next.
   const comparable = (text = ""): string => (options.marks ? text : text.replace(/[«»]/g, ""));
   const differs = (text: string, row: number): boolean => comparable(text) !== comparable(before[row]);

@@ -1,13 +1,13 @@
 import type { SessionInfo } from "../protocol/replies.ts";
 import { glance } from "../steps/glance.ts";
 import type { Registry } from "./registry.ts";
-import { UNREADABLE } from "./restoring/recovery.ts";
+import { UNREADABLE } from "./restoring/restorer.ts";
 import type { Session } from "./session.ts";
 import type { SessionRecord } from "./store.ts";
 
 /** The live sessions and those that an earlier server left, oldest first. `all` adds the stopped ones within retention. */
 export async function listSessions(registry: Registry, { all = false } = {}): Promise<SessionInfo[]> {
-  const left = await registry.survivors();
+  const left = await registry.dormant();
   const live = await Promise.all(registry.list().map((session) => describeLive(registry, session)));
   const stopped = all ? registry.store.records("terminal").filter(({ stopped_at }) => stopped_at !== undefined) : [];
   // A session may be restored or stopped while the others are looked at. The later word on it counts.

@@ -1,6 +1,6 @@
 // The table of terminal sessions. Starting or stopping one can take seconds, and other calls arrive meanwhile. So a
 // session is in one of three tables: `#sessions` while it is usable, `#changing` while it starts or stops, and
-// `Recovery` if an earlier server left it. The name check looks at all three, so that two starts cannot take one name.
+// `Restorer` if it has no terminal. The name check looks at all three, so that two starts cannot take one name.
 // Each session holds its place until it stops, and `Places` decides whether a container then goes.
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
@@ -16,10 +16,9 @@ import { runsConfined } from "../runtime/kinds.ts";
 import type { Settings } from "../settings/settings.ts";
 import { endSession, hangUp, type Reach, type Stopped, suspend } from "./ending.ts";
 import { Forwards } from "./forwarding/forwards.ts";
-import type { Forwarded, Handovers } from "./handover/handovers.ts";
+import type { Handovers } from "./handover/handovers.ts";
 import { whenIdle } from "./idle.ts";
-import { relaunch, renew } from "./restoring/fresh-shell.ts";
-import { Recovery, type RecoveryListener, unusable } from "./restoring/recovery.ts";
+import { Restorer, type RestorerListener, unusable } from "./restoring/restorer.ts";
 import { Sweeper } from "./retention.ts";
 import type { Session } from "./session.ts";
 import { requireRoom } from "./starting/admission.ts";
@@ -49,11 +48,9 @@ interface LiveSession {
   session: Session;
   hold: Hold;
   endIdleWatch?: () => void;
-  /** Replaces `session`, whose link was lost. */
-  renewal?: Promise<void>;
 }
 
-/** Finds sessions by id or name. It emits each one that starts, is restored or is found lost. */
+/** Finds sessions by id or name. It emits each session that starts, is restored or is found lost. */
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
   readonly forwards: Forwards;
@@ -67,7 +64,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #changing = new Map<string, { name?: string; done: Promise<unknown> }>();
   /** The `user` of each session that has one, from the moment at which it begins to start. */
   readonly #users = new Map<string, string>();
-  readonly #recovery: Recovery;
+  readonly #restorer: Restorer;
   readonly #handovers: Handovers | undefined;
   #recovered: Promise<unknown> | undefined;
   readonly #sweeper = new Sweeper(() => this.#sweep());
@@ -78,17 +75,24 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     super();
     this.#handovers = handovers;
     this.store = new Store(settings);
-    this.forwards = new Forwards((id) => this.#sessions.has(id), log);
+    this.forwards = new Forwards((id) => this.#sessions.get(id)?.session, log);
     this.#settings = settings;
     this.#places = places;
     this.#log = log;
-    const listener: RecoveryListener = {
-      adopt: (record, hold) => this.#adopt(record, hold),
-      revive: (record, hold) => this.#revive(record, hold),
+    const listener: RestorerListener = {
+      whileStarting: (record, work) => {
+        this.#requireOpen();
+        return this.#track(record.id, record.name, work());
+      },
+      restored: async (session, hold) => {
+        this.#add(session, hold);
+        for (const port of session.state.now.forwards) await this.forwards.reopen(session, port);
+        log.info({ id: session.id }, "session restored");
+      },
       lost: (stored) => this.emit("session", stored),
       failed: (id, error) => log.warn({ id, error: String(error) }, "not restored"),
     };
-    this.#recovery = new Recovery(this.store, places, listener, handovers);
+    this.#restorer = new Restorer(this.store, places, listener, handovers);
   }
 
   /** Takes over the sessions of an earlier server. Those whose engine is down are tried again when they are used. */
@@ -97,37 +101,38 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#sweeper.request();
     const records = this.store.unstopped();
     this.#handovers?.retain(records);
-    const all = this.#recovery.takeUp(records);
+    const all = this.#restorer.takeUp(records);
     this.#recovered = Promise.race([all, delay(RECOVERY_WAIT_MS, undefined, { ref: false })]);
     await all;
   }
 
-  /** The same for the sessions of another replica. They are claimed at once, and restored in the background. */
-  inherit(records: SessionRecord[]): void {
+  /** Takes over the sessions of another replica. They are claimed at once, and restored in the background. */
+  takeUp(records: SessionRecord[]): void {
     for (const record of records) this.store.save("terminal", record);
-    void this.#recovery.takeUp(records);
+    void this.#restorer.takeUp(records);
   }
 
-  /** Waits until the session, if an earlier server left it, is restored or known to be lost. The same after a lost link. */
+  /** If the session has no terminal, this waits until it is restored or known to be lost. */
   async recover(idOrName: string): Promise<void> {
-    await this.#recovery.recover(idOrName);
     const entry = this.#sessions.get(this.find(idOrName)?.id ?? "");
-    if (entry?.session.awaitsRenewal) {
-      entry.renewal ??= this.#renew(entry).finally(() => {
-        entry.renewal = undefined;
-      });
-    }
-    await entry?.renewal;
+    if (entry?.session.awaitsRenewal) this.#restorer.takeUpAfterLoss(entry.session, entry.hold);
+    await this.#restorer.restore(entry?.session.id ?? this.#restorer.find(idOrName)?.id ?? "");
   }
 
   /** The sessions of an earlier server that have no terminal: lost ones, and those that wait for their place. */
-  async survivors(): Promise<SessionRecord[]> {
+  async dormant(): Promise<SessionRecord[]> {
     await this.#recovered;
-    return this.#recovery.records().filter(({ id }) => !this.#sessions.has(id));
+    return this.#restorer.records().filter(({ id }) => !this.#sessions.has(id));
   }
 
   isIdle(): boolean {
-    return this.#sessions.size + this.#changing.size === 0;
+    return this.#sessions.size + this.#changing.size === 0 && !this.#handovers?.hasWaiting;
+  }
+
+  async saveAgain(occasion: { forRestart: boolean }): Promise<void> {
+    for (const { record, log } of this.list()) if (this.store.saveIfMissing(record)) log.clear();
+    for (const record of this.#restorer.records()) if (!record.lost) this.store.saveIfMissing(record);
+    await this.#handovers?.saveAgain(occasion);
   }
 
   /** In order of creation. */
@@ -141,8 +146,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   get(idOrName: string): Session {
     const session = this.find(idOrName);
-    const survivor = session ? undefined : this.#recovery.find(idOrName);
-    if (survivor) throw unusable(survivor);
+    const dormant = session ? undefined : this.#restorer.find(idOrName);
+    if (dormant) throw unusable(dormant);
     return session ?? notFound(idOrName);
   }
 
@@ -155,13 +160,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Follows each operation, and records what a later server has to know of it. */
+  /** Call this after each operation. It records what a server that gives the session a fresh shell has to know. */
   noteCall(idOrName: string): void {
     const session = this.find(idOrName);
     if (!session) return;
     const { record, briefing, hasSecrets } = session;
-    if (record.entered === briefing.shell?.via && record.has_secrets === hasSecrets) return;
-    Object.assign(record, { entered: briefing.shell?.via, has_secrets: hasSecrets });
+    const entered = briefing.now.shell?.via;
+    if (record.entered === entered && record.has_secrets === hasSecrets) return;
+    Object.assign(record, { entered, has_secrets: hasSecrets });
     attempt(() => this.store.save("terminal", record));
   }
 
@@ -192,8 +198,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Forgets the session and ends its processes. The last session of a container removes that. */
   async stop(session: Session, reach: Reach = "all"): Promise<Stopped> {
-    const renewal = this.#sessions.get(session.id)?.renewal;
-    if (renewal) await renewal.catch(() => {});
+    const restoring = this.#restorer.attemptOn(session.id);
+    if (restoring) await restoring.catch(() => {});
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#users.delete(session.id);
@@ -215,15 +221,15 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Stops a session, also one that is lost or waits for its engine. */
   async discard(idOrName: string): Promise<Stopped> {
-    const survivor = this.find(idOrName) ? undefined : this.#recovery.find(idOrName);
-    return survivor ? { warning: await this.#recovery.forget(survivor) } : this.stop(this.get(idOrName));
+    const dormant = this.find(idOrName) ? undefined : this.#restorer.find(idOrName);
+    return dormant ? { warning: await this.#restorer.forget(dormant) } : this.stop(this.get(idOrName));
   }
 
   /** Stops a session unless it is stopped already, and deletes its log and its history: first its copies, then its own. */
   async purge(idOrName: string, deleteCopies: (id: string) => Promise<void> | undefined): Promise<Stopped> {
     const { id } = this.getStored(idOrName).record;
     await this.#changing.get(id)?.done.catch(() => {});
-    const stopped = this.find(id) || this.#recovery.find(id) ? await this.discard(id) : {};
+    const stopped = this.find(id) || this.#restorer.find(id) ? await this.discard(id) : {};
     await deleteCopies(id);
     await this.store.remove("terminal", id);
     return stopped;
@@ -232,7 +238,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Refuses new sessions. A `stop` ends all that there are; a `shutdown` leaves them to the next server. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosing = true;
-    while (!this.isIdle()) {
+    while (this.#sessions.size + this.#changing.size > 0) {
       const ends = this.list().map((session) => {
         if (ending === "stop") return this.stop(session);
         return session.record.transient ? this.close(session) : this.#suspend(session);
@@ -240,7 +246,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       await Promise.allSettled([...ends, ...[...this.#changing.values()].map(({ done }) => done)]);
     }
     if (ending === "stop")
-      await Promise.allSettled(this.#recovery.records().map((record) => this.#recovery.forget(record)));
+      await Promise.allSettled(this.#restorer.records().map((record) => this.#restorer.forget(record)));
   }
 
   #requireOpen(): void {
@@ -249,7 +255,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   #admit(name: string | undefined, user: string | undefined): void {
     this.#requireOpen();
-    const holders = [...this.#changing.values(), ...this.#recovery.records().filter(({ lost }) => !lost)];
+    const holders = [...this.#changing.values(), ...this.#restorer.records().filter(({ lost }) => !lost)];
     const namesake = name === undefined ? undefined : this.find(name);
     const isHeld = namesake && (!isOver(namesake) || namesake.id === name);
     if (name !== undefined && (isHeld || holders.some((other) => other.name === name))) {
@@ -261,7 +267,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       [...live].map((id) => this.#users.get(id)),
       user,
     );
-    // One in a container has files to lose, and max_containers bounds those.
+    // An ended session in a container is kept, since it has files to lose. max_containers bounds their number.
     const ended = this.list().filter((it) => isOver(it) && !runsConfined(it.runtime.record));
     for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session, "terminal").catch(() => {});
   }
@@ -305,50 +311,22 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     attempt(() => this.store.save("terminal", record));
   }
 
+  /** A session with a fresh shell takes over the entry, and so the idle limit, of the one whose link was lost. */
   #add(session: Session, hold: Hold, idleMs = 0): void {
     const { id } = session;
-    const entry: LiveSession = { session, hold };
+    const entry: LiveSession = Object.assign(this.#sessions.get(id) ?? {}, { session, hold });
     this.#sessions.set(id, entry);
-    this.#handovers?.keep(session, this.store.directoryOf(id), () => this.forwards.portsOf(id));
+    this.#handovers?.keep(session, hold.place.id, this.store.directoryOf(id));
     const close = (): void => void (this.find(id) && this.close(entry.session).catch(() => {}));
-    entry.endIdleWatch = whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], close);
+    entry.endIdleWatch ??= whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], close);
     this.emit("session", session);
   }
 
-  async #adopt(record: SessionRecord, hold: Hold): Promise<boolean> {
-    this.#requireOpen();
-    const keep = async (session: Session, forwards: Forwarded[]): Promise<void> => {
-      this.#add(session, hold);
-      for (const forward of forwards) await this.forwards.reopen(session, forward);
-      session.checkpoint.save();
-    };
-    const adoption = this.#handovers?.adopt(this.store, record, hold.runtime, keep);
-    return adoption !== undefined && (await this.#track(record.id, record.name, adoption)) !== undefined;
-  }
-
-  async #revive(record: SessionRecord, hold: Hold): Promise<void> {
-    this.#requireOpen();
-    this.#places.bounds.admitAgain(hold.runtime);
-    const session = await this.#track(record.id, record.name, relaunch(this.store, record, hold.runtime));
-    this.#add(session, hold);
-    this.#log.info({ id: record.id }, "session restored");
-    await awaitReady(session);
-  }
-
-  async #renew(entry: LiveSession): Promise<void> {
-    this.#requireOpen();
-    const session = await renew(this.store, entry.session);
-    if (!session) return;
-    entry.session = session;
-    this.emit("session", session);
-    await awaitReady(session);
-  }
-
-  /** Leaves the session's record and its container to the next server. Its processes end, unless an heir takes them. */
+  /** Leaves the session's record and its container to the next server. Its processes end, unless they are handed over. */
   async #suspend(session: Session): Promise<void> {
     const handovers = this.#handovers;
     if (handovers?.isHandingOver && handovers.canHandOver(session)) {
-      await handovers.handOver(session);
+      await session.freeze();
       this.#sessions.delete(session.id);
       return;
     }
@@ -379,11 +357,11 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   async #sweep(): Promise<void> {
-    const kept = this.#recovery.records().filter(({ lost, unreadable }) => !lost || unreadable);
+    const kept = this.#restorer.records().filter(({ lost, unreadable }) => !lost || unreadable);
     const pending = new Set(kept.map(({ id }) => id));
     await this.store
       .sweep((id) => this.#sessions.has(id) || this.#changing.has(id) || pending.has(id))
-      .then(() => this.#recovery.prune())
+      .then(() => this.#restorer.prune())
       .catch((error: unknown) => this.#log.warn({ error: String(error) }, "old sessions were not removed"));
   }
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { EventLog } from "../log/event-log.ts";
@@ -16,14 +16,14 @@ import { measure } from "./retention.ts";
 const VERSION = 1;
 const RECORD_FILE = "session.json";
 
-interface Inheritable {
+interface LogOwner {
   id: string;
-  /** It was taken over from another replica, whose log ended with this event and is gone. */
+  /** Set if the session was taken over from another replica, whose log ended with this event and is gone. */
   after_seq?: number;
 }
 
 /** How a session was started. Its environment is not stored: that may hold secrets. */
-export interface SessionRecord extends Size, Inheritable {
+export interface SessionRecord extends Size, LogOwner {
   name?: string;
   shell: string;
   args: string[];
@@ -33,13 +33,13 @@ export interface SessionRecord extends Size, Inheritable {
   /** The names of its extra variables. */
   variables?: string[];
   pager?: boolean;
-  /** The command that opened the entered shell, if its caller is in one. A fresh shell must not be taken for that. */
+  /** The command that opened the shell which the caller believes to be entered. A fresh shell must not pass for that one. */
   entered?: string;
   /** A secret was typed into it, so its log may have placeholders. */
   has_secrets?: boolean;
   /** The id of the call that started it, by which a repeat of that call finds it. */
   call?: string;
-  /** It runs in a runtime that someone else keeps, and ends with its server. */
+  /** The session runs in a place that another API keeps, and ends with its server. */
   transient?: boolean;
   /** Its server ended, and it could not go on. */
   lost?: boolean;
@@ -47,12 +47,12 @@ export interface SessionRecord extends Size, Inheritable {
   stopped_at?: number;
   /** As `list` gave it when the session was stopped. */
   last_exit_code?: number | null;
-  /** This only stands in for a record that is damaged or of another version. Its place is not known. */
+  /** This record only stands in for one that is damaged or of another version. The session's place is not known. */
   unreadable?: boolean;
 }
 
 /** A session of `/execute`. It has no terminal, only the output of its jobs. */
-export interface ExecuteRecord extends Inheritable {
+export interface ExecuteRecord extends LogOwner {
   started_at: number;
   /** The first user who ran a command in it. */
   user?: string;
@@ -93,6 +93,13 @@ export class Store extends EventEmitter<StoreEvents> {
     (this as EventEmitter).emit(kind, record);
   }
 
+  /** Writes the record of a live session again if it has been deleted, and says whether it was. */
+  saveIfMissing(record: SessionRecord): boolean {
+    const isMissing = !existsSync(join(this.directoryOf(record.id), RECORD_FILE));
+    if (isMissing) this.save("terminal", record);
+    return isMissing;
+  }
+
   /** Oldest first. */
   records<Kind extends SessionKind>(kind: Kind): RecordOfKind[Kind][] {
     const root = join(this.#settings.home, FOLDERS[kind]);
@@ -102,7 +109,7 @@ export class Store extends EventEmitter<StoreEvents> {
   }
 
   /** Goes on from what the session has on disk. */
-  openLog(kind: SessionKind, { id, after_seq }: Inheritable): EventLog {
+  openLog(kind: SessionKind, { id, after_seq }: LogOwner): EventLog {
     const most = kind === "execute" ? LIMITS.executeLogBytes : Number.POSITIVE_INFINITY;
     return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most), after_seq);
   }
@@ -118,7 +125,7 @@ export class Store extends EventEmitter<StoreEvents> {
     return this.#load(record);
   }
 
-  /** The same for one whose record is on disk already. */
+  /** Like `open`, for a session whose record is on disk already. */
   reopen(record: SessionRecord): StoredSession {
     return this.#load(record);
   }

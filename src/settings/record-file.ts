@@ -12,9 +12,13 @@ export function writeRecord(path: string, version: number, record: object): void
     writeFileSync(`${path}.new`, JSON.stringify({ version, ...record }), { mode: 0o600 });
     renameSync(`${path}.new`, path);
   } catch (error) {
-    const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
-    throw new TagentError("storage_failed", `Cannot write to ${dirname(path)}: ${messageOf(error)}`, hint);
+    throw cannotWrite(dirname(path), error);
   }
+}
+
+export function cannotWrite(directory: string, cause: unknown): TagentError {
+  const hint = "Check that the disk of TAGENT_HOME has room and is writable.";
+  return new TagentError("storage_failed", `Cannot write to ${directory}: ${messageOf(cause)}`, hint);
 }
 
 /** Reads a record. Returns undefined if the file is missing, damaged or of another version. */

@@ -1,9 +1,9 @@
 import type { Environment } from "../runtime/runtime.ts";
 import type { System } from "../runtime/system.ts";
 import { type Dialect, SYNTAX } from "./dialects.ts";
+import type { HookedShell } from "./hooked-shell.ts";
 import { NO_PAGERS } from "./pagers.ts";
 import { script } from "./scripts.ts";
-import type { HookedShell } from "./stack.ts";
 import { WITNESS_DESCRIPTOR } from "./witness.ts";
 
 // Gets the hooks of the package's `shell/` folder into a shell, without touching any file of the user's. A copy of the

@@ -1,7 +1,7 @@
 import type { System } from "../runtime/system.ts";
 import { SYNTAX } from "./dialects.ts";
+import type { HookedShell } from "./hooked-shell.ts";
 import { script } from "./scripts.ts";
-import type { HookedShell } from "./stack.ts";
 import { message } from "./wire.ts";
 
 // Typed text would be mangled: a tab completes, `!` expands, and an open quote waits for ever. So a command is written

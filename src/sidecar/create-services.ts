@@ -9,7 +9,7 @@ import type { Deployment } from "../settings/deployment.ts";
 import { Access, type AccessRules } from "./access.ts";
 import { createCall } from "./api/call.ts";
 import { createHandlers } from "./api/handlers.ts";
-import type { Failover } from "./failover.ts";
+import type { Failover } from "./failover/failover.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { Cluster } from "./redis/cluster.ts";
 import type { Services } from "./services.ts";
@@ -58,6 +58,7 @@ export function createServices(options: ServicesOptions): Services {
   const cluster = settings.redisUrl === undefined ? undefined : new Cluster(settings.redisUrl, services);
   services.cluster = cluster;
   services.access.accept((request) => services.tickets.admits(request));
+  if (failover) lifecycle.add({ saveAgain: () => failover.saveAgain() });
   if (cluster) lifecycle.add(cluster);
   // Tenants end in reverse order. So a job's session is hung up like any other, and places outlast all work.
   for (const tenant of [places, jobs, registry, executeSessions]) lifecycle.add(tenant);

@@ -7,8 +7,10 @@ export type Ending = "stop" | "shutdown";
 export interface Tenant {
   /** The state directory is now this server's: take over what an earlier one left. Requests do not wait for it. */
   begin?(): Promise<void>;
-  /** Nothing would be lost if the server were replaced now. Without this, nothing ever would. */
+  /** Whether the server could be replaced now without loss. A tenant that lacks this is always idle. */
   isIdle?(): boolean;
+  /** Writes those of its files again that the next server needs, and that someone has deleted. Throws if it cannot. */
+  saveAgain?(occasion: { forRestart: boolean }): Promise<void>;
   end?(ending: Ending): Promise<void>;
 }
 
@@ -57,6 +59,10 @@ export class Lifecycle {
     for (const tenant of this.#tenants.toReversed()) {
       tenant.begin?.().catch((err: unknown) => this.#log.error({ err }, "something was not restored"));
     }
+  }
+
+  async saveAgain(occasion: { forRestart: boolean }): Promise<void> {
+    for (const tenant of this.#tenants) await tenant.saveAgain?.(occasion);
   }
 
   end(ending: Ending): Promise<void> {

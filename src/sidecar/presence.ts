@@ -12,16 +12,14 @@ const RETRY_MS = 1000;
 
 /**
  * Makes the server findable through its state directory, and keeps it so: if the record is deleted, its sessions would
- * run on out of anyone's reach. Returns the function that withdraws it.
+ * run on out of anyone's reach. All else that the next server needs is then written again too. Returns the function that
+ * withdraws the record.
  */
 export function announce({ settings, url, access, lifecycle, log, failover }: Services): () => void {
   const state = new StateDirectory(settings.home);
-  const isHeir = failover?.inheritedListener !== undefined;
-  const address = {
-    url,
-    build: buildId(),
-    ...(failover && { survival: HANDOVER_VERSION, rank: buildRank(), heir: isHeir }),
-  };
+  const tookOver = failover?.receivedListener !== undefined;
+  const handover = failover && { version: HANDOVER_VERSION, rank: buildRank(), tookOver };
+  const address = { url, build: buildId(), handover };
   let watcher: FSWatcher | undefined;
   let timer: NodeJS.Timeout | undefined;
   let hasFailed = false;
@@ -38,28 +36,38 @@ export function announce({ settings, url, access, lifecycle, log, failover }: Se
       // The user is out of inotify instances. The server works without.
     }
   };
-  const restore = (): void => {
+  const repair = async (): Promise<void> => {
     try {
-      if (state.find()?.pid === process.pid) return;
-      if (!hasFailed) log.warn("the state directory lost its record of this server");
-      state.withdraw(process.pid);
-      if (lifecycle.isIdle && !existsSync(state.recordPath)) void lifecycle.end("shutdown");
-      else publish();
+      if (state.find()?.pid !== process.pid) {
+        if (!hasFailed) log.warn("the state directory has no record of this server");
+        state.withdraw(process.pid);
+        if (lifecycle.isIdle && !existsSync(state.recordPath)) return void lifecycle.end("shutdown");
+        publish();
+      }
+      if (!lifecycle.ending) await lifecycle.saveAgain({ forRestart: false });
       hasFailed = false;
     } catch (err) {
-      if (!hasFailed) log.error({ err }, "nobody can find this server");
-      hasFailed = true;
-      // A full disk or a lack of descriptors may pass, and is no reason to end sessions.
-      if (lifecycle.isIdle || isTaken(err)) void lifecycle.end("shutdown");
-      else schedule(RETRY_MS);
+      noteFailure(err);
     }
+  };
+  /** A full disk or a lack of descriptors may pass, and is no reason to end sessions. */
+  const noteFailure = (err: unknown): void => {
+    if (!hasFailed) log.error({ err }, "the state directory cannot be written");
+    hasFailed = true;
+    if (lifecycle.isIdle || isTaken(err)) void lifecycle.end("shutdown");
+    else schedule(RETRY_MS);
   };
   const schedule = (delayMs = SETTLE_MS): void => {
     clearTimeout(timer);
-    timer = setTimeout(restore, delayMs);
+    timer = setTimeout(repair, delayMs);
   };
 
-  publish();
+  try {
+    publish();
+  } catch (error) {
+    if (!tookOver || isTaken(error)) throw error;
+    noteFailure(error);
+  }
   return () => {
     watcher?.close();
     clearTimeout(timer);

@@ -114,7 +114,7 @@ function createApp(services: Services, families: readonly Routes[]): FastifyInst
 async function listen(app: FastifyInstance, { host, port, failover }: ServerOptions): Promise<string> {
   await app.ready();
   try {
-    const fd = failover?.inheritedListener;
+    const fd = failover?.receivedListener;
     await app.listen(fd === undefined ? { host, port } : ({ host, fd } as object));
   } catch (error) {
     const hint = errnoOf(error) === "EADDRINUSE" ? "Choose another --port." : "Check --host and --port.";

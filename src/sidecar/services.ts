@@ -7,7 +7,7 @@ import type { Registry, SessionOptions } from "../sessions/registry.ts";
 import type { Deployment } from "../settings/deployment.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Access } from "./access.ts";
-import type { Failover } from "./failover.ts";
+import type { Failover } from "./failover/failover.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import type { Cluster } from "./redis/cluster.ts";
 import type { Tickets } from "./streams/tickets.ts";

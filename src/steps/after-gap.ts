@@ -1,11 +1,13 @@
 import type { Foreground } from "../runtime/processes/probe.ts";
-import type { HookedShell } from "../shell/stack.ts";
+import type { HookedShell } from "../shell/hooked-shell.ts";
 import type { StepSession } from "./step-session.ts";
 import { asks } from "./verdict/cues.ts";
 
 // A crash can lose the very marks that told of a command's end, or of an entered shell's. The next input would then go to
 // a prompt that tagent takes for that command, perhaps on another machine. But a shell that wrote those marks has been at
 // its prompt ever since. So one look, before any call is let in, tells whether that has happened.
+//
+// The doubt is part of the session's state until the shell writes another mark, so a further crash cannot lose it.
 
 /** For the output that has piled up meanwhile, which may hold the marks after all. */
 const CATCH_UP_MS = 300;
@@ -13,8 +15,8 @@ const CATCH_UP_MS = 300;
 const READS = { any: /\b(read|select|vared)\b/, raw: /\bvared\b|\bread\b.*\s-\w*[deknNq]/ };
 
 export async function findLostEnds(session: StepSession): Promise<void> {
-  const { terminal, commands, watcher } = session;
-  if (!commands.turn && !commands.stack.entered) return;
+  const { terminal, commands, watcher, state } = session;
+  if (!commands.shells?.top.hasGap || (!commands.turn && !commands.stack.entered)) return;
   const { markCount } = terminal;
   const hasSpoken = (): boolean => markCount !== terminal.markCount;
   // A far shell's lookout may be about to report.
@@ -22,19 +24,29 @@ export async function findLostEnds(session: StepSession): Promise<void> {
   await terminal.bell.until(hasSpoken, CATCH_UP_MS);
   const shell = await shellInForeground(session);
   if (!shell || hasSpoken()) return;
-  if (shell.nonce !== commands.stack.top.nonce) return commands.noteReturnTo(shell);
+  if (shell.nonce !== commands.stack.top.nonce) return state.change({ type: "shell_returned", shell });
   if (!(await watcher.awaitReading(CATCH_UP_MS, hasSpoken))) return;
+  if (!(await readsAtPrompt(session, shell)) || hasSpoken()) return;
+  if (shell.pid === undefined) {
+    // The lost mark was that of the first prompt, which tells the shell's pid.
+    const { nonce, count } = shell;
+    state.change({ type: "mark", mark: { kind: "prompt", payload: `${session.tty.leader};none;`, nonce, count } });
+    session.shellImage.read();
+  }
+  state.change({ type: "prompt_seen" });
+}
+
+/** The shell itself is reading, and no mark says why. This tells its prompt from a question that it asks with `read`. */
+export async function readsAtPrompt(
+  { watcher, commands, terminal }: StepSession,
+  shell: HookedShell,
+): Promise<boolean> {
   // A line editor turns line mode off, while most of a script's questions leave it on.
   const hasEditor = shell.pid === undefined ? shell.dialect !== "sh" : shell.trigger === "key";
-  const isInLineMode = hasEditor && (await watcher.modes())?.canonical;
+  if (hasEditor && (await watcher.modes())?.canonical) return false;
   const { active } = commands;
-  const mayAsk = active
-    ? (hasEditor && shell.dialect !== "fish" ? READS.raw : READS.any).test(active.text)
-    : asks(terminal.screen.frame().beforeCursor);
-  if (isInLineMode || mayAsk || hasSpoken()) return;
-  // It was the first prompt, which tells the shell's pid.
-  if (shell.pid === undefined) commands.mark({ kind: "prompt", payload: `${session.tty.leader};none;` });
-  commands.notePrompt();
+  if (!active) return !asks(terminal.screen.frame().beforeCursor);
+  return !(hasEditor && shell.dialect !== "fish" ? READS.raw : READS.any).test(active.text);
 }
 
 /** The hooked shell that has the keyboard itself, rather than one of its commands. */

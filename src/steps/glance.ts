@@ -2,11 +2,11 @@
 // callers nothing. Where it cannot see in time that a program waits, it says `running`.
 import { setTimeout as delay } from "node:timers/promises";
 import type { SessionInfo } from "../protocol/replies.ts";
-import type { Turn } from "../shell/command.ts";
+import type { Turn } from "../state/command.ts";
 import { describeScreen } from "./replies/describe-screen.ts";
 import { liveDirectory } from "./replies/report.ts";
 import { askWatcher } from "./standing.ts";
-import type { StepSession } from "./step-session.ts";
+import type { Sighting, StepSession } from "./step-session.ts";
 
 /** Most verdicts need a program to have been watched for a moment. A slow machine must not hold up a list for longer. */
 const PATIENCE_MS = 600;
@@ -16,19 +16,6 @@ const AFTER_OUTPUT_MS = 250;
 const WAKING_MS = 2000;
 
 export type Glance = Pick<SessionInfo, "state" | "prompt" | "secret" | "fullscreen" | "live_cwd">;
-
-/** What is known of one turn since its latest input. */
-interface Sighting {
-  inputCount: number;
-  /** Until then, a look at a program that may be waiting is repeated. */
-  patientUntil: number;
-  lastOutputAt: number;
-  pending?: Promise<unknown>;
-  cwd?: string;
-  question?: Pick<Glance, "prompt" | "secret" | "fullscreen"> & { seenAt: number };
-}
-
-const sightings = new WeakMap<Turn, Sighting>();
 
 export async function glance(session: StepSession): Promise<Glance> {
   const { commands, terminal } = session;
@@ -48,13 +35,13 @@ export async function glance(session: StepSession): Promise<Glance> {
 async function watch(session: StepSession, turn: Turn): Promise<Sighting> {
   const { inputCount, lastOutputAt } = session.terminal;
   const now = performance.now();
-  const earlier = sightings.get(turn);
-  const sighting =
-    earlier?.inputCount === inputCount ? earlier : { inputCount, lastOutputAt, patientUntil: now + PATIENCE_MS };
+  const earlier = session.sighting;
+  const isCurrent = earlier?.turn === turn && earlier.inputCount === inputCount;
+  const sighting = isCurrent ? earlier : { turn, inputCount, lastOutputAt, patientUntil: now + PATIENCE_MS };
   if (sighting.lastOutputAt !== lastOutputAt)
     sighting.patientUntil = Math.max(sighting.patientUntil, now + AFTER_OUTPUT_MS);
   sighting.lastOutputAt = lastOutputAt;
-  sightings.set(turn, sighting);
+  session.sighting = sighting;
   sighting.pending ??= look(session, sighting)
     .catch(() => {})
     .finally(() => {

@@ -1,8 +1,9 @@
 import { describeCommand } from "../log/history.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { StepReply } from "../protocol/replies.ts";
+import { reachOutcome } from "./outcome.ts";
 import { report } from "./replies/report.ts";
-import { type Outcome, settle } from "./settle.ts";
+import type { Outcome } from "./settle.ts";
 import { Step } from "./step.ts";
 
 /** After the hand-back, what the person's last keys set off gets this long to end or to ask. */
@@ -15,9 +16,9 @@ export async function awaitHandBack(step: Step): Promise<StepReply> {
     const hint = "Wait for the hand-back first, and then for the rest.";
     throw new TagentError("invalid_argument", "A wait for the hand-back cannot wait for anything else", hint);
   }
-  const { control, briefing, history } = session;
+  const { keyboard, briefing, history } = session;
   // A session that ends disconnects its viewers, and so ends their control.
-  if (!(await session.attend(control.bell.until(() => !control.isHeld, step.timeLeftMs, signal)))) {
+  if (!(await session.attend(keyboard.bell.until(() => !keyboard.isControlled, step.timeLeftMs, signal)))) {
     // The reply says nothing new of any command, so the caller goes on believing what it did.
     step.subject = briefing.told?.command;
     return report(step, { state: "running", evidence: "timeout", turn: briefing.told?.turn });
@@ -40,7 +41,7 @@ export async function awaitHandBack(step: Step): Promise<StepReply> {
 async function settleTypeAhead(step: Step): Promise<Outcome> {
   const { commands, watcher } = step.session;
   for (;;) {
-    const outcome = await settle(step);
+    const outcome = await reachOutcome(step);
     if (outcome.state !== "done") return outcome;
     const { last } = commands;
     const hasNext = (): boolean => commands.active !== undefined || commands.last !== last;

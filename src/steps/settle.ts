@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { StepReply } from "../protocol/replies.ts";
-import type { Turn } from "../shell/command.ts";
-import { readAnswer } from "./answers/read-answer.ts";
+import { hasEnded, isOver, type Turn } from "../state/command.ts";
+import { isAnswerDue } from "./answers/read-answer.ts";
 import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";
-import { checkStarted } from "./start-command.ts";
+import { isNotStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";
 
 /** A reply waits this long for the next prompt, so that a `screen` right after it shows one. */
@@ -24,27 +24,11 @@ export interface Outcome {
 
 const DONE: Outcome = { state: "done", evidence: "mark" };
 
-/** Waits for the first moment that needs a decision. */
-export async function settle(step: Step): Promise<Outcome> {
-  const { session } = step;
-  const { commands, terminal } = session;
-  step.subject ??= commands.active ?? (step.hasTyped ? undefined : commands.last);
-  const wait = new Wait(step);
-  for (;;) {
-    step.subject ??= commands.active;
-    const outcome = await wait.next();
-    if (outcome?.state === "done" && !commands.interlude) {
-      await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
-      // What keeps the prompt from being drawn may be a question.
-      const isHeldUp = !commands.line.isDrawn && !commands.active && step.timeLeftMs > 0;
-      if (isHeldUp && (await askWatcher(session)) && commands.interlude) continue;
-    }
-    // A shell may report its last command and then end instead of prompting.
-    if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return outcome;
-  }
-}
+/** Something has to be done before the wait can go on: see `outcome.ts`. */
+export type Obstacle = "not_started" | "answer_due";
 
-class Wait {
+/** One step's wait. It only looks: it types nothing, and changes nothing in the session's place. */
+export class Wait {
   readonly #step: Step;
   /** Nothing was active when the wait began. */
   readonly #wasIdle: boolean;
@@ -54,14 +38,36 @@ class Wait {
   #calmSeq: number;
 
   constructor(step: Step) {
+    const { commands } = step.session;
+    step.subject ??= commands.active ?? (step.hasTyped ? undefined : commands.last);
     this.#step = step;
-    this.#wasIdle = !step.subject || step.subject.ended === true;
+    this.#wasIdle = !step.subject || hasEnded(step.subject);
     this.#lookedAt = step.startedAt;
     this.#lookedSeq = this.#calmSeq = step.session.log.lastSeq;
   }
 
-  /** Undefined, after a pause, if there is nothing to report yet. */
-  async next(): Promise<Outcome | undefined> {
+  /** Waits for the first moment that needs a decision. */
+  async settle(): Promise<Outcome | Obstacle> {
+    const step = this.#step;
+    const { session } = step;
+    const { commands, terminal } = session;
+    for (;;) {
+      step.subject ??= commands.active;
+      const outcome = await this.#next();
+      if (typeof outcome === "string") return outcome;
+      if (outcome?.state === "done" && !commands.interlude) {
+        await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
+        // What keeps the prompt from being drawn may be a question.
+        const isHeldUp = !commands.line.isDrawn && !commands.active && step.timeLeftMs > 0;
+        if (isHeldUp && (await askWatcher(session)) && commands.interlude) continue;
+      }
+      // A shell may report its last command and then end instead of prompting.
+      if (outcome && (outcome.state === "exited" || terminal.exitCode === undefined)) return outcome;
+    }
+  }
+
+  /** Looks once. If there is nothing to report yet, it pauses and gives undefined. */
+  async #next(): Promise<Outcome | Obstacle | undefined> {
     const step = this.#step;
     const { terminal, log, watcher } = step.session;
     const { exit, idle_ms: idleMs } = step.options;
@@ -70,32 +76,32 @@ class Wait {
     const { markCount, exitCode } = terminal;
     const isUnchanged = (): boolean => markCount === terminal.markCount && exitCode === terminal.exitCode;
     const isForEnd = !exit && !(idleMs !== undefined && this.#wasIdle);
-    const [hasEnded, turn] = [this.#hasEnded(), this.#turn()];
+    const [isDone, turn] = [this.#isDone(), this.#turn()];
     await step.catchUp();
     if (exitCode !== undefined) return { state: "exited", evidence: "exit" };
-    await checkStarted(step);
-    if (hasEnded && !turn && isForEnd) return DONE;
+    if (await isNotStarted(step)) return "not_started";
+    if (isDone && !turn && isForEnd) return DONE;
     if (!isUnchanged()) return undefined;
 
     // The command's end is known while the prompt hooks still run, and is what a caller out of time should hear.
     const running = (evidence: Outcome["evidence"]): Outcome =>
-      hasEnded && isForEnd ? DONE : { state: "running", evidence, turn };
-    if (step.until?.matched !== undefined && !(hasEnded && isForEnd)) return running("match");
+      isDone && isForEnd ? DONE : { state: "running", evidence, turn };
+    if (step.until?.matched !== undefined && !(isDone && isForEnd)) return running("match");
     if (step.timeLeftMs <= 0) return running("timeout");
 
     const idleLeft =
       (idleMs ?? Number.POSITIVE_INFINITY) - Math.min(terminal.quietMs, performance.now() - step.startedAt);
     if (idleLeft <= 0) {
-      if (hasEnded && !turn) return DONE;
+      if (isDone && !turn) return DONE;
       const question = await this.#look(turn);
       return isUnchanged() ? (question ?? running("quiet")) : undefined;
     }
     const isWatching = !exit && idleMs === undefined;
     const question = isWatching && this.#isTimeToLook() ? await this.#look(turn) : undefined;
-    if (!isUnchanged() || hasEnded !== this.#hasEnded() || turn !== this.#turn()) return undefined;
+    if (!isUnchanged() || isDone !== this.#isDone() || turn !== this.#turn()) return undefined;
+    if (question === "answer_due") return question;
     if (question) await step.catchUp({ isAtRest: true });
-    if (question && (step.options.expect === undefined || step.until?.matched !== undefined || hasEnded))
-      return question;
+    if (question && (step.options.expect === undefined || step.until?.matched !== undefined || isDone)) return question;
 
     const unwatchedMs = terminal.channel.lookForEnd ? LOOK_DURING_OUTPUT_MS : Number.POSITIVE_INFINITY;
     const pause = Math.min(step.timeLeftMs, idleLeft, isWatching ? watcher.pauseMs : unwatchedMs);
@@ -106,35 +112,35 @@ class Wait {
   }
 
   /** The command has ended; or there is none, and nothing has been typed on the shell's line. */
-  #hasEnded(): boolean {
+  #isDone(): boolean {
     const { subject, hasTyped, session } = this.#step;
     const { commands } = session;
-    if (subject) return subject.ended === true;
+    if (subject) return hasEnded(subject);
     return session.shells?.isHooked === true && !commands.active && !(hasTyped && commands.line.hasTyped);
   }
 
   /** The step's command, or the startup files or prompt hooks that run in its stead. */
   #turn(): Turn | undefined {
     const { subject, session } = this.#step;
-    return subject && !subject.isOver ? subject : session.commands.interlude;
+    return subject && !isOver(subject) ? subject : session.commands.interlude;
   }
 
   #isTimeToLook(): boolean {
     const { subject, session } = this.#step;
     const { terminal, watcher, log } = session;
     // Until the shell has taken the line, what waits is its own prompt.
-    if (subject?.source === "run" && !subject.record && !subject.accepted) return false;
+    if (subject?.source === "run" && subject.phase === "sent") return false;
     const sinceLook = performance.now() - this.#lookedAt;
     const isFlooded = log.lastSeq - this.#calmSeq > FLOOD.events;
-    const isInHooks = subject?.source === "run" && (!subject.record || subject.isOver);
+    const isInHooks = subject?.source === "run" && (!subject.record || isOver(subject));
     const isQuiet = terminal.quietMs >= (isInHooks ? QUICK_HOOKS_MS : isFlooded ? FLOOD.quietMs : 2);
     return sinceLook >= LOOK_DURING_OUTPUT_MS || (isQuiet && sinceLook >= watcher.pauseMs / 2);
   }
 
-  async #look(turn: Turn | undefined): Promise<Outcome | undefined> {
+  async #look(turn: Turn | undefined): Promise<Outcome | "answer_due" | undefined> {
     const { session } = this.#step;
-    let verdict = await askWatcher(session);
-    if (verdict && (await readAnswer(session))) verdict = await askWatcher(session);
+    const verdict = await askWatcher(session);
+    if (verdict && isAnswerDue(session)) return "answer_due";
     this.#lookedAt = performance.now();
     if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;

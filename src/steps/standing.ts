@@ -3,8 +3,10 @@ import type { Foreground } from "../runtime/processes/probe.ts";
 import { readArguments } from "../runtime/processes/table.ts";
 import { type Dialect, dialectOf, isInteractiveShell } from "../shell/dialects.ts";
 import { hookLate, wasStartedWithHooks } from "../shell/hooks.ts";
-import type { ShellStack } from "../shell/stack.ts";
 import { holdsWitness } from "../shell/witness.ts";
+import { type Command, isOver } from "../state/command.ts";
+import type { ShellStack } from "../state/stack.ts";
+import { readsAtPrompt } from "./after-gap.ts";
 import { typedOrPasted } from "./keyboard/line-editors.ts";
 import type { StepSession } from "./step-session.ts";
 import type { Verdict } from "./verdict/watcher.ts";
@@ -30,52 +32,63 @@ export const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
  */
 export type Standing = "prompt" | "command" | "repl" | "question" | "hooks";
 
-export interface Patience {
+export interface StandingLimits {
   /** How long to wait in all, and how long for a question to go away by itself, as one with a timeout does. */
   totalMs: number;
   questionMs: number;
 }
 
-export async function awaitStanding(session: StepSession, patience: Patience, signal?: AbortSignal): Promise<Standing> {
+export async function awaitStanding(
+  session: StepSession,
+  limits: StandingLimits,
+  signal?: AbortSignal,
+): Promise<Standing> {
   const { commands, terminal, shells } = session;
   if (!shells) return "repl";
   const started = performance.now();
   for (;;) {
     session.requireAlive();
     await awaitPrompt(session, PROMPT_MS, signal);
-    await shells.awaitImage();
+    await session.shellImage.known();
     const { markCount } = terminal;
     const { active } = commands;
     if (commands.line.isDrawn && !active) return "prompt";
-    const isAlive = await shells.isAlive();
-    const isCommand = active !== undefined && !active.mayBeAnswer && !active.isOver;
+    const isAlive = await session.shellImage.isAlive();
+    const isCommand = active !== undefined && active.phase !== "maybe_answer" && !isOver(active);
     if (isCommand && isAlive && !shells.top.isPromptUnmarked && active === commands.active) return "command";
 
     const question = await askWatcher(session);
     if (markCount !== terminal.markCount || active !== commands.active || commands.line.isDrawn) continue;
-    const newcomer = question && !isAlive ? await takeOver(session, shells, question.foreground) : undefined;
+    const newcomer = question && !isAlive ? await meetNewcomer(session, shells, question.foreground) : undefined;
     if (newcomer === "repl") return "repl";
     if (newcomer === "shell") continue;
     const waitedMs = performance.now() - started;
     if (isCommand && (question || isAlive || waitedMs >= NEW_SHELL_MS)) return "command";
-    if (question && waitedMs >= patience.questionMs) return "question";
-    if (waitedMs >= patience.totalMs) return isCommand ? "command" : "hooks";
+    if (question && waitedMs >= limits.questionMs) return "question";
+    if (waitedMs >= limits.totalMs) return isCommand ? "command" : "hooks";
     await terminal.bell.until(() => markCount !== terminal.markCount, session.watcher.pauseMs, signal);
   }
+}
+
+/** Makes a new command the active one, and returns it. */
+export function openCommand({ state, commands }: StepSession, source: "run" | "program", text: string): Command {
+  state.change({ type: "command_opened", source, text });
+  return commands.active as Command;
 }
 
 /** Waits until a shell whose prompt hooks are over has drawn its prompt, and reads there. */
 export async function awaitPrompt(session: StepSession, timeoutMs: number, signal?: AbortSignal): Promise<void> {
   const { commands, terminal, watcher, shells } = session;
   const isSettled = (): boolean =>
-    commands.line.isDrawn || !!commands.interlude || (!!commands.active && !commands.active.mayBeAnswer);
+    commands.line.isDrawn || !!commands.interlude || (!!commands.active && commands.active.phase !== "maybe_answer");
   if (!shells?.isHooked) return;
   if (shells.top.dialect === "bash" || shells.top.dialect === "zsh")
     await terminal.bell.until(isSettled, MARK_MS, signal);
   if (watcher.isFar) await awaitPromptText(session, Math.min(timeoutMs, PROMPT_MS), isSettled, signal);
   const { markCount } = terminal;
   if (!(await watcher.awaitReading(timeoutMs, isSettled, signal)) || isSettled()) return;
-  if (markCount === terminal.markCount && isHookedShell(session, watcher.foreground)) commands.notePrompt();
+  if (markCount === terminal.markCount && isHookedShell(session, watcher.foreground))
+    session.state.change({ type: "prompt_seen" });
 }
 
 /** The kernel cannot tell when a far shell has drawn its prompt. A cursor that has left the margin can. */
@@ -102,8 +115,9 @@ export async function askWatcher(session: StepSession): Promise<Verdict | undefi
   const verdict = await watcher.verdict();
   const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
   if (markCount !== terminal.markCount) return undefined;
-  if (isPrompt) commands.notePrompt();
-  else if (verdict && session.shells && !isHookedShell(session, verdict.foreground)) commands.noteQuestion();
+  if (isPrompt) session.state.change({ type: "prompt_seen" });
+  else if (verdict && session.shells && !isHookedShell(session, verdict.foreground))
+    session.state.change({ type: "question_seen" });
   return isPrompt ? undefined : verdict;
 }
 
@@ -115,17 +129,19 @@ export function isHookedShell(session: StepSession, foreground: Foreground | und
 }
 
 /** The hooked shell waits. That may be its prompt, or its built-in `read` in a command or a prompt hook. */
-async function isOwnPrompt({ commands, watcher, shells }: StepSession): Promise<boolean> {
+async function isOwnPrompt(session: StepSession): Promise<boolean> {
+  const { commands, watcher, shells } = session;
   const { active, interlude, line } = commands;
-  if (!shells?.top.isPromptUnmarked) return !interlude && (active ? active.mayBeAnswer === true : !line.hasTyped);
+  if (shells?.top.hasGap && (active ? active.hasGap : interlude)) return readsAtPrompt(session, shells.top);
+  if (!shells?.top.isPromptUnmarked) return !interlude && (active ? active.phase === "maybe_answer" : !line.hasTyped);
   // With no mark to go by, the modes tell: only a line editor turns off both line mode and echo.
   const modes = shells.top.trigger === "key" ? await watcher.modes() : undefined;
   if (modes?.canonical || modes?.echo) return false;
-  return Boolean(active ? active.confirmed || active.mayBeAnswer : !line.hasTyped || interlude);
+  return Boolean(active ? active.isConfirmed || active.phase === "maybe_answer" : !line.hasTyped || interlude);
 }
 
 /** Something waits for input, and it is not the hooked shell. Hooks it if it is a shell at its prompt. */
-async function takeOver(
+async function meetNewcomer(
   session: StepSession,
   shells: ShellStack,
   { process }: Foreground,
@@ -142,7 +158,7 @@ async function takeOver(
   // A multiplexer that a startup file has started has shells inside, although they cannot be hooked.
   const isMultiplexer = !shells.isHooked && terminal.screen.isAlternate && (await watcher.isAtRelay());
   if (process.pid !== (shells.top.pid ?? tty.leader) && !isMultiplexer) return undefined;
-  if (!commands.active) commands.open("program", process.name);
+  if (!commands.active) openCommand(session, "program", process.name);
   return "repl";
 }
 
@@ -178,16 +194,14 @@ export async function showsShellPrompt(
 }
 
 async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, name: string): Promise<void> {
-  const { commands, terminal, tty, briefing } = session;
+  const { commands, terminal, tty, briefing, state } = session;
   // The `exec` that led here has no exit code, and its end is no news.
   if (commands.active) briefing.noteReply(commands.active, undefined);
   const { top, isHooked } = shells;
-  // One that has shown a prompt has been replaced. Any other is still in its startup files, and waits for the new one.
-  if (isHooked) shells.drop(top);
-  const line = await hookLate(
-    tty.system,
-    shells.push({ dialect, name, directory: top.directory, cwd: top.cwd, isLate: true }),
-  );
-  commands.noteNewShell();
+  // A shell that has shown a prompt has been replaced. Otherwise it is still in its startup files, and waits for the new one.
+  if (isHooked) state.change({ type: "shell_dropped", shell: top });
+  state.change({ type: "shell_added", shell: { dialect, name, directory: top.directory, cwd: top.cwd, isLate: true } });
+  const line = await hookLate(tty.system, shells.top);
+  state.change({ type: "shell_starting" });
   terminal.writeDisguised(typedOrPasted(terminal.screen, line), new Disguise(line, ""));
 }

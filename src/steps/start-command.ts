@@ -2,13 +2,12 @@ import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import { handleOf } from "../protocol/step-text.ts";
 import { Disguise } from "../pty/disguise.ts";
-import type { Command } from "../shell/command.ts";
 import { SYNTAX } from "../shell/dialects.ts";
 import { KEYS, stageCommand, triggerKeys } from "../shell/trigger.ts";
 import { withoutMessages } from "../shell/wire.ts";
+import { type Command, hasEnded } from "../state/command.ts";
 import { seemsToBeShell } from "./entering/gate.ts";
-import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
-import { askWatcher, awaitStanding, isHookedShell } from "./standing.ts";
+import { askWatcher, awaitStanding, isHookedShell, openCommand } from "./standing.ts";
 import type { Step } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
 import { findQuestion } from "./verdict/cues.ts";
@@ -42,36 +41,41 @@ export async function startCommand(step: Step, text: string): Promise<Command | 
   }
   if (!(await awaitShellPrompt(step))) return undefined;
   // Unread replies to queries, surplus answers and half-typed lines may all be standing on the line.
-  if (!commands.line.isClean(terminal.inputCount)) await clearLine(step);
+  if (commands.line.cleanAt !== terminal.inputCount) await clearLine(step);
   requireIdle(session);
   await stageCommand(tty.system, shells.top, text);
   requireIdle(session);
   if (step.hasGivenUp) return undefined;
-  refuseAfterShellEnd(session, step.shell);
+  session.keyboard.refuseAfterShellEnd(step.shell);
   step.previous = briefing.takeUnreported(commands.last);
-  const command = commands.open("run", text);
+  const command = openCommand(session, "run", text);
   const { top } = shells;
   const disguise = new Disguise(SYNTAX[top.dialect].trigger, command.text, top.entered && withoutMessages);
   terminal.writeDisguised(triggerKeys(top, text), disguise);
-  commands.line.noteClean(terminal.inputCount);
+  session.state.change({ type: "line_clean", at: terminal.inputCount });
   return command;
 }
 
-/** Throws if the shell has not started the step's staged command and is not going to. */
-export async function checkStarted({ session, subject, signal }: Step): Promise<void> {
-  if (subject?.source !== "run" || subject.record) return;
-  const { commands, watcher, terminal, shells, tty, briefing } = session;
+/** Whether the shell has not started the step's staged command, and seems not to be going to. */
+export async function isNotStarted({ session, subject }: Step): Promise<boolean> {
+  if (subject?.source !== "run" || subject.record) return false;
+  if (hasEnded(subject)) return true;
   // A command that has been typed to an entered shell cannot be withdrawn, and a slow link may still deliver it.
-  const isIgnored = !subject.accepted && !shells?.top.entered && performance.now() - subject.createdAt > PATIENCE_MS;
-  if (!subject.ended && !(isIgnored && (await watcher.isReading()))) return;
+  const isIgnored = subject.phase === "sent" && performance.now() - subject.createdAt > PATIENCE_MS;
+  return isIgnored && !session.shells?.top.entered && session.watcher.isReading();
+}
+
+/** Takes such a command back, and throws `not_run`. Returns only if the command has started or the session has ended. */
+export async function withdrawCommand({ session, subject, signal }: Step): Promise<void> {
+  const { commands, watcher, terminal, shells, tty, briefing } = session;
   // Withdrawn first, so that it cannot start after the caller has been told that it did not.
   if (shells && (commands.active ?? subject) === subject) await stageCommand(tty.system, shells.top, "");
   await watcher.drain.awaitDrained(PATIENCE_MS, signal);
-  if (subject.record || terminal.exitCode !== undefined) return;
-  if (commands.active === subject) commands.finish(null);
+  if (subject?.record || terminal.exitCode !== undefined) return;
+  if (commands.active === subject) session.state.change({ type: "command_abandoned" });
   briefing.noteReply(subject, undefined);
   terminal.endDisguise();
-  commands.line.noteClean();
+  session.state.change({ type: "line_clean", at: undefined });
   const hint = "It was interrupted, or a setting of the shell is in the way: see `screen`. `send` types it instead.";
   throw new TagentError("not_run", "The shell did not start the command", hint);
 }
@@ -80,8 +84,8 @@ export async function checkStarted({ session, subject, signal }: Step): Promise<
 async function awaitShellPrompt({ session, timeLeftMs, signal }: Step): Promise<boolean> {
   const { commands, terminal } = session;
   const isKnown = commands.interlude !== undefined && session.briefing.told?.turn === commands.interlude;
-  const patience = { totalMs: Math.max(timeLeftMs, PATIENCE_MS), questionMs: isKnown ? 0 : PATIENCE_MS };
-  const standing = await awaitStanding(session, patience, signal);
+  const limits = { totalMs: Math.max(timeLeftMs, PATIENCE_MS), questionMs: isKnown ? 0 : PATIENCE_MS };
+  const standing = await awaitStanding(session, limits, signal);
   if (standing === "prompt" || standing === "repl") return standing === "prompt";
   if (standing === "command") {
     const canEnter = (await askWatcher(session)) !== undefined && (await seemsToBeShell(session));
@@ -115,7 +119,7 @@ async function clearWithKey(step: Step): Promise<void> {
   const isClear = (): boolean => commands.line.clearCount !== clearCount;
   for (const attempt of ["first", "again", "after an interrupt"]) {
     if (attempt === "after an interrupt") await interrupt(step, () => watcher.type(CTRL_C, { wakes: true }));
-    refuseAfterShellEnd(session, step.shell);
+    session.keyboard.refuseAfterShellEnd(step.shell);
     watcher.type(KEYS.clear, { wakes: true });
     if (watcher.isFar) await awaitReaction(step, isClear);
     await session.watcher.awaitReading(PATIENCE_MS, () => isClear() || commands.active !== undefined, step.signal);

@@ -1,47 +1,48 @@
 import type { EventLog } from "../log/event-log.ts";
 import type { History } from "../log/history.ts";
+import type { SessionInfo } from "../protocol/replies.ts";
 import type { Size } from "../protocol/terminal.ts";
-import type { Terminal } from "../pty/terminal.ts";
-import type { Tty } from "../runtime/tty.ts";
-import type { Commands } from "../shell/commands.ts";
-import type { ShellStack } from "../shell/stack.ts";
-import type { Briefing } from "./briefing.ts";
+import type { Turn } from "../state/command.ts";
+import type { ShellImage } from "../state/shell-image.ts";
+import type { ShellStack } from "../state/stack.ts";
 import type { Journal } from "./journal.ts";
-import type { Control } from "./keyboard/control.ts";
-import type { HiddenAnswer } from "./keyboard/hidden-answer.ts";
-import type { PersonLine } from "./keyboard/person-line.ts";
-import type { Watcher } from "./verdict/watcher.ts";
+import type { Keyboard } from "./keyboard/keyboard.ts";
+import type { Surroundings } from "./keyboard/surroundings.ts";
+import type { Transcripts } from "./text/transcripts.ts";
 
 /** A session, as far as steps need to know it. */
-export interface StepSession {
-  readonly id: string;
-  readonly name: string | undefined;
+export interface StepSession extends Surroundings {
   /** The name of the program that the session was started with. */
   readonly programName: string;
-  /** It was started with the wish to keep the user's pagers. */
+  /** The session was started with the wish to keep the user's pagers. */
   readonly keepsPagers: boolean;
-  readonly terminal: Terminal;
-  readonly tty: Tty;
   readonly log: EventLog;
   readonly history: History;
-  readonly control: Control;
-  readonly personLine: PersonLine;
-  readonly hiddenAnswer: HiddenAnswer;
-  readonly commands: Commands;
+  readonly keyboard: Keyboard;
+  readonly journal: Journal;
+  readonly transcripts: Transcripts;
   /** Undefined if the program is no shell that can be hooked. */
   readonly shells: ShellStack | undefined;
-  readonly watcher: Watcher;
-  readonly briefing: Briefing;
-  readonly journal: Journal;
-  /** Whether the kernel has killed a process in its place for lack of memory since the last call. */
+  readonly shellImage: ShellImage;
+  /** What the latest glance saw. It only saves time, so it is no part of the state. */
+  sighting: Sighting | undefined;
+  /** Whether the kernel has killed a process in the session's place for lack of memory since the last call. */
   ranOutOfMemory(): Promise<boolean>;
-  /** Throws if the session has exited, or has lost its link. */
-  requireAlive(): void;
-  /** Runs `type` while no other step types, unless a person has control. */
-  exclusively(timeoutMs: number, signal: AbortSignal | undefined, type: () => Promise<void>): Promise<void>;
   resize(size: Size): Promise<void>;
-  /** The session is not idle until `work` has ended. */
+  /** Keeps the session from counting as idle until `work` has ended. */
   attend<Result>(work: Promise<Result>): Promise<Result>;
   /** Signals the foreground job. */
   signal(name: NodeJS.Signals): Promise<void>;
+}
+
+/** What glances have seen of one turn since its latest input. */
+export interface Sighting {
+  turn: Turn;
+  inputCount: number;
+  /** Until then, a look at a program that may be waiting is repeated. */
+  patientUntil: number;
+  lastOutputAt: number;
+  pending?: Promise<unknown>;
+  cwd?: string;
+  question?: Pick<SessionInfo, "prompt" | "secret" | "fullscreen"> & { seenAt: number };
 }

@@ -4,8 +4,8 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Input } from "../protocol/operations.ts";
 import type { EnteredShell } from "../protocol/replies.ts";
 import { SILENT, unlessSilent } from "../runtime/silence.ts";
-import type { Command } from "../shell/command.ts";
-import type { JournalEntry } from "./journal.ts";
+import type { Command } from "../state/command.ts";
+import type { JournalEntry } from "../state/state.ts";
 import type { StepSession } from "./step-session.ts";
 import { Reading } from "./text/reading.ts";
 import { Until } from "./text/until.ts";
@@ -26,9 +26,9 @@ export class Step {
   readonly options: StepOptions;
   readonly signal: AbortSignal | undefined;
   readonly startedAt: number;
-  /** Undefined unless the caller has named its call. */
+  /** The call's entry in the journal. Undefined unless the caller has named its call. */
   readonly entry: JournalEntry | undefined;
-  /** An earlier server has done its typing. */
+  /** An earlier sidecar has typed for this call, so the step only waits. */
   readonly isResumed: boolean;
   /** The pattern of `until` or `expect`. */
   readonly until: Until | undefined;
@@ -47,7 +47,7 @@ export class Step {
   /** The screen's rows before the first key. Undefined if the step has typed nothing. */
   rowsBeforeTyping: readonly string[] | undefined;
   reading: Reading | undefined;
-  /** Its time ran out while the session's machine was silent. If that answers after all, the step types and reads no more. */
+  /** The step's time ran out while the machine was silent. It types and reads no more, even if the machine answers later. */
   hasGivenUp = false;
 
   constructor(session: StepSession, options: StepOptions, { signal, entry }: StepCall = {}) {
@@ -93,7 +93,7 @@ export class Step {
     return this.startedAt + timeoutMs - performance.now();
   }
 
-  /** The result of `work`, or undefined if the step has to give up on it. */
+  /** The result of `work`, or undefined if the machine is silent and the step's time is up. */
   async unlessSilent<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
     if (this.hasGivenUp) return undefined;
     const result = await unlessSilent(this.session.tty.system, work(), () => this.timeLeftMs <= 0);
@@ -109,8 +109,8 @@ export class Step {
   async catchUp({ isAtRest = false } = {}): Promise<void> {
     const { subject, session, until, signal } = this;
     if (!subject?.record || this.hasGivenUp) return;
-    if (this.reading?.afterSeq !== subject.record.after_seq)
-      this.reading = new Reading(session, subject.record, this.options.max_bytes, until);
+    if (this.reading?.transcript.afterSeq !== subject.record.after_seq)
+      this.reading = new Reading(session, { command: subject, record: subject.record }, this.options.max_bytes, until);
     await this.reading.catchUp(signal);
     if (!until) return;
     const { transcript } = this.reading;

@@ -5,14 +5,15 @@ import type { StepReply } from "../protocol/replies.ts";
 import { encodeClick, encodeKey } from "../pty/keys.ts";
 import type { Screen } from "../pty/screen/screen.ts";
 import { notAnswering } from "../runtime/silence.ts";
+import { hasEnded } from "../state/command.ts";
 import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shell.ts";
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
-import { refuseAfterShellEnd } from "./entering/shell-ended.ts";
 import { awaitHandBack } from "./hand-back.ts";
-import { inTurn } from "./keyboard/reply-order.ts";
+import { TYPING_WAIT_MS } from "./keyboard/keyboard.ts";
 import { Typist } from "./keyboard/typist.ts";
+import { reachOutcome } from "./outcome.ts";
 import { report } from "./replies/report.ts";
-import { type Outcome, settle } from "./settle.ts";
+import type { Outcome } from "./settle.ts";
 import { startCommand } from "./start-command.ts";
 import { Step, type StepCall, type StepOptions } from "./step.ts";
 import type { StepSession } from "./step-session.ts";
@@ -24,7 +25,7 @@ const NO_OUTPUT = 1;
 
 export async function run(session: StepSession, input: Input<"pty/run">, call?: StepCall): Promise<StepReply> {
   const step = new Step(session, input, call);
-  return inTurn(step, "run", async () => {
+  return inOrder(step, "run", async () => {
     await typeOnce(step, async () => {
       step.subject = await startCommand(step, input.command);
       if (!step.subject) await new Typist(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
@@ -43,7 +44,7 @@ export function enter(session: StepSession, input: Input<"pty/enter">, call?: St
 export async function send(session: StepSession, input: Input<"pty/send">, call?: StepCall): Promise<StepReply> {
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
   const step = new Step(session, input, call);
-  return inTurn(step, "send", async () => {
+  return inOrder(step, "send", async () => {
     await typeOnce(step, () => new Typist(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
     return finish(step);
   });
@@ -68,7 +69,7 @@ export function click(session: StepSession, input: Input<"pty/click">, call?: St
 export function wait(session: StepSession, input: Input<"pty/wait">, call?: StepCall): Promise<StepReply> {
   const step = new Step(session, input, call);
   if (input.handed_back) return awaitHandBack(step);
-  if (!step.isResumed) refuseAfterShellEnd(session);
+  if (!step.isResumed) session.keyboard.refuseAfterShellEnd();
   step.noteProgress();
   return finish(step);
 }
@@ -86,9 +87,15 @@ export async function poll(
   // The end of a shell is news even if that of its last command is not.
   const isOver = state === "done" || (state === "exited" && subject?.source === "program");
   const isKnown = subject === undefined || subject.isReported === true;
-  const hasNotice = briefing.hasFreshShell || commands.stack.hasLost(briefing.shell);
+  const hasNotice = briefing.now.hasFreshShell || commands.stack.hasLost(briefing.now.shell);
   const reported = isOver && isKnown && !hasNotice;
-  return { ok: true, id, ready: evidence !== "timeout", reported, fresh_shell: briefing.hasFreshShell || undefined };
+  return {
+    ok: true,
+    id,
+    ready: evidence !== "timeout",
+    reported,
+    fresh_shell: briefing.now.hasFreshShell || undefined,
+  };
 }
 
 async function act(
@@ -102,6 +109,10 @@ async function act(
   return finish(step);
 }
 
+function inOrder(step: Step, verb: "run" | "send", work: () => Promise<StepReply>): Promise<StepReply> {
+  return step.isResumed ? work() : step.session.keyboard.inOrder(step, verb, work);
+}
+
 async function typeOnce(step: Step, type: () => Promise<void>): Promise<void> {
   if (!step.isResumed) await typeExclusively(step, type);
 }
@@ -110,11 +121,11 @@ async function typeOnce(step: Step, type: () => Promise<void>): Promise<void> {
 async function typeExclusively(step: Step, type: () => Promise<void>): Promise<void> {
   const { session, signal } = step;
   const typing = step.unlessSilent(() =>
-    session.exclusively(step.timeLeftMs, signal, async () => {
+    session.keyboard.exclusively({ timeLeftMs: Math.max(step.timeLeftMs, TYPING_WAIT_MS), signal }, async () => {
       if (step.hasGivenUp) return;
       session.requireAlive();
-      refuseAfterShellEnd(session, step.shell);
-      await skipGreeting(session);
+      session.keyboard.refuseAfterShellEnd(step.shell);
+      await skipGreeting(step);
       await session.journal.whileTyping(step.entry, type);
       step.noteProgress();
     }),
@@ -129,11 +140,11 @@ async function finish(step: Step): Promise<StepReply> {
 
 async function outcomeOf(step: Step): Promise<Outcome> {
   const { session } = step;
-  const outcome = await session.attend(step.unlessSilent(() => settle(step)));
+  const outcome = await session.attend(step.unlessSilent(() => reachOutcome(step)));
   // A link that has dropped is no exit.
   if (session.terminal.lostReason) session.requireAlive();
   if (outcome) return outcome;
-  if (step.subject?.ended) return { state: "done", evidence: "mark" };
+  if (hasEnded(step.subject)) return { state: "done", evidence: "mark" };
   return { state: "running", evidence: "timeout", turn: session.commands.turn };
 }
 
@@ -146,8 +157,8 @@ async function enterWhatOpens(step: Step): Promise<StepReply> {
     return finish(step);
   }
   const reply = await report(step, outcome);
-  // An earlier server has entered it.
-  if (step.subject?.ended && step.subject.record?.duration_ms === null) return reply;
+  // An earlier sidecar has entered the shell.
+  if (step.subject?.phase === "opened_shell") return reply;
   if (reply.exit_code === 0)
     throw notAShell("The command ended without opening a shell", "`output` has what it printed.");
   const frame = session.terminal.screen.frame();
@@ -163,12 +174,12 @@ async function enterWhatOpens(step: Step): Promise<StepReply> {
 }
 
 /** What a REPL printed before its first prompt is no answer to the first input. */
-async function skipGreeting(session: StepSession): Promise<void> {
-  const greetedAt = session.briefing.takeGreeting();
-  const record = session.commands.active?.record;
-  if (!record || greetedAt !== session.terminal.lastOutputAt) return;
-  const reading = new Reading(session, record, NO_OUTPUT);
-  await reading.catchUp();
+async function skipGreeting({ session, signal }: Step): Promise<void> {
+  const greetedAt = session.briefing.swap("greetedAt", undefined);
+  const command = session.commands.active;
+  if (!command?.record || greetedAt !== session.terminal.lastOutputAt) return;
+  const reading = new Reading(session, { command, record: command.record }, NO_OUTPUT);
+  await reading.catchUp(signal);
   reading.commit({ prompting: true });
 }
 

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { StateDirectory } from "../../src/client/state.ts";
 import { descriptorOf, keepNonBlocking } from "../../src/pty/descriptors.ts";
 import { forked } from "../../src/pty/process.ts";
-import { Standby } from "../../src/sidecar/standby.ts";
+import { Standby } from "../../src/sidecar/failover/standby.ts";
 import { newUser } from "../support/tagent.ts";
 
 function isBlocking(fd: number) {

@@ -4,7 +4,7 @@ import { MarkScanner } from "../../src/pty/marks.ts";
 import { Redactor } from "../../src/pty/redactor.ts";
 import { RingBuffer } from "../../src/pty/ring.ts";
 import { Utf8Aligner } from "../../src/pty/utf8.ts";
-import { ShellStack } from "../../src/shell/stack.ts";
+import { ShellStack } from "../../src/state/stack.ts";
 import { cuts, FUZZ, split, terminalOutput } from "../support/splitting.ts";
 
 const mark = (count: number, payload: string, nonce = "n0nce1") =>
@@ -13,14 +13,15 @@ const mark = (count: number, payload: string, nonce = "n0nce1") =>
 /** The output, with each accepted mark written as ⟦payload⟧. */
 function scan(chunks: Buffer[]) {
   const parts: Buffer[] = [];
-  const shells = new ShellStack(undefined, "n0nce", {});
-  // The stack chooses its shell's nonce. The tests write a fixed one in its place.
-  const admit = shells.admit.bind(shells);
-  shells.admit = (nonce, count) => admit(nonce === "n0nce1" ? shells.top.nonce : nonce, count);
+  const shell = { nonce: "n0nce1", count: 0 };
+  const stack = new ShellStack({ shells: [shell] });
   const scanner = new MarkScanner("n0nce", {
-    admit: (nonce, count) => shells.admit(nonce, count),
+    admits: (nonce, count) => stack.admits(nonce, count),
     data: (data) => parts.push(data),
-    mark: ({ payload }) => parts.push(Buffer.from(`⟦${payload}⟧`)),
+    mark: ({ payload, count }) => {
+      shell.count = count;
+      parts.push(Buffer.from(`⟦${payload}⟧`));
+    },
   });
   for (const chunk of chunks) scanner.push(chunk);
   scanner.flush();

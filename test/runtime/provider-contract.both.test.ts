@@ -7,6 +7,7 @@ import { buffer, text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Ledger } from "../../src/places/ledger.ts";
 import { RUNTIME_KINDS } from "../../src/protocol/terminal.ts";
+import { UNHOOKED } from "../../src/pty/terminal.ts";
 import { AccountProvider } from "../../src/runtime/account/provider.ts";
 import { isConfined, machineOf, type ProviderKind, providerOf, runsConfined } from "../../src/runtime/kinds.ts";
 import { readProcess } from "../../src/runtime/processes/table.ts";
@@ -180,7 +181,7 @@ describe.each(isMacos ? SUBJECTS.host.slice(0, 1) : byPlace(SUBJECTS, ["sshd", "
       const { terminal, locate } = await startTerminal(
         runtime,
         { argv, size: { rows: 11, cols: 77 }, scratch: directory, nonce: "0123456789abcdef01234567" },
-        { output: (data) => (output += data), mark() {}, exit() {} },
+        { ...UNHOOKED, output: (data) => (output += data), exit() {} },
       );
       const { pid, device } = await locate();
       await eventually(() => expect(output).toContain(`[11 77 ${pid} ${device}]`));

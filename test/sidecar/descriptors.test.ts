@@ -72,7 +72,7 @@ test("without descriptors, a sidecar that cannot write its record keeps its sess
   setLimit(pid, 3);
   const record = join(user.state, "sidecar.json");
   rmSync(record);
-  await eventually(() => expect(printed.stderr).toContain("nobody can find"));
+  await eventually(() => expect(printed.stderr).toContain("cannot be written"));
   setLimit(pid, 1000);
   await eventually(() => expect(existsSync(record)).toBe(true));
   await expectAlive(user, id);

@@ -75,7 +75,7 @@ test("idle_timeout spares a session on which a caller waits", async () => {
   await vi.advanceTimersByTimeAsync(3 * 3_600_000);
   await eventually(() => expect(registry.find(forgotten.id)).toBeUndefined());
   expect(awaited.terminal.exitCode).toBeUndefined();
-  awaited.write("\x04");
+  await awaited.keyboard.typeRaw("\x04");
   expect(await waiting).toMatchObject({ state: "exited", exit_code: 0 });
   await vi.advanceTimersByTimeAsync(2 * 3_600_000);
   await eventually(() => expect(registry.find(awaited.id)).toBeUndefined());

@@ -12,6 +12,7 @@ import { LocalSystem } from "../../runtime/local/local-system.ts";
 import { loopbackListeners } from "../../runtime/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../../runtime/silence.ts";
+import type { ForwardedPort } from "../../state/state.ts";
 import type { Session } from "../session.ts";
 import { Forward, HERE } from "./forward.ts";
 
@@ -19,13 +20,13 @@ import { Forward, HERE } from "./forward.ts";
 export class Forwards {
   /** Maps each forward to the id of its session. */
   readonly #all = new Map<Forward, string>();
-  readonly #isLive: (id: string) => boolean;
+  readonly #findLive: (id: string) => Session | undefined;
   readonly #log: Reporter;
   /** Forwards are opened one at a time, so that two calls for one port get one address. */
   readonly #openings = new SerialQueue();
 
-  constructor(isLive: (id: string) => boolean, log: Reporter) {
-    this.#isLive = isLive;
+  constructor(findLive: (id: string) => Session | undefined, log: Reporter) {
+    this.#findLive = findLive;
     this.#log = log;
   }
 
@@ -54,15 +55,12 @@ export class Forwards {
       const message = "The session shares this host's network, so that forward would lead to itself";
       throw new TagentError("invalid_argument", message, `Use ${HERE}:${port} itself, or leave out --local.`);
     }
+    this.#notePorts(id);
     return { ...reply, address: forward.address, local: forward.local };
   }
 
-  portsOf(id: string): { port: number; local: number }[] {
-    return this.#of(id).map(({ port, local }) => ({ port, local }));
-  }
-
   /** Opens a forward of an earlier sidecar again, at the same address. */
-  async reopen(session: Session, { port, local }: { port: number; local: number }): Promise<void> {
+  async reopen(session: Session, { port, local }: ForwardedPort): Promise<void> {
     await this.#listen(session, port, local).catch((error: unknown) =>
       this.#log.warn({ id: session.id, port, error: messageOf(error) }, "not forwarded"),
     );
@@ -78,6 +76,13 @@ export class Forwards {
    */
   close(id: string, port?: number): void {
     for (const forward of this.#of(id)) if (forward.port === (port ?? forward.port)) this.#close(forward);
+    this.#notePorts(id);
+  }
+
+  /** The next sidecar opens the forwards that the session's state names. */
+  #notePorts(id: string): void {
+    const ports = this.#of(id).map(({ port, local }) => ({ port, local }));
+    this.#findLive(id)?.state.change({ type: "forwards", ports });
   }
 
   #of(id: string): Forward[] {
@@ -92,7 +97,7 @@ export class Forwards {
     const onFailure = (error: unknown): void => this.#log.warn({ id, port, error: messageOf(error) }, "not forwarded");
     const forward = await Forward.listen({ runtime, port, admit: () => this.#admit(id), onFailure }, local);
     this.#all.set(forward, id);
-    if (this.#isLive(id)) return forward;
+    if (this.#findLive(id)) return forward;
     this.#close(forward);
     throw new TagentError("session_not_found", `Session ${id} has been stopped`, "`start` another.");
   }

@@ -1,38 +1,37 @@
 // Lets sessions outlive the sidecar. A terminal lives for as long as any process holds its descriptor, so a standby
-// process holds them all, and starts the heir when the sidecar dies (`sidecar/standby.ts`). This is the sessions' side of
-// that. It says what the standby has to hold, keeps each session's checkpoint, and makes the sessions again in the heir.
+// process holds them all, and starts the next sidecar when this one dies (`sidecar/failover/`). This is the sessions' side
+// of that. It says what the standby has to hold, keeps each session's state in a file, and gives both to the next sidecar.
 import { closeSync } from "node:fs";
-import { join } from "node:path";
+import type { PlaceHandover } from "../../places/place.ts";
 import type { Handover } from "../../pty/channel.ts";
 import { openTerminals } from "../../pty/launch.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { adopt } from "../restoring/same-terminal.ts";
-import type { Session, SessionState } from "../session.ts";
-import type { SessionRecord, Store } from "../store.ts";
-import { keepScreen } from "./screen-keeping.ts";
-import { readCheckpoint } from "./state-file.ts";
+import type { Session } from "../session.ts";
+import type { SessionRecord } from "../store.ts";
+import { keepScreen, saveScreen } from "./screen-keeping.ts";
+import { readStateFile, type SavedState, StateFile } from "./state-file.ts";
 
-const CHECKPOINT_FILE = "checkpoint";
-
-/** What the standby holds of one session. Sessions that share a place have the same `placeId`. */
+/** What the standby holds of one session. */
 export interface SessionHandover {
-  placeId: string;
-  place: Handover;
+  place: PlaceHandover;
+  /** Undefined if the terminal has closed. */
   terminal: Handover | undefined;
 }
 
-export interface Forwarded {
-  port: number;
-  local: number;
+/** A session as the last sidecar left it. */
+export interface HandedOver extends SavedState {
+  directory: string;
+  /** The caller has to close the terminal from now on. Undefined if it had closed already. */
+  takeTerminal(): Handover | undefined;
 }
 
 export interface HandoversOptions {
+  /** Encrypts the state files. */
   key: Buffer;
   /** If false, sessions survive only a restart that is asked for. */
-  isOn: boolean;
-  /** By their sessions' ids. */
-  inherited: Map<string, SessionHandover>;
-  /** Why the last sidecar had no heir, if it should have had one. */
+  survivesCrashes: boolean;
+  /** What the last sidecar has handed over, by the sessions' ids. */
+  received: Map<string, SessionHandover>;
+  /** Why the last sidecar's sessions were not handed over, if they should have been. */
   lostReason?: string;
   /** The standby has to be replaced. `now` if a caller is about to rely on that. */
   onChange(when: "now" | "soon"): void;
@@ -40,116 +39,93 @@ export interface HandoversOptions {
 
 interface Kept {
   session: Session;
-  begin(): void;
+  placeId: string;
+  directory: string;
+  file?: StateFile;
   ending: AbortController;
 }
 
 export class Handovers {
   readonly lostReason: string | undefined;
-  /** The sidecar is about to make way for its heir. */
+  /** This sidecar is about to make way for the next one. */
   isHandingOver = false;
   readonly #options: HandoversOptions;
   readonly #kept = new Map<string, Kept>();
-  readonly #placeIds = new WeakMap<Runtime, string>();
-  /** Those that have not been adopted yet. */
+  /** The received sessions that have not been restored yet. */
   readonly #waiting: Map<string, SessionHandover>;
 
   constructor(options: HandoversOptions) {
     this.lostReason = options.lostReason;
     this.#options = options;
-    this.#waiting = options.inherited;
+    this.#waiting = options.received;
   }
 
-  /** Whether an heir would have anything to do. It gives a pod's session a fresh shell. */
+  /** Whether the next sidecar would have anything to do. A pod's session counts too, since it would get a fresh shell. */
   get hasSessions(): boolean {
-    return this.#kept.size + this.#waiting.size > 0;
+    return this.#kept.size > 0 || this.hasWaiting;
   }
 
+  get hasWaiting(): boolean {
+    return this.#waiting.size > 0;
+  }
+
+  /** All that the standby has to hold now, by the sessions' ids. */
   get sessions(): Map<string, SessionHandover> {
     const sessions = new Map(this.#waiting);
-    for (const { session } of this.#kept.values()) {
-      const { id, runtime, terminal } = session;
-      const place = runtime.survival?.handover();
-      const { channel } = terminal;
-      if (place)
-        sessions.set(id, {
-          placeId: this.#placeIds.get(runtime) ?? id,
-          place,
-          terminal: channel.survives ? channel.handover : undefined,
-        });
+    for (const { session, placeId } of this.#kept.values()) {
+      const place = session.runtime.survival?.handover();
+      const { channel } = session.terminal;
+      const terminal = channel.survives ? channel.handover : undefined;
+      if (place) sessions.set(session.id, { place: { ...place, id: placeId }, terminal });
     }
     return sessions;
   }
 
-  handoverOf(id: string): SessionHandover | undefined {
+  waitingFor(id: string): SessionHandover | undefined {
     return this.#waiting.get(id);
   }
 
-  /** Of the inherited sessions, only these still count. The others had been stopped. */
+  /** Lets go of the received sessions that are not among `records`. They were stopped after the standby had started. */
   retain(records: readonly SessionRecord[]): void {
     const ids = new Set(records.map(({ id }) => id));
     const stopped = [...this.#waiting].filter(([id]) => !ids.has(id));
     for (const [id] of stopped) this.forgo(id);
     const used = new Set([...this.#waiting.values()].flatMap(descriptorsOf));
-    closeInherited(stopped.flatMap(([, { place }]) => place.descriptors).filter((fd) => !used.has(fd)));
+    closeReceived(stopped.flatMap(([, { place }]) => place.descriptors).filter((fd) => !used.has(fd)));
   }
 
-  /** Hangs up on the terminal of an inherited session that will not be adopted. */
+  /** Hangs up on the terminal of a received session that is not going to be restored with it. */
   forgo(id: string): void {
-    const legacy = this.#waiting.get(id);
-    if (!legacy) return;
+    const handover = this.#waiting.get(id);
+    if (!handover) return;
     this.#waiting.delete(id);
-    closeInherited(legacy.terminal?.descriptors ?? []);
+    closeReceived(handover.terminal?.descriptors ?? []);
     this.#options.onChange("soon");
   }
 
-  /** Undefined if the session cannot be adopted. `keep` is told of it before it reads any output. */
-  async adopt(
-    store: Store,
-    record: SessionRecord,
-    runtime: Runtime,
-    keep: (session: Session, forwards: Forwarded[]) => Promise<void>,
-  ): Promise<Session | undefined> {
-    const legacy = this.#waiting.get(record.id);
-    const directory = store.directoryOf(record.id);
-    const path = join(directory, CHECKPOINT_FILE);
-    const saved = legacy && readCheckpoint<SessionState & { forwards: Forwarded[] }>(path, this.#options.key);
-    if (!saved) return void this.forgo(record.id);
-    this.#placeIds.set(runtime, legacy.placeId);
-    let isTaken = false;
-    const takeTerminal = (): Handover | undefined => {
-      isTaken = true;
-      return legacy.terminal;
-    };
-    const onRestored = (session: Session): Promise<void> => {
-      if (isTaken) this.#waiting.delete(record.id);
-      else this.forgo(record.id);
-      return keep(session, saved.state.forwards);
-    };
-    return adopt(store.reopen(record), runtime, { ...saved, directory, takeTerminal, onRestored });
+  /** Reads a received session's state. Undefined if the session was not handed over, or its state cannot be read. */
+  open(id: string, directory: string): HandedOver | undefined {
+    const handover = this.#waiting.get(id);
+    const saved = handover && readStateFile(directory, this.#options.key);
+    return saved && { ...saved, directory, takeTerminal: () => handover.terminal };
   }
 
   /** From now on the session outlives this process, if its place lets it. */
-  keep(session: Session, directory: string, forwards: () => Forwarded[]): void {
-    const { id, record, runtime, terminal, checkpoint } = session;
+  keep(session: Session, placeId: string, directory: string): void {
+    const { id, record, runtime, terminal } = session;
     if (record.transient) return;
-    const { key, isOn, onChange } = this.#options;
-    const ending = new AbortController();
-    const begin = (): void => {
-      if (!runtime.survival?.handover()) return;
-      checkpoint.begin(join(directory, CHECKPOINT_FILE), key, () => ({ ...session.state, forwards: forwards() }));
-    };
-    if (!this.#placeIds.has(runtime)) this.#placeIds.set(runtime, id);
+    const { survivesCrashes, onChange } = this.#options;
+    // The session's channel is in charge of the received terminal now. If it is not, that terminal had ended.
+    if (terminal.channel.survives) this.#waiting.delete(id);
+    else this.forgo(id);
     this.drop(id);
-    this.#kept.set(id, { session, begin, ending });
-    if (isOn) begin();
-    if (runtime.survival?.handover()) keepScreen(session, directory, ending.signal).catch(() => {});
+    const kept: Kept = { session, placeId, directory, ending: new AbortController() };
+    this.#kept.set(id, kept);
+    if (runtime.survival && survivesCrashes) this.#saveState(kept);
+    if (runtime.survival) keepScreen(session, directory, kept.ending.signal).catch(() => {});
     // A terminal hangs up only when the standby has let go of it too.
-    terminal.bell
-      .until(() => terminal.exitCode !== undefined, Number.POSITIVE_INFINITY, ending.signal)
-      .then(() => onChange("soon"))
-      .catch(() => {});
-    onChange(session.isInherited ? "soon" : "now");
+    void terminal.ended.then(() => onChange("soon"));
+    onChange(session.isTakenOver ? "soon" : "now");
   }
 
   drop(id: string): void {
@@ -157,8 +133,18 @@ export class Handovers {
     if (!kept) return;
     this.#kept.delete(id);
     kept.ending.abort();
-    kept.session.checkpoint.end();
+    kept.session.state.keepIn(undefined);
+    kept.file?.remove();
     this.#options.onChange("soon");
+  }
+
+  /** Writes the state files that are missing, damaged or not yet begun. Throws if one still would not open. */
+  async saveAgain({ forRestart }: { forRestart: boolean }): Promise<void> {
+    for (const kept of this.#kept.values()) {
+      if (!kept.session.runtime.survival || kept.file?.isWhole || !(kept.file || forRestart)) continue;
+      this.#saveState(kept).requireWhole();
+      await saveScreen(kept.session, kept.directory);
+    }
   }
 
   /** Whether a restart would leave the session's programs running. */
@@ -166,11 +152,12 @@ export class Handovers {
     return this.#kept.has(id) && runtime.survival?.handover() !== undefined;
   }
 
-  /** Brings the session to rest at a point from which the heir loses nothing. */
-  async handOver(session: Session): Promise<void> {
-    await session.freeze();
-    if (!this.#options.isOn) this.#kept.get(session.id)?.begin();
-    session.checkpoint.save();
+  #saveState(kept: Kept): StateFile {
+    const { session, directory, file: old } = kept;
+    old?.close();
+    kept.file = new StateFile(directory, this.#options.key, session.terminal.isHolding);
+    session.state.keepIn(kept.file);
+    return kept.file;
   }
 }
 
@@ -178,6 +165,7 @@ export function descriptorsOf({ place, terminal }: SessionHandover): number[] {
   return [...place.descriptors, ...(terminal?.descriptors ?? [])];
 }
 
-export function closeInherited(descriptors: readonly number[]): void {
+/** Closes descriptors that came from the last sidecar. */
+export function closeReceived(descriptors: readonly number[]): void {
   for (const fd of descriptors) if (openTerminals.delete(fd)) closeSync(fd);
 }

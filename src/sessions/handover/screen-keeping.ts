@@ -1,5 +1,5 @@
-// An heir draws a session's screen again from its log. A full-screen program may have drawn most of it long ago, so
-// after much output a snapshot is stored, and the heir begins with that.
+// The next sidecar draws a session's screen again from its log. A full-screen program may have drawn most of it long ago, so
+// after much output a snapshot is stored, and the next sidecar begins with that.
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { attempt } from "../../protocol/attempt.ts";
@@ -7,7 +7,7 @@ import { HANDOVER_VERSION } from "../../protocol/handover.ts";
 import { KIB, MIB } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { readRecord, writeRecord } from "../../settings/record-file.ts";
-import type { Session, SessionState } from "../session.ts";
+import type { Session } from "../session.ts";
 
 const SNAPSHOT = { file: "screen.json", afterBytes: 256 * KIB, delayMs: 1000 };
 /** A flood may leave no moment for a snapshot. This much of its end is drawn. */
@@ -21,36 +21,45 @@ interface Snapshot {
 }
 
 /** Stores snapshots in `directory` until the log closes or `signal` aborts. */
-export async function keepScreen({ terminal, log }: Session, directory: string, signal: AbortSignal): Promise<void> {
-  const { screen } = terminal;
+export async function keepScreen(session: Session, directory: string, signal: AbortSignal): Promise<void> {
+  const { terminal, log } = session;
   for (let keptBytes = 0; !log.isClosed; ) {
     const isDue = (): boolean => terminal.outputBytes - keptBytes >= SNAPSHOT.afterBytes || log.isClosed;
     await terminal.bell.until(isDue, Number.POSITIVE_INFINITY, signal);
     await delay(SNAPSHOT.delayMs, undefined, { signal, ref: false });
-    const seq = log.lastSeq;
-    await screen.settled();
-    if (seq !== log.lastSeq || signal.aborted) continue;
-    keptBytes = terminal.outputBytes;
-    const snapshot: Snapshot = { seq, size: screen.size, drawing: screen.snapshot() };
-    attempt(() => writeRecord(join(directory, SNAPSHOT.file), HANDOVER_VERSION, snapshot));
+    if (await saveScreen(session, directory, signal)) keptBytes = terminal.outputBytes;
   }
 }
 
+/** Stores a snapshot, and says whether it has. It does not if more output comes while the screen catches up. */
+export async function saveScreen(
+  { terminal, log }: Session,
+  directory: string,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const { screen } = terminal;
+  const seq = log.lastSeq;
+  await screen.settled();
+  if (seq !== log.lastSeq || signal?.aborted) return false;
+  const snapshot: Snapshot = { seq, size: screen.size, drawing: screen.snapshot() };
+  attempt(() => writeRecord(join(directory, SNAPSHOT.file), HANDOVER_VERSION, snapshot));
+  return true;
+}
+
 /** Puts back the screen, and the output that `read` has not taken. */
-export async function restoreScreen(session: Session, directory: string, state: SessionState): Promise<void> {
+export async function restoreScreen(session: Session, directory: string): Promise<void> {
   const { terminal, log, commands } = session;
   const { screen } = terminal;
+  const { afterSeq, readSeq, size } = session.state.now.terminal;
   const stored = readRecord<Snapshot>(join(directory, SNAPSHOT.file), HANDOVER_VERSION);
-  const snapshot = stored && stored.seq >= state.afterSeq ? stored : undefined;
-  const drawnSeq = snapshot?.seq ?? state.afterSeq;
-  if (snapshot) {
-    screen.resize(snapshot.size);
-    screen.write(Buffer.from(snapshot.drawing));
-  }
-  const after = Math.max(Math.min(drawnSeq, state.readSeq), log.seqBeforeLast(REPLAYED_BYTES));
+  const snapshot = stored && stored.seq >= afterSeq ? stored : undefined;
+  const drawnSeq = snapshot?.seq ?? afterSeq;
+  screen.resize(snapshot?.size ?? session.record);
+  if (snapshot) screen.write(Buffer.from(snapshot.drawing));
+  const after = Math.max(Math.min(drawnSeq, readSeq), log.seqBeforeLast(REPLAYED_BYTES));
   for await (const entries of log.read(after, log.lastSeq)) {
     for (const entry of entries) {
-      if (entry.type === "output" && entry.seq > state.readSeq) terminal.unread.push(entry.data);
+      if (entry.type === "output" && entry.seq > readSeq) terminal.unread.push(entry.data);
       if (entry.seq <= drawnSeq) continue;
       if (entry.type === "output") screen.write(entry.data);
       if (entry.type === "done" || entry.type === "gap") screen.recover();
@@ -61,5 +70,5 @@ export async function restoreScreen(session: Session, directory: string, state: 
     }
   }
   await screen.settled();
-  screen.resize(state.size);
+  screen.resize(size);
 }

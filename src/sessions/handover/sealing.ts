@@ -1,5 +1,5 @@
-// What an heir needs includes the nonces of marks and the secrets to blank out, and neither may lie on disk for a child
-// to find. So it is encrypted, with a key that exists only in the memory of the sidecar and its standby.
+// What the next sidecar needs includes the nonces of marks and the secrets to blank out. Neither may lie on disk for a
+// child to find. So it is all encrypted, with a key that exists only in the memory of the sidecar and its standby.
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { deserialize } from "node:v8";
 import { attempt } from "../../protocol/attempt.ts";
@@ -20,7 +20,7 @@ export function seal(key: Buffer, serialized: Buffer): Buffer {
   return Buffer.concat([Buffer.of(HANDOVER_VERSION), iv, cipher.getAuthTag(), ...body]);
 }
 
-/** Undefined if it is damaged, of another format, or was sealed with another key. */
+/** Undefined if `sealed` is damaged, of another version, or was sealed with another key. */
 export function unseal<Content>(key: Buffer, sealed: Buffer): Content | undefined {
   if (sealed[0] !== HANDOVER_VERSION) return undefined;
   const [tagAt, bodyAt] = [1 + BYTES.iv, 1 + BYTES.iv + BYTES.tag];

@@ -1,93 +1,108 @@
-// A session's checkpoint is all that an heir needs beside the log. It is written several times in each step, and the
-// process may be killed in the middle of a write. Renaming a new file each time would be too slow. So a new state goes
-// where it does not touch the last one, and only then does the header point to it:
+// Keeps a session's state for the next sidecar. The state is written several times in each step, and the process may be
+// killed in the middle of a write. Renaming a new file each time would be too slow. So a new state goes where it does not
+// touch the last one, and only then does the header point to it:
 //
 //   offset of the state (u32), its length (u32), whether output is being held (u8), then the states
-import { closeSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, readSync, rmSync, writeSync } from "node:fs";
+import { join } from "node:path";
 import { serialize } from "node:v8";
 import { attempt } from "../../protocol/attempt.ts";
+import { KIB } from "../../protocol/limits.ts";
+import { cannotWrite } from "../../settings/record-file.ts";
+import type { StateSink } from "../../state/owner.ts";
+import type { SessionState } from "../../state/state.ts";
 import { seal, unseal } from "./sealing.ts";
 
+const FILE = "state";
 const HEADER_BYTES = 9;
+/** A new file is filled to this size, so that a usual state can still be saved when the disk is full. */
+const RESERVED_BYTES = 32 * KIB;
 
-export interface Saved<State> {
-  state: State;
-  /** The server died while it held output that it had not logged. */
+export interface SavedState {
+  state: SessionState;
+  /** The sidecar died while it held output that it had not logged. */
   wasHolding: boolean;
 }
 
-export function readCheckpoint<State>(path: string, key: Buffer): Saved<State> | undefined {
+export function readStateFile(directory: string, key: Buffer): SavedState | undefined {
   return attempt(() => {
-    const file = readFileSync(path);
+    const file = readFileSync(join(directory, FILE));
     const [offset, length] = [file.readUInt32LE(0), file.readUInt32LE(4)];
-    const state = unseal<State>(key, file.subarray(offset, offset + length));
+    const state = unseal<SessionState>(key, file.subarray(offset, offset + length));
     return state && { state, wasHolding: file[8] === 1 };
   });
 }
 
-interface Target {
-  path: string;
-  fd: number;
-  key: Buffer;
-  state(): object;
-}
-
-/** It does nothing until `begin`. */
-export class Checkpoint {
+/** A write never throws: the session goes on when its disk is full, although a crash would then lose it. */
+export class StateFile implements StateSink {
+  readonly #directory: string;
+  readonly #key: Buffer;
   readonly #header = Buffer.alloc(HEADER_BYTES);
-  #target: Target | undefined;
-  #saved: Buffer | undefined;
-  #isStale = false;
+  #fd: number | undefined;
+  /** The state that the header points to. Undefined after a failure. */
+  #written: Buffer | undefined;
+  #failure: unknown;
 
-  begin(path: string, key: Buffer, state: () => object): void {
-    // An inherited checkpoint stays valid until the first new one is whole.
-    attempt(() => readFileSync(path).copy(this.#header, 0, 0, HEADER_BYTES - 1));
-    const fd = attempt(() => openSync(path, "r+")) ?? attempt(() => openSync(path, "w", 0o600));
-    if (fd !== undefined) this.#target = { path, fd, key, state };
-    this.save();
-  }
-
-  /** The session is over. */
-  end(): void {
-    const target = this.#target;
-    this.#target = undefined;
-    if (!target) return;
-    closeSync(target.fd);
-    attempt(() => rmSync(target.path));
-  }
-
-  /** Output has changed the state. It is saved once the rest of that output has been dealt with. */
-  noteChange(): void {
-    this.#isStale = true;
-  }
-
-  noteHolding(isHolding: boolean): void {
-    if (this.#isStale) this.save();
-    if (this.#header[8] === Number(isHolding)) return;
+  constructor(directory: string, key: Buffer, isHolding: boolean) {
+    this.#directory = directory;
+    this.#key = key;
+    try {
+      this.#fd = openSync(join(directory, FILE), constants.O_RDWR | constants.O_CREAT, 0o600);
+      // The last sidecar's state stays valid until the first new one is whole.
+      if (readSync(this.#fd, this.#header, 0, HEADER_BYTES, 0) === 0) this.#writeAt(Buffer.alloc(RESERVED_BYTES), 0);
+    } catch (error) {
+      this.#failure = error;
+    }
     this.#header[8] = Number(isHolding);
-    this.#write(this.#header, 0);
   }
 
-  save(): void {
-    this.#isStale = false;
-    if (!this.#target) return;
-    const serialized = serialize(this.#target.state());
-    if (this.#saved?.equals(serialized)) return;
-    this.#saved = serialized;
-    const sealed = seal(this.#target.key, serialized);
+  /** Whether the next sidecar would find the latest state. */
+  get isWhole(): boolean {
+    return this.#fd !== undefined && this.#written !== undefined && fstatSync(this.#fd).nlink > 0;
+  }
+
+  requireWhole(): void {
+    if (!this.isWhole) throw cannotWrite(this.#directory, this.#failure);
+  }
+
+  write(state: SessionState): void {
+    const serialized = serialize(state);
+    if (this.#written?.equals(serialized)) return;
+    const sealed = seal(this.#key, serialized);
     const [lastOffset, lastLength] = [this.#header.readUInt32LE(0), this.#header.readUInt32LE(4)];
     const fitsBefore = lastLength === 0 || HEADER_BYTES + sealed.length <= lastOffset;
     const offset = fitsBefore ? HEADER_BYTES : lastOffset + lastLength;
-    this.#write(sealed, offset);
+    const isStored = this.#writeAt(sealed, offset);
+    // After a failure the header points to nothing. An outdated state would be worse: it may lack a secret, or a call.
     this.#header.writeUInt32LE(offset, 0);
-    this.#header.writeUInt32LE(sealed.length, 4);
-    this.#write(this.#header, 0);
+    this.#header.writeUInt32LE(isStored ? sealed.length : 0, 4);
+    this.#written = this.#writeAt(this.#header, 0) && isStored ? serialized : undefined;
   }
 
-  /** On a full disk the header comes to point at a broken state. The session goes on, but an heir would find it lost. */
-  #write(bytes: Buffer, offset: number): void {
-    const fd = this.#target?.fd;
-    if (fd === undefined || attempt(() => writeSync(fd, bytes, 0, bytes.length, offset)) === bytes.length) return;
-    this.#saved = undefined;
+  setHolding(isHolding: boolean): void {
+    if (this.#header[8] === Number(isHolding)) return;
+    this.#header[8] = Number(isHolding);
+    this.#writeAt(this.#header, 0);
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  remove(): void {
+    this.close();
+    attempt(() => rmSync(join(this.#directory, FILE)));
+  }
+
+  #writeAt(bytes: Buffer, offset: number): boolean {
+    if (this.#fd === undefined) return false;
+    try {
+      for (let done = 0; done < bytes.length; ) done += writeSync(this.#fd, bytes, done, undefined, offset + done);
+      return true;
+    } catch (error) {
+      this.#failure = error;
+      return false;
+    }
   }
 }

@@ -1,7 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { KIB } from "../../protocol/limits.ts";
 import { Bell } from "../../pty/bell.ts";
-import { unlessSilent } from "../../runtime/silence.ts";
 import type { OutputPiece } from "./output-bytes.ts";
 import type { Pane } from "./pane.ts";
 
@@ -83,10 +82,7 @@ export class PaneClient {
 
   async type(keys: Buffer): Promise<void> {
     if (REPORT.test(keys.toString("latin1"))) return;
-    const { session } = this.pane;
-    session.control.admit(this.#person);
-    await unlessSilent(session.tty.system, session.personLine.note(session, keys.toString()));
-    session.write(keys, undefined, this.#person);
+    await this.pane.session.keyboard.typeForPerson(this.#person, keys);
     this.pane.noteUse();
   }
 }

@@ -5,7 +5,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Call, Input } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import { splitKeys } from "../../pty/keys.ts";
-import type { Turn } from "../../shell/command.ts";
 import { type Glance, glance } from "../../steps/glance.ts";
 import type { Pane } from "./pane.ts";
 
@@ -20,13 +19,7 @@ const ENDING_KEYS = ["\x03", "\x04", "\x1a"];
 /** Ctrl-U and Ctrl-C. */
 const ERASES_LINE = /^[\x15\x03]/;
 
-/**
- * All that the model may believe to have the keyboard, each with whether it was asking. `undefined` is the shell's prompt.
- * A step's reply reaches the model, so it replaces them. A look may not, so it only adds one.
- */
-const beliefs = new WeakMap<Pane, Map<Turn | undefined, boolean>>();
-
-interface Patience {
+interface WaitOptions {
   timeoutMs?: number;
   signal: AbortSignal;
 }
@@ -37,23 +30,19 @@ interface Patience {
  */
 export async function lookAt(pane: Pane): Promise<Glance> {
   const seen = await glance(pane.session);
-  const turn = holder(pane, pane.session.commands.turn, seen.state);
-  const believed = beliefs.get(pane) ?? new Map<Turn | undefined, boolean>();
-  // No answer is owed to a command that came and went without asking.
-  for (const [earlier, hasAsked] of believed) if (!turn && earlier?.isOver && !hasAsked) believed.delete(earlier);
-  beliefs.set(pane, believed.set(turn, seen.state === "input" || believed.get(turn) === true));
+  pane.session.keyboard.noteSeenGlance(seen.state === "input");
   return seen;
 }
 
-export async function waitOn(pane: Pane, call: Call, { timeoutMs, signal }: Patience): Promise<StepReply> {
+export async function waitOn(pane: Pane, call: Call, { timeoutMs, signal }: WaitOptions): Promise<StepReply> {
   return noteReply(pane, await call("pty/wait", stepIn(pane, timeoutMs), { signal }));
 }
 
 /** Types raw input, a step for each run of text or keys. The reply is the last step's, with the output of them all. */
-export async function typeInto(pane: Pane, input: string, call: Call, patience: Patience): Promise<StepReply> {
+export async function typeInto(pane: Pane, input: string, call: Call, options: WaitOptions): Promise<StepReply> {
   const { session } = pane;
   const { terminal, commands } = session;
-  const { signal } = patience;
+  const { signal } = options;
   // `send` pastes several lines, and an editor would then insert the commands among them as text.
   const parts = (terminal.screen.isAlternate ? input.split(/(?<=\n)/) : [input]).flatMap(splitKeys);
   if (parts.length > LIMITS.keys) {
@@ -64,14 +53,14 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     return { ...(await waitOn(pane, call, { timeoutMs: MIN_STEP_MS, signal })), unsent: parts.length || undefined };
   }
   // A step refuses only text, but a key or a bare Enter would also make the person's line the model's.
-  if (input !== "" && !ERASES_LINE.test(input)) await session.personLine.requireFinished(session);
+  if (input !== "" && !ERASES_LINE.test(input)) await session.keyboard.requireFinishedLine();
   let [earlier, wasCut] = ["", false];
   for (const [index, part] of parts.entries()) {
-    const hadProgram = holder(pane, commands.turn, "running") !== undefined;
+    const hadProgram = session.keyboard.unlessHooks(commands.turn, false) !== undefined;
     const left = parts.length - 1 - index;
     const isEnding = "keys" in part && ENDING_KEYS.includes(part.keys.at(-1) ?? "");
-    const pauseMs = isEnding ? Math.min(ENDING_MS, patience.timeoutMs ?? ENDING_MS) : MIN_STEP_MS;
-    const step = stepIn(pane, left > 0 ? pauseMs : patience.timeoutMs);
+    const pauseMs = isEnding ? Math.min(ENDING_MS, options.timeoutMs ?? ENDING_MS) : MIN_STEP_MS;
+    const step = stepIn(pane, left > 0 ? pauseMs : options.timeoutMs);
     const typing =
       "keys" in part
         ? call("pty/press", { ...step, ...part }, { signal })
@@ -96,30 +85,17 @@ export async function typeInto(pane: Pane, input: string, call: Call, patience: 
     earlier = output.slice(-LIMITS.readerBytes);
     wasCut ||= reply.truncated === true || earlier !== output;
   }
-  return waitOn(pane, call, patience);
+  return waitOn(pane, call, options);
 }
 
-function noteReply(pane: Pane, reply: StepReply): StepReply {
-  const turn = holder(pane, pane.session.briefing.told?.turn, reply.state);
-  beliefs.set(pane, new Map([[turn, reply.state === "input"]]));
+function noteReply({ session }: Pane, reply: StepReply): StepReply {
+  session.keyboard.noteSeenReply(reply.state === "input");
   return reply;
 }
 
-/** Startup files and prompt hooks count as the shell's prompt, unless they ask something. */
-function holder(
-  { session }: Pane,
-  turn: Turn | undefined,
-  state: Glance["state"] | StepReply["state"] | undefined,
-): Turn | undefined {
-  return turn === session.commands.interlude && state !== "input" ? undefined : turn;
-}
-
-/** Whether the model may mean its input for something other than what would get it. */
-async function hasChangedHands(pane: Pane): Promise<boolean> {
-  const { commands } = pane.session;
-  const state = commands.interlude && (await glance(pane.session)).state;
-  const now = [commands.turn, holder(pane, commands.turn, state)];
-  return [...(beliefs.get(pane)?.keys() ?? [])].some((turn) => !now.includes(turn));
+async function hasChangedHands({ session }: Pane): Promise<boolean> {
+  const areHooksAsking = session.commands.interlude !== undefined && (await glance(session)).state === "input";
+  return session.keyboard.hasChangedHands(areHooksAsking);
 }
 
 /** A pane is handed out before its shell is up. Until then, a step may take a command for an answer to a startup file. */

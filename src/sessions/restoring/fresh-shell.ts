@@ -1,5 +1,4 @@
 import type { CommandRecord } from "../../log/history.ts";
-import { messageOf } from "../../protocol/errors.ts";
 import type { Environment, Runtime } from "../../runtime/runtime.ts";
 import { parseRecord } from "../../settings/record-file.ts";
 import { isInteractiveShell } from "../../shell/dialects.ts";
@@ -9,13 +8,17 @@ import type { SessionRecord, Store, StoredSession } from "../store.ts";
 
 const VARIABLES_VERSION = 1;
 
-/** Gives a container session whose terminal is gone a fresh shell. A program that is no shell is never run twice. */
-export async function relaunch(
+/**
+ * Starts a fresh shell in the session's place. A program that is no shell is never run twice. `previous` is the session as
+ * it was, if this server has lost its link.
+ */
+export async function withFreshShell(
   store: Store,
   old: SessionRecord,
   runtime: Runtime,
-  cause = "the server was restarted",
+  previous: Session | undefined,
 ): Promise<Session> {
+  const cause = previous ? "the link was lost" : "the server was restarted";
   const restoredNotice = `\x1b[0m\r\n[tagent: ${cause}. This is a fresh shell; the container's files are kept]\r\n`;
   const env = await recallVariables(old, runtime);
   const wasShell = isInteractiveShell([old.shell, ...old.args]);
@@ -26,28 +29,15 @@ export async function relaunch(
   try {
     const opener = (await closeInterrupted(stored)).findLast(({ last_seq }) => last_seq !== undefined);
     stored.log.append({ type: "restored" });
-    const session = await launch(stored, runtime, { env, pager: old.pager, restoredNotice });
-    // Its caller still takes an entered shell for the current one.
+    const secrets = previous?.state.now.secrets;
+    const session = await launch(stored, runtime, { env, pager: old.pager, restoredNotice, secrets });
+    // If a shell was entered, the caller still takes that for the current one, and must be told that it has ended.
     const via = opener?.command ?? old.entered;
-    if (via !== undefined) session.briefing.swapShell({ depth: 1, host: "", user: "", via });
+    if (via !== undefined) session.briefing.note({ shell: { depth: 1, host: "", user: "", via } });
     return session;
   } catch (error) {
     stored.log.close();
     throw error;
-  }
-}
-
-/** The successor of a session that `awaitsRenewal`. Undefined if its place turns out to have ended. */
-export async function renew(store: Store, { record, runtime, terminal }: Session): Promise<Session | undefined> {
-  try {
-    await runtime.reconnect?.();
-    const session = await relaunch(store, { ...record, ...terminal.screen.size }, runtime, "the link was lost");
-    for (const secret of terminal.secrets) session.terminal.redact(secret);
-    return session;
-  } catch (error) {
-    if (runtime.canReconnect) throw error;
-    terminal.lostReason = messageOf(error);
-    return undefined;
   }
 }
 
@@ -66,7 +56,7 @@ export async function closeInterrupted({ log, history }: StoredSession): Promise
   return open;
 }
 
-/** A container's own environment holds its first session's variables. Those of one that joins go in a file there. */
+/** Saves the variables of a session that joins a container, in a file there. The first session's are the container's own. */
 export async function keepVariables({ id }: SessionRecord, runtime: Runtime, env: Environment): Promise<void> {
   if (Object.entries(env).every(([name, value]) => runtime.env[name] === value)) return;
   const content = JSON.stringify({ version: VARIABLES_VERSION, variables: env });

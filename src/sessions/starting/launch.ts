@@ -9,11 +9,11 @@ import { startTerminal } from "../../runtime/start-terminal.ts";
 import { dialectOf, isInteractiveShell } from "../../shell/dialects.ts";
 import { hookAtStart } from "../../shell/hooks.ts";
 import { NO_PAGERS } from "../../shell/pagers.ts";
-import { ShellStack } from "../../shell/stack.ts";
+import { newState } from "../../state/state.ts";
 import { awaitPrompt } from "../../steps/standing.ts";
-import type { Session } from "../session.ts";
+import { familyTag, type Session } from "../session.ts";
 import type { SessionRecord, StoredSession } from "../store.ts";
-import { familyTag, Wiring } from "./wiring.ts";
+import { Wiring } from "./wiring.ts";
 
 const READY_TIMEOUT_MS = 5000;
 
@@ -21,8 +21,10 @@ export interface LaunchOptions {
   env?: Environment;
   /** Keep the user's pagers. */
   pager?: boolean;
-  /** The session goes on from one of an earlier server. This is shown before the program's first output. */
+  /** Set if this is a fresh shell for a restored session. It is shown before the program's first output. */
   restoredNotice?: string;
+  /** The secrets that the session's earlier shell had. */
+  secrets?: readonly string[];
 }
 
 /** The program that a request asks for. After a login, the default is a login shell, and one that can be hooked. */
@@ -40,7 +42,7 @@ export async function chooseProgram(
   return { shell: name, args: ["-l"], cwd: found.cwd };
 }
 
-/** A form has no shell to expand a `~`, and a caller's shell does not know the home in another place. */
+/** Expands a leading `~`. The web page has no shell to do that, and a caller's shell does not know another place's home. */
 async function expandHome(runtime: Runtime, path: string | undefined, env?: Environment): Promise<string | undefined> {
   if (path !== "~" && !path?.startsWith("~/")) return path;
   const home = env?.HOME ?? runtime.env.HOME ?? (await runtime.system.capture(["sh", "-c", 'printf %s "$HOME"']));
@@ -59,19 +61,27 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
     env: { ...terminalEnvironment(options), [FAMILY_VARIABLE]: tag },
   };
   const dialect = isInteractiveShell(plain.argv) ? dialectOf(record.shell) : undefined;
-  const first = dialect && { dialect, name: basename(record.shell), directory: scratch, cwd: record.cwd };
-  const stack = new ShellStack(runtime.system, nonce, first);
-  const program = first ? await hookAtStart(runtime.system, stack.top, plain, runtime.env) : plain;
-  const last = log.lastSeq > 0 ? await history.find() : undefined;
+  const wiring = new Wiring(stored, runtime, newState({ nonce, size, cwd: record.cwd, afterSeq: log.lastSeq }));
+  const { state } = wiring;
+  const { restoredNotice } = options;
+  if (restoredNotice !== undefined)
+    state.change({ type: "fresh_shell", last: await history.find(), mayOweAnswer: record.after_seq !== undefined });
+  if (dialect) {
+    const shell = { dialect, name: basename(record.shell), directory: scratch, cwd: record.cwd };
+    state.change({ type: "shell_added", shell });
+    state.change({ type: "shell_starting" });
+  }
+  const program = dialect ? await hookAtStart(runtime.system, state.commands.stack.top, plain, runtime.env) : plain;
 
-  const wiring = new Wiring(stored, stack, last);
   const request = { ...program, cwd: record.cwd, size, scratch, nonce };
   const { terminal, relayed, locate } = await startTerminal(runtime, request, wiring.listener);
   wiring.connect(terminal);
-  log.append({ type: "resize", ...size });
-  if (options.restoredNotice) terminal.show(options.restoredNotice);
-  if (!first) wiring.commands.open("program", plain.argv.join(" "));
-  return wiring.complete({ runtime, ...(await locate()), relayed, isRestored: options.restoredNotice !== undefined });
+  state.change({ type: "resized", size });
+  state.change({ type: "secrets", add: options.secrets });
+  if (restoredNotice) terminal.show(restoredNotice);
+  if (!dialect) state.change({ type: "command_opened", source: "program", text: plain.argv.join(" ") });
+  state.change({ type: "launched", program: { ...(await locate()), channelPid: terminal.channel.pid, relayed } });
+  return wiring.toSession();
 }
 
 export function terminalEnvironment({ env, pager }: LaunchOptions): Environment {
@@ -85,7 +95,7 @@ export async function awaitReady(session: Session): Promise<void> {
   const settled = (): boolean => shells?.isHooked === true || terminal.exitCode !== undefined;
   while (performance.now() < deadline && !(await terminal.bell.until(settled, shells ? 40 : watcher.pauseMs))) {
     if (!(await watcher.verdict())) continue;
-    if (!shells) briefing.noteGreeting(terminal.lastOutputAt);
+    if (!shells) briefing.note({ greetedAt: terminal.lastOutputAt });
     break;
   }
   await awaitPrompt(session, deadline - performance.now());

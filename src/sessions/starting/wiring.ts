@@ -1,91 +1,65 @@
-import type { CommandRecord } from "../../log/history.ts";
 import type { Terminal, TerminalListener } from "../../pty/terminal.ts";
-import { Tty } from "../../runtime/tty.ts";
-import { Commands } from "../../shell/commands.ts";
-import type { ShellStack } from "../../shell/stack.ts";
-import { Session, type SessionParts } from "../session.ts";
-import type { SessionRecord, StoredSession } from "../store.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { StateOwner } from "../../state/owner.ts";
+import { ShellImage } from "../../state/shell-image.ts";
+import type { SessionState } from "../../state/state.ts";
+import { awaitsRenewal, Session } from "../session.ts";
+import type { StoredSession } from "../store.ts";
 
-/** Marks a session's processes. It follows from the record, so a later server can find them too. */
-export function familyTag({ id, started_at }: SessionRecord): string {
-  return `${id}-${started_at}`;
-}
-
-type Completion = Omit<SessionParts, keyof StoredSession | "terminal" | "tty" | "commands" | "afterSeq"> & {
-  /** The program's, where it runs. */
-  pid: number;
-  device: string;
-};
-
-/**
- * Passes what a terminal says on to its session's commands, log and checkpoint. The parts come in three stages, since a
- * terminal needs its listener, and speaks before the session can be made.
- */
+/** Turns what a terminal says into changes of its session's state. It exists first, since a terminal needs its listener. */
 export class Wiring {
-  readonly commands: Commands;
+  readonly state: StateOwner;
   readonly listener: TerminalListener;
   readonly #stored: StoredSession;
-  readonly #afterSeq: number;
+  readonly #runtime: Runtime;
+  readonly #shellImage: ShellImage;
   #connected: Terminal | undefined;
-  #session: Session | undefined;
-  /** The checkpoint may say that input is still queued. */
-  #mayHaveInput = false;
 
-  /** `last` is the last command under an earlier server. */
-  constructor(stored: StoredSession, stack: ShellStack, last?: CommandRecord) {
-    const { record, log, history } = stored;
-    const commands = new Commands({
+  constructor(stored: StoredSession, runtime: Runtime, initial: SessionState) {
+    const { log, history } = stored;
+    const state = new StateOwner(initial, {
       log,
       history,
-      size: () => this.#terminal.screen.size,
-      cwd: record.cwd,
-      stack,
-      last,
+      setSecrets: (secrets) => this.#terminal.setSecrets(secrets),
       blank: (text) => this.#terminal.blank(text),
-      // What is still queued was meant for that shell.
-      onLeave: () => this.#terminal.channel.discardPendingInput(),
+      discardPendingInput: () => this.#terminal.channel.discardPendingInput(),
     });
-    this.commands = commands;
+    this.state = state;
     this.#stored = stored;
-    this.#afterSeq = log.lastSeq;
+    this.#runtime = runtime;
+    this.#shellImage = new ShellImage(runtime.system, state);
     this.listener = {
       output: (data) => {
-        const { last: before } = commands;
-        commands.output(data);
-        if (commands.last !== before) this.#session?.checkpoint.noteChange();
+        // The output of a command that has begun changes nothing, so a flood has no state to save.
+        if (state.commands.active?.record) log.append({ type: "output", data });
+        else state.change({ type: "output", data });
       },
-      admit: (signer, count) => stack.admit(signer, count),
+      admits: (nonce, count) => state.commands.stack.admits(nonce, count),
       mark: (mark) => {
-        if (mark.kind === "sync") return this.#session?.watcher.drain.onMark(Number(mark.payload));
-        commands.mark(mark);
-        this.#session?.checkpoint.noteChange();
+        state.change({ type: "mark", mark });
+        if (mark.kind === "prompt") this.#shellImage.read();
       },
       exit: (code) => this.#onExit(code),
       beforeInput: () => {
-        this.#mayHaveInput = true;
-        this.#session?.journal.noteInput();
+        state.change({ type: "call_types" });
+        state.save();
       },
-      holding: (isHolding) => this.#onHolding(isHolding),
+      queuing: (isPending) => {
+        if (isPending !== initial.terminal.hasPendingInput) state.change({ type: "input_queue", isPending });
+      },
+      holding: (isHolding) => state.setHolding(isHolding),
     };
   }
 
+  /** Call this as soon as the terminal has been made. */
   connect(terminal: Terminal): void {
     this.#connected = terminal;
   }
 
-  complete({ pid, device, ...parts }: Completion): Session {
-    const [terminal, stored] = [this.#terminal, this.#stored];
-    const tty = new Tty(parts.runtime.system, pid, device, familyTag(stored.record));
-    if (terminal.exitCode !== undefined) tty.family.leaderEnded();
-    this.#session = new Session({
-      ...stored,
-      ...parts,
-      terminal,
-      tty,
-      commands: this.commands,
-      afterSeq: this.#afterSeq,
-    });
-    return this.#session;
+  /** Call this once the state says where the program runs. */
+  toSession(): Session {
+    const parts = { runtime: this.#runtime, terminal: this.#terminal, state: this.state, shellImage: this.#shellImage };
+    return new Session({ ...this.#stored, ...parts });
   }
 
   get #terminal(): Terminal {
@@ -93,22 +67,14 @@ export class Wiring {
     return this.#connected;
   }
 
-  #onHolding(isHolding: boolean): void {
-    if (this.#mayHaveInput && !this.#terminal.channel.hasPendingInput) {
-      this.#mayHaveInput = false;
-      this.#session?.checkpoint.noteChange();
-    }
-    this.#session?.checkpoint.noteHolding(isHolding);
-  }
-
   #onExit(code: number | null): void {
-    const { log } = this.#stored;
-    const reason = this.#terminal.lostReason;
-    this.commands.finishAll(code);
-    if (!this.#session?.awaitsRenewal)
+    const { log, record } = this.#stored;
+    const terminal = this.#terminal;
+    const reason = terminal.lostReason;
+    this.state.change({ type: "exited", code });
+    if (!awaitsRenewal({ record, terminal, runtime: this.#runtime }))
       log.append(reason ? { type: "lost", reason } : { type: "exit", exit_code: code });
     log.close();
-    this.#session?.tty.family.leaderEnded();
-    this.#session?.checkpoint.save();
+    this.state.save();
   }
 }

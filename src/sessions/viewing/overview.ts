@@ -18,7 +18,7 @@ export function overviewOf(info: SessionInfo, session: Session | undefined): Ses
     // A monitor such as htop is caught at work now and then.
     fullscreen: info.state === "running" ? session?.terminal.screen.isAlternate : info.fullscreen,
     asks: info.state === "input" && session !== undefined && isQuestion(session.terminal.screen.frame()),
-    history_version: `${last?.record?.id} ${last?.ended} ${last?.text.length}`,
+    history_version: `${last?.record?.id} ${last?.phase} ${last?.text.length}`,
   };
 }
 

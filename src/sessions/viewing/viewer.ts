@@ -3,7 +3,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { SerialQueue } from "../../protocol/serial-queue.ts";
 import type { Controller, FromViewer, ToViewer } from "../../protocol/viewer.ts";
 import { Bell } from "../../pty/bell.ts";
-import { unlessSilent } from "../../runtime/silence.ts";
 import type { Session } from "../session.ts";
 import { framesOf } from "./frames.ts";
 
@@ -56,7 +55,7 @@ export class Viewer {
   }
 
   get #controller(): Controller {
-    const { holder } = this.#session.control;
+    const holder = this.#session.keyboard.person;
     return holder === undefined ? "nobody" : holder === this.#person ? "you" : "another";
   }
 
@@ -70,27 +69,21 @@ export class Viewer {
   }
 
   async #type(keys: Buffer): Promise<void> {
-    const session = this.#session;
     if (this.#controller !== "you") throw new TagentError("forbidden", "You are only watching", "Take control first.");
-    await unlessSilent(session.tty.system, session.personLine.note(session, keys.toString()));
-    session.write(keys, undefined, this.#person);
+    await this.#session.keyboard.typeForPerson(this.#person, keys);
   }
 
   async #release(): Promise<void> {
-    this.#session.control.release(this.#person);
+    this.#session.keyboard.releaseControl(this.#person);
   }
 
-  /** Waits for a step that is typing, so that its keys and the person's never mix. */
   async #take(): Promise<void> {
     if (this.#controller === "you") return;
     if (this.#controller === "another") {
       const hint = "You can watch until they hand it back, as `attach --read-only` does.";
       throw new TagentError("controlled", "Another person has control of this session", hint);
     }
-    await this.#session.exclusively(0, this.#signal, async () => {
-      this.#signal.throwIfAborted();
-      this.#session.control.take(this.#person);
-    });
+    await this.#session.keyboard.takeControl(this.#person, this.#signal);
   }
 
   async #sendFrames(): Promise<void> {
@@ -106,7 +99,7 @@ export class Viewer {
       const controller = this.#controller;
       this.#send({ type: "control", controller });
       const changed = (): boolean => controller !== this.#controller;
-      await this.#session.control.bell.until(changed, Number.POSITIVE_INFINITY, this.#signal);
+      await this.#session.keyboard.bell.until(changed, Number.POSITIVE_INFINITY, this.#signal);
     }
   }
 }

@@ -26,14 +26,14 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
   const { registry, places, lifecycle, failover } = services;
   const toAnswer = (id: string): Session => {
     const session = registry.get(id);
-    session.refuseFirstAnswer();
+    session.keyboard.refuseLostAnswer();
     return session;
   };
   /** While a shell is entered or a person has control, every reply about its session says so. */
   const withShell = async <Reply>(id: string, reply: Reply | Promise<Reply>): Promise<Reply> => ({
     ...(await reply),
     shell: registry.find(id)?.entered,
-    controlled: registry.find(id)?.control.isHeld || undefined,
+    controlled: registry.find(id)?.keyboard.isControlled || undefined,
   });
   /** Like `withShell`, for a reply with text from the terminal. Also says if a secret is blanked out of the text. */
   const withText = async <Reply extends Shown>(id: string, pending: Reply | Promise<Reply>): Promise<Reply> => {

@@ -7,7 +7,7 @@ import type { Registry } from "../../sessions/registry.ts";
 import type { Session } from "../../sessions/session.ts";
 import { awaitReady } from "../../sessions/starting/launch.ts";
 import { isInteractiveShell } from "../../shell/dialects.ts";
-import type { JournalEntry } from "../../steps/journal.ts";
+import type { JournalEntry } from "../../state/state.ts";
 
 export type HandlerOptions = CallOptions & { entry?: JournalEntry };
 
@@ -27,10 +27,10 @@ export async function carryOutOnce<Reply extends { ok: true }>(
     return { ok: true } as Reply;
   if (name === "pty/purge" && attempt.isRepeat && !registry.findStored(id)) return { ok: true } as Reply;
   if (!JOURNALED.test(name)) return handle(options);
-  const { journal, isInherited } = registry.get(id);
-  if (attempt.isRepeat && !isInherited && name !== "pty/wait") throw mayBeDone("The session's shell did not survive");
+  const { journal, isTakenOver } = registry.get(id);
+  if (attempt.isRepeat && !isTakenOver && name !== "pty/wait") throw mayBeDone("The session's shell did not survive");
   return journal.carryOut(attempt, (entry) => {
-    if (ACTS_AT_ONCE.test(name)) journal.noteInput(entry);
+    if (ACTS_AT_ONCE.test(name)) journal.noteActing(entry);
     return handle({ ...options, entry });
   });
 }
@@ -45,7 +45,7 @@ export async function startedEarlier(
   if (!record) return undefined;
   await registry.recover(record.id);
   const session = registry.find(record.id);
-  if (session?.isInherited) return awaitReady(session).then(() => session);
+  if (session?.isTakenOver) return awaitReady(session).then(() => session);
   await registry.discard(record.id);
   if (isInteractiveShell([shell, ...args])) return undefined;
   throw mayBeDone(`${shell} was ended`);

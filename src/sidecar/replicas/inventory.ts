@@ -71,7 +71,7 @@ export class Inventory {
       else if (terminal) terminals.push({ ...terminal, after_seq: lastSeq(terminal) });
       else if (!execute) this.#set(key, holding);
     }
-    registry.inherit(terminals);
+    registry.takeUp(terminals);
     log.info({ from: places.ledger.formerOwners, records: holdings.length }, "took over from another replica");
   }
 

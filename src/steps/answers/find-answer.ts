@@ -13,14 +13,14 @@ export interface Message {
   sign: string | undefined;
 }
 
-export interface Answer {
+export interface ChatAnswer {
   lines: string[];
   /** The message stands above them. Otherwise they are all that the screen has, which may be too little or too much. */
   isWhole: boolean;
 }
 
 /** The lines of a chat's screen between the latest echo of `message` and the field. */
-export function findAnswer(frame: Frame, message: Message): Answer {
+export function findAnswer(frame: Frame, message: Message): ChatAnswer {
   const field = findMessageField(frame);
   const signs = [field?.sign, message.sign].filter((sign) => sign !== undefined);
   let end = field?.line ?? frame.lines.length;

@@ -6,10 +6,12 @@
 // output of its command.
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { ChatMessage } from "../../state/state.ts";
+import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
 import { STILL_MS } from "../verdict/verdict.ts";
-import { type Answer, findAnswer, type Message } from "./find-answer.ts";
+import { type ChatAnswer, findAnswer } from "./find-answer.ts";
 
 /** A program takes longer to draw more rows, so a modest height is tried first. */
 const HEIGHTS = [200, LIMITS.answerRows];
@@ -17,94 +19,93 @@ const HEIGHTS = [200, LIMITS.answerRows];
 const REDRAW_MS = 10_000;
 const IN_DOUBT = "[… the message is not on the screen, so this may not begin where its answer does …]";
 
-interface Exchange extends Message {
-  pid: number | undefined;
-  sentAt: number;
-  /** When the answer was last read, as before a question in the middle of it, and what it had then. */
-  readAt?: number;
-  told: readonly string[];
-  reading?: Promise<void>;
-}
-
-const exchanges = new WeakMap<StepSession, Exchange>();
-
 /** A step is about to type `text`, which may be a message. One character is more likely the answer to a dialog. */
 export function expectAnswer(session: StepSession, text: string, { enter }: { enter: boolean }): void {
-  const { watcher, terminal } = session;
+  const { watcher, terminal, state } = session;
   const pid = watcher.foreground?.process.pid;
-  const isAside = text.trim() === "" || (text.trim().length === 1 && exchanges.get(session)?.pid === pid);
+  const isAside = text.trim() === "" || (text.trim().length === 1 && state.now.typing.message?.pid === pid);
   if (!terminal.screen.isAlternate || isAside) return;
   const sign = findMessageField(terminal.screen.frame())?.sign;
-  const sentAt = performance.now();
+  const sentAt = epochMs(performance.now());
   // A quick answer may be over before any look has seen work. A command such as /help is not repeated above its result.
   const isDue = enter && sign !== undefined && watcher.foreground?.job.isThreaded && !text.startsWith("/");
-  exchanges.set(session, { text, sign, pid, sentAt, readAt: isDue ? undefined : sentAt, told: [] });
+  // No screen can show more of the message than this.
+  const kept = text.slice(0, LIMITS.answerRows * terminal.screen.size.cols);
+  const message = { text: kept, sign, pid, sentAt, readAt: isDue ? undefined : sentAt, logged: [] };
+  state.change({ type: "typing", facts: { message } });
 }
 
-/**
- * The program wants input. If it has been answering a message, this adds what is new in the answer to the log. It says
- * whether it has, since the program may have moved on meanwhile.
- */
-export async function readAnswer(session: StepSession): Promise<boolean> {
-  const { watcher, terminal } = session;
-  const exchange = exchanges.get(session);
-  if (!exchange || exchange.pid !== watcher.foreground?.process.pid || !terminal.screen.isAlternate) return false;
-  const isDue = exchange.readAt === undefined || watcher.workedAt > exchange.readAt;
-  if (!isDue && !exchange.reading) return false;
-  // Another step may have begun it, and must not be shown the tall screen.
-  exchange.reading ??= logAnswer(session, exchange).finally(() => {
-    exchange.readAt = performance.now();
-    exchange.reading = undefined;
-  });
-  await exchange.reading;
-  return true;
+/** For a program that wants input: whether it has been answering a message, and the log may lack some of that answer. */
+export function isAnswerDue({ watcher, terminal, state }: StepSession): boolean {
+  const { message } = state.now.typing;
+  if (!message || message.pid !== watcher.foreground?.process.pid || !terminal.screen.isAlternate) return false;
+  return message.readAt === undefined || epochMs(watcher.workedAt) > message.readAt;
 }
 
-async function logAnswer(session: StepSession, exchange: Exchange): Promise<void> {
-  const shown = findAnswer(session.terminal.screen.frame(), exchange);
-  const answer = shown.isWhole ? shown : ((await lookTall(session, exchange)) ?? shown);
-  // With neither an echo nor any work, the text was no message.
-  if (!answer.isWhole && session.watcher.workedAt < exchange.sentAt) return;
-  const firstNew = answer.lines.findIndex((line, index) => line !== exchange.told[index]);
-  exchange.told = answer.lines;
-  if (firstNew < 0) return;
-  const lines = [...(answer.isWhole ? [] : [IN_DOUBT]), ...answer.lines.slice(firstNew)];
-  session.log.append({ type: "answer", text: `${lines.join("\n")}\n` });
-}
-
-/** Undefined if a person has the keyboard, or the session has ended. No step types meanwhile. */
-async function lookTall(session: StepSession, message: Message): Promise<Answer | undefined> {
-  const { screen } = session.terminal;
-  let answer: Answer | undefined;
-  const look = async (): Promise<void> => {
-    const size = screen.size;
-    let rows = size.rows;
-    try {
-      for (rows of HEIGHTS.filter((height) => height > size.rows)) {
-        await redrawAt(session, rows, () => findAnswer(screen.frame(), message).isWhole);
-        answer = findAnswer(screen.frame(), message);
-        if (answer.isWhole) break;
-      }
-    } finally {
-      // A caller may have set another size meanwhile.
-      if (rows !== size.rows && screen.size.rows === rows) await redrawAt(session, size.rows, () => true);
-    }
+/** Adds what is new in the answer to the log. If the step's time runs out first, the answer stays due for the next step. */
+export async function readAnswer(step: Step): Promise<void> {
+  const { session } = step;
+  const read = async ({ mayResize }: { mayResize: boolean }): Promise<void> => {
+    const { message } = session.state.now.typing;
+    // Another step may have read the answer while this one waited for the keyboard.
+    if (!message || !isAnswerDue(session)) return;
+    const shown = findAnswer(session.terminal.screen.frame(), message);
+    const answer = shown.isWhole || !mayResize ? shown : ((await lookTall(step, message)) ?? shown);
+    if (answer.isWhole || step.timeLeftMs > 0) logAnswer(session, message, answer);
   };
-  await session.exclusively(0, undefined, look).catch((error: unknown) => {
-    if (!(error instanceof TagentError)) throw error;
-  });
+  // No step may type while the screen is tall. A person who has control keeps their size.
+  await session.keyboard
+    .exclusively(step, () => read({ mayResize: true }))
+    .catch(async (error: unknown) => {
+      if (!(error instanceof TagentError)) throw error;
+      if (error.code !== "busy") await read({ mayResize: false });
+    });
+}
+
+function logAnswer({ watcher, log, state }: StepSession, message: ChatMessage, answer: ChatAnswer): void {
+  // With neither an echo nor any work, the text was no message.
+  const logged = answer.isWhole || epochMs(watcher.workedAt) >= message.sentAt ? answer.lines : message.logged;
+  state.change({ type: "typing", facts: { message: { ...message, logged, readAt: epochMs(performance.now()) } } });
+  const firstNew = logged.findIndex((line, index) => line !== message.logged[index]);
+  if (firstNew < 0) return;
+  const lines = [...(answer.isWhole ? [] : [IN_DOUBT]), ...logged.slice(firstNew)];
+  log.append({ type: "answer", text: `${lines.join("\n")}\n` });
+}
+
+/** Finds the answer on a taller screen. The terminal gets its size back whatever happens. */
+async function lookTall(step: Step, message: ChatMessage): Promise<ChatAnswer | undefined> {
+  const { screen } = step.session.terminal;
+  const size = screen.size;
+  let rows = size.rows;
+  let answer: ChatAnswer | undefined;
+  try {
+    for (const height of HEIGHTS) {
+      if (height <= size.rows || answer?.isWhole || step.timeLeftMs <= 0) continue;
+      rows = height;
+      await redrawAt(step, rows, () => findAnswer(screen.frame(), message).isWhole);
+      answer = findAnswer(screen.frame(), message);
+    }
+  } finally {
+    // A caller may have set another size meanwhile.
+    if (rows !== size.rows && screen.size.rows === rows) await redrawAt(step, size.rows, () => true);
+  }
   return answer;
 }
 
 /** Resizes, and waits until the program has drawn and is at rest. Unless `isDrawn`, it gets longer to draw more. */
-async function redrawAt(session: StepSession, rows: number, isDrawn: () => boolean): Promise<void> {
-  const { terminal, watcher } = session;
-  await session.resize({ rows, cols: terminal.screen.size.cols });
+async function redrawAt(step: Step, rows: number, isDrawn: () => boolean): Promise<void> {
+  const { terminal, watcher } = step.session;
+  await step.session.resize({ rows, cols: terminal.screen.size.cols });
   const resizedAt = performance.now();
   const waitedMs = (): number => performance.now() - resizedAt;
-  while (waitedMs() < REDRAW_MS && terminal.exitCode === undefined) {
+  while (waitedMs() < REDRAW_MS && step.timeLeftMs > 0 && terminal.exitCode === undefined) {
     const hasReacted = terminal.lastOutputAt > resizedAt || waitedMs() > STILL_MS.patience;
     if (hasReacted && (await watcher.verdict()) && (isDrawn() || terminal.quietMs >= STILL_MS.guess)) return;
-    await terminal.bell.next(watcher.pauseMs);
+    await terminal.bell.next(Math.min(watcher.pauseMs, step.timeLeftMs), step.signal);
   }
+}
+
+/** A time by `performance.now()`, in a form that the next sidecar can compare with its own. */
+function epochMs(at: number): number {
+  return at === 0 ? 0 : performance.timeOrigin + at;
 }

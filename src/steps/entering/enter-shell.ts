@@ -3,16 +3,15 @@ import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Curtain } from "../../pty/curtain.ts";
 import { plainText } from "../../pty/reader/output-reader.ts";
-import type { Command } from "../../shell/command.ts";
 import { hookEntered } from "../../shell/hooks.ts";
 import { discardUnreadInput, stageCommand } from "../../shell/trigger.ts";
 import { findAnswer, findGreeting, type Greeting, loaderLine, message, testLine } from "../../shell/wire.ts";
+import { type Command, isOver } from "../../state/command.ts";
 import { typedOrPasted } from "../keyboard/line-editors.ts";
-import { askWatcher, awaitStanding } from "../standing.ts";
+import { askWatcher, awaitStanding, openCommand } from "../standing.ts";
 import type { Step } from "../step.ts";
 import { STILL_MS } from "../verdict/verdict.ts";
 import { whyNoShell } from "./gate.ts";
-import { refuseAfterShellEnd } from "./shell-ended.ts";
 
 // Hooks the shell whose prompt the foreground program shows. `shell/wire.ts` describes the three exchanges.
 
@@ -43,7 +42,7 @@ export async function requireShellPrompt(step: Step): Promise<void> {
     await terminal.bell.next(watcher.pauseMs, signal);
   }
   session.requireAlive();
-  refuseAfterShellEnd(session, step.shell);
+  session.keyboard.refuseAfterShellEnd(step.shell);
   if (!commands.turn) {
     const hint =
       "`run` goes to it already. To open another, use `run --enter`; `screen` shows what became of the last.";
@@ -63,20 +62,20 @@ export async function enterShell(step: Step): Promise<void> {
     throw new TagentError("limit_reached", `At most ${LIMITS.enteredShells} shells can be entered at once`, hint);
   }
   // A startup file may have opened it.
-  const opener = commands.active ?? commands.open("program", watcher.foreground?.process.name ?? "");
+  const opener = commands.active ?? openCommand(session, "program", watcher.foreground?.process.name ?? "");
   if (shells) {
     // If the inner shell ends at the wrong moment, what was typed for it lands in this one, and must find nothing to run.
     await stageCommand(tty.system, shells.top, "");
     await discardUnreadInput(tty.system, shells.top);
   }
-  refuseAfterShellEnd(session, step.shell);
+  session.keyboard.refuseAfterShellEnd(step.shell);
   step.subject = opener;
   try {
     await new Exchange(step, opener).hook();
   } finally {
     terminal.raiseCurtain();
   }
-  session.briefing.swapShell(commands.stack.entered);
+  session.briefing.swap("shell", commands.stack.entered);
   await awaitStanding(session, { totalMs: ANSWER_MS.least, questionMs: 0 });
 }
 
@@ -93,7 +92,8 @@ class Exchange {
   }
 
   async hook(): Promise<void> {
-    const { terminal, commands, watcher, tty, shells, keepsPagers } = this.#step.session;
+    const { session } = this.#step;
+    const { terminal, commands, watcher, tty, shells, keepsPagers } = session;
     const { stack } = commands;
     const { foreground } = watcher;
     terminal.lowerCurtain(this.#curtain);
@@ -102,7 +102,7 @@ class Exchange {
     // Behind sudo's own terminal, the kernel names the shell but shows nothing of it.
     const isHidden = foreground?.job.wait === "unknown" && foreground.device !== tty.device;
     const isFar = shells?.top.roundTripMs !== undefined || foreground?.process.pid !== pid || isHidden;
-    const shell = stack.push({
+    const newcomer = {
       dialect,
       name: name === "su" ? dialect : name,
       directory: "",
@@ -110,17 +110,19 @@ class Exchange {
       entered: { depth: (stack.entered?.depth ?? 0) + 1, host, user, via: this.#opener.text },
       address: this.#address,
       roundTripMs: isFar ? this.#roundTripMs : undefined,
-    });
+    };
+    session.state.change({ type: "shell_added", shell: newcomer });
+    const shell = stack.top;
     this.#curtain.discard();
     const isHooked = (): true | undefined => stack.entered === shell.entered || undefined;
     const hooking = this.#ask(message(dialect, this.#address, hookEntered(shell, path, keepsPagers)), isHooked);
-    commands.line.noteClean(terminal.inputCount);
+    session.state.change({ type: "line_clean", at: terminal.inputCount });
     if (await hooking) return;
-    stack.drop(shell);
+    session.state.change({ type: "shell_dropped", shell });
     throw this.#failure(`${name} did not load the hooks`, "A setting of that shell may be in the way.");
   }
 
-  /** The shell's name. */
+  /** Types a harmless test, and returns the name of the shell that answers it. */
   async #test(): Promise<string> {
     const { terminal } = this.#step.session;
     const hasPromptedAgain = (): boolean =>
@@ -147,27 +149,27 @@ class Exchange {
     throw this.#failure(`${name} has no terminal`, "Open it with one, as `ssh -t` and `docker exec -it` do.");
   }
 
-  /** Types, and waits for what `find` looks for. */
-  async #ask<Answer>(
+  /** Types, and waits for what `find` looks for. No signal cuts this short: the shell would be left waiting in the loader. */
+  async #ask<Found>(
     keys: string,
-    find: () => Answer | undefined,
+    find: () => Found | undefined,
     giveUp = (): boolean => false,
-  ): Promise<Answer | undefined> {
+  ): Promise<Found | undefined> {
     const { session, timeLeftMs, hasGivenUp } = this.#step;
     const { terminal } = session;
     const leastMs = ANSWER_MS.least + 2 * this.#roundTripMs;
     const deadline = performance.now() + Math.max(leastMs, Math.min(timeLeftMs, ANSWER_MS.most));
-    const isOver = (): boolean => find() !== undefined || this.#opener.isOver === true;
-    if (this.#opener.isOver || hasGivenUp) return undefined;
+    const isSettled = (): boolean => find() !== undefined || isOver(this.#opener);
+    if (isOver(this.#opener) || hasGivenUp) return undefined;
     terminal.write(keys);
-    while (!isOver() && !giveUp() && performance.now() < deadline) await terminal.bell.until(isOver, 100);
+    while (!isSettled() && !giveUp() && performance.now() < deadline) await terminal.bell.until(isSettled, 100);
     return find();
   }
 
   #failure(cause: string, hint: string): TagentError {
     const { session } = this.#step;
     session.requireAlive();
-    if (this.#opener.isOver) return notAShell("The shell ended while it was being entered", "`screen` may show why.");
+    if (isOver(this.#opener)) return notAShell("The shell ended while it was being entered", "`screen` may show why.");
     return notAShell(cause, `${hint} \`screen\` shows how it stands.`);
   }
 }

@@ -26,7 +26,7 @@ export async function whyNoShell(session: StepSession): Promise<string | undefin
   if (!dialect) return `${shown}, but it is no shell that tagent can hook`;
   // In the hooked shell's own process it is the built-in `read`, unless `exec` has put another shell there.
   const isReplaced = dialect !== shells?.top.dialect || /\bexec\b/.test(commands.active?.text ?? "");
-  const isOwnRead = isHookedShell(session, foreground) && (await shells?.isAlive()) && !isReplaced;
+  const isOwnRead = isHookedShell(session, foreground) && (await session.shellImage.isAlive()) && !isReplaced;
   return !isOwnRead && (await showsShellPrompt(session, dialect, pid)) ? undefined : `${shown}, which a script asks`;
 }
 

@@ -4,53 +4,41 @@ import { TagentError } from "../../protocol/errors.ts";
 import { KIB, LIMITS } from "../../protocol/limits.ts";
 import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
-import type { Terminal } from "../../pty/terminal.ts";
+import type { StateOwner } from "../../state/owner.ts";
+import type { PromptInput } from "../../state/state.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 /** More than a private key. Of a longer line, only the end is followed. */
 const MAX_LENGTH = 16 * KIB;
 /** A named key, a mouse report, a paste's bracket, a run of text, or one control character. */
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|[^\x00-\x08\x0a-\x1f\x7f]+|./gsu;
 
-/** An answer that may come key by key. The text so far is the secret, since a program may not wait for an Enter. */
-export interface GrowingSecret {
-  text: string;
-  /** What is blanked out for it. */
-  blanked?: string;
-}
-
-/** What callers have typed at the present hidden prompt. */
-export class HiddenAnswer {
-  /** `frame` is the screen before its first key. */
-  #open: (GrowingSecret & { frame: Frame }) | undefined;
-
-  /** Comes before the keys are typed. */
-  note(terminal: Terminal, keys: string, isHidden: boolean): void {
-    if (!isHidden) {
-      this.#open = undefined;
-      return;
-    }
+/** Call this before a caller's keys are typed. `isHidden` says whether the prompt hides them. */
+export function noteCallerKeys({ terminal, state }: Surroundings, keys: string, isHidden: boolean): void {
+  const open = state.now.typing.hiddenAnswer;
+  let hiddenAnswer: PromptInput | undefined;
+  if (isHidden) {
     const frame = terminal.screen.frame();
-    const earlier = this.#open && isSamePrompt(this.#open.frame, frame) ? this.#open : undefined;
+    const earlier = open && isSamePrompt(open.frame, frame) ? open : undefined;
     const lines = edit(earlier?.text ?? "", keys).split("\n");
-    requireRoom(terminal, lines);
+    requireRoom(state, lines);
     // A question that takes no Enter may be followed by one that looks the same, so these keys may be a whole answer too.
-    for (const piece of edit("", keys).split("\n").filter(isBlankable)) terminal.redact(piece);
-    for (const [index, text] of lines.entries()) {
-      this.#open = { frame, ...(index === 0 && earlier), text };
-      blank(terminal, this.#open);
-    }
+    state.change({ type: "secrets", add: edit("", keys).split("\n").filter(isBlankable) });
+    for (const [index, text] of lines.entries())
+      hiddenAnswer = blank(state, { frame, ...(index === 0 && earlier), text });
   }
+  if (open || hiddenAnswer) state.change({ type: "typing", facts: { hiddenAnswer } });
 }
 
-/** A mask may have been added to the line, or a placeholder taken away. */
+/** Whether the cursor is still at the same prompt. A mask may have been added to its line, or a placeholder taken away. */
 export function isSamePrompt(earlier: Frame, now: Frame): boolean {
   const letters = ({ lines, cursorLine }: Frame): string => (lines[cursorLine] ?? "").replace(/\P{L}/gu, "");
   return earlier.top + earlier.cursorLine === now.top + now.cursorLine && letters(earlier).startsWith(letters(now));
 }
 
-/** No secret is ever forgotten, so their number has a limit. */
-export function requireRoom({ secrets }: Terminal, lines: readonly string[]): void {
-  if (new Set([...secrets, ...lines.filter(isBlankable)]).size <= LIMITS.secrets) return;
+/** Throws if these lines would be too many secrets. A session never forgets one, so their number has a limit. */
+export function requireRoom(state: StateOwner, lines: readonly string[]): void {
+  if (new Set([...state.now.secrets, ...lines.filter(isBlankable)]).size <= LIMITS.secrets) return;
   const message = `A session can blank out at most ${LIMITS.secrets} lines of hidden input, so this was not typed`;
   throw new TagentError("limit_reached", message, "Start another session, or pass long text in a file.");
 }
@@ -72,10 +60,14 @@ export function isBlankable(text: string): boolean {
   return Buffer.byteLength(text.trimEnd()) >= MIN_REDACTED_BYTES;
 }
 
-/** Replaces what was blanked for the answer's earlier keys. An earlier secret with the same text stays. */
-export function blank(terminal: Terminal, answer: GrowingSecret): void {
-  const secret = answer.text.replace(/\n+$/, "");
-  if (answer.blanked !== undefined) terminal.unredact(answer.blanked);
-  answer.blanked = isBlankable(secret) && !terminal.secrets.includes(secret) ? secret : undefined;
-  if (answer.blanked !== undefined) terminal.redact(secret);
+/**
+ * Makes the text so far a secret, in place of the shorter text from before. An answer may come key by key, and the program
+ * may not wait for an Enter. A secret that was there already is never taken away.
+ */
+export function blank(state: StateOwner, input: PromptInput): PromptInput {
+  const text = input.text.replace(/\n+$/, "");
+  const isKnown = text !== input.blanked && state.now.secrets.includes(text);
+  const blanked = isBlankable(text) && !isKnown ? text : undefined;
+  state.change({ type: "secrets", remove: input.blanked, add: blanked === undefined ? [] : [blanked] });
+  return { ...input, blanked };
 }

@@ -2,7 +2,8 @@ import { Pattern } from "../../patterns/pattern.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
-import type { Answered } from "../briefing.ts";
+import { isOver } from "../../state/command.ts";
+import type { Answered } from "../../state/state.ts";
 import { describeScreen } from "../replies/describe-screen.ts";
 import { askWatcher } from "../standing.ts";
 import type { Step } from "../step.ts";
@@ -17,16 +18,16 @@ const MAX_QUOTED_LENGTH = 400;
 export async function requirePrompt(step: Step, source: string): Promise<void> {
   const pattern = new Pattern(source);
   const { session, signal } = step;
-  const { commands, terminal, watcher, briefing } = session;
-  const turn = briefing.told?.turn ?? commands.turn;
+  const { keyboard, terminal, watcher, briefing } = session;
+  const turn = keyboard.target;
   const deadline = performance.now() + Math.min(PATIENCE_MS, Math.max(step.timeLeftMs, STILL_MS.guess));
-  const isOver = (): boolean => !turn || turn.isOver === true || terminal.exitCode !== undefined;
+  const isGone = (): boolean => !turn || isOver(turn) || terminal.exitCode !== undefined;
   let isWaiting = false;
-  while (!isWaiting && !isOver() && performance.now() < deadline) {
+  while (!isWaiting && !isGone() && performance.now() < deadline) {
     isWaiting = (await askWatcher(session)) !== undefined;
     if (!isWaiting) await terminal.bell.next(watcher.pauseMs, signal);
   }
-  if (isOver()) throw unexpected("No command is waiting for input", "`wait` tells how the last one ended.");
+  if (isGone()) throw unexpected("No command is waiting for input", "`wait` tells how the last one ended.");
 
   const frame = terminal.screen.frame();
   const question = findQuestion(frame);
@@ -36,13 +37,17 @@ export async function requirePrompt(step: Step, source: string): Promise<void> {
       "`wait` returns when it does.",
     );
   const view = describeScreen(terminal.screen, undefined, "input", await watcher.modes());
-  const shown = frame.isAlternate ? view.screen : openPart(frame, view, briefing.answered);
-  if ((await pattern.match([shown ?? ""], signal)).length > 0 && !isOver()) return;
+  const shown = frame.isAlternate ? view.screen : openPart(frame, view, briefing.now.answered);
+  if ((await pattern.match([shown ?? ""], signal)).length > 0 && !isGone()) return;
   throw unexpected(`The prompt does not match. It is ${quote(shown)}`, "Check that the answer fits this question.");
 }
 
 /** The questions that have been answered are still on the screen, and must not be what matches. */
-function openPart(frame: Frame, { screen, prompt }: Pick<StepReply, "screen" | "prompt">, answered: Answered): string {
+function openPart(
+  frame: Frame,
+  { screen, prompt }: Pick<StepReply, "screen" | "prompt">,
+  answered: Answered = { line: -1, text: "" },
+): string {
   const { line = 0, text = "" } = findQuestion(frame) ?? {};
   const answeredLine = answered.line - frame.top;
   if (screen !== undefined)

@@ -8,86 +8,56 @@
 import { TagentError } from "../../protocol/errors.ts";
 import { handleOf, quote } from "../../protocol/step-text.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
-import type { Terminal } from "../../pty/terminal.ts";
-import type { Turn } from "../../shell/command.ts";
-import type { Commands } from "../../shell/commands.ts";
 import { KEYS } from "../../shell/trigger.ts";
+import type { PersonLine, PromptInput } from "../../state/state.ts";
 import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
-import type { Watcher } from "../verdict/watcher.ts";
-import { blank, edit, type GrowingSecret, isBlankable, isSamePrompt } from "./hidden-answer.ts";
+import { blank, edit, isBlankable, isSamePrompt } from "./hidden-answer.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 /** A program with its echo off asks for no password if it is only at work. On a slow machine, seeing which takes a while. */
 const READING_MS = { atWork: 300, longest: 5000 };
 
-/** The parts of a session that show what becomes of the keys. */
-interface Surroundings {
-  id: string;
-  terminal: Terminal;
-  commands: Commands;
-  watcher: Watcher;
+/** Call this before a person's keys are typed. */
+export async function notePersonKeys(session: Surroundings, keys: string): Promise<void> {
+  const { terminal, commands, state } = session;
+  await terminal.screen.settled();
+  const frame = terminal.screen.frame();
+  const { turn } = commands;
+  const newLine = (text: string): PersonLine => ({ turn, frame, text, atPrompt: { frame, text } });
+  const { personLine: open } = state.now.typing;
+  const line = open && open.turn === turn ? open : newLine("");
+  const before = isSamePrompt(line.atPrompt.frame, frame) ? line.atPrompt : { frame, text: "" };
+  const text = edit(line.text, keys);
+  let atPrompt: PromptInput = { ...before, text: edit(before.text, keys) };
+  const keep = (personLine: PersonLine | undefined): void => state.change({ type: "typing", facts: { personLine } });
+  // The look at the program may never return, and the keys are then typed all the same.
+  keep({ ...line, text, atPrompt });
+  if (turn && isBlankable(atPrompt.text) && atPrompt.isHidden === undefined)
+    atPrompt = { ...atPrompt, isHidden: await isHidden(session, before.frame, before.text) };
+  if (atPrompt.isHidden) atPrompt = blank(state, atPrompt);
+  const end = text.lastIndexOf("\n");
+  // Other output may have come in the middle of a password and passed for a new prompt, or the program was slow to read.
+  const isSettled = atPrompt.isHidden && text === atPrompt.text;
+  if (turn && end >= 0 && !isSettled && isBlankable(text) && (await isHidden(session)))
+    state.change({ type: "secrets", add: [text.trimEnd()] });
+  const rest = text.slice(end + 1);
+  if (end < 0 && !/[\x03\x1a\x1c]$/.test(keys)) keep({ ...line, text, atPrompt });
+  else keep(rest === "" ? undefined : newLine(rest));
 }
 
-/** What has been typed at one prompt. A question that takes a single key is followed by another with no Enter between. */
-interface Answer extends GrowingSecret {
-  /** The screen before its first key. */
-  frame: Frame;
-  isHidden?: boolean;
-}
-
-/** What has been typed since the last Enter, as plain data. */
-export interface PersonLineState {
-  turn: Turn | undefined;
-  frame: Frame;
-  text: string;
-  answer: Answer;
-}
-
-export class PersonLine {
-  state: PersonLineState | undefined;
-
-  /** Comes before the keys are typed. */
-  async note(session: Surroundings, keys: string): Promise<void> {
-    const { terminal, commands } = session;
-    await terminal.screen.settled();
-    const frame = terminal.screen.frame();
-    const { turn } = commands;
-    if (!this.state || this.state.turn !== turn) this.state = { turn, frame, text: "", answer: { frame, text: "" } };
-    const line = this.state;
-    if (!isSamePrompt(line.answer.frame, frame)) line.answer = { frame, text: "" };
-    const { answer } = line;
-    const before = answer.text;
-    line.text = edit(line.text, keys);
-    answer.text = edit(answer.text, keys);
-    if (turn && isBlankable(answer.text)) answer.isHidden ??= await isHidden(session, answer.frame, before);
-    if (answer.isHidden) blank(terminal, answer);
-    const end = line.text.lastIndexOf("\n");
-    // Other output may have come in the middle of a password and passed for a new prompt, or the program was slow to read.
-    const isSettled = answer.isHidden && line.text === answer.text;
-    if (turn && end >= 0 && !isSettled && isBlankable(line.text) && (await isHidden(session)))
-      terminal.redact(line.text.trimEnd());
-    if (end < 0 && !/[\x03\x1a\x1c]$/.test(keys)) return;
-    const text = line.text.slice(end + 1);
-    this.state = text === "" ? undefined : { turn, frame, text, answer: { frame, text } };
-  }
-
-  /** A caller has typed, so the line is no longer the person's. */
-  forget(): void {
-    this.state = undefined;
-  }
-
-  /** Throws if text typed now would be joined to what the person has left. A line that the shell refused is erased. */
-  async requireFinished(session: Surroundings): Promise<void> {
-    const { line, shells } = session.commands;
-    if (line.holdsRefused && shells?.top.trigger === "key") session.watcher.type(KEYS.clear, { wakes: true });
-    const { state } = this;
-    if (!state) return;
-    await session.terminal.screen.settled();
-    const frame = session.terminal.screen.frame();
-    if (!(await isUnfinished(session, state, frame))) return;
-    const message = `A person has left input without pressing Enter. The line is ${quote(cursorText(frame))}`;
-    const hint = `Nothing was typed. \`press ${handleOf(session)} Ctrl+U\` erases it in most programs, and \`press ${handleOf(session)} Enter\` submits it.`;
-    throw new TagentError("unfinished_input", message, hint);
-  }
+/** Throws if text typed now would be joined to what a person has left. A line that the shell has refused is erased. */
+export async function requireFinishedLine(session: Surroundings): Promise<void> {
+  const { line, shells } = session.commands;
+  const holdsRefused = line.isRefused && !line.hasTyped;
+  if (holdsRefused && shells?.top.trigger === "key") session.watcher.type(KEYS.clear, { wakes: true });
+  const { personLine } = session.state.now.typing;
+  if (!personLine) return;
+  await session.terminal.screen.settled();
+  const frame = session.terminal.screen.frame();
+  if (!(await isUnfinished(session, personLine, frame))) return;
+  const message = `A person has left input without pressing Enter. The line is ${quote(cursorText(frame))}`;
+  const hint = `Nothing was typed. \`press ${handleOf(session)} Ctrl+U\` erases it in most programs, and \`press ${handleOf(session)} Enter\` submits it.`;
+  throw new TagentError("unfinished_input", message, hint);
 }
 
 /**
@@ -108,13 +78,13 @@ async function isHidden({ watcher, terminal }: Surroundings, start?: Frame, type
   return (await mayHide()) && (await watcher.awaitReading(READING_MS.longest, isAtWork)) && mayHide();
 }
 
-/** A shell's prompt in a directory named `keys` asks for none. */
+/** Whether the prompt asks for a secret. A shell's prompt in a directory named `keys` does not. */
 function asksForSecret(frame: Frame): boolean {
   return asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%>]\s*$/.test(findQuestion(frame)?.text ?? ""));
 }
 
-async function isUnfinished(session: Surroundings, line: PersonLineState, frame: Frame): Promise<boolean> {
-  const { text, answer } = line;
+async function isUnfinished(session: Surroundings, line: PersonLine, frame: Frame): Promise<boolean> {
+  const { text, atPrompt: answer } = line;
   const isSameTurn = line.turn === session.commands.turn;
   // A single key may have been a whole answer.
   const isText = [...text].length > 1;

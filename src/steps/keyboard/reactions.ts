@@ -17,7 +17,7 @@ export const REACTION_MS = { near: 60, far: 600 };
 export interface Typing {
   session: StepSession;
   signal: AbortSignal | undefined;
-  /** What was being typed to has ended. */
+  /** Whether the thing that was being typed to has ended. */
   isGone(): boolean;
 }
 
@@ -34,9 +34,10 @@ export async function awaitInterface(typing: Typing, before: Frame): Promise<boo
   if (findMessageField(before)) await awaitShown(typing, before);
   const takenAt = performance.now();
   while (!typing.isGone() && performance.now() - takenAt < TAKE_MS.reading && !(await watcher.verdict())) {
-    await terminal.bell.next(watcher.pauseMs);
+    await terminal.bell.next(watcher.pauseMs, typing.signal);
   }
-  if (isChat) await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()));
+  if (isChat)
+    await delay(Math.max(0, takenAt + AFTER_BURST_MS - performance.now()), undefined, { signal: typing.signal });
   return true;
 }
 
@@ -44,7 +45,7 @@ export async function awaitInterface(typing: Typing, before: Frame): Promise<boo
 async function awaitShown(typing: Typing, before: Frame): Promise<void> {
   const { watcher, terminal } = typing.session;
   const startedAt = performance.now();
-  for (let busyAt = startedAt; !typing.isGone() && !typing.signal?.aborted; ) {
+  for (let busyAt = startedAt; !typing.isGone(); ) {
     const { job } = (await watcher.look()) ?? {};
     await terminal.screen.settled();
     const now = performance.now();
@@ -52,7 +53,7 @@ async function awaitShown(typing: Typing, before: Frame): Promise<void> {
     const isAtRest = job?.wait !== "none" && !job?.isThreaded;
     const isShown = terminal.screen.frame().lines.join("\n") !== before.lines.join("\n");
     if (isShown || isAtRest || now - busyAt > TAKE_MS.reading || now - startedAt > TAKE_MS.starting) return;
-    await terminal.bell.next(watcher.pauseMs);
+    await terminal.bell.next(watcher.pauseMs, typing.signal);
   }
 }
 

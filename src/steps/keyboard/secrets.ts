@@ -3,17 +3,17 @@ import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import { SILENT, unlessSilent } from "../../runtime/silence.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import type { StepSession } from "../step-session.ts";
 import { asksForPassword, findQuestion, mayAskForSecret } from "../verdict/cues.ts";
-import { edit } from "./hidden-answer.ts";
+import { edit, noteCallerKeys } from "./hidden-answer.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 /** Whether the answer to this prompt is hidden or masked. In raw mode only the wording tells. */
 export function hidesAnswer(frame: Frame, modes: LineModes | undefined): boolean {
   return modes !== undefined && !modes.echo && (modes.canonical || asksForPassword(frame));
 }
 
-/** The same for whatever is typed now. A program that has its echo off while it works asks for nothing. */
-export function hidesInput({ terminal, commands, watcher }: StepSession, modes: LineModes | undefined): boolean {
+/** Whether input that is typed now would be hidden or masked. A program that has its echo off while it works asks for nothing. */
+export function hidesInput({ terminal, commands, watcher }: Surroundings, modes: LineModes | undefined): boolean {
   if (!commands.turn || modes?.echo !== false) return false;
   const frame = terminal.screen.frame();
   return hidesAnswer(frame, modes) && (watcher.foreground?.job.wait !== "none" || mayAskForSecret(frame));
@@ -26,18 +26,18 @@ export function isMasked(text: string, before: Frame, after: Frame): boolean {
   return added >= [...text].length && !after.lines.some((line) => line.includes(text));
 }
 
-/** Comes before keys are typed without a step, which has not looked at the program. */
-export async function noteRawInput(session: StepSession, keys: string): Promise<void> {
+/** Call this before keys are typed without a step. It looks at the program to learn whether they are a secret. */
+export async function noteRawInput(session: Surroundings, keys: string): Promise<void> {
   const { terminal, commands, watcher, tty } = session;
   const look = async (): Promise<LineModes | undefined> => {
     await Promise.all([watcher.look(), terminal.screen.settled()]);
     return watcher.modes();
   };
   // Keys such as Ctrl+C must not wait for a look. They can only end or edit an answer that is already a secret.
-  if (edit("", keys).trim() === "") return session.hiddenAnswer.note(terminal, keys, commands.turn !== undefined);
+  if (edit("", keys).trim() === "") return noteCallerKeys(session, keys, commands.turn !== undefined);
   const modes = commands.turn && (await unlessSilent(tty.system, look(), () => true));
   const isHidden = modes === SILENT ? asksForPassword(terminal.screen.frame()) : hidesInput(session, modes);
-  session.hiddenAnswer.note(terminal, keys, isHidden);
+  noteCallerKeys(session, keys, isHidden);
 }
 
 /**
@@ -46,7 +46,7 @@ export async function noteRawInput(session: StepSession, keys: string): Promise<
  * In raw mode the program decides what to echo: a REPL shows everything, and the same modes hide a password behind ssh.
  * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
  */
-export function requireHidden({ terminal, commands }: StepSession, secret: string, modes: LineModes): void {
+export function requireHidden({ terminal, commands }: Surroundings, secret: string, modes: LineModes): void {
   const frame = terminal.screen.frame();
   // A shell's prompt in a directory named `secrets` asks for none.
   const asked =

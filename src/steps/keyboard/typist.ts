@@ -6,18 +6,15 @@ import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import type { Command, Turn } from "../../shell/command.ts";
 import { discardUnreadInput } from "../../shell/trigger.ts";
+import { hasEnded, isOver, type Turn, type Typed } from "../../state/command.ts";
 import { expectAnswer } from "../answers/read-answer.ts";
-import { refuseAfterShellEnd } from "../entering/shell-ended.ts";
 import { awaitStanding } from "../standing.ts";
 import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
-import type { Typed } from "../text/echo.ts";
-import { transcriptOf } from "../text/reading.ts";
 import { findQuestion } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/verdict.ts";
-import { isBlankable, requireRoom } from "./hidden-answer.ts";
+import { isBlankable, noteCallerKeys, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
@@ -32,9 +29,6 @@ const ANSWERS = 8;
 
 /** Goes with an Enter once the text's echo, if there is one, is on the screen. The same text after it is output. */
 const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
-
-/** The commands whose unread input will be thrown away when they end. */
-const guardedCommands = new WeakSet<Command>();
 
 export interface TypingOptions {
   enter: boolean;
@@ -69,11 +63,11 @@ export class Typist {
       this.#step.unsent = lines.length;
       return;
     }
-    if (text !== "") await this.#session.personLine.requireFinished(this.#session);
+    if (text !== "") await this.#session.keyboard.requireFinishedLine();
     if (this.#modes.canonical) lines.forEach(checkLineLength);
     if (options.secret) requireHidden(this.#session, text, this.#modes);
-    if (options.secret || this.#isHidden) requireRoom(this.#session.terminal, lines);
-    if (options.secret) for (const line of lines.filter(isBlankable)) this.#session.terminal.redact(line);
+    if (options.secret || this.#isHidden) requireRoom(this.#session.state, lines);
+    if (options.secret) this.#session.state.change({ type: "secrets", add: lines.filter(isBlankable) });
     else expectAnswer(this.#session, text, options);
     if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
       if (this.#isHidden) this.#step.hiddenLines.push(...lines.keys());
@@ -108,7 +102,7 @@ export class Typist {
         answersPrompt: index === 0 && this.#wasReading,
       });
       if (index === keys.length - 1) return;
-      if (key === "\x1b") await delay(AFTER_ESCAPE_MS);
+      if (key === "\x1b") await delay(AFTER_ESCAPE_MS, undefined, { signal: this.#step.signal });
       if (this.#wakes(key)) await this.#awaitTaken();
       // The next question may hide its answer, although this one did not.
       if (key === "\r" && index < keys.length - MIN_REDACTED_BYTES) await this.#lookAtModes();
@@ -121,19 +115,19 @@ export class Typist {
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
     // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
     const { told } = briefing;
-    const active = commands.active?.isOver ? undefined : commands.active;
-    const isFree = !active && !told?.turn.isOver && this.#ifPrompt === undefined;
+    const active = isOver(commands.active) ? undefined : commands.active;
+    const isFree = !active && !isOver(told?.turn) && this.#ifPrompt === undefined;
     const standing = isFree
       ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
       : undefined;
     this.#target = told?.turn ?? active ?? (standing === "hooks" ? undefined : commands.turn);
     this.#step.subject = told ? told.command : (active ?? commands.active);
     const guarded = shells && !this.#isGone() ? commands.active : undefined;
-    if (guarded && shells && !guardedCommands.has(guarded)) {
-      guardedCommands.add(guarded);
+    if (guarded && shells && !guarded.isGuarded) {
       await pausePoint("before guarding unread input");
       // On a full disk, typing must still work.
       await discardUnreadInput(tty.system, shells.top).catch(() => {});
+      session.state.change({ type: "command_guarded", command: guarded });
     }
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
@@ -144,10 +138,11 @@ export class Typist {
     await terminal.screen.settled();
     this.#isHidden = hidesInput(session, this.#modes);
     session.requireAlive();
-    refuseAfterShellEnd(session, this.#step.shell);
+    session.keyboard.refuseAfterShellEnd(this.#step.shell);
     const frame = terminal.screen.frame();
     const question = findQuestion(frame);
-    if (question && !this.#isGone()) briefing.noteAnswer({ line: frame.top + question.line, text: question.text });
+    if (question && !this.#isGone())
+      briefing.note({ answered: { line: frame.top + question.line, text: question.text } });
   }
 
   async #paste(lines: readonly string[], options: TypingOptions): Promise<void> {
@@ -190,7 +185,7 @@ export class Typist {
       hasEchoed = (this.#target !== undefined && (await awaitInterface(this.#typing, before))) || isBlocked;
       await screen.settled();
       if (!this.#isHidden && isMasked(line, before, screen.frame())) {
-        this.#session.hiddenAnswer.note(this.#session.terminal, line, true);
+        noteCallerKeys(this.#session, line, true);
         this.#step.hiddenLines.push(number);
       }
       if (menu && this.#target && !options.secret && (await staysIgnored(this.#typing, line, menu))) {
@@ -214,13 +209,14 @@ export class Typist {
       await terminal.bell.until(
         hasReacted,
         watcher.isFar || (await watcher.isAtRelay()) ? REACTION_MS.far : REACTION_MS.near,
+        this.#step.signal,
       );
       await this.#awaitTaken();
     }
     // A line editor comes back for the next key at once. A program that stays away has set to work on this one.
     const isAway = (): boolean => !this.#wasReading && watcher.foreground?.job.wait === "none";
     if (isOneKey && isAway()) {
-      this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone());
+      this.#wasReading = await watcher.awaitReading(TAKE_MS.reading, () => this.#isGone(), this.#step.signal);
       if (isAway()) return true;
     }
     if (this.#isGone() || (this.#wasReading && watcher.foreground?.process.pid !== reader.process.pid)) return true;
@@ -237,16 +233,16 @@ export class Typist {
   }
 
   #type(keys: string | Buffer, echo?: Typed): void {
-    const { commands, log, watcher, terminal } = this.#session;
+    const { commands, state, transcripts, watcher, terminal } = this.#session;
     if (this.#step.hasGivenUp) return;
-    const record = commands.active?.record;
-    if (record && echo) transcriptOf(record).expect(echo, log.lastSeq);
+    if (echo) transcripts.expect(commands.active, echo);
     if (keys.length === 0) return;
-    this.#session.personLine.forget();
-    this.#session.hiddenAnswer.note(terminal, keys.toString(), this.#isHidden);
+    state.change({ type: "typing", facts: { personLine: undefined } });
+    noteCallerKeys(this.#session, keys.toString(), this.#isHidden);
     this.#step.rowsBeforeTyping ??= terminal.screen.rows();
     // The answer to a hook's question is no command line.
-    if (!this.#target || this.#target !== commands.interlude || commands.active) commands.input(keys.toString());
+    if (!this.#target || this.#target !== commands.interlude || commands.active)
+      state.change({ type: "keys", text: keys.toString() });
     watcher.type(keys, { wakes: this.#wakes(keys) });
     this.#step.subject ??= commands.active;
   }
@@ -260,18 +256,17 @@ export class Typist {
     return !this.#modes.canonical || /[\r\n\x03\x04\x1a\x1c]/.test(keys.toString());
   }
 
-  /** What this step was typing to has ended. */
+  /** Whether the thing that this step was typing to has ended. */
   #isGone(): boolean {
     const { terminal, commands } = this.#session;
     const { hasGivenUp, shell } = this.#step;
-    return (
-      terminal.exitCode !== undefined || this.#target?.isOver === true || hasGivenUp || commands.stack.hasLost(shell)
-    );
+    return terminal.exitCode !== undefined || isOver(this.#target) || hasGivenUp || commands.stack.hasLost(shell);
   }
 
   async #awaitTaken(): Promise<void> {
     const patience = this.#wasReading ? TAKE_MS.reading : TAKE_MS.busy;
-    this.#wasReading = await this.#session.watcher.awaitReading(patience, () => this.#isGone() || this.#isAtWork());
+    const giveUp = (): boolean => this.#isGone() || this.#isAtWork();
+    this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
   /** The Enter marks where a paste's echo ends, and a line editor may work long and silently before it draws one. */
@@ -280,7 +275,7 @@ export class Typist {
     const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
     const patience = this.#wasReading ? longest : TAKE_MS.busy;
     const giveUp = (): boolean => this.#isGone() || (terminal.lastOutputAt > terminal.lastInputAt && this.#isAtWork());
-    this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp);
+    this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
   /** The program has taken the input and is doing something long with it. */
@@ -317,7 +312,7 @@ export class Typist {
     if (this.#modes.canonical) checkLineLength(line);
     if (secret && line !== "") requireHidden(this.#session, line, this.#modes);
     // At the shell's prompt, each line is a command of its own, and the reply is about the last.
-    if (step.subject?.ended && line !== "") step.subject = undefined;
-    return !step.subject?.ended;
+    if (hasEnded(step.subject) && line !== "") step.subject = undefined;
+    return !hasEnded(step.subject);
   }
 }

@@ -35,7 +35,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
 
   briefing.noteReply(subject, turn);
   const { stack } = commands;
-  const knownShell = briefing.swapShell(stack.entered);
+  const knownShell = briefing.swap("shell", stack.entered);
   const hasShellEnded = [knownShell, step.shell].some((shell) => stack.hasLost(shell));
   const record = subject?.record;
   // What a prompt hook asks is no part of the command's output.
@@ -62,7 +62,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     output,
     omitted_lines: omittedLines,
     truncated: truncated || undefined,
-    blanked: hasBlanks(terminal.secrets.length > 0, output, view.screen, view.prompt),
+    blanked: hasBlanks(session.state.now.secrets.length > 0, output, view.screen, view.prompt),
     hidden_lines: step.hiddenLines.length > 0 ? step.hiddenLines : undefined,
     ...view,
     ...diffScreen(session, view.fullscreen === true, step.options.diff === true),
@@ -73,15 +73,15 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     shell: state === "exited" ? undefined : stack.entered,
     shell_ended: hasShellEnded || undefined,
     can_enter: canEnter || undefined,
-    fresh_shell: briefing.takeFreshShellNotice(),
+    fresh_shell: briefing.swap("hasFreshShell", false) || undefined,
     not_answering: step.hasGivenUp || undefined,
-    controlled: session.control.isHeld || undefined,
+    controlled: session.keyboard.isControlled || undefined,
     evidence,
   };
   const { gap } = step.reading ?? {};
   if (step.options.max_bytes !== undefined || !(gap || truncated)) return reply;
   // A program does not read a hint, so its next command must still be kept from the outer shell.
-  if (hasShellEnded) briefing.swapShell(knownShell ?? step.shell);
+  if (hasShellEnded) briefing.swap("shell", knownShell ?? step.shell);
   throw notWhole(reply, gap);
 }
 

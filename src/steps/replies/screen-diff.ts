@@ -9,7 +9,7 @@ type Rows = Pick<StepReply, "screen" | "marked_screen" | "changed" | "cursor">;
  */
 export function diffScreen({ terminal, briefing }: StepSession, isFullscreen: boolean, isWanted: boolean): Rows {
   const marked = isFullscreen ? terminal.screen.rows({ marked: true }).map((text) => text.trimEnd()) : [];
-  const before = briefing.swapStepScreen(marked);
+  const before = briefing.swap("stepRows", marked);
   if (!isFullscreen || !isWanted) return {};
   const plain = terminal.screen.rows().map((text) => text.trimEnd());
   const rows = [...marked.keys()].filter((row) => !before || marked[row] !== (before[row] ?? ""));

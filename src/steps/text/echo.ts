@@ -1,19 +1,8 @@
 import type { OpenLine } from "../../pty/reader/output-reader.ts";
+import type { Typed } from "../../state/command.ts";
 
 /** What line editors put around the rows of a paste: a continuation prompt such as `...`, and a wrapping backslash. */
 const ROW_DECORATION = /^\W{1,12}|\\$/g;
-
-/** Input that may come back as an echo. */
-export interface Typed {
-  /** What the echo would look like. */
-  text: string;
-  /** The kernel echoes it, so it comes for certain. Otherwise it is up to the program. */
-  byKernel: boolean;
-  /** The program was waiting, so what stood on the cursor's line was its prompt. */
-  answersPrompt: boolean;
-  /** The program lays it out as it likes, on any lines up to the next input. */
-  pasted?: boolean;
-}
 
 export interface Echo extends Typed {
   /** The cursor's line when it was typed, and what stood there. */

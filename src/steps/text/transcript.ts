@@ -2,7 +2,8 @@ import type { LogEntry } from "../../log/events.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
 import { CONTINUED } from "../../pty/reader/scrollback.ts";
-import { type Echo, EchoFilter, type Typed } from "./echo.ts";
+import type { Bookmark, Typed } from "../../state/command.ts";
+import { type Echo, EchoFilter } from "./echo.ts";
 
 const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");
 const CRASH_NOTICE = Buffer.from("\r\n[… output may have been lost here: the server crashed …]\r\n");
@@ -18,18 +19,13 @@ interface Link {
   next?: Link;
 }
 
-/** With the log, this is enough to make a transcript again. */
-export interface Bookmark {
-  position: number;
-  lastPrompt: string;
-  expected: NonNullable<Link["typed"]>[];
-}
-
 /**
  * How much of a command's output its callers have been told. A step reads on in a fork, which takes the original's
  * place only when the step replies, so a caller that goes away loses nothing.
  */
 export class Transcript {
+  /** The command's output begins after this event. */
+  readonly afterSeq: number;
   /** The number of the last event read. */
   position: number;
   #reader: OutputReader;
@@ -40,7 +36,7 @@ export class Transcript {
   #lastPrompt = "";
 
   constructor(afterSeq: number, size: Size) {
-    this.position = afterSeq;
+    this.afterSeq = this.position = afterSeq;
     this.#reader = new OutputReader(size);
   }
 
@@ -55,7 +51,7 @@ export class Transcript {
   get bookmark(): Bookmark {
     const expected = [];
     for (let { next } = this.#link; next?.typed; next = next.next) expected.push(next.typed);
-    return { position: this.position, lastPrompt: this.#lastPrompt, expected };
+    return { afterSeq: this.afterSeq, position: this.position, lastPrompt: this.#lastPrompt, expected };
   }
 
   /** It has read up to the bookmark, and all of that counts as told. */
@@ -66,7 +62,8 @@ export class Transcript {
   }
 
   fork(): Transcript {
-    const copy = new Transcript(this.position, { rows: 1, cols: 1 });
+    const copy = new Transcript(this.afterSeq, { rows: 1, cols: 1 });
+    copy.position = this.position;
     copy.#reader = this.#reader.clone();
     copy.#told = this.#told;
     copy.#echoes = this.#echoes.clone();

@@ -17,15 +17,15 @@ export class Drain {
   readonly #terminal: Terminal;
   readonly #tty: Tty;
   #latest: { serial: number; since: number; isSent: boolean } | undefined;
-  #arrived = 0;
 
   constructor(terminal: Terminal, tty: Tty) {
     this.#terminal = terminal;
     this.#tty = tty;
   }
 
-  onMark(serial: number): void {
-    this.#arrived = Math.max(this.#arrived, serial);
+  /** The serial number of the last mark that has come back. */
+  get #arrived(): number {
+    return Number(this.#terminal.ownMarks.sync ?? 0);
   }
 
   /** Waits, for at most `timeoutMs`, until all that has been written so far has arrived. */
@@ -43,7 +43,8 @@ export class Drain {
     if (!unchanged || !this.#latest) {
       const earlier = this.#latest && this.#latest.serial > this.#arrived ? this.#latest : undefined;
       this.#latest = {
-        serial: (this.#latest?.serial ?? 0) + 1,
+        // With the clock in it, the number is also higher than that of an earlier sidecar's last mark.
+        serial: Math.max((this.#latest?.serial ?? 0) + 1, Date.now()),
         since: earlier?.since ?? performance.now(),
         isSent: false,
       };

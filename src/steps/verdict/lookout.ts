@@ -1,6 +1,6 @@
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import { type LineModes, parseModes } from "../../runtime/tty.ts";
-import type { Commands } from "../../shell/commands.ts";
+import type { Commands } from "../../state/commands.ts";
 
 // From here, the probe sees only the relay that leads to a far shell. So a small script, `shell/lookout.sh`, runs beside
 // that shell and reports through the terminal. A report is always a little old, and tagent cannot ask for a new one.

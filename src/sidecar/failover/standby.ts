@@ -1,37 +1,37 @@
 // The standby is a small `sh` that holds the sidecar's terminals and its listening socket, and otherwise sleeps in a read
-// of a pipe. When the sidecar dies the pipe closes, and the standby starts the heir, which finds all descriptors under
-// their old numbers. Programs merely block on a full terminal meanwhile, and callers wait in the socket's queue.
+// of a pipe. When the sidecar dies the pipe closes, and the standby starts the next sidecar, which finds all descriptors
+// under their old numbers. Programs merely block on a full terminal meanwhile, and callers wait in the socket's queue.
 //
 // Descriptors cannot be added to a running process, so each change takes a new standby. For a moment there are two.
-// `standby.json` says which of them counts, and the other one's heir leaves at once.
+// `standby.json` says which of them counts, and a sidecar that the other one starts leaves at once.
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { serialize } from "node:v8";
-import type { StateDirectory } from "../client/state.ts";
-import { attempt } from "../protocol/attempt.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import { restoreNonBlocking } from "../pty/descriptors.ts";
-import { openTerminals } from "../pty/launch.ts";
-import { descriptorsOf, type SessionHandover } from "../sessions/handover/handovers.ts";
-import { seal } from "../sessions/handover/sealing.ts";
-import { identityOf, isAlive, type ProcessIdentity } from "../settings/process-identity.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { StateDirectory } from "../../client/state.ts";
+import { attempt } from "../../protocol/attempt.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { restoreNonBlocking } from "../../pty/descriptors.ts";
+import { openTerminals } from "../../pty/launch.ts";
+import { descriptorsOf, type SessionHandover } from "../../sessions/handover/handovers.ts";
+import { seal } from "../../sessions/handover/sealing.ts";
+import { identityOf, isAlive, type ProcessIdentity } from "../../settings/process-identity.ts";
+import type { Settings } from "../../settings/settings.ts";
 
-/** The heir's command is in variables, so that a search for the sidecar's command line does not find the standby too. */
-export const HEIR_VARIABLES = { node: "TAGENT_HEIR_NODE", main: "TAGENT_HEIR_MAIN" };
+/** The next sidecar's command is in variables, so that a search for the sidecar's command line does not find the standby too. */
+export const NEXT_VARIABLES = { node: "TAGENT_NEXT_NODE", main: "TAGENT_NEXT_MAIN" };
 
-/** An heir that is up kills this script, so the loop only repeats one that died while it started. */
+/** A sidecar that is up replaces this script. So the loop only repeats after a sidecar that died before it got that far. */
 const SCRIPT = `read -r key; read -r _
-for _ in ${"try ".repeat(LIMITS.crashesInARow)}; do echo "$key" | "$${HEIR_VARIABLES.node}" "$${HEIR_VARIABLES.main}" && exit; done
-echo "tagent: the sidecar's heir does not start, so its sessions are lost" >&2`;
+for _ in ${"try ".repeat(LIMITS.crashesInARow)}; do echo "$key" | "$${NEXT_VARIABLES.node}" "$${NEXT_VARIABLES.main}" && exit; done
+echo "tagent: the next sidecar does not start, so the sessions are lost" >&2`;
 
 /** What the standby is to start. */
-export interface Heir {
+export interface NextSidecar {
   node: string;
   main: string;
   env: NodeJS.ProcessEnv;
 }
 
-/** What a sidecar tells its heir. */
+/** What a sidecar tells the next one. */
 export interface HandoverRecord {
   /** All that the standby holds. */
   descriptors: number[];
@@ -61,15 +61,15 @@ export class Standby {
   }
 
   /** If this throws, the last standby stays. */
-  replace({ node, main, env }: Heir, will: Omit<HandoverRecord, "descriptors">, crashes: number): void {
-    const held = [will.listener, ...openTerminals, ...[...will.sessions.values()].flatMap(descriptorsOf)];
+  replace({ node, main, env }: NextSidecar, record: Omit<HandoverRecord, "descriptors">, crashes: number): void {
+    const held = [record.listener, ...openTerminals, ...[...record.sessions.values()].flatMap(descriptorsOf)];
     const descriptors = [...new Set(held)];
     const stdio: StdioOptions = Array.from({ length: Math.max(...descriptors) + 1 }, () => "ignore");
     for (const fd of [1, 2, ...descriptors]) stdio[fd] = fd;
     stdio[0] = "pipe";
     const child = spawn("/bin/sh", ["-c", SCRIPT, "tagent-standby"], {
       cwd: "/",
-      env: { ...env, [HEIR_VARIABLES.node]: node, [HEIR_VARIABLES.main]: main },
+      env: { ...env, [NEXT_VARIABLES.node]: node, [NEXT_VARIABLES.main]: main },
       detached: true,
       stdio,
     }).on("error", () => {});
@@ -78,14 +78,19 @@ export class Standby {
     if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
     try {
       child.stdin?.on("error", () => {}).write(`${this.#key.toString("hex")}\n`);
-      const sealed = seal(this.#key, serialize({ ...will, descriptors }));
-      this.#state.recordStandby({ ...identityOf(child.pid), crashes, will: sealed.toString("base64") });
+      const sealed = seal(this.#key, serialize({ ...record, descriptors }));
+      this.#state.recordStandby({ ...identityOf(child.pid), crashes, handover: sealed.toString("base64") });
     } catch (error) {
       child.kill("SIGKILL");
       throw error;
     }
     this.#endCurrent();
     this.#current = child.on("exit", () => this.#current === child && this.#onLost());
+  }
+
+  /** Whether the state directory has lost its record of the standby. */
+  get isUnrecorded(): boolean {
+    return this.#current !== undefined && !this.#state.findStandby();
   }
 
   dismiss(): void {

@@ -1,23 +1,23 @@
-// How one sidecar follows another: after a crash, or on purpose. `standby.ts` has the mechanism, and
-// `sessions/survival/` what becomes of each session. Only the auto-started sidecar has heirs.
+// How one sidecar follows another: after a crash, or on purpose. `standby.ts` has the mechanism, `takeover.ts` the next
+// sidecar's first steps, and `sessions/handover/` what is kept of each session. Only the auto-started sidecar has a failover.
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import type { Logger } from "pino";
-import type { StateDirectory } from "../client/state.ts";
-import { messageOf, TagentError } from "../protocol/errors.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import type { Input } from "../protocol/operations.ts";
-import { openTerminals, withoutInheritedDescriptors } from "../pty/launch.ts";
-import { closeInherited, descriptorsOf, Handovers } from "../sessions/handover/handovers.ts";
-import { newKey, unseal } from "../sessions/handover/sealing.ts";
-import type { Registry } from "../sessions/registry.ts";
-import type { Session } from "../sessions/session.ts";
-import { packagePath } from "../settings/package.ts";
-import type { ProcessIdentity } from "../settings/process-identity.ts";
-import type { Settings } from "../settings/settings.ts";
-import type { Lifecycle } from "./lifecycle.ts";
-import { type HandoverRecord, HEIR_VARIABLES, type Heir, Standby } from "./standby.ts";
+import type { StateDirectory } from "../../client/state.ts";
+import { messageOf, TagentError } from "../../protocol/errors.ts";
+import { HANDOVER_VERSION } from "../../protocol/handover.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Input } from "../../protocol/operations.ts";
+import { withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { Handovers } from "../../sessions/handover/handovers.ts";
+import { newKey } from "../../sessions/handover/sealing.ts";
+import type { Registry } from "../../sessions/registry.ts";
+import type { Session } from "../../sessions/session.ts";
+import { packagePath } from "../../settings/package.ts";
+import type { Settings } from "../../settings/settings.ts";
+import type { Lifecycle } from "../lifecycle.ts";
+import { type HandoverRecord, type NextSidecar, Standby } from "./standby.ts";
+import type { Takeover } from "./takeover.ts";
 
 /** Sessions that have ended are let go together. */
 const REPLACE_SOON_MS = 50;
@@ -26,48 +26,22 @@ const REPLACE_LOST_MS = 250;
 const RETRY_MS = 1000;
 /** How long a restart waits for steps to finish typing, and for the new build to show that it can start. */
 const RESTART_WAIT_MS = { typing: 5000, rehearsal: 20_000 };
-/** An heir that has lived this long, or has carried out an operation, is not one of a series of crashes. */
+/** A sidecar that has lived this long, or has carried out an operation, is not one of a series of crashes. */
 const HEALTHY_AFTER_MS = 10_000;
 
-/** With this variable, a sidecar only checks that it could start. `bin/sidecar.cjs` knows it too. */
+/**
+ * With this variable, a sidecar only checks that it could take over. The value is the handover's version.
+ * `bin/sidecar.cjs` knows the name too.
+ */
 export const REHEARSAL = "TAGENT_REHEARSAL";
 
 type ServerFacts = Pick<HandoverRecord, "listener" | "accessKey" | "settings">;
 
-export interface Inheritance {
-  key: Buffer;
-  will: HandoverRecord;
-  standby: ProcessIdentity;
-  /** How many sidecars in a row have died without having been of use, this one's predecessor included. */
-  crashes: number;
-}
-
-/** What this process inherits, if a standby has started it. It is to `leave` if it should not become the sidecar. */
-export function readInheritance(state: StateDirectory, log: Logger): Inheritance | "leave" | undefined {
-  if (process.env[HEIR_VARIABLES.main] === undefined) return undefined;
-  for (const name of Object.values(HEIR_VARIABLES)) delete process.env[name];
-  const key = Buffer.from(readFileSync(0, "utf8").trim(), "hex");
-  const record = state.findStandby();
-  const will = record?.pid === process.ppid && unseal<HandoverRecord>(key, Buffer.from(record.will, "base64"));
-  if (!will) return "leave";
-  const crashes = record.crashes + Number(!will.isRestart);
-  state.recordStandby({ ...record, crashes });
-  if (crashes >= LIMITS.crashesInARow) {
-    log.error({ crashes }, "the server keeps crashing, so it gives up and its sessions end");
-    return "leave";
-  }
-  if (!will.isRestart) log.warn({ crashes }, "the server crashed, and its heir takes over");
-  for (const fd of will.descriptors) openTerminals.add(fd);
-  const used = new Set([will.listener, ...[...will.sessions.values()].flatMap(descriptorsOf)]);
-  closeInherited(will.descriptors.filter((fd) => !used.has(fd)));
-  return { key, will, standby: record, crashes };
-}
-
 export class Failover {
   readonly handovers: Handovers;
-  /** The listening socket, if this sidecar is an heir. */
-  readonly inheritedListener: number | undefined;
-  /** Set during a restart. It resolves only if that is called off: otherwise the calls that wait go to the heir. */
+  /** The listening socket, if this sidecar has taken over from another. */
+  readonly receivedListener: number | undefined;
+  /** Set during a restart. It resolves only if that is called off: otherwise the calls that wait go to the next sidecar. */
   restarting: Promise<void> | undefined;
   readonly #state: StateDirectory;
   readonly #standby: Standby;
@@ -78,18 +52,18 @@ export class Failover {
   /** Set while no standby can be started. Unlike `#timer`, it makes no caller wait. */
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(state: StateDirectory, settings: Settings, log: Logger, inheritance: Inheritance | undefined) {
-    const key = inheritance?.key ?? newKey();
-    const crashes = inheritance ? 0 : state.takeCrashCount();
-    this.inheritedListener = inheritance?.will.listener;
+  constructor(state: StateDirectory, settings: Settings, log: Logger, takeover: Takeover | undefined) {
+    const key = takeover?.key ?? newKey();
+    const crashes = takeover ? 0 : state.takeCrashCount();
+    this.receivedListener = takeover?.record.listener;
     this.#state = state;
-    this.#standby = new Standby(state, key, inheritance?.standby, () => this.#schedule(REPLACE_LOST_MS));
+    this.#standby = new Standby(state, key, takeover?.standby, () => this.#schedule(REPLACE_LOST_MS));
     this.#log = log;
-    this.#crashes = inheritance?.crashes ?? 0;
+    this.#crashes = takeover?.crashes ?? 0;
     this.handovers = new Handovers({
       key,
-      isOn: settings.survive,
-      inherited: inheritance?.will.sessions ?? new Map(),
+      survivesCrashes: settings.survive,
+      received: takeover?.record.sessions ?? new Map(),
       lostReason: whyLost(crashes, state),
       onChange: (when) => this.#schedule(when === "now" ? 0 : REPLACE_SOON_MS),
     });
@@ -108,13 +82,17 @@ export class Failover {
     await this.#standby.released;
   }
 
+  async saveAgain(): Promise<void> {
+    if (this.#standby.isUnrecorded) this.#update();
+  }
+
   noteHealthy(): void {
     if (this.#crashes === 0) return;
     this.#crashes = 0;
     this.#update();
   }
 
-  /** The server has ended, and wants no heir unless `restart` has named one. */
+  /** The server has ended, and no sidecar is to follow it unless `restart` has named one. */
   end(): void {
     if (!this.handovers.isHandingOver) this.#standby.dismiss();
     this.#server = undefined;
@@ -135,14 +113,15 @@ export class Failover {
     const isWanted = (): boolean =>
       !lifecycle.ending && (!request.if_safe || (lifecycle.isIdleBut(registry) && registry.list().every(wouldGoOn)));
     if (!server || !isWanted()) return false;
-    const heir = { ...request, env: { ...(request.env ?? process.env), TAGENT_HOME: this.#state.home } };
+    const next = { ...request, env: { ...(request.env ?? process.env), TAGENT_HOME: this.#state.home } };
     let callOff = (): void => {};
     try {
-      await rehearse(heir);
+      await rehearse(next);
       this.restarting = new Promise((resolve) => {
         callOff = resolve;
       });
       await requireNoTyping(registry.list(), request.if_safe ? 0 : RESTART_WAIT_MS.typing);
+      await lifecycle.saveAgain({ forRestart: true });
       if (!isWanted()) throw new TagentError("busy", "The server has taken on other work", "Try again.");
     } catch (error) {
       this.restarting = undefined;
@@ -153,7 +132,7 @@ export class Failover {
     }
     handovers.isHandingOver = true;
     await lifecycle.end("shutdown");
-    this.#standby.replace(heir, { ...server, sessions: handovers.sessions, isRestart: true }, 0);
+    this.#standby.replace(next, { ...server, sessions: handovers.sessions, isRestart: true }, 0);
     return true;
   }
 
@@ -170,10 +149,10 @@ export class Failover {
     clearTimeout(this.#retry);
     this.#timer = undefined;
     if (!server) return;
-    const heir: Heir = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), env: process.env };
+    const next: NextSidecar = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), env: process.env };
     try {
       if (!server.settings.survive || !handovers.hasSessions) this.#standby.dismiss();
-      else this.#standby.replace(heir, { ...server, sessions: handovers.sessions, isRestart: false }, this.#crashes);
+      else this.#standby.replace(next, { ...server, sessions: handovers.sessions, isRestart: false }, this.#crashes);
       this.#retry = undefined;
     } catch (err) {
       if (!this.#retry) this.#log.error({ err }, "there is no new standby, so new sessions would not survive a crash");
@@ -183,11 +162,11 @@ export class Failover {
 }
 
 /** An installation that cannot start must not be given the sessions. */
-async function rehearse({ node, main, env }: Heir): Promise<void> {
+async function rehearse({ node, main, env }: NextSidecar): Promise<void> {
   const [file = "", ...args] = withoutInheritedDescriptors([node, main]);
   await promisify(execFile)(file, args, {
     cwd: "/",
-    env: { ...env, [REHEARSAL]: "1" },
+    env: { ...env, [REHEARSAL]: String(HANDOVER_VERSION) },
     timeout: RESTART_WAIT_MS.rehearsal,
   }).catch((error) => {
     const message = `The new server does not start, so the old one goes on: ${error.stderr?.trim() || error.message}`;
@@ -196,7 +175,7 @@ async function rehearse({ node, main, env }: Heir): Promise<void> {
 }
 
 async function requireNoTyping(sessions: Session[], waitMs: number): Promise<void> {
-  const areOver = await Promise.all(sessions.map((session) => session.awaitTypingOver(waitMs)));
+  const areOver = await Promise.all(sessions.map((session) => session.keyboard.awaitTypingOver(waitMs)));
   const busy = sessions[areOver.indexOf(false)];
   if (busy)
     throw new TagentError("busy", `A step is still typing into session ${busy.id}`, "Try again when it is over.");

@@ -1,0 +1,56 @@
+import { apply } from "./apply/apply.ts";
+import type { Effects } from "./apply/effects.ts";
+import type { Change } from "./change.ts";
+import { Commands } from "./commands.ts";
+import type { SessionState } from "./state.ts";
+
+/** Where a state is kept for the next sidecar. */
+export interface StateSink {
+  write(state: SessionState): void;
+  /** Records whether the sidecar holds output that is not in the log and the state yet. */
+  setHolding(isHolding: boolean): void;
+}
+
+/** The one way to change a session's state. Every change is saved, so no caller can forget that. */
+export class StateOwner {
+  /** Always the same object, changed in place. */
+  readonly now: SessionState;
+  readonly commands: Commands;
+  readonly #effects: Effects;
+  #sink: StateSink | undefined;
+  #isSaveDue = false;
+
+  constructor(state: SessionState, effects: Effects) {
+    this.now = state;
+    this.commands = new Commands(state);
+    this.#effects = effects;
+  }
+
+  /** The changes of one turn of the event loop are saved together, at its end. */
+  change(change: Change): void {
+    apply(this.now, change, this.#effects);
+    if (this.#isSaveDue || !this.#sink) return;
+    this.#isSaveDue = true;
+    setImmediate(() => this.save());
+  }
+
+  /** Saves the changes now. Call this before an act that the next sidecar must know of, such as typing. */
+  save(): void {
+    if (!this.#isSaveDue) return;
+    this.#isSaveDue = false;
+    this.#sink?.write(this.now);
+  }
+
+  /** What output has changed is saved before the output counts as dealt with. */
+  setHolding(isHolding: boolean): void {
+    this.save();
+    this.#sink?.setHolding(isHolding);
+  }
+
+  /** Saves the state in `sink`, now and after each change. With no sink, saving ends. */
+  keepIn(sink: StateSink | undefined): void {
+    this.#sink = sink;
+    this.#isSaveDue = true;
+    this.save();
+  }
+}
