@@ -3,9 +3,12 @@ import { type Excerpt, excerpt } from "./excerpt.ts";
 import { FailureSieve } from "./failures.ts";
 import { bytes, type Passage, textOf } from "./passage.ts";
 
-/** A large budget joins short lines into about this many passages: an object for each would dwarf their text. */
+/** A large budget joins short lines into about this many passages: an object for each line would cost too much. */
 const PASSAGES = 32_768;
-/** Each end is remembered for twice the budget, so that other lines can take the place of repetition. But for no more than this beyond it. */
+/**
+ * Each end of the output is kept up to twice the budget, so that other lines can replace repetition that is cut. The
+ * extra part is at most this long.
+ */
 const MAX_SPARE_LENGTH = MIB;
 
 export interface Budgeted extends Excerpt {
@@ -22,7 +25,7 @@ export class Budget {
   readonly #middle: FailureSieve;
   #tail: Passage[] = [];
   #tailLength = 0;
-  /** Neighbours that will become one passage. */
+  /** Neighbouring short lines that will become one passage. */
   #joining: { texts: string[]; length: number; number: number } | undefined;
   #count = 0;
 
@@ -63,7 +66,7 @@ export class Budget {
     this.#keep(texts.join(""), number, texts.length);
   }
 
-  /** Lengths stand in for bytes here. They are never larger, so nothing is let go that could have fitted. */
+  /** Keeps a passage. Lengths stand in for bytes: they are never larger, so nothing is dropped that could have fit. */
   #keep(text: string, number: number, lines: number): void {
     const passage = { text, number, index: this.#count, lines };
     this.#count += lines;

@@ -5,10 +5,10 @@ import type { Typed } from "../../state/command.ts";
 const ROW_DECORATION = /^\W{1,12}|\\$/g;
 
 export interface Echo extends Typed {
-  /** The cursor's line when it was typed, and what stood there. */
+  /** The cursor's line when the input was typed, and the text that stood there. */
   line: number;
   prompt: string;
-  /** The part of `prompt` that is really output and has not been told yet. */
+  /** The part of `prompt` that is really output, and has not been returned to a caller yet. */
   kept: string;
 }
 
@@ -32,7 +32,7 @@ export class EchoFilter {
     this.#expected.push(earlier && !echo.answersPrompt ? { ...earlier, text: earlier.text + text } : { ...echo, text });
   }
 
-  /** What is left of a line on which input was typed; undefined for any other line. Lines must come in order. */
+  /** A line without its echo, or undefined if no input was typed on the line. Lines must come in order. */
   filter(line: OpenLine): string | undefined {
     // An echo that has not come by the time of the next input never will.
     while (this.#expected[1] && this.#expected[1].line <= line.number) this.#expected.shift();
@@ -59,7 +59,7 @@ function isEcho(shown: string, echo: Echo, ended: boolean): boolean {
   return ended ? squeeze(echo.text) === shown : squeeze(echo.text).startsWith(shown);
 }
 
-/** Line editors turn tabs into spaces, indent and pad. */
+/** Removes all whitespace, since line editors turn tabs into spaces, indent and pad. */
 function squeeze(text: string): string {
   return text.replace(/\s+/g, "");
 }

@@ -4,9 +4,9 @@ import { isDetail, isSourceCode, type Message, messageIn } from "./failures.ts";
 import { areNeighbours, bytes, clip, firstBytes, NOTICE_BYTES, type Passage } from "./passage.ts";
 import { findRepetition, type Repetition } from "./repetition.ts";
 
-/** Shares of the budget that each part is sure of. What is left over goes to the first failure, or else to one end. */
+/** The share of the budget that each part is guaranteed. The rest goes to the first failure, or else to one end. */
 const SHARE = { tail: 0.25, head: 0.1, beforeFailure: 0.1, failure: 0.35, otherMessages: 0.15 };
-/** A message is quoted with at most this many bytes. A long line is not shown at all with fewer. */
+/** The most bytes that a quoted message gets, and the fewest for which a long line is clipped rather than left out. */
 const QUOTE_BYTES = 400;
 
 export interface Excerpt {
@@ -14,7 +14,7 @@ export interface Excerpt {
   omittedLines: number;
 }
 
-/** `passages` begin with the output's first line and end with its last, but some between may be missing. */
+/** Cuts output to `maxBytes`. `passages` has the output's first and last lines, but may lack some in between. */
 export function excerpt(passages: readonly Passage[], maxBytes: number): Excerpt {
   const choice = new Choice(passages, maxBytes);
   const isSource = isSourceCode(passages);
@@ -40,18 +40,18 @@ export function excerpt(passages: readonly Passage[], maxBytes: number): Excerpt
   return choice.render();
 }
 
-/** The first message is often the cause, and the last the summary. */
+/** Orders messages from both ends inwards, since the first is often the cause, and the last the summary. */
 function outermostFirst(places: readonly number[]): number[] {
   return places.flatMap((_, turn) => places.at(turn % 2 ? -(turn + 1) / 2 : turn / 2) ?? []);
 }
 
-/** The passages that stay. It counts their bytes, and those of a notice for each stretch that is left out. */
+/** The passages that are kept. Counts their bytes, and those of a notice for each stretch that is left out. */
 class Choice {
   readonly #passages: readonly Passage[];
   readonly #maxBytes: number;
   readonly #sizes: number[];
   readonly #repetition: (Repetition | undefined)[];
-  /** The bytes that each passage has been given. With fewer than its size it is clipped. */
+  /** The bytes that each passage has been given. A passage with fewer than its size is clipped. */
   readonly #given: number[];
   #used = NOTICE_BYTES;
 
@@ -63,7 +63,7 @@ class Choice {
     this.#given = passages.map(() => 0);
   }
 
-  /** Takes passages in one direction for up to `room` more bytes. It passes over repetition, unless that is `wanted`. */
+  /** Takes passages in one direction for up to `room` more bytes. Skips repetition, except of the `wanted` kind. */
   take({ from, step }: { from: number; step: number }, room: number, wanted?: Repetition): void {
     const limit = Math.min(this.#used + room, this.#maxBytes);
     for (let at = from; ; at += step) {
@@ -111,11 +111,11 @@ class Choice {
       output += clip(text, this.#given[at] ?? 0);
       next = { index: index + lines, number: number + lines };
     }
-    // Only a budget that is too small for a notice is still exceeded.
+    // This last cut matters only for a budget that is too small for a notice.
     return { output: firstBytes(output, this.#maxBytes), omittedLines };
   }
 
-  /** Gives a passage as much as it can have before `limit` bytes are used, and says whether that is all of it. */
+  /** Gives a passage as many bytes as fit before `limit` are used. Returns whether the whole passage fits. */
   #give(at: number, limit: number, most = Number.POSITIVE_INFINITY): boolean {
     const [size = 0, given = 0] = [this.#sizes[at], this.#given[at]];
     if (given === size) return true;
@@ -129,7 +129,7 @@ class Choice {
     return amount === size;
   }
 
-  /** On how many sides a passage would need no notice: it meets one that stays, or an end of the output. */
+  /** How many sides of a passage need no notice, because they meet a kept passage or an end of the output. */
   #closedSides(at: number): number {
     const isClosed = (side: number): boolean => !this.#passages[side] || (this.#has(side) && this.#touches(at, side));
     return [at - 1, at + 1].filter(isClosed).length;

@@ -2,11 +2,11 @@
 // a message, and only in a text that is no source code as a whole.
 import { NOTICE_BYTES, type Passage, textOf } from "./passage.ts";
 
-/** A message is near the start of its line. */
+/** Only this much of a line is searched, since a message is near the line's start. */
 const SEARCHED_LENGTH = 500;
 /** The indented lines under a message say where it happened, as the frames of a traceback do. */
 const MAX_DETAIL_LINES = 12;
-/** So many messages are remembered at each end of a flood. */
+/** How many messages are remembered at each end of a flood. */
 const MAX_MESSAGES = 500;
 /** A run that has failed says so within this many lines of its end. */
 const SUMMARY_LINES = 12;
@@ -39,7 +39,7 @@ export function isDetail({ text }: Passage, distance: number): boolean {
   return distance <= MAX_DETAIL_LINES && /^[ \t]+\S/.test(text);
 }
 
-/** A test runner quotes much code too, but it ends with a count of failures or with a message. */
+/** Whether a text is source code. A test runner quotes much code too, but ends with a failure count or a message. */
 export function isSourceCode(passages: readonly Passage[]): boolean {
   const lines = textOf(passages)
     .split("\n")
@@ -50,14 +50,17 @@ export function isSourceCode(passages: readonly Passage[]): boolean {
   return lines.filter(isCode).length >= lines.length * CODE_SHARE && !ending.some(sumsUp);
 }
 
-/** Of the middle of a flood, keeps what an excerpt may want: the first failures with all around them, and some later messages. */
+/**
+ * Sifts the middle of a flood for what an excerpt may want: the first failures with their surroundings, and some later
+ * messages.
+ */
 export class FailureSieve {
   readonly #windowLength: number;
-  /** The kinds of message whose first has been seen. */
+  /** The kinds of message that have been seen at least once. */
   readonly #seen = new Set<Message>();
-  /** The latest passages that were let go, in case a message follows. */
+  /** The latest passages that were not kept, held in case a message follows. */
   #before: Passage[] = [];
-  /** How much more belongs to a first failure. */
+  /** How many more characters are kept after a first failure. */
   #windowLeft = 0;
   /** The index of the latest message, while its details go on. */
   #messageAt: number | undefined;
@@ -65,12 +68,12 @@ export class FailureSieve {
   readonly #first: Passage[][] = [];
   #last: Passage[][] = [];
 
-  /** So many characters are kept on each side of a first failure. */
+  /** `windowLength` characters are kept on each side of a first failure. */
   constructor(windowLength: number) {
     this.#windowLength = windowLength;
   }
 
-  /** In order. It ends with the passages just before whatever comes next. */
+  /** The kept passages, in order. The last few are those just before the output's tail. */
   get kept(): Passage[] {
     return [...this.#first.flat(), ...this.#last.flat(), ...lastWithin(this.#before, NOTICE_BYTES)];
   }
@@ -89,7 +92,7 @@ export class FailureSieve {
     this.#messageAt = message ? passage.index : isMore ? this.#messageAt : undefined;
     if (isFirst) this.#windowLeft = this.#windowLength;
     if (message) {
-      // An excerpt shows a few bytes between two messages, since a notice would be longer.
+      // Keep a few bytes before a later message too: an excerpt shows a gap that is shorter than its notice.
       this.#open(lastWithin(this.#before, isFirst ? this.#windowLength : NOTICE_BYTES));
       this.#seen.add(message);
     }

@@ -4,9 +4,9 @@ export const NOTICE_BYTES = 52;
 /** One line of output, or several neighbours. */
 export interface Passage {
   text: string;
-  /** The number of its first line, as `output --lines` counts. */
+  /** The number of the passage's first line, as `output --lines` counts. */
   number: number;
-  /** The place of its first line among the lines of the step, from 0. */
+  /** The index of the passage's first line among the lines of the step, from 0. */
   index: number;
   lines: number;
 }

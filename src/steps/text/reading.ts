@@ -11,7 +11,7 @@ import { Whole } from "./whole.ts";
 /** One step's pass over the output of a command that no earlier step has returned. */
 export class Reading {
   readonly transcript: Transcript;
-  /** Some of the output was no longer in the log, or a crash may have kept it from getting there. */
+  /** Set if output is missing: the log was `full`, or a `crash` may have kept some output out of it. */
   gap: "full" | "crash" | undefined;
   readonly #log: EventLog;
   readonly #transcripts: Transcripts;
@@ -55,7 +55,7 @@ export class Reading {
     if (this.#record.last_seq !== undefined && this.#record.last_seq <= target) this.transcript.end(this.#sink);
   }
 
-  /** The step is replying: what it has read now counts as told. */
+  /** Called when the step replies. From then on, what the step has read counts as told. */
   commit(options: { prompting: boolean }): Budgeted {
     this.transcript.take(this.#sink, options);
     this.#transcripts.replace(this.#command, this.transcript);

@@ -2,10 +2,10 @@ import { areNeighbours, type Passage } from "./passage.ts";
 
 /** A line repeats if it differs only in its numbers from one of this many lines above it. */
 const PERIOD = 4;
-/** Fewer repeating lines than this are no repetition. So many stay at each end of one. */
+/** A run of repeating lines counts from `least` lines on, and `kept` lines stay at each of its ends. */
 const RUN = { least: 40, kept: 10 };
 
-/** A `flood` goes on into the middle of the output, which was too long to remember. */
+/** A `flood` is a run that reaches into the middle of the output, which was too long to remember. */
 export type Repetition = "some" | "flood";
 
 /** For each passage, whether it lies inside a run of lines that differ only in their numbers. */

@@ -13,7 +13,7 @@ const MAX_PROMPT_LENGTH = 1000;
 /** Receives new text of line `number`, with its line end if it has one. */
 export type TextSink = (text: string, number: number) => void;
 
-/** Input in the order of typing. A transcript holds the last link that it has dealt with, so older ones are freed. */
+/** A linked list of input, in the order of typing. A transcript holds only its latest link, so older ones are freed. */
 interface Link {
   typed?: Typed & { afterSeq: number };
   next?: Link;
@@ -29,7 +29,7 @@ export class Transcript {
   /** The number of the last event read. */
   position: number;
   #reader: OutputReader;
-  /** For lines that are still open, their text as it was last told, by their ids. */
+  /** The text of each line that is still open, as it was last told, by the line's id. */
   #told = new Map<number | undefined, OpenLine>();
   #echoes = new EchoFilter();
   #link: Link = {};
@@ -54,7 +54,7 @@ export class Transcript {
     return { afterSeq: this.afterSeq, position: this.position, lastPrompt: this.#lastPrompt, expected };
   }
 
-  /** It has read up to the bookmark, and all of that counts as told. */
+  /** Restores a bookmark's state. The transcript must have read up to the bookmark, and all that counts as told. */
   resume({ lastPrompt, expected }: Bookmark): void {
     this.take(() => {}, { prompting: false });
     this.#lastPrompt = lastPrompt;
@@ -93,7 +93,7 @@ export class Transcript {
     this.#takeInput();
   }
 
-  /** All of the command's output has been read. Calling this again does nothing. */
+  /** Called when all of the command's output has been read. Calling it again does nothing. */
   end(sink: TextSink): void {
     this.#reader.end(this.#lineSink(sink));
   }
@@ -104,7 +104,7 @@ export class Transcript {
     for (const line of this.#reader.list().lines) this.#tell(line, echoes, sink);
   }
 
-  /** The same, and counts it as told. With `prompting`, the cursor's line is a question, not output. */
+  /** Like `peek`, but counts the text as told. With `prompting`, the cursor's line is a question, not output. */
   take(sink: TextSink, { prompting }: { prompting: boolean }): void {
     const { lines } = this.#reader.list();
     for (const line of lines) {
@@ -124,7 +124,7 @@ export class Transcript {
     };
   }
 
-  /** Output with no final line end runs into a REPL's prompt, which is known from the time before. */
+  /** Tells the output before a REPL's prompt on the same line. The prompt's text is known from the last time. */
   #tellBeforePrompt(text: string, number: number, sink: TextSink): void {
     const end = this.#lastPrompt !== "" && text.endsWith(this.#lastPrompt) ? text.length - this.#lastPrompt.length : 0;
     if (end > 0) sink(text.slice(0, end), number);
@@ -132,7 +132,7 @@ export class Transcript {
 
   #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): void {
     const told = this.#told.get(line.id);
-    // Echoes are expected by line number. An old line that an insertion has moved to such a number is not one.
+    // Echoes are expected by line number. An old line that an insertion has moved to such a number is no echo.
     const hasOnlyMoved = told?.ended && told.number !== line.number && told.text === line.text;
     const fresh = hasOnlyMoved ? "" : (echoes.filter(line) ?? untold(line, told));
     if (fresh !== "") sink(fresh, line.number);
@@ -142,7 +142,8 @@ export class Transcript {
     for (let { next } = this.#link; next?.typed && next.typed.afterSeq <= this.position; next = next.next) {
       const line = this.#reader.list().cursor;
       const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(line.id));
-      // What a full screen echoes is not output, and a picker may well print the very text that was typed to it.
+      // Expect no echo on a full screen. What it shows is not output, and a picker may print the very text that was
+      // typed.
       if (!this.isFullscreen)
         this.#echoes.add({ ...next.typed, line: line.number, prompt: line.text, kept } satisfies Echo);
       this.#link = next;

@@ -3,7 +3,7 @@ import { KIB, MIB } from "../../protocol/limits.ts";
 
 /** How much earlier text is tested again with the next batch, so that a match may span lines. */
 const OVERLAP = 8 * KIB;
-/** The step stops reading at this, until the batch has been tested. */
+/** With this much untested text, the step stops reading until it has been tested. */
 const BATCH = 1 * MIB;
 
 /** Looks for `--until`'s pattern in output as it comes. */

@@ -5,7 +5,7 @@ import { bytes } from "./passage.ts";
 /** Short lines are joined into texts of about this length, which take far less memory. */
 const PIECE_LENGTH = 64 * KIB;
 
-/** Stands in for a `Budget` where the caller has set none. It gives all of the output or, past the limit of a reply, none. */
+/** Stands in for a `Budget` if the caller has set none. Gives all of the output, or none if it is too large. */
 export class Whole {
   #pieces: string[] = [];
   #bytes = 0;

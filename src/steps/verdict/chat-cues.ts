@@ -1,15 +1,16 @@
 import type { Frame } from "../../pty/screen/frame.ts";
 
-// A chat interface, such as a coding agent's, keeps its message field open while it works, so that the user can type ahead.
-// Neither the field nor the kernel then tells work from waiting. What does is the offer of a key that stops the work.
+// A chat interface, such as a coding agent's, keeps its message field open while it works, so that the user can type
+// ahead. So neither the field nor the kernel tells work from waiting. The sign of work is the offer of a key that stops
+// it.
 
 /** The offer stands on its own in a status line, as in `Working (3s • esc to interrupt)`, and not inside a sentence. */
 const STOP_OFFER =
   /(?:^|[(,·•|│]|\s\s)\s*(?:press )?(?:esc(?:ape)?|ctrl[+-]c)(?: again| twice)?(?: to)? (interrupt|cancel|stop|abort)(?=\s*(?:$|[),·•|│])|\s\s)/i;
 const ELAPSED = /[\s(]\d+(?:\.\d)?s\b/;
-/** As in `Waiting for startup · esc cancel`. A dialog's help would also name the key that confirms. */
+/** A line that names work, as in `Waiting for startup · esc cancel`. A dialog would also name a confirming key. */
 const NAMES_WORK = /^\W*\p{L}{2,}ing\b(?!.*\b(?:enter|return)\b)/iu;
-/** The status stands next to the field, above some lines of help. */
+/** How many of the last lines are searched for the status. It stands next to the field, above some lines of help. */
 const STATUS_LINES = 10;
 
 /** What a field begins with: a prompt sign, perhaps inside a box, or a bar down its side. */
@@ -23,8 +24,9 @@ const LEAST_LINES_BELOW_FIELD = 2;
 export type StopOffer = "timed" | "plain";
 
 /**
- * Any program may print such words, and an editor may show them. So they count only beside a message field, or if the
- * latest input went to one: some interfaces hide it while they work.
+ * Finds the offer of a key that stops work. Any program may print such words, and an editor may show them. So they
+ * count only beside a message field, or if the latest input went to one, since some interfaces hide the field while
+ * they work.
  */
 export function findStopOffer(frame: Frame, { isInChat = false } = {}): StopOffer | undefined {
   if (!isInChat && !findMessageField(frame)) return undefined;
@@ -39,13 +41,13 @@ export function findStopOffer(frame: Frame, { isInChat = false } = {}): StopOffe
 }
 
 export interface MessageField {
-  /** Its index in the frame's lines. */
+  /** The field's index in the frame's lines. */
   line: number;
-  /** How the line begins. The messages above the field begin in the same way. */
+  /** How the field's line begins. The messages above the field begin in the same way. */
   sign: string;
 }
 
-/** A text field with lines of the interface below it. A REPL has none below its prompt, and an editor has many. */
+/** Finds a text field with a few lines of interface below it. A REPL's prompt has none below, and an editor many. */
 export function findMessageField({ takesPastes, lines, cursorLine }: Frame): MessageField | undefined {
   // A program that draws a cursor of its own leaves the real one below the field.
   const line = lines.findLastIndex((text, index) => index <= cursorLine && FIELD_SIGN.test(text));
@@ -55,7 +57,10 @@ export function findMessageField({ takesPastes, lines, cursorLine }: Frame): Mes
   return takesPastes && sign !== undefined && isInInterface ? { line, sign } : undefined;
 }
 
-/** Whether the field or a queue still has what was `typed`. Not so for a command such as /x: an unknown one stays there. */
+/**
+ * Whether the field or a queue still shows what was `typed`. Text such as /x is ignored: an unknown command stays
+ * there.
+ */
 export function holdsMessage({ beforeCursor, lines }: Frame, typed: string): boolean {
   const queue = lines.findLastIndex((line) => /^\W*queued\b/i.test(line));
   const texts = [beforeCursor.replace(FIELD_SIGN, ""), queue < 0 ? "" : (lines[queue + 1] ?? "")];

@@ -16,7 +16,7 @@ export type Cue = "fullscreen" | "prompt" | "question" | "hint" | "none";
 /** A question mark near the end, a choice of letters, or a request for a key. */
 const ASKS =
   /\?(?:\s(?!for |to ).{0,60})?$|[[(](?:\w+[/|])+\p{L}+[\])]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
-/** The same where nothing follows it, so it has not been answered. */
+/** Like `ASKS`, but at the end of a line, so that the question has not been answered. */
 const ENDS_ASKING =
   /(?:\?|[[(](?:\w+[/|])+\p{L}+[\])]|\? [[(].*[\])])\s?:?$|^\W*(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b|^\W*(?:please|enter|type|choose|select)\b.*:$/iu;
 /** How shells, REPLs, debuggers and pagers end a prompt. */
@@ -24,7 +24,7 @@ const PROMPT_ENDING = /[>$#%❯›‣»→λ]\s*$|^\s*\(+\S+\)+ $|--More--|\(END
 const LABEL_ENDING = /:\s*$|[\])] $/;
 /** A percentage, a bar, a count, or trailing dots. */
 const PROGRESS = /(?:^|[\s[(|])\d+(?:\.\d+)? ?%|[#=]{4}|[█▓▒░━]{2}|\d+ ?\/ ?\d+[\])]?\s*$|(?:\.{2}|…)\s*$/;
-/** `Fetching packages: ` names work in hand, not a field to fill in. */
+/** A label such as `Fetching packages: `, which names work in progress and not a field to fill in. */
 const ACTIVITY = /^\W*(?!existing|billing|shipping|string|setting)\p{L}{2,}ing\b/iu;
 /** How far above the cursor a question may stand, when a build keeps its status below it. */
 const STATUS_LINES = 5;
@@ -51,9 +51,9 @@ const MASK = /\s*(?:[*•▪●]+[_█]?|\[input is (?:masked|hidden)\]|[›‣�
 
 export interface Question {
   text: string;
-  /** Its index in the frame's lines. */
+  /** The question's index in the frame's lines. */
   line: number;
-  /** It bears a prompt library's sign for an open question. */
+  /** Whether the line has a prompt library's sign for an open question. */
   isSigned: boolean;
 }
 
@@ -99,19 +99,19 @@ export function findQuestion(frame: Frame): Question | undefined {
   return line < 0 ? undefined : { text: lines[line] ?? "", line, isSigned: signed >= 0 };
 }
 
-/** In raw mode the program decides what to echo, so only the wording shows that it will hide the answer. */
+/** Whether the wording asks for a password. In raw mode the program controls the echo, so nothing else shows that. */
 export function asksForPassword(frame: Frame): boolean {
   if (!frame.isAlternate && lastLines(frame, 3).some((line) => EMPTY_CHOICE.test(line))) return false;
   const text = fieldLabel(frame);
   return NAMES_PASSWORD.test(text.replace(MASK, "").replace(MASK, "")) || /\[input is (?:masked|hidden)\]/.test(text);
 }
 
-/** Wider than `asksForPassword`: the caller has already said that the answer is a secret. */
+/** A looser test than `asksForPassword`, for when the caller has already said that the answer is a secret. */
 export function mayAskForSecret(frame: Frame): boolean {
   return NAMES_SECRET.test(fieldLabel(frame));
 }
 
-/** The label of a field in a dialog box is the nearest text above it. An editor's lines are no labels. */
+/** The label of the field at the cursor. In a dialog box it is the nearest text above. An editor has none. */
 function fieldLabel(frame: Frame): string {
   const { lines, cursorLine, beforeCursor } = frame;
   if (!frame.isCursorHidden && EMPTY_FIELD.test(lines[cursorLine] ?? "")) {
@@ -178,7 +178,7 @@ function isLabel(text: string): boolean {
   return LABEL_ENDING.test(text) && !PROGRESS.test(text) && (!ACTIVITY.test(text) || NAMES_SECRET.test(text));
 }
 
-/** A question that ends its line, with nothing below it but the cursor's line and a few lines of status. */
+/** Whether a line ends in a question, with nothing below it but the cursor's line and a few lines of status. */
 function asksAbove({ lines, cursorLine }: Frame): boolean {
   const near = lines.slice(Math.max(0, cursorLine - STATUS_LINES), cursorLine);
   const above = near.findLast((line) => /^\s*[\p{L}\p{N}│]/u.test(line) || ENDS_ASKING.test(line));
@@ -190,7 +190,7 @@ function offersChoices(frame: Frame): boolean {
   return openQuestionLine(frame) >= 0 || (frame.isCursorHidden && lastLines(frame, 3).some(isChoice));
 }
 
-/** A question stays open for as long as all that follows it is indented or boxed, as its choices and help are. */
+/** The line of the open question, or -1. A question is open while all below it is indented or boxed, as choices are. */
 function openQuestionLine({ lines }: Frame): number {
   const isFramed = lines.findLast(Boolean)?.startsWith("└");
   const line = lines.findLastIndex((text) => OPEN_QUESTION.test(text) || (isFramed && REJECTED_ANSWER.test(text)));

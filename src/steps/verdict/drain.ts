@@ -37,7 +37,7 @@ export class Drain {
     }
   }
 
-  /** `unchanged`: the program has not run since the last call, so that call's mark still counts. */
+  /** Whether all output has arrived. With `unchanged`, the program has not run, so the last mark still counts. */
   async isDrained(unchanged: boolean): Promise<boolean> {
     const terminal = this.#terminal;
     if (!unchanged || !this.#latest) {

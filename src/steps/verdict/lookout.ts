@@ -6,7 +6,7 @@ import type { Commands } from "../../state/commands.ts";
 // that shell and reports through the terminal. A report is always a little old, and tagent cannot ask for a new one.
 // That is why a question in a far shell is never more than a guess.
 
-/** A lookout's longest pause is a second. One that has said nothing for this long is not there. */
+/** A lookout's longest pause is a second. If no report has come after this long, there is no lookout. */
 const FIRST_REPORT_MS = 1200;
 
 /** What is known of a far shell's terminal. */
@@ -16,7 +16,7 @@ export interface FarView {
   roundTripMs: number;
 }
 
-/** Undefined unless the commands go to a far shell. */
+/** The far shell's terminal as its lookout last reported it. Undefined unless the commands go to a far shell. */
 export function farView({ shells, turn, active }: Commands): FarView | undefined {
   const { roundTripMs, name = "", pid } = shells?.top ?? {};
   if (roundTripMs === undefined || pid === undefined) return undefined;

@@ -25,17 +25,17 @@ import { asksWhileMoving, type Cue, findCue, findQuestion, isSameQuestion, looks
 
 /** How long a program must have been still, in milliseconds, before each kind of evidence counts. */
 export const STILL_MS = {
-  /** An endless poll. */
+  /** A poll with no timeout. */
   poll: 25,
   /** A poll with a timeout (vim makes short ones while it quits), or a reader whose other threads do the drawing. */
   settling: 150,
-  /** With no word from the kernel. */
+  /** A guess, when the kernel shows nothing. */
   guess: 400,
   /** Curses waits a second to see whether an Escape begins a longer key. */
   afterEscape: 1100,
-  /** For a program that shows signs of work, or has not reacted yet. Progress displays tick about once a second. */
+  /** A program that shows signs of work, or has not reacted yet. Progress displays tick about once a second. */
   patience: 2000,
-  /** For an offer to interrupt that may be mere text. A real one is beside a timer or a spinner, which may lag. */
+  /** An offer to interrupt that may be mere text. A real offer is beside a timer or a spinner, which may lag. */
   stopOffer: 5000,
 };
 /** A timer that is due sooner than this is taken for part of the program's work. Later ones are housekeeping. */
@@ -45,13 +45,13 @@ const SLOW_START_MS = 20_000;
 
 export interface Facts {
   job: JobFacts;
-  /** The job runs a terminal of its own, and we cannot tell what it does with that one's input and output. */
+  /** Whether the job runs a terminal of its own, and we cannot tell how it uses that terminal's input and output. */
   hostsTerminal: boolean;
-  /** The program on that terminal is not reading it. */
+  /** Whether the program on that inner terminal is not reading it. */
   isHostedBusy?: boolean;
-  /** `job` is the one at the far end of a relay on this machine. */
+  /** Whether `job` is the job at the far end of a relay on this machine. */
   isBehindRelay: boolean;
-  /** `job` and `modes` are what a far shell's lookout last reported. */
+  /** Whether `job` and `modes` are what a far shell's lookout last reported. */
   isFar?: boolean;
   sockets: Sockets;
   modes: LineModes | undefined;
@@ -71,23 +71,23 @@ export interface Facts {
   };
   /** What is known of the latest input. */
   input: {
-    /** The program has printed something since, or there has been no input. */
+    /** Whether the program has printed something since the input. Also true if there has been no input. */
     isAnswered: boolean;
-    /** It was typed at a prompt and submitted nothing, as with a few letters or an arrow key. */
+    /** Whether the input was typed at a prompt and submitted nothing, as with a few letters or an arrow key. */
     isEdit: boolean;
-    /** The question that stood on the screen before it. */
+    /** The question that stood on the screen before the input. */
     question?: string;
-    /** It was an Escape, typed at a program that had no timer. */
+    /** Whether the input was an Escape, typed at a program that had no timer. */
     isLoneEscape: boolean;
-    /** When the program's timer was due before it: far off if there was none, and undefined if that is not known. */
+    /** The program's timeout before the input: very long if it had none, and undefined if that is not known. */
     earlierTimeoutMs?: number;
-    /** It was typed into a chat interface's message field. */
+    /** Whether the input was typed into a chat interface's message field. */
     isInChat?: boolean;
-    /** Whether the screen offered to stop some work before it. */
+    /** Whether the screen offered to stop some work before the input. */
     offeredStop?: boolean;
-    /** If it submitted a message to a chat interface that has not set to work on it: how long ago that was. */
+    /** How long ago the input submitted a message to a chat interface, if that has not started work on it yet. */
     unheededMs?: number;
-    /** That message still stands in the field or in a queue, as while the interface starts up. */
+    /** Whether that message still stands in the field or in a queue, as it does while the interface starts up. */
     isHeld?: boolean;
   };
 }
@@ -99,17 +99,19 @@ export function judge(facts: Facts): Evidence | undefined {
   if (job.wait === "none") return undefined;
   if (modes?.canonical || isBlocked(facts)) return judgeReader(facts);
   const offer = findStopOffer(frame, input);
-  // A chat interface has an event loop and threads. Editors and shells with a similar look must not be held up.
-  // For a moment, its launcher's wait for it may pass for a multiplexer's, but that is always on the alternate screen.
+  // Wait only for what may be a chat interface, which has threads. Editors and shells can look similar, and must not be
+  // held up. A chat's launcher may briefly seem `delegated` like a multiplexer, but a multiplexer is on the alternate
+  // screen.
   const mayChat = job.isThreaded || (job.wait === "delegated" && !frame.isAlternate);
   if (!offer && mayChat && input.unheededMs !== undefined) return judgeUnheeded(facts, input.unheededMs);
   if (!offer) return judgeReader(facts);
-  // One that the input has brought up is no fixed part of the screen, and it need not move to be true.
+  // An offer counts while the screen keeps changing. A plain offer that appeared after the input counts even on a still
+  // screen, since it cannot be a fixed part of the interface.
   const isTrue = since.activity < STILL_MS.stopOffer || (offer === "plain" && input.offeredStop === false);
   return isTrue ? undefined : judgeReader(facts) && "quiet";
 }
 
-/** A chat interface has shown no work since it was sent a message. Either it needs none, or it is slow to begin. */
+/** Judges a chat interface that has shown no work since its message. Either it needs none, or it is slow to begin. */
 function judgeUnheeded(facts: Facts, unheededMs: number): Evidence | undefined {
   const isSlow = facts.since.computing < STILL_MS.guess || facts.input.isHeld;
   return unheededMs < (isSlow ? SLOW_START_MS : STILL_MS.patience) ? undefined : judgeReader(facts) && "quiet";
@@ -128,8 +130,9 @@ function judgeReader(facts: Facts): Evidence | undefined {
 }
 
 /**
- * A relay passes input on to a terminal or a connection. It leaves the terminal either as it found it (`ssh host make`)
- * or wholly raw (`ssh -t`), while a program that handles keys itself keeps output processing on or has no connection.
+ * Whether the job is a relay, which passes input on to a terminal or a connection. A relay leaves the terminal either
+ * as it found it (`ssh host make`) or wholly raw (`ssh -t`). A program that handles keys itself keeps output processing
+ * on, or has no connection.
  */
 export function isRelay({
   job,
@@ -144,7 +147,7 @@ export function isRelay({
   return sockets.connection === "awaited" && modes?.canonical === true && modes.echo;
 }
 
-/** Whether the job's event loop has a timer that is about to fire. A poll on the terminal alone only times out. */
+/** Whether the job's event loop has a timer about to fire. The timeout of a poll on only the terminal is no timer. */
 export function hasTimerSoon(job: JobFacts | undefined): boolean {
   return job?.timed === true && !job.wantsOnlyInput && (job.timeoutMs ?? 0) < STILL_MS.patience;
 }
@@ -153,7 +156,7 @@ function isReal(cue: Cue): boolean {
   return cue !== "none" && cue !== "hint";
 }
 
-/** In raw mode, one thread of several may only collect keys for the others, as in every Go program. */
+/** Whether a read blocks the whole job. In raw mode, one thread may only collect keys for others, as in Go programs. */
 function isBlocked({ job, modes }: Facts): boolean {
   return job.wait === "read" && !job.isSideThread && (!job.isThreaded || modes?.canonical !== false);
 }
@@ -176,24 +179,24 @@ function seemsToAsk(facts: Facts, cue: Cue): boolean {
   return !relay && (cue === "hint" || frame.isAlternate || since.activity >= STILL_MS.patience);
 }
 
-/** A shell sleeps only to wait for a child or for input. So one that has no child is in its built-in `read`. */
+/** Whether a shell is in its built-in `read`: it sleeps with no child, and a shell waits for nothing else. */
 function isShellReading({ sleeper }: JobFacts): boolean {
   return sleeper !== undefined && sleeper.ms >= STILL_MS.guess && dialectOf(sleeper.name) !== undefined;
 }
 
 function stillnessNeeded({ job, input, since }: Facts): number {
   if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
-  // The input has set a timer that is about to fire, so the program is not done with it.
+  // The input has set a timer that is about to fire, so the program is still handling that input.
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
   if (timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience) {
-    // The timeout counts from when the reader last woke. One that keeps being renewed is a tick, and is not waited for.
+    // The timeout counts from when the reader last woke. A timer that keeps being renewed is a tick, so cap the wait.
     const wokenAfterMs = job.wantsOnlyInput ? 0 : Math.max(0, since.activity - since.woken);
     return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);
   }
   return job.timed || job.hasBusyThread || drawsElsewhere(job) ? STILL_MS.settling : STILL_MS.poll;
 }
 
-/** The reader only hands keys to other threads, so its rest says nothing of theirs. */
+/** Whether the reader only hands keys to other threads. Those may be at work while the reader rests. */
 function drawsElsewhere(job: JobFacts): boolean {
   return job.isSideThread === true || (job.wait === "read" && job.isThreaded === true);
 }

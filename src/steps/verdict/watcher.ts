@@ -19,11 +19,11 @@ import { type Evidence, type Facts, isRelay, judge } from "./verdict.ts";
 //
 // It looks only when asked, so an idle session costs nothing.
 
-/** With no word from the kernel, a program that is expected to be reading is taken to be after this much quiet. */
+/** When the kernel shows nothing, a program that is expected to read counts as reading after this much quiet. */
 const EXPECTED_QUIET_MS = 40;
-/** How long the same evidence counts as older than the input: if that should wake the program, and if it may not. */
+/** How long unchanged evidence is taken to predate the input: for input that should wake the program, and for other. */
 const STALE_MS = { waking: 1000, silent: 60 };
-/** How many times its usual latency input may take on an overloaded machine. */
+/** On an overloaded machine, input may take this many times its usual latency. */
 const WORST_LATENCY = 300;
 /** Modes and sockets cost a process or a long table to read, so they are kept this long while nothing happens. */
 const FACT_LIFETIME_MS = 500;
@@ -43,15 +43,15 @@ export interface Verdict {
 interface BeforeInput {
   inputCount: number;
   foreground?: Foreground;
-  /** The job's timer when the line began. */
+  /** The job's timeout when the typing of this line began. */
   timeoutMs: number;
   keys: string;
   wakes: boolean;
-  /** The program was asking, or had only been typed edits since. */
+  /** Whether the program was asking, or had received only edits since it asked. */
   wasAsking: boolean;
-  /** The question at which the line began. */
+  /** The question on the screen when the typing of this line began. */
   question: string | undefined;
-  /** The screen offered to stop some work. */
+  /** Whether the screen offered to stop some work. */
   offeredStop: boolean;
   /** If the line is typed into a chat's message field: its last keys, as many as a row can show. */
   message: string | undefined;
@@ -68,7 +68,7 @@ export class Watcher {
   #foreground: Foreground | undefined;
   #computingAt = 0;
   #workedAt = 0;
-  /** The cursor's line, and when it was first seen there. */
+  /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
   /** The input count at the last verdict that found a question. */
   #askedAt: number | undefined;
@@ -84,7 +84,7 @@ export class Watcher {
     this.drain = new Drain(terminal, tty);
   }
 
-  /** The latest look. */
+  /** The foreground job that the latest look found. */
   get foreground(): Foreground | undefined {
     return this.#foreground;
   }
@@ -129,7 +129,7 @@ export class Watcher {
     return foreground;
   }
 
-  /** Types, after a `look`. Until the program has run again, what the kernel says of it predates this input. */
+  /** Types input. Call `look` first: until the program runs again, the kernel still shows that earlier state. */
   type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
     const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
     const earlier = this.#currentInput();
@@ -157,7 +157,7 @@ export class Watcher {
     };
   }
 
-  /** The program has taken all input and would take more. Weaker than `verdict`: it may not be asking for any. */
+  /** Whether the program has taken all input and would take more. Weaker than `verdict`: it may not be asking. */
   async isReading(): Promise<boolean> {
     const wait = (await this.#freshlyWaiting())?.job.wait;
     return wait === "read" || wait === "poll" || (wait !== undefined && this.#terminal.quietMs >= EXPECTED_QUIET_MS);
@@ -176,7 +176,7 @@ export class Watcher {
     return false;
   }
 
-  /** Defined if the program wants input. All its output is then on the screen. */
+  /** A verdict if the program wants input, else undefined. With a verdict, all its output is on the screen. */
   async verdict(): Promise<Verdict | undefined> {
     const { inputCount } = this.#terminal;
     const foreground = await this.#freshlyWaiting();
@@ -215,7 +215,7 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
-    // The emulator's reply to a query counts as input too, but leaves a message as it is.
+    // Do not use `#currentInput`: the emulator's reply to a query counts as input, but does not change a message.
     const typed = this.#before?.foreground?.process.group === foreground.process.group ? this.#before : undefined;
     const isInChat = typed?.message !== undefined;
     if (findStopOffer(frame, { isInChat })) this.#workedAt = now;
@@ -253,8 +253,8 @@ export class Watcher {
   }
 
   /**
-   * `script`, `sudo` and `poetry shell` pass every key to their own terminal and all its output back. An editor or a
-   * file manager may also have a terminal, but shows a screen of its own.
+   * Whether a program passes every key to its own terminal and all the output back, as `script`, `sudo` and `poetry
+   * shell` do. An editor or a file manager may also have a terminal, but shows a screen of its own.
    */
   async #passesEverythingOn({ process, device }: Foreground): Promise<boolean> {
     if (this.#relays.includes(process.group)) return true;
@@ -262,7 +262,7 @@ export class Watcher {
     return !this.#terminal.screen.isAlternate && (await this.#modesOf(device))?.rawOutput === true;
   }
 
-  /** Most jobs that wait for a server only want its reply. One that has been given the terminal changes its modes. */
+  /** Whether a job has given its terminal to a server, which then changes the modes. Most jobs only await a reply. */
   async #isTakenOver({ device }: Foreground): Promise<boolean> {
     const modes = this.#terminal.quietMs < EXPECTED_QUIET_MS ? undefined : await this.#modesOf(device);
     return modes !== undefined && !(modes.canonical && modes.echo);
@@ -286,7 +286,7 @@ export class Watcher {
       fingerprint: foreground.fingerprint,
       unchangedSince: unchanged ? earlier.unchangedSince : now,
     };
-    // A lookout's report has come down the same path as the output.
+    // A far shell needs no drain: its lookout's report has come down the same path as the output.
     if (!this.isFar && !(await this.drain.isDrained(unchanged))) return undefined;
     await terminal.screen.settled();
     // That output may have held a query, which the emulator has answered by now.
@@ -306,7 +306,7 @@ export class Watcher {
     );
   }
 
-  /** Undefined if other input has come since. */
+  /** The state before the latest `type`, or undefined if other input has come since. */
   #currentInput(): BeforeInput | undefined {
     return this.#before?.inputCount === this.#terminal.inputCount ? this.#before : undefined;
   }
