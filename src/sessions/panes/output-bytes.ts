@@ -6,14 +6,14 @@ import { Bell } from "../../pty/bell.ts";
 
 const BYTES_BETWEEN_NOTES = 64 * KIB;
 
-/** The output has this many bytes up to and including the event with this number. */
+/** The output has `offset` bytes up to and including event `seq`. */
 interface EventOffset {
   seq: number;
   offset: number;
 }
 
 export interface OutputPiece {
-  /** The offset of its first byte. It is past the end of the piece before if output was skipped. */
+  /** The offset of the piece's first byte. If output was skipped, it is past the end of the previous piece. */
   start: number;
   data: Buffer;
 }
@@ -21,7 +21,7 @@ export interface OutputPiece {
 export class OutputBytes {
   readonly #log: EventLog;
   readonly #bell = new Bell();
-  /** The first is the latest one that is at least a whole replay old. */
+  /** The offsets where a reader can start. The first is the latest that is at least a whole replay old. */
   #notes: [EventOffset, ...EventOffset[]] = [{ seq: 0, offset: 0 }];
   #end: EventOffset = { seq: 0, offset: 0 };
   #isComplete = false;
@@ -38,7 +38,7 @@ export class OutputBytes {
     return this.#end.offset;
   }
 
-  /** The output from an offset on, until the session ends. One that is too old, at first or later, skips ahead. */
+  /** The output from an offset on, until the session ends. A reader that is too far behind skips ahead. */
   async *read(from: number, signal: AbortSignal): AsyncGenerator<OutputPiece> {
     let next = from;
     while (next < this.length || !this.#isComplete) {
@@ -53,7 +53,7 @@ export class OutputBytes {
     }
   }
 
-  /** Ends with the session, or at a gap. Then it drops the notes that lead into that gap. */
+  /** Reads until the session ends or the log has a gap. At a gap, drops the notes before it. */
   async *#readAfter(note: EventOffset, signal: AbortSignal): AsyncGenerator<OutputPiece> {
     let { seq, offset } = note;
     while (await this.#hasMoreThan(seq, signal)) {

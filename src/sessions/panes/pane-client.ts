@@ -8,18 +8,18 @@ const MAX_PIECE_BYTES = 64 * KIB;
 /** How far the output may be ahead of a client that says what it has drawn. */
 const WINDOW_BYTES = 256 * KIB;
 const BETWEEN_LOOKS_MS = 500;
-/** A terminal's answer to a query. The session's own emulator answers those, so this one would be taken for keys. */
+/** A terminal's answer to a query. The session's emulator answers those, so a client's would be taken for keys. */
 const REPORT =
   /^\x1b(\[(\??\d+;\d+R|[?>][\d;]*c|0n|\??[\d;]+\$y|\d+;\d+;\d+t)|\][\d;]+rgb:[\da-f/]+(\x07|\x1b\\)|P[^\x1b]*\x1b\\)$/;
 
 export interface Resumption {
   /** How many bytes of output the client has. */
   cursor: number;
-  /** It will acknowledge what it has drawn. */
+  /** Whether the client will acknowledge what it has drawn. */
   acknowledges: boolean;
 }
 
-/** One connection to a pane, until `leave`. A slow one holds up only its own output. */
+/** One connection to a pane, until `leave`. A slow client holds up only its own output. */
 export class PaneClient {
   readonly pane: Pane;
   readonly #person = Symbol("pane");
@@ -43,7 +43,7 @@ export class PaneClient {
     this.pane.setVisible(this.#person, isVisible);
   }
 
-  /** Ends with the session. `hasSkipped` says that output before the piece is left out. */
+  /** The output for this client, until the session ends. `hasSkipped` says that output before the piece is left out. */
   async *output(signal: AbortSignal): AsyncGenerator<OutputPiece & { hasSkipped: boolean }> {
     const room = (): number => this.#drawn + this.#windowBytes - this.#sent;
     for await (const { start, data } of this.pane.output.read(this.#sent, signal)) {
@@ -58,7 +58,7 @@ export class PaneClient {
     }
   }
 
-  /** False if the client cannot have drawn that much. */
+  /** Notes how much the client has drawn. Returns false if that is more than was sent. */
   acknowledge(cursor: number): boolean {
     if (cursor > this.#sent) return false;
     this.#drawn = Math.max(this.#drawn, cursor);
@@ -66,7 +66,7 @@ export class PaneClient {
     return true;
   }
 
-  /** The foreground program, and each later one. It looks only after input or output, so an idle pane costs nothing. */
+  /** Yields the foreground program whenever it changes. Looks only after input or output, so an idle pane is free. */
   async *programs(signal: AbortSignal): AsyncGenerator<{ pid: number; name: string }> {
     const { terminal, tty, log } = this.pane.session;
     const activity = (): number => log.lastSeq + terminal.inputCount;

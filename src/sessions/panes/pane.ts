@@ -27,7 +27,7 @@ export class Pane {
     return one.#presence - other.#presence || one.#usedAt - other.#usedAt;
   }
 
-  /** A pane that was opened before its chat existed can join it. Says whether it is now that chat's. */
+  /** Lets a pane that was opened before its chat existed join that chat. Returns whether the pane is now the chat's. */
   join(chat: string): boolean {
     this.party.chat ||= chat;
     return this.party.chat === chat;
@@ -39,7 +39,7 @@ export class Pane {
     this.#clients.set(client, false);
   }
 
-  /** A client that cannot resume never comes back, and never asks for the session's end either. */
+  /** Removes a client. One that cannot resume neither returns nor ends the session, so the pane then stops at once. */
   disconnect(client: symbol): void {
     this.#clients.delete(client);
     if (!this.#isResumable || this.session.terminal.exitCode !== undefined) this.#stop();
@@ -55,7 +55,7 @@ export class Pane {
     this.#usedAt = performance.now();
   }
 
-  /** Its session has ended. */
+  /** Called when the pane's session has ended. */
   close(): void {
     clearTimeout(this.#expiry);
   }

@@ -3,7 +3,7 @@ import { isNamed, type Party } from "../../protocol/party.ts";
 import type { Registry, SessionOptions } from "../registry.ts";
 import { Pane } from "./pane.ts";
 
-/** The table of panes. One is stopped when its shell exits, since nobody comes back for its screen. */
+/** The table of panes. A pane is stopped when its shell exits, since nobody comes back for its screen. */
 export class Panes {
   readonly #registry: Registry;
   readonly #panes = new Map<string, Pane>();
@@ -23,12 +23,12 @@ export class Panes {
     return this.list(named).find(({ session }) => session.id === id);
   }
 
-  /** With those that are still starting. */
+  /** The number of panes, including those that are still starting. */
   count(named: Partial<Party>): number {
     return this.list(named).length + [...this.#starting].filter(({ party }) => isNamed(party, named)).length;
   }
 
-  /** The one on the person's screen; else the connected one that they used last; else one that may yet be resumed. */
+  /** The pane on the person's screen; else the connected one that they used last; else one that may yet be resumed. */
   current(party: Party): Pane | undefined {
     return this.list(party).sort(Pane.byPresence).at(-1);
   }
@@ -37,7 +37,7 @@ export class Panes {
     const start = { party };
     this.#starting.add(start);
     try {
-      // A person sits at this one, so pagers stay.
+      // A person sits at this terminal, so their pagers stay on.
       const session = await this.#registry.start({ ...request, pager: true }, { ...options, awaitReady: false });
       const stop = (): void => void this.#registry.close(session).catch(() => {});
       const pane = new Pane(session, party, stop);

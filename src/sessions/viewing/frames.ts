@@ -6,7 +6,7 @@ import { DrawingFilter } from "../../pty/screen/drawing-filter.ts";
 import { RECOVERY } from "../../pty/screen/screen.ts";
 import type { Session } from "../session.ts";
 
-/** Nobody can read more than this. A viewer that is further behind skips to the present. */
+/** Nobody can read more than `maxBytes` in a frame. A viewer that is further behind skips to the present. */
 const FRAME = { everyMs: 15, maxBytes: 128 * KIB };
 /** A snapshot costs the sidecar some milliseconds, so a flood is shown as a few a second. */
 const SNAPSHOT = { everyMs: 400, attempts: 5 };
@@ -26,7 +26,7 @@ export async function* framesOf(session: Session, signal: AbortSignal): AsyncGen
   }
 }
 
-/** The screen, and the last event that it shows. While output never pauses, that cannot be told. */
+/** The screen, and the number of the last event that it shows. That is undefined while output never pauses. */
 async function snapshot({
   terminal: { screen },
   log,

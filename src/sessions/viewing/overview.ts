@@ -22,7 +22,7 @@ export function overviewOf(info: SessionInfo, session: Session | undefined): Ses
   };
 }
 
-/** An editor, a monitor, a pager or a REPL also waits for input, but may be left so for days. */
+/** Whether a waiting program asks a question. An editor, a monitor, a pager or a REPL may just stand open for days. */
 function isQuestion(frame: Frame): boolean {
   if (asksForPassword(frame)) return true;
   if (!frame.isAlternate)

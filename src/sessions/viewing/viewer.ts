@@ -6,7 +6,7 @@ import { Bell } from "../../pty/bell.ts";
 import type { Session } from "../session.ts";
 import { framesOf } from "./frames.ts";
 
-/** Enough to hide a network's delay, and all that a viewer which has stalled can hold up. */
+/** Enough frames to hide a network's delay. A viewer that has stalled holds up no more than these. */
 const MAX_UNDRAWN_FRAMES = 8;
 
 /** One person who watches a session, and may take control of it until `signal` says that they have gone. */
@@ -16,7 +16,7 @@ export class Viewer {
   readonly #send: (message: ToViewer) => void;
   readonly #signal: AbortSignal;
   readonly #drawn = new Bell();
-  /** A key may have to wait for a look at the terminal, and what follows it must not overtake it. */
+  /** Keeps the viewer's actions in order, since a key may have to wait for a look at the terminal. */
   readonly #actions = new SerialQueue();
   #queuedLength = 0;
   #undrawn = 0;
