@@ -2,7 +2,7 @@
 # command that reads one gets it put back first. hooks.bash and hooks.zsh include this file.
 # __tagent_pipes is empty if nothing was saved. tagent sets __tagent_is_closed if the command can take that line.
 
-# Adds both to __tagent_command. $1 is the last status, which must be left as it is.
+# Adds the saving and the restoring to __tagent_command. $1 is the last status, which must be left as it is.
 __tagent_carry_over() {
   local before= pipe=') | (__tagent_return '
   if [[ $__tagent_command == *'$_'* || $__tagent_command == *'${_'* ]] && [[ -n $__tagent_pipes ]]; then

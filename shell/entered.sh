@@ -21,13 +21,13 @@ __tagent_forget() {
   "$__tagent_sh" -c "$__tagent_forgetter" "$__tagent_saved_history" >/dev/null 2>&1 || \:
 }
 
-# A shell that has started itself again has done the rest already.
+# A shell that has restarted itself has done the following already.
 if \test "$__tagent_startup" != restart; then
   __tagent_saved_history=${HISTFILE-} __tagent_lookout_pid=
   __tagent_forget
 fi
 
-# Started from a substitution, it is no job of this shell. The nonce stays off its command line.
+# Start the lookout from a substitution, so that it is no job of this shell. The nonce stays off its command line.
 if \test -n "$__tagent_lookout" && \test -z "$__tagent_lookout_pid"; then
   __tagent_lookout_pid=$(
     \printf '%s\n' "nonce=$__tagent_nonce shell=$$ tty=$TAGENT_TTY" "$__tagent_lookout" | "$__tagent_sh" >/dev/null 2>&1 &

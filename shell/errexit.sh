@@ -11,11 +11,11 @@ __tagent_on_error='{ __tagent_failing && \:; } 2>/dev/null; '
 __tagent_after_error='
 { __tagent_abandon "${_-}"; } 2>/dev/null'
 
-# Installs both traps. $1 is the commands that set the user's own again.
+# Installs the EXIT and ERR traps. $1 is the commands that set the user's own traps again.
 __tagent_guard() {
   __tagent_error_action= __tagent_trap=__tagent_trap
   __tagent_trap - EXIT ERR 2>/dev/null || \:
-  # A function that is exported to another shell has these texts in it, and they mean the plain built-ins there.
+  # An exported function carries these aliases' text to another shell, where it must mean the plain built-ins.
   \alias trap='"${__tagent_trap-trap}"'
   \alias exit >/dev/null 2>&1 || \alias exit='${__tagent_exits=} exit'
   \eval "$1"
@@ -43,7 +43,7 @@ __tagent_trap() {
         \command trap -- "$__tagent_on_error$__tagent_own$__tagent_after_error" ERR
         ;;
       RETURN | return)
-        # The return from this function is not one that the user means.
+        # The user's RETURN trap must not fire when one of tagent's functions returns.
         case $__tagent_action in
           - | *'in __tagent_*)'*) \trap -- "$__tagent_action" RETURN ;;
           *) \trap -- "case \${FUNCNAME-} in __tagent_*) ;; *) $__tagent_action"'
@@ -55,7 +55,7 @@ __tagent_trap() {
   done
 }
 
-# Without errtrace, bash hides the ERR trap from a function such as this one.
+# Lists the traps. Without errtrace, bash hides the ERR trap from a function, so that trap is printed separately.
 __tagent_list_traps() {
   \trap "$@" || \return
   case ${BASH_VERSION:+bash}:${__tagent_error_action:+set}:$- in bash:set:*E*) ;; bash:set:*)
@@ -79,7 +79,8 @@ __tagent_note_options() {
   if \command set -E; then __tagent_options=$__tagent_options+; fi
 }
 
-# Turns off what that command has turned on. Errexit comes back if it was on before, and only the failure turned it off.
+# Turns off the options that a staged command has turned on. Errexit comes back if it was on before, and only the
+# failure turned it off.
 __tagent_restore_options() {
   __tagent_stopping=
   case $__tagent_options in '') \return 0 ;; *+) \set +E ;; esac
@@ -88,16 +89,16 @@ __tagent_restore_options() {
   __tagent_options=
 }
 
-# A staged command that errexit has stopped, or that has turned errexit on, is a script that ends here. So an EXIT
-# trap that it has set is due. $1 is the options in force.
+# Whether an EXIT trap that a staged command has set should run now. It should if errexit has stopped the command, or if
+# the command has turned errexit on, since it then counts as a script. $1 is the options in force.
 __tagent_is_trap_due() {
   case $__tagent_exit_action in '' | "${__tagent_earlier_action-}") \return 1 ;; esac
   case $__tagent_options:$__tagent_failure:$1 in :* | *e*::*) \return 1 ;; *::*e* | *:?*:*) \return 0 ;; esac
   \return 1
 }
 
-# $1 is the command's status, which is tested by the caller. Errexit holds all the same in bash's `builtin eval`, and in
-# another shell's substitution.
+# Runs the user's EXIT action in a subshell. $1 is the command's status. The caller tests the result, which disables
+# errexit, except inside bash's `builtin eval` and another shell's substitution.
 __tagent_run_exit_trap() {
   case ${BASH_VERSION-} in
     '') \: "$(__tagent_act "$1")" ;;
@@ -113,7 +114,7 @@ __tagent_act() {
   ${BASH_VERSION:+"builtin"} eval "$__tagent_exit_action"
 }
 
-# Runs that trap if it is due, and puts the earlier one back.
+# Runs the command's EXIT trap if it is due, and puts the earlier trap back.
 __tagent_end_script() {
   __tagent_is_trap_due "$-" || \return 0
   __tagent_run_exit_trap "$1"
@@ -147,7 +148,8 @@ __tagent_abandon() {
   __tagent_interrupt
 }
 
-# The EXIT trap is not told why the shell ends. The alias for `exit` tells it, unless the command gets round the alias.
+# Whether the user means to end the shell. The alias for `exit` sets a flag, and the command's text is searched for ways
+# round that alias.
 __tagent_is_meant_to_end() {
   case ${__tagent_exits+1}${__tagent_is_idle-} in *1*) \return 0 ;; esac
   case ${__tagent_options:+$__tagent_command} in *'builtin exit'* | *'command exit'* | *'\exit'* | *logout*) \return 0 ;; esac
@@ -171,7 +173,7 @@ __tagent_revive() {
   __tagent_restart 2>&1
 }
 
-# The state holds the nonce, so the new shell reads it from a descriptor and not from its environment. $1 is its number.
+# Opens the state script on descriptor $1. The state holds the nonce, so it must not go through the environment.
 __tagent_open_state() {
   \eval "\\exec $1"'<<END
 $(__tagent_state)

@@ -9,7 +9,7 @@
 #
 # The traps are functions, since a trap that is a string would change $pipestatus.
 
-# Comes before each command, typed or staged. $1 is its text.
+# Runs before each command, typed or staged. $1 is the command's text.
 __tagent_guard() {
   builtin unsetopt local_options
   [[ ! -o errexit ]] || { __tagent_has_errexit=1; builtin unsetopt errexit; }
@@ -22,7 +22,7 @@ __tagent_guard() {
   __tagent_wrap "$1"
 }
 
-# Wraps the built-ins only if the command may turn errexit on. A function that does so may have been defined earlier.
+# Wraps the built-ins, but only if the command may turn errexit on, perhaps through a function defined earlier.
 __tagent_wrap() {
   emulate -L zsh
   local name names text=" ${1:l}"
@@ -35,7 +35,8 @@ __tagent_wrap() {
   done
 }
 
-# The built-in must run in its caller's scope, as a function's EXIT trap does. Inside another trap, that trap does not run.
+# The wrapper runs the built-in from an EXIT trap, since that runs in the caller's scope. Inside another trap, an EXIT
+# trap does not run, so there the built-in is called directly.
 __tagent_wrapper='if { [[ $ZSH_EVAL_CONTEXT${funcstack[*]} == *[tT][rR][aA][pP]* ]] && __tagent_is_in_trap; } 2>/dev/null
 then \builtin NAME "$@"
 else { \builtin emulate -L zsh; \builtin trap "{ $__tagent_before_set; } 2>/dev/null
@@ -85,8 +86,8 @@ __tagent_needs_option() {
   [[ ${(L)texts} == $~reads && $texts == *(set +|setopt)* ]]
 }
 
-# Makes sure of TRAPZERR for the rest of the command, which may set a trap of its own. That takes TRAPDEBUG, so it fails
-# if the user has a DEBUG trap. It fails in a subshell too, which errexit may end.
+# Keeps tagent's TRAPZERR in place for the rest of the command, which may set its own trap. That needs TRAPDEBUG, so
+# this fails if the user has a DEBUG trap. It also fails in a subshell, which errexit may end.
 __tagent_watch() {
   emulate -L zsh
   (( ZSH_SUBSHELL == 0 )) || return 1
@@ -106,9 +107,10 @@ __tagent_watch() {
   }
 }
 
-# TRAPZERR has one turn for each failure. So it misses a function whose last command failed while errexit was off, and
-# a sourced script or an `eval` that an error has ended. `source` then gives 126. `eval` gives 1, as for any failure, so
-# each command in it is searched for an unset variable beforehand. $1 is the last status, and $2 is the options.
+# Whether TRAPZERR has missed a failure. It runs once for each, so it misses a function whose last command failed while
+# errexit was off, and a sourced script or an `eval` that an error has ended. `source` then gives 126. `eval` gives 1,
+# as for any failure, so each command in it is searched for an unset variable beforehand. $1 is the last status, and $2
+# is the options.
 __tagent_has_missed() {
   emulate -L zsh
   local before=$__tagent_script_depth had_unset=$__tagent_has_unset
@@ -150,8 +152,8 @@ __tagent_catch() {
     }"
 }
 
-# If TRAPDEBUG runs right after TRAPZERR, zsh 5.9 runs the user's EXIT trap too. So TRAPDEBUG goes until the next `set -e`,
-# unless errexit is off only inside the function that has failed.
+# If TRAPDEBUG runs right after TRAPZERR, zsh 5.9 runs the user's EXIT trap too. So TRAPDEBUG is removed until the next
+# `set -e`, unless errexit is off only inside the function that has failed.
 __tagent_failing() {
   __tagent_stopping=$?
   if [[ -o local_options ]] && ! __tagent_is_strict; then __tagent_has_let_pass=1; else __tagent_remove TRAPDEBUG; fi
@@ -173,7 +175,7 @@ __tagent_abandon() {
   return 0
 }
 
-# Comes after each command. At the prompt, only a variable records that errexit is wanted.
+# Runs after each command. At the prompt, only a variable records that errexit is wanted.
 __tagent_restore_options() {
   builtin unsetopt local_options
   local is_on=
@@ -194,7 +196,7 @@ __tagent_restore_options() {
   __tagent_options= __tagent_history_option=
 }
 
-# Removes those of these functions that are tagent's.
+# Removes each of the named functions, if tagent defined it.
 __tagent_remove() {
   emulate -L zsh
   unsetopt local_traps

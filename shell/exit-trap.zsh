@@ -1,5 +1,5 @@
-# A staged command that errexit has stopped, or that has turned errexit on, is a script that ends there. So an EXIT
-# trap that it has set runs then, and the earlier one comes back. hooks.zsh includes this file.
+# A staged command counts as a script if errexit has stopped it, or if it has turned errexit on. An EXIT trap that it
+# has set runs when it ends, and the earlier trap comes back. hooks.zsh includes this file.
 
 # zsh hides the EXIT trap from a function, except inside a trap. So this runs $1 as a trap, in its caller's scope.
 # It does so only for a command that may use errexit, and it passes $? on.
@@ -29,8 +29,8 @@ __tagent_note_exit_trap() {
   __tagent_read_trap EXIT && __tagent_earlier_trap=${__tagent_setter:-builtin trap - EXIT} __tagent_has_run=
 }
 
-# Runs the trap of this scope if it is the command's own. A function that has failed may have one too. The earlier trap is
-# put back even if it is still there, since zsh 5.9 may drop it when TRAPDEBUG stops a command.
+# Runs this scope's EXIT trap if the command has set it. A function that has failed may have a trap too. The earlier
+# trap is put back even if it is still there, since zsh 5.9 may drop it when TRAPDEBUG stops a command.
 __tagent_run_exit_trap() {
   [[ -n $__tagent_earlier_trap ]] && __tagent_read_trap EXIT && [[ -n $__tagent_action ]] || return 0
   __tagent_put_back=$__tagent_earlier_trap

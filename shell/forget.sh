@@ -3,7 +3,7 @@
 PATH=/usr/bin:/bin:$PATH
 [ -f "$0" ] || exit 0
 size=$(wc -c <"$0")
-# bash may put a line with the time before each.
+# bash may put a timestamp line before each command.
 own=$(tail -n 8 "$0" | LC_ALL=C awk '
   /__tagent/ { own += time + length($0) + 1; time = 0; next }
   /^#[0-9]+$/ { time += length($0) + 1; next }

@@ -15,7 +15,7 @@ __tagent_restore=:
 builtin set +a
 builtin export -n __tagent_nonce
 [[ -z $__tagent_file ]] || builtin command -p rm -f -- "$__tagent_file"
-# bash keeps its terminal open as 255, to be closed at `exec`. A copy gets that flag too.
+# The witness must close at `exec`. bash's own descriptor 255 for its terminal has that flag, and so does a copy of it.
 __tagent_hold_witness='[[ -z ${__tagent_witness-} ]] || builtin eval "{ exec $__tagent_witness>&255; } 2>/dev/null" || :'
 builtin eval "$__tagent_hold_witness"
 
@@ -30,8 +30,8 @@ __tagent_announce() {
 
 . ./errexit.sh
 
-# The user's own INT trap would keep the interrupt from abandoning the command. Taking it off here makes an interrupt
-# fatal to an older bash. bash acts on the interrupt when it comes to the next command.
+# Abandons the command with an interrupt, which bash acts on at its next command. The user's own INT trap would prevent
+# that, so it is taken off. In a bash before 5.1 the interrupt is then fatal, so that shell restarts instead.
 __tagent_interrupt() {
   __tagent_int_trap=$(builtin trap -p INT)
   if [[ -n $__tagent_int_trap ]]; then
@@ -48,7 +48,7 @@ __tagent_state() {
   builtin shopt -p
   builtin declare -f
   builtin compgen -v | while IFS= builtin read -r __tagent_name; do
-    # With a global one under each variable, even a local that hides nothing is seen to be local.
+    # Declare a global of the same name, so that every local variable hides one, and is recognised as local below.
     builtin declare -g "$__tagent_name"
     __tagent_print_variable "$__tagent_name"
   done
@@ -82,7 +82,7 @@ __tagent_restart() {
   __tagent_open_state 219 && ENV=/dev/fd/219 exec -a "${0#-}" "$BASH" --rcfile /dev/fd/219
 }
 
-# These see the user's DEBUG and RETURN traps only with this attribute.
+# These functions see the user's DEBUG and RETURN traps only with the trace attribute.
 builtin declare -ft __tagent_trap __tagent_list_traps __tagent_exiting __tagent_revive __tagent_restart __tagent_open_state __tagent_state
 
 __tagent_discard() {
@@ -141,7 +141,7 @@ __tagent_done() {
   return "$status"
 }
 
-# Prints the line that is about to run. bash tells it only to its history.
+# Prints the line that is about to run. bash makes that available only in its history.
 __tagent_line() {
   local HISTTIMEFORMAT= entry && builtin shopt -q cmdhist && entry=$(builtin history 1) || return 0
   entry=${entry#*[0-9][ *] }
@@ -154,7 +154,7 @@ __tagent_prompt() {
   # Only a line that has entered the history is worth a subshell, and the trigger never does.
   local compare='__tagent_is_new = ${HISTCMD-0} > ${__tagent_entry-0}, __tagent_entry = ${HISTCMD-0}, '
   local line='${__tagent_if[__tagent_is_new]+$({ __tagent_line; } 2>/dev/null)}'
-  # Ctrl+D ends the shell while it is idle. Only bash 4.4 and later can say when a typed line ends that.
+  # Ctrl+D at an idle prompt is meant to end the shell. Only bash 4.4 and later can say when a typed line starts.
   local leave='__tagent_is_idle = __tagent_is_drawn = 0, '
   # After a line whose history expansion fails or only prints, bash draws its prompt again and runs no hook.
   local draw='__tagent_is_drawn = 1, ' again='\[${__tagent_if[__tagent_is_drawn]+'"$open${count}refused;$close}\\]"
@@ -196,7 +196,8 @@ __tagent_bind() {
   builtin bind -m vi-command '"\C-^6": vi-insertion-mode' && __tagent_editor=keys
 }
 
-# Assigning to a read-only variable would abandon the whole line. Shadowing one only fails.
+# Whether PROMPT_COMMAND is writable. Assigning to a read-only variable would abandon the whole line, but `local` only
+# fails.
 __tagent_can_install() {
   local PROMPT_COMMAND
 }
@@ -228,7 +229,7 @@ __tagent_if[1]=
 __tagent_status= __tagent_has_ended= __tagent_int_trap= __tagent_is_idle=0 __tagent_is_drawn=0
 __tagent_reported= __tagent_editor= __tagent_version=$((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1]))
 
-# bash 5.1 runs every element of an array. One far from the first survives both `PROMPT_COMMAND=…` and `readonly`.
+# bash 5.1 runs every element of the array. An element with a high index survives `PROMPT_COMMAND=…` and `readonly`.
 if ((__tagent_version >= 501)); then
   __tagent_last='{ __tagent_done "$_" && \:; __tagent_prompt && \:; } 2>/dev/null'
   builtin printf -v 'PROMPT_COMMAND[999]' %s "$__tagent_last" 2>/dev/null

@@ -9,8 +9,8 @@ function __tagent_mark
     builtin printf '\e]7770;%s;%s;%s;%s;%s\a' $__tagent_nonce $__tagent_count $argv[1] "$argv[2]" $__tagent_nonce >$__tagent_tty[1]
 end
 
-# Passes $status on to a command that reads it. Any other starts from 0, since `set` and a background job leave the status
-# as it is. The command is evaluated at top level so that `set` is global.
+# Passes $status on to a command that reads it. Any other command starts from 0, since `set` and a background job leave
+# the status as it is. The command is evaluated at top level so that `set` is global.
 function __tagent_run
     set -l code $status
     if test -n "$__tagent_directory"
@@ -39,7 +39,7 @@ function __tagent_stopped_jobs
     builtin jobs | string replace --regex --filter '^(\d+)\t(?:[^\t]*\t){1,2}stopped\t.*' '$1'
 end
 
-# Whether a job was stopped during the command $argv[1]. One that `fg` has resumed may be among the stopped again.
+# Whether a job was stopped during the command $argv[1]. That includes a job that `fg` resumed and that stopped again.
 function __tagent_has_stopped
     set -l stopped (__tagent_stopped_jobs)
     for job in $stopped
@@ -48,7 +48,7 @@ function __tagent_has_stopped
     set -q stopped[1]; and test "$stopped" = "$__tagent_stopped"; and string match --quiet --regex '(^|[\s;])fg\b' -- $argv[1]
 end
 
-# This comes before fish draws its sign for a missing final newline.
+# This event comes before fish draws its sign for a missing final newline.
 function __tagent_done --on-event fish_postexec
     set -l code $status
     set -l line $argv[1]

@@ -19,7 +19,7 @@ __tagent_hide_nonce() {
 __tagent_unexported __tagent_hide_nonce
 \test -z "$__tagent_file" || \command -p rm -f -- "$__tagent_file"
 
-# The caller counts, since the prompt's marks are written from a subshell.
+# The caller gives the count as $1, since the prompt's marks are written from a subshell, which cannot advance it.
 __tagent_mark() {
   \command printf '\033]7770;%s;%s;%s;%s;%s\007' "$__tagent_nonce" "$1" "$2" "${3-}" "$__tagent_nonce" >"${TAGENT_TTY:-/dev/tty}"
 }
@@ -50,7 +50,8 @@ END
 }
 
 # Prints a script that gives a new shell the state of this one. These shells cannot print their functions, so only those
-# of the hooks and of the user's startup file come back. A read-only variable of that file stops the second assignment.
+# of the hooks and of the user's startup file come back. The variables are assigned again after that file has run, as
+# far as the first one that the file has made read-only.
 __tagent_state() {
   \command printf '%s\n' 'exec 9<&-; unset ENV; __tagent_assign() {'
   \set
@@ -74,7 +75,8 @@ __tagent_restart() {
   \exec /bin/sh
 }
 
-# No hook runs in the shell itself after a command that was cut short. So the prompt asks for this with a signal.
+# Tidies up after a command that was cut short. No hook runs in the shell itself then, so the prompt's subshell asks for
+# this with a signal.
 __tagent_tidy() {
   if __tagent_is_trap_due "$-"; then __tagent_trap -- "$__tagent_earlier_action" EXIT; fi
   __tagent_restore_options
@@ -138,9 +140,9 @@ __tagent_done() {
   \return "$1"
 }
 
-# The prompt is the only hook that these shells have. This runs again after each staged command, which may have
-# set PS1. The first expansion counts, and notes the options, since BusyBox turns errexit off in the second. The second
-# does nothing in a child shell that inherits PS1.
+# Puts the hook into PS1, since the prompt is the only hook that these shells have. This runs again after each staged
+# command, which may have set PS1. The first expansion advances the count, and notes the options, since BusyBox turns
+# errexit off in the second. The second calls the hook, and does nothing in a child shell that inherits PS1.
 __tagent_install() {
   case ${PS1-} in
     *__tagent_done*) ;;

@@ -157,7 +157,7 @@ __tagent_install() {
   zshaddhistory_functions=(${zshaddhistory_functions:#__tagent_keep_in_history} __tagent_keep_in_history)
 }
 
-# Runs once the user's startup files have.
+# Runs once, after the user's startup files.
 __tagent_start() {
   emulate -L zsh
   precmd_functions=(${precmd_functions:#__tagent_start})
@@ -197,7 +197,8 @@ __tagent='{ __tagent_run && \:; __tagent_outside __tagent_note_exit_trap && \:; 
 __tagent_status=0 __tagent_announced= __tagent_eol= __tagent_has_ended= __tagent_last=()
 __tagent_catch 2>/dev/null
 
-# A startup file may overwrite the array, and a static build may lack the module: either way suffices.
+# Start in two ways, of which either suffices: a startup file may overwrite the array, and a static build may lack
+# `sched`.
 precmd_functions+=(__tagent_start __tagent_restore_options)
 zmodload zsh/sched 2>/dev/null && sched +0 __tagent_first_prompt
 

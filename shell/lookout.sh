@@ -57,7 +57,7 @@ report() {
       case ${mode#-} in icanon | echo | opost) modes="$modes $mode" ;; esac
     done
   fi
-  # A program that polls may wake all the time, which is no news.
+  # A program that polls may wake all the time, so its wake-ups are not reported.
   [ $wait = read ] || turns=
   news="$wait;$pid;$turns;$modes;$name"
   [ "$news" != "$told" ] && [ -n "$seen" ] || return
@@ -68,7 +68,7 @@ report() {
 watch() {
   cd / && sleep 0.01 && read -r self _ </proc/self/stat && [ "$self" = $$ ] && [ -e "/proc/$$/task/$$/children" ] || exit
   trap '' INT QUIT TSTP TTIN TTOU
-  # The shell sends CONT when it starts a command. Should the pid be another's by then, that signal does no harm.
+  # The shell sends CONT when it starts a command. If this pid has been reused by then, the signal does no harm.
   trap 'seen= told= looks=0' CONT
   seen= told= looks=0 wait=none pid=0
   while :; do

@@ -4,6 +4,6 @@
 PATH=/usr/bin:/bin:$PATH
 IFS=, read -r _ to left _
 [ "$to" = "$0" ] || exec >/dev/null
-# A short message has been echoed by now, if at all.
+# Turn the echo off for a long message. A short one has been echoed by now, if at all.
 [ "$left" -gt 900 ] && modes=$(stty -g) && trap "stty $modes" 0 && trap exit 2 && stty -echo
 while [ "$left" -gt 0 ] && IFS=, read -r _ text _; do printf %b "$text"; left=$((left - ${#text})); done
