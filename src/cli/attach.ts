@@ -89,7 +89,7 @@ async function show(
     if (message.type === "exit") return { exited: true, exit_code: message.exit_code, status: 0 };
     if (message.type === "error") {
       // A key pressed just as the session ends is no failure: the end is reported next.
-      if (message.code !== "session_exited") throw new TagentError(message.code, message.error, message.hint);
+      if (message.code !== "session_exited") throw TagentError.fromJSON(message);
     } else if (message.type === "control") {
       if (readOnly || message.controller === "you") terminal.borrow(onKeys);
     } else {

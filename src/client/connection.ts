@@ -109,7 +109,7 @@ export class Connection {
     }
     const reply = parseObject<{ ok: true } | ErrorReply>(text);
     if (reply?.ok === true) return reply;
-    if (reply?.ok === false) throw new TagentError(reply.code, reply.error, reply.hint);
+    if (reply?.ok === false) throw TagentError.fromJSON(reply);
     const message = `${this.url} answered with HTTP ${response.statusCode}, and not as tagent does`;
     throw new TagentError("server_unavailable", message, "Check TAGENT_URL.");
   }

@@ -51,7 +51,14 @@ const STATUS_OF_CODE = {
 
 export type ErrorCode = keyof typeof STATUS_OF_CODE;
 
-export interface ErrorReply {
+/** How a step stood when its output could not be given whole. The fields are those of a step's reply. */
+export interface StepStatus {
+  state: "done" | "input" | "running" | "exited";
+  command_id: number | null;
+  exit_code: number | null;
+}
+
+export interface ErrorReply extends Partial<StepStatus> {
   ok: false;
   code: ErrorCode;
   error: string;
@@ -63,11 +70,18 @@ export class TagentError extends Error {
   override readonly name = "TagentError";
   readonly code: ErrorCode;
   readonly hint: string;
+  /** Set if a step was carried out, and only its output is at fault. */
+  readonly step: StepStatus | undefined;
 
-  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions) {
+  constructor(code: ErrorCode, message: string, hint: string, options?: ErrorOptions & { step?: StepStatus }) {
     super(message, options);
     this.code = code;
     this.hint = hint;
+    this.step = options?.step;
+  }
+
+  static fromJSON({ code, error, hint, state, command_id = null, exit_code = null }: ErrorReply): TagentError {
+    return new TagentError(code, error, hint, { step: state && { state, command_id, exit_code } });
   }
 
   get status(): number {
@@ -75,7 +89,7 @@ export class TagentError extends Error {
   }
 
   toJSON(): ErrorReply {
-    return { ok: false, code: this.code, error: this.message, hint: this.hint };
+    return { ok: false, code: this.code, error: this.message, hint: this.hint, ...this.step };
   }
 }
 

@@ -56,11 +56,11 @@ export interface Command extends Turn {
 export interface Typed {
   /** What the echo would look like. */
   readonly text: string;
-  /** The kernel echoes it, so it comes for certain. Otherwise it is up to the program. */
+  /** Whether the kernel echoes the input, so that the echo is certain. Otherwise the program decides. */
   readonly byKernel: boolean;
-  /** The program was waiting, so what stood on the cursor's line was its prompt. */
+  /** Whether the program was waiting, so that the text on the cursor's line was its prompt. */
   readonly answersPrompt: boolean;
-  /** The program lays it out as it likes, on any lines up to the next input. */
+  /** Whether the input was a paste. The program lays that out as it likes, on any lines up to the next input. */
   readonly pasted?: boolean;
 }
 

@@ -35,7 +35,7 @@ export class Journal {
     state.change({ type: "call_began", entry });
     try {
       if (entry.reply?.ok) return entry.reply as Reply;
-      if (entry.reply) throw new TagentError(entry.reply.code, entry.reply.error, entry.reply.hint);
+      if (entry.reply) throw TagentError.fromJSON(entry.reply);
       if (entry.isTyping) throw inputUncertain();
       const reply = await work(entry);
       state.change({ type: "call_answered", entry, reply: isSmall(reply) ? reply : replyLost().toJSON() });

@@ -72,7 +72,10 @@ test("such an error does not count as telling that an entered shell has ended", 
   const { call } = (await serveInProcess()).services;
   const { id } = await call("pty/start", {});
   await call("pty/run", { id, command: "sh", enter: true });
-  await expect(call("pty/run", { id, command: "seq 1000; exit" })).rejects.toMatchObject({ code: "too_large" });
+  await expect(call("pty/run", { id, command: "seq 1000; exit" })).rejects.toMatchObject({
+    code: "too_large",
+    step: { state: "done", exit_code: 0 },
+  });
   await expect(call("pty/run", { id, command: "true" })).rejects.toMatchObject({ code: "shell_ended" });
 });
 

@@ -44,6 +44,6 @@ export async function* withoutReport(
     const hint = "It may be older than its client. `tagent pty server restart` replaces a sidecar.";
     throw new TagentError("server_unavailable", "The server did not say whether the copy is whole", hint);
   }
-  if (!report.ok) throw new TagentError(report.code, report.error, report.hint);
+  if (!report.ok) throw TagentError.fromJSON(report);
   for (const file of report.left_out) leftOut.push(file);
 }

@@ -1,5 +1,6 @@
 import type { FastifyInstance, RouteOptions } from "fastify";
 import { z } from "zod";
+import { stepReply } from "../../protocol/replies.ts";
 import { packageVersion } from "../../settings/package.ts";
 
 declare module "fastify" {
@@ -30,6 +31,7 @@ const failure = z.object({
   code: z.string().describe("Stable: branch on it"),
   error: z.string().describe("The cause"),
   hint: z.string().describe("The remedy"),
+  ...stepReply.pick({ state: true, command_id: true, exit_code: true }).partial().shape,
 });
 
 /** Describes the native routes, from the schemas that validate them. */

@@ -87,5 +87,5 @@ function afterPoll(id: string, thrown: unknown): TagentError {
 function naming(id: string, thrown: unknown): TagentError {
   const error = toTagentError(thrown);
   if (error.code === "session_not_found" || error.code === "invalid_argument") return error;
-  return new TagentError(error.code, `Session ${id}: ${error.message}`, error.hint);
+  return new TagentError(error.code, `Session ${id}: ${error.message}`, error.hint, { step: error.step });
 }

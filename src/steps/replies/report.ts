@@ -85,18 +85,19 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   throw notWhole(reply, gap);
 }
 
-/** For a caller that has set no budget, and so counts on all of the output. The hint tells what the reply would have. */
+/** The error for a caller that has set no budget, and so counts on all of the output. It still says how the step stood. */
 function notWhole(reply: StepReply, gap: Reading["gap"]): TagentError {
   const id = handleOf(reply);
   const status = statusLine({ ...reply, truncated: false }, cliMoves(id), { always: true });
   const remedy = `The step was carried out: ${status}. \`output ${id} --command ${reply.command_id}\` has`;
+  const step = { state: reply.state, command_id: reply.command_id, exit_code: reply.exit_code };
   if (!gap) {
     const message = `The output is over the ${LIMITS.stepOutputBytes / MIB} MiB that one reply can hold`;
-    return new TagentError("too_large", message, `${remedy} all of it. With max_bytes, a step gives a part.`);
+    return new TagentError("too_large", message, `${remedy} all of it. With max_bytes, a step gives a part.`, { step });
   }
   const cause =
     gap === "crash" ? "may have been lost: the server crashed" : "is lost: the log is full (raise log_size)";
-  return new TagentError("output_lost", `Some of the output ${cause}`, `${remedy} what is left.`);
+  return new TagentError("output_lost", `Some of the output ${cause}`, `${remedy} what is left.`, { step });
 }
 
 /** The directory of the foreground job, if that can be seen. */

@@ -151,7 +151,7 @@ export class RemoteScreen {
         break;
       case "error":
         if (message.code === "session_not_found") this.#update({ connection: "ended" });
-        else this.#update({ error: new TagentError(message.code, message.error, message.hint) });
+        else this.#update({ error: TagentError.fromJSON(message) });
     }
   }
 
