@@ -21,6 +21,7 @@ import { startSshd } from "../services/sshd.ts";
 import { eventually } from "../support/eventually.ts";
 import { byPlace, python } from "../support/places.ts";
 import { PORT_SERVER } from "../support/port-server.ts";
+import { SURVIVING } from "./surviving.ts";
 
 /** The `macos` project has no /proc, which the private sshd needs. */
 const isMacos = process.env.TAGENT_PROBE === "off";
@@ -142,6 +143,11 @@ describe.each(isMacos ? SUBJECTS.host.slice(0, 1) : byPlace(SUBJECTS, ["sshd", "
       const isShared = (await run(other, `test -e ${path}`)).code === 0;
       await run(runtime, `rm ${path}`);
       expect([isShared, machineOf(other.record) === machineOf(runtime.record)]).toEqual([!confined, !confined]);
+    });
+
+    test("is under the crash contract if its terminals outlive the sidecar", () => {
+      const kinds = Object.values(SURVIVING).flatMap((subjects) => subjects.map((each) => each.kind));
+      expect(kinds.includes(kind)).toBe(runtime.survival !== undefined);
     });
 
     test("runs a program on pipes, with its input, directory and variables", async () => {

@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { docker, IMAGES } from "../services/docker.ts";
+import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { crash, processesOf } from "../support/crash.ts";
 import { eventually } from "../support/eventually.ts";
@@ -33,18 +32,15 @@ describe.runIf(available("docker"))("container sessions", () => {
     await eventually(() => expect(processesOf(user)).toEqual([]));
   });
 
-  test("remember through a crash that a command ended while nobody waited", async () => {
+  test("keep their processes through a restart after the state directory was deleted", async () => {
     const user = newUser();
     const box = verbsOf(user, (await user.json("start", "--image", IMAGES.tools, "--shell", "bash")).id);
-    await box.run("mkfifo /tmp/go; echo waiting; read </tmp/go; (exit 3)", "--until", "waiting\\n");
-    docker("exec", ...containersOf(user), "sh", "-c", "echo >/tmp/go");
-    const history = join(user.state, "sessions", box.id, "commands.jsonl");
-    await eventually(() => expect(readFileSync(history, "utf8")).toContain('"exit_code":3'));
-    // The sidecar answers only once it has dealt with that output.
-    await user.fetch("/health");
-
-    await crash(user);
-    expect(await box.wait()).toMatchObject({ state: "done", exit_code: 3 });
-    expect(await box.run("echo next")).toMatchObject({ output: "next\n" });
+    await box.run("kept=yes");
+    rmSync(user.state, { recursive: true });
+    await eventually(() => user.server);
+    await user.pty("server", "restart");
+    expect(await box.run("echo $kept")).toMatchObject({ output: "yes\n" });
+    await user.pty("stop", box.id);
+    expect(containersOf(user)).toEqual([]);
   });
 });

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
@@ -11,15 +11,8 @@ import { install } from "../support/install.ts";
 import { numbers } from "../support/server.ts";
 import { verbsOf } from "../support/steps.ts";
 import { ENTRIES, newUser, type User } from "../support/tagent.ts";
+import { unluckyUser } from "../support/unlucky.ts";
 
-const LOSE_OUTPUT = `const fs = require("node:fs"), { readSync } = fs;
-fs.readSync = (fd, buffer, ...rest) => {
-  const length = readSync(fd, buffer, ...rest);
-  let text = rest.length > 0 ? "" : buffer.toString("latin1", 0, length);
-  if (!text.includes("LOSE")) return length;
-  while (!/LOSE.*;ready;/s.test(text)) try { text += buffer.toString("latin1", 0, readSync(fd, buffer)); } catch {}
-  process.kill(process.pid, "SIGKILL");
-};`;
 const UNTIL_GO = "until [ -e go ]; do sleep 0.01; done";
 
 async function session(user = newUser(), ...flags: string[]) {
@@ -152,24 +145,11 @@ describe("after kill -9 of the sidecar", () => {
   });
 
   describe("when the marks of an end are lost", () => {
-    /** Its sidecar dies after it has read all output from `LOSE` to the next prompt, and has dealt with none of it. */
     async function unlucky(startup = "") {
-      const user = newUser();
-      const preload = user.writeFile("lose.cjs", LOSE_OUTPUT);
-      const { root, entry } = install(user);
-      appendFileSync(join(root, "bin/load-bundle.cjs"), `require(${JSON.stringify(preload)});`);
-      await user.tagent(["pty", "server", "start"], { entry });
+      const user = await unluckyUser();
       user.writeFile(".bashrc", startup);
       return session(user, "--shell", "bash");
     }
-
-    test("the command is over, and gets no exit code", async () => {
-      const { run, send, wait, history } = await unlucky();
-      expect(await run("echo LO''SE; (exit 7)")).toMatchObject({ code: "output_lost" });
-      expect(await wait()).toMatchObject({ state: "done", exit_code: null });
-      await send("true");
-      expect((await history()).commands.map(({ exit_code }) => exit_code)).toEqual([null, 0]);
-    });
 
     test("a shell whose first prompt they were still takes commands", async () => {
       const { run } = await unlucky("until [ -e state/standby.json ]; do sleep 0.01; done; echo LOSE");
@@ -205,6 +185,28 @@ describe("after kill -9 of the sidecar", () => {
     await eventually(() => expect(standbyOf(user)).not.toBe(standby));
     await crash(user);
     expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
+  });
+
+  test("a deleted state directory costs no session", async () => {
+    const { user, id, run } = await session();
+    await run("kept=yes");
+    rmSync(user.state, { recursive: true });
+    await appears(user, "state/standby.json");
+    await appears(user, `state/sessions/${id}/screen.json`);
+    await crash(user);
+    expect(await run("echo $kept")).toMatchObject({ output: "yes\n", command_id: 2 });
+  });
+
+  test.runIf(available("namespaces"))("a full disk costs no session, and a command can make room", async () => {
+    const user = newUser();
+    const script = `mkdir disk; mount -t tmpfs -o size=1m disk disk; export TAGENT_HOME=$PWD/disk/state
+      id=$("$0" pty start); "$0" pty run "$id" kept=yes
+      crash() { kill -9 "$(sed 's/.*"pid":\\([0-9]*\\).*/\\1/' disk/state/sidecar.json)"; }
+      cat /dev/zero >disk/fill 2>/dev/null; crash
+      "$0" pty send "$id" 'echo $kept; rm disk/fill' --max-bytes=999; crash
+      "$0" pty run "$id" 'echo $kept' --max-bytes=999; "$0" pty server stop >/dev/null`;
+    const entry = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, ...ENTRIES.launcher];
+    expect(await user.tagent([], { entry })).toMatchObject({ stdout: "yes\nyes\n" });
   });
 
   test("a config file that has gone bad costs nothing", async () => {
@@ -280,6 +282,66 @@ describe("server restart", () => {
     await user.pty("server", "restart");
     user.writeFile("go", "");
     expect(await wait()).toMatchObject({ state: "done", output: "100000\n" });
+  });
+
+  test.each(["the state directory", "a session's folder"])("keeps the sessions after %s was deleted", async (what) => {
+    const { user, id, run, screen } = await session();
+    await run("kept=yes; echo shown");
+    rmSync(what.includes("state") ? user.state : join(user.state, "sessions", id), { recursive: true });
+    await appears(user, "state/sidecar.json");
+    expect((await user.pty("server", "restart")).stdout).toContain("restarted");
+    expect((await screen()).screen).toContain("\nshown\n");
+    expect(await run("echo $kept")).toMatchObject({ output: "yes\n", command_id: 2 });
+  });
+
+  test("is refused if a session's state cannot be saved", async () => {
+    const { user, id, run } = await session();
+    const { pid } = user.server;
+    const path = join(user.state, "sessions", id, "state");
+    rmSync(path);
+    mkdirSync(path);
+    expect(await user.pty("server", "restart")).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/Cannot write/),
+    });
+    expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
+    expect(user.server.pid).toBe(pid);
+  });
+
+  describe("across versions of the handover", () => {
+    /** Makes an installation a later build, whose handover is of another version. */
+    function upgrade(root: string) {
+      writeFileSync(join(root, "dist/build-id"), "newer\n");
+      const bundles = join(root, "dist/bundles");
+      for (const name of readdirSync(bundles).filter((each) => each.endsWith(".cjs"))) {
+        const code = readFileSync(join(bundles, name), "utf8");
+        writeFileSync(join(bundles, name), code.replace(/\bHANDOVER_VERSION=\s*\d+/, "HANDOVER_VERSION=200"));
+      }
+    }
+
+    test("the old sidecar goes on with its sessions, and is replaced when they have been stopped", async () => {
+      const { user, id } = await session();
+      const { pid } = user.server;
+      const { root, entry } = install(user);
+      upgrade(root);
+      const newer = (...args: string[]) => user.tagent(["pty", ...args], { entry });
+      expect((await newer("run", id, "echo alive")).stdout).toBe("alive\n");
+      expect(await newer("server", "restart")).toMatchObject({ status: 1, stderr: expect.stringContaining("goes on") });
+      expect(user.server.pid).toBe(pid);
+      await newer("stop", id);
+      await newer("start");
+      expect(user.server.build).toBe("newer");
+    });
+
+    test("a program that was running during the upgrade cannot hand the sessions to the new files", async () => {
+      const { user, run } = await session();
+      const { root } = install(user);
+      upgrade(root);
+      user.writeFile("state/restart.proof", "mine");
+      const json = { proof: "mine", node: process.execPath, main: join(root, "bin/sidecar.cjs") };
+      expect((await (await user.fetch("/v1/server/restart", { json })).json()).error).toContain("another version");
+      expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
+    });
   });
 
   test("a newer build that cannot start gets no session", async () => {
