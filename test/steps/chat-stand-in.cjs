@@ -1,6 +1,8 @@
 // Has what the interfaces of coding agents share: a field that stays open during work, an offer to interrupt, and answers
 // that scroll by. To be the hardest case, it shows nothing for a while after a message, and does not move while it works.
 // A message that holds a number gets that many lines, all at once. One with "ask" gets a dialog first.
+// After one with "stall", it seems to work for as long as its terminal is tall, until the file `go` exists.
+const { appendFileSync, existsSync } = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
 
 const CURSOR_QUERY = "\x1b[6n";
@@ -52,7 +54,14 @@ async function answer(message) {
 }
 
 process.stdout.write(`${isFullScreen ? "\x1b[?1049h" : ""}\x1b[?2004h\x1b[?25l`);
-process.stdout.on("resize", draw);
+process.stdout.on("resize", () => {
+  const { rows } = process.stdout;
+  if (history.some((line) => line.includes("stall")) && !existsSync("go")) {
+    appendFileSync("heights", `${rows}\n`);
+    status = rows > 24 ? "Working (esc to interrupt)" : "";
+  } else status = "";
+  draw();
+});
 process.stdin.setRawMode(true).on("data", (keys) => {
   if (/^\x1b\[\d+;\d+R$/.test(keys)) return;
   if (dialog) return dialog();

@@ -1,6 +1,9 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { LIMITS } from "../../src/protocol/limits.ts";
 import { available } from "../services/needs.ts";
+import { eventually } from "../support/eventually.ts";
 import { python } from "../support/places.ts";
 import { verbsOf } from "../support/steps.ts";
 import { sharedUser } from "../support/tagent.ts";
@@ -41,6 +44,20 @@ test("a turn that a timeout and a dialog divide gives each part once", async () 
   expect(asked).toMatchObject({ state: "input", output: expect.stringContaining("Before the question.") });
   expect(asked.screen).toContain("1. Yes");
   expect((await press("Enter")).output).toBe(lines(40));
+});
+
+test("a caller that goes away, or runs out of time, leaves the tall screen at once and loses no answer", async () => {
+  const { id, wait, screen } = await chat("full");
+  const heights = () => readFileSync(join(user.home, "heights"), "utf8");
+  const caller = user.spawn(["pty", "send", id, "Write 500 lines, and stall", "--timeout", "0"]);
+  await eventually(() => expect(heights()).toBe("200\n"));
+  caller.kill();
+  await eventually(() => expect(heights()).toBe("200\n24\n"));
+  expect(await wait("--timeout", "2s")).toMatchObject({ state: "running", output: "" });
+  expect(await screen()).toMatchObject({ rows: 24 });
+  expect(heights()).not.toContain(String(LIMITS.answerRows));
+  user.writeFile("go", "");
+  expect(await wait()).toMatchObject({ state: "input", output: lines(500) });
 });
 
 test("an answer too long for any screen says that its start may be missing", async () => {
