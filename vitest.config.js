@@ -19,7 +19,6 @@ const inCluster = {
   globalSetup: ["test/services/cluster-setup.ts"],
   // One at a time, since a test restarts the API server.
   maxWorkers: 1,
-  sequence: { groupOrder: 1 },
 };
 const asMacos = {
   include: [...named("macos"), "test/**/{provider-contract,files}.both.test.ts"],
@@ -27,21 +26,30 @@ const asMacos = {
 };
 
 // A file's suffix names its project. A file without one belongs to host, and `both` means host and container.
+const SUITES = {
+  quick: [
+    // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
+    project("unit", { include: named("unit"), isolate: false }),
+    project("host", {
+      include: ["test/**/*.test.ts"],
+      exclude: named("unit", "container", "browser", "packaging", "cluster", "macos"),
+    }),
+  ],
+  slow: [
+    project("container", { include: named("container", "both"), ...withEngine }),
+    project("browser", { include: named("browser") }),
+    project("packaging", { include: named("packaging"), ...withEngine }),
+  ],
+  macos: [project("macos", asMacos)],
+  cluster: [project("cluster", inCluster)],
+};
+
+// Each suite has a script in package.json. A kubeconfig picks the cluster's, so that a cluster can be kept between runs.
+const { TAGENT_TEST_KUBECONFIG, TAGENT_TEST_SUITE = TAGENT_TEST_KUBECONFIG ? "cluster" : "quick" } = process.env;
+
 export default defineConfig({
   test: {
-    projects: [
-      // Loading the source anew for each file would take longer than most of their tests. So these cannot use vi.mock.
-      project("unit", { include: named("unit"), isolate: false }),
-      project("host", {
-        include: ["test/**/*.test.ts"],
-        exclude: named("unit", "container", "browser", "packaging", "cluster", "macos"),
-      }),
-      project("container", { include: named("container", "both"), ...withEngine }),
-      project("browser", { include: named("browser") }),
-      project("packaging", { include: named("packaging"), ...withEngine }),
-      ...(process.env.TAGENT_TEST_MACOS ? [project("macos", asMacos)] : []),
-      ...(process.env.TAGENT_TEST_KUBECONFIG ? [project("cluster", inCluster)] : []),
-    ],
+    projects: SUITES[TAGENT_TEST_SUITE],
     // Generous on purpose: these only tell a hang from a busy machine.
     testTimeout: 90_000,
     hookTimeout: 180_000,

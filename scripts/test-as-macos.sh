@@ -4,6 +4,6 @@ set -eu
 cd "$(dirname "$0")/.."
 bash scripts/set-up.sh
 
-export TAGENT_TEST_MACOS=1
+export TAGENT_TEST_SUITE=macos
 [[ $(uname) == Darwin ]] && disguise= || disguise=test/services/like-macos.sh
-exec $disguise node_modules/.bin/vitest run --project macos "$@"
+exec $disguise node_modules/.bin/vitest run "$@"

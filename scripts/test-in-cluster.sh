@@ -15,4 +15,4 @@ cluster down
 trap 'cluster down' EXIT
 trap 'exit 1' HUP INT TERM
 cluster up
-TAGENT_TEST_KUBECONFIG=$CLUSTER_DIR/kubeconfig npm test -- --project cluster "$@" 9>&-
+TAGENT_TEST_KUBECONFIG=$CLUSTER_DIR/kubeconfig npm test -- "$@" 9>&-

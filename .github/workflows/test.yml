@@ -15,7 +15,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest]
-        node: [20, 22, 24]
+        node: [20, 22, 24, 26]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
@@ -31,7 +31,7 @@ jobs:
       - run: bin/tagent doctor
       # With CI unset, a test whose program is missing is skipped with its reason.
       - if: runner.os == 'Linux'
-        run: env -u CI npm test -- --project unit --project host
+        run: env -u CI npm test
       # /bin/bash is 3.2 there, and the tests name it by that path.
       - if: runner.os == 'macOS'
         run: npm run test:macos
