@@ -1,7 +1,7 @@
 /**
  * The version of all that a sidecar leaves to the next one, which may be a newer tagent. Raise it with any change to
- * `SessionState`, to `HandoverRecord` or to the `facts` of a handover. No code reads another version: a sidecar of another
- * version goes on running with its sessions.
+ * `SessionState`, `HandoverRecord` or a handover's `facts` that would make one build misread another's. No code reads
+ * another version: a sidecar of another version goes on running with its sessions.
  */
 export const HANDOVER_VERSION = 2;
 

@@ -10,9 +10,9 @@ import { CONTINUED } from "../../pty/reader/scrollback.ts";
 import type { StoredSession } from "../store.ts";
 
 /** Past `most`, every other one goes. None is made while the reader holds more than `maxLength` of text. */
-const CHECKPOINTS = { everyBytes: 2 * MIB, most: 256, maxLength: 256 * KIB };
+const WAYPOINTS = { everyBytes: 2 * MIB, most: 256, maxLength: 256 * KIB };
 
-interface Checkpoint {
+interface Waypoint {
   /** The last event that `reader` has had, the bytes of output up to there, and the lines that it has given out. */
   seq: number;
   bytes: number;
@@ -21,7 +21,7 @@ interface Checkpoint {
 }
 
 interface Index {
-  checkpoints: Checkpoint[];
+  waypoints: Waypoint[];
   everyBytes: number;
   hasGap: boolean;
   counted?: { lastSeq: number; isOver: boolean; lines: number };
@@ -46,7 +46,7 @@ export class CommandLines {
     // Lines are numbered from the first that the log still has.
     this.#key = `${id} ${record.id} ${Math.max(record.after_seq, log.firstSeq - 1)}`;
     const start = { seq: record.after_seq, bytes: 0, lines: 0, reader: new OutputReader(record.size) };
-    const fresh = { checkpoints: [start], everyBytes: CHECKPOINTS.everyBytes, hasGap: false };
+    const fresh = { waypoints: [start], everyBytes: WAYPOINTS.everyBytes, hasGap: false };
     this.#index = indexes.get(this.#key) ?? fresh;
   }
 
@@ -68,10 +68,10 @@ export class CommandLines {
   /** The lines from `number` on, in batches. It returns how many lines there are in all. */
   async *from(number: number): AsyncGenerator<OpenLine[], number> {
     const index = this.#index;
-    const start = index.checkpoints.findLast(
+    const start = index.waypoints.findLast(
       ({ lines, seq }, at) => at === 0 || (lines < number && seq <= this.#lastSeq),
     );
-    let { seq, bytes, lines, reader } = start as Checkpoint;
+    let { seq, bytes, lines, reader } = start as Waypoint;
     reader = reader.clone();
     let batch: OpenLine[] = [];
     const sink = (text: string, at: number): void => {
@@ -101,12 +101,12 @@ export class CommandLines {
     return lines;
   }
 
-  #putAside({ reader, ...position }: Checkpoint): void {
+  #putAside({ reader, ...position }: Waypoint): void {
     const index = this.#index;
-    if (position.bytes < (index.checkpoints.at(-1)?.bytes ?? 0) + index.everyBytes || reader.isFullscreen) return;
-    if (reader.list().lines.reduce((sum, { text }) => sum + text.length, 0) > CHECKPOINTS.maxLength) return;
-    if (index.checkpoints.push({ ...position, reader: reader.clone() }) > CHECKPOINTS.most) {
-      index.checkpoints = index.checkpoints.filter((_, at) => at % 2 === 0);
+    if (position.bytes < (index.waypoints.at(-1)?.bytes ?? 0) + index.everyBytes || reader.isFullscreen) return;
+    if (reader.list().lines.reduce((sum, { text }) => sum + text.length, 0) > WAYPOINTS.maxLength) return;
+    if (index.waypoints.push({ ...position, reader: reader.clone() }) > WAYPOINTS.most) {
+      index.waypoints = index.waypoints.filter((_, at) => at % 2 === 0);
       index.everyBytes *= 2;
     }
     indexes.set(this.#key, index);
