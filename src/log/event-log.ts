@@ -96,6 +96,14 @@ export class EventLog {
     for (const segment of this.#segments.splice(0)) segment.remove();
   }
 
+  /** Call this if someone may have deleted the log's files. An empty segment then keeps the numbers from being used again. */
+  noteDeletion(): void {
+    if (this.#segments.at(-1)?.exists) return;
+    this.#writing = undefined;
+    for (const segment of this.#segments.splice(0)) segment.close();
+    new Segment(this.#directory, this.lastSeq + 1).create();
+  }
+
   /** No more events will come. Reading goes on working. */
   close(): void {
     this.isClosed = true;

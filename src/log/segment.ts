@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync, rmSync, writeFileSync, writevSync } from "node:fs";
+import { closeSync, existsSync, openSync, readSync, rmSync, writeFileSync, writevSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, parseObject } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
@@ -60,6 +60,10 @@ export class Segment {
     const read = (fd: number): LoggedEvent[] =>
       position.seq === this.firstSeq && !this.#hasSignature(fd) ? [] : this.#readFrames(fd, position, from);
     return this.#fd === undefined ? (withFile(this.#path, "r", read) ?? []) : read(this.#fd);
+  }
+
+  get exists(): boolean {
+    return existsSync(this.#path);
   }
 
   close(): void {

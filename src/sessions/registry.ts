@@ -130,7 +130,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   async saveAgain(occasion: { forRestart: boolean }): Promise<void> {
-    for (const { record, log } of this.list()) if (this.store.saveIfMissing(record)) log.clear();
+    for (const { record, log } of this.list()) if (this.store.saveIfMissing(record)) log.noteDeletion();
     for (const record of this.#restorer.records()) if (!record.lost) this.store.saveIfMissing(record);
     await this.#handovers?.saveAgain(occasion);
   }

@@ -4,7 +4,15 @@ import type { Size } from "../protocol/terminal.ts";
 import type { Mark } from "../pty/marks.ts";
 import type { HookedShell, NewShell } from "../shell/hooked-shell.ts";
 import type { Bookmark, Command, Turn } from "./command.ts";
-import type { BriefingState, ForwardedPort, JournalEntry, LaunchedProgram, Progress, TypingState } from "./state.ts";
+import type {
+  BriefingState,
+  ForwardedPort,
+  JournalEntry,
+  LaunchedProgram,
+  Progress,
+  TerminalEnd,
+  TypingState,
+} from "./state.ts";
 
 export type Change = TerminalChange | ShellChange | CallerChange | JournalChange | Restoration;
 
@@ -14,7 +22,7 @@ type TerminalChange =
   | { type: "resized"; size: Size }
   | { type: "output"; data: Buffer }
   | { type: "mark"; mark: Mark }
-  | { type: "exited"; code: number | null }
+  | { type: "exited"; end: TerminalEnd }
   /** Someone has typed. If the keys start a command, the caller may know its `name`. */
   | { type: "keys"; text: string; name?: string; byPerson?: boolean }
   | { type: "input_queue"; isPending: boolean }

@@ -42,8 +42,17 @@ export interface TerminalState {
   readonly hasPendingInput: boolean;
   /** The queued input, which a restart passes on. */
   readonly unsentInput?: Buffer;
+  /** Set once the terminal has ended. */
+  readonly end?: TerminalEnd;
   /** An earlier sidecar started this terminal. */
   readonly isTakenOver: boolean;
+}
+
+export interface TerminalEnd {
+  /** Null if nobody was told the code. */
+  readonly code: number | null;
+  /** Set if the link broke. */
+  readonly lostReason: string | undefined;
 }
 
 export interface LaunchedProgram {

@@ -126,9 +126,13 @@ describe("after kill -9 of the sidecar", () => {
     expect((await user.pty("follow", id)).stderr).toContain("program has ended");
   });
 
-  test("a session that had exited keeps its code and its screen", async () => {
+  test("a session that had exited keeps its code and its screen, also without its log", async () => {
     const ended = await session(newUser(), "--", "sh", "-c", "echo bye; exit 6");
     await ended.wait("--exit");
+    await crash(ended.user);
+    expect(await ended.wait()).toMatchObject({ state: "exited", exit_code: 6 });
+    rmSync(join(ended.user.state, "sessions"), { recursive: true });
+    await appears(ended.user, `state/sessions/${ended.id}/screen.json`);
     await crash(ended.user);
     expect(await ended.wait()).toMatchObject({ state: "exited", exit_code: 6 });
     expect((await ended.screen()).screen).toBe("bye");

@@ -7,7 +7,7 @@ import { findLostEnds } from "../../steps/after-gap.ts";
 import type { HandedOver } from "../handover/handovers.ts";
 import { restoreScreen } from "../handover/screen-keeping.ts";
 import type { Session } from "../session.ts";
-import { Wiring } from "../starting/wiring.ts";
+import { eventOf, Wiring } from "../starting/wiring.ts";
 import type { StoredSession } from "../store.ts";
 
 const INPUT_LOST = "\r\n[tagent: the server crashed, and input that the program had not read yet may be lost]\r\n";
@@ -23,25 +23,27 @@ export async function withSameTerminal(
   enlist: (session: Session) => Promise<void>,
 ): Promise<void> {
   const { log, history } = stored;
-  const { nonce, size, program, hasPendingInput, unsentInput } = saved.terminal;
+  const { nonce, size, program, hasPendingInput, unsentInput, end } = saved.terminal;
   // On a full disk, the last events were only in memory.
   const { after_seq = 0, last_seq = after_seq } = saved.commands.last?.record ?? {};
   log.skipTo(last_seq);
-  const [last] = log.cursor(log.lastSeq - 1)();
-  const ending = last?.type === "exit" || last?.type === "lost" ? last : undefined;
-  if (ending) log.close();
-  const latest = wasHolding || ending ? await history.find() : undefined;
+  if (end) {
+    // The state is saved first, so the log may lack the end.
+    const [last] = log.cursor(log.lastSeq - 1)();
+    if (last?.type !== "exit" && last?.type !== "lost") log.append(eventOf(end));
+    log.close();
+  }
+  const latest = wasHolding ? await history.find() : undefined;
 
   const wiring = new Wiring(stored, runtime, saved);
-  const handover = ending ? undefined : takeTerminal();
+  const handover = end ? undefined : takeTerminal();
   const open = handover && runtime.survival?.takeOverTerminal(handover);
   const channel = open && program?.relayed ? withConfirmedExit(open, runtime.system, () => program.pid) : open;
   const terminal = new Terminal(channel ?? closedChannel(program?.channelPid ?? 0), size, nonce, wiring.listener);
   wiring.connect(terminal);
   wiring.state.change({ type: "taken_over" });
-  if (wasHolding || ending) wiring.state.change({ type: "gap", latest });
-  if (ending?.type === "exit") terminal.noteEnded(ending.exit_code);
-  if (ending?.type === "lost") terminal.noteEnded(null, ending.reason);
+  if (wasHolding) wiring.state.change({ type: "gap", latest });
+  if (end) terminal.noteEnded(end.code, end.lostReason);
 
   const session = wiring.toSession();
   await terminal.replay(async () => {
@@ -50,7 +52,7 @@ export async function withSameTerminal(
     if (hasPendingInput) terminal.show(INPUT_LOST);
     await enlist(session);
   });
-  if (!channel && !ending) terminal.channel.kill("SIGKILL");
+  if (!channel && !end) terminal.channel.kill("SIGKILL");
   if (unsentInput) terminal.write(unsentInput);
   session.shellImage.read();
   await unlessSilent(runtime.system, findLostEnds(session)).catch(() => {});

@@ -1,8 +1,9 @@
+import type { SessionEvent } from "../../log/events.ts";
 import type { Terminal, TerminalListener } from "../../pty/terminal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { StateOwner } from "../../state/owner.ts";
 import { ShellImage } from "../../state/shell-image.ts";
-import type { SessionState } from "../../state/state.ts";
+import type { SessionState, TerminalEnd } from "../../state/state.ts";
 import { awaitsRenewal, Session } from "../session.ts";
 import type { StoredSession } from "../store.ts";
 
@@ -70,11 +71,15 @@ export class Wiring {
   #onExit(code: number | null): void {
     const { log, record } = this.#stored;
     const terminal = this.#terminal;
-    const reason = terminal.lostReason;
-    this.state.change({ type: "exited", code });
-    if (!awaitsRenewal({ record, terminal, runtime: this.#runtime }))
-      log.append(reason ? { type: "lost", reason } : { type: "exit", exit_code: code });
-    log.close();
+    const end = { code, lostReason: terminal.lostReason };
+    this.state.change({ type: "exited", end });
     this.state.save();
+    if (!awaitsRenewal({ record, terminal, runtime: this.#runtime })) log.append(eventOf(end));
+    log.close();
   }
+}
+
+/** The last event in the log of a terminal that has ended. */
+export function eventOf({ code, lostReason }: TerminalEnd): SessionEvent {
+  return lostReason ? { type: "lost", reason: lostReason } : { type: "exit", exit_code: code };
 }

@@ -28,7 +28,8 @@ export function apply(state: SessionState, change: Change, effects: Effects): vo
       cycle.mark(change.mark);
       break;
     case "exited":
-      cycle.finishAll(change.code);
+      update(terminal, { end: change.end });
+      cycle.finishAll(change.end.code);
       break;
     case "keys":
       cycle.keys(change.text, change.name, change.byPerson === true);
