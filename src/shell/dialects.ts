@@ -4,7 +4,7 @@ import { shellQuote } from "../pty/shell-quote.ts";
 /** A family of shells that share one file of hooks, `shell/hooks.<dialect>`. */
 export type Dialect = "bash" | "zsh" | "fish" | "sh";
 
-/** By the name of the executable, less a version or `-static`. */
+/** The dialect of each executable, by its name without a version or `-static`. */
 const PROGRAMS = new Map<string, Dialect>([
   ["bash", "bash"],
   ["zsh", "zsh"],
@@ -21,7 +21,7 @@ interface Syntax {
    */
   trigger: string;
   assign(name: string, value: string): string;
-  /** Exports a variable, with this value unless it has one. Both are plain words. */
+  /** Exports a variable, and gives it `value` unless it is already set. The name and the value must be plain words. */
   provide(name: string, value: string): string;
   load(path: string): string;
   /** Runs `script` whatever syntax the user has chosen. It may turn aliases off for its later commands. */
@@ -48,7 +48,7 @@ export const SYNTAX: Record<Dialect, Syntax> = {
     trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:`,
     evaluate: (script) =>
       `__tagent_hook() { \\builtin emulate -L zsh -o no_aliases; \\builtin eval ${shellQuote(script)}; }; __tagent_hook`,
-    // Its line editor has the terminal swap the two line ends.
+    // zsh's line editor has the terminal swap carriage return and line feed.
     lineEnd: "\r",
   },
   sh: { ...POSIX, trigger: String.raw` \eval "$__tagent";__tagent_pass&&\:` },
@@ -63,7 +63,7 @@ export const SYNTAX: Record<Dialect, Syntax> = {
   },
 };
 
-/** With any other argument, a shell may be running a script, and is treated as an ordinary program. */
+/** The arguments that leave a shell interactive. With any other it may run a script, so it counts as no shell. */
 const INTERACTIVE_ARGUMENT = /^(-[il]+|--(login|interactive|posix|norc|noprofile|no-rcs|no-config|private)|-f|-N)$/;
 
 export function dialectOf(program: string): Dialect | undefined {

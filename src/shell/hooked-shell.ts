@@ -8,19 +8,19 @@ export interface HookedShell {
   readonly name: string;
   /** Signs this shell's marks. */
   readonly nonce: string;
-  /** The number of its latest mark. */
+  /** The number of the shell's latest mark. */
   readonly count: number;
-  /** Holds its hooks and the staged command. Empty for an entered shell. */
+  /** The private directory with the shell's hooks and the staged command. Empty for an entered shell. */
   readonly directory: string;
   /** Whether the trigger is run by a key of the line editor, or has to be typed. */
   readonly trigger: "key" | "typed";
-  /** Its working directory after its last command. */
+  /** The shell's working directory after its last command. */
   readonly cwd: string;
   /** Undefined until the shell has finished its startup files and shown a prompt. */
   readonly pid?: number;
   /** Identifies the program that has the hooks. It changes if another program takes the pid through `exec`. */
   readonly image?: string;
-  /** The hooks cannot mark its prompt: PROMPT_COMMAND is read-only, and rewrites PS1. */
+  /** The hooks cannot mark the prompt, because PROMPT_COMMAND is read-only and rewrites PS1. */
   readonly isPromptUnmarked?: boolean;
   /** The shell marks each typed line that it runs, mostly with the line's text. */
   readonly namesLines?: boolean;
@@ -28,11 +28,11 @@ export interface HookedShell {
   readonly isLate?: boolean;
   /** The shell is starting itself again, so its `image` is about to change. */
   readonly isRestarting?: boolean;
-  /** A crash may have lost some of its marks, and it has written none since. */
+  /** A crash may have lost some of the shell's marks, and the shell has written none since. */
   readonly hasGap?: boolean;
-  /** The status in its latest `done` mark. */
+  /** The status in the shell's latest `done` mark. */
   readonly status?: number;
-  /** The number of its latest `prompt` mark. */
+  /** The number of the shell's latest `prompt` mark. */
   readonly promptCount?: number;
   /** Set if a caller has entered this shell. */
   readonly entered?: EnteredShell;

@@ -8,7 +8,7 @@ import { WITNESS_DESCRIPTOR } from "./witness.ts";
 
 // Gets the hooks of the package's `shell/` folder into a shell, without touching any file of the user's. A copy of the
 // hooks, with this shell's nonce in front, goes into a private directory, and each shell has some way of being told to
-// load it. Where that displaces the user's startup file, the hooks load that themselves.
+// load it. Where this displaces the user's startup file, the hooks load that file themselves.
 
 /** Which of the user's startup files the hooks should load. */
 type Startup = "rc" | "login" | "env" | "none";
@@ -18,7 +18,7 @@ export interface Invocation {
   env: Environment;
 }
 
-/** Writes the hooks, and says how to start the shell so that it loads them. `inherited` is what it would get. */
+/** Writes the hooks, and says how to start the shell so that it loads them. `inherited` is the place's environment. */
 export async function hookAtStart(
   system: System,
   shell: HookedShell,
@@ -59,7 +59,7 @@ export async function hookLate(system: System, shell: HookedShell): Promise<stri
   return ` ${SYNTAX[shell.dialect].load(await write(system, shell, "late-hooks", "none"))}`;
 }
 
-/** The hooks for an entered shell, with all that it cannot read from a file. It writes its marks to `tty`. */
+/** The text that hooks an entered shell, with the scripts that it cannot read from a file. Its marks go to `tty`. */
 export function hookEntered(shell: HookedShell, tty: string, keepsPagers: boolean): string {
   const { assign, provide } = SYNTAX[shell.dialect];
   const variables = prelude(shell, {
@@ -77,7 +77,10 @@ export function hookEntered(shell: HookedShell, tty: string, keepsPagers: boolea
   return [variables + assign("TAGENT_TTY", tty), ...pagers, evaluation(shell.dialect, hooks)].join("\n");
 }
 
-/** Whether a process is the one that `hookAtStart` described, or a fork of it. An `exec` replaces both of these. */
+/**
+ * Whether a process is the shell that `hookAtStart` described, or a fork of it. The command line and the environment
+ * show that, and an `exec` replaces both.
+ */
 export async function wasStartedWithHooks(system: System, { directory }: HookedShell, pid: number): Promise<boolean> {
   const [argv, env] = await Promise.all(["cmdline", "environ"].map((file) => system.readText(`/proc/${pid}/${file}`)));
   return argv?.includes(directory) || ["ZDOTDIR=", "ENV="].some((name) => env?.includes(name + directory));
@@ -97,7 +100,10 @@ async function write(
   return file;
 }
 
-/** Only a running `sh` can say whether it is bash or zsh. It then loads the hooks of that dialect, and tells tagent. */
+/**
+ * The hooks for a program named `sh`, which may be bash or zsh. Only the running shell knows, so it picks the hooks of
+ * its dialect, and tells tagent in a mark.
+ */
 function hooksForAnySh(): string {
   const branch = (dialect: Dialect): string => {
     const { assign, trigger, evaluate } = SYNTAX[dialect];
@@ -112,7 +118,10 @@ esac
 `;
 }
 
-/** A POSIX shell keeps the text of its hooks, to load them again if it has to restart: see `shell/errexit.sh`. */
+/**
+ * The code that runs `hooks`. A POSIX shell keeps their text, to load them again if it has to restart: see
+ * `shell/errexit.sh`.
+ */
 function evaluation(dialect: Dialect, hooks: string): string {
   const { assign, evaluate } = SYNTAX[dialect];
   return dialect === "sh" ? `${assign("__tagent_hooks", hooks)}\n\\eval "$__tagent_hooks"` : evaluate(hooks);

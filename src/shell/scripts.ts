@@ -6,7 +6,7 @@ const INCLUSION = /^\. \.\/(\S+)\n/gm;
 
 let scripts: Map<string, string> | undefined;
 
-/** A server reads them all when it starts, since an upgrade may remove or replace them while it runs. */
+/** Reads all the scripts, once. A server does so at its start, since an upgrade may remove or replace them later. */
 export function loadScripts(): Map<string, string> {
   const read = (name: string): string =>
     readFileSync(packagePath(`shell/${name}`), "utf8")

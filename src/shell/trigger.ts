@@ -16,7 +16,10 @@ import { message } from "./wire.ts";
 /** The keys that the hooks bind: Ctrl+^ and a digit, which nothing else uses. */
 export const KEYS = { run: "\x1e1", clear: "\x1e2" };
 
-/** Puts the command where the trigger finds it, if that is a file. An empty one withdraws the last. */
+/**
+ * Writes the command to the file that the trigger evaluates. An empty command withdraws the last one. An entered shell
+ * has no such file.
+ */
 export async function stageCommand(system: System, shell: HookedShell, command: string): Promise<void> {
   if (!shell.entered) await system.writeFile(`${shell.directory}/command`, `${assignment(shell, command)}\n`);
 }
@@ -28,9 +31,9 @@ export function triggerKeys(shell: HookedShell, command: string): string {
   return entered ? trigger + message(dialect, `${address}.${promptCount}`, assignment(shell, command)) : trigger;
 }
 
-/** When the active command ends, whatever it has not read is thrown away instead of going to the shell. */
+/** Tells the shell to throw away the input that the active command leaves unread, instead of taking it as commands. */
 export async function discardUnreadInput(system: System, { directory, entered }: HookedShell): Promise<void> {
-  // An entered shell cannot be told, so it does that after every staged command.
+  // An entered shell cannot be told, so it discards unread input after every staged command.
   if (!entered) await system.writeFile(`${directory}/discard`, script("discard.sh"));
 }
 

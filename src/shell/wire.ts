@@ -20,7 +20,7 @@ import { script } from "./scripts.ts";
 // a whole line is a comment, every character that means something to a shell is escaped for `printf %b`, and the final
 // comma keeps the rest of a line from being the name of a program.
 
-/** Some terminals cut a line at 1,024 bytes. */
+/** Splits escaped text into short lines, since some terminals cut a line at 1,024 bytes. */
 const LINE = /(?:\\\d{4}|.){1,180}/g;
 /** An escape sequence; or the echo of a message's line, or of a part of one. */
 const ECHO = /(\x1b[[(][\d;?<=>]*[ -/]*[@-~])|[ #]{0,2}[\w./\\,-]*(?:,\r?\n|$)/g;
@@ -34,7 +34,7 @@ export interface Greeting {
   host: string;
 }
 
-/** The quotes make the answer differ from the line's echo. */
+/** The test, which a shell answers with its name. The quotes make the answer differ from the line's echo. */
 export function testLine(address: string): string {
   return ` echo __tagent"_"${address} "[$0]";`;
 }
@@ -45,7 +45,10 @@ export function findAnswer(output: string, address: string): string | undefined 
   return name === "" ? "fish" : name?.split("/").at(-1);
 }
 
-/** Undefined if the shell of this name cannot be hooked. `su` gives its own name to whichever shell it starts. */
+/**
+ * The loader for the shell of this name, or undefined if that shell cannot be hooked. `su` gives its own name to
+ * whichever shell it starts.
+ */
 export function loaderLine(name: string, address: string): string | undefined {
   const dialect = name === "su" ? "sh" : dialectOf(name);
   const program = (script("greet.sh") + script("receive.sh")).trim().replaceAll("\n", ";");
@@ -73,7 +76,7 @@ export function message(dialect: Dialect, address: string, text: string): string
     .join("");
 }
 
-/** The terminal echoes whatever part of a message arrives while its echo is on. */
+/** Removes messages from an echo. The terminal echoes whatever part of a message arrives while its echo is on. */
 export function withoutMessages(echo: string): string {
   return echo.replace(ECHO, "$1");
 }

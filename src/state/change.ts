@@ -42,7 +42,7 @@ type ShellChange =
   | { type: "own_command"; text: string }
   /** The top shell has been seen reading at its prompt, with all earlier input taken. */
   | { type: "prompt_seen" }
-  /** Something asks although the hooks are over: a command in the prompt's own text. */
+  /** Something asks a question although the prompt hooks are over. It is a command in the prompt's own text. */
   | { type: "question_seen" }
   /** The prompt's line is empty at this count of the terminal's inputs. With no count, it may hold anything. */
   | { type: "line_clean"; at: number | undefined }
@@ -67,7 +67,7 @@ type CallerChange =
 
 export type JournalChange =
   | { type: "call_began"; entry: JournalEntry }
-  /** From now on, input is put down to this call. */
+  /** From now on, input is attributed to this call. */
   | { type: "call_has_keyboard"; entry: JournalEntry | undefined }
   /** Something is about to be typed or signalled: by `entry`, or else by the call that has the keyboard. */
   | { type: "call_types"; entry?: JournalEntry }

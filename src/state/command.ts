@@ -28,25 +28,28 @@ export interface Command extends Turn {
   readonly named: boolean;
   /** By `performance.now()`. */
   readonly createdAt: number;
-  /** Undefined if it has not begun. An empty line never begins, and neither does a `run` that the shell does not take. */
+  /**
+   * The command's entry in the history, once it has begun. An empty line never begins, and neither does a `run` that
+   * the shell does not take.
+   */
   readonly record?: Readonly<CommandRecord>;
   /** The shell has said that it runs the command. Without this, the start was only inferred, as from the echo. */
   readonly isConfirmed?: boolean;
-  /** The log's last event when the echo of its line ended. */
+  /** The log's last event when the echo of the command's line ended. */
   readonly echoEndSeq?: number;
   /** The shell has been told to throw away the input that the command leaves unread. */
   readonly isGuarded?: boolean;
-  /** The shell has thrown such input away. */
+  /** The shell has thrown away input that the command left unread. */
   readonly leftInputUnread?: boolean;
-  /** Set if the entered shell in which it ran has ended: the exit code of the command that had opened that shell. */
+  /** Set if the command's entered shell has ended: the exit code of the command that had opened that shell. */
   readonly shellExitCode?: number | null;
-  /** Why it has no exit code, although its end was seen. */
+  /** Why the command has no exit code, although its end was seen. */
   readonly noExitCode?: StepReply["no_exit_code"];
-  /** Its failure made the shell start itself again. */
+  /** The command's failure made the shell start itself again. */
   readonly hasRestartedShell?: boolean;
-  /** A crash may have lost some of its output and marks. */
+  /** A crash may have lost some of the command's output and marks. */
   readonly hasGap?: boolean;
-  /** How much of its output callers have been given. */
+  /** How much of the command's output callers have been given. */
   readonly bookmark?: Bookmark;
   /** A step has told its caller of the command's end. */
   readonly isReported?: boolean;

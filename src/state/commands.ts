@@ -15,7 +15,7 @@ export class Commands {
     this.#state = state;
   }
 
-  /** Undefined if the session's program is no shell that can be hooked. */
+  /** The shell stack, or undefined if the session's program is not a shell that can be hooked. */
   get shells(): ShellStack | undefined {
     return this.stack.all.length > 0 ? this.stack : undefined;
   }

@@ -41,7 +41,10 @@ export class StateOwner {
     this.#sink?.write(this.now);
   }
 
-  /** What output has changed is saved before the output counts as dealt with. */
+  /**
+   * Notes whether the sidecar holds output. The state is saved first, so that output never counts as dealt with before
+   * its changes are on disk.
+   */
   setHolding(isHolding: boolean): void {
     this.save();
     this.#sink?.setHolding(isHolding);

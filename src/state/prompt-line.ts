@@ -46,7 +46,10 @@ export function textOf(line: PromptLine, size: Size): string {
   return (isPlain(line) ? line.keys : shownText(line, size)).trim();
 }
 
-/** The echo is drawn behind the prompt, which decides where it wraps. After a list of completions, both are drawn again. */
+/**
+ * The line as its echo shows it. The prompt is drawn too, since its length decides where the echo wraps. After a list
+ * of completions, the shell draws both again.
+ */
 function shownText(line: PromptLine, size: Size): string {
   // A line editor may step from a full row to the next with a line feed of its own.
   const fullRows = new RegExp(`^((?:.{${size.cols}})+)\\n`, "gmu");

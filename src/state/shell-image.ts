@@ -33,7 +33,7 @@ export class ShellImage {
   async isAlive(): Promise<boolean> {
     await this.known();
     const { pid, image, entered, isRestarting } = this.#state.now.shells.at(-1) ?? {};
-    // The shell below tells of an entered shell's end, and what replaces that one is hooked only if a caller asks.
+    // An entered shell's end shows in a mark of the shell below, and its replacement is hooked only if a caller asks.
     if (entered || isRestarting) return true;
     return pid !== undefined && image !== undefined && image === (await this.#imageOf(pid));
   }

@@ -2,7 +2,8 @@
 // only `apply` changes it. The next sidecar is given the record whole, so a field that is added here survives a crash
 // with no further work.
 //
-// An object may appear in several places, as one command may be both `active` and `last`. Saving keeps that.
+// An object may appear in several places, as one command may be both `active` and `last`. Saving preserves this
+// sharing.
 import type { CommandRecord } from "../log/history.ts";
 import type { ErrorReply } from "../protocol/errors.ts";
 import type { EnteredShell } from "../protocol/replies.ts";
@@ -61,7 +62,7 @@ export interface LaunchedProgram {
   readonly device: string;
   /** The process at the end of the channel, on this host. */
   readonly channelPid: number;
-  /** That process only relays to the program, as `docker exec` does. */
+  /** The process of `channelPid` only relays to the program, as `docker exec` does. */
   readonly relayed: boolean;
 }
 
@@ -81,7 +82,10 @@ export interface CommandsState {
   readonly hasOpenLine: boolean;
   /** The latest input was a person's. A command that the shell now starts by itself was typed ahead by them. */
   readonly isPersonTyping: boolean;
-  /** With no hooked shell there are no marks. This is what `exec` last typed into such a program, until that reads again. */
+  /**
+   * What `exec` last typed into a program that is not a hooked shell, and so writes no marks. It is cleared when the
+   * program reads again.
+   */
   readonly replCommand?: string;
   /** Set if the session exists to run this one command. */
   readonly ownCommand?: string;
@@ -102,7 +106,7 @@ export interface BriefingState {
   readonly hasFreshShell: boolean;
   /** The session came from another replica without its history, so the caller may be about to answer a lost command. */
   readonly mayOweAnswer: boolean;
-  /** The last of the commands of people that a caller has been given. */
+  /** The id of the last command typed by a person that a caller has been told of. */
   readonly personCommandId: number;
   /** The question that a step last typed at. */
   readonly answered?: Answered;
@@ -110,7 +114,7 @@ export interface BriefingState {
   readonly greetedAt?: number;
   /** The rows that `screen` last returned. Undefined if it is not certain which the caller has. */
   readonly screenRows?: readonly string[];
-  /** The same for the full screen in a step's reply. */
+  /** The rows of the full screen in the latest step's reply. Undefined if it is not certain which the caller has. */
   readonly stepRows?: readonly string[];
 }
 
@@ -161,17 +165,17 @@ export interface ChatMessage {
   readonly sign: string | undefined;
   /** The chat's process. */
   readonly pid: number | undefined;
-  /** These two are in epoch milliseconds. `readAt` is undefined while the first reading of the answer is due. */
+  /** Both times are in epoch milliseconds. `readAt` is undefined while the first reading of the answer is due. */
   readonly sentAt: number;
   readonly readAt: number | undefined;
   /** The lines of the answer that are in the log. */
   readonly logged: readonly string[];
 }
 
-/** The calls that are under way, and how far each has got. `steps/journal.ts` says what for. */
+/** The calls that are under way, and how far each has got. `steps/journal.ts` explains why. */
 export interface JournalState {
   readonly entries: readonly JournalEntry[];
-  /** The call to which input is put down at the moment. */
+  /** The call to which input is attributed at the moment. */
   readonly typist?: JournalEntry;
   /** The ids of the last few calls that have finished. */
   readonly finished: readonly string[];
@@ -184,7 +188,7 @@ export interface JournalEntry {
   readonly isTyping?: boolean;
   readonly progress?: Progress;
   readonly reply?: { ok: true } | ErrorReply;
-  /** Set on an earlier sidecar's entry, until its call is repeated. */
+  /** Set on an entry from an earlier sidecar: when it is dropped unless its call has been repeated. */
   readonly expiresAt?: number;
 }
 

@@ -3,8 +3,8 @@
 //
 //   at the prompt ──typed, run──▶ a command ──end, done──▶ the user's prompt hooks ──prompt, ready──▶ at the prompt
 //
-// It starts in the third part, with its startup files. Any mark can be lost, to an interrupt or to a command that
-// overwrites the hooks, so each also stands in for the ones before it.
+// A new shell starts in the third part, with its startup files. Any mark can be lost, to an interrupt or to a command
+// that overwrites the hooks, so each mark also stands in for the ones before it.
 //
 // When a shell is entered, the command that opened it is set aside. Steps count it as ended, but its record stays open
 // until the shell below reports its exit code.
@@ -44,7 +44,7 @@ export class Cycle {
     update(this.#commands, { hasOpenLine: false });
   }
 
-  /** At the prompt, Enter starts a command. */
+  /** Follows typed keys. At the prompt, Enter starts a command. */
   keys(text: string, name: string | undefined, byPerson: boolean): void {
     const { shells, active, interlude, line } = this.#view;
     update(this.#commands, { isPersonTyping: byPerson, hasOpenLine: !/[\r\n\x03]$/.test(text) });
@@ -67,7 +67,7 @@ export class Cycle {
     if (!active?.record && active?.echoEndSeq === undefined) addEcho(line, first);
     if (!active || echoEnd === 0) return;
     update(active, { echoEndSeq: active.echoEndSeq ?? log.lastSeq });
-    // A line editor also ends lines while it redraws. So where the shell is going to speak, nothing is guessed.
+    // A line editor also ends lines while it redraws. So if a mark is going to name the line, nothing is guessed.
     if (active.named || isPlain(line) || !shells?.top.namesLines) this.#begin(active);
     if (echoEnd < data.length) log.append({ type: "output", data: data.subarray(echoEnd) });
   }
@@ -101,7 +101,10 @@ export class Cycle {
     this.notePrompt();
   }
 
-  /** The earlier sidecar may have acted on marks that the state does not show, and may have lost others. */
+  /**
+   * Repairs the state after a crash. The earlier sidecar may have acted on marks that the state does not show, and may
+   * have lost others.
+   */
   noteGap(latest: CommandRecord | undefined): void {
     const commands = this.#commands;
     if (latest && latest.id > (commands.last?.record?.id ?? 0)) {
@@ -205,7 +208,7 @@ export class Cycle {
     }
   }
 
-  /** The top shell may be a newly entered one that has just written its first mark, or one from further down. */
+  /** Sets an opener aside once its entered shell has written a first mark, or ends it once a lower shell is back. */
   #followStack(): void {
     const depth = this.#view.stack.entered?.depth ?? 0;
     const { active: opener, openers } = this.#commands;
@@ -260,7 +263,7 @@ export class Cycle {
     rename(this.#effects, command, textOf(line, terminal.size));
   }
 
-  /** A typed line that the shell could not parse has no mark, but it has the shell's complaint and a status. */
+  /** Records a typed line that the shell could not parse. No mark starts it, but it has an error and a status. */
   #noteRejected(command: Command): void {
     if (command.echoEndSeq === undefined) return;
     this.#begin(command);

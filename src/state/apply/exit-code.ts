@@ -4,7 +4,7 @@ import type { Command } from "../command.ts";
 
 // A shell reports its status before each prompt. After a line that ran nothing, that is still an earlier command's.
 
-/** The statuses of zsh and of bash. */
+/** The statuses that zsh and bash report for a syntax error. */
 export const SYNTAX_ERRORS: unknown[] = [1, 2];
 const NOT_FOUND = 127;
 
@@ -22,8 +22,9 @@ export function whyNoExitCode(command: Command, shell: HookedShell, status: numb
 }
 
 /**
- * Whether a crash may have lost a whole end of a command just before this mark. Its status could then be that of a later
- * line, such as a Ctrl+C at the prompt. A shell counts its marks, and an end with its prompt takes at least two numbers.
+ * Whether a crash may have lost all the marks of a command's end, just before this mark. This mark's status could then
+ * be that of a later line, such as a Ctrl+C at the prompt. A shell numbers its marks, and an end with its prompt takes
+ * at least two numbers.
  */
 export function mayFollowLostEnd({ kind, count, payload }: Mark, shell: HookedShell): boolean {
   // Only the trigger writes this mark, and no other command is triggered while one is active.

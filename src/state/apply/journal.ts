@@ -5,7 +5,7 @@ import { update } from "./update.ts";
 
 /** Callers repeat at once, so an earlier sidecar's call that is this old has no caller any more. */
 const REPEAT_WITHIN_MS = 120_000;
-/** The ids of so many finished calls are kept, for a reply that never reached its caller. */
+/** How many ids of finished calls are kept, in case a reply never reached its caller. */
 const FINISHED_KEPT = 16;
 
 export function applyToJournal(journal: JournalState, change: JournalChange): void {
@@ -40,7 +40,10 @@ export function applyToJournal(journal: JournalState, change: JournalChange): vo
   }
 }
 
-/** The calls wait to be repeated. If queued input was lost, no call can be sure that what it typed has arrived. */
+/**
+ * Keeps an earlier sidecar's calls, for their callers to repeat. If queued input was lost, no call can be sure that
+ * what it typed has arrived.
+ */
 export function takeOverJournal(journal: JournalState, hasLostInput: boolean): void {
   update(journal, { typist: undefined });
   for (const entry of journal.entries) {

@@ -5,12 +5,12 @@ import { type Command, hasReached, type Phase, type Turn } from "../command.ts";
 import type { Effects } from "./effects.ts";
 import { update } from "./update.ts";
 
-/** A turn that is past `phase` stays where it is. */
+/** Moves a turn to `phase`. A turn that is already past that phase stays where it is. */
 export function advance(turn: Turn, phase: Phase): void {
   if (!hasReached(turn, phase)) update(turn, { phase });
 }
 
-/** From here on, the log's output is the command's. */
+/** Starts the command's record. From here on, the log's output is the command's. */
 export function openRecord(
   { log, history }: Effects,
   command: Command,
@@ -39,7 +39,7 @@ export function closeRecord(effects: Effects, command: Command, exitCode: number
   effects.history.record(record);
 }
 
-/** The shell has said what it runs, which may not be what the keys or the echo suggested. */
+/** Gives a command the text that the shell has reported, which may differ from what the keys or the echo suggested. */
 export function rename({ history }: Effects, command: Command, text: string): void {
   if (command.named || !command.record || command.text === shorten(text)) return;
   update(command, { text: shorten(text) });

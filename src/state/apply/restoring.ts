@@ -5,7 +5,7 @@ import type { SessionState } from "../state.ts";
 import { takeOverJournal } from "./journal.ts";
 import { update } from "./update.ts";
 
-/** Everything holds on, except what was counted by the earlier sidecar's clock, counters and screen. */
+/** Adapts a saved state to this sidecar. Only what rests on the earlier one's clock, counters and screen is reset. */
 export function takeOver({ terminal, line, commands, briefing, journal }: SessionState): void {
   takeOverJournal(journal, terminal.hasPendingInput);
   // Withheld input is queued again, so a further crash would lose it.
@@ -13,7 +13,7 @@ export function takeOver({ terminal, line, commands, briefing, journal }: Sessio
   // The earlier sidecar may have typed something just before it died.
   update(line, { cleanAt: undefined });
   if (commands.active) update(commands.active, { createdAt: performance.now() });
-  // Its last reply may never have arrived, so the next screen is given whole.
+  // The earlier sidecar's last reply may never have arrived, so the next screen is given whole.
   update(briefing, { screenRows: undefined, stepRows: undefined, answered: undefined, greetedAt: undefined });
 }
 

@@ -19,7 +19,7 @@ export function returnTo(state: SessionState, nonce: string): void {
   update(state, { shells: state.shells.slice(0, state.shells.findIndex((shell) => shell.nonce === nonce) + 1) });
 }
 
-/** The shell is replaced by a copy, so whoever holds the old object can compare the two. */
+/** Changes fields of the top shell. It is replaced by a copy, so whoever holds the old object can compare the two. */
 export function updateTop(state: SessionState, fields: Partial<HookedShell>): void {
   const top = state.shells.at(-1);
   if (top) update(state, { shells: state.shells.with(-1, { ...top, ...fields }) });
