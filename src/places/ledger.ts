@@ -58,7 +58,7 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     return this.#record.predecessors ?? [];
   }
 
-  /** Writes `id` down. Otherwise that waits for the first place. */
+  /** Writes `id` to disk now. Otherwise it is written when the first place is made. */
   keep(): void {
     this.#save({});
   }
@@ -111,7 +111,7 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
 
   saveKey(pool: string, record: KeyRecord): void {
     const path = this.#pathOf(pool, record.key);
-    // It is all that keeps the key's earlier place from being swept.
+    // An unreadable record is set aside, since it is all that keeps the key's earlier place from being swept.
     if (existsSync(path) && !readRecord(path, VERSION)) renameSync(path, path + SET_ASIDE);
     writeRecord(path, VERSION, record);
     this.emit("saved", pool, record);

@@ -13,8 +13,8 @@ import type { Runtime } from "../runtime/runtime.ts";
 export interface Claim {
   readonly place: Place;
   /**
-   * It may be called twice. It throws if the place should have been removed and was not. If the place goes, the log gets
-   * `reason`.
+   * Gives up the claim; a second call does nothing. Throws if the place should have been removed and was not. If the
+   * place is removed, `reason` is logged.
    */
   release(reason?: string): Promise<void>;
 }
@@ -22,7 +22,10 @@ export interface Claim {
 /** A claim on a place that is open. */
 export interface Hold extends Claim {
   readonly runtime: Runtime;
-  /** Told to the first holder of a confined place. A `restored` one has its files, and none of its processes. */
+  /**
+   * How a confined place came to be open; only its first holder is told. A `restored` place has its files, and none of
+   * its processes.
+   */
   readonly origin?: "created" | "restored";
 }
 
@@ -38,16 +41,16 @@ export interface PlaceHandover extends Handover {
 
 /** One place, which need not be open or even made yet. */
 export class Place {
-  /** It stays the same through a handover. */
+  /** Stays the same through a handover. */
   readonly id: string;
-  /** Undefined until it has been made. */
+  /** Undefined until the place has been made. */
   record: RuntimeRecord | undefined;
   /** Called after each release that leaves other claims. */
   onRelease: (() => void) | undefined;
   /** Called when the last claim has been released and the place removed. */
   onGone: (() => void) | undefined;
   readonly #providers: Providers;
-  /** From the last sidecar, until the place has been opened with it. */
+  /** The last sidecar's handover, kept until the place has been opened with it. */
   #handover: Handover | undefined;
   #claims = 0;
   #runtime: Runtime | undefined;
@@ -93,7 +96,7 @@ export class Place {
     }
   }
 
-  /** Undefined if the place is gone. Callers that come at the same time share one attempt. */
+  /** Opens the place. Gives undefined if it is gone and there is no `create`. Concurrent callers share one attempt. */
   open(create?: () => Promise<Runtime>): Promise<Runtime | undefined> {
     this.#opening ??= this.#open(create).finally(() => {
       this.#opening = undefined;
@@ -107,7 +110,7 @@ export class Place {
     if (runtime) await this.open(async () => runtime);
   }
 
-  /** Waits for the attempt that is under way. */
+  /** Waits for the attempt to open the place, if one is under way. */
   async settled(): Promise<void> {
     await this.#opening?.catch(() => {});
   }

@@ -40,13 +40,13 @@ export class Places {
   readonly #pools: Pool[] = [];
   readonly #spares: Spares;
   readonly #claimed = new Set<Place>();
-  /** The confined places that belong to no pool. Together they have the limit of one. */
+  /** The confined places that belong to no pool. Together they have the same limit as one pool. */
   readonly #ofSessions = new Set<Place>();
   /** The places that sessions of an earlier run had: confined ones by their machine, others by their handover's `id`. */
   readonly #reclaimed = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
   readonly #unreadable: string[] = [];
-  /** The same for the places that pools had. */
+  /** The machines of the places that pools had in an earlier run, or on another server. */
   readonly #pooled = new Set<string>();
   readonly #stopping = new AbortController();
 
@@ -72,7 +72,7 @@ export class Places {
     });
   }
 
-  /** A new place, which goes with its last holder. */
+  /** Makes a new place, which is removed when its last claim is released. */
   async create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
     if (isConfined(kind) && this.#ofSessions.size >= this.#limits.max) throw tooManyContainers(this.#limits.max);
     const place = this.#newPlace();
@@ -89,7 +89,7 @@ export class Places {
     return place.claim();
   }
 
-  /** `record` may name a place, but cannot be read. */
+  /** Notes a record that cannot be read. It may name any place, so no stray is swept. */
   keepStrays(record: string): void {
     this.#unreadable.push(record);
     this.#log?.warn({ record }, "a record cannot be read");
@@ -103,7 +103,7 @@ export class Places {
     return pool;
   }
 
-  /** Whoever reclaims must do so in this turn of the event loop, before any site has answered. */
+  /** Sweeps strays and opens the pools. Call `reclaim` in this same turn of the event loop, before any site answers. */
   async begin(): Promise<void> {
     for (const path of this.ledger.unreadableKeys()) this.keepStrays(path);
     for (const { runtime } of this.ledger.keys()) this.#pooled.add(machineOf(runtime));
@@ -147,7 +147,7 @@ export class Places {
     return this.#pools.every((pool) => pool.isIdle);
   }
 
-  /** A pod may take minutes to start, and the server's end must not wait for that. */
+  /** Cancels the places that are starting. A pod may take minutes to start, and the server's end must not wait. */
   cancelStarts(): void {
     this.#stopping.abort();
   }

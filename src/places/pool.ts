@@ -39,7 +39,7 @@ export class Pool {
   readonly name: string;
   readonly #options: PoolOptions;
   readonly #parts: PoolParts;
-  /** A pool that is not confined may have these too, from a run with other settings. */
+  /** The keys that are in the ledger. A pool that is not confined may have some, from a run with other settings. */
   readonly #recorded = new Map<string, Slot>();
   readonly #unrecorded = new Map<string, Slot>();
   #isClosed = false;
@@ -61,7 +61,7 @@ export class Pool {
     return this.#recorded.get(key)?.place.record;
   }
 
-  /** The key's place, which does not expire until the hold is released. */
+  /** Holds the key's place, which does not expire until the hold is released. */
   async hold(key: string, request?: Partial<PlaceRequest>): Promise<Hold> {
     const slot = (this.confined ? this.#recorded : this.#unrecorded).get(key) ?? this.#admit(key);
     return slot.place.hold(() => this.#create(key, slot, request));
@@ -93,7 +93,7 @@ export class Pool {
     }
   }
 
-  /** Reopens the places of an earlier run, which ends whatever that left running in them. */
+  /** Reopens the places of an earlier run. That ends the processes which the earlier run left in them. */
   async begin(): Promise<void> {
     for (const [key, slot] of [...this.#recorded]) {
       if (this.#isClosed || this.#recorded.get(key) !== slot || slot.place.claims > 1) continue;
@@ -102,7 +102,7 @@ export class Pool {
     }
   }
 
-  /** A `shutdown` leaves the places for the next run. */
+  /** A `stop` removes the places. A `shutdown` leaves them for the next run. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosed = true;
     for (const slot of this.#recorded.values()) clearTimeout(slot.expiry);

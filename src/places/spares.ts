@@ -1,7 +1,7 @@
 // Making a container is most of the time that a session needs to start. With the setting `warm_pool`, some are made
-// ahead, and a request that would get just such a one is handed it instead. A spare leaves the list for good when it is
-// taken, and is then like any other place, so none is used twice. Spares are in no record: those that a crash leaves
-// are swept by the next server.
+// ahead, and a request that would get an identical container is handed a spare instead. A spare leaves the list for
+// good when it is taken, and is then like any other place, so none is used twice. Spares are in no record: those that a
+// crash leaves are swept by the next server.
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
@@ -19,13 +19,13 @@ const MADE_AT_ONCE = 4;
 /** Making the next spare at once would slow the session that has just taken one. */
 const REFILL_AFTER_MS = 500;
 const RETRY_AFTER_MS = 30_000;
-/** A spare may be waiting for its image, which can take minutes. If it arrives too late, a sweep finds it. */
+/** How long `end` waits. A spare may wait minutes for its image; if it is made too late, a sweep finds it. */
 const END_TIMEOUT_MS = 10_000;
 const ENDED = "it was a spare, and the server is ending";
 
 interface SparesOptions {
   kind: ProviderKind;
-  /** What they are made with. No image means the provider's default. */
+  /** What spares are made with. No image means the provider's default. */
   request: Pick<PlaceRequest, "image" | "oci_runtime">;
   size: number;
   /** Spares only fill the room that the confined places in use leave under this number. */
@@ -41,7 +41,7 @@ export class Spares {
   readonly #options: SparesOptions;
   /** Oldest first. */
   readonly #ready: Runtime[] = [];
-  /** One for each spare that is being made or removed. These never reject. */
+  /** A promise for each spare that is being made or removed. These never reject. */
   readonly #changes = new Set<Promise<unknown>>();
   /** Confined places that have been asked for and are not yet in use. */
   #awaited = 0;
@@ -102,7 +102,7 @@ export class Spares {
     return this.#options.limit - this.#options.countInUse() - this.#awaited - this.#spares;
   }
 
-  /** These are fixed when a place is made. */
+  /** Whether the request fits the spares in the settings that are fixed when a place is made. */
   #hasSameSettings(request: PlaceRequest): boolean {
     const own: Partial<PlaceRequest> = this.#options.request;
     const isSame = CONTAINER_SETTINGS.every((name) => request[name] === undefined || request[name] === own[name]);
@@ -124,7 +124,7 @@ export class Spares {
     return undefined;
   }
 
-  /** A spare is never the reason why a request goes over a limit, so it gives way. */
+  /** Removes spares until there is room, so that a spare never makes a request exceed the limit. */
   async #makeRoom(): Promise<void> {
     while (this.#room < 0 && this.#spares > 0) {
       const spare = this.#ready.pop();

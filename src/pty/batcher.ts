@@ -13,7 +13,7 @@ export class Batcher {
   #length = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  /** `onIdle` is called when a batch has been passed on because no more came. */
+  /** `onIdle` is called when a batch has been passed on because `holdMs` ran out. */
   constructor(deliver: (chunk: Buffer) => void, onIdle = (): void => {}) {
     this.#deliver = deliver;
     this.#onIdle = onIdle;

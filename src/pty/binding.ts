@@ -48,7 +48,10 @@ export function loadBinding(): NonNullable<typeof loaded> {
   }
 }
 
-/** What `npm rebuild` compiled, or else what the package ships. Its own loader never picks its binaries for Alpine. */
+/**
+ * The directory of the binary: what `npm rebuild` compiled, or else what the package ships. The package's own loader
+ * never picks its binaries for Alpine.
+ */
 function binaryDirectory(root: string): string {
   const compiled = join(root, "build/Release");
   if (existsSync(join(compiled, "pty.node"))) return compiled;

@@ -6,7 +6,7 @@ import type { Size } from "../protocol/terminal.ts";
 export interface Handover {
   /** The standby keeps these open, and the next sidecar finds them under the same numbers. */
   descriptors: number[];
-  /** Plain data, which only its maker's code reads. */
+  /** Plain data, which only the code that made the handover reads. */
   facts: object;
 }
 
@@ -51,9 +51,15 @@ export type PtyChannel = TiedChannel | SurvivingChannel;
 
 export interface ChannelListener {
   data(chunk: Buffer): void;
-  /** True comes before output is taken from the kernel, and false once `data` has had it all. A crash in between loses output. */
+  /**
+   * Called with true before output is taken from the kernel, and with false once `data` has had it all. A crash in
+   * between loses output.
+   */
   reading(isReading: boolean): void;
-  /** Comes once, after the last `data`. A signal is reported as 128 + its number. Null if only an earlier sidecar was told. */
+  /**
+   * Comes once, after the last `data`. A signal is reported as 128 + its number. The code is null if the program was an
+   * earlier sidecar's child.
+   */
   exit(code: number | null): void;
   /** Comes instead of `exit` if the link broke, so that nobody knows what became of the program. `reason` is a sentence. */
   lost(reason: string): void;
@@ -70,7 +76,7 @@ export function closedChannel(pid: number): OpenChannel<TiedChannel> {
   return ({ exit }) => ({ survives: false, pid, ...input, ...output, kill: () => exit(null) });
 }
 
-/** The limit on queued input that every channel keeps. */
+/** Throws `limit_reached` if `data` would exceed the limit on queued input, which is the same for every channel. */
 export function checkInputRoom(pendingBytes: number, data: Buffer): void {
   if (pendingBytes + data.length <= LIMITS.pendingInputBytes) return;
   const message = `The program has not read its last ${pendingBytes} bytes of input`;

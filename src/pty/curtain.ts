@@ -1,7 +1,7 @@
 import { KIB } from "../protocol/limits.ts";
 import { MODES_AND_QUERIES } from "./disguise.ts";
 
-/** A line editor may redraw a long line for each character. Only the end of that matters. */
+/** A line editor may redraw a long line for each character, so only this much of the latest output is kept. */
 const MAX_HELD_BYTES = 256 * KIB;
 const ERASE_LINE = "\r\x1b[K";
 
@@ -14,7 +14,7 @@ export class Curtain {
     return Buffer.from(this.#held, "latin1").toString();
   }
 
-  /** Returns what must get through even so: a shell may wait for the reply to a query. */
+  /** Holds a chunk back, and returns its mode switches and queries. Those must pass: a shell may await a reply. */
   hold(chunk: Buffer): Buffer {
     const text = chunk.toString("latin1");
     this.#held = (this.#held + text).slice(-MAX_HELD_BYTES);

@@ -8,22 +8,23 @@ interface Handle {
 
 const nonBlocking = new Set<EventEmitter>();
 
-/** Of a socket or a listening server. */
+/** The descriptor of a socket or a listening server. */
 export function descriptorOf(stream: object): number | undefined {
   const fd = handleOf(stream)?.fd;
   return fd !== undefined && fd >= 0 ? fd : undefined;
 }
 
 /**
- * For a socket or a server whose descriptor is handed to children. On macOS, libuv makes each descriptor that it gives
- * to a child blocking, and parent and child share that mode. One read of a silent terminal would then hang this process.
+ * Keeps a socket or a server non-blocking although its descriptor is handed to children. On macOS, libuv makes each
+ * descriptor that it gives to a child blocking, and parent and child share that mode. One read of a silent terminal
+ * would then hang this process.
  */
 export function keepNonBlocking(stream: EventEmitter): void {
   nonBlocking.add(stream.once("close", () => nonBlocking.delete(stream)));
   handleOf(stream)?.setBlocking(false);
 }
 
-/** To be called right after starting such a child. */
+/** Call this right after starting a child that was given a descriptor from `keepNonBlocking`. */
 export function restoreNonBlocking(): void {
   for (const stream of nonBlocking) handleOf(stream)?.setBlocking(false);
 }

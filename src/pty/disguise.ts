@@ -1,6 +1,6 @@
 import { KIB } from "../protocol/limits.ts";
 
-/** A line editor's echo is far smaller. More than this is some background job's output, which must move on. */
+/** A line editor's echo is far smaller than this. More is some background job's output, which must not be held up. */
 const MAX_HELD_BYTES = 64 * KIB;
 const CURSOR_MOVE = /\x1b\[[\d;]*[A-DGH]/;
 /** Mode switches and queries, which take effect whatever is shown. */
@@ -16,7 +16,7 @@ export class Disguise {
   readonly #withoutData: (echo: string) => string;
   #held = "";
 
-  /** `withoutData` takes out the echo of what is typed after the line, for the shell to read. */
+  /** `withoutData` removes the echo of data that is typed after the line for the shell to read, such as a message. */
   constructor(typed: string, shown: string, withoutData = (echo: string): string => echo) {
     this.#withoutData = withoutData;
     this.#typed = typed;

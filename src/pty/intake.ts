@@ -12,7 +12,7 @@ import { openTerminals } from "./launch.ts";
 
 /** A read of a PTY gives this much if more is waiting. */
 const FULL_READ_BYTES = 4095;
-/** Read in one go, before other sessions have their turn. */
+/** The most that is read in one go, before other sessions have their turn. */
 const TURN_BYTES = 64 * KIB;
 /** More than the kernel buffers. It ends the last drain even if a surviving background job keeps writing. */
 const FINAL_DRAIN_BYTES = 1 * MIB;
@@ -21,7 +21,7 @@ const scratch = Buffer.allocUnsafeSlow(TURN_BYTES);
 const STREAM_OPTIONS = { onread: { buffer: Buffer.alloc(0), callback: (): boolean => true }, allowHalfOpen: true };
 
 export interface IntakeListener {
-  /** True comes before a read. False comes once all that was read has been passed to `data`. */
+  /** Called with true before a read, and with false once all that was read has been passed to `data`. */
   reading(isReading: boolean): void;
   data(chunk: Buffer): void;
   /** Comes once, after the last `data`. */
@@ -59,7 +59,7 @@ export class Intake {
     socket.resume();
   }
 
-  /** Undefined once it is closed: the number may then belong to another session. */
+  /** The descriptor, or undefined once it is closed: the number may then belong to another session. */
   get fd(): number | undefined {
     return descriptorOf(this.socket);
   }
@@ -86,7 +86,7 @@ export class Intake {
     this.#listener.closed();
   }
 
-  /** Reads up to `most` bytes, for as long as each read gives `least`. False if the other end has closed. */
+  /** Reads up to `most` bytes, while each read gives at least `least`. Returns false if the other end has closed. */
   #read(most: number, least: number): boolean {
     this.#listener.reading(true);
     try {

@@ -15,7 +15,10 @@ done
 ${APPLY_PROCESS_SETTINGS}
 exec "$@"`;
 
-/** dash cannot name a descriptor above 9. With these flags, bash reads no startup file and leaves exported functions alone. */
+/**
+ * The launch step needs bash, since dash cannot name a descriptor above 9. With `--norc -p`, bash reads no startup file
+ * and leaves exported functions alone.
+ */
 const bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"].find(existsSync);
 const SHELL = bash ? [bash, "--norc", "-p"] : ["/bin/sh"];
 

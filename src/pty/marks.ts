@@ -37,7 +37,7 @@ const OWN_KINDS = [
 export type MarkKind = (typeof SHELL_KINDS | typeof OWN_KINDS)[number];
 
 const START = "\x1b]7770;";
-/** Several times the longest path. What has not ended by then is output. */
+/** Several times the longest path. A mark that has not ended within this length is treated as output. */
 const MAX_MARK_BYTES = 32 * KIB;
 
 /** The text before and after the payload of one of tagent's own marks. */
@@ -107,7 +107,7 @@ export class MarkScanner {
     this.#emit(cut < rest.length ? rest.subarray(0, cut) : rest);
   }
 
-  /** The output has ended, so what looked like the start of a mark was none. */
+  /** Call at the end of the output. Passes on held bytes that only looked like the start of a mark. */
   flush(): void {
     const held = this.#held;
     this.#held = undefined;

@@ -1,10 +1,11 @@
-// A process inherits its umask and its resource limits from its parent. A session's parent is the sidecar, which has those
-// of whoever happened to start it. So a caller's own travel in a variable, which the launch step applies and removes.
+// A process inherits its umask and its resource limits from its parent. A session's parent is the sidecar, which has
+// those of whoever happened to start it. So a caller's own settings travel in a variable, which the launch step applies
+// and removes.
 import { readIfPresent } from "../settings/record-file.ts";
 
 export const PROCESS_SETTINGS = "TAGENT_PROCESS_SETTINGS";
 
-/** Reads a value such as `0022 c=0 s=8192`. A limit above the sidecar's hard limit cannot be had, and is passed over. */
+/** Shell code that applies a value such as `0022 c=0 s=8192`. A limit above the sidecar's hard limit is skipped. */
 export const APPLY_PROCESS_SETTINGS = `for __setting in $${PROCESS_SETTINGS}; do
   case $__setting in *=*) ulimit -S "-\${__setting%=*}" "\${__setting#*=}" ;; *) umask "$__setting" ;; esac
 done 2>/dev/null

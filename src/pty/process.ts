@@ -25,7 +25,7 @@ import { type Launch, openTerminals, withoutInheritedDescriptors } from "./launc
 
 /** A full PTY gives no event when it has room again, so a write is retried: soon at first, then less often. */
 const RETRY_MS = { first: 1, last: 50 };
-/** How long after the last activity the program of a terminal that was taken over is looked for. */
+/** How long after its last activity a terminal that was taken over checks whether its program has ended. */
 const LOOK_FOR_END_MS = 100;
 
 interface Child {

@@ -8,7 +8,7 @@ const REPLACEMENT = Buffer.from(BLANK);
 /** Blanks out secrets that a program prints back, however they are split into chunks. */
 export class Redactor {
   #secrets = new Set<string>();
-  /** Their lines, longest first. A program may print each by itself. */
+  /** The secrets' lines, longest first. A program may print each line by itself. */
   #lines: Buffer[] = [];
   #held: Buffer = Buffer.alloc(0);
 
@@ -27,7 +27,7 @@ export class Redactor {
     this.#splitLines();
   }
 
-  /** For a text that is whole, and no part of the output. */
+  /** Blanks the secrets in a complete text that is not part of the output stream. */
   blank(text: string): string {
     return this.#lines.length === 0 ? text : this.#lines.reduce(replaceAll, Buffer.from(text)).toString();
   }
@@ -47,7 +47,7 @@ export class Redactor {
     return bytes.subarray(0, cut);
   }
 
-  /** Gives up what was held back because it began like a secret. */
+  /** Returns the output that was held back because it began like a secret. */
   flush(): Buffer {
     const held = this.#held;
     this.#held = held.subarray(held.length);

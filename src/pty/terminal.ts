@@ -17,7 +17,7 @@ const DISGUISE_MS = 8000;
 const REDACTION_HOLD_MS = 250;
 /** Replies to queries are dropped past this, or a flood of queries that nobody reads would fill the input queue. */
 const MAX_REPLY_BYTES = 4096;
-/** A program that has stopped in the middle of a character is not waited for any longer. */
+/** How long `freeze` waits for a program that has stopped in the middle of a character. */
 const FREEZE_MS = 3000;
 const CTRL_S = "\x13";
 
@@ -28,7 +28,7 @@ export interface TerminalListener {
   admits(nonce: string, count: number): boolean;
   /** A shell's mark that has been admitted. */
   mark(mark: Mark): void;
-  /** Null if the channel was lost, or was not told the code. */
+  /** The program has ended. `code` is null if the channel was lost, or was not told the code. */
   exit(code: number | null): void;
   /** Comes before anything is typed. */
   beforeInput(): void;
@@ -38,7 +38,7 @@ export interface TerminalListener {
   holding(isHolding: boolean): void;
 }
 
-/** For a terminal that has no hooked shell and ends with the sidecar. Its owner adds `output` and `exit`. */
+/** A listener for a terminal with no hooked shell, which ends with the sidecar. Its owner adds `output` and `exit`. */
 export const UNHOOKED: Omit<TerminalListener, "output" | "exit"> = {
   admits: () => false,
   mark: () => {},
@@ -115,7 +115,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     });
   }
 
-  /** How many marks the shells have written. While it stays the same, so does all that they have said. */
+  /** How many marks the shells have written. An unchanged count means that they have reported nothing new. */
   get markCount(): number {
     return this.#markCount;
   }
@@ -192,7 +192,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.#redactor.set(secrets);
   }
 
-  /** A text that is no output, such as a command, with placeholders for its secrets. */
+  /** Puts placeholders for the secrets into a text that is not output, such as a command. */
   blank(text: string): string {
     return this.#redactor.blank(text);
   }
@@ -252,7 +252,7 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
 
   #onMark(mark: Mark): void {
     if (mark.kind === "seen") {
-      // It may come at any moment, even in the middle of a secret.
+      // The lookout's mark may come at any moment, even in the middle of a secret, so it flushes nothing.
       this.#listener.mark(mark);
       this.bell.ring();
       return;

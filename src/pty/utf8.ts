@@ -18,7 +18,7 @@ export class Utf8Aligner {
     return end < bytes.length ? bytes.subarray(0, end) : bytes;
   }
 
-  /** The start of a character that will never be finished. */
+  /** Returns the held start of a character that will never be finished. */
   flush(): Buffer {
     const held = this.#held;
     this.#held = NOTHING;
