@@ -3,13 +3,13 @@ import type { HookedShell } from "../shell/hooked-shell.ts";
 import type { StepSession } from "./step-session.ts";
 import { asks } from "./verdict/cues.ts";
 
-// A crash can lose the very marks that told of a command's end, or of an entered shell's. The next input would then go to
-// a prompt that tagent takes for that command, perhaps on another machine. But a shell that wrote those marks has been at
-// its prompt ever since. So one look, before any call is let in, tells whether that has happened.
+// A crash can lose the marks that told of the end of a command or of an entered shell. The next input would then go to
+// a prompt that tagent takes for that command, perhaps on another machine. But a shell that wrote those marks has been
+// at its prompt ever since. So one look, before any call is let in, tells whether that has happened.
 //
 // The doubt is part of the session's state until the shell writes another mark, so a further crash cannot lose it.
 
-/** For the output that has piled up meanwhile, which may hold the marks after all. */
+/** How long to wait for the output that has piled up since the crash, which may hold the marks after all. */
 const CATCH_UP_MS = 300;
 /** The built-in commands with which a shell itself waits for input, and those of them that leave line mode to do so. */
 const READS = { any: /\b(read|select|vared)\b/, raw: /\bvared\b|\bread\b.*\s-\w*[deknNq]/ };
@@ -36,7 +36,7 @@ export async function findLostEnds(session: StepSession): Promise<void> {
   state.change({ type: "prompt_seen" });
 }
 
-/** The shell itself is reading, and no mark says why. This tells its prompt from a question that it asks with `read`. */
+/** Whether a shell that is reading, with no mark to say why, is at its prompt and not asking a question with `read`. */
 export async function readsAtPrompt(
   { watcher, commands, terminal }: StepSession,
   shell: HookedShell,

@@ -4,9 +4,9 @@ import type { StateOwner } from "../state/owner.ts";
 import type { BriefingState, Told } from "../state/state.ts";
 
 /**
- * Reads and updates what a session's callers have been told. They act on their last reply, and the terminal moves on
- * without them. From the difference, a step knows that input is meant for a command that has ended, or that an end has
- * gone unseen.
+ * Reads and updates what a session's callers have been told. A caller acts on its last reply, while the terminal moves
+ * on. By comparing the two, a step knows that input is meant for a command that has ended, or that an end has gone
+ * unseen.
  */
 export class Briefing {
   readonly now: BriefingState;

@@ -8,11 +8,11 @@ import { liveDirectory } from "./replies/report.ts";
 import { askWatcher } from "./standing.ts";
 import type { Sighting, StepSession } from "./step-session.ts";
 
-/** Most verdicts need a program to have been watched for a moment. A slow machine must not hold up a list for longer. */
+/** How long a glance watches. Most verdicts take a moment, but a slow machine must not hold up a list for longer. */
 const PATIENCE_MS = 600;
-/** New output may be a question. A server keeps printing, so that gets less time than new input does. */
+/** How long a glance watches after new output, which may be a question. It is short, since a server keeps printing. */
 const AFTER_OUTPUT_MS = 250;
-/** A full-screen program such as htop wakes now and then while it waits. Unless it was given input, that is no change. */
+/** How long a full-screen program that was given no input still counts as waiting. htop wakes now and then. */
 const WAKING_MS = 2000;
 
 export type Glance = Pick<SessionInfo, "state" | "prompt" | "secret" | "fullscreen" | "live_cwd">;
@@ -54,7 +54,7 @@ async function watch(session: StepSession, turn: Turn): Promise<Sighting> {
 
 async function look(session: StepSession, sighting: Sighting): Promise<void> {
   const { commands, terminal, watcher } = session;
-  // Until the shell has taken a command, what waits is its own prompt.
+  // Until the shell has taken a command, it is only the shell's prompt that waits for input.
   const isOnItsWay = (): boolean => commands.active?.source === "run" && !commands.active.record;
   const mayBeWaiting = (): boolean => terminal.quietMs < 20 || (watcher.foreground?.job.wait ?? "none") !== "none";
   let verdict = isOnItsWay() ? undefined : await askWatcher(session);

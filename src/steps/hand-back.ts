@@ -6,7 +6,7 @@ import { report } from "./replies/report.ts";
 import type { Outcome } from "./settle.ts";
 import { Step } from "./step.ts";
 
-/** After the hand-back, what the person's last keys set off gets this long to end or to ask. */
+/** After the hand-back, a command that the person's last keys started gets this long to end or to ask. */
 const SETTLE_MS = 1000;
 
 /** Waits until no person has the keyboard, and tells what they ran and how they left the session. */
@@ -37,7 +37,7 @@ export async function awaitHandBack(step: Step): Promise<StepReply> {
   return { ...reply, commands: briefing.takePersonCommands(records).map(describeCommand) };
 }
 
-/** The end of one command is not the end of what the person did, if they typed another ahead. */
+/** Waits as a step does, but goes on past a command's end if the person has typed another command ahead. */
 async function settleTypeAhead(step: Step): Promise<Outcome> {
   const { commands, watcher } = step.session;
   for (;;) {

@@ -45,7 +45,7 @@ export class Journal {
       throw error;
     } finally {
       state.save();
-      // By then the reply is with the kernel, which delivers it whatever becomes of this process.
+      // At the next turn, the reply is with the kernel, which delivers it whatever becomes of this process.
       setImmediate(() => state.change({ type: "call_finished", entry }));
     }
   }
@@ -65,7 +65,7 @@ export class Journal {
     }
   }
 
-  /** For a call that acts without a step, just before it does so. */
+  /** Notes that a call without a step is about to type or signal. */
   noteActing(entry: JournalEntry): void {
     this.#state.change({ type: "call_types", entry });
     this.#state.save();

@@ -8,11 +8,11 @@ import type { Step } from "./step.ts";
 
 /** A reply waits this long for the next prompt, so that a `screen` right after it shows one. */
 const PROMPT_WAIT_MS = 250;
-/** While output flows the program is hardly waiting, but a background job may be the one that writes. */
+/** How often to look during output. The program is hardly waiting then, but the writer may be a background job. */
 const LOOK_DURING_OUTPUT_MS = 200;
 /** After this many events, a short silence is more likely the scheduler than a prompt. */
 const FLOOD = { events: 8, quietMs: 15 };
-/** Most prompt hooks are over sooner than a look at them would be. */
+/** The quiet before a look at prompt hooks. Most hooks are over sooner than the look would be. */
 const QUICK_HOOKS_MS = 10;
 
 export interface Outcome {
@@ -34,7 +34,7 @@ export class Wait {
   readonly #wasIdle: boolean;
   #lookedAt: number;
   #lookedSeq: number;
-  /** A flood is counted from this event. It is over once two looks have had no output between them. */
+  /** A flood is counted from this event. The flood is over once two looks have had no output between them. */
   #calmSeq: number;
 
   constructor(step: Step) {
@@ -57,7 +57,7 @@ export class Wait {
       if (typeof outcome === "string") return outcome;
       if (outcome?.state === "done" && !commands.interlude) {
         await awaitPrompt(session, PROMPT_WAIT_MS, step.signal);
-        // What keeps the prompt from being drawn may be a question.
+        // A question may be what keeps the prompt from being drawn.
         const isHeldUp = !commands.line.isDrawn && !commands.active && step.timeLeftMs > 0;
         if (isHeldUp && (await askWatcher(session)) && commands.interlude) continue;
       }
@@ -83,7 +83,7 @@ export class Wait {
     if (isDone && !turn && isForEnd) return DONE;
     if (!isUnchanged()) return undefined;
 
-    // The command's end is known while the prompt hooks still run, and is what a caller out of time should hear.
+    // The command's end is known while the prompt hooks still run. A caller that is out of time is told of that end.
     const running = (evidence: Outcome["evidence"]): Outcome =>
       isDone && isForEnd ? DONE : { state: "running", evidence, turn };
     if (step.until?.matched !== undefined && !(isDone && isForEnd)) return running("match");
@@ -128,7 +128,7 @@ export class Wait {
   #isTimeToLook(): boolean {
     const { subject, session } = this.#step;
     const { terminal, watcher, log } = session;
-    // Until the shell has taken the line, what waits is its own prompt.
+    // Until the shell has taken the line, it is only the shell's prompt that waits for input.
     if (subject?.source === "run" && subject.phase === "sent") return false;
     const sinceLook = performance.now() - this.#lookedAt;
     const isFlooded = log.lastSeq - this.#calmSeq > FLOOD.events;
@@ -144,7 +144,7 @@ export class Wait {
     this.#lookedAt = performance.now();
     if (this.#lookedSeq === session.log.lastSeq) this.#calmSeq = this.#lookedSeq;
     this.#lookedSeq = session.log.lastSeq;
-    // After a gap, what reads may be the shell's prompt.
+    // After a gap, the reader may be the shell at its prompt, so the verdict is only a guess.
     const isInDoubt = session.commands.active?.hasGap && isHookedShell(session, verdict?.foreground);
     return verdict && { state: "input", evidence: isInDoubt ? "quiet" : verdict.evidence, turn };
   }

@@ -13,7 +13,7 @@ import type { Verdict } from "./verdict/watcher.ts";
 
 // Before anything is typed to a shell, it has to be certain that the shell is what reads. Its startup files or prompt
 // hooks may be running or asking a question. They may also have started another shell, with or without `exec` and
-// perhaps behind a terminal wrapper: that one has no hooks, and gets them here.
+// perhaps behind a terminal wrapper: such a shell has no hooks, and gets them here.
 
 /** bash and zsh mark their prompt, usually within a millisecond. Only after this long is it worth asking the kernel. */
 const MARK_MS = 10;
@@ -21,7 +21,7 @@ const MARK_MS = 10;
 const PROMPT_MS = 50;
 /** A shell that has replaced the hooked one gets this long to show its prompt. */
 const NEW_SHELL_MS = 1000;
-/** For a shell whose line editor does not announce itself by turning pastes on. */
+/** The usual end of a shell's prompt. It is needed where the line editor does not turn bracketed paste on. */
 export const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
 
 /**
@@ -91,7 +91,7 @@ export async function awaitPrompt(session: StepSession, timeoutMs: number, signa
     session.state.change({ type: "prompt_seen" });
 }
 
-/** The kernel cannot tell when a far shell has drawn its prompt. A cursor that has left the margin can. */
+/** Waits for a far shell to draw its prompt. The kernel cannot tell that, but a cursor off the left margin can. */
 async function awaitPromptText(
   { terminal }: StepSession,
   timeoutMs: number,
@@ -110,7 +110,7 @@ async function awaitPromptText(
 export async function askWatcher(session: StepSession): Promise<Verdict | undefined> {
   const { commands, terminal, watcher } = session;
   const { markCount } = terminal;
-  // Until an entered shell has started its command, what reads is the receiver.
+  // Until an entered shell has started its command, the reader is only `shell/receive.sh`.
   if (commands.stack.entered && commands.active?.source === "run" && !commands.active.record) return undefined;
   const verdict = await watcher.verdict();
   const isPrompt = verdict && isHookedShell(session, verdict.foreground) && (await isOwnPrompt(session));
@@ -121,14 +121,14 @@ export async function askWatcher(session: StepSession): Promise<Verdict | undefi
   return isPrompt ? undefined : verdict;
 }
 
-/** Whether it is the hooked shell itself that is in the foreground. Where the kernel names no foreground, it may be. */
+/** Whether the hooked shell itself is in the foreground. Also true if the kernel names no foreground group. */
 export function isHookedShell(session: StepSession, foreground: Foreground | undefined): boolean {
   if (!foreground) return false;
   const { pid, foreground: group } = foreground.process;
   return pid === session.shells?.top.pid || group <= 0 || isHookedShell(session, foreground.far);
 }
 
-/** The hooked shell waits. That may be its prompt, or its built-in `read` in a command or a prompt hook. */
+/** Whether the hooked shell waits at its prompt, and not in its built-in `read` in a command or a prompt hook. */
 async function isOwnPrompt(session: StepSession): Promise<boolean> {
   const { commands, watcher, shells } = session;
   const { active, interlude, line } = commands;
@@ -140,7 +140,7 @@ async function isOwnPrompt(session: StepSession): Promise<boolean> {
   return Boolean(active ? active.isConfirmed || active.phase === "maybe_answer" : !line.hasTyped || interlude);
 }
 
-/** Something waits for input, and it is not the hooked shell. Hooks it if it is a shell at its prompt. */
+/** Identifies a waiting program that is not the hooked shell, and hooks it if it is a shell at its prompt. */
 async function meetNewcomer(
   session: StepSession,
   shells: ShellStack,
@@ -162,7 +162,7 @@ async function meetNewcomer(
   return "repl";
 }
 
-/** Whether it is the session's first shell, or a subshell of it. Then one of its startup files is asking. */
+/** Whether the process is the session's first shell or its subshell. If so, a startup file is asking. */
 async function isFirstShell(
   { tty }: StepSession,
   { top }: ShellStack,
@@ -173,7 +173,7 @@ async function isFirstShell(
   return process.pid === tty.leader && dialectOf(process.name) === top.dialect;
 }
 
-/** A new shell's own startup files may be asking something, and a script's interpreter is a shell too. */
+/** Whether a shell process is at its prompt. Its startup files may be asking instead, or it may be running a script. */
 export async function showsShellPrompt(
   { terminal, tty, watcher }: StepSession,
   dialect: Dialect,
@@ -198,7 +198,8 @@ async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, 
   // The `exec` that led here has no exit code, and its end is no news.
   if (commands.active) briefing.noteReply(commands.active, undefined);
   const { top, isHooked } = shells;
-  // A shell that has shown a prompt has been replaced. Otherwise it is still in its startup files, and waits for the new one.
+  // A top shell that has shown a prompt has been replaced. One that has not is in its startup files, and waits for the
+  // new shell.
   if (isHooked) state.change({ type: "shell_dropped", shell: top });
   state.change({ type: "shell_added", shell: { dialect, name, directory: top.directory, cwd: top.cwd, isLate: true } });
   const line = await hookLate(tty.system, shells.top);

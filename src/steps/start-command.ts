@@ -65,7 +65,10 @@ export async function isNotStarted({ session, subject }: Step): Promise<boolean>
   return isIgnored && !session.shells?.top.entered && session.watcher.isReading();
 }
 
-/** Takes such a command back, and throws `not_run`. Returns only if the command has started or the session has ended. */
+/**
+ * Withdraws a command that the shell has not started, and throws `not_run`. Returns only if the command has started
+ * after all, or the session has ended.
+ */
 export async function withdrawCommand({ session, subject, signal }: Step): Promise<void> {
   const { commands, watcher, terminal, shells, tty, briefing } = session;
   // Withdrawn first, so that it cannot start after the caller has been told that it did not.
@@ -80,7 +83,7 @@ export async function withdrawCommand({ session, subject, signal }: Step): Promi
   throw new TagentError("not_run", "The shell did not start the command", hint);
 }
 
-/** False if a REPL has taken the shell's place. */
+/** Waits for the shell's prompt, or throws `busy`. Returns false if a REPL has taken the shell's place. */
 async function awaitShellPrompt({ session, timeLeftMs, signal }: Step): Promise<boolean> {
   const { commands, terminal } = session;
   const isKnown = commands.interlude !== undefined && session.briefing.told?.turn === commands.interlude;
@@ -111,7 +114,10 @@ async function clearLine(step: Step): Promise<void> {
   await (session.shells?.top.trigger === "key" ? clearWithKey(step) : clearWithoutKey(step));
 }
 
-/** The first key may only complete a sequence that someone has begun. A search or a menu may yield only to Ctrl+C. */
+/**
+ * Clears the line with the hooks' key, in up to three tries. The first key may only complete a sequence that someone
+ * has begun, and a search or a menu may yield only to Ctrl+C.
+ */
 async function clearWithKey(step: Step): Promise<void> {
   const { session } = step;
   const { commands, watcher, terminal } = session;
@@ -129,18 +135,18 @@ async function clearWithKey(step: Step): Promise<void> {
   throw busy(session, "The shell's line editor is in a state in which it takes no command");
 }
 
-/** Nothing tells whether a far shell has got a key, except its reaction. The link may hang. */
+/** Waits for a far shell to react to a key. Nothing else shows that the key has arrived, and the link may hang. */
 async function awaitReaction({ session, timeLeftMs, signal, shell }: Step, isClear: () => boolean): Promise<void> {
   const { terminal, shells } = session;
   const hasReacted = (): boolean => isClear() || terminal.lastOutputAt > terminal.lastInputAt;
   const patienceMs = Math.max(Math.min(timeLeftMs, PATIENCE_MS), 2 * (shells?.top.roundTripMs ?? 0) + CONFIRM_MS);
-  // A key that only completes someone else's sequence has no reaction, so the time has to be up.
+  // A key that only completes someone else's sequence gets no reaction, so this fails only if the step's time is up.
   if ((await terminal.bell.until(hasReacted, patienceMs, signal)) || timeLeftMs > patienceMs) return;
   const hint = "The command was not typed. Try again when the link is back, or end the link with `signal KILL`.";
   throw new TagentError("not_answering", `The shell on ${shell?.host} does not answer`, hint);
 }
 
-/** The kernel's line editor and the simple ones all know Ctrl+U. After keys of someone else's, that may not suffice. */
+/** Clears the line with Ctrl+U, which the kernel's editor and simple ones know. After others' keys it may interrupt. */
 async function clearWithoutKey(step: Step): Promise<void> {
   const { session } = step;
   const { commands, watcher } = session;

@@ -14,14 +14,14 @@ import type { Transcripts } from "./text/transcripts.ts";
 export interface StepSession extends Surroundings {
   /** The name of the program that the session was started with. */
   readonly programName: string;
-  /** The session was started with the wish to keep the user's pagers. */
+  /** The session was started with the option to keep the user's pagers. */
   readonly keepsPagers: boolean;
   readonly log: EventLog;
   readonly history: History;
   readonly keyboard: Keyboard;
   readonly journal: Journal;
   readonly transcripts: Transcripts;
-  /** Undefined if the program is no shell that can be hooked. */
+  /** The shell stack, or undefined if the program is not a shell that can be hooked. */
   readonly shells: ShellStack | undefined;
   readonly shellImage: ShellImage;
   /** What the latest glance saw. It only saves time, so it is no part of the state. */
@@ -39,7 +39,7 @@ export interface StepSession extends Surroundings {
 export interface Sighting {
   turn: Turn;
   inputCount: number;
-  /** Until then, a look at a program that may be waiting is repeated. */
+  /** Until this time, a look at a program that may be waiting is repeated. */
   patientUntil: number;
   lastOutputAt: number;
   pending?: Promise<unknown>;

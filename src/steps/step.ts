@@ -78,7 +78,7 @@ export class Step {
     if (progress.hasTyped) this.rowsBeforeTyping = [];
   }
 
-  /** From here on, a repeat of the call only waits. */
+  /** Saves what the step has typed. From here on, a repeat of the call only waits. */
   noteProgress(): void {
     const { subject, previous, shell, unsent, hasTyped } = this;
     this.session.journal.noteProgress(this.entry, { subject, previous, shell, unsent, hasTyped });

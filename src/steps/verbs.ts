@@ -52,7 +52,7 @@ export async function send(session: StepSession, input: Input<"pty/send">, call?
 
 export function press(session: StepSession, input: Input<"pty/press">, call?: StepCall): Promise<StepReply> {
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
-  // One unknown name, and none is sent.
+  // Every name is checked first, so that no key is sent if one is unknown.
   for (const encode of keys) encode();
   return act(session, input, call, (step) => new Typist(step, input.if_prompt).press(keys));
 }
@@ -84,7 +84,7 @@ export async function poll(
   const step = new Step(session, { ...input, max_bytes: NO_OUTPUT }, { signal });
   const { state, evidence } = await outcomeOf(step);
   const { subject } = step;
-  // The end of a shell is news even if that of its last command is not.
+  // A shell's exit counts as unreported even if the end of its last command has been reported.
   const isOver = state === "done" || (state === "exited" && subject?.source === "program");
   const isKnown = subject === undefined || subject.isReported === true;
   const hasNotice = briefing.now.hasFreshShell || commands.stack.hasLost(briefing.now.shell);
@@ -117,7 +117,7 @@ async function typeOnce(step: Step, type: () => Promise<void>): Promise<void> {
   if (!step.isResumed) await typeExclusively(step, type);
 }
 
-/** Only the typing is exclusive. While one caller waits for a command, another can answer or interrupt it. */
+/** Runs `type` with the keyboard held. The wait that follows does not hold it, so others can answer or interrupt. */
 async function typeExclusively(step: Step, type: () => Promise<void>): Promise<void> {
   const { session, signal } = step;
   const typing = step.unlessSilent(() =>
@@ -148,7 +148,10 @@ async function outcomeOf(step: Step): Promise<Outcome> {
   return { state: "running", evidence: "timeout", turn: session.commands.turn };
 }
 
-/** Status 0 has to mean that the shell is entered. A question, a failure or a timeout is reported as in any `run`. */
+/**
+ * Enters the shell that the command opens. Status 0 has to mean that it is entered. A question, a failure or a timeout
+ * is reported as in any `run`.
+ */
 async function enterWhatOpens(step: Step): Promise<StepReply> {
   const { session } = step;
   const outcome = await outcomeOf(step);
@@ -173,7 +176,7 @@ async function enterWhatOpens(step: Step): Promise<StepReply> {
   return reply;
 }
 
-/** What a REPL printed before its first prompt is no answer to the first input. */
+/** Skips what a REPL printed before its first prompt, since that is not its answer to the first input. */
 async function skipGreeting({ session, signal }: Step): Promise<void> {
   const greetedAt = session.briefing.swap("greetedAt", undefined);
   const command = session.commands.active;

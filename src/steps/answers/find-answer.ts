@@ -4,18 +4,18 @@ import { findMessageField } from "../verdict/chat-cues.ts";
 /** How much of a message has to be on its first line, which may be wrapped early. */
 const OPENING_LENGTH = 16;
 const DECORATION = /^[\s\u2500-\u259f]*$/;
-/** What stands behind a wide gap is a side panel's, or a note such as the time. */
+/** Text behind a wide gap, which is a side panel or a note such as the time. */
 const BESIDE = /(?<=\S)\s{3,}.*/;
 
 export interface Message {
   text: string;
-  /** That of the field into which it was typed, if there was one. */
+  /** The sign in front of the field into which the message was typed, if there was one. */
   sign: string | undefined;
 }
 
 export interface ChatAnswer {
   lines: string[];
-  /** The message stands above them. Otherwise they are all that the screen has, which may be too little or too much. */
+  /** The message was found above `lines`. If not, they are the whole screen, which may be too little or too much. */
   isWhole: boolean;
 }
 
@@ -28,7 +28,7 @@ export function findAnswer(frame: Frame, message: Message): ChatAnswer {
   const lines = frame.lines.slice(0, end);
 
   const signOf = (line: string): string => signs.find((sign) => line.startsWith(sign)) ?? "";
-  /** As much of the start of `text` as the line shows. Undefined if it shows something else. */
+  /** The start of `text`, as far as the line shows it. Undefined if the line shows something else. */
   const partOf = (text: string, line = ""): string | undefined => {
     const words = line.slice(signOf(line).length);
     return [words, words.replace(BESIDE, "")].map(squeeze).find((part) => text.startsWith(part));
@@ -48,7 +48,7 @@ export function findAnswer(frame: Frame, message: Message): ChatAnswer {
   return { lines: tidy(lines.slice(start)), isWhole: true };
 }
 
-/** Without the borders around it, and the empty rows that fill a tall screen. */
+/** Removes the borders around the lines, and the empty rows that fill a tall screen. */
 function tidy(lines: readonly string[]): string[] {
   const hasText = (line: string): boolean => !DECORATION.test(line);
   const inner = lines.slice(Math.max(0, lines.findIndex(hasText)), lines.findLastIndex(hasText) + 1);

@@ -19,7 +19,7 @@ const HEIGHTS = [200, LIMITS.answerRows];
 const REDRAW_MS = 10_000;
 const IN_DOUBT = "[… the message is not on the screen, so this may not begin where its answer does …]";
 
-/** A step is about to type `text`, which may be a message. One character is more likely the answer to a dialog. */
+/** Notes that `text`, about to be typed, may be a chat message. One character more likely answers a dialog. */
 export function expectAnswer(session: StepSession, text: string, { enter }: { enter: boolean }): void {
   const { watcher, terminal, state } = session;
   const pid = watcher.foreground?.process.pid;
@@ -92,7 +92,7 @@ async function lookTall(step: Step, message: ChatMessage): Promise<ChatAnswer | 
   return answer;
 }
 
-/** Resizes, and waits until the program has drawn and is at rest. Unless `isDrawn`, it gets longer to draw more. */
+/** Resizes, and waits until the program has drawn and is at rest. While `isDrawn` is false, it waits longer. */
 async function redrawAt(step: Step, rows: number, isDrawn: () => boolean): Promise<void> {
   const { terminal, watcher } = step.session;
   await step.session.resize({ rows, cols: terminal.screen.size.cols });

@@ -15,7 +15,7 @@ import { whyNoShell } from "./gate.ts";
 
 // Hooks the shell whose prompt the foreground program shows. `shell/wire.ts` describes the three exchanges.
 
-/** How long each exchange may take. Once one has begun, even a step that is out of time gives it the least. */
+/** How long each exchange may take. Once one has begun, it gets at least `least`, even if the step is out of time. */
 const ANSWER_MS = { least: 1500, most: 15_000 };
 /** A program that has prompted again, and then been quiet for this long, is not going to answer. */
 const PROMPTED_AGAIN_MS = 500;
@@ -31,7 +31,7 @@ export function notAShell(
 export async function requireShellPrompt(step: Step): Promise<void> {
   const { session, signal } = step;
   const { terminal, watcher, commands } = session;
-  // What has been half typed would hide the prompt, and become part of the test.
+  // Half-typed text would hide the prompt, and become part of the test.
   if (commands.hasOpenLine && commands.turn) {
     throw notAShell("Something has been typed at the prompt", "Clear the line with `press Ctrl+C`, and enter again.");
   }
@@ -61,10 +61,10 @@ export async function enterShell(step: Step): Promise<void> {
     const hint = "Leave one with `run exit`, or reach the far one in a single step, as `ssh -J` does.";
     throw new TagentError("limit_reached", `At most ${LIMITS.enteredShells} shells can be entered at once`, hint);
   }
-  // A startup file may have opened it.
+  // With no active command, a startup file has opened the shell.
   const opener = commands.active ?? openCommand(session, "program", watcher.foreground?.process.name ?? "");
   if (shells) {
-    // If the inner shell ends at the wrong moment, what was typed for it lands in this one, and must find nothing to run.
+    // If the inner shell ends at the wrong moment, its input lands in the outer shell, and must find nothing to run.
     await stageCommand(tty.system, shells.top, "");
     await discardUnreadInput(tty.system, shells.top);
   }

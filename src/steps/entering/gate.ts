@@ -6,7 +6,7 @@ import { findMessageField } from "../verdict/chat-cues.ts";
 import { asks, asksForPassword, findCue, findQuestion, hasSelection } from "../verdict/cues.ts";
 
 // Even the harmless test would be taken for an answer by a password prompt or a question. So it is typed only where
-// nothing speaks against a shell: neither the kernel, as far as it can see, nor the screen.
+// both the screen and the kernel, as far as it can see, allow that this is a shell.
 
 /** How interpreters, databases and debuggers prompt, and how a shell asks for the rest of a command. */
 const OTHER_PROMPT = /(?:>>>|\.\.\.|\w[=-][*!]?[#>]|^>|^\(+\w+\)+|^In \[\d+\]:) ?$/;
@@ -24,13 +24,13 @@ export async function whyNoShell(session: StepSession): Promise<string | undefin
   if (await watcher.isAtRelay()) return undefined;
   const dialect = name === "busybox" ? "sh" : dialectOf(name);
   if (!dialect) return `${shown}, but it is no shell that tagent can hook`;
-  // In the hooked shell's own process it is the built-in `read`, unless `exec` has put another shell there.
+  // If the hooked shell's own process reads, that is its built-in `read`, unless `exec` has put another shell there.
   const isReplaced = dialect !== shells?.top.dialect || /\bexec\b/.test(commands.active?.text ?? "");
   const isOwnRead = isHookedShell(session, foreground) && (await session.shellImage.isAlive()) && !isReplaced;
   return !isOwnRead && (await showsShellPrompt(session, dialect, pid)) ? undefined : `${shown}, which a script asks`;
 }
 
-/** Stricter than `whyNoShell`: for when no caller has looked at the screen and said that it is a shell's. */
+/** Whether the program looks like a shell at its prompt. Stricter than `whyNoShell`, since no caller has said so. */
 export async function seemsToBeShell(session: StepSession): Promise<boolean> {
   const frame = session.terminal.screen.frame();
   const isPrompt = (frame.takesPastes || SHELL_PROMPT.test(frame.beforeCursor)) && !findMessageField(frame);

@@ -8,7 +8,7 @@ import type { StateOwner } from "../../state/owner.ts";
 import type { PromptInput } from "../../state/state.ts";
 import type { Surroundings } from "./surroundings.ts";
 
-/** More than a private key. Of a longer line, only the end is followed. */
+/** The most hidden input that is tracked, which is more than a private key. Of a longer line, the end is kept. */
 const MAX_LENGTH = 16 * KIB;
 /** A named key, a mouse report, a paste's bracket, a run of text, or one control character. */
 const KEY = /\x1b(?:\[[0-?]*[ -/]*[@-~]|O?.)?|[^\x00-\x08\x0a-\x1f\x7f]+|./gsu;

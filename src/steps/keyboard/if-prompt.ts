@@ -10,7 +10,7 @@ import type { Step } from "../step.ts";
 import { findQuestion } from "../verdict/cues.ts";
 import { STILL_MS } from "../verdict/verdict.ts";
 
-/** Longer than any program that does want input takes to be found waiting. */
+/** How long to wait for the prompt: longer than it takes to find any waiting program. */
 const PATIENCE_MS = STILL_MS.patience + 1000;
 const MAX_QUOTED_LENGTH = 400;
 
@@ -42,7 +42,7 @@ export async function requirePrompt(step: Step, source: string): Promise<void> {
   throw unexpected(`The prompt does not match. It is ${quote(shown)}`, "Check that the answer fits this question.");
 }
 
-/** The questions that have been answered are still on the screen, and must not be what matches. */
+/** The part of the screen with the open question. Questions that have been answered still show, and must not match. */
 function openPart(
   frame: Frame,
   { screen, prompt }: Pick<StepReply, "screen" | "prompt">,

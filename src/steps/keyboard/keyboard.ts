@@ -1,5 +1,5 @@
 // The one answer to "may this caller type, and to what?". All input passes here: a step's, that of `exec` and `write`,
-// and a person's. Three things decide whether it may be typed, and two what it is meant for:
+// and a person's. Three things decide whether it may be typed, and two more what it is meant for:
 //
 //   control      A person may have the keyboard to themselves.
 //   exclusion    One step types at a time.
@@ -23,7 +23,7 @@ export interface Waiter {
   readonly signal: AbortSignal | undefined;
 }
 
-/** A short timeout bounds the wait for a command. A caller still waits this long for another to finish typing. */
+/** The least time that a caller waits for another to finish typing, however short its own timeout is. */
 export const TYPING_WAIT_MS = 5000;
 
 export class Keyboard {
@@ -93,7 +93,7 @@ export class Keyboard {
     if (verb === "run" && this.#session.commands.active?.source !== "program") return work();
     const order = this.#order.add(step);
     try {
-      // The earlier step may be waiting for just what this `send` has to say.
+      // The earlier step may be waiting for the very input of this `send`, so a `send` waits only briefly.
       const waitMs = verb === "run" ? step.timeLeftMs : Math.min(step.timeLeftMs / 2, LIMITS.sendTurnMs);
       const isFirst = await this.bell.until(() => order.values().next().value === step, waitMs, step.signal);
       if (isFirst || verb === "send") return await work();
@@ -105,7 +105,7 @@ export class Keyboard {
     }
   }
 
-  /** Waits until no step is typing, and says whether that is so. */
+  /** Waits until no step is typing. Returns false if the time runs out first. */
   awaitTypingOver(timeoutMs: number): Promise<boolean> {
     return this.bell.until(() => !this.#isTyping, timeoutMs);
   }
@@ -174,13 +174,13 @@ export class Keyboard {
     throw new TagentError("session_lost", "The session's replica has ended, and so has any command that ran", hint);
   }
 
-  /** A pane's model has been given a step's reply. It now believes only what that says. */
+  /** Notes that a pane's model has been given a step's reply, which replaces all its earlier beliefs. */
   noteSeenReply(isAsking: boolean): void {
     const { briefing } = this.#session;
     briefing.note({ beliefs: new Map([[this.unlessHooks(briefing.told?.turn, isAsking), isAsking]]) });
   }
 
-  /** A pane's model may or may not have been shown a glance. So its earlier beliefs stay, beside the new one. */
+  /** Notes a glance that a pane's model may or may not have been shown. Its earlier beliefs stay too. */
   noteSeenGlance(isAsking: boolean): void {
     const { briefing, commands } = this.#session;
     const turn = this.unlessHooks(commands.turn, isAsking);
@@ -196,7 +196,7 @@ export class Keyboard {
     return [...briefing.now.beliefs.keys()].some((turn) => !present.includes(turn));
   }
 
-  /** Startup files and prompt hooks count as the shell's prompt, which is no turn, unless they ask something. */
+  /** `turn`, or undefined for startup files and prompt hooks that ask nothing: those count as the shell's prompt. */
   unlessHooks(turn: Turn | undefined, isAsking: boolean): Turn | undefined {
     return turn === this.#session.commands.interlude && !isAsking ? undefined : turn;
   }

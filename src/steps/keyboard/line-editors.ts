@@ -10,7 +10,7 @@ import { mayTakeOneKey } from "./single-keys.ts";
 // What the kernel's line editor and those of programs would do to text, and how to get it past them unchanged.
 
 export const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
-/** These ask for pastes, and then take all the lines of one for a single command. */
+/** Programs that turn bracketed paste on, and then take all the lines of a paste for a single command. */
 const MISREADS_PASTES = /^gdb/;
 
 /**
@@ -29,15 +29,17 @@ export function checkLineLength(line: string): void {
 }
 
 /**
- * Typed, a line end would submit and a tab complete, and editors redraw a wrapped line for each character. Some also
- * take any fast typing for a paste that includes its Enter, unless they are told where the paste ends.
+ * Whether `text` should be pasted and not typed. A typed line end would submit and a typed tab complete, and editors
+ * redraw a wrapped line for each character. Some also take any fast typing for a paste that includes its Enter, unless
+ * they are told where the paste ends.
  */
 export async function isBetterPasted({ terminal: { screen }, watcher }: StepSession, text: string): Promise<boolean> {
   const program = watcher.foreground?.process.name ?? "";
   if (!screen.modes.bracketedPaste || text.includes(PASTE.end) || MISREADS_PASTES.test(program)) return false;
   if (/[\t\r\n]/.test(text)) return true;
   const frame = screen.frame();
-  // To a chat's empty field, `?` is a shortcut, and in a burst of keys the field may still seem empty. No editor hides its cursor.
+  // In a chat's empty field `?` is a shortcut, and during a burst of keys the field may still seem empty. A hidden
+  // cursor rules out an editor.
   if (frame.isCursorHidden && findMessageField(frame) && /^\p{L}.*\s/u.test(text)) return true;
   // In an editor, a single line may be a command such as `:s/a/b/`, which a paste would insert as text.
   if (screen.isAlternate) return false;
@@ -47,7 +49,7 @@ export async function isBetterPasted({ terminal: { screen }, watcher }: StepSess
   return text.length > 1 && isPlainField && !(await watcher.isAtRelay());
 }
 
-/** To readline a tab means "complete", unless Ctrl-V comes first. */
+/** Puts Ctrl+V before each tab if the program uses readline, to which a bare tab means "complete". */
 export async function protectTabs(session: StepSession, line: string): Promise<string> {
   return line.includes("\t") && (await readerHasLoaded(session, "readline")) ? line.replaceAll("\t", "\x16\t") : line;
 }

@@ -7,7 +7,7 @@ import { mayAskForSecret, selectedLines, showsChoices } from "../verdict/cues.ts
 const BUTTON = /^(<.+>|\[.+\])$/;
 const SELECTION_SIGNS = /[\s❯›>▸▶➤→»●○◉◯]/g;
 
-/** A frame with its highlights, also on a full screen. `spans` are their texts. */
+/** A frame with its highlights, even on a full screen. `spans` holds the highlighted texts. */
 export interface Menu extends Frame {
   spans: string[];
 }
@@ -17,8 +17,8 @@ export function menuOn(screen: Screen): Menu {
 }
 
 /**
- * Whether a menu has not taken `text` as a choice or a search, so that an Enter would pick an item that nobody meant. Keys
- * such as j and k inside a word may have moved the selection, which makes it no better.
+ * Whether a menu has not taken `text` as a choice or a search, so that an Enter would pick an item that nobody meant.
+ * Keys such as j and k inside a word may have moved the selection, but that does not count as a choice.
  */
 export function isIgnoredByMenu(text: string, before: Menu, after: Menu): boolean {
   const isMenu = showsChoices(before) || before.spans.some((span) => BUTTON.test(span));

@@ -14,7 +14,10 @@ import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../ve
 import { blank, edit, isBlankable, isSamePrompt } from "./hidden-answer.ts";
 import type { Surroundings } from "./surroundings.ts";
 
-/** A program with its echo off asks for no password if it is only at work. On a slow machine, seeing which takes a while. */
+/**
+ * How long to wait for a program with its echo off to read. One that stays at work is not asking for a password. On a
+ * slow machine, it takes a while to see which it is.
+ */
 const READING_MS = { atWork: 300, longest: 5000 };
 
 /** Call this before a person's keys are typed. */
@@ -61,8 +64,8 @@ export async function requireFinishedLine(session: Surroundings): Promise<void> 
 }
 
 /**
- * Whether a program reads without showing what is typed. In raw mode only the program knows, so there the screen at the
- * `start` must have asked for a secret, and must not have come to show what has been `typed` since.
+ * Whether a program reads without showing what is typed. In raw mode only the program knows, so the screen decides:
+ * `start` must have asked for a secret, and `typed` must not have appeared since.
  */
 async function isHidden({ watcher, terminal }: Surroundings, start?: Frame, typed = ""): Promise<boolean> {
   const mayHide = async (): Promise<boolean> => {

@@ -17,13 +17,13 @@ export const REACTION_MS = { near: 60, far: 600 };
 export interface Typing {
   session: StepSession;
   signal: AbortSignal | undefined;
-  /** Whether the thing that was being typed to has ended. */
+  /** Whether the command or program that gets the input has ended. */
   isGone(): boolean;
 }
 
 /**
- * A program that draws an interface around its text field may still be acting on the text: a picker filters its list,
- * and would otherwise pick from the old one. Says whether it was such a program.
+ * Waits for a program that draws an interface around its text field to act on the text. A picker filters its list, and
+ * an early Enter would pick from the old list. Returns whether the program has such an interface.
  */
 export async function awaitInterface(typing: Typing, before: Frame): Promise<boolean> {
   const { watcher, terminal } = typing.session;
@@ -41,7 +41,10 @@ export async function awaitInterface(typing: Typing, before: Frame): Promise<boo
   return true;
 }
 
-/** A chat that is still starting reads keys on one thread, and acts on them later on another: as one burst, with the Enter. */
+/**
+ * Waits until a chat shows the typed text. One that is still starting reads keys on one thread and acts on them later
+ * on another, so it would get the text and the Enter as one burst.
+ */
 async function awaitShown(typing: Typing, before: Frame): Promise<void> {
   const { watcher, terminal } = typing.session;
   const startedAt = performance.now();

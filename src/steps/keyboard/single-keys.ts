@@ -17,7 +17,7 @@ import {
 
 const MASK = /[*•▪●]$/;
 
-/** False where the program plainly wants a line of text. */
+/** Whether the question may take a single key. False where the program plainly wants a line of text. */
 export function mayTakeOneKey(frame: Frame): boolean {
   if (!frame.isAlternate && asks(findQuestion(frame)?.text ?? "")) return !asksForPassword(frame);
   return !frame.takesPastes && !isCommandPrompt(frame) && !asksForPassword(frame) && findCue(frame) !== "none";
@@ -27,7 +27,7 @@ export interface Typing {
   typed: string;
   /** More of the answer is still to be typed. */
   hasMore: boolean;
-  /** The program, which prints nothing by itself, has printed something since. */
+  /** The program has printed something since the key, and is not one that prints by itself. */
   hasReacted: boolean;
 }
 

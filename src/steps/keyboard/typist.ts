@@ -22,12 +22,12 @@ import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typing } from 
 import { hidesInput, isMasked, requireHidden } from "./secrets.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 
-/** With less after it, an Escape and the next key would be read as one Alt combination. */
+/** The pause after an Escape. With less, the Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
-/** So many lines of a text may each answer a question. More are taken for data, unless a prompt stands before them. */
+/** This many lines of a text may each answer a question. Later lines count as data, unless a prompt precedes them. */
 const ANSWERS = 8;
 
-/** Goes with an Enter once the text's echo, if there is one, is on the screen. The same text after it is output. */
+/** The expected echo of an Enter that follows the text's own echo. If the same text comes again, it is output. */
 const NO_MORE_ECHO: Typed = { text: "", byKernel: false, answersPrompt: true };
 
 export interface TypingOptions {
@@ -86,9 +86,9 @@ export class Typist {
     }
   }
 
-  /** Each key is encoded when its turn comes, since the one before may have changed the terminal's modes. */
+  /** Presses keys. Each is encoded only when it is due, since the key before may have changed the terminal's modes. */
   async press(keys: readonly (() => string | Buffer)[]): Promise<void> {
-    // A key may be meant to interrupt the very hook that would be waited for.
+    // The wait for prompt hooks is short, since a key may be meant to interrupt one.
     await this.#prepare(TAKE_MS.reading);
     for (const [index, encode] of keys.entries()) {
       if (this.#isGone() || (index > 0 && (this.#step.timeLeftMs <= 0 || this.#step.signal?.aborted))) {
@@ -113,7 +113,7 @@ export class Typist {
     const session = this.#session;
     const { watcher, commands, terminal, shells, briefing, tty } = session;
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
-    // The command may have ended unseen, or its question timed out. What was meant for it must not go to the shell.
+    // The command may have ended unseen, or its question timed out. Input meant for it must not go to the shell.
     const { told } = briefing;
     const active = isOver(commands.active) ? undefined : commands.active;
     const isFree = !active && !isOver(told?.turn) && this.#ifPrompt === undefined;
@@ -131,8 +131,8 @@ export class Typist {
     }
     this.#wasReading = await watcher.isReading();
     this.#modes = (await watcher.modes()) ?? this.#modes;
-    // The command may have ended before its guard was in place. Then its mark is on the way, and this fetches it.
-    // The same goes for a relay that has just ended.
+    // The command may have ended before its guard was in place, or a relay may just have ended. A mark is then on the
+    // way, and this waits for it.
     if ((guarded && !this.#wasReading) || watcher.isFar)
       await watcher.drain.awaitDrained(Math.max(patienceMs, TAKE_MS.reading), this.#step.signal);
     await terminal.screen.settled();
@@ -256,7 +256,7 @@ export class Typist {
     return !this.#modes.canonical || /[\r\n\x03\x04\x1a\x1c]/.test(keys.toString());
   }
 
-  /** Whether the thing that this step was typing to has ended. */
+  /** Whether the command or program that this step was typing to has ended. */
   #isGone(): boolean {
     const { terminal, commands } = this.#session;
     const { hasGivenUp, shell } = this.#step;
@@ -269,7 +269,7 @@ export class Typist {
     this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
-  /** The Enter marks where a paste's echo ends, and a line editor may work long and silently before it draws one. */
+  /** Waits for a paste to be drawn. The Enter marks where its echo ends, and an editor may be slow to draw. */
   async #awaitDrawn(): Promise<void> {
     const { terminal } = this.#session;
     const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
@@ -298,7 +298,7 @@ export class Typist {
     const { interlude, turn } = session.commands;
     const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;
     if (!this.#wasReading || this.#isGone() || isHookAsking) return false;
-    // Asking costs a process, so it is done only where a change would matter.
+    // Reading the terminal's modes costs a process, so it is done only where a change would matter.
     if (
       secret ||
       index < ANSWERS ||

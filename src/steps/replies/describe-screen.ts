@@ -7,7 +7,7 @@ import { findQuestion, showsMenu } from "../verdict/cues.ts";
 
 type View = Pick<StepReply, "prompt" | "secret" | "fullscreen" | "screen" | "marked_screen" | "highlights">;
 
-/** The part of a reply that tells what the program shows and asks. `transcript` is that of the command, if it is one. */
+/** The part of a reply that tells what the program shows and asks. `transcript` is given if a command is what asks. */
 export function describeScreen(
   screen: Screen,
   transcript: Transcript | undefined,
@@ -33,7 +33,10 @@ export function describeScreen(
   return { prompt, secret, ...picture(screen) };
 }
 
-/** Highlights count only from the command's first row: above it are earlier commands and the shell's own prompt. */
+/**
+ * The screen and its highlights. Highlights above the command's first row are left out: they are earlier commands' and
+ * the shell's own prompt's.
+ */
 function picture(screen: Screen): View {
   const firstRow = screen.commandRow;
   const highlights = screen.highlights().filter(({ row }) => row >= firstRow);

@@ -80,7 +80,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   };
   const { gap } = step.reading ?? {};
   if (step.options.max_bytes !== undefined || !(gap || truncated)) return reply;
-  // A program does not read a hint, so its next command must still be kept from the outer shell.
+  // A calling program does not read the hint, so its next command must still be kept from the outer shell.
   if (hasShellEnded) briefing.swap("shell", knownShell ?? step.shell);
   throw notWhole(reply, gap);
 }
@@ -110,14 +110,14 @@ export async function liveDirectory(
   return (await system.workingDirectory(foreground.process.group)) ?? (await system.workingDirectory(leader));
 }
 
-/** A command that has opened an entered shell has done its part, although it is still running. */
+/** The exit code to report. A command that has opened an entered shell counts as 0, although it is still running. */
 function exitCodeOf({ subject, shell, session }: Step): number | null | undefined {
   const hasShellEnded = session.commands.stack.hasLost(shell);
   if (hasShellEnded && subject?.shellExitCode !== undefined) return subject.shellExitCode;
   return subject?.record?.duration_ms === null ? 0 : subject?.record?.exit_code;
 }
 
-/** Of the shell command so far; in a REPL, of the step. */
+/** How long the shell command has run so far. In a REPL, how long the step has. */
 function durationOf({ subject, startedAt }: Step): number {
   if (!subject?.record || subject.source === "program") return Math.round(performance.now() - startedAt);
   return Math.max(0, subject.record.duration_ms ?? Date.now() - subject.record.started_at);

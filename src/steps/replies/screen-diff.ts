@@ -17,7 +17,7 @@ export function diffScreen({ terminal, briefing }: StepSession, isFullscreen: bo
   return {
     screen: numbered(plain),
     marked_screen: numbered(marked) === numbered(plain) ? undefined : numbered(marked),
-    // Many keys only move it.
+    // Many keys only move the cursor.
     cursor: terminal.screen.isCursorHidden ? undefined : terminal.screen.cursor,
     changed: rows.map((row) => ({ row, text: plain[row] ?? "" })),
   };
