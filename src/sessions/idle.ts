@@ -1,8 +1,8 @@
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /**
- * Calls `onIdle` once something has been idle for the shortest of `limitsMs`, in which 0 is never. It sleeps until that
- * could first be so, and then looks again. The returned function ends the watch.
+ * Calls `onIdle` once `idleMs` reaches the shortest of `limitsMs`, where a limit of 0 means never. It sleeps until the
+ * limit could first be reached, and then looks again. The returned function ends the watch.
  */
 export function whenIdle(idleMs: () => number, limitsMs: readonly number[], onIdle: () => void): () => void {
   const limitMs = Math.min(...limitsMs.filter((ms) => ms > 0));

@@ -10,7 +10,7 @@ export async function listSessions(registry: Registry, { all = false } = {}): Pr
   const left = await registry.dormant();
   const live = await Promise.all(registry.list().map((session) => describeLive(registry, session)));
   const stopped = all ? registry.store.records("terminal").filter(({ stopped_at }) => stopped_at !== undefined) : [];
-  // A session may be restored or stopped while the others are looked at. The later word on it counts.
+  // A session may be restored or stopped while the others are looked at. Its later description wins.
   const byId = new Map([...left.map(describeRecord), ...live, ...stopped.map(describeRecord)].map((it) => [it.id, it]));
   return [...byId.values()].sort((one, other) => one.started_at - other.started_at);
 }

@@ -32,15 +32,15 @@ const AFTER_STOPS_MS = 1000;
 /** For this long after a restart, a list waits for the sessions that are being restored. */
 const RECOVERY_WAIT_MS = 4000;
 
-/** If `signal` has aborted by the time that the session is up, nobody will learn its id, so it is stopped again. */
+/** If `signal` aborts before the session is up, nobody will learn its id, so the session is stopped again. */
 export interface SessionOptions extends CallOptions {
   /** A place that the caller holds already, instead of one that the request describes. The session ends with the server. */
   place?: Hold;
-  /** Whose `max_sessions_per_user` it counts toward. */
+  /** The user toward whose `max_sessions_per_user` the session counts. */
   user?: string;
-  /** False returns as soon as the program has been started. */
+  /** If false, `start` returns as soon as the program has been started. */
   awaitReady?: boolean;
-  /** Stops it after this long with no input or output, if that is sooner than `idle_timeout`. 0 is never. */
+  /** Stops the session after this long with no input or output, if that is sooner than `idle_timeout`. 0 is never. */
   idleMs?: number;
 }
 
@@ -54,7 +54,7 @@ interface LiveSession {
 export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly store: Store;
   readonly forwards: Forwards;
-  /** Called once sessions have been stopped and no more follow. */
+  /** Called shortly after the last of a series of stops. */
   afterStops: (() => void) | undefined;
   readonly #settings: Settings;
   readonly #places: Places;
@@ -196,7 +196,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Forgets the session and ends its processes. The last session of a container removes that. */
+  /** Forgets the session and ends its processes. Stopping the last session of a container removes the container. */
   async stop(session: Session, reach: Reach = "all"): Promise<Stopped> {
     const restoring = this.#restorer.attemptOn(session.id);
     if (restoring) await restoring.catch(() => {});
@@ -211,8 +211,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   }
 
   /**
-   * Closes the terminal of a session that nobody has asked to stop. If detached processes go on, the session stays listed
-   * as exited: so their container stays too, and a `stop` can still end them.
+   * Closes the terminal of a session that nobody has asked to stop. If detached processes go on, the session stays
+   * listed as exited. Their container then stays too, and a `stop` can still end them.
    */
   async close(session: Session): Promise<void> {
     const mayStay = !session.record.transient && !session.terminal.lostReason;
@@ -225,7 +225,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return dormant ? { warning: await this.#restorer.forget(dormant) } : this.stop(this.get(idOrName));
   }
 
-  /** Stops a session unless it is stopped already, and deletes its log and its history: first its copies, then its own. */
+  /**
+   * Stops a session unless it is stopped already, and deletes its log and its history: first the copies elsewhere, then
+   * the files here.
+   */
   async purge(idOrName: string, deleteCopies: (id: string) => Promise<void> | undefined): Promise<Stopped> {
     const { id } = this.getStored(idOrName).record;
     await this.#changing.get(id)?.done.catch(() => {});
@@ -295,7 +298,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       this.#log.info({ id, shell: session.record.shell, ...hold.runtime.record }, "session started");
       return session;
     } catch (error) {
-      // Joining has started the container if it was only stopped.
+      // Joining starts a stopped container, so one that still counts as stopped is gone.
       const isGone = joined && (await hold.runtime.hasStopped?.().catch(() => false));
       await hold.release().catch(() => {});
       if (!isGone) throw error;

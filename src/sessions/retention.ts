@@ -1,12 +1,13 @@
 // The logs of sessions that are over are kept for a time, and up to a total size. A sweep has to visit every stored
-// session, so many requests in a row share one. It is never put off for a later request, or a busy server would have none.
+// session, so many requests in a row share one. A later request never postpones a sweep, or a busy server would have
+// none.
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { errnoOf } from "../protocol/errors.ts";
 
 const SOON_MS = 1000;
 const EVERY_MS = 3_600_000;
-/** The pause after a sweep is at least this many times as long as that took. */
+/** The pause after a sweep is at least this many times as long as the sweep took. */
 const REST = 10;
 
 export interface StoredDirectory {
@@ -50,7 +51,10 @@ export class Sweeper {
   }
 }
 
-/** The directories in `root`, but for those that `skip` picks. One that cannot be read is left out: its age is not known. */
+/**
+ * The size and age of each directory in `root`, except those that `skip` picks. One that cannot be read is left out,
+ * since its age is not known.
+ */
 export async function measure(root: string, skip: (name: string) => boolean): Promise<StoredDirectory[]> {
   const found: StoredDirectory[] = [];
   for (const name of await readdir(root).catch(() => [])) {

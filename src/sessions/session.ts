@@ -32,12 +32,12 @@ export interface SessionParts extends StoredSession {
   shellImage: ShellImage;
 }
 
-/** Marks a session's processes. It follows from the record, so a later server can find them too. */
+/** The tag that marks a session's processes. It follows from the record, so a later server can find them too. */
 export function familyTag({ id, started_at }: SessionRecord): string {
   return `${id}-${started_at}`;
 }
 
-/** Whether a session's link was lost while its place may be well. Its next use then gives it a fresh shell there. */
+/** Whether a session has lost its link while its place may still run. Its next use gives it a fresh shell. */
 export function awaitsRenewal({
   record,
   terminal,
@@ -210,7 +210,7 @@ export class Session implements StoredSession, StepSession {
     if ((await unlessSilent(this.tty.system, send())) === SILENT) throw notAnswering("The signal may still arrive.");
   }
 
-  /** Returns once the size holds where the program runs. */
+  /** Resizes the terminal, and returns once the new size has arrived where the program runs. */
   async resize(size: Size): Promise<void> {
     this.requireAlive();
     await this.terminal.resize(size);
@@ -220,7 +220,7 @@ export class Session implements StoredSession, StepSession {
       throw notAnswering("The new size may still arrive.");
   }
 
-  /** Brings the session to rest at a point from which the next sidecar loses nothing. It types and reads no more. */
+  /** Stops the session's typing and reading, at a point from which the next sidecar loses nothing. */
   async freeze(): Promise<void> {
     const { terminal, state } = this;
     const { channel } = terminal;
@@ -232,7 +232,7 @@ export class Session implements StoredSession, StepSession {
     state.save();
   }
 
-  /** A REPL has no marks. So the command that `exec` typed into one has ended when the REPL wants input again. */
+  /** Updates `activity`. A REPL has no marks, so a command from `exec` has ended when the REPL reads again. */
   async refreshActivity(): Promise<void> {
     this.terminal.channel.lookForEnd?.();
     const { commands } = this.state.now;
@@ -243,7 +243,7 @@ export class Session implements StoredSession, StepSession {
   }
 }
 
-/** The processes of a far shell are out of reach, but its terminal turns some keys into signals. */
+/** The key that sends a signal in a far shell. Only its terminal can reach its processes. */
 function signalKey(name: NodeJS.Signals): string {
   const key = SIGNAL_KEYS[name];
   if (key) return key;

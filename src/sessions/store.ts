@@ -30,22 +30,25 @@ export interface SessionRecord extends Size, LogOwner {
   cwd: string;
   started_at: number;
   runtime: RuntimeRecord;
-  /** The names of its extra variables. */
+  /** The names of the session's extra variables. */
   variables?: string[];
   pager?: boolean;
-  /** The command that opened the shell which the caller believes to be entered. A fresh shell must not pass for that one. */
+  /**
+   * The command that opened the shell which the caller believes to be entered. It is kept so that a fresh shell is not
+   * mistaken for that shell.
+   */
   entered?: string;
-  /** A secret was typed into it, so its log may have placeholders. */
+  /** A secret was typed into the session, so its log may have placeholders. */
   has_secrets?: boolean;
-  /** The id of the call that started it, by which a repeat of that call finds it. */
+  /** The id of the call that started the session, by which a repeat of that call finds it. */
   call?: string;
   /** The session runs in a place that another API keeps, and ends with its server. */
   transient?: boolean;
-  /** Its server ended, and it could not go on. */
+  /** The session's server ended, and the session could not be restored. */
   lost?: boolean;
   lost_reason?: string;
   stopped_at?: number;
-  /** As `list` gave it when the session was stopped. */
+  /** The last exit code, as `list` gave it when the session was stopped. */
   last_exit_code?: number | null;
   /** This record only stands in for one that is damaged or of another version. The session's place is not known. */
   unreadable?: boolean;
@@ -54,9 +57,9 @@ export interface SessionRecord extends Size, LogOwner {
 /** A session of `/execute`. It has no terminal, only the output of its jobs. */
 export interface ExecuteRecord extends LogOwner {
   started_at: number;
-  /** The first user who ran a command in it. */
+  /** The first user who ran a command in the session. */
   user?: string;
-  /** It has had a container, so a new one means that files are gone. */
+  /** The session has had a container, so a new container means that its files are gone. */
   had_container?: boolean;
 }
 
@@ -79,7 +82,7 @@ type StoreEvents = { [Kind in SessionKind]: [RecordOfKind[Kind]] } & { removed: 
 
 /** The sessions on disk, of both kinds. Each has a directory with its record and its event log. It emits each change. */
 export class Store extends EventEmitter<StoreEvents> {
-  /** Lists the sessions of `/execute`. Their table sets it, as only that knows which are in use. */
+  /** Lists the sessions of `/execute`. Their table sets this function, as only that table knows which are in use. */
   executeSessions: () => { id: string; usedAt: number; expire(isOld: boolean): Promise<void> }[] = () => [];
   readonly #settings: Settings;
 
@@ -93,7 +96,7 @@ export class Store extends EventEmitter<StoreEvents> {
     (this as EventEmitter).emit(kind, record);
   }
 
-  /** Writes the record of a live session again if it has been deleted, and says whether it was. */
+  /** Writes the record of a live session again if it has been deleted, and says whether it had been. */
   saveIfMissing(record: SessionRecord): boolean {
     const isMissing = !existsSync(join(this.directoryOf(record.id), RECORD_FILE));
     if (isMissing) this.save("terminal", record);
@@ -108,7 +111,7 @@ export class Store extends EventEmitter<StoreEvents> {
       .sort((one, other) => one.started_at - other.started_at);
   }
 
-  /** Goes on from what the session has on disk. */
+  /** Opens a session's log, which goes on from what is on disk. */
   openLog(kind: SessionKind, { id, after_seq }: LogOwner): EventLog {
     const most = kind === "execute" ? LIMITS.executeLogBytes : Number.POSITIVE_INFINITY;
     return new EventLog(this.#directory(kind, id), Math.min(this.#settings.logBytes, most), after_seq);
@@ -180,7 +183,7 @@ export class Store extends EventEmitter<StoreEvents> {
       if (kind === "terminal") {
         if ((++count > LIMITS.stoppedSessions || isOver || isOld) && !inUse(name)) await this.remove("terminal", name);
       } else if (isOver || isOld) {
-        // One whose record cannot be read is in no table.
+        // A session whose record cannot be read is in no table, so its directory is removed directly.
         await (session?.expire(isOld) ?? rm(join(home, FOLDERS.execute, name), { recursive: true, force: true }));
       }
     }

@@ -20,7 +20,7 @@ export interface SessionHandover {
 /** A session as the last sidecar left it. */
 export interface HandedOver extends SavedState {
   directory: string;
-  /** The caller has to close the terminal from now on. Undefined if it had closed already. */
+  /** Takes the terminal, which the caller has to close from now on. Gives undefined if it had closed already. */
   takeTerminal(): Handover | undefined;
 }
 
@@ -33,7 +33,7 @@ export interface HandoversOptions {
   received: Map<string, SessionHandover>;
   /** Why the last sidecar's sessions were not handed over, if they should have been. */
   lostReason?: string;
-  /** The standby has to be replaced. `now` if a caller is about to rely on that. */
+  /** Called when the standby has to be replaced: with `now` if a caller is about to rely on the new one. */
   onChange(when: "now" | "soon"): void;
 }
 
@@ -115,7 +115,7 @@ export class Handovers {
     const { id, record, runtime, terminal } = session;
     if (record.transient) return;
     const { survivesCrashes, onChange } = this.#options;
-    // The session's channel is in charge of the received terminal now. If it is not, that terminal had ended.
+    // A channel that survives has taken the received terminal over. Any other means that the terminal had ended.
     if (terminal.channel.survives) this.#waiting.delete(id);
     else this.forgo(id);
     this.drop(id);

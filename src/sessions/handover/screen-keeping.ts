@@ -10,11 +10,11 @@ import { readRecord, writeRecord } from "../../settings/record-file.ts";
 import type { Session } from "../session.ts";
 
 const SNAPSHOT = { file: "screen.json", afterBytes: 256 * KIB, delayMs: 1000 };
-/** A flood may leave no moment for a snapshot. This much of its end is drawn. */
+/** The most output that is drawn again, since a flood may leave no moment for a snapshot. */
 const REPLAYED_BYTES = 4 * MIB;
 
 interface Snapshot {
-  /** The last event that it shows. */
+  /** The last event that the snapshot shows. */
   seq: number;
   size: Size;
   drawing: string;
@@ -31,7 +31,7 @@ export async function keepScreen(session: Session, directory: string, signal: Ab
   }
 }
 
-/** Stores a snapshot, and says whether it has. It does not if more output comes while the screen catches up. */
+/** Stores a snapshot. Returns false, and stores none, if more output comes while the screen catches up. */
 export async function saveScreen(
   { terminal, log }: Session,
   directory: string,

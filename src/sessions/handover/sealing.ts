@@ -12,7 +12,7 @@ export function newKey(): Buffer {
   return randomBytes(BYTES.key);
 }
 
-/** `serialized` comes from `v8.serialize`, which keeps an object that appears twice one object. */
+/** Encrypts `serialized`. That comes from `v8.serialize`, which preserves objects that are shared within the state. */
 export function seal(key: Buffer, serialized: Buffer): Buffer {
   const iv = randomBytes(BYTES.iv);
   const cipher = createCipheriv(CIPHER, key, iv);
@@ -20,7 +20,7 @@ export function seal(key: Buffer, serialized: Buffer): Buffer {
   return Buffer.concat([Buffer.of(HANDOVER_VERSION), iv, cipher.getAuthTag(), ...body]);
 }
 
-/** Undefined if `sealed` is damaged, of another version, or was sealed with another key. */
+/** Decrypts what `seal` made. Undefined if it is damaged, of another version, or was sealed with another key. */
 export function unseal<Content>(key: Buffer, sealed: Buffer): Content | undefined {
   if (sealed[0] !== HANDOVER_VERSION) return undefined;
   const [tagAt, bodyAt] = [1 + BYTES.iv, 1 + BYTES.iv + BYTES.tag];

@@ -33,7 +33,7 @@ export function readStateFile(directory: string, key: Buffer): SavedState | unde
   });
 }
 
-/** A write never throws: the session goes on when its disk is full, although a crash would then lose it. */
+/** One session's state file. A write never throws: on a full disk the session goes on, but a crash would lose it. */
 export class StateFile implements StateSink {
   readonly #directory: string;
   readonly #key: Buffer;

@@ -9,7 +9,10 @@ import { type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
 import { CONTINUED } from "../../pty/reader/scrollback.ts";
 import type { StoredSession } from "../store.ts";
 
-/** Past `most`, every other one goes. None is made while the reader holds more than `maxLength` of text. */
+/**
+ * A waypoint is one such copy. Past `most`, every other one is dropped. None is made while the reader holds more than
+ * `maxLength` of text.
+ */
 const WAYPOINTS = { everyBytes: 2 * MIB, most: 256, maxLength: 256 * KIB };
 
 interface Waypoint {
@@ -50,7 +53,7 @@ export class CommandLines {
     this.#index = indexes.get(this.#key) ?? fresh;
   }
 
-  /** Known after `count`. A crash may also have taken the end of a stopped session's log. */
+  /** Whether some output is missing; valid after `count`. A crash may also have cut off a stopped session's log. */
   get dropped(): boolean {
     return this.#index.hasGap || this.#lastSeq > this.#log.lastSeq;
   }

@@ -4,7 +4,10 @@ const TERMINATOR = String.raw`(?:\x07|\x1b\\)`;
 const STYLE = String.raw`\[[\d;]{0,256}m`;
 const LINK = String.raw`\]8;[ -:<-~]{0,256};[!-~]{1,512}${TERMINATOR}[ -~]{1,2048}\x1b\]8;;${TERMINATOR}`;
 const OTHER = String.raw`[\]P_^][^\x07\x1b]{0,4096}${TERMINATOR}|\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~]`;
-/** ansi_up prints most of a window title as text, and swallows all that follows some malformed sequences. */
+/**
+ * Any escape sequence; styles and links are captured, to be kept. The rest is removed, since ansi_up prints most of a
+ * window title as text, and swallows all that follows some malformed sequences.
+ */
 const SEQUENCE = new RegExp(String.raw`(\x1b(?:${STYLE}|${LINK}))|\x1b(?:${OTHER})?`, "g");
 const UNFINISHED = /\x1b(?:\[[ -?]{0,256}|[\]P_^][^\x07\x1b]{0,4096}\x1b?|[ -/]{0,4})$/;
 

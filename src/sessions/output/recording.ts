@@ -54,7 +54,7 @@ function eventsOf(entry: LogEntry): CastEvent[] {
   return entry.type === "command" ? [["m", entry.command]] : [];
 }
 
-/** CAN ends any escape sequence that the gap cut short. */
+/** The notice for a gap. It begins with CAN, which ends any escape sequence that the gap cut short. */
 function gapNote({ missed, crash }: Gap): CastEvent {
   const note = crash
     ? "the server crashed, and may have lost output"
@@ -62,7 +62,7 @@ function gapNote({ missed, crash }: Gap): CastEvent {
   return ["o", `\x18\x1b[0m\r\n\x1b[7m[tagent: ${note}]\x1b[0m\r\n`];
 }
 
-/** A resize may be lost in the gap, but each command's record has the size at which it began. */
+/** The terminal's size after a gap. A resize may be lost in it, but each command's record has the size at its start. */
 async function sizeAfter({ history }: StoredSession, { seq, missed }: Gap): Promise<Size | undefined> {
   const commands = await history.list();
   return commands.findLast(({ after_seq }) => after_seq > seq - missed && after_seq <= seq)?.size;

@@ -26,7 +26,7 @@ export async function selectLines(
   let wanted = selection.head ?? Number.POSITIVE_INFINITY;
   /** The last line of the latest match's context. */
   let owedTo = lastMatch === undefined ? 0 : lastMatch + context;
-  /** The lines since the last one taken, of which the next match needs the latest. */
+  /** The latest lines that were not taken. They are the context before the next match. */
   let before: OpenLine[] = [];
   if (from > to || (wanted === 0 && owedTo < from)) return;
   for await (const batch of lines.from(from)) {

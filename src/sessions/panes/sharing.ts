@@ -11,7 +11,7 @@ import type { Pane } from "./pane.ts";
 /** With less time, a step could stop halfway through its typing. */
 const MIN_STEP_MS = 1000;
 const START_MS = 10_000;
-/** How long a program gets to end on a key such as Ctrl-C, before the rest of the input counts as meant for it. */
+/** How long a program gets to end on a key such as Ctrl+C. After that, the rest of the input goes to the program. */
 const ENDING_MS = 10_000;
 
 /** After one of these has ended a program, the rest of the input is meant for the shell. */
@@ -25,8 +25,8 @@ interface WaitOptions {
 }
 
 /**
- * A look that is no step. Open WebUI takes one before each message and throws the reply away, so it must not count as
- * telling the model that a question is over, or that a program has taken the shell's place.
+ * Looks at a pane without a step. Open WebUI looks before each message and throws the reply away, so a look must not
+ * count as telling the model that a question is over, or that a program has taken the shell's place.
  */
 export async function lookAt(pane: Pane): Promise<Glance> {
   const seen = await glance(pane.session);
@@ -52,7 +52,7 @@ export async function typeInto(pane: Pane, input: string, call: Call, options: W
   if (await hasChangedHands(pane)) {
     return { ...(await waitOn(pane, call, { timeoutMs: MIN_STEP_MS, signal })), unsent: parts.length || undefined };
   }
-  // A step refuses only text, but a key or a bare Enter would also make the person's line the model's.
+  // A step refuses only text, but a key or a bare Enter would also take over the person's unfinished line.
   if (input !== "" && !ERASES_LINE.test(input)) await session.keyboard.requireFinishedLine();
   let [earlier, wasCut] = ["", false];
   for (const [index, part] of parts.entries()) {
@@ -98,7 +98,10 @@ async function hasChangedHands({ session }: Pane): Promise<boolean> {
   return session.keyboard.hasChangedHands(areHooksAsking);
 }
 
-/** A pane is handed out before its shell is up. Until then, a step may take a command for an answer to a startup file. */
+/**
+ * Waits for a pane's shell, since a pane is handed out before that is up. A step that came sooner might take a command
+ * for an answer to a startup file.
+ */
 async function awaitStart({ session }: Pane, signal: AbortSignal): Promise<void> {
   const { terminal, record } = session;
   const isUp = (): boolean => session.shells?.isHooked !== false || terminal.exitCode !== undefined;

@@ -35,7 +35,7 @@ export interface RestorerListener {
 /** A session that has no terminal. */
 interface Dormant extends Claim {
   record: SessionRecord;
-  /** Set if its link was lost under this server. Callers can still look at this session until it is replaced. */
+  /** The earlier session, if its link was lost under this server. Callers can look at it until it is replaced. */
   previous?: Session;
   attempt?: Promise<void>;
 }
@@ -58,7 +58,8 @@ export class Restorer {
   /** Takes up the sessions of another server. It claims all their places at once, and then restores them one by one. */
   async takeUp(records: SessionRecord[]): Promise<void> {
     const isHandedOver = ({ id }: SessionRecord): number => Number(this.#handovers?.waitingFor(id) !== undefined);
-    // A place is opened as its first claim says. Any other first claim would restart a container under a live terminal.
+    // Handed-over sessions claim first, since a place is opened as its first claim says. Any other first claim would
+    // restart a container under a live terminal.
     for (const record of records.toSorted((one, other) => isHandedOver(other) - isHandedOver(one))) {
       const { id, runtime, unreadable, transient } = record;
       if (unreadable) this.#places.keepStrays(`session ${id}`);
@@ -139,7 +140,7 @@ export class Restorer {
     this.#dormant.delete(record.id);
   }
 
-  /** Opens the session's place. Undefined if that has ended, or has nothing left of the session. */
+  /** Opens the session's place. Undefined if the place has ended, or has nothing left of the session. */
   async #reach({ record, place, previous }: Dormant): Promise<Runtime | undefined> {
     if (!previous)
       return runsConfined(record.runtime) || this.#handovers?.waitingFor(record.id) ? place.open() : undefined;

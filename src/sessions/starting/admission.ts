@@ -22,7 +22,7 @@ export function requireRoom(
   requireSpareDescriptors();
 }
 
-/** A server that gives its last descriptors to sessions can no longer take a call, not even the one to stop some. */
+/** Throws unless some descriptors are free. A server that has none left cannot take a call, not even a `stop`. */
 function requireSpareDescriptors(): void {
   const taken: number[] = [];
   try {

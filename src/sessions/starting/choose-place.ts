@@ -6,7 +6,7 @@ import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
 import { CONFINED_FLAGS, isConfined, isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
 import { withoutOwnKeys } from "../../settings/environment.ts";
 
-/** Holds the place that a request to start a session describes. `joined` is that of the session which it joins. */
+/** Holds the place that a start request describes. `joined` is the hold of the session that the request joins. */
 export async function choosePlace(
   places: Places,
   request: Input<"pty/start">,

@@ -21,13 +21,15 @@ export interface LaunchOptions {
   env?: Environment;
   /** Keep the user's pagers. */
   pager?: boolean;
-  /** Set if this is a fresh shell for a restored session. It is shown before the program's first output. */
+  /** Set if this is a fresh shell for a restored session. The notice is shown before the program's first output. */
   restoredNotice?: string;
   /** The secrets that the session's earlier shell had. */
   secrets?: readonly string[];
 }
 
-/** The program that a request asks for. After a login, the default is a login shell, and one that can be hooked. */
+/**
+ * The program that a request asks for. In a place reached by a login, the default is a login shell that can be hooked.
+ */
 export async function chooseProgram(
   runtime: Runtime,
   { args = [], env, ...request }: Input<"pty/start">,

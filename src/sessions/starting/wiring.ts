@@ -7,7 +7,7 @@ import type { SessionState, TerminalEnd } from "../../state/state.ts";
 import { awaitsRenewal, Session } from "../session.ts";
 import type { StoredSession } from "../store.ts";
 
-/** Turns what a terminal says into changes of its session's state. It exists first, since a terminal needs its listener. */
+/** Turns a terminal's events into changes of state. It is made first, since a terminal needs a listener. */
 export class Wiring {
   readonly state: StateOwner;
   readonly listener: TerminalListener;
