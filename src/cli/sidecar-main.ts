@@ -1,5 +1,5 @@
-// The entry of the auto-started sidecar. Either a caller has started it, who holds descriptor 3 and waits for a word on
-// it, or the standby of an earlier sidecar has.
+// The entry of the auto-started sidecar. It is started either by a caller, who waits for a word on descriptor 3, or by
+// the standby of an earlier sidecar.
 import { randomBytes } from "node:crypto";
 import { closeSync, writeSync } from "node:fs";
 import { homedir } from "node:os";
@@ -19,7 +19,7 @@ import { becomeServer } from "./server-process.ts";
 const READY_FD = 3;
 
 async function rehearse(): Promise<void> {
-  // A program that was running during an upgrade asks for a restart as if these were still the files that it came from.
+  // A program that was running during an upgrade still has the old version, but names the new files for the restart.
   if (process.env[REHEARSAL] !== String(HANDOVER_VERSION)) {
     const message = "This tagent has another version of the handover, and cannot take the sessions over";
     throw new TagentError("server_unavailable", message, "It replaces the sidecar once the sessions are stopped.");
@@ -30,7 +30,7 @@ async function rehearse(): Promise<void> {
 }
 
 async function boot(): Promise<void> {
-  // For sessions whose caller brings none, as over HTTP. It must not depend on who has started the sidecar.
+  // The umask for sessions whose caller brings none, as over HTTP. It must not depend on who started the sidecar.
   process.umask(0o022);
   const state = new StateDirectory(process.env.TAGENT_HOME ?? (await loadSettings(process.env, "/")).home);
   const log = createLogger(state.logPath);
@@ -46,7 +46,7 @@ async function boot(): Promise<void> {
   if (!takeover) sayReady();
 }
 
-/** A crash changes no setting, and a config file that has gone bad since must not cost the sessions. */
+/** The settings after a takeover. A crash changes none, and a broken config file must not cost the sessions. */
 async function settingsAfter({ settings, isRestart }: HandoverRecord): Promise<Settings> {
   const current = await loadSettings(process.env, "/").catch(() => undefined);
   return isRestart && current ? current : { ...current, ...settings };

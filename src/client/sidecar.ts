@@ -14,10 +14,10 @@ import { type SidecarRecord, StateDirectory } from "./state.ts";
 
 const LOCK = { retryMs: 25, giveUpMs: 40_000 };
 const TAKEOVER_POLL_MS = 10;
-/** Each call says where it wants to run. One caller's choice must not become the default of all later ones. */
+/** Variables that the sidecar does not inherit: one caller's runtime must not become the default of all later ones. */
 const PER_CALL = /^TAGENT_(RUNTIME|IMAGE)$/;
 
-/** How often work that was cut short is tried, in all. The work itself may be what crashes each sidecar. */
+/** The most tries for work that was cut short. The work itself may be what crashes each sidecar. */
 const MOST_TRIES = 3;
 
 type Work<Result> = (connection: Connection, record?: SidecarRecord) => Promise<Result>;
@@ -134,7 +134,7 @@ export class Sidecar {
     }
   }
 
-  /** Makes sure that a sidecar runs. One of another build is replaced if nothing is lost by that, and otherwise used. */
+  /** Makes sure that a sidecar runs. A sidecar of another build is replaced if that loses nothing, or else used. */
   async start(env = this.#env): Promise<{ connection: Connection; started: boolean }> {
     if (this.#remote) return { connection: this.#remote, started: false };
     return this.whileLocked(async () => {
@@ -175,7 +175,7 @@ export class Sidecar {
     return isRestarted;
   }
 
-  /** Stops the sidecar unless something would be lost. Returns it if it goes on running. */
+  /** Stops the sidecar unless something would be lost. Returns the connection to it if it goes on running. */
   async retireIfIdle(): Promise<Connection | undefined> {
     return this.ifRunning(async (connection) =>
       (await connection.call("server/stop", { if_idle: true })).stopped ? undefined : connection,
@@ -199,13 +199,13 @@ export class Sidecar {
     }
   }
 
-  /** A sidecar that takes no connections counts as down, but not if the fault is on this side. */
+  /** Throws if this process is what cannot connect. Otherwise a sidecar that takes no connections counts as down. */
   #refuseIfCutOff(record: SidecarRecord | undefined, { cause }: Unreachable): void {
     if (record && isCutOff(record.pid, cause) && isAlive(record))
       throw outOfReach(this.state.home, "this command cannot connect to it");
   }
 
-  /** Has the sidecar make way for one of this build, and waits for that. It keeps the address and the key. */
+  /** Has the sidecar make way for one of this build, and waits for the new one. The address and the key are kept. */
   async #replace(old: SidecarRecord & { key: string }, more: Partial<Input<"server/restart">>): Promise<boolean> {
     const request = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), ...more };
     const { restarted } = await this.state

@@ -35,7 +35,7 @@ export interface SidecarRecord extends ProcessIdentity {
     /** This sidecar has taken over from another. */
     tookOver: boolean;
   };
-  /** The PID namespace in which `pid` holds. Where this is set, the sidecar keeps the file locked. */
+  /** The PID namespace in which `pid` is valid. Where this is set, the sidecar keeps the file locked. */
   namespace?: string;
 }
 
@@ -118,7 +118,7 @@ export class StateDirectory {
     if (readOwned(this.recordPath)?.pid === pid) rmSync(this.recordPath, { force: true });
   }
 
-  /** If the standby is alive and the sidecar is not, the next sidecar is on its way. */
+  /** The standby's record, if it is alive. If the sidecar is not, the next sidecar is then on its way. */
   findStandby(): StandbyRecord | undefined {
     return readOwned(this.#standbyPath);
   }
@@ -138,7 +138,7 @@ export class StateDirectory {
     return crashes;
   }
 
-  /** Lets `work` show the sidecar that it comes from someone who may write to this directory. */
+  /** Gives `work` a token by which it can show the sidecar that its caller may write to this directory. */
   async withProof<Result>(work: (proof: string) => Promise<Result>): Promise<Result> {
     const proof = crypto.randomUUID();
     writeFileSync(this.#proofPath, proof, { mode: 0o600 });
@@ -149,7 +149,7 @@ export class StateDirectory {
     return text !== "" && text === readIfPresent(this.#proofPath);
   }
 
-  /** The right to start a sidecar. */
+  /** Tries to take the lock that gives the right to start a sidecar. */
   tryLock(): boolean {
     return this.#claim(this.#lockPath, {}, LOCK_LIFETIME_MS);
   }
@@ -186,8 +186,9 @@ export class StateDirectory {
 }
 
 /**
- * Many callers may find the same file stale, and a slow one must not remove the fresh file that a quick one has made
- * since. So each first links it under a name made from its identity: one succeeds, and sees what it really linked.
+ * Removes a file whose owner has ended, or that is too old. Many callers may find the same file stale, and a slow one
+ * must not remove the fresh file that a quick one has made since. So each first links the file under a name made from
+ * its inode: only one succeeds, and checks what it really linked.
  */
 function removeIfStale(path: string, lifetimeMs: number): void {
   const found = statSync(path, { throwIfNoEntry: false });

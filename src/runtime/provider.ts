@@ -16,8 +16,9 @@ export interface Provider {
    */
   attach(record: RuntimeRecord, handover?: Handover): Promise<Runtime | undefined>;
   /**
-   * A provider that adds sites removes the owner's places at one, but for those wanted. Returns how many are left.
-   * A place is the owner's only if a record names it, or the provider can tell that it is no user's copy.
+   * Removes the owner's places at one site, except the wanted ones, and returns how many are left. Only a provider that
+   * adds sites has this. A place is the owner's only if a record names it, or the provider can tell that it is not a
+   * user's copy.
    */
   sweep?(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number>;
   /**
@@ -28,13 +29,13 @@ export interface Provider {
   judgeSpare?(spare: Runtime, request: PlaceRequest): Promise<SpareFit>;
   /** Where this server makes its places. Only a kind that `canChangeOwner` has this and the next three. */
   site?(): Promise<Site>;
-  /** Makes all places of these owners the owner's own, without disturbing them. */
+  /** Gives all places of these former owners to this server's owner, without disturbing them. */
   takeOver?(host: string, owners: readonly string[]): Promise<void>;
   /** Keeps a text with a place, for a later server that has lost the state directory. */
   writeNote?(host: string, container: string, note: string): Promise<void>;
   /** The places of this server's installation, whichever server made them. Oldest first. */
   readNotes?(host: string): Promise<NotedPlace[]>;
-  /** Where commands run, in words that complete "Commands run". It reaches nothing, so it cannot fail. */
+  /** Where commands run, in words that complete "Commands run". This contacts nothing, so it cannot fail. */
   describe(): string;
   /** Throws, with the remedy, if no place could be made now. */
   check(): Promise<unknown>;
@@ -51,15 +52,15 @@ export type SpareFit = "fits" | "differs" | "stale";
 
 /** Each provider takes the fields that mean something to it. */
 export interface PlaceRequest extends ContainerSettings {
-  /** Whom it is for: a session's id, or a key of `pool`. */
+  /** Whom the place is for: a session's id, or a key of `pool`. */
   key: string;
   pool?: string;
   image?: string;
   /** A destination for ssh. */
   ssh?: string;
-  /** Set for everything that runs in a confined place. */
+  /** Variables for everything that runs in a confined place. */
   env?: Environment;
-  /** On this host, programs get these instead of the server's own. Otherwise it only says how to reach the place. */
+  /** On this host, programs get these instead of the server's own. Elsewhere they only say how to reach the place. */
   callerEnv?: Environment;
   callerCwd?: string;
   /** What an account's name begins with. */
@@ -67,7 +68,10 @@ export interface PlaceRequest extends ContainerSettings {
   /** A terminal of this size will probably be asked for, so the provider may begin to open it. */
   firstTerminal?: Size;
   progress?: (text: string) => void;
-  /** Nobody waits for the place any more. A provider that may wait long gives up, and removes what it has made. */
+  /**
+   * Aborts when nobody waits for the place any more. A provider that may wait long then gives up, and removes what it
+   * has made.
+   */
   signal?: AbortSignal;
 }
 
@@ -81,13 +85,13 @@ export interface Site {
 
 export interface FoundPlace {
   record: RuntimeRecord;
-  /** The `Owner.run` that made it. */
+  /** The `Owner.run` that made the place. */
   run: string | undefined;
 }
 
 export interface NotedPlace {
   name: string;
-  /** The `Owner.id` that it bears. */
+  /** The `Owner.id` that the place is labelled with. */
   owner: string;
   note: string | undefined;
 }
@@ -100,9 +104,9 @@ export interface Owner {
   /** The owners whose places are this one's now, though some may still bear the old label. */
   readonly formerOwners: readonly string[];
   readonly sites: readonly Site[];
-  /** Comes before a place is made there, so that no crash can leave one that nobody looks for. */
+  /** Call this before making a place at the site, so that no crash can leave a place that nobody looks for. */
   addSite(site: Site): void;
-  /** Follows each removal of a container or a pod, so that the log can tell a user where it went. */
+  /** Call this after each removal of a container or a pod, so that the log can tell a user where it went. */
   noteRemoval(container: string, reason: string | undefined): void;
 }
 
@@ -112,7 +116,10 @@ export interface ProviderContext {
   cwd: string;
   env: Environment;
   owner: Owner;
-  /** A sidecar reaches places as each caller's shell would. A server that an operator started keeps to its own. */
+  /**
+   * Whether places are reached as each caller's shell would, as in a sidecar. A server that an operator started uses
+   * its own environment.
+   */
   followsCallers?: boolean;
   /** Aborts when the server begins to end. */
   stopping?: AbortSignal;

@@ -21,7 +21,7 @@ export interface PipedProcess {
   readonly stderr: Readable;
   /** The exit code, or 128 + the signal that killed it. Null if that is not known, as after a lost link. */
   readonly exited: Promise<number | null>;
-  /** The same, once both outputs have closed too. A background child may hold them open. */
+  /** Like `exited`, but also waits until both outputs have closed. A background child may hold them open. */
   readonly closed: Promise<number | null>;
   /** Kills the program and all that it started. */
   kill(): Promise<void>;
@@ -42,7 +42,7 @@ export interface TerminalRequest extends Program {
 }
 
 export interface TerminalLaunch {
-  /** To be called at once, and only once. */
+  /** Opens the channel. Call it at once, and only once. */
   open: OpenChannel;
   /** True if the channel is only a relay, and the real program announces its pid and terminal from inside. */
   relayed: boolean;
@@ -85,7 +85,7 @@ export interface Runtime {
   connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined>;
   /** True where a session goes on after a lost link, until the place is known to have ended. */
   readonly canReconnect?: boolean;
-  /** Makes up for a link that has dropped, where the place outlasts it. Throws if that is out of reach, or has ended. */
+  /** Replaces a link that has dropped, where the place outlasts it. Throws if the place is out of reach or gone. */
   reconnect?(): Promise<void>;
   /**
    * Whether a confined place has certainly stopped or gone. One that is frozen, or out of memory or processes, has not.

@@ -5,11 +5,11 @@ export type Ending = "stop" | "shutdown";
 
 /** Something in the server that holds work. */
 export interface Tenant {
-  /** The state directory is now this server's: take over what an earlier one left. Requests do not wait for it. */
+  /** Takes over what an earlier server left, once the state directory is this one's. Requests do not wait for it. */
   begin?(): Promise<void>;
   /** Whether the server could be replaced now without loss. A tenant that lacks this is always idle. */
   isIdle?(): boolean;
-  /** Writes those of its files again that the next server needs, and that someone has deleted. Throws if it cannot. */
+  /** Rewrites the tenant's files that the next server needs, if someone has deleted them. Throws if it cannot. */
   saveAgain?(occasion: { forRestart: boolean }): Promise<void>;
   end?(ending: Ending): Promise<void>;
 }

@@ -50,7 +50,7 @@ export function announce({ settings, url, access, lifecycle, log, failover }: Se
       noteFailure(err);
     }
   };
-  /** A full disk or a lack of descriptors may pass, and is no reason to end sessions. */
+  /** Retries after a failed write. A full disk or a lack of descriptors may pass, and is no reason to end sessions. */
   const noteFailure = (err: unknown): void => {
     if (!hasFailed) log.error({ err }, "the state directory cannot be written");
     hasFailed = true;

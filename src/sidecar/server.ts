@@ -26,7 +26,7 @@ const RESTART_REPLY_MS = 10;
 export interface ServerOptions extends ServicesOptions {
   host: string;
   port: number;
-  /** Those that come from a layer above. */
+  /** More routes, from a layer above this one. */
   routes: readonly Routes[];
 }
 

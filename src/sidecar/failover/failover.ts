@@ -19,7 +19,7 @@ import type { Lifecycle } from "../lifecycle.ts";
 import { type HandoverRecord, type NextSidecar, Standby } from "./standby.ts";
 import type { Takeover } from "./takeover.ts";
 
-/** Sessions that have ended are let go together. */
+/** The delay before the standby is replaced, so that sessions which end together need only one new standby. */
 const REPLACE_SOON_MS = 50;
 const REPLACE_LOST_MS = 250;
 /** How often a standby that could not be started is tried again. */
@@ -41,7 +41,7 @@ export class Failover {
   readonly handovers: Handovers;
   /** The listening socket, if this sidecar has taken over from another. */
   readonly receivedListener: number | undefined;
-  /** Set during a restart. It resolves only if that is called off: otherwise the calls that wait go to the next sidecar. */
+  /** Set during a restart, and resolves only if it is called off. Otherwise waiting calls go to the next sidecar. */
   restarting: Promise<void> | undefined;
   readonly #state: StateDirectory;
   readonly #standby: Standby;
@@ -69,14 +69,14 @@ export class Failover {
     });
   }
 
-  /** The server listens, and callers can find it. */
+  /** Call this once the server listens, and callers can find it. */
   begin(server: ServerFacts): void {
     this.#server = server;
     this.#update();
     if (this.#crashes > 0) setTimeout(() => this.noteHealthy(), HEALTHY_AFTER_MS).unref();
   }
 
-  /** Makes a change that is due now, since a caller is about to rely on it. */
+  /** Replaces the standby now if that is due, since a caller is about to rely on it. */
   async settle(): Promise<void> {
     if (this.#timer) this.#update();
     await this.#standby.released;
@@ -92,7 +92,7 @@ export class Failover {
     this.#update();
   }
 
-  /** The server has ended, and no sidecar is to follow it unless `restart` has named one. */
+  /** Call this when the server has ended. No sidecar follows it, unless `restart` has named one. */
   end(): void {
     if (!this.handovers.isHandingOver) this.#standby.dismiss();
     this.#server = undefined;
@@ -102,7 +102,7 @@ export class Failover {
   async restart(request: Input<"server/restart">, registry: Registry, lifecycle: Lifecycle): Promise<boolean> {
     const { handovers } = this;
     const server = this.#server;
-    // The request names a program to run on this host, which the key alone does not always allow.
+    // The request names a program to run on this host. The API key alone does not always allow that, so it needs proof.
     if (!this.#state.isProof(request.proof))
       throw new TagentError(
         "forbidden",
@@ -161,7 +161,7 @@ export class Failover {
   }
 }
 
-/** An installation that cannot start must not be given the sessions. */
+/** Runs the new build once as a check, since an installation that cannot start must not be given the sessions. */
 async function rehearse({ node, main, env }: NextSidecar): Promise<void> {
   const [file = "", ...args] = withoutInheritedDescriptors([node, main]);
   await promisify(execFile)(file, args, {

@@ -1,9 +1,10 @@
-// The standby is a small `sh` that holds the sidecar's terminals and its listening socket, and otherwise sleeps in a read
-// of a pipe. When the sidecar dies the pipe closes, and the standby starts the next sidecar, which finds all descriptors
-// under their old numbers. Programs merely block on a full terminal meanwhile, and callers wait in the socket's queue.
+// The standby is a small `sh` that holds the sidecar's terminals and its listening socket, and otherwise sleeps in a
+// read of a pipe. When the sidecar dies the pipe closes, and the standby starts the next sidecar, which finds all
+// descriptors under their old numbers. Programs merely block on a full terminal meanwhile, and callers wait in the
+// socket's queue.
 //
 // Descriptors cannot be added to a running process, so each change takes a new standby. For a moment there are two.
-// `standby.json` says which of them counts, and a sidecar that the other one starts leaves at once.
+// `standby.json` says which of them counts, and a sidecar that is started by the other standby exits at once.
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { serialize } from "node:v8";
 import type { StateDirectory } from "../../client/state.ts";
@@ -19,7 +20,10 @@ import type { Settings } from "../../settings/settings.ts";
 /** The next sidecar's command is in variables, so that a search for the sidecar's command line does not find the standby too. */
 export const NEXT_VARIABLES = { node: "TAGENT_NEXT_NODE", main: "TAGENT_NEXT_MAIN" };
 
-/** A sidecar that is up replaces this script. So the loop only repeats after a sidecar that died before it got that far. */
+/**
+ * The standby's program. A sidecar that is up replaces the standby, so the loop repeats only if a sidecar dies before
+ * it gets that far.
+ */
 const SCRIPT = `read -r key; read -r _
 for _ in ${"try ".repeat(LIMITS.crashesInARow)}; do echo "$key" | "$${NEXT_VARIABLES.node}" "$${NEXT_VARIABLES.main}" && exit; done
 echo "tagent: the next sidecar does not start, so the sessions are lost" >&2`;
@@ -33,7 +37,7 @@ export interface NextSidecar {
 
 /** What a sidecar tells the next one. */
 export interface HandoverRecord {
-  /** All that the standby holds. */
+  /** Every descriptor that the standby holds. */
   descriptors: number[];
   listener: number;
   sessions: Map<string, SessionHandover>;
@@ -49,7 +53,7 @@ export class Standby {
   readonly #state: StateDirectory;
   readonly #key: Buffer;
   readonly #onLost: () => void;
-  /** The child, or the standby that started this process. */
+  /** The current standby: a child of this process, or the standby that started it. */
   #current: ChildProcess | ProcessIdentity | undefined;
 
   /** `onLost` is called if someone else ends the standby. */
@@ -60,7 +64,7 @@ export class Standby {
     this.#current = parent;
   }
 
-  /** If this throws, the last standby stays. */
+  /** Starts a new standby, and ends the last one. If this throws, the last standby stays. */
   replace({ node, main, env }: NextSidecar, record: Omit<HandoverRecord, "descriptors">, crashes: number): void {
     const held = [record.listener, ...openTerminals, ...[...record.sessions.values()].flatMap(descriptorsOf)];
     const descriptors = [...new Set(held)];
@@ -74,7 +78,8 @@ export class Standby {
       stdio,
     }).on("error", () => {});
     restoreNonBlocking();
-    // Such a child must not be killed: Node would signal an arbitrary pid, often 0, which is this process's own group.
+    // A child with no pid must not be killed: Node would signal an arbitrary pid, often 0, which is this process's
+    // group.
     if (child.pid === undefined) throw new Error("The system is out of processes or descriptors");
     try {
       child.stdin?.on("error", () => {}).write(`${this.#key.toString("hex")}\n`);

@@ -18,12 +18,12 @@ export interface Takeover {
   crashes: number;
 }
 
-/** A standby of any version sends the key down a pipe. A caller gives the sidecar no input. */
+/** Whether stdin is a pipe. A standby of any version sends the key down one, while a caller gives no input. */
 export function isStartedByStandby(): boolean {
   return fstatSync(0).isFIFO();
 }
 
-/** What this process takes over. Undefined if it must not become the sidecar. */
+/** Reads what this process takes over. Undefined if it must not become the sidecar. */
 export function readTakeover(state: StateDirectory, log: Logger): Takeover | undefined {
   for (const name of Object.values(NEXT_VARIABLES)) delete process.env[name];
   const key = Buffer.from(readFileSync(0, "utf8").trim(), "hex");
