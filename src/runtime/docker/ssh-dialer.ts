@@ -9,7 +9,7 @@ import { KIB } from "../../protocol/limits.ts";
 import { withoutInheritedDescriptors } from "../../pty/launch.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
 import type { Environment } from "../runtime.ts";
-import { lastWords, loginError } from "../ssh/login-errors.ts";
+import { lastWords, loginError } from "../ssh/errors.ts";
 
 /** A login takes far longer than a call, so a connection is kept this long for the next one. */
 const IDLE_MS = 10_000;

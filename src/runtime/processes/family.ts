@@ -30,12 +30,19 @@ export class Family {
   #leaderLives = true;
   /** The leader's start time. No member is older, so a search can skip most of the machine's processes. */
   readonly #born: Promise<number>;
+  /** Through ssh, the leader's parent leads the session, and only waits for the leader. That parent is no member. */
+  #parentSession: number | undefined;
 
   constructor(system: System, leader: number, tag: string) {
     this.#system = system;
     this.#leader = leader;
     this.#tag = `${FAMILY_VARIABLE}=${tag}`;
-    this.#born = system.machine ? readProcess(system, leader).then((info) => info?.started ?? 0) : Promise.resolve(0);
+    this.#born = (system.machine ? readProcess(system, leader) : Promise.resolve(undefined)).then((info) => {
+      // A child of this process is still in this process's session for a moment after the fork.
+      if (info && info.session === info.parent && info.parent > 1 && info.parent !== process.pid)
+        this.#parentSession = info.parent;
+      return info?.started ?? 0;
+    });
   }
 
   /** Notes that the leader has ended. From then on, another process may get its pid. */
@@ -75,6 +82,7 @@ export class Family {
     const born = await this.#born;
     const all = (await listProcesses(this.#system)).filter((info) => (info.started ?? 0) >= born);
     const pidReused = !this.#leaderLives && all.some((info) => info.pid === this.#leader);
+    if (all.some((info) => info.pid === this.#parentSession && info.started !== born)) this.#parentSession = undefined;
     const tagged = this.#system.machine ? undefined : await pidsWithVariable(this.#system, this.#tag);
     const belongs = await Promise.all(all.map((info) => this.#belongs(info, pidReused, tagged)));
     const members = withDescendants(
@@ -89,6 +97,7 @@ export class Family {
     if (this.#known.has(info.pid) && this.#known.get(info.pid) === info.started) return true;
     // A pid is not handed out again while any process still has it as its session or group.
     if (!pidReused && (info.session === this.#leader || info.group === this.#leader)) return true;
+    if (this.#parentSession && info.session === this.#parentSession) return info.pid !== this.#parentSession;
     if (tagged) return tagged.has(info.pid);
     return (await this.#system.readText(`/proc/${info.pid}/environ`))?.includes(this.#tag) ?? false;
   }

@@ -99,16 +99,18 @@ export class Probe {
   /** Undefined once the session's own program has ended. */
   async look(): Promise<Foreground | undefined> {
     if (!this.#system.machine) return this.#lookWithPs();
-    const leader = await readProcess(this.#system, this.#leader);
-    if (!leader) return undefined;
-    return this.#lookAt(leader, { name: this.#device, path: this.#device }, await this.#relatives(leader), MAX.relays);
+    const found = await readProcess(this.#system, this.#leader);
+    if (!found) return undefined;
+    const [leader, relatives] = withoutParent(found, await this.#relatives(found));
+    return this.#lookAt(leader, { name: this.#device, path: this.#device }, relatives, MAX.relays);
   }
 
   /** All that `ps` can tell is which job is in the foreground, and whether it sleeps. */
   async #lookWithPs(): Promise<Foreground | undefined> {
-    const members = await listWithPs(this.#system, { device: this.#device });
-    const leader = members.find(({ pid }) => pid === this.#leader);
-    if (!leader) return undefined;
+    const listed = await listWithPs(this.#system, { device: this.#device });
+    const found = listed.find(({ pid }) => pid === this.#leader);
+    if (!found) return undefined;
+    const [leader, members] = withoutParent(found, listed);
     const { job, first } = foregroundJob(leader, members);
     const [last, ...others] = withDescendants(job, members).filter(
       ({ pid }) => !members.some((other) => other.parent === pid),
@@ -272,6 +274,22 @@ function foregroundJob(member: ProcessInfo, relatives: ProcessInfo[]): { job: Pr
   // gVisor names no foreground group.
   const job = relatives.filter((info) => member.foreground <= 0 || info.group === member.foreground);
   return { job, first: job.find((info) => info.pid === member.foreground) ?? job[0] ?? member };
+}
+
+/**
+ * Through ssh, the leader's parent is a shell on the same terminal that only waits for the leader's exit code. This leaves
+ * that shell out, and counts its process group as the leader's.
+ */
+function withoutParent(leader: ProcessInfo, processes: ProcessInfo[]): [leader: ProcessInfo, processes: ProcessInfo[]] {
+  const others = processes.filter(({ pid }) => pid !== leader.parent);
+  if (leader.group !== leader.parent) return [leader, others];
+  const renumber = (id: number): number => (id === leader.parent ? leader.pid : id);
+  const regroup = (info: ProcessInfo): ProcessInfo => ({
+    ...info,
+    group: renumber(info.group),
+    foreground: renumber(info.foreground),
+  });
+  return [regroup(leader), others.map(regroup)];
 }
 
 function isTerminal(target: string | undefined, device: Device): boolean {

@@ -1,206 +1,202 @@
-import { once } from "node:events";
-import type { Duplex } from "node:stream";
-import { setTimeout as delay } from "node:timers/promises";
-import { TagentError } from "../../protocol/errors.ts";
-import { KIB, LIMITS } from "../../protocol/limits.ts";
-import { DEFAULT_SIZE, type Size } from "../../protocol/terminal.ts";
-import type { PortAddress } from "../runtime.ts";
-import type { SshChannel } from "./channel.ts";
-import { lastWords } from "./login-errors.ts";
-import { inheritMaster, type Master, type MasterFacts, type SshTarget, startMaster } from "./master.ts";
-import { type ChannelAddress, ChannelRefusal, type ChannelRequest, Multiplexer } from "./multiplexer.ts";
-import { asSocket } from "./streams.ts";
+// Logs in with the system's `ssh`, so that the user's configuration, agent and jump hosts all count. That `ssh` stays as
+// the connection's ControlMaster, and has no terminal here on which it could ask anything. Its own command is the keeper.
+// The keeper has a far terminal, because sshd delays small packets for good if a connection's first program has none.
 
-/** The keeper, the probe's shell and a terminal. For any more, the lasting socket first tries whether there is room. */
-const SESSIONS_OF_A_LOGIN = 3;
-const KEPT_GREETING_LENGTH = 8 * KIB;
-/** The end of a list of terminal modes. */
-const NO_MODES = Buffer.of(0);
+import { existsSync } from "node:fs";
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { connect, Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { finished } from "node:stream/promises";
+import { setTimeout as delay } from "node:timers/promises";
+import { succeeds } from "../../protocol/attempt.ts";
+import { errnoOf, TagentError } from "../../protocol/errors.ts";
+import { KIB, LIMITS } from "../../protocol/limits.ts";
+import { Bell } from "../../pty/bell.ts";
+import { descriptorOf, keepNonBlocking } from "../../pty/descriptors.ts";
+import { type Launch, openTerminals } from "../../pty/launch.ts";
+import { clientLaunch, masterCommand, readConfiguration, type SshTarget } from "./command.ts";
+import { JUMP_HOST_ASKS, keeperError, loginError } from "./errors.ts";
+import { KEEPER, KEEPER_DONE, KEEPER_READY } from "./far-scripts.ts";
+
+const SOCKET_POLL_MS = 2;
+/** How long the master gets to end, once it has been told to or has removed its socket. */
+const END_MS = 1000;
+const KEPT_OUTPUT_LENGTH = 8 * KIB;
 
 /**
- * Makes the connection's directory on the far side, and removes it when it is told to or hung up on. After a hang-up it
- * first lets the shells write their history there. It passes through the user's login shell, so it must stay on one line
- * and free of `'`, `\` and `!`: those are what sh, fish and csh read differently inside single quotes.
+ * Becomes the master. The script's standard input is the lifeline: when that closes, as it does if the sidecar dies with
+ * no takeover, the directory `$0` is removed and the master is ended. The standard output is a socket, so it can serve as
+ * all three streams of the master.
  */
-const KEEPER = [
-  "d=$(mktemp -d /dev/shm/.tagent-XXXXXXXXXX 2>/dev/null || mktemp -d /tmp/.tagent-XXXXXXXXXX) || exit",
-  "trap : HUP",
-  'echo "tagent-ready $d $PWD"',
-  "read -r line || sleep 1",
-  'rm -rf "$d"',
-].join("; ");
-const READY = /tagent-ready (\/[\w/]+\/\.tagent-\w+) (\/.*)\r?\n/;
+const LIFELINE = `exec 3<&0
+(read -r _ <&3; rm -rf "$0"; kill 0) >/dev/null 2>&1 &
+exec "$@" <&1 2>&1 3<&-`;
 
-/** What an heir needs to go on with a connection. */
+/**
+ * The `ssh` that reaches a jump host does not inherit BatchMode. With nobody to ask, it would send three empty passwords,
+ * which can lock the account. So this script ends that `ssh` when the server asks a question. To any other question, such
+ * as whether to trust a key, the script's failure means no.
+ */
+const ASKPASS = `#!/bin/sh
+case $1 in *[Pp]assword:\\ | \\(*) printf '${JUMP_HOST_ASKS} %s\\n' "$1" >&2; kill $PPID ;; esac
+exit 1
+`;
+
+/** What the next sidecar needs to go on with a connection. */
 export interface ConnectionFacts {
-  master: MasterFacts;
-  keeper: ChannelAddress;
+  /** The path of the control socket, in a private directory on this host. */
+  socket: string;
+  /** The patterns of the user's `SendEnv`. */
+  sendEnv: string[];
   directory: string;
   home: string;
+  descriptors: [lifeline: number, streams: number];
 }
 
-/** One login to a host, on which programs are started. */
+/** One login to a host. */
 export class SshConnection {
-  /** A private directory there, which goes with the connection. */
+  readonly target: SshTarget;
+  readonly socket: string;
+  /** A private directory on the far side, which goes with the connection. */
   directory = "";
   /** Where programs start. */
   home = "";
-  readonly lostReason: string;
-  readonly #destination: string;
-  readonly #master: Master;
-  readonly #multiplexer: Multiplexer;
-  /** Its socket lasts as long as the connection, also through a crash of the sidecar. */
-  #keeper: [Multiplexer, SshChannel] | undefined;
+  /** True once `close` has been called. The end of the connection is then no loss. */
+  isClosing = false;
+  /** These grow whenever the master reports that the server has refused a channel, and that it forbids such a channel. */
+  readonly refusals = { all: 0, prohibited: 0 };
+  readonly #sendEnv: string[];
+  readonly #lifeline: Socket;
+  /** The keeper's input and output, mixed with the master's own messages. */
+  readonly #streams: Socket;
+  /** Rings when `#streams` has output or closes. */
+  readonly #bell = new Bell();
+  #output = "";
 
-  /** Sockets that must stay open, although the server has refused their terminal. */
-  readonly #refused: Multiplexer[] = [];
-  #sessionsOpened = 0;
-
-  private constructor(destination: string, master: Master) {
-    this.lostReason = `The connection to ${destination} was lost`;
-    this.#destination = destination;
-    this.#master = master;
-    this.#multiplexer = Multiplexer.connect(master.path);
-  }
-
-  static async open(route: SshTarget, signal?: AbortSignal): Promise<SshConnection> {
-    const connection = new SshConnection(route.destination, await startMaster(route, signal));
-    const keeping = Multiplexer.connect(connection.#master.path);
-    const giveUp = (): void => keeping.close();
-    const timer = setTimeout(giveUp, LIMITS.sshLoginMs);
-    signal?.addEventListener("abort", giveUp);
-    try {
-      await connection.#startKeeper(keeping);
-      return connection;
-    } catch (error) {
-      giveUp();
-      await connection.close();
-      signal?.throwIfAborted();
-      throw error;
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", giveUp);
+  private constructor(target: SshTarget, socket: string, sendEnv: string[], lifeline: Socket, streams: Socket) {
+    this.target = target;
+    this.socket = socket;
+    this.#sendEnv = sendEnv;
+    this.#lifeline = lifeline;
+    this.#streams = streams;
+    for (const stream of [lifeline, streams]) {
+      const fd = descriptorOf(stream) ?? -1;
+      keepNonBlocking(stream.on("error", () => {}));
+      // After a takeover, `openTerminals` has the descriptor. Its number may be reused before the `close` event comes.
+      const destroy = stream.destroy.bind(stream);
+      stream.destroy = (error): Socket => {
+        if (!stream.destroyed) openTerminals.delete(fd);
+        return destroy(error);
+      };
     }
+    streams.setEncoding("utf8").on("close", () => this.#bell.ring());
+    streams.on("data", (text: string) => {
+      if (text.includes("open failed: ")) this.refusals.all++;
+      if (text.includes("open failed: administratively prohibited")) this.refusals.prohibited++;
+      this.#output = (this.#output + text).slice(-KEPT_OUTPUT_LENGTH);
+      this.#bell.ring();
+    });
   }
 
-  static inherit(destination: string, { master, keeper, directory, home }: ConnectionFacts): SshConnection {
-    const connection = new SshConnection(destination, inheritMaster(master));
-    connection.#keeper = Multiplexer.inherit(keeper);
-    connection.#sessionsOpened = SESSIONS_OF_A_LOGIN;
-    return Object.assign(connection, { directory, home });
+  /** Starts the master. `awaitLogin` and `awaitKeeper` must follow, and `close` if either fails. */
+  static async start(target: SshTarget): Promise<SshConnection> {
+    const { host } = target;
+    const configured = await readConfiguration(target);
+    // A socket's path has room for about 100 bytes, and ssh would expand a `%` in it.
+    const directory = await mkdtemp(join(/^[\w/.-]{1,55}$/.test(tmpdir()) ? tmpdir() : "/tmp", "tagent-ssh-"));
+    const [socket, askpass] = [join(directory, "s"), join(directory, "askpass")];
+    await writeFile(askpass, ASKPASS, { mode: 0o700 });
+    // With no terminal, ssh uses that program if there seems to be a display.
+    const env = { SSH_ASKPASS: askpass, SSH_ASKPASS_REQUIRE: "", DISPLAY: host.env.DISPLAY || "none" };
+    const argv = ["/bin/sh", "-c", LIFELINE, directory, ...masterCommand(target, configured, socket), KEEPER];
+    const { stdin, stdout, stderr } = await host.spawn({ argv, env });
+    stderr.resume();
+    // On this host, a child's pipes are sockets.
+    return new SshConnection(target, socket, configured("sendenv"), stdin as Socket, stdout as Socket);
+  }
+
+  /** Goes on with the connection of an earlier sidecar. */
+  static takeOver(
+    target: SshTarget,
+    { socket, sendEnv, descriptors, directory, home }: ConnectionFacts,
+  ): SshConnection {
+    const [lifeline, streams] = [new Socket({ fd: descriptors[0] }), new Socket({ fd: descriptors[1] })];
+    return Object.assign(new SshConnection(target, socket, sendEnv, lifeline, streams), { directory, home });
   }
 
   /** Undefined once the connection has ended. */
   get facts(): ConnectionFacts | undefined {
-    const { isHeld, end: _end, ...master } = this.#master;
-    const keeper = this.#keeper?.[0].address;
-    return keeper && isHeld() ? { master, keeper, directory: this.directory, home: this.home } : undefined;
+    const [lifeline, streams] = [descriptorOf(this.#lifeline), descriptorOf(this.#streams)];
+    if (lifeline === undefined || streams === undefined) return undefined;
+    const { socket, directory, home } = this;
+    return { socket, sendEnv: this.#sendEnv, directory, home, descriptors: [lifeline, streams] };
   }
 
-  get isLost(): boolean {
-    return this.#multiplexer.isClosed;
+  get lostReason(): string {
+    return `The connection to ${this.target.destination} was lost`;
   }
 
-  /** A channel for one program, on a terminal if that has a size. Its `exec` request starts it. */
-  async openSession(size?: Size, multiplexer = this.#multiplexer): Promise<SshChannel> {
-    const [lasting, keeper] = this.#keeper ?? [];
-    if (lasting && this.#sessionsOpened >= SESSIONS_OF_A_LOGIN) {
-      (await this.#openBare(lasting)).close();
-      // Any reply shows that the server has seen the close.
-      await keeper?.ask("keepalive@openssh.com");
-    }
-    const channel = await this.#openBare(multiplexer);
-    if (this.#master.forwardsAgent) channel.tell("auth-agent-req@openssh.com");
-    for (const entry of this.#master.variables) channel.tell("env", ...entry.split(/=(.*)/s, 2));
-    if (!size || (await channel.ask("pty-req", "xterm-256color", size.cols, size.rows, 0, 0, NO_MODES))) return channel;
-    channel.close();
-    if (multiplexer.isClosed) this.#throwLost();
-    const hint = "Look for PermitTTY in its sshd_config, and for `restrict` or `no-pty` in authorized_keys.";
-    throw new TagentError("spawn_failed", `${this.#destination} gives this login no terminal`, hint);
-  }
-
-  /** The same for a session's terminal, which has a socket to itself so that it can outlive the sidecar. */
-  async openTerminal(size: Size): Promise<[Multiplexer, SshChannel]> {
-    this.requireUp();
-    const multiplexer = Multiplexer.connect(this.#master.path);
-    try {
-      return [multiplexer, await this.openSession(size, multiplexer)];
-    } catch (error) {
-      if (multiplexer.hasBeenRefused) this.#refused.push(multiplexer);
-      else multiplexer.close();
-      throw error;
+  /** Returns when the master has made its socket, which it does once it has logged in. Clients can then be started. */
+  async awaitLogin(signal?: AbortSignal): Promise<void> {
+    const { destination } = this.target;
+    const deadline = performance.now() + LIMITS.sshLoginMs;
+    while (!existsSync(this.socket)) {
+      if (this.#streams.closed) throw loginError(destination, this.#output);
+      if (performance.now() > deadline)
+        throw loginError(destination, `${this.#output}\nthe login took more than ${LIMITS.sshLoginMs / 1000} s`);
+      await delay(SOCKET_POLL_MS, undefined, { signal });
     }
   }
 
-  /** As `ssh -L` does. Unlike a program, it does not count toward the server's MaxSessions. */
-  async connect({ address, port }: PortAddress): Promise<Duplex | undefined> {
-    const opened = await this.#open(["direct-tcpip", address, port, "127.0.0.1", 0], asSocket, this.#keeper?.[0]);
-    if (!(opened instanceof ChannelRefusal)) return opened;
-    if (!opened.isProhibited) return undefined;
-    const hint =
-      "Look for AllowTcpForwarding and PermitOpen in its sshd_config, and for `restrict` or `permitopen` in authorized_keys.";
-    throw new TagentError("forbidden", `${this.#destination} forbids forwarding to ${address} port ${port}`, hint);
+  /** Returns when `directory` and `home` are known. */
+  async awaitKeeper(signal?: AbortSignal): Promise<void> {
+    await this.#bell.until(() => KEEPER_READY.test(this.#output) || this.#streams.closed, LIMITS.sshLoginMs, signal);
+    signal?.throwIfAborted();
+    const [, directory, home] = KEEPER_READY.exec(this.#output) ?? [];
+    if (!directory || !home) throw keeperError(this.target.destination, this.#output);
+    Object.assign(this, { directory, home });
   }
 
-  requireUp(): void {
-    if (this.isLost) this.#throwLost();
+  /** How to start an `ssh` on this connection. The command for the far side, if any, goes after its `argv`. */
+  client(flags: readonly string[]): Launch {
+    if (this.#streams.closed) this.#throwLost();
+    return clientLaunch(this.target, { socket: this.socket, sendEnv: this.#sendEnv }, flags);
   }
 
-  /** It waits for the directory to be gone, but no longer than `patienceMs`. */
-  async close(patienceMs: number = LIMITS.linkSilenceMs): Promise<void> {
-    const [keeping, keeper] = this.#keeper ?? [];
-    if (keeper?.isClosed === false) {
-      keeper.write(Buffer.from("\n"));
-      await Promise.race([once(keeper, "close"), delay(patienceMs, undefined, { ref: false })]);
-    }
-    await this.#master.end();
-    for (const multiplexer of [keeping, this.#multiplexer, ...this.#refused]) multiplexer?.close();
-  }
-
-  /** It has a terminal also because sshd delays small packets for good if a connection's first program has none. */
-  async #startKeeper(multiplexer: Multiplexer): Promise<void> {
-    const keeper = await this.openSession(DEFAULT_SIZE, multiplexer);
-    let greeting = "";
-    const ready = await new Promise<RegExpExecArray | undefined>((resolve) => {
-      const onOutput = (chunk: Buffer): void => {
-        greeting = (greeting + chunk.toString("latin1")).slice(-KEPT_GREETING_LENGTH);
-        const match = READY.exec(greeting);
-        if (match) resolve(match);
-      };
-      keeper
-        .on("data", onOutput)
-        .on("stderr", onOutput)
-        .on("close", () => resolve(undefined));
-      void keeper.ask("exec", `exec /bin/sh -c '${KEEPER}'`).then((isStarted) => isStarted || keeper.close());
+  /**
+   * Whether the master still runs. A master that is ending closes its clients and forwarded connections before it exits.
+   * So this waits for the greeting on the control socket, which only a master that goes on sends.
+   */
+  async isUp(): Promise<boolean> {
+    if (this.#streams.closed) return false;
+    const probe = connect(this.socket);
+    const outcome = await new Promise<string | undefined>((resolve) => {
+      probe.once("data", () => resolve("greeted")).on("error", (error) => resolve(errnoOf(error)));
+      probe.once("end", () => resolve("ECONNRESET")).setTimeout(LIMITS.linkSilenceMs, () => resolve("slow"));
     });
-    if (!ready) {
-      const said = lastWords(Buffer.from(greeting, "latin1").toString()) || "it did not answer";
-      const hint = "It needs /bin/sh and a writable /tmp, no forced command, and startup files that ask nothing.";
-      throw new TagentError(
-        "spawn_failed",
-        `Logged in to ${this.#destination}, but cannot run a command: ${said}`,
-        hint,
-      );
+    probe.destroy();
+    // The socket is missing also when someone has cleared the temporary directory.
+    if (outcome === "ENOENT") return !(await this.#bell.until(() => this.#streams.closed, END_MS));
+    return outcome !== "ECONNREFUSED" && outcome !== "ECONNRESET";
+  }
+
+  async requireUp(): Promise<void> {
+    if (!(await this.isUp())) this.#throwLost();
+  }
+
+  /** Waits up to `patienceMs` for the keeper to remove the far directory, and then ends the master. */
+  async close(patienceMs: number = LIMITS.linkSilenceMs): Promise<void> {
+    this.isClosing = true;
+    const hasEnded = (): boolean => this.#streams.closed;
+    if (this.directory && !hasEnded()) {
+      this.#streams.write("end\n");
+      await this.#bell.until(() => hasEnded() || this.#output.includes(KEEPER_DONE), patienceMs);
     }
-    this.#keeper = [multiplexer, keeper];
-    this.directory = ready[1] ?? "";
-    this.home = Buffer.from(ready[2] ?? "/", "latin1").toString();
-  }
-
-  async #openBare(multiplexer: Multiplexer): Promise<SshChannel> {
-    const channel = await this.#open(["session"], (opened) => opened, multiplexer);
-    this.#sessionsOpened++;
-    if (!(channel instanceof ChannelRefusal)) return channel;
-    const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
-    throw new TagentError("limit_reached", `${this.#destination} allows no more programs on one connection`, hint);
-  }
-
-  async #open<Opened>(
-    request: ChannelRequest,
-    adopt: (channel: SshChannel) => Opened,
-    multiplexer = this.#multiplexer,
-  ): Promise<Opened | ChannelRefusal> {
-    return (await multiplexer.open(request, adopt)) ?? this.#throwLost();
+    // A standby may hold the lifeline too, so closing this descriptor is not enough. `end` shuts the socket down for both.
+    await succeeds(finished(this.#lifeline.end(), { readable: false }));
+    await this.#bell.until(hasEnded, END_MS);
+    for (const stream of [this.#lifeline, this.#streams]) stream.destroy();
   }
 
   #throwLost(): never {

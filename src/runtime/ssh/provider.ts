@@ -8,13 +8,14 @@ import { findExecutable } from "../local/local-runtime.ts";
 import { LocalProvider } from "../local/provider.ts";
 import type { PlaceRequest, Provider, ProviderContext } from "../provider.ts";
 import type { Runtime } from "../runtime.ts";
+import type { SshTarget } from "./command.ts";
+import { SshConnection } from "./connection.ts";
+import { lastWords } from "./errors.ts";
 import { type HostFacts, SshHost } from "./host.ts";
-import { lastWords } from "./login-errors.ts";
-import type { SshTarget } from "./master.ts";
 
 const INSTALL = "Install OpenSSH's client, 7.4 or later, or name one with the setting ssh_command.";
 
-/** Hosts that the system's `ssh` reaches. They are not tagent's, so there is nothing to make or to sweep. */
+/** Hosts that the system's `ssh` reaches. tagent does not own them, so there is nothing to make or to sweep. */
 export class SshProvider implements Provider {
   readonly #context: ProviderContext;
 
@@ -32,16 +33,16 @@ export class SshProvider implements Provider {
 
   async attach({ destination = "" }: RuntimeRecord, handover?: Handover): Promise<Runtime> {
     if (!handover) return this.create({ ssh: destination });
-    const facts = handover.facts as HostFacts;
-    const host = await new LocalProvider(this.#context).create({});
-    return SshHost.inherit({ destination, command: facts.command, host }, facts);
+    const { connection, command, ...caller } = handover.facts as HostFacts;
+    const host = await new LocalProvider(this.#context).create(caller);
+    return new SshHost(SshConnection.takeOver({ destination, command, host }, connection));
   }
 
   describe(): string {
     return "on another machine, through ssh";
   }
 
-  /** Gives the client's version. */
+  /** Returns the version of `ssh`. */
   async check(): Promise<string> {
     const { host, command } = await this.#client({});
     const child = await host.spawn({ argv: [...command, "-V"] });
@@ -53,7 +54,7 @@ export class SshProvider implements Provider {
     throw new TagentError("not_installed", `${command[0]} is no recent OpenSSH client: ${said}`, INSTALL);
   }
 
-  /** It runs with the caller's environment, since that names their agent. */
+  /** `ssh` runs with the caller's environment, which names the caller's agent. */
   async #client(caller: Partial<PlaceRequest>): Promise<Omit<SshTarget, "destination">> {
     const host = await new LocalProvider(this.#context).create(caller);
     const words =

@@ -99,6 +99,15 @@ describe.runIf(available("sshd"))("ssh", () => {
     await isClean();
   });
 
+  test("hangs up on a shell whose link has dropped, so that the rest of its command does not run", async () => {
+    const link = await box.link();
+    const { id, run } = await login(user, link.config);
+    await run("echo begun; while :; do sleep 600; done", "--until", "begun");
+    link.drop();
+    await isClean();
+    await user.pty("stop", id);
+  });
+
   test("honours the timeout and `stop` on a link that hangs, and types nothing late", async () => {
     const link = await box.link();
     const { id, run, send, wait } = await login(user, link.config);
@@ -137,10 +146,9 @@ describe.runIf(available("sshd"))("ssh", () => {
     const { id, run, send, wait } = await login(owner, box.config);
     const joined = (await owner.json("start", "--join", id)).id;
     await run(`kept=yes; ${DAEMON}`);
-    // The server refuses this forward's trial connection, which ssh remembers.
+    // The server refuses this forward's trial connection, which must not harm the master later.
     await owner.json("forward", id, "9");
     await run("until [ -e /tmp/go ]; do seq 20000; done; rm /tmp/go; head -n 1; (exit 3)", "--until", "20000");
-    // In a flood, the sidecar dies in the middle of a message.
     await crash(owner);
     await owner.pty("run", joined, "true");
     await crash(owner);

@@ -3,13 +3,15 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test } from "vitest";
 import { available } from "../../services/needs.ts";
+import { freePort, startServer } from "../../services/programs.ts";
 import { eventually } from "../../support/eventually.ts";
+import { dial, failure } from "../../support/port-server.ts";
 import { verbsOf } from "../../support/steps.ts";
 import { sharedUser } from "../../support/tagent.ts";
 import { leftovers, login, sharedSshd, through } from "./fixture.ts";
 
 describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh", () => {
-  const box = sharedSshd("MaxSessions 5", "AcceptEnv FROM_CONFIG");
+  const box = sharedSshd("MaxSessions 5", "AcceptEnv FROM_CONFIG CALLER_ONLY");
   const user = sharedUser({ env: { CALLER_ONLY: "here", LC_PAPER: "C" } });
   afterEach(async () => {
     for (const { id } of await user.json("list")) await user.pty("stop", id);
@@ -33,7 +35,8 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     expect((await user.json("wait", id)).exit_code).toBe(143);
     expect(await user.json("list")).toMatchObject([{ id, ssh: "box" }]);
     expect(await user.json("stop", id)).toEqual({ ok: true, killed: [{ name: "sleep", pid: expect.any(Number) }] });
-    expect(await leftovers(box)).not.toMatch(/sleep|bash|tagent/);
+    // The keeper, whose script has the word "sleep", may take a moment longer.
+    expect(await leftovers(box)).not.toMatch(/sleep 600|bash|^\/.*tagent/m);
   });
 
   test.each([
@@ -56,13 +59,53 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     expect(readFileSync(join(user.home, `${account}.bin`)).equals(content)).toBe(true);
   });
 
-  test("is a login shell, with the variables of --env and SetEnv and none of the caller's", async () => {
+  test("is a login shell, with the variables of --env, SetEnv and SendEnv and no other of the caller's", async () => {
     await box.run("cd /home/dev; mkdir -p app; echo 'export PROFILE=read' > .profile");
-    const config = box.configWith("SendEnv LC_*", "SetEnv FROM_CONFIG=a=b", "RemoteCommand false", "RequestTTY force");
+    const config = box.configWith("SendEnv LC_*", "SetEnv FROM_CONFIG=a=b");
     const { run } = await login(user, config, "-e", "UID=5", "-e", "a.b=c", "--cwd", "~/app");
     const { output, cwd } = await run("tr '\\0' '\\n' </proc/$$/environ; echo $PROFILE");
-    expect(output.split("\n")).toEqual(expect.arrayContaining(["UID=5", "a.b=c", "FROM_CONFIG=a=b", "read"]));
-    expect([cwd, /CALLER_ONLY|LC_PAPER/.test(output)]).toEqual(["/home/dev/app", false]);
+    expect(output.split("\n")).toEqual(
+      expect.arrayContaining(["UID=5", "a.b=c", "FROM_CONFIG=a=b", "LC_PAPER=C", "read"]),
+    );
+    expect([cwd, /CALLER_ONLY/.test(output)]).toEqual(["/home/dev/app", false]);
+  });
+
+  test("sends the variables of the caller who logged in, also after another caller's restart", async () => {
+    const env = { ...through(box.configWith("SendEnv LC_NAME")), LC_NAME: "first" };
+    const id = (await user.tagent(["pty", "start", "--ssh", "box"], { env })).stdout.trim();
+    await user.tagent(["pty", "server", "restart"], { env: { LC_NAME: "second" } });
+    const joined = (await user.json("start", "--join", id)).id;
+    expect((await user.json("run", joined, "echo $LC_NAME")).output).toBe("first\n");
+  });
+
+  test.each([
+    ["yes", "The agent has no identities"],
+    ["no", "Could not open a connection"],
+  ])("follows `ForwardAgent %s`", async (value, answer) => {
+    const socket = join(user.home, `agent-${value}`);
+    const agent = await startServer(["ssh-agent", "-D", "-a", socket], /Agent pid/);
+    onTestFinished(async () => void (await agent.end("SIGTERM")));
+    const { run } = await login(user, box.configWith(`IdentityAgent ${socket}`, `ForwardAgent ${value}`));
+    expect((await run("ssh-add -l")).output).toContain(answer);
+  });
+
+  test.each([
+    ["RemoteCommand false", "RequestTTY force", "EscapeChar x", "LogLevel DEBUG3", "PermitLocalCommand yes"],
+    ["SessionType none", "RequestTTY no", "StdinNull yes", "ForkAfterAuthentication yes", "LogLevel QUIET"],
+  ])("is not disturbed by `%s` and the like", async (...lines) => {
+    const port = await freePort();
+    const config = box.configWith(...lines, `LocalForward ${port} 127.0.0.1:${box.port}`, "LocalCommand echo local");
+    const { id, run, send } = await login(user, config);
+    await run("head -n 1");
+    expect(await send("x.")).toMatchObject({ state: "done", output: "x.\n" });
+    expect(await failure(dial(`127.0.0.1:${port}`))).toBe("ECONNREFUSED");
+    await user.json("cp", `${id}:/etc/hosts`, "hosts");
+    expect(readFileSync(join(user.home, "hosts"), "utf8")).toBe("127.0.0.1 localhost box\n");
+    expect(await run("exit 3")).toMatchObject({
+      state: "exited",
+      exit_code: 3,
+      output: expect.stringMatching(/^(exit|logout)\n$/),
+    });
   });
 
   test("puts no variable and no command on a command line", async () => {
@@ -89,8 +132,31 @@ describe.runIf(available("sshd", "zsh", "fish", "tcsh"))("a session through ssh"
     expect(await run(command)).toMatchObject({ state: "exited", exit_code });
   });
 
-  test("shares its one connection with those that join, up to the server's limit", async () => {
-    const first = await login(user, box.config);
+  test.each([
+    ["INT", 130],
+    ["KILL", 137],
+  ])("shows a program that is no shell as itself, and its end by SIG%s as %i", async (signal, exit_code) => {
+    const { id, wait } = await login(user, box.config, "--cwd", "/usr", "--", "sleep", "600");
+    expect(await wait("--timeout", "1ms")).toMatchObject({ state: "running", program: "sleep", cwd: "/usr" });
+    await user.pty("signal", id, signal);
+    expect(await wait()).toMatchObject({ state: "exited", exit_code, output: "" });
+  });
+
+  test("stops a process that has lost its parent and its variables", async () => {
+    const { id, run } = await login(user, box.config);
+    await run("(env -i nohup sleep 600 >/dev/null 2>&1 &)");
+    expect((await user.json("stop", id)).killed).toHaveLength(1);
+  });
+
+  test("shares its one connection with those that join, up to the server's limit, and makes no second", async () => {
+    // This script gives every ssh all that a login needs, so one that is refused could log in by itself.
+    const options = readFileSync(box.config, "utf8")
+      .split(/^Host .*\n/m)[1]
+      .replace(/(.+)\n/g, "-o '$1' ");
+    const env = {
+      TAGENT_SSH_COMMAND: user.writeFile("able-ssh", `#!/bin/sh\nexec ssh -F /dev/null ${options} "$@"\n`, 0o755),
+    };
+    const first = verbsOf(user, (await user.tagent(["pty", "start", "--ssh", "box"], { env })).stdout.trim());
     const second = verbsOf(user, (await user.json("start", "--join", first.id)).id);
     const connection = async ({ run }) => (await run("echo $SSH_CONNECTION")).output;
     const original = await connection(first);

@@ -1,13 +1,18 @@
 import { stripVTControlCharacters } from "node:util";
 import { TagentError } from "../../protocol/errors.ts";
 import { shellQuote } from "../../pty/shell-quote.ts";
+import { SSH_FAILED } from "./command.ts";
 
 const MAX_QUOTED_LENGTH = 400;
-/** Goes before the question of a jump host, among ssh's own complaints. */
+/** The askpass script prints this before a jump host's question, so that the question can be found in ssh's output. */
 export const JUMP_HOST_ASKS = "A jump host asks:";
+/** The master prints this when its command has ended, so the login had succeeded. */
+const COMMAND_ENDED = /Connection to \S+ closed\.\s*$/;
+const NO_TERMINAL = "PTY allocation request failed";
 
 /** Turns what `ssh` said on its way out into an error with the remedy. */
 export function loginError(destination: string, complaint: string): TagentError {
+  if (COMMAND_ENDED.test(complaint) || complaint.includes(NO_TERMINAL)) return keeperError(destination, complaint);
   const said = lastWords(complaint) || "ssh ended without a word";
   const ssh = `\`ssh ${/^[\w@.:/-]+$/.test(destination) ? destination : shellQuote(destination)}\``;
   if (/IDENTIFICATION HAS CHANGED|REVOKED HOST KEY|[Hh]ost key for \S+ has changed/.test(complaint)) {
@@ -39,7 +44,32 @@ export function loginError(destination: string, complaint: string): TagentError 
   return new TagentError("host_unreachable", `Cannot reach ${destination}: ${said}`, hint);
 }
 
-/** The end of a program's output, on one line. Some of it may be the far side's, so it holds no control characters. */
+/** For a login that has succeeded, but whose first command has not. `output` is that command's and the master's. */
+export function keeperError(destination: string, output: string): TagentError {
+  if (output.includes(NO_TERMINAL)) return noTerminal(destination);
+  const said = lastWords(output.replace(COMMAND_ENDED, "")) || "it did not answer";
+  const hint = "It needs /bin/sh and a writable /tmp, no forced command, and startup files that ask nothing.";
+  return new TagentError("spawn_failed", `Logged in to ${destination}, but cannot run a command: ${said}`, hint);
+}
+
+/** For a client that has ended with `code` before `program` began, on a connection that is still up. */
+export function startError(destination: string, program: string, code: number | null, output: string): TagentError {
+  if (output.includes(NO_TERMINAL)) return noTerminal(destination);
+  const said = lastWords(output);
+  if (code === SSH_FAILED && !said) {
+    const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
+    return new TagentError("limit_reached", `${destination} allows no more programs on one connection`, hint);
+  }
+  const hint = "The login shell's startup files must not read input, or start another program in its place.";
+  return new TagentError("spawn_failed", `Failed to start ${program} on ${destination}${said && `: ${said}`}`, hint);
+}
+
+function noTerminal(destination: string): TagentError {
+  const hint = "Look for PermitTTY in its sshd_config, and for `restrict` or `no-pty` in authorized_keys.";
+  return new TagentError("spawn_failed", `${destination} gives this login no terminal`, hint);
+}
+
+/** The end of a program's output, on one line. Control characters are taken out, since the far side may have written them. */
 export function lastWords(output: string): string {
   const lines = stripVTControlCharacters(output).split(/[\r\n]+/);
   const text = lines.map((line) => line.replace(/\p{Cc}/gu, " ").trim()).filter(Boolean);
