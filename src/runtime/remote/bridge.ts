@@ -1,9 +1,9 @@
-// A TCP connection that is made from inside a container, by a few lines of shell whose input and output stand for it.
-// So the container needs no network but its loopback, and nothing is installed there.
+// Makes a TCP connection from inside a container. A few lines of shell connect to the port, and copy between it and
+// their own input and output. So the container needs no network but its loopback, and nothing is installed there.
 //
-// Docker drops what is still unread two seconds after a program has ended, and neither it nor Kubernetes passes on the
-// end of only one output. So the script never ends by itself. It tells on stderr how each direction has ended, and is
-// killed once everything has arrived.
+// Docker drops unread output two seconds after a program has ended. And neither Docker nor Kubernetes reports that just
+// one of a program's outputs has closed. So the script never ends by itself. It says on stderr how each direction has
+// ended, and is killed once everything has arrived.
 
 import { createInterface } from "node:readline";
 import { addAbortSignal, Duplex, finished } from "node:stream";
@@ -15,7 +15,10 @@ import { notAnswering } from "../silence.ts";
 const REFUSED = 1;
 const NO_TOOLS = 127;
 
-/** Has the socket as its input and output, and the caller's ends as 4 and 5. Only Perl can shut one direction. */
+/**
+ * Copies both ways. Its standard input and output are the socket. Descriptor 4 has the caller's data, and 5 leads back to
+ * the caller. No shell tool can shut down one direction of a socket, so that takes Perl.
+ */
 const COPY = `echo "open $0" >&2
 {
   if ! cat <&4; then end=broken; elif perl -e 'shutdown STDOUT, 1'; then end=shut; else end=unshut; fi 2>/dev/null
@@ -24,7 +27,7 @@ const COPY = `echo "open $0" >&2
 tee /dev/fd/6 6>&1 >&5 2>/dev/null | wc -c >&2
 exec sleep 2147483647`;
 
-/** Connects to the address `$1` and port `$2`, and runs `$3`. Other kinds of nc, and socat, give no word of success. */
+/** Connects to the address `$1` and port `$2`, and runs the script `$3`. Only bash and BusyBox show whether the port accepted. */
 const CONNECT = `has() { command -v "$1" >/dev/null; }
 exec 4<&0 5>&1 </dev/null >/dev/null
 has tee && has wc || exit ${NO_TOOLS}
@@ -56,16 +59,16 @@ export async function connectByBridge(
 }
 
 class Bridge extends Duplex {
-  /** False if the script ends first. */
+  /** Resolves to true once the script has connected, or to false if the stream closes before that. */
   readonly opened: Promise<boolean>;
   readonly #child: PipedProcess;
   readonly #runtime: Runtime;
   #pid: number | undefined;
   #hasExited = false;
   #received = 0;
-  /** All that the port has sent, once it has ended its side. */
+  /** How many bytes the port has sent in all. The script reports that when the port ends its side. */
   #total: number | undefined;
-  /** What the script has said of the input, once that has ended. */
+  /** Set when the script has copied all input: `shut` if it could tell the port so, or else `unshut`. */
   #inputEnd: string | undefined;
   #onInputEnd: (() => void) | undefined;
   #lingering: NodeJS.Timeout | undefined;
@@ -74,7 +77,7 @@ class Bridge extends Duplex {
     super();
     this.#child = child;
     this.#runtime = runtime;
-    // Nobody else listens before it is open.
+    // The caller can add its own error listener only once the stream is open.
     this.on("error", () => {});
     child.stdout.on("data", (chunk: Buffer) => this.#onData(chunk));
     this.opened = new Promise((resolve) => {
@@ -98,7 +101,7 @@ class Bridge extends Duplex {
     this.#child.stdin.write(chunk, done);
   }
 
-  /** It is done when the port has been given all the input. */
+  /** Calls `done` only when the port has been given all the input. */
   override _final(done: () => void): void {
     this.#onInputEnd = done;
     this.#child.stdin.end();
@@ -141,7 +144,7 @@ class Bridge extends Duplex {
     const done = this.#onInputEnd;
     if (!done || !this.#inputEnd) return;
     this.#onInputEnd = undefined;
-    // The port cannot be told, and would keep the connection of a caller that has gone.
+    // The port has not learned that the input has ended. Without a timer, it would keep the connection of a caller that has gone.
     if (this.#inputEnd === "unshut") this.#lingering = setTimeout(() => this.#onSilence(), LIMITS.halfClosedMs);
     done();
   }
@@ -151,7 +154,7 @@ class Bridge extends Duplex {
     else this.destroy(new Error("No reply came to a half-closed connection"));
   }
 
-  /** The script leads a process group almost everywhere. That spares a search of all processes for each connection. */
+  /** The script nearly always leads a process group. Killing that group is cheaper than a search of all processes. */
   async #kill(): Promise<void> {
     if (this.#hasExited && !this.#pid) return;
     const isKilled = (this.#pid ?? 0) > 1 && (await this.#runtime.system.kill([-(this.#pid ?? 0)], "SIGTERM"));

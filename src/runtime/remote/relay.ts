@@ -1,7 +1,7 @@
-// Some places are reached only through a go-between, such as `docker exec` or `sudo`. It tells neither the pid nor the
-// terminal of what it starts, and its command line is public. So every program is started through a few lines of `sh`
-// that announce those facts from the far side, and everything else is asked of one long-lived shell there. A provider
-// only has to say how its go-between runs a command: on pipes, and on a terminal.
+// Some places are reached only through a relay, such as `docker exec`, `ssh` or `sudo`. A relay does not tell the pid or
+// the terminal of the program that it starts, and anyone can read its command line. So every program is started through
+// a few lines of `sh`, which announce the pid and the terminal from the far side. All other questions go to one long-lived
+// shell there. A provider only has to say how its relay runs a command: on pipes, and on a terminal.
 
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path/posix";
@@ -30,13 +30,14 @@ const SCRATCH = "/dev/shm/.tagent-";
 /** Enters the directory `$1`, tells its pid, and then becomes the program. */
 const ANNOUNCE = 'cd -- "$1" 2>/dev/null || { echo 0; exit; }; shift; echo $$; exec "$@"';
 
+/** How much of the output before a marker `readPast` keeps, for an error's message. */
 const KEPT_BYTES = 1000;
 
-/** A name that every `sh` takes as a plain variable. It refuses or overwrites the ones that it keeps for itself. */
+/** The names that every `sh` can export. A shell refuses or overwrites its own special variables, so those are left out. */
 const EXPORTABLE =
   /^(?!(E?UID|PPID|SHELLOPTS|BASHOPTS|BASH_\w+INFO|OPTIND|S?RANDOM|SECONDS|LINENO|GROUPS)$)[A-Za-z_]\w*$/;
 
-/** A command that the go-between runs. `close` drops the link to it. */
+/** A command that the relay runs. `close` drops the link to the command. */
 export type RelayedProcess = Omit<PipedProcess, "kill"> & ShellPipes;
 
 export abstract class RelayedRuntime implements Runtime {
@@ -48,10 +49,10 @@ export abstract class RelayedRuntime implements Runtime {
     () => this.where,
     () => this.mayAnswerLater(),
   );
-  /** Ends an error's message, as "in the container" does. */
+  /** Names the place at the end of an error's message, such as "in the container". */
   protected abstract readonly where: string;
 
-  /** Both start `argv` in the root directory of the far side. */
+  /** `onPipes` and `onTerminal` start `argv` on the far side. It must not depend on the working directory. */
   protected abstract onPipes(argv: string[], env: Environment): Promise<RelayedProcess>;
   protected abstract onTerminal(argv: string[], request: TerminalRequest): Promise<OpenChannel>;
   abstract destroy(reason?: string): Promise<void>;
@@ -63,8 +64,8 @@ export abstract class RelayedRuntime implements Runtime {
   }
 
   /**
-   * Whether the place's programs may still run, though no shell can be opened there now. Where a lost link ends every
-   * terminal, `reconnect` deals with what is left instead.
+   * Whether the place's programs may still run, though no shell can be opened there now. A runtime whose terminals all
+   * end with a lost link keeps this default, and cleans up after `reconnect`.
    */
   protected async mayAnswerLater(): Promise<boolean> {
     return false;
@@ -99,12 +100,12 @@ export abstract class RelayedRuntime implements Runtime {
     return SCRATCH + id;
   }
 
-  /** The details travel in a file: on the go-between's command line, every user of this host could read them. */
+  /** The command and its variables travel in a file. On the relay's command line, every user of this host could read them. */
   async terminal(request: TerminalRequest): Promise<TerminalLaunch> {
     const { argv, cwd, env, size, scratch, announcement } = request;
     const script = [
-      // Under gVisor the terminal has no name, and /dev/tty does not open. It is then reached through a descriptor of
-      // this script, which stays as the program's parent: the program's own descriptors may come to be files.
+      // Under gVisor the terminal has no name, and /dev/tty does not open. This script then stays as the program's parent,
+      // and its standard input serves as the terminal's path. The program's own would not do, as it may be redirected.
       `device=$(tty) || device=$TAGENT_TTY`,
       `[ -n "$device" ] || { trap : INT QUIT; TAGENT_TTY=/proc/$$/fd/0 /bin/sh "$0"; exit; }`,
       `rm -f "$0"`,
@@ -142,7 +143,7 @@ export abstract class RelayedRuntime implements Runtime {
   }
 }
 
-/** A script that becomes the program. Variables that the shell can export itself appear on no command line. */
+/** A script that sets `env` and executes `argv`. Variables that the shell can export itself appear on no command line. */
 export function execScript(argv: readonly string[], env: Environment): string {
   const assignments = (isExportable: boolean): string[] =>
     Object.entries(env).flatMap(([name, value]) =>
@@ -153,7 +154,7 @@ export function execScript(argv: readonly string[], env: Environment): string {
   return [...assignments(true).map((assignment) => `export ${assignment}`), `exec ${program.join(" ")}`].join("\n");
 }
 
-/** Takes all up to the end of `marker` off a stream, and leaves the rest unread. Of what came before, it gives the end. */
+/** Reads a stream up to the end of `marker`, and leaves the rest unread. `before` is the last text before the marker. */
 export function readPast(stream: Readable, marker: string): Promise<{ before: string; isFound: boolean }> {
   return new Promise((resolve) => {
     let seen: Buffer = Buffer.alloc(0);

@@ -4,7 +4,7 @@ import { MIB } from "../../protocol/limits.ts";
 
 /** A shell that takes longer over one small request is stuck, or its machine is frozen. */
 const REPLY_TIMEOUT_MS = 20_000;
-/** The other end may be anything that calls itself `sh`. */
+/** The far side's `sh` is not trusted to keep its replies short. */
 const MAX_REPLY_LENGTH = 16 * MIB;
 
 export interface ShellPipes {
@@ -18,7 +18,7 @@ export interface ShellReply {
   output: string;
 }
 
-/** One long-lived POSIX shell that answers small scripts in order. Starting one for each would cost 80 ms. */
+/** One long-lived POSIX shell that answers small scripts in order. A new shell for each script would cost 80 ms. */
 export class ShellChannel {
   readonly #pipes: ShellPipes;
   readonly #terminator = randomUUID();

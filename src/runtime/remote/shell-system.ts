@@ -7,12 +7,15 @@ import { directoryOf } from "../processes/lsof.ts";
 import type { System } from "../system.ts";
 import { ShellChannel, type ShellPipes, type ShellReply } from "./shell-channel.ts";
 
-/** Built-ins where possible: a look at the foreground job reads dozens of files, and a fork costs a millisecond. */
+/**
+ * Sets the shell up, and prints the machine's processor. The functions use only built-ins: a look at the foreground job
+ * reads dozens of files, and a fork costs a millisecond.
+ */
 const PRELUDE = `export LC_ALL=C; umask 077; trap '' HUP INT TERM
 show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\\n' "$line"; done <"$1"; }
 numbers() { for entry in "$1"/[0-9]*; do echo "\${entry##*/}"; done; }
-# An emulated container names the processor that it pretends to be, but makes the kernel's own system calls. While the
-# shell reads its own current call, it sees the number of "read" there.
+# In an emulated container, uname names the emulated processor, but system calls have the real one's numbers. A shell that
+# reads /proc/self/syscall finds the number of "read" there, which gives the real processor away.
 read -r call _ </proc/self/syscall
 case $call in 0) echo x86_64 ;; 63) echo aarch64 ;; *) [ -e /proc/self/stat ] && uname -m || echo none ;; esac`;
 
@@ -32,10 +35,10 @@ export class ShellSystem implements System {
   #awaitedAnswer: Promise<boolean> | undefined;
   #channel: Promise<ShellChannel> | undefined;
   #openQuestions = 0;
-  /** The last answer, or the first question since there were none open. */
+  /** When the last answer came. If no question was open then, it is when the next question was asked. */
   #silentSince = 0;
 
-  /** `where` ends an error's message. While `mayAnswerLater` holds, a question that got no answer stays open. */
+  /** `where` names the machine in errors. While `mayAnswerLater` holds, a question that got no answer stays open. */
   constructor(open: () => Promise<ShellPipes>, where: () => string, mayAnswerLater: () => Promise<boolean>) {
     this.#mayAnswerLater = mayAnswerLater;
     this.#where = where;
@@ -74,7 +77,7 @@ export class ShellSystem implements System {
   }
 
   async readText(path: string): Promise<string | undefined> {
-    // `read` stumbles over the NULs of an environment, and takes a system call for each byte of a long table.
+    // `show` would stumble over the NULs of an environment, and would take a system call for each byte of a long table.
     const long = /\/(environ|cmdline|net\/\w+)$/.test(path);
     return (await this.#output(long ? `cat ${quote(path)}` : `show ${quote(path)}`)) || undefined;
   }
@@ -105,7 +108,7 @@ export class ShellSystem implements System {
   }
 
   async capture(argv: readonly string[], input = "/dev/null"): Promise<string | undefined> {
-    // In a subshell: this shell leads a session, and would adopt a terminal that it opened itself.
+    // In a subshell: this shell may lead a session, and a terminal that it opened would become its controlling terminal.
     return this.#output(`(exec ${argv.map(quote).join(" ")} <${quote(input)})`);
   }
 
@@ -130,7 +133,7 @@ export class ShellSystem implements System {
   }
 
   async removeDirectory(path: string): Promise<void> {
-    // Nothing is concluded from this, so nobody is kept waiting for a machine that does not answer.
+    // Nothing depends on the result. So unlike `#output`, this does not wait for a machine that does not answer.
     await succeeds(this.run(`rm -rf ${quote(path)}`));
   }
 
@@ -151,7 +154,10 @@ export class ShellSystem implements System {
     }
   }
 
-  /** A machine that is silent still has its processes, so silence must not pass for "none". False if it has ended. */
+  /**
+   * Waits until the machine answers again, and returns false if the machine has ended instead. A silent machine still has
+   * its processes, so silence must not pass for "no such process".
+   */
   async #awaitAnswer(): Promise<boolean> {
     while (await this.#mayAnswerLater()) {
       await delay(RETRY_MS, undefined, { ref: false });
