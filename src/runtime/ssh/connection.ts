@@ -30,7 +30,7 @@ const KEPT_OUTPUT_LENGTH = 8 * KIB;
  * all three streams of the master.
  */
 const LIFELINE = `exec 3<&0
-(read -r _ <&3; rm -rf "$0"; kill 0) >/dev/null 2>&1 &
+(read -r _ <&3; rm -rf "$0"; kill -CONT 0; kill 0) >/dev/null 2>&1 &
 exec "$@" <&1 2>&1 3<&-`;
 
 /**
