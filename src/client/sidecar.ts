@@ -66,7 +66,7 @@ export class Sidecar {
   ): Promise<Reply<Name>> {
     for (let { pid } = lost; ; ) {
       const next = await this.#awaitRecord(options.signal);
-      if (!next?.handover?.tookOver || next.pid === pid) throw lost.failure;
+      if (!next?.handover?.after || next.pid === pid) throw lost.failure;
       pid = next.pid;
       try {
         return await new Connection(next.url, next.key).call(name, input, options);
@@ -92,7 +92,7 @@ export class Sidecar {
       } catch (error) {
         if (!(error instanceof CutShort) || tries === MOST_TRIES) throw error;
         const next = await this.#awaitRecord(undefined, pid).catch(() => undefined);
-        if (!next?.handover?.tookOver) throw error;
+        if (!next?.handover?.after) throw error;
       }
     }
   }
@@ -208,12 +208,17 @@ export class Sidecar {
   /** Has the sidecar make way for one of this build, and waits for the new one. The address and the key are kept. */
   async #replace(old: SidecarRecord & { key: string }, more: Partial<Input<"server/restart">>): Promise<boolean> {
     const request = { node: process.execPath, main: packagePath("bin/sidecar.cjs"), ...more };
-    const { restarted } = await this.state
+    const reply = await this.state
       .withProof((proof) => new Connection(old.url, old.key).call("server/restart", { ...request, proof }))
-      .catch((error: unknown) => (error instanceof Lost ? { restarted: true } : Promise.reject(error)));
-    if (!restarted) return false;
-    if (await this.#awaitRecord(undefined, old.pid)) return true;
-    throw new TagentError("server_unavailable", "The new PTY server did not start", `See ${this.state.logPath}.`);
+      .catch((error: unknown) => (error instanceof Lost ? undefined : Promise.reject(error)));
+    if (reply?.restarted === false) return false;
+    const next = await this.#awaitRecord(undefined, old.pid);
+    // With no reply, the old sidecar has either left in a hurry or crashed.
+    if (next && (reply || next.handover?.after === "restart")) return true;
+    if (next && more.if_safe) return false;
+    const message = next ? "The PTY server crashed before it could restart" : "The new PTY server did not start";
+    const hint = next ? "Its sessions go on, with the old settings. Try again." : `See ${this.state.logPath}.`;
+    throw new TagentError("server_unavailable", message, hint);
   }
 
   /** The sidecar's record. If the next sidecar is on its way, or is to follow `leavingPid`, this waits for it. */

@@ -32,8 +32,8 @@ export interface SidecarRecord extends ProcessIdentity {
     version: number;
     /** Orders builds, so that only a newer one replaces this sidecar. */
     rank: string;
-    /** This sidecar has taken over from another. */
-    tookOver: boolean;
+    /** How the last sidecar ended, if this one has taken over from it. */
+    after?: "restart" | "crash";
   };
   /** The PID namespace in which `pid` is valid. Where this is set, the sidecar keeps the file locked. */
   namespace?: string;

@@ -29,6 +29,8 @@ export class EventLog {
   #writing: Segment | undefined;
   #recent: LoggedEvent[] = [];
   #recentBytes = 0;
+  /** How many of the newest events are not on disk. */
+  #unwritten = 0;
   #retryAt = 0;
   lastSeq: number;
   isClosed = false;
@@ -59,14 +61,30 @@ export class EventLog {
   append(content: SessionEvent): number {
     if (this.isClosed) return this.lastSeq;
     const event = { ...content, seq: ++this.lastSeq, time: Date.now() };
-    if (event.time >= this.#retryAt) this.#write(event);
     this.#recent.push(event);
+    this.#unwritten++;
+    if (event.time >= this.#retryAt) this.flush();
     this.#recentBytes += sizeOf(event);
     while (this.#recent.length > RECENT.events || (this.#recentBytes > RECENT.bytes && this.#recent.length > 1)) {
       this.#recentBytes -= sizeOf(this.#recent.shift());
     }
     this.#bell.ring();
     return event.seq;
+  }
+
+  /** Whether the newest events are only in memory, so that the next server would not even know that they are missing. */
+  get isBehind(): boolean {
+    return this.#unwritten > 0;
+  }
+
+  /** Writes the events that a full disk has kept off it, as far as they are still in memory. */
+  flush(): void {
+    this.#unwritten = Math.min(this.#unwritten, this.#recent.length);
+    for (const event of this.#recent.slice(this.#recent.length - this.#unwritten)) {
+      if (!this.#write(event)) return;
+      this.#unwritten--;
+    }
+    if (this.isClosed) this.#writing?.close();
   }
 
   /** Frees the log's file descriptor and memory, for when no events are expected for a while. */
@@ -158,16 +176,18 @@ export class EventLog {
     }
   }
 
-  #write(event: LoggedEvent): void {
+  #write(event: LoggedEvent): boolean {
     try {
       const segmentBytes = Math.min(SEGMENT.maxBytes, this.#maxBytes / SEGMENT.perLog);
       if (!this.#writing || this.#writing.bytes >= segmentBytes) this.#startSegment(event.seq);
       this.#writing?.append(event);
+      return true;
     } catch {
-      this.#retryAt = event.time + RETRY_WRITING_MS;
+      this.#retryAt = Date.now() + RETRY_WRITING_MS;
       if (this.#writing?.bytes === 0) this.#segments.pop()?.remove();
       this.#writing?.close();
       this.#writing = undefined;
+      return false;
     }
   }
 

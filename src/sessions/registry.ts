@@ -1,6 +1,6 @@
 // The table of terminal sessions. Starting or stopping one can take seconds, and other calls arrive meanwhile. So a
 // session is in one of three tables: `#sessions` while it is usable, `#changing` while it starts or stops, and
-// `Restorer` if it has no terminal. The name check looks at all three, so that two starts cannot take one name.
+// `Restorer` if another server has left it. The name check looks at all three, so that two starts cannot take one name.
 // Each session holds its place until it stops, and `Places` decides whether a container then goes.
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
@@ -48,6 +48,8 @@ interface LiveSession {
   session: Session;
   hold: Hold;
   endIdleWatch?: () => void;
+  /** The attempt to replace `session`, whose link was lost. */
+  renewal?: Promise<void>;
 }
 
 /** Finds sessions by id or name. It emits each session that starts, is restored or is found lost. */
@@ -115,8 +117,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** If the session has no terminal, this waits until it is restored or known to be lost. */
   async recover(idOrName: string): Promise<void> {
     const entry = this.#sessions.get(this.find(idOrName)?.id ?? "");
-    if (entry?.session.awaitsRenewal) this.#restorer.takeUpAfterLoss(entry.session, entry.hold);
-    await this.#restorer.restore(entry?.session.id ?? this.#restorer.find(idOrName)?.id ?? "");
+    if (entry?.session.awaitsRenewal) {
+      entry.renewal ??= this.#restorer.restoreAfterLoss(entry.session, entry.hold).finally(() => {
+        entry.renewal = undefined;
+      });
+    }
+    await (entry?.renewal ?? this.#restorer.restore(this.#restorer.find(idOrName)?.id ?? ""));
   }
 
   /** The sessions of an earlier server that have no terminal: lost ones, and those that wait for their place. */
@@ -198,8 +204,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
 
   /** Forgets the session and ends its processes. Stopping the last session of a container removes the container. */
   async stop(session: Session, reach: Reach = "all"): Promise<Stopped> {
-    const restoring = this.#restorer.attemptOn(session.id);
-    if (restoring) await restoring.catch(() => {});
+    const renewal = this.#sessions.get(session.id)?.renewal;
+    if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
     this.#sessions.delete(session.id);
     this.#users.delete(session.id);

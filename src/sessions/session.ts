@@ -229,7 +229,8 @@ export class Session implements StoredSession, StepSession {
     if (channel.survives && channel.hasPendingInput)
       state.change({ type: "input_withheld", input: channel.takePendingInput() });
     else state.change({ type: "input_queue", isPending: false });
-    state.save();
+    this.log.flush();
+    state.setHolding(terminal.isHolding || this.log.isBehind);
   }
 
   /** Updates `activity`. A REPL has no marks, so a command from `exec` has ended when the REPL reads again. */

@@ -125,12 +125,18 @@ export class Store extends EventEmitter<StoreEvents> {
   /** Opens a terminal session for writing. */
   open(record: SessionRecord): StoredSession {
     this.save("terminal", record);
-    return this.#load(record);
+    return this.reopen(record);
   }
 
   /** Like `open`, for a session whose record is on disk already. */
   reopen(record: SessionRecord): StoredSession {
-    return this.#load(record);
+    const history = new History(this.directoryOf(record.id), this.#settings.logBytes);
+    return { record, log: this.openLog("terminal", record), history };
+  }
+
+  /** Holds the directories of all terminal sessions. */
+  get terminalsDirectory(): string {
+    return join(this.#settings.home, FOLDERS.terminal);
   }
 
   directoryOf(id: string): string {
@@ -151,14 +157,14 @@ export class Store extends EventEmitter<StoreEvents> {
     const record =
       (/^[0-9a-f]+$/.test(idOrName) ? this.#readRecord(idOrName) : undefined) ??
       this.records("terminal").findLast(({ name }) => name === idOrName);
-    const stored = record && this.#load(record);
+    const stored = record && this.reopen(record);
     stored?.log.close();
     return stored;
   }
 
   /** The terminal sessions that a server left behind, or that the running one has. */
   unstopped(): SessionRecord[] {
-    return namesIn(join(this.#settings.home, FOLDERS.terminal))
+    return namesIn(this.terminalsDirectory)
       .flatMap((id) => this.#readRecord(id) ?? [])
       .filter(({ stopped_at }) => stopped_at === undefined)
       .sort((one, other) => one.started_at - other.started_at);
@@ -193,11 +199,6 @@ export class Store extends EventEmitter<StoreEvents> {
     // The library takes any text as the id of an `/execute` session.
     const name = kind === "execute" ? createHash("sha256").update(id).digest("hex").slice(0, 32) : id;
     return join(this.#settings.home, FOLDERS[kind], name);
-  }
-
-  #load(record: SessionRecord): StoredSession {
-    const history = new History(this.#directory("terminal", record.id), this.#settings.logBytes);
-    return { record, log: this.openLog("terminal", record), history };
   }
 
   #readRecord(id: string): SessionRecord | undefined {

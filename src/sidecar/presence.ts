@@ -1,5 +1,6 @@
 import { existsSync, type FSWatcher, watch } from "node:fs";
 import { StateDirectory } from "../client/state.ts";
+import { attempt } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { HANDOVER_VERSION } from "../protocol/handover.ts";
 import { buildId, buildRank } from "../settings/package.ts";
@@ -15,28 +16,35 @@ const RETRY_MS = 1000;
  * run on out of anyone's reach. All else that the next server needs is then written again too. Returns the function that
  * withdraws the record.
  */
-export function announce({ settings, url, access, lifecycle, log, failover }: Services): () => void {
+export function announce({ settings, url, access, lifecycle, log, failover, registry }: Services): () => void {
   const state = new StateDirectory(settings.home);
-  const tookOver = failover?.receivedListener !== undefined;
-  const handover = failover && { version: HANDOVER_VERSION, rank: buildRank(), tookOver };
+  const after = failover?.startedAfter;
+  const handover = failover && { version: HANDOVER_VERSION, rank: buildRank(), after };
   const address = { url, build: buildId(), handover };
-  let watcher: FSWatcher | undefined;
+  const watchers: FSWatcher[] = [];
   let timer: NodeJS.Timeout | undefined;
   let hasFailed = false;
 
   const publish = (): void => {
     state.prepare();
+    watchAgain();
     if (!state.publish(address, access.rules.key)) {
       throw new TagentError("busy", `Another server is using ${settings.home}`, "Stop it, or set another TAGENT_HOME.");
     }
-    watcher?.close();
-    try {
-      watcher = watch(settings.home, (event) => event === "rename" && schedule()).on("error", () => {});
-    } catch {
-      // The user is out of inotify instances. The server works without.
+  };
+  const unwatch = (): void => {
+    for (const watcher of watchers.splice(0)) watcher.close();
+  };
+  /** Either directory may have been made anew. The server works without a watcher, as when inotify has none left. */
+  const watchAgain = (): void => {
+    unwatch();
+    for (const directory of [settings.home, registry.store.terminalsDirectory]) {
+      attempt(() => watchers.push(watch(directory, (event) => event === "rename" && schedule()).on("error", () => {})));
     }
   };
   const repair = async (): Promise<void> => {
+    // Watching comes before looking, so that no deletion falls in between.
+    watchAgain();
     try {
       if (state.find()?.pid !== process.pid) {
         if (!hasFailed) log.warn("the state directory has no record of this server");
@@ -65,11 +73,14 @@ export function announce({ settings, url, access, lifecycle, log, failover }: Se
   try {
     publish();
   } catch (error) {
-    if (!tookOver || isTaken(error)) throw error;
-    noteFailure(error);
+    if (after && !isTaken(error)) noteFailure(error);
+    else {
+      unwatch();
+      throw error;
+    }
   }
   return () => {
-    watcher?.close();
+    unwatch();
     clearTimeout(timer);
     state.withdraw(process.pid);
   };

@@ -28,7 +28,10 @@ export class StateOwner {
 
   /** The changes of one turn of the event loop are saved together, at its end. */
   change(change: Change): void {
+    const { last } = this.commands;
     apply(this.now, change, this.#effects);
+    // Unless a command begins with it, output changes only the guess at a typed line. That can wait for the next save.
+    if (change.type === "output" && this.commands.last === last) return;
     if (this.#isSaveDue || !this.#sink) return;
     this.#isSaveDue = true;
     setImmediate(() => this.save());

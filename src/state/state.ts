@@ -37,6 +37,8 @@ export interface TerminalState {
   readonly program?: LaunchedProgram;
   /** The log's last event before this terminal began. */
   readonly afterSeq: number;
+  /** The log had reached this event at the latest change. The next sidecar must not use the numbers up to it again. */
+  readonly lastSeq: number;
   /** The last event whose output `read` has taken. */
   readonly readSeq: number;
   /** Input is queued in the sidecar, and a crash would lose it. */
@@ -124,8 +126,8 @@ export interface Told {
 }
 
 export interface Answered {
-  /** Counted from the first line that the screen ever had, as a frame's `top` is. */
-  readonly line: number;
+  /** Counted as a frame's `top` is. Undefined after a takeover, since a screen that is drawn again counts anew. */
+  readonly line: number | undefined;
   readonly text: string;
 }
 
@@ -208,8 +210,9 @@ export interface ForwardedPort {
 
 /** The state of a terminal that is about to be started. */
 export function newState(terminal: Pick<TerminalState, "nonce" | "size" | "cwd" | "afterSeq">): SessionState {
+  const { afterSeq } = terminal;
   return {
-    terminal: { ...terminal, readSeq: terminal.afterSeq, hasPendingInput: false, isTakenOver: false },
+    terminal: { ...terminal, lastSeq: afterSeq, readSeq: afterSeq, hasPendingInput: false, isTakenOver: false },
     secrets: [],
     shells: [],
     line: { ...EMPTY_LINE, clearCount: 0, cleanAt: 0 },

@@ -3,7 +3,7 @@ import { type Outcome, Wait } from "./settle.ts";
 import { withdrawCommand } from "./start-command.ts";
 import type { Step } from "./step.ts";
 
-/** Waits for the moment that the step reports. `Wait` only looks, so any action that it needs is taken here. */
+/** Waits for the moment that the step reports. A wait only looks, so any typing or resizing on the way is done here. */
 export async function reachOutcome(step: Step): Promise<Outcome> {
   const wait = new Wait(step);
   for (;;) {

@@ -1,26 +1,17 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { available } from "../services/needs.ts";
 import { crash, processesOf } from "../support/crash.ts";
 import { eventually } from "../support/eventually.ts";
-import { install } from "../support/install.ts";
 import { numbers } from "../support/server.ts";
-import { verbsOf } from "../support/steps.ts";
-import { ENTRIES, newUser, type User } from "../support/tagent.ts";
+import { ENTRIES, newUser } from "../support/tagent.ts";
 import { unluckyUser } from "../support/unlucky.ts";
 
-const UNTIL_GO = "until [ -e go ]; do sleep 0.01; done";
-
-async function session(user = newUser(), ...flags: string[]) {
-  return { user, ...verbsOf(user, (await user.json("start", ...flags)).id) };
-}
-
-const appears = (user: User, file: string) => eventually(() => expect(existsSync(join(user.home, file))).toBe(true));
-const standbyOf = (user: User) => JSON.parse(readFileSync(join(user.state, "standby.json"), "utf8")).pid;
+import { appears, session, standbyOf, UNTIL_GO } from "./fixture.ts";
 
 describe("after kill -9 of the sidecar", () => {
   test("a command goes on with no call, and so do the shell, the address and the key", async () => {
@@ -191,26 +182,12 @@ describe("after kill -9 of the sidecar", () => {
     expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
   });
 
-  test("a deleted state directory costs no session", async () => {
-    const { user, id, run } = await session();
-    await run("kept=yes");
-    rmSync(user.state, { recursive: true });
-    await appears(user, "state/standby.json");
-    await appears(user, `state/sessions/${id}/screen.json`);
+  test("a question that has been answered does not match --if-prompt", async () => {
+    const { user, run, press } = await session();
+    await run("read -sn1 -p 'Keep a backup? '; read -sn1 -p 'Delete everything? '");
+    await press("n");
     await crash(user);
-    expect(await run("echo $kept")).toMatchObject({ output: "yes\n", command_id: 2 });
-  });
-
-  test.runIf(available("namespaces"))("a full disk costs no session, and a command can make room", async () => {
-    const user = newUser();
-    const script = `mkdir disk; mount -t tmpfs -o size=1m disk disk; export TAGENT_HOME=$PWD/disk/state
-      id=$("$0" pty start); "$0" pty run "$id" kept=yes
-      crash() { kill -9 "$(sed 's/.*"pid":\\([0-9]*\\).*/\\1/' disk/state/sidecar.json)"; }
-      cat /dev/zero >disk/fill 2>/dev/null; crash
-      "$0" pty send "$id" 'echo $kept; rm disk/fill' --max-bytes=999; crash
-      "$0" pty run "$id" 'echo $kept' --max-bytes=999; "$0" pty server stop >/dev/null`;
-    const entry = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, ...ENTRIES.launcher];
-    expect(await user.tagent([], { entry })).toMatchObject({ stdout: "yes\nyes\n" });
+    expect(await press("y", "--if-prompt", "backup")).toMatchObject({ code: "unexpected_prompt" });
   });
 
   test("a config file that has gone bad costs nothing", async () => {
@@ -241,138 +218,6 @@ describe("after kill -9 of the sidecar", () => {
     const { user, run } = await session(newUser({ env: { TAGENT_SURVIVE: "off" } }));
     process.kill(user.server.pid, "SIGKILL");
     expect(await run("true")).toMatchObject({ code: "session_lost" });
-  });
-});
-
-describe("server restart", () => {
-  test.each(["on", "off"])(
-    "loses no byte of a flood, and takes the caller's settings, with survive %s",
-    async (survive) => {
-      const { user, id, run, screen } = await session(newUser({ env: { TAGENT_SURVIVE: survive } }));
-      const { pid, url, key } = user.server;
-      const reply = run("n=0; until [ -e go ]; do seq -f 'é%.0f' $((n + 1)) $((n += 500)); done", "--timeout", "0");
-      await eventually(async () => expect((await screen()).screen).toContain("é1"));
-      for (const _ of [1, 2]) {
-        const { stdout } = await user.tagent(["pty", "server", "restart", "--json"], {
-          env: { TAGENT_MAX_SESSIONS: "1" },
-        });
-        expect(JSON.parse(stdout)).toMatchObject({ restarted: true, url });
-      }
-      user.writeFile("go", "");
-      expect(await reply).toMatchObject({ state: "done", exit_code: 0 });
-      const last = Number((await run("echo $n")).output);
-      const { stdout, stderr } = await user.pty("output", id, "--command", "1");
-      expect([stdout === numbers(1, last).replace(/^\d/gm, "é$&"), stderr]).toEqual([true, ""]);
-      expect([user.server.key, user.server.pid === pid]).toEqual([key, false]);
-      expect((await user.pty("start")).stderr).toContain("already 1 sessions");
-    },
-  );
-
-  test("a newer build replaces a sidecar that has sessions, and an older one does not", async () => {
-    const { user, id, run } = await session();
-    const { root, entry } = install(user);
-    writeFileSync(join(root, "dist/build-id"), "newer\n");
-    await run("kept=yes");
-    expect((await user.tagent(["pty", "run", id, "echo $kept"], { entry })).stdout).toBe("yes\n");
-    const { pid } = user.server;
-    expect(await run("echo $kept")).toMatchObject({ output: "yes\n" });
-    expect(user.server).toMatchObject({ build: "newer", pid });
-  });
-
-  test("input that a program has not read yet still arrives", async () => {
-    const { user, id, run, wait } = await session();
-    await run(`stty raw -echo; echo ready; ${UNTIL_GO}; head -c 100000 | wc -c`, "--until", "ready");
-    await user.pty("write", id, "x".repeat(100_000));
-    await user.pty("server", "restart");
-    user.writeFile("go", "");
-    expect(await wait()).toMatchObject({ state: "done", output: "100000\n" });
-  });
-
-  test.each(["the state directory", "a session's folder"])("keeps the sessions after %s was deleted", async (what) => {
-    const { user, id, run, screen } = await session();
-    await run("kept=yes; echo shown");
-    rmSync(what.includes("state") ? user.state : join(user.state, "sessions", id), { recursive: true });
-    await appears(user, "state/sidecar.json");
-    expect((await user.pty("server", "restart")).stdout).toContain("restarted");
-    expect((await screen()).screen).toContain("\nshown\n");
-    expect(await run("echo $kept")).toMatchObject({ output: "yes\n", command_id: 2 });
-  });
-
-  test("is refused if a session's state cannot be saved", async () => {
-    const { user, id, run } = await session();
-    const { pid } = user.server;
-    const path = join(user.state, "sessions", id, "state");
-    rmSync(path);
-    mkdirSync(path);
-    expect(await user.pty("server", "restart")).toMatchObject({
-      status: 1,
-      stderr: expect.stringMatching(/Cannot write/),
-    });
-    expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
-    expect(user.server.pid).toBe(pid);
-  });
-
-  describe("across versions of the handover", () => {
-    /** Makes an installation a later build, whose handover is of another version. */
-    function upgrade(root: string) {
-      writeFileSync(join(root, "dist/build-id"), "newer\n");
-      const bundles = join(root, "dist/bundles");
-      for (const name of readdirSync(bundles).filter((each) => each.endsWith(".cjs"))) {
-        const code = readFileSync(join(bundles, name), "utf8");
-        writeFileSync(join(bundles, name), code.replace(/\bHANDOVER_VERSION=\s*\d+/, "HANDOVER_VERSION=200"));
-      }
-    }
-
-    test("the old sidecar goes on with its sessions, and is replaced when they have been stopped", async () => {
-      const { user, id } = await session();
-      const { pid } = user.server;
-      const { root, entry } = install(user);
-      upgrade(root);
-      const newer = (...args: string[]) => user.tagent(["pty", ...args], { entry });
-      expect((await newer("run", id, "echo alive")).stdout).toBe("alive\n");
-      expect(await newer("server", "restart")).toMatchObject({ status: 1, stderr: expect.stringContaining("goes on") });
-      expect(user.server.pid).toBe(pid);
-      await newer("stop", id);
-      await newer("start");
-      expect(user.server.build).toBe("newer");
-    });
-
-    test("a program that was running during the upgrade cannot hand the sessions to the new files", async () => {
-      const { user, run } = await session();
-      const { root } = install(user);
-      upgrade(root);
-      user.writeFile("state/restart.proof", "mine");
-      const json = { proof: "mine", node: process.execPath, main: join(root, "bin/sidecar.cjs") };
-      expect((await (await user.fetch("/v1/server/restart", { json })).json()).error).toContain("another version");
-      expect(await run("echo alive")).toMatchObject({ output: "alive\n" });
-    });
-  });
-
-  test("a newer build that cannot start gets no session", async () => {
-    const { user, id } = await session();
-    const { pid } = user.server;
-    const { root, entry } = install(user, ["@homebridge"]);
-    writeFileSync(join(root, "dist/build-id"), "newer\n");
-    expect((await user.tagent(["pty", "run", id, "echo alive"], { entry })).stdout).toBe("alive\n");
-    expect((await user.tagent(["pty", "server", "restart"], { entry })).stderr).toMatch(/old one goes on.*PTY binding/);
-    expect(user.server.pid).toBe(pid);
-  });
-
-  test("it starts a sidecar if there is none, and the key alone cannot ask for it", async () => {
-    const user = newUser();
-    expect((await user.pty("server", "restart")).stdout).toMatch(/^PTY server started/);
-    const json = { proof: "", node: "/bin/false", main: "x" };
-    expect((await user.fetch("/v1/server/restart", { json })).status).toBe(403);
-  });
-
-  test("it leaves tagent serve to its operator", async () => {
-    const user = newUser();
-    const { pid } = await user.serve();
-    expect(await user.pty("server", "restart")).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("tagent serve"),
-    });
-    expect(user.server.pid).toBe(pid);
   });
 });
 

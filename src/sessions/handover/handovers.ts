@@ -18,10 +18,8 @@ export interface SessionHandover {
 }
 
 /** A session as the last sidecar left it. */
-export interface HandedOver extends SavedState {
+export interface HandedOver extends SavedState, SessionHandover {
   directory: string;
-  /** Takes the terminal, which the caller has to close from now on. Gives undefined if it had closed already. */
-  takeTerminal(): Handover | undefined;
 }
 
 export interface HandoversOptions {
@@ -107,7 +105,7 @@ export class Handovers {
   open(id: string, directory: string): HandedOver | undefined {
     const handover = this.#waiting.get(id);
     const saved = handover && readStateFile(directory, this.#options.key);
-    return saved && { ...saved, directory, takeTerminal: () => handover.terminal };
+    return saved && { ...saved, ...handover, directory };
   }
 
   /** From now on the session outlives this process, if its place lets it. */
@@ -143,7 +141,7 @@ export class Handovers {
     for (const kept of this.#kept.values()) {
       if (!kept.session.runtime.survival || kept.file?.isWhole || !(kept.file || forRestart)) continue;
       this.#saveState(kept).requireWhole();
-      await saveScreen(kept.session, kept.directory);
+      await saveScreen(kept.session, kept.directory, kept.ending.signal);
     }
   }
 
@@ -155,7 +153,7 @@ export class Handovers {
   #saveState(kept: Kept): StateFile {
     const { session, directory, file: old } = kept;
     old?.close();
-    kept.file = new StateFile(directory, this.#options.key, session.terminal.isHolding);
+    kept.file = new StateFile(directory, this.#options.key, session.terminal.isHolding || session.log.isBehind);
     session.state.keepIn(kept.file);
     return kept.file;
   }

@@ -16,7 +16,7 @@ import { seal, unseal } from "./sealing.ts";
 const FILE = "state";
 const HEADER_BYTES = 9;
 /** A new file is filled to this size, so that a usual state can still be saved when the disk is full. */
-const RESERVED_BYTES = 32 * KIB;
+const RESERVED_BYTES = 64 * KIB;
 
 export interface SavedState {
   state: SessionState;
@@ -71,12 +71,11 @@ export class StateFile implements StateSink {
     const sealed = seal(this.#key, serialized);
     const [lastOffset, lastLength] = [this.#header.readUInt32LE(0), this.#header.readUInt32LE(4)];
     const fitsBefore = lastLength === 0 || HEADER_BYTES + sealed.length <= lastOffset;
-    const offset = fitsBefore ? HEADER_BYTES : lastOffset + lastLength;
-    const isStored = this.#writeAt(sealed, offset);
-    // After a failure the header points to nothing. An outdated state would be worse: it may lack a secret, or a call.
-    this.#header.writeUInt32LE(offset, 0);
-    this.#header.writeUInt32LE(isStored ? sealed.length : 0, 4);
-    this.#written = this.#writeAt(this.#header, 0) && isStored ? serialized : undefined;
+    // With no room for two states, the last one is given up. An outdated state may lack a secret or a call, so none is safer.
+    const isStored =
+      this.#store(sealed, fitsBefore ? HEADER_BYTES : lastOffset + lastLength) ||
+      (this.#pointTo(HEADER_BYTES, 0) && this.#store(sealed, HEADER_BYTES));
+    this.#written = isStored ? serialized : undefined;
   }
 
   setHolding(isHolding: boolean): void {
@@ -93,6 +92,16 @@ export class StateFile implements StateSink {
   remove(): void {
     this.close();
     attempt(() => rmSync(join(this.#directory, FILE)));
+  }
+
+  #store(sealed: Buffer, offset: number): boolean {
+    return this.#writeAt(sealed, offset) && this.#pointTo(offset, sealed.length);
+  }
+
+  #pointTo(offset: number, length: number): boolean {
+    this.#header.writeUInt32LE(offset, 0);
+    this.#header.writeUInt32LE(length, 4);
+    return this.#writeAt(this.#header, 0);
   }
 
   #writeAt(bytes: Buffer, offset: number): boolean {

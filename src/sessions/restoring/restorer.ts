@@ -10,9 +10,9 @@
 
 import type { Claim, Hold } from "../../places/place.ts";
 import type { Places } from "../../places/places.ts";
+import { attempt } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { isLogin, runsConfined } from "../../runtime/kinds.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { leftBehind, strays } from "../ending.ts";
 import type { Handovers } from "../handover/handovers.ts";
 import type { Session } from "../session.ts";
@@ -32,15 +32,13 @@ export interface RestorerListener {
   failed(id: string, error: unknown): void;
 }
 
-/** A session that has no terminal. */
+/** A session that another server has left. */
 interface Dormant extends Claim {
   record: SessionRecord;
-  /** The earlier session, if its link was lost under this server. Callers can look at it until it is replaced. */
-  previous?: Session;
   attempt?: Promise<void>;
 }
 
-/** Holds the sessions that have no terminal, until each is restored or forgotten. */
+/** Restores sessions. It holds those that another server has left, until each is restored or forgotten. */
 export class Restorer {
   readonly #store: Store;
   readonly #places: Places;
@@ -73,21 +71,25 @@ export class Restorer {
     }
   }
 
-  /** Takes up a session of this server whose link was lost, for one attempt. */
-  takeUpAfterLoss(previous: Session, hold: Hold): void {
-    const { id, record, terminal } = previous;
-    if (!this.#dormant.has(id))
-      this.#dormant.set(id, { ...hold, record: { ...record, ...terminal.screen.size }, previous });
+  /** Restores a session of this server whose link was lost. If its place has ended, the session stays as it is. */
+  async restoreAfterLoss(previous: Session, hold: Hold): Promise<void> {
+    const { record, runtime, terminal } = previous;
+    try {
+      await runtime.reconnect?.();
+      await this.#restoreIn(hold, { ...record, ...terminal.screen.size }, previous);
+    } catch (error) {
+      if (runtime.canReconnect) throw error;
+      terminal.lostReason = messageOf(error);
+    }
   }
 
-  /** The sessions that another server has left: lost ones, and those that wait for their place. */
+  /** The lost sessions, and those that wait for their place. */
   records(): SessionRecord[] {
-    return [...this.#dormant.values()].flatMap(({ record, previous }) => (previous ? [] : record));
+    return [...this.#dormant.values()].map(({ record }) => record);
   }
 
   find(idOrName: string): SessionRecord | undefined {
-    const records = this.records();
-    return records.find(({ id }) => id === idOrName) ?? records.findLast(({ name }) => name === idOrName);
+    return this.#dormant.get(idOrName)?.record ?? this.records().findLast(({ name }) => name === idOrName);
   }
 
   /** Restores the session and all that share its place, or finds them lost. Throws if the place cannot be reached. */
@@ -97,15 +99,9 @@ export class Restorer {
       if (dormant.place !== place || dormant.record.lost) continue;
       dormant.attempt ??= this.#restore(dormant).finally(() => {
         dormant.attempt = undefined;
-        if (dormant.previous) this.#dormant.delete(dormant.record.id);
       });
       await dormant.attempt;
     }
-  }
-
-  /** The attempt to restore this session, if one is under way. */
-  attemptOn(id: string): Promise<void> | undefined {
-    return this.#dormant.get(id)?.attempt;
   }
 
   /** Stops a session that has no terminal, and with `kill` its daemons. Gives a warning if its place is out of reach. */
@@ -121,42 +117,37 @@ export class Restorer {
   }
 
   async #restore(dormant: Dormant): Promise<void> {
-    const { record, place, release, previous } = dormant;
-    const [store, listener] = [this.#store, this.#listener];
-    const runtime = await this.#reach(dormant);
+    const { record, place, release } = dormant;
+    const hasAnythingLeft = runsConfined(record.runtime) || this.#handovers?.waitingFor(record.id) !== undefined;
+    const runtime = hasAnythingLeft ? await place.open() : undefined;
     if (!this.#dormant.has(record.id)) return;
-    const handedOver = runtime && this.#handovers?.open(record.id, store.directoryOf(record.id));
-    if (!handedOver) this.#handovers?.forgo(record.id);
-    if (!runtime || !(handedOver || runsConfined(record.runtime))) return previous ? undefined : this.#lose(dormant);
+    if (runtime && (await this.#restoreIn({ place, release, runtime }, record))) this.#dormant.delete(record.id);
+    else await this.#lose(dormant);
+  }
 
+  /** Gives the session a terminal in its place, which is open. False if the session is lost. */
+  async #restoreIn(hold: Hold, record: SessionRecord, previous?: Session): Promise<boolean> {
+    const { runtime } = hold;
+    const [store, listener] = [this.#store, this.#listener];
+    const handedOver = this.#handovers?.open(record.id, store.directoryOf(record.id));
+    if (!handedOver && !runsConfined(record.runtime)) return false;
+    const enlist = (session: Session): Promise<void> => listener.restored(session, hold);
     await listener.whileStarting(record, async () => {
-      const enlist = (session: Session): Promise<void> => listener.restored(session, { place, release, runtime });
       if (handedOver) return withSameTerminal(store.reopen(record), runtime, handedOver, enlist);
+      this.#handovers?.forgo(record.id);
       if (!previous) this.#places.bounds.admitAgain(runtime);
       const session = await withFreshShell(store, record, runtime, previous);
       await enlist(session);
       await awaitReady(session);
     });
-    this.#dormant.delete(record.id);
-  }
-
-  /** Opens the session's place. Undefined if the place has ended, or has nothing left of the session. */
-  async #reach({ record, place, previous }: Dormant): Promise<Runtime | undefined> {
-    if (!previous)
-      return runsConfined(record.runtime) || this.#handovers?.waitingFor(record.id) ? place.open() : undefined;
-    const { runtime, terminal } = previous;
-    try {
-      await runtime.reconnect?.();
-      return runtime;
-    } catch (error) {
-      if (runtime.canReconnect) throw error;
-      terminal.lostReason = messageOf(error);
-      return undefined;
-    }
+    return true;
   }
 
   async #lose(dormant: Dormant): Promise<void> {
-    const stored = this.#store.open({ ...dormant.record, lost: true, lost_reason: this.#handovers?.lostReason });
+    this.#handovers?.forgo(dormant.record.id);
+    const stored = this.#store.reopen({ ...dormant.record, lost: true, lost_reason: this.#handovers?.lostReason });
+    // On a full disk, the next server finds the session lost once more.
+    attempt(() => this.#store.save("terminal", stored.record));
     await closeInterrupted(stored);
     stored.log.append({ type: "lost" });
     stored.log.close();

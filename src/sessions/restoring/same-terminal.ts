@@ -19,14 +19,13 @@ const INPUT_LOST = "\r\n[tagent: the server crashed, and input that the program 
 export async function withSameTerminal(
   stored: StoredSession,
   runtime: Runtime,
-  { state: saved, wasHolding, directory, takeTerminal }: HandedOver,
+  { state: saved, wasHolding, directory, terminal: handover }: HandedOver,
   enlist: (session: Session) => Promise<void>,
 ): Promise<void> {
   const { log, history } = stored;
   const { nonce, size, program, hasPendingInput, unsentInput, end } = saved.terminal;
   // On a full disk, the last events were only in memory.
-  const { after_seq = 0, last_seq = after_seq } = saved.commands.last?.record ?? {};
-  log.skipTo(last_seq);
+  log.skipTo(saved.terminal.lastSeq);
   if (end) {
     // The state is saved first, so the log may lack the end.
     const [last] = log.cursor(log.lastSeq - 1)();
@@ -36,8 +35,7 @@ export async function withSameTerminal(
   const latest = wasHolding ? await history.find() : undefined;
 
   const wiring = new Wiring(stored, runtime, saved);
-  const handover = end ? undefined : takeTerminal();
-  const open = handover && runtime.survival?.takeOverTerminal(handover);
+  const open = handover && !end ? runtime.survival?.takeOverTerminal(handover) : undefined;
   const channel = open && program?.relayed ? withConfirmedExit(open, runtime.system, () => program.pid) : open;
   const terminal = new Terminal(channel ?? closedChannel(program?.channelPid ?? 0), size, nonce, wiring.listener);
   wiring.connect(terminal);

@@ -30,11 +30,7 @@ export class Wiring {
     this.#runtime = runtime;
     this.#shellImage = new ShellImage(runtime.system, state);
     this.listener = {
-      output: (data) => {
-        // The output of a command that has begun changes nothing, so a flood has no state to save.
-        if (state.commands.active?.record) log.append({ type: "output", data });
-        else state.change({ type: "output", data });
-      },
+      output: (data) => state.change({ type: "output", data }),
       admits: (nonce, count) => state.commands.stack.admits(nonce, count),
       mark: (mark) => {
         state.change({ type: "mark", mark });
@@ -48,7 +44,7 @@ export class Wiring {
       queuing: (isPending) => {
         if (isPending !== initial.terminal.hasPendingInput) state.change({ type: "input_queue", isPending });
       },
-      holding: (isHolding) => state.setHolding(isHolding),
+      holding: (isHolding) => state.setHolding(isHolding || log.isBehind),
     };
   }
 

@@ -41,6 +41,8 @@ export class Failover {
   readonly handovers: Handovers;
   /** The listening socket, if this sidecar has taken over from another. */
   readonly receivedListener: number | undefined;
+  /** How the last sidecar ended, if this one has taken over from it. */
+  readonly startedAfter: "restart" | "crash" | undefined;
   /** Set during a restart, and resolves only if it is called off. Otherwise waiting calls go to the next sidecar. */
   restarting: Promise<void> | undefined;
   readonly #state: StateDirectory;
@@ -56,6 +58,7 @@ export class Failover {
     const key = takeover?.key ?? newKey();
     const crashes = takeover ? 0 : state.takeCrashCount();
     this.receivedListener = takeover?.record.listener;
+    this.startedAfter = takeover && (takeover.record.isRestart ? "restart" : "crash");
     this.#state = state;
     this.#standby = new Standby(state, key, takeover?.standby, () => this.#schedule(REPLACE_LOST_MS));
     this.#log = log;

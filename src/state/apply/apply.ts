@@ -123,4 +123,5 @@ export function apply(state: SessionState, change: Change, effects: Effects): vo
     default:
       applyToJournal(state.journal, change);
   }
+  update(terminal, { lastSeq: effects.log.lastSeq });
 }

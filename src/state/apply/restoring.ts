@@ -14,7 +14,8 @@ export function takeOver({ terminal, line, commands, briefing, journal }: Sessio
   update(line, { cleanAt: undefined });
   if (commands.active) update(commands.active, { createdAt: performance.now() });
   // The earlier sidecar's last reply may never have arrived, so the next screen is given whole.
-  update(briefing, { screenRows: undefined, stepRows: undefined, answered: undefined, greetedAt: undefined });
+  update(briefing, { screenRows: undefined, stepRows: undefined, greetedAt: undefined });
+  if (briefing.answered) update(briefing.answered, { line: undefined });
 }
 
 export function startFresh(state: SessionState, record: CommandRecord | undefined, mayOweAnswer: boolean): void {

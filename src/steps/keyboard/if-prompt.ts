@@ -18,8 +18,8 @@ const MAX_QUOTED_LENGTH = 400;
 export async function requirePrompt(step: Step, source: string): Promise<void> {
   const pattern = new Pattern(source);
   const { session, signal } = step;
-  const { keyboard, terminal, watcher, briefing } = session;
-  const turn = keyboard.target;
+  const { keyboard, commands, terminal, watcher, briefing } = session;
+  const turn = keyboard.intended?.turn ?? commands.turn;
   const deadline = performance.now() + Math.min(PATIENCE_MS, Math.max(step.timeLeftMs, STILL_MS.guess));
   const isGone = (): boolean => !turn || isOver(turn) || terminal.exitCode !== undefined;
   let isWaiting = false;
@@ -49,7 +49,10 @@ function openPart(
   answered: Answered = { line: -1, text: "" },
 ): string {
   const { line = 0, text = "" } = findQuestion(frame) ?? {};
-  const answeredLine = answered.line - frame.top;
+  const answeredLine =
+    answered.line === undefined
+      ? frame.lines.findLastIndex((each) => each.includes(answered.text))
+      : answered.line - frame.top;
   if (screen !== undefined)
     return frame.lines.slice(answeredLine < line ? Math.max(0, answeredLine + 1) : 0).join("\n");
   // After a one-key or hidden answer, the next question may follow on the same line.

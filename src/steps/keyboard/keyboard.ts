@@ -1,5 +1,5 @@
-// The one answer to "may this caller type, and to what?". All input passes here: a step's, that of `exec` and `write`,
-// and a person's. Three things decide whether it may be typed, and two more what it is meant for:
+// The one answer to "may this caller type, and to what?". A step types only inside `exclusively`, while `exec`, `write` and
+// people type through this class. Three things decide whether input may be typed, and two more what it is meant for:
 //
 //   control      A person may have the keyboard to themselves.
 //   exclusion    One step types at a time.
@@ -13,6 +13,7 @@ import { handleOf, quote, whereIs } from "../../protocol/step-text.ts";
 import { Bell } from "../../pty/bell.ts";
 import { unlessSilent } from "../../runtime/silence.ts";
 import { isOver, type Turn } from "../../state/command.ts";
+import type { Told } from "../../state/state.ts";
 import { notePersonKeys, requireFinishedLine } from "./person-line.ts";
 import { noteRawInput } from "./secrets.ts";
 import type { Surroundings } from "./surroundings.ts";
@@ -48,10 +49,11 @@ export class Keyboard {
     return this.#person !== undefined;
   }
 
-  /** What a caller means its input for: the turn that it was last told of, or else the present one. */
-  get target(): Turn | undefined {
+  /** What a caller means its input for: what it was last told of, or else the command that reads. That may have ended. */
+  get intended(): Told | undefined {
     const { briefing, commands } = this.#session;
-    return briefing.told?.turn ?? commands.turn;
+    const { active } = commands;
+    return briefing.told ?? (active && !isOver(active) ? { turn: active, command: active } : undefined);
   }
 
   /** Gives a person control. It waits for a step that is typing, so that the keys of the two never mix. */

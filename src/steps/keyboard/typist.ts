@@ -114,14 +114,14 @@ export class Typist {
     const { watcher, commands, terminal, shells, briefing, tty } = session;
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
     // The command may have ended unseen, or its question timed out. Input meant for it must not go to the shell.
-    const { told } = briefing;
-    const active = isOver(commands.active) ? undefined : commands.active;
-    const isFree = !active && !isOver(told?.turn) && this.#ifPrompt === undefined;
+    const { intended } = session.keyboard;
+    const isFree =
+      (!commands.active || isOver(commands.active)) && !isOver(intended?.turn) && this.#ifPrompt === undefined;
     const standing = isFree
       ? await awaitStanding(session, { totalMs: patienceMs, questionMs: 0 }, this.#step.signal)
       : undefined;
-    this.#target = told?.turn ?? active ?? (standing === "hooks" ? undefined : commands.turn);
-    this.#step.subject = told ? told.command : (active ?? commands.active);
+    this.#target = intended?.turn ?? (standing === "hooks" ? undefined : commands.turn);
+    this.#step.subject = intended ? intended.command : commands.active;
     const guarded = shells && !this.#isGone() ? commands.active : undefined;
     if (guarded && shells && !guarded.isGuarded) {
       await pausePoint("before guarding unread input");
