@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
+import { crash } from "../support/crash.ts";
 import { eventually } from "../support/eventually.ts";
 import { dial, failure, greeting, servePort } from "../support/port-server.ts";
 import { verbsOf } from "../support/steps.ts";
@@ -26,6 +27,23 @@ describe.runIf(available("docker"))("a forward to a container", () => {
     await new Promise((resolve) => idle.on("error", resolve).on("close", resolve).end().resume());
     await eventually(async () => expect((await run("ps -A -o comm | grep -E 'tee|sleep|cat|nc'")).output).toBe(""));
   });
+
+  test.each(["--close", "a crash"])(
+    "resets the server when %s cuts an upload, and leaves no process",
+    async (cause) => {
+      const { id, run, wait } = await start("--image", IMAGES.tools);
+      const port = await servePort(run);
+      const upload = dial((await user.json("forward", id, port)).address);
+      upload.write("quit");
+      expect(await failure(upload)).toBe("a clean end");
+      await (cause === "a crash" ? crash(user) : user.json("forward", id, port, "--close"));
+      expect((await wait("--until", "got .*\\n")).output).toContain("got 0. reset.");
+      const other = verbsOf(user, await user.start("--join", id));
+      await eventually(async () =>
+        expect((await other.run("ps -eo comm= | grep -xE 'perl|tee|wc|sleep'")).output).toBe(""),
+      );
+    },
+  );
 
   test("names what the image lacks", async () => {
     const { id, run } = await start("--image", IMAGES.tools, "--shell", "sh");

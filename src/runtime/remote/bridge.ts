@@ -15,16 +15,37 @@ import { notAnswering } from "../silence.ts";
 const REFUSED = 1;
 const NO_TOOLS = 127;
 
+const FRAME_HEADER_BYTES = 4;
+
+/**
+ * Copies the caller's input to the socket. That input also ends when the sidecar dies. So it comes in frames, each after
+ * its length, and only an empty frame is a proper end. Until then SO_LINGER (13) makes any close of the socket a reset.
+ * If the input ends without that frame, connecting to no address resets the socket, and the script `$ARGV[0]` is ended.
+ */
+const UNFRAME = `setsockopt STDOUT, 1, 13, pack "ii", 1, 0;
+while (sysread STDIN, $in, 65536, length $in) {
+  while ($left ? length $in : length $in >= ${FRAME_HEADER_BYTES}) {
+    if ($left) { $sent = syswrite STDOUT, $in, $left or exit 1; substr $in, 0, $sent, ""; $left -= $sent; next }
+    $left = unpack "N", substr $in, 0, ${FRAME_HEADER_BYTES}, "" and next;
+    setsockopt STDOUT, 1, 13, pack "ii", 0, 0; shutdown STDOUT, 1; exit;
+  }
+}
+connect STDOUT, pack "x16"; kill "TERM", $ARGV[0]; exit 1`;
+
 /**
  * Copies both ways. Its standard input and output are the socket. Descriptor 4 has the caller's data, and 5 leads back to
- * the caller. No shell tool can shut down one direction of a socket, so that takes Perl.
+ * the caller. No shell tool can reset a socket or shut down one direction of it, so that takes Perl.
  */
-const COPY = `echo "open $0" >&2
+const COPY = `if perl -e 'exit !-S STDOUT' 2>/dev/null; then input=framed; else input=plain; fi
+echo "open $0 $input" >&2
 {
-  if ! cat <&4; then end=broken; elif perl -e 'shutdown STDOUT, 1'; then end=shut; else end=unshut; fi 2>/dev/null
+  case $input in
+    framed) perl -e '${UNFRAME}' $0 && end=shut ;;
+    plain) cat && end=unshut ;;
+  esac <&4 2>/dev/null || end=broken
   echo $end >&2
 } &
-tee /dev/fd/6 6>&1 >&5 2>/dev/null | wc -c >&2
+{ tee /dev/fd/6 6>&1 >&5 2>/dev/null || echo reset >&2; } | wc -c >&2
 exec sleep 2147483647`;
 
 /** Connects to the address `$1` and port `$2`, and runs the script `$3`. Only bash and BusyBox show whether the port accepted. */
@@ -64,6 +85,9 @@ class Bridge extends Duplex {
   readonly #child: PipedProcess;
   readonly #runtime: Runtime;
   #pid: number | undefined;
+  #isInputFramed = false;
+  /** The port has ended its side with a reset. */
+  #isReset = false;
   #hasExited = false;
   #received = 0;
   /** How many bytes the port has sent in all. The script reports that when the port ends its side. */
@@ -98,13 +122,15 @@ class Bridge extends Duplex {
   }
 
   override _write(chunk: Buffer, _encoding: string, done: (error?: Error | null) => void): void {
-    this.#child.stdin.write(chunk, done);
+    // An empty frame would end the input.
+    if (chunk.length === 0) done();
+    else this.#child.stdin.write(this.#framed(chunk), done);
   }
 
   /** Calls `done` only when the port has been given all the input. */
   override _final(done: () => void): void {
     this.#onInputEnd = done;
-    this.#child.stdin.end();
+    this.#child.stdin.end(this.#framed(Buffer.alloc(0)));
     this.#finishInput();
   }
 
@@ -113,6 +139,13 @@ class Bridge extends Duplex {
     this.#child.stdout.resume();
     this.#kill().catch(() => {});
     done(error);
+  }
+
+  #framed(chunk: Buffer): Buffer {
+    if (!this.#isInputFramed) return chunk;
+    const header = Buffer.alloc(FRAME_HEADER_BYTES);
+    header.writeUInt32BE(chunk.length);
+    return Buffer.concat([header, chunk]);
   }
 
   #onData(chunk: Buffer): void {
@@ -125,7 +158,11 @@ class Bridge extends Duplex {
 
   #onNote(note: string): void {
     if (this.destroyed) return;
-    if (/^open \d+$/.test(note)) this.#pid ??= Number(note.slice("open ".length));
+    const [, pid, input] = /^open (\d+) (framed|plain)$/.exec(note) ?? [];
+    if (pid) {
+      this.#pid ??= Number(pid);
+      this.#isInputFramed = input === "framed";
+    } else if (note === "reset") this.#isReset = true;
     else if (/^\d+$/.test(note)) {
       this.#total = Number(note);
       this.#finishOutput();
@@ -137,7 +174,9 @@ class Bridge extends Duplex {
   }
 
   #finishOutput(): void {
-    if (this.#received === this.#total) this.push(null);
+    if (this.#received !== this.#total) return;
+    if (this.#isReset) this.destroy(new Error("The port reset the connection"));
+    else this.push(null);
   }
 
   #finishInput(): void {

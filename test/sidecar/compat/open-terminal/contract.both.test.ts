@@ -320,8 +320,7 @@ describe.each(runtimes)("Open Terminal on $name", ({ flags }) => {
     expect(await api.ok("GET /ports")).toEqual({ ports: [] });
   });
 
-  // In a container, a server's own reset arrives as a clean end.
-  test.runIf(flags.length === 0)("does not pass on a reply that was cut as a whole one", async () => {
+  test("does not pass on a reply that was cut as a whole one", async () => {
     const server = await api.ok("POST /execute?wait=0", { command: 'node -e "$S"', env: { S: CLOSING_SERVER } });
     await eventually(async () => expect((await api.ok("GET /ports")).ports).toHaveLength(1));
     const [{ port }] = (await api.ok("GET /ports")).ports;
