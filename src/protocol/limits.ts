@@ -83,6 +83,8 @@ export const LIMITS = {
   forwards: 16,
   forwardedConnections: 64,
   allForwardedConnections: 2048,
+  /** The different ports that are ever forwarded over one ssh connection. `ssh` keeps a socket open for each. */
+  sshForwardedPorts: 256,
   /** How long a half-closed connection may be silent, in a container that cannot pass a half-close on. */
   halfClosedMs: 5000,
   /** How long a follower waits for its server to come back. */

@@ -10,6 +10,7 @@ import { addAbortSignal, Duplex } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { succeeds } from "../../protocol/attempt.ts";
 import { errnoOf, TagentError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { ShellSystem } from "../remote/shell-system.ts";
 import type { PortAddress } from "../runtime.ts";
 import type { SshConnection } from "./connection.ts";
@@ -70,6 +71,10 @@ export class Forwarder {
   }
 
   async #dial(target: string, signal: AbortSignal): Promise<Socket> {
+    if (!this.#listeners.has(target) && this.#listeners.size >= LIMITS.sshForwardedPorts) {
+      const message = `This ssh connection has already forwarded ${LIMITS.sshForwardedPorts} different ports`;
+      throw new TagentError("limit_reached", message, "Use one of those ports, or start another session with --ssh.");
+    }
     const listener = this.#listeners.get(target) ?? this.#listen(target);
     this.#listeners.set(target, listener);
     for (; ; await delay(RETRY_MS, undefined, { signal })) {
