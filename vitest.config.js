@@ -12,6 +12,7 @@ class LongestFirst extends BaseSequencer {
 
 const named = (...suffixes) => suffixes.map((suffix) => `test/**/*.${suffix}.test.ts`);
 const project = (name, test) => ({ extends: true, test: { name, ...test } });
+const CRASH_CONTRACT = "test/runtime/crash-contract.both.test.ts";
 const withEngine = { globalSetup: ["test/services/global-setup.ts"] };
 const inCluster = {
   // Of the files for any place, those that reach every part of a provider. A pod for each test of the rest takes too long.
@@ -32,10 +33,11 @@ const SUITES = {
     project("unit", { include: named("unit"), isolate: false }),
     project("host", {
       include: ["test/**/*.test.ts"],
-      exclude: named("unit", "container", "browser", "packaging", "cluster", "macos"),
+      exclude: [...named("unit", "long", "container", "browser", "packaging", "cluster", "macos"), CRASH_CONTRACT],
     }),
   ],
   slow: [
+    project("long", { include: [...named("long"), CRASH_CONTRACT] }),
     project("container", { include: named("container", "both"), ...withEngine }),
     project("browser", { include: named("browser") }),
     project("packaging", { include: named("packaging"), ...withEngine }),

@@ -31,7 +31,7 @@ jobs:
       - run: bin/tagent doctor
       # With CI unset, a test whose program is missing is skipped with its reason.
       - if: runner.os == 'Linux'
-        run: env -u CI npm test
+        run: env -u CI npm test && env -u CI npm run test:slow -- --project long
       # /bin/bash is 3.2 there, and the tests name it by that path.
       - if: runner.os == 'macOS'
         run: npm run test:macos
