@@ -15,8 +15,8 @@ import { seal, unseal } from "./sealing.ts";
 
 const FILE = "state";
 const HEADER_BYTES = 9;
-/** A new file is filled to this size, so that a usual state can still be saved when the disk is full. */
-const RESERVED_BYTES = 64 * KIB;
+/** A new file is filled with this, so that a usual state can still be saved when the disk is full. */
+const RESERVE = Buffer.alloc(64 * KIB);
 
 export interface SavedState {
   state: SessionState;
@@ -49,7 +49,7 @@ export class StateFile implements StateSink {
     try {
       this.#fd = openSync(join(directory, FILE), constants.O_RDWR | constants.O_CREAT, 0o600);
       // The last sidecar's state stays valid until the first new one is whole.
-      if (readSync(this.#fd, this.#header, 0, HEADER_BYTES, 0) === 0) this.#writeAt(Buffer.alloc(RESERVED_BYTES), 0);
+      if (readSync(this.#fd, this.#header, 0, HEADER_BYTES, 0) === 0) this.#writeAt(RESERVE, 0);
     } catch (error) {
       this.#failure = error;
     }
