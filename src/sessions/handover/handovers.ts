@@ -74,7 +74,9 @@ export class Handovers {
       const place = session.runtime.survival?.handover();
       const { channel } = session.terminal;
       const terminal = channel.survives ? channel.handover : undefined;
-      if (place) sessions.set(session.id, { place: { ...place, id: placeId }, terminal });
+      if (!place) continue;
+      const { descriptors, facts } = place;
+      sessions.set(session.id, { place: { id: placeId, descriptors, facts }, terminal });
     }
     return sessions;
   }
