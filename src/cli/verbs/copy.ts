@@ -14,10 +14,12 @@ const REASONS: Record<LeftOut["reason"], string> = {
 };
 
 export function copyVerb(pty: Command, context: Context): void {
-  verb(pty, "cp <source> <destination>", "Copy a file or directory into or out of a session's container", [
-    "tagent pty cp ./src $BOX:/app",
-    "tagent pty cp $BOX:build/report.html .",
-  ]).action(async (source: string, destination: string, flags: JsonFlag) => {
+  verb(
+    pty,
+    "cp <source> <destination>",
+    "Copy a file or directory into or out of a session's container, pod or ssh host",
+    ["tagent pty cp ./src $BOX:/app", "tagent pty cp $BOX:build/report.html ."],
+  ).action(async (source: string, destination: string, flags: JsonFlag) => {
     const { sidecar, cwd } = await context.local();
     const [from, to] = [inSession(source), inSession(destination)];
     const { download, upload } = await import("../../client/copy.ts");

@@ -9,6 +9,7 @@ import { HANDOVER_VERSION } from "../../protocol/handover.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { withoutInheritedDescriptors } from "../../pty/launch.ts";
+import { notAnswering } from "../../runtime/silence.ts";
 import { Handovers } from "../../sessions/handover/handovers.ts";
 import { newKey } from "../../sessions/handover/sealing.ts";
 import type { Registry } from "../../sessions/registry.ts";
@@ -180,8 +181,11 @@ async function rehearse({ node, main, env }: NextSidecar): Promise<void> {
 async function requireNoTyping(sessions: Session[], waitMs: number): Promise<void> {
   const areOver = await Promise.all(sessions.map((session) => session.keyboard.awaitTypingOver(waitMs)));
   const busy = sessions[areOver.indexOf(false)];
-  if (busy)
-    throw new TagentError("busy", `A step is still typing into session ${busy.id}`, "Try again when it is over.");
+  if (!busy) return;
+  // A step that has given up on a silent machine keeps the keyboard, since its last request may still be carried out there.
+  if ((busy.tty.system.silentMs ?? 0) > LIMITS.linkSilenceMs)
+    throw notAnswering(`Session ${busy.id} has a request open there, so the server was not restarted.`);
+  throw new TagentError("busy", `A step is still typing into session ${busy.id}`, "Try again when it is over.");
 }
 
 function whyLost(crashes: number, { logPath }: StateDirectory): string | undefined {

@@ -294,6 +294,8 @@ export class Typist {
   async #readsAgain(line: string, index: number, { secret }: TypingOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
+    // A program that always reads would otherwise keep a long text going past the timeout.
+    if (index >= ANSWERS && step.timeLeftMs <= 0) return false;
     this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
     const { interlude, turn } = session.commands;
     const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;

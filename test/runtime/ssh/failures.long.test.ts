@@ -108,12 +108,20 @@ describe.runIf(available("sshd"))("ssh", () => {
     await user.pty("stop", id);
   });
 
+  test("stops a text of many lines at the timeout, although the program goes on reading", async () => {
+    const { id, run, send } = await login(user, box.config);
+    await run("cat >/dev/null");
+    expect((await send("line\n".repeat(20_000), "--timeout", "200ms")).unsent).toBeGreaterThan(10_000);
+    await user.pty("stop", id);
+  });
+
   test("honours the timeout and `stop` on a link that hangs, and types nothing late", async () => {
     const link = await box.link();
     const { id, run, send, wait } = await login(user, link.config);
     link.freeze();
     const untyped = { code: "not_answering", hint: expect.stringContaining("Nothing was typed") };
     expect(await run("late=yes", "--timeout", "100ms")).toMatchObject(untyped);
+    expect((await user.pty("server", "restart")).stderr).toMatch(/does not answer.*not restarted/s);
     link.thaw();
     expect(await run('read -r word; echo "[$late$word]"')).toMatchObject({ state: "input", command_id: 1 });
 
