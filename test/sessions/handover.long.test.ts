@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { deleteInUse } from "../support/delete-in-use.ts";
 import { eventually } from "../support/eventually.ts";
 import { install } from "../support/install.ts";
 import { numbers } from "../support/server.ts";
@@ -55,7 +56,7 @@ describe("server restart", () => {
   test.each(["the state directory", "a session's folder"])("keeps the sessions after %s was deleted", async (what) => {
     const { user, id, run, screen } = await session();
     await run("kept=yes; echo shown");
-    rmSync(what.includes("state") ? user.state : join(user.state, "sessions", id), { recursive: true });
+    await deleteInUse(what.includes("state") ? user.state : join(user.state, "sessions", id));
     await appears(user, "state/sidecar.json");
     expect((await user.pty("server", "restart")).stdout).toContain("restarted");
     expect((await screen()).screen).toContain("\nshown\n");

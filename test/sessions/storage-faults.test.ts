@@ -1,21 +1,15 @@
-import { rmSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { available } from "../services/needs.ts";
 import { crash } from "../support/crash.ts";
 import { numbers } from "../support/server.ts";
 import { ENTRIES, newUser } from "../support/tagent.ts";
 
-import { appears, session, UNTIL_GO } from "./fixture.ts";
+import { loseState, session, UNTIL_GO } from "./fixture.ts";
 
 test.each([".", "sessions/ID"])("deleting %s of the state directory, even twice, costs no session", async (path) => {
   const { user, id, run, send, screen } = await session();
   await run("for n in 1 2 3; do echo $n; sleep 0.02; done; read -p 'First? '; read -p 'Second? '; exit 3");
-  for (const _ of [1, 2]) {
-    rmSync(join(user.state, path.replace("ID", id)), { recursive: true });
-    await appears(user, "state/standby.json");
-    await appears(user, `state/sessions/${id}/screen.json`);
-  }
+  for (const _ of [1, 2]) await loseState(user, id, path.replace("ID", id));
   await crash(user);
   await send("no");
   await crash(user);

@@ -1,8 +1,8 @@
-import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { crash, processesOf } from "../support/crash.ts";
+import { deleteInUse } from "../support/delete-in-use.ts";
 import { eventually } from "../support/eventually.ts";
 import { containersOf } from "../support/server.ts";
 import { verbsOf } from "../support/steps.ts";
@@ -36,7 +36,7 @@ describe.runIf(available("docker"))("container sessions", () => {
     const user = newUser();
     const box = verbsOf(user, (await user.json("start", "--image", IMAGES.tools, "--shell", "bash")).id);
     await box.run("kept=yes");
-    rmSync(user.state, { recursive: true });
+    await deleteInUse(user.state);
     await eventually(() => user.server);
     await user.pty("server", "restart");
     expect(await box.run("echo $kept")).toMatchObject({ output: "yes\n" });

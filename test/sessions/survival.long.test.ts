@@ -11,7 +11,7 @@ import { numbers } from "../support/server.ts";
 import { ENTRIES, newUser } from "../support/tagent.ts";
 import { unluckyUser } from "../support/unlucky.ts";
 
-import { appears, session, standbyOf, UNTIL_GO } from "./fixture.ts";
+import { appears, loseState, session, standbyOf, UNTIL_GO } from "./fixture.ts";
 
 describe("after kill -9 of the sidecar", () => {
   test("a command goes on with no call, and so do the shell, the address and the key", async () => {
@@ -122,8 +122,7 @@ describe("after kill -9 of the sidecar", () => {
     await ended.wait("--exit");
     await crash(ended.user);
     expect(await ended.wait()).toMatchObject({ state: "exited", exit_code: 6 });
-    rmSync(join(ended.user.state, "sessions"), { recursive: true });
-    await appears(ended.user, `state/sessions/${ended.id}/screen.json`);
+    await loseState(ended.user, ended.id, "sessions");
     await crash(ended.user);
     expect(await ended.wait()).toMatchObject({ state: "exited", exit_code: 6 });
     expect((await ended.screen()).screen).toBe("bye");

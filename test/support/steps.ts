@@ -1,6 +1,7 @@
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, onTestFinished } from "vitest";
+import { deleteInUse } from "./delete-in-use.ts";
 import { User } from "./tagent.ts";
 
 const STARTUP_FILES = { bash: ".bashrc", zsh: ".zshrc", dash: ".shrc", fish: ".config/fish/config.fish" };
@@ -35,7 +36,7 @@ function borrowUser() {
     for (const { id } of await user.json("list")) await user.pty("stop", id);
     for (const name of readdirSync(user.home)) {
       const path = join(user.home, name);
-      if (path !== user.state) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
+      if (path !== user.state) await deleteInUse(path);
     }
     user.writeFile(".zshrc", "");
     for (const name of Object.keys(user.env)) user.env[name] = env[name];

@@ -1,12 +1,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, onTestFinished } from "vitest";
 import { dockerHost } from "../services/docker.ts";
 import { cluster } from "../services/kubernetes.ts";
+import { deleteInUse } from "./delete-in-use.ts";
 
 const { TAGENT_PROBE } = process.env;
 
@@ -123,7 +124,7 @@ export class User {
     // Without a state directory there is no server, and asking would start Node.
     if (existsSync(this.state)) await this.pty("server", "stop");
     for (const child of this.#children) child.kill("SIGKILL");
-    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+    await deleteInUse(this.home);
   }
 }
 
