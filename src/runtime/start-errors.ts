@@ -9,6 +9,6 @@ export function missingProgram(name: string, place: string): TagentError {
   const message = `Failed to spawn PTY: ${name} was not found or is not executable ${place}`;
   const hint = /\s/.test(name)
     ? "--shell takes one executable; put a program with arguments after `--`."
-    : "Install it, or name another with --shell.";
+    : "Check the name, give its full path, or install it.";
   return new TagentError("spawn_failed", message, hint);
 }
