@@ -72,6 +72,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   readonly #sweeper = new Sweeper(() => this.#sweep());
   #afterStopsTimer: NodeJS.Timeout | undefined;
   #isClosing = false;
+  /** A shutdown has left sessions to the next server. They still exist, although this registry no longer has them. */
+  #hasLeftSessions = false;
 
   constructor(settings: Settings, places: Places, log: Reporter, handovers?: Handovers) {
     super();
@@ -128,6 +130,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** The sessions of an earlier server that have no terminal: lost ones, and those that wait for their place. */
   async dormant(): Promise<SessionRecord[]> {
     await this.#recovered;
+    if (this.#hasLeftSessions) throw serverStopping();
     return this.#restorer.records().filter(({ id }) => !this.#sessions.has(id));
   }
 
@@ -154,6 +157,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const session = this.find(idOrName);
     const dormant = session ? undefined : this.#restorer.find(idOrName);
     if (dormant) throw unusable(dormant);
+    if (!session && this.#hasLeftSessions) throw serverStopping();
     return session ?? notFound(idOrName);
   }
 
@@ -334,6 +338,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
   /** Leaves the session's record and its container to the next server. Its processes end, unless they are handed over. */
   async #suspend(session: Session): Promise<void> {
     const handovers = this.#handovers;
+    this.#hasLeftSessions = true;
     if (handovers?.isHandingOver && handovers.canHandOver(session)) {
       await session.freeze();
       this.#sessions.delete(session.id);

@@ -66,6 +66,17 @@ test("output that cannot be written is an error, and a closed stderr stops no se
   expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).not.toContain("EPIPE");
 });
 
+test("a server that is shutting down does not say that the sessions which it leaves are gone", async () => {
+  const { registry, call } = (await serveInProcess()).services;
+  const { id } = await registry.start({ shell: "cat" }, { awaitReady: false });
+  await registry.end("shutdown");
+  const stopping = { code: "server_unavailable", message: expect.stringContaining("The server is stopping") };
+  await expect(call("pty/list", {})).rejects.toMatchObject(stopping);
+  await expect(call("pty/run", { id, command: "true" })).rejects.toMatchObject(stopping);
+  await expect(call("pty/wait-many", { ids: [id] })).rejects.toMatchObject(stopping);
+  await expect(call("pty/stop", { id })).rejects.toMatchObject(stopping);
+});
+
 test("idle_timeout spares a session on which a caller waits", async () => {
   const { services } = await serveInProcess({ TAGENT_IDLE_TIMEOUT: "1h" });
   const { registry, call } = services;

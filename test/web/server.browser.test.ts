@@ -78,7 +78,8 @@ describe.runIf(available("chromium"))("the page and its server", () => {
   test("it says that the sidecar was restarted or has crashed, goes on, and shows no old state once that has gone", async () => {
     const owner = newUser();
     const { id } = await owner.json("start");
-    await owner.pty("run", id, "while read -rp 'Next? ' word; do echo \"got $word\"; done");
+    // A shell that ignores the hang-up makes the shutdown long enough for the page to poll during it.
+    await owner.pty("run", id, "trap '' HUP; while read -rp 'Next? ' word; do echo \"got $word\"; done");
     const page = await open(`sessions/${id}`, { owner });
     for (const [word, replace] of Object.entries({
       one: () => owner.pty("server", "restart"),
