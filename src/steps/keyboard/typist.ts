@@ -152,7 +152,7 @@ export class Typist {
     const echo = { text: options.secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading, pasted: true };
     this.#type(PASTE.start + text + PASTE.end, echo);
     if (!options.enter) return;
-    await this.#awaitDrawn();
+    await this.#awaitDrawn(options);
     if (this.#target) await awaitInterface(this.#typing, before);
     await this.#enter(options, NO_MORE_ECHO);
   }
@@ -270,11 +270,16 @@ export class Typist {
   }
 
   /** Waits for a paste to be drawn. The Enter marks where its echo ends, and an editor may be slow to draw. */
-  async #awaitDrawn(): Promise<void> {
+  async #awaitDrawn({ secret }: TypingOptions): Promise<void> {
     const { terminal } = this.#session;
+    const pastedAt = terminal.lastInputAt;
+    const hasDrawn = (): boolean => terminal.lastOutputAt > pastedAt;
+    // An editor that a timer wakes can seem to read again before the paste has reached it.
+    if (this.#wasReading && !secret && !this.#isHidden)
+      await terminal.bell.until(() => hasDrawn() || this.#isGone(), TAKE_MS.reading, this.#step.signal);
     const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
     const patience = this.#wasReading ? longest : TAKE_MS.busy;
-    const giveUp = (): boolean => this.#isGone() || (terminal.lastOutputAt > terminal.lastInputAt && this.#isAtWork());
+    const giveUp = (): boolean => this.#isGone() || (hasDrawn() && this.#isAtWork());
     this.#wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
