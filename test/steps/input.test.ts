@@ -18,6 +18,27 @@ os.read(0, 1); print("\nresult")`;
   },
 );
 
+test.runIf(available("python3"))(
+  "the echo of a paste is left out, also if the editor reads on before it draws",
+  async () => {
+    const editor = String.raw`import os, select, tty
+tty.setcbreak(0)
+os.write(1, b"\x1b[?2004h>>> ")
+undrawn = b""
+while True:
+    keys = os.read(0, 999) if select.select([0], [], [], 0.1)[0] else b""
+    undrawn += keys.replace(b"\x1b[200~", b"").replace(b"\x1b[201~", b"")
+    is_enter = keys in (b"\r", b"\n")
+    if is_enter or not keys:
+        os.write(1, undrawn + (b"taken\n>>> " if is_enter else b""))
+        undrawn = b""
+`;
+    const id = await user.start("--", "python3", user.writeFile("late-editor.py", editor));
+    await user.pty("wait", id);
+    expect(await user.json("send", id, "one\ntwo")).toMatchObject({ prompt: ">>>", output: "taken\n" });
+  },
+);
+
 describe.runIf(available("python3", "python3.13"))("multi-line code", () => {
   const source = 'def greet(name):\n\tif name:\n\t\treturn "a" + name\n\treturn "é"\n';
 
@@ -37,24 +58,6 @@ describe.runIf(available("python3", "python3.13"))("multi-line code", () => {
     expect(tab).toMatchObject(shell === "python3" ? { output: "'a\\tb'\n" } : { code: "invalid_argument" });
     expect((await user.json("send", id, `len("${"x".repeat(300)}")`)).output).toBe("300\n");
     expect((await user.json("send", id, `len("${"x".repeat(6000)}")`)).output).toBe("6000\n");
-  });
-
-  test("leaves no echo in an editor that waits for keys again before it has drawn the paste", async () => {
-    const editor = String.raw`import os, select, tty
-tty.setcbreak(0)
-os.write(1, b"\x1b[?2004h>>> ")
-undrawn = b""
-while True:
-    keys = os.read(0, 999) if select.select([0], [], [], 0.1)[0] else b""
-    undrawn += keys.replace(b"\x1b[200~", b"").replace(b"\x1b[201~", b"")
-    is_enter = keys in (b"\r", b"\n")
-    if is_enter or not keys:
-        os.write(1, undrawn + (b"taken\n>>> " if is_enter else b""))
-        undrawn = b""
-`;
-    const id = await user.start("--", "python3", user.writeFile("late-editor.py", editor));
-    await user.pty("wait", id);
-    expect(await user.json("send", id, "one\ntwo")).toMatchObject({ prompt: ">>>", output: "taken\n" });
   });
 });
 
