@@ -124,6 +124,11 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     return performance.now() - Math.max(this.lastInputAt, this.lastOutputAt);
   }
 
+  /** Whether the program has printed anything since the latest input. */
+  get hasReacted(): boolean {
+    return this.lastOutputAt > this.lastInputAt;
+  }
+
   /** Whether output has been read from the channel and not passed on yet. */
   get isHolding(): boolean {
     const isHidden = this.#disguise !== undefined || this.#curtain !== undefined;

@@ -68,6 +68,6 @@ export async function staysIgnored(typing: Typing, line: string, before: Menu): 
     return !typing.isGone() && isIgnoredByMenu(line, before, menuOn(terminal.screen));
   };
   if (!(await isIgnored())) return false;
-  await terminal.bell.until(() => terminal.lastOutputAt > terminal.lastInputAt, REACTION_MS.far, typing.signal);
+  await terminal.bell.until(() => terminal.hasReacted, REACTION_MS.far, typing.signal);
   return isIgnored();
 }

@@ -204,7 +204,7 @@ export class Typist {
     const isOneKey = [...typed].length === 1;
     const isQuestion = mayTakeOneKey(before);
     if (!isOneKey && !isQuestion) return false;
-    const hasReacted = (): boolean => terminal.lastOutputAt > terminal.lastInputAt || this.#isGone();
+    const hasReacted = (): boolean => terminal.hasReacted || this.#isGone();
     if (isQuestion && !hasReacted()) {
       await terminal.bell.until(
         hasReacted,
