@@ -3,7 +3,7 @@ import { TagentError } from "../protocol/errors.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Family } from "./processes/family.ts";
 import { filesOf } from "./processes/lsof.ts";
-import { Probe } from "./processes/probe.ts";
+import { type Foreground, Probe } from "./processes/probe.ts";
 import { readProcess } from "./processes/table.ts";
 import type { System } from "./system.ts";
 
@@ -19,6 +19,13 @@ export interface LineModes {
   rawOutput: boolean;
   /** The kernel takes Ctrl+S and Ctrl+Q for itself, to stop and resume output. */
   flowControl?: boolean;
+}
+
+export interface Look {
+  /** Undefined once the session's own program has ended. */
+  foreground: Foreground | undefined;
+  /** For further questions about the same moment. Over a slow link, their answers may have come with the look. */
+  system: System;
 }
 
 /** Reads the output of `stty -a`. */
@@ -38,22 +45,27 @@ export class Tty {
   readonly system: System;
   readonly leader: number;
   readonly device: string;
-  readonly probe: Probe;
   readonly family: Family;
+  readonly #probe: Probe;
 
   constructor(system: System, leader: number, device: string, tag: string) {
     this.system = system;
     this.leader = leader;
     this.device = device;
-    this.probe = new Probe(system, leader, device);
+    this.#probe = new Probe(system, leader, device);
     this.family = new Family(system, leader, tag);
+  }
+
+  /** Finds the foreground job, with facts that are no older than this call. */
+  async look(): Promise<Look> {
+    return { foreground: await this.#probe.look(), system: this.system };
   }
 
   /**
    * The modes of this terminal. `device` may instead name a terminal behind a relay, such as `script`, that runs here.
    */
-  async modes(device = this.device): Promise<LineModes | undefined> {
-    return parseModes((await this.system.capture(["stty", "-a"], device)) ?? "");
+  async modes(device = this.device, system = this.system): Promise<LineModes | undefined> {
+    return parseModes((await system.capture(["stty", "-a"], device)) ?? "");
   }
 
   /** Signals the foreground job of the terminal that `shell` is on, as Ctrl-C does. */

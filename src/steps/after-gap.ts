@@ -52,7 +52,7 @@ export async function readsAtPrompt(
 /** The hooked shell that has the keyboard itself, rather than one of its commands. */
 async function shellInForeground({ tty, watcher, commands: { stack } }: StepSession): Promise<HookedShell | undefined> {
   const pidsOf = (seen: Foreground | undefined): number[] => (seen ? [seen.process.pid, ...pidsOf(seen.far)] : []);
-  const near = pidsOf(await tty.probe.look());
+  const near = pidsOf((await tty.look()).foreground);
   const found = stack.all.findLast(
     ({ pid, roundTripMs, entered }) => roundTripMs === undefined && near.includes(pid ?? (entered ? 0 : tty.leader)),
   );

@@ -72,7 +72,7 @@ export class PaneClient {
     const activity = (): number => log.lastSeq + terminal.inputCount;
     for (let told = ""; ; ) {
       const [seen, wasQuiet] = [activity(), terminal.quietMs >= BETWEEN_LOOKS_MS];
-      const { pid, name } = (await tty.probe.look())?.process ?? {};
+      const { pid, name } = (await tty.look()).foreground?.process ?? {};
       if (pid !== undefined && name !== undefined && told !== `${pid} ${name}`) yield { pid, name };
       told = `${pid} ${name}`;
       if (wasQuiet) await terminal.bell.until(() => activity() !== seen, Number.POSITIVE_INFINITY, signal);

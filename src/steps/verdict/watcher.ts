@@ -3,6 +3,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
+import type { System } from "../../runtime/system.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
 import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { findQuestion } from "./cues.ts";
@@ -94,6 +95,11 @@ export class Watcher {
     return this.#farView() !== undefined;
   }
 
+  /** Where to ask more about the job. Until the next input or output, the answers may be those of the latest look. */
+  get system(): System {
+    return this.#currentCache().system ?? this.#tty.system;
+  }
+
   /** When a look last found a screen that offers to stop some work. */
   get workedAt(): number {
     return this.#workedAt;
@@ -113,7 +119,10 @@ export class Watcher {
       this.#foreground = far.foreground;
       return far.foreground;
     }
-    let foreground = this.#terminal.exitCode === undefined ? await this.#tty.probe.look() : undefined;
+    const { inputCount } = this.#terminal;
+    const look = this.#terminal.exitCode === undefined ? await this.#tty.look() : undefined;
+    const { lastOutputAt } = this.#terminal;
+    let foreground = look?.foreground;
     const relays: number[] = [];
     while (foreground?.far && (await this.#passesEverythingOn(foreground))) {
       relays.push(foreground.process.group);
@@ -126,6 +135,8 @@ export class Watcher {
     }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.#foreground = foreground;
+    if (inputCount === this.#terminal.inputCount && lastOutputAt === this.#terminal.lastOutputAt)
+      this.#currentCache().system = look?.system;
     return foreground;
   }
 
@@ -318,13 +329,13 @@ export class Watcher {
 
   #modesOf(device: string): Promise<LineModes | undefined> {
     const { modes } = this.#currentCache();
-    const known = modes.get(device) ?? this.#tty.modes(device);
+    const known = modes.get(device) ?? this.#tty.modes(device, this.system);
     modes.set(device, known);
     return known;
   }
 
   async #sockets({ process, job, awaited = [] }: Foreground): Promise<Sockets> {
-    const { system } = this.#tty;
+    const { system } = this;
     // A lone thread that is blocked in a read is neither serving nor relaying.
     if (!system.machine || this.isFar || (job.wait === "read" && !job.isThreaded)) return { listens: false };
     const cache = this.#currentCache();
@@ -345,6 +356,7 @@ export class Watcher {
 interface Cache {
   key: string;
   at: number;
+  system?: System;
   modes: Map<string, Promise<LineModes | undefined>>;
   sockets?: Promise<Sockets>;
 }
