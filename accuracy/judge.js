@@ -10,7 +10,7 @@ export function lacking(truth, text) {
 }
 
 /** Returns `{ fault, why }`, or undefined if the reply is right. */
-export function judge(truth, reply) {
+export function judge(truth, reply, { port }) {
   if (reply.error) return { fault: FAULTS.other, why: "the call failed" };
   // Where a match and a question come together, the match is what the caller asked about.
   const state = truth.state === "matched" && reply.matched !== undefined ? "matched" : reply.state;
@@ -23,11 +23,13 @@ export function judge(truth, reply) {
   if (state === "input" && Boolean(reply.secret) !== truth.secret) {
     return { fault: FAULTS.secret, why: `the answer is ${truth.secret ? "hidden" : "shown"}` };
   }
-  const why = wrongDetail(truth, reply);
+  const why = wrongDetail(truth, reply, port);
   return why && { fault: FAULTS.other, why };
 }
 
-function wrongDetail({ state, code, selected, placeholder, noMenu }, reply) {
+function wrongDetail({ state, code, selected, placeholder, noMenu, listens }, reply, port) {
+  if (listens && !(reply.evidence === "listening" && reply.ports?.includes(port))) return `it listens on ${port}`;
+  if (!listens && reply.evidence === "listening") return "it is no idle server";
   if (state === "done" && reply.exit_code !== code) return `the exit code is ${code}`;
   if (selected && !reply.highlights?.some(({ text }) => text.includes(selected))) {
     return `no highlight has ${quote(selected)}`;
@@ -36,4 +38,4 @@ function wrongDetail({ state, code, selected, placeholder, noMenu }, reply) {
   if (noMenu && reply.screen !== undefined) return "there is no menu";
 }
 
-const quote = (wanted) => (typeof wanted === "string" ? JSON.stringify(wanted) : String(wanted));
+export const quote = (wanted) => (typeof wanted === "string" ? JSON.stringify(wanted) : String(wanted));

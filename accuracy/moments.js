@@ -1,12 +1,14 @@
 // The words that scripts are written in. A moment is a pair: a step, and the truth when that step should return.
 
-// Steps. Their options are those of the HTTP API, such as `until` and `timeout_ms`.
+// Steps. Their options are those of the HTTP API, such as `until`, `timeout_ms` and `new`.
 export const run = (command, options) => ({ verb: "run", command, ...options });
 export const send = (text, options) => ({ verb: "send", text, ...options });
 export const type = (text, options) => send(text, { enter: false, ...options });
 export const press = (keys, options) => ({ verb: "press", keys: keys.split(" "), ...options });
 export const wait = (options) => ({ verb: "wait", ...options });
 
+/** A question that is not reported within this time is missed. */
+export const STEP_TIMEOUT_MS = 15_000;
 /** For a step that should run into its timeout. */
 export const BRIEFLY = { timeout_ms: 1000 };
 /** For a step that starts a JVM or another large program. */
@@ -21,6 +23,8 @@ export const input = (...shows) => ({ state: "input", secret: false, shows });
 export const secret = (...shows) => ({ state: "input", secret: true, shows });
 /** The program is at work or serves, and asks nothing. */
 export const running = (...shows) => ({ state: "running", shows });
+/** The program has opened $PORT, has printed that number, and is idle. The step must say so before its timeout. */
+export const listening = (...shows) => ({ state: "running", listens: true, shows });
 /** What the step's `until` looks for has just appeared. */
 export const matched = (...shows) => ({ state: "matched", shows });
 /** The command has ended. */
@@ -34,5 +38,9 @@ export const selected = (text) => ({ selected: text });
 export const placeholder = (text) => ({ placeholder: text });
 /** The program asks on one line, and offers nothing to choose from. */
 export const NO_MENU = { noMenu: true };
+/** The program itself prints this line, or a line that matches, so it is no stray echo or prompt. */
+export const prints = (...lines) => ({ prints: lines });
+/** Nothing on the screen is selected, whatever its colours. */
+export const NO_SELECTION = { noSelection: true };
 /** The next step is not taken until this has appeared too. That wait is not judged. */
 export const thenShows = (text) => ({ thenShows: text });

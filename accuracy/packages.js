@@ -20,7 +20,7 @@ export const DEBIAN = [
 ];
 
 /** For the host alone, where the agents need a network namespace. */
-export const DEBIAN_ON_HOST = ["iproute2"];
+export const DEBIAN_ON_HOST = ["iproute2", "sudo"];
 
 /** For the image alone, whose accounts are ours to change. */
 export const DEBIAN_IN_IMAGE = ["sudo"];

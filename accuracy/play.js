@@ -1,10 +1,9 @@
 // Plays one program's script, and returns a result for each of its moments.
 import { setTimeout as sleep } from "node:timers/promises";
 import { judge, lacking, textOf } from "./judge.js";
+import { STEP_TIMEOUT_MS } from "./moments.js";
 import { withSession } from "./places.js";
 
-/** A question that is not reported within this time is missed. */
-const STEP_TIMEOUT_MS = 15_000;
 /** While catching up: for how long, how often the screen is read, and the time left for the last of the drawing. */
 const CATCH_UP_MS = 20_000;
 const POLL_MS = 100;
@@ -12,7 +11,7 @@ const SETTLE_MS = 500;
 
 /** A result has the `step` and its `truth`. If it was reached it also has the `reply`, its times and any `fault`. */
 export function play(rig, place, program) {
-  return withSession(rig, place, program, async (call, id) => {
+  return withSession(rig, place, program, async (call, id, port) => {
     const describe = async () => (await rig.call("list")).sessions.find((session) => session.id === id);
     const results = [];
     let onTrack = true;
@@ -30,7 +29,7 @@ export function play(rig, place, program) {
       const answered = Date.now();
       const { last_activity, pid } = await describe();
       const delayMs = Math.max(0, answered - Math.max(asked, last_activity));
-      const verdict = judge(truth, reply);
+      const verdict = judge(truth, reply, { port });
       if (verdict) onTrack = await catchUp(call, truth, reply);
       if (onTrack && truth.thenShows) onTrack = await catchUp(call, { shows: [truth.thenShows] }, reply);
       results.push({ step, truth, reply, pid, asked, callMs: answered - asked, delayMs, ...verdict, onTrack });

@@ -76,9 +76,27 @@ export function printMoments(runs, verbose) {
   }
 }
 
-function describe({ step, reply, fault, why, delayMs, callMs, onTrack }) {
+/** Prints each moment that did not come as its script says, and returns whether there is none. */
+export function printRehearsals(runs) {
+  for (const { name, results = [], notRun } of runs) {
+    if (notRun) console.log(`- **NOT RUN: ${name}**: ${notRun}`);
+    for (const [index, { step, mistake, screen }] of results.entries()) {
+      if (mistake)
+        console.log(`- ${name}, ${index + 1}: ${actionOf(step)}: ${mistake}\n${screen.replace(/^/gm, "    | ")}`);
+    }
+  }
+  const sound = runs.filter(({ results }) => results?.every(({ mistake }) => !mistake));
+  console.log(`${sound.length} of ${runs.length} scripts went as written, with ${resultsOf(sound).length} moments.`);
+  return sound.length === runs.length;
+}
+
+function actionOf(step) {
   const operands = step.command ?? step.text ?? step.keys?.join(" ");
-  const action = `${step.verb}${operands === undefined ? "" : ` ${JSON.stringify(operands)}`}`;
+  return `${step.verb}${operands === undefined ? "" : ` ${JSON.stringify(operands)}`}`;
+}
+
+function describe({ step, reply, fault, why, delayMs, callMs, onTrack }) {
+  const action = actionOf(step);
   if (!reply) return `${action}: **not reached**`;
   const times = `Delay ${delayMs} ms, call ${callMs} ms`;
   if (!fault) return `${action}: right, ${reply.state} (${reply.evidence}). ${times}`;

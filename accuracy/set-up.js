@@ -6,9 +6,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { CONDA_FORGE, DEBIAN, DEBIAN_IN_IMAGE, DEBIAN_ON_HOST, NPM, NPM_BINARIES } from "./packages.js";
 
-const isRoot = process.getuid() === 0;
+export const isRoot = process.getuid() === 0;
 
-/** Root's cache is outside its home, because the servers that refuse to run as root must be able to read it. */
+/** Root's cache is outside its home, because the guest who runs the programs must be able to read it. */
 export const CACHE =
   process.env.ACCURACY_CACHE ?? join(isRoot ? "/var/cache" : join(homedir(), ".cache"), "tagent-accuracy");
 export const MODULES = join(CACHE, "npm/node_modules");
@@ -35,38 +35,52 @@ function refresh(name, list, make) {
   writeFileSync(record, JSON.stringify(list));
 }
 
-export function fillCache() {
-  mkdirSync(CACHE, { recursive: true });
-  refresh("conda", CONDA_FORGE, (directory) => {
-    const channel = ["--override-channels", "--channel", "conda-forge"];
-    install(["micromamba", "create", "--yes", "--quiet", "--prefix", directory, ...channel, ...CONDA_FORGE]);
-  });
-  installFromNpm();
+const KNOWN = { debian: [...DEBIAN, ...DEBIAN_ON_HOST], conda: CONDA_FORGE, npm: NPM, npmBinaries: NPM_BINARIES };
+
+/** Where the programs of a round are found. They come before the known ones, of which they may use Node, for one. */
+export function locate(round) {
+  if (!round) return { modules: MODULES, path: PATH };
+  const modules = join(CACHE, `round-${round}-npm/node_modules`);
+  return { modules, path: `${modules}/.bin:${CACHE}/round-${round}-conda/bin:${PATH}` };
 }
 
-export function installFromNpm() {
-  refresh("npm", NPM, (directory) => {
+export function fillCache({ conda = [], npm = {}, npmBinaries = {} } = KNOWN, round = undefined) {
+  const prefix = round ? `round-${round}-` : "";
+  mkdirSync(CACHE, { recursive: true });
+  refresh(`${prefix}conda`, conda, (directory) => {
+    if (conda.length === 0) return;
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    install(["micromamba", "create", "--yes", "--quiet", "--prefix", directory, ...channel, ...conda]);
+  });
+  installFromNpm(`${prefix}npm`, npm, npmBinaries);
+}
+
+export function installFromNpm(name = "npm", dependencies = NPM, binaries = NPM_BINARIES) {
+  refresh(name, dependencies, (directory) => {
     mkdirSync(directory, { recursive: true });
-    writeFileSync(join(directory, "package.json"), JSON.stringify({ dependencies: NPM }));
+    writeFileSync(join(directory, "package.json"), JSON.stringify({ dependencies }));
     // Of the variables that `npm run` sets, one would send the packages to this repository.
     const env = { ...process.env, PATH: `${PATH}:${process.env.PATH}`, npm_config_local_prefix: directory };
     install(["npm", "install", "--prefix", directory, "--ignore-scripts", "--no-audit", "--no-fund"], { env });
-    for (const [name, path] of Object.entries(NPM_BINARIES)) {
-      rmSync(join(MODULES, ".bin", name));
-      symlinkSync(`../${path}`, join(MODULES, ".bin", name));
+    for (const [command, path] of Object.entries(binaries)) {
+      const link = join(directory, "node_modules/.bin", command);
+      rmSync(link, { force: true });
+      symlinkSync(`../${path}`, link);
     }
   });
 }
 
-export function installOnHost() {
-  const missing = [...DEBIAN, ...DEBIAN_ON_HOST].filter(
-    (name) => !ask("dpkg-query", "--show", "--showformat=${db:Status-Status}", name).startsWith("installed"),
+export function installOnHost({ debian = [] } = KNOWN) {
+  const missing = debian.filter(
+    (name) => !/^(installed|triggers)/.test(ask("dpkg-query", "--show", "--showformat=${db:Status-Status}", name)),
   );
   if (missing.length === 0) return;
   const command = ["apt-get", "install", "--yes", "--no-install-recommends", ...missing];
   if (!isRoot) throw new Error(`Debian packages are missing. As root, run: ${command.join(" ")}`);
   install(["apt-get", "update"]);
-  install(command, { env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } });
+  install([...command, "--option=DPkg::Lock::Timeout=600"], {
+    env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" },
+  });
 }
 
 export function buildImage() {
@@ -75,6 +89,8 @@ export function buildImage() {
   const inputs = JSON.stringify([settings, CONDA_FORGE, NPM, readFileSync(dockerfile, "utf8")]);
   const label = `tagent.accuracy.inputs=${createHash("sha256").update(inputs).digest("hex")}`;
   if (ask("docker", "images", "--quiet", "--filter", `label=${label}`, IMAGE)) return;
+  // The cache is the build's context, and the rounds run on the host alone.
+  writeFileSync(join(CACHE, ".dockerignore"), "round-*\n");
   const flags = Object.entries(settings).map(([name, value]) => `--build-arg=${name}=${value}`);
   install([
     "docker",
