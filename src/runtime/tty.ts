@@ -19,6 +19,8 @@ export interface LineModes {
   rawOutput: boolean;
   /** The kernel takes Ctrl+S and Ctrl+Q for itself, to stop and resume output. */
   flowControl?: boolean;
+  /** The kernel turns keys such as Ctrl+C into signals. */
+  signals?: boolean;
 }
 
 export interface Look {
@@ -37,6 +39,7 @@ export function parseModes(output: string): LineModes | undefined {
     echo: flags.includes("echo"),
     rawOutput: flags.includes("-opost"),
     flowControl: flags.includes("ixon"),
+    signals: flags.includes("isig"),
   };
 }
 

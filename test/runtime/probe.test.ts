@@ -66,11 +66,15 @@ describe.runIf(available("python3"))("where the system call is hidden", () => {
 test.each([
   ["63 0x3 0x0 0x1", { kind: "read", fds: [3] }],
   ["72 0x4 0x1000 0x0 0x0 0x0 0x0", { kind: "poll", fds: [3], timed: false }],
-  ["73 0x2000 0x1 0x5000 0x0", { kind: "poll", fds: [7], timed: true }],
+  ["73 0x2000 0x1 0x5000 0x0", { kind: "poll", fds: [7], timed: true, timeoutMs: 2500 }],
   ["22 0x9 0x0 0x400 0xffffffff", { kind: "poll", fds: [17], timed: false }],
   ["0 0x0 0x0 0x0", { kind: "elsewhere" }],
 ])("on arm64, the system call %s is read as %j", async (line, wait) => {
-  const memory = { 4096: [0b1000], 8192: [7, 0, 0, 0, 1, 0, 0, 0] };
+  const memory = {
+    4096: [0b1000],
+    8192: [7, 0, 0, 0, 1, 0, 0, 0],
+    20480: new BigInt64Array([2n, 500_000_000n]).buffer,
+  };
   const system = {
     machine: "aarch64",
     readText: async (path) => (path.endsWith("syscall") ? line : "tfd:       17 events:       19 data: 11\n"),

@@ -6,6 +6,8 @@ export interface Frame {
   isCursorHidden: boolean;
   /** Whether bracketed paste is on. A program turns it on when it takes text. */
   takesPastes: boolean;
+  /** Whether the program has moved the cursor along its row to where it is. A line editor does so, and a `print` does not. */
+  isCursorPlaced?: boolean;
   /** The frame's lines down to the cursor or the last text, with wrapped rows joined. */
   lines: string[];
   /** The index of the cursor's line, and what stands on that line before the cursor. */

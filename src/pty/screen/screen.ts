@@ -33,6 +33,8 @@ export class Screen {
   /** Where the command began and where the last line was submitted, as rows counted from the start of the session. */
   #commandRow = 0;
   #answerRow = -1;
+  /** Where the last move along a row has left the cursor. The row is counted in the same way. */
+  #placed = { row: -1, col: 0 };
 
   constructor(size: Size, source: ScreenSource) {
     this.#emulator = createEmulator(size, source.reply);
@@ -47,6 +49,13 @@ export class Screen {
       if (target < this.#answerRow && !this.isAlternate) this.#answerRow = -1;
       return false;
     });
+    for (const final of ["G", "C"]) {
+      this.#emulator.parser.registerCsiHandler({ final }, ([count]) => {
+        const { x, y } = this.cursor;
+        this.#placed = { row: this.#scrolledRows + y, col: (Number(count) || 1) + (final === "C" ? x : -1) };
+        return false;
+      });
+    }
   }
 
   get size(): Size {
@@ -155,6 +164,7 @@ export class Screen {
       isAlternate,
       isCursorHidden,
       takesPastes: this.modes.bracketedPaste,
+      isCursorPlaced: this.#placed.row === this.#scrolledRows + cursor.y && this.#placed.col === cursor.x,
       ...readLines(this.#emulator, firstRow, hasHighlights ? this.highlights() : []),
       top: this.#scrolledRows + firstRow,
     };

@@ -1,19 +1,16 @@
 import type { System } from "../system.ts";
+import { type Activity, activityOf, isStopped, workersAmong } from "./activity.ts";
 import type { ProcessInfo } from "./process-info.ts";
 import { listWithPs } from "./ps.ts";
-import { readSystemCall, type ThreadWait } from "./syscalls.ts";
 import { listProcesses, readProcess, withDescendants } from "./table.ts";
-import { inferWait } from "./wchan.ts";
+import { readThread, readThreads, readTurns, type Thread } from "./threads.ts";
 
 // The kernel knows what each thread is blocked on. The probe finds the foreground process group of a terminal, reads
 // the system call of each of its threads, and reports the one that would read the terminal, with what else is going on
-// in the job. It only gathers facts: whether they amount to a question is decided in `steps/verdict/verdict.ts`.
+// in the job. It only gathers facts: whether they amount to a question is decided in `steps/verdict/rules.ts`.
 
-/**
- * Limits on one look. In a larger job only the newest processes are looked at, so finding no reader there proves
- * nothing.
- */
-const MAX = { processes: 256, threads: 1024, relays: 4 };
+/** How many relays, one behind the other, a look goes through. */
+const MAX_RELAYS = 4;
 /** How long a pid of another session is skipped. The kernel takes far longer to give the pid out again. */
 const STRANGER_MS = 2000;
 /** What event loops watch for their own plumbing: nothing outside the process comes in through these. */
@@ -31,7 +28,7 @@ export interface JobFacts {
   wait: "none" | "read" | "poll" | "unknown" | "delegated";
   /** It is not certain that the poll watches the terminal. */
   isUncertain?: boolean;
-  /** The poll has a timeout. Only some system calls show its length. */
+  /** The poll has a timeout. Its length is that of when the poll began, if the kernel shows it. */
   timed?: boolean;
   timeoutMs?: number;
   /** Only input can wake the reader. A poll that watches nothing but the terminal counts even if it has a timeout. */
@@ -42,8 +39,14 @@ export interface JobFacts {
   isSideThread?: boolean;
   /** Another thread of the reader's process is computing, or sleeps until a set time. */
   hasBusyThread?: boolean;
+  /** Another thread of the reader's process will wake by itself, as a language runtime's timer does. */
+  hasTimedThread?: boolean;
   /** The reader's process has a child that is not stopped. */
   hasChild?: boolean;
+  /** What the processes that the reader has started are doing, less those that only wait for orders. */
+  childActivity?: Activity;
+  /** What the job is doing, with all that it has started. Not looked up while its only thread reads the terminal. */
+  activity?: Activity;
   /** Some thread of the job is on a processor, or is about to be. */
   isComputing?: boolean;
   /**
@@ -67,14 +70,12 @@ export interface Foreground {
   fingerprint?: string;
   /** The descriptors on which any thread of `process` waits. */
   awaited?: number[];
+  /** All that `process` has started, and those of them that `job.childActivity` is about. */
+  children?: { all: number[]; atWork: number[] };
+  /** The signals that every process of the job ignores, with bit 0 for signal 1. */
+  ignoredSignals?: number;
   /** If the job has opened a terminal of its own, as `script` does: the foreground of that terminal. */
   far?: Foreground;
-}
-
-interface Thread {
-  process: ProcessInfo;
-  id: number;
-  wait: ThreadWait;
 }
 
 /** A terminal: the name that descriptors show for it, and a path by which we can open it. */
@@ -102,7 +103,7 @@ export class Probe {
     const found = await readProcess(this.#system, this.#leader);
     if (!found) return undefined;
     const [leader, relatives] = withoutParent(found, await this.#relatives(found));
-    return this.#lookAt(leader, { name: this.#device, path: this.#device }, relatives, MAX.relays);
+    return this.#lookAt(leader, { name: this.#device, path: this.#device }, relatives, MAX_RELAYS);
   }
 
   /** All that `ps` can tell is which job is in the foreground, and whether it sleeps. */
@@ -137,7 +138,16 @@ export class Probe {
   /** Looks at the terminal that `member` is on, and at up to `depth` further ones behind it. */
   async #lookAt(member: ProcessInfo, device: Device, relatives: ProcessInfo[], depth: number): Promise<Foreground> {
     const { job, first } = foregroundJob(member, relatives);
-    const near = { process: first, device: device.path, ...(await this.#findReader(job, device, relatives)) };
+    const { threads, isComplete } = await readThreads(this.#system, job);
+    const found = await this.#findReader(threads, device, relatives);
+    // In a job that is too large to read, finding no reader proves nothing.
+    if (!found.process && !isComplete) found.job.wait = "unknown";
+    const ignoredSignals = job.reduce((all, info) => all & (info.ignoredSignals ?? 0), -1);
+    const near = await this.#withWork(
+      { process: first, device: device.path, ignoredSignals, ...found },
+      threads,
+      relatives,
+    );
     if (near.job.wait === "none" || near.job.wait === "delegated" || depth === 0) return near;
 
     const behind = withDescendants(job, relatives).find(({ terminal }) => terminal && terminal !== member.terminal);
@@ -147,38 +157,53 @@ export class Probe {
     return { ...near, far: await this.#lookAt(behind, farDevice, relatives, depth - 1) };
   }
 
+  /** Adds what the job is doing. Its children may be in other groups, as an editor's commands are. */
+  async #withWork(found: Foreground, own: Thread[], relatives: ProcessInfo[]): Promise<Foreground> {
+    const family = withDescendants([found.process], relatives).slice(1);
+    const all = family.map(({ pid }) => pid);
+    if (found.job.wait === "read" && !found.job.isThreaded) return { ...found, children: { all, atWork: [] } };
+    const job = [...new Set(own.map(({ process }) => process))];
+    const others = withDescendants(job, relatives).filter(({ group }) => group !== found.process.group);
+    const threads = [...own, ...(await readThreads(this.#system, others)).threads];
+    const workers = workersAmong(threads.filter(({ process }) => all.includes(process.pid)));
+    return {
+      ...found,
+      job: { ...found.job, activity: activityOf(threads), childActivity: activityOf(workers) },
+      children: { all, atWork: workers.map(({ process }) => process.pid) },
+    };
+  }
+
   async #findReader(
-    job: ProcessInfo[],
+    threads: Thread[],
     device: Device,
     relatives: ProcessInfo[],
   ): Promise<Partial<Foreground> & { job: JobFacts }> {
-    const { threads, isComplete } = await this.#threads(job);
     const isComputing = threads.some(({ wait }) => wait.kind === "running");
     const describe = (process: ProcessInfo): JobFacts => ({
       wait: "unknown",
       isComputing,
       isThreaded: threads.filter((thread) => thread.process === process).length > 1,
-      hasChild: relatives.some((info) => info.parent === process.pid && !/[Tt]/.test(info.state ?? "")),
+      hasChild: relatives.some((info) => info.parent === process.pid && !isStopped(info)),
     });
 
-    let client = job.find(({ name }) => MULTIPLEXER.test(name));
+    let isClient = threads.some(({ process }) => MULTIPLEXER.test(process.name));
     const readersFirst = ["read", "poll"].flatMap((kind) => threads.filter((thread) => thread.wait.kind === kind));
     for (const reader of readersFirst) {
-      const { wait } = reader;
-      const targets =
-        "fds" in wait && wait.fds.length > 0 ? await this.#system.descriptors(reader.process.pid, wait.fds) : [];
-      if (targets.some((target) => target?.startsWith("socket:"))) client ??= reader.process;
-      const found = await this.#ifOnTerminal(reader, targets, device);
+      isClient ||= reader.targets.some((target) => target?.startsWith("socket:"));
+      const found = await this.#ifOnTerminal(reader, device);
       if (!found) continue;
-      const { process, id } = reader;
+      const { process, id, wait } = reader;
       const siblings = threads.filter((thread) => thread.process === process);
       const hasBusyThread = siblings.some(({ wait }) => wait.kind === "running" || wait.kind === "sleeping");
+      const hasTimedThread = siblings.some(
+        (other) => other !== reader && (other.wait.kind === "parked" || ("timed" in other.wait && other.wait.timed)),
+      );
       return {
         process,
         isInRead: wait.kind === "read",
         fingerprint: found.turns,
         awaited: siblings.flatMap(({ wait }) => ("fds" in wait ? wait.fds : [])),
-        job: { ...describe(process), ...found.facts, isSideThread: id !== process.pid, hasBusyThread },
+        job: { ...describe(process), ...found.facts, isSideThread: id !== process.pid, hasBusyThread, hasTimedThread },
       };
     }
 
@@ -187,54 +212,23 @@ export class Probe {
     if (process) {
       // It is not known which thread reads. If the process has several, the reader may be a side thread.
       const facts = describe(process);
-      const turns = await Promise.all(hidden.map((thread) => this.#turns(thread)));
+      const turns = await Promise.all(hidden.map((thread) => readTurns(this.#system, thread)));
       // gVisor fails a read of zero bytes whether or not someone else is reading. It is recognised by having no
       // scheduler counts.
       if (!turns.every(Boolean) || !(await this.#system.hasBlockedReader(device.path))) return { process, job: facts };
       const read = { ...facts, wait: "read", wantsOnlyInput: true, isSideThread: facts.isThreaded } as const;
       return { process, fingerprint: turns.join(), job: read };
     }
-    if (!isComplete) return { job: { wait: "unknown", isComputing } };
-    return { job: { wait: client && !isComputing ? "delegated" : "none", isComputing } };
+    return { job: { wait: isClient && !isComputing ? "delegated" : "none", isComputing } };
   }
 
-  /** The threads of a job, with the main threads first. */
-  async #threads(job: ProcessInfo[]): Promise<{ threads: Thread[]; isComplete: boolean }> {
-    const system = this.#system;
-    const newest = job.toSorted((one, other) => (one.started ?? 0) - (other.started ?? 0)).slice(-MAX.processes);
-    // The job's first process is always included, since it often asks questions on behalf of its workers.
-    const chosen = [...new Set([...job.filter(({ pid, group }) => pid === group), ...newest])];
-    const listed = await Promise.all(
-      chosen.map(async (process) =>
-        (await system.listNumbers(`/proc/${process.pid}/task`)).map((id) => ({ process, id })),
-      ),
-    );
-    const mainFirst = listed
-      .flat()
-      .sort((one, other) => +(other.id === other.process.pid) - +(one.id === one.process.pid));
-    const threads = await Promise.all(
-      mainFirst
-        .slice(0, MAX.threads)
-        .map(async ({ process, id }) => ({ process, id, wait: await this.#waitOf(process, id) })),
-    );
-    return { threads, isComplete: chosen.length === job.length && threads.length === mainFirst.length };
-  }
-
-  async #waitOf({ pid }: ProcessInfo, thread: number): Promise<ThreadWait> {
-    return (await readSystemCall(this.#system, pid, thread)) ?? inferWait(this.#system, pid, thread);
-  }
-
-  /** Undefined unless the thread would read the terminal. `targets` are what its descriptors refer to. */
-  async #ifOnTerminal(
-    thread: Thread,
-    targets: (string | undefined)[],
-    device: Device,
-  ): Promise<{ facts: JobFacts; turns?: string } | undefined> {
-    const { wait } = thread;
+  /** Undefined unless the thread would read the terminal. */
+  async #ifOnTerminal(thread: Thread, device: Device): Promise<{ facts: JobFacts; turns?: string } | undefined> {
+    const { wait, targets } = thread;
     if (!("fds" in wait)) return undefined;
     const others = targets.filter((target) => !isTerminal(target, device));
     if (others.length === targets.length) return undefined;
-    const turns = await this.#turns(thread);
+    const turns = await readTurns(this.#system, thread);
     const { timed, timeoutMs, inferred } = wait;
 
     if (inferred && wait.kind === "read") {
@@ -247,7 +241,10 @@ export class Probe {
       const reads = await this.#stillReads(thread, device, turns);
       return reads ? { turns, facts: { wait: "read", wantsOnlyInput: true } } : undefined;
     }
-    const wantsOnlyInput = others.length === 0 || (!timed && others.every((target) => PLUMBING.test(target ?? "")));
+    // A pipe on the standard input comes from another program, and is no plumbing.
+    const isPlumbing = (target = "", index: number): boolean =>
+      isTerminal(target, device) || (wait.fds[index] !== 0 && PLUMBING.test(target));
+    const wantsOnlyInput = others.length === 0 || (!timed && targets.every(isPlumbing));
     return { turns, facts: { wait: "poll", timed, timeoutMs, wantsOnlyInput } };
   }
 
@@ -257,15 +254,8 @@ export class Probe {
    * meanwhile.
    */
   async #stillReads(thread: Thread, device: Device, turns: string | undefined): Promise<boolean> {
-    const wait = await this.#waitOf(thread.process, thread.id);
-    const targets = "fds" in wait ? await this.#system.descriptors(thread.process.pid, wait.fds) : [];
-    return targets.some((target) => isTerminal(target, device)) && (await this.#turns(thread)) === turns;
-  }
-
-  /** Changes each time that the thread is given a processor. Undefined if the kernel does not count that. */
-  async #turns({ process, id }: Thread): Promise<string | undefined> {
-    const counts = await this.#system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
-    return counts && !counts.startsWith("0 0 0") ? `${id} ${counts}` : undefined;
+    const { targets } = await readThread(this.#system, thread.process, thread.id);
+    return targets.some((target) => isTerminal(target, device)) && (await readTurns(this.#system, thread)) === turns;
   }
 }
 

@@ -16,6 +16,8 @@ export interface ProcessInfo {
   started?: number;
   /** The path of its controlling terminal, if that is a pseudo-terminal. Unknown without `/proc`, like `image`. */
   terminal?: string;
+  /** A mask of the first 31 signals, with bit 0 for signal 1. */
+  ignoredSignals?: number;
   /** Changes when the process replaces its program with `exec`. */
   image?: string;
 }

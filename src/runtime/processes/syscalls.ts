@@ -1,16 +1,21 @@
 import type { System } from "../system.ts";
 
-type SystemCall = "read" | "select" | "poll" | "ppoll" | "epoll" | "epoll2" | "sleep" | "futex" | "restart";
+/** The calls that are told by their number alone. */
+type PlainWait = "sleeping" | "accepting" | "connecting" | "lock";
+type SystemCall =
+  PlainWait | "read" | "select" | "pselect" | "poll" | "ppoll" | "epoll" | "epoll2" | "futex" | "restart";
 
 // biome-ignore format: a table
 const X86_64: Record<number, SystemCall> = {
-  0: "read", 19: "read", 275: "read", 45: "read", 47: "read", 23: "select", 270: "select", 7: "poll", 271: "ppoll",
-  232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleep", 230: "sleep", 202: "futex", 219: "restart",
+  0: "read", 19: "read", 275: "read", 45: "read", 47: "read", 23: "select", 270: "pselect", 7: "poll", 271: "ppoll",
+  232: "epoll", 281: "epoll", 441: "epoll2", 35: "sleeping", 230: "sleeping", 202: "futex", 219: "restart",
+  43: "accepting", 288: "accepting", 42: "connecting", 72: "lock", 73: "lock",
 } as const;
 // biome-ignore format: a table
 const ARM64: Record<number, SystemCall> = {
-  63: "read", 65: "read", 76: "read", 207: "read", 212: "read", 72: "select", 73: "ppoll",
-  22: "epoll", 441: "epoll2", 101: "sleep", 115: "sleep", 98: "futex", 128: "restart",
+  63: "read", 65: "read", 76: "read", 207: "read", 212: "read", 72: "pselect", 73: "ppoll",
+  22: "epoll", 441: "epoll2", 101: "sleeping", 115: "sleeping", 98: "futex", 128: "restart",
+  202: "accepting", 242: "accepting", 203: "connecting", 25: "lock", 32: "lock",
 } as const;
 const CALLS_OF_MACHINE: Record<string, Record<number, SystemCall>> = { x86_64: X86_64, aarch64: ARM64, arm64: ARM64 };
 
@@ -18,9 +23,9 @@ const CALLS_OF_MACHINE: Record<string, Record<number, SystemCall>> = { x86_64: X
 const MAX_WATCHED = 256;
 const READABLE = 0x1;
 
-/** What a thread is blocked on. */
+/** What a thread is blocked on. `parked` is a side thread that waits for another thread, with a timeout. */
 export type ThreadWait =
-  | { kind: "unknown" | "running" | "sleeping" | "elsewhere" }
+  | { kind: PlainWait | "unknown" | "running" | "parked" | "elsewhere" }
   | {
       kind: "read" | "poll";
       fds: number[];
@@ -49,32 +54,38 @@ export async function readSystemCall(system: System, pid: number, thread: number
     fds ? { kind: "poll", fds, timed } : { kind: "unknown" };
   const pollFor = (fds: number[] | undefined, ms: number): ThreadWait =>
     fds && ms >= 0 ? { kind: "poll", fds, timed: true, timeoutMs: ms } : poll(fds, false);
+  const pollUntil = async (set: Promise<number[] | undefined>, time: bigint, perMs = 1e6): Promise<ThreadWait> => {
+    const [fds, timeout] = await Promise.all([set, time === 0n ? undefined : system.readMemory(pid, time, 16)]);
+    if (!timeout) return poll(fds, time !== 0n);
+    return pollFor(fds, Number(timeout.readBigInt64LE(0)) * 1000 + Number(timeout.readBigInt64LE(8)) / perMs);
+  };
 
-  switch (calls[Number(number)]) {
+  const call = calls[Number(number)];
+  switch (call) {
     case "read":
       return { kind: "read", fds: [int(first)], timed: false };
     case "select":
-      return poll(await selectSet(system, pid, second, int(first)), fifth !== 0n);
+      return pollUntil(selectSet(system, pid, second, int(first)), fifth, 1e3);
+    case "pselect":
+      return pollUntil(selectSet(system, pid, second, int(first)), fifth);
     case "poll":
       return pollFor(await pollSet(system, pid, first, int(second)), int(third));
     case "ppoll":
-      return poll(await pollSet(system, pid, first, int(second)), third !== 0n);
+      return pollUntil(pollSet(system, pid, first, int(second)), third);
     case "epoll":
       return pollFor(await epollSet(system, pid, int(first)), int(fourth));
     case "epoll2":
-      return poll(await epollSet(system, pid, int(first)), fourth !== 0n);
-    case "sleep":
-      return { kind: "sleeping" };
+      return pollUntil(epollSet(system, pid, int(first)), fourth);
     case "futex":
       // Language runtimes routinely park helper threads with a timeout. Only in the main thread does that mean a sleep.
-      return { kind: thread === pid && fourth !== 0n ? "sleeping" : "elsewhere" };
+      return { kind: fourth === 0n ? "elsewhere" : thread === pid ? "sleeping" : "parked" };
     case "restart": {
       // After a stop and `fg`, a poll shows as `restart_syscall`, with the poll's arguments still in place.
       const resumesPoll = (await system.readText(`/proc/${pid}/task/${thread}/wchan`))?.includes("poll");
       return resumesPoll ? poll(await pollSet(system, pid, first, int(second)), true) : { kind: "elsewhere" };
     }
     default:
-      return { kind: "elsewhere" };
+      return { kind: call ?? "elsewhere" };
   }
 }
 

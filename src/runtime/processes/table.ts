@@ -30,6 +30,7 @@ export async function readProcess(system: System, pid: number): Promise<ProcessI
     state: fields[0],
     foreground: field(8),
     started: field(22),
+    ignoredSignals: field(33),
     image: fields.slice(23, 26).join(),
   };
 }
