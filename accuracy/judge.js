@@ -1,6 +1,13 @@
 // Compares a reply with the truth.
+import { findStray } from "./stray.js";
 
-export const FAULTS = { input: "wrong input", missed: "missed question", secret: "wrong secret", other: "other" };
+export const FAULTS = {
+  input: "wrong input",
+  missed: "missed question",
+  secret: "wrong secret",
+  stray: "stray text",
+  other: "other",
+};
 
 export const textOf = ({ output, screen, prompt }) => [output, screen, prompt].filter(Boolean).join("\n");
 
@@ -9,8 +16,9 @@ export function lacking(truth, text) {
   return truth.shows.find((wanted) => (typeof wanted === "string" ? !text.includes(wanted) : !wanted.test(text)));
 }
 
-/** Returns `{ fault, why }`, or undefined if the reply is right. */
-export function judge(truth, reply, { port }) {
+/** Returns `{ fault, why }`, or undefined if the reply is right. `findStray` says what else a moment has. */
+export function judge(moment) {
+  const { truth, reply, port } = moment;
   if (reply.error) return { fault: FAULTS.other, why: "the call failed" };
   // Where a match and a question come together, the match is what the caller asked about.
   const state = truth.state === "matched" && reply.matched !== undefined ? "matched" : reply.state;
@@ -24,7 +32,9 @@ export function judge(truth, reply, { port }) {
     return { fault: FAULTS.secret, why: `the answer is ${truth.secret ? "hidden" : "shown"}` };
   }
   const why = wrongDetail(truth, reply, port);
-  return why && { fault: FAULTS.other, why };
+  if (why) return { fault: FAULTS.other, why };
+  const stray = findStray(moment);
+  return stray && { fault: FAULTS.stray, why: stray };
 }
 
 function wrongDetail({ state, code, selected, placeholder, noMenu, listens }, reply, port) {

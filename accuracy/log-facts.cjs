@@ -1,7 +1,10 @@
-// Loaded into the sidecar by `--record`: appends the facts of every judgement to a file.
+// Loaded into the server: appends each judgement to a file. Only a recording needs the facts, which are large.
 const { subscribe } = require("node:diagnostics_channel");
-const { appendFileSync } = require("node:fs");
+const { openSync, writeSync } = require("node:fs");
 
-subscribe("tagent:facts", (judgement) => {
-  appendFileSync(process.env.ACCURACY_FACTS, `${JSON.stringify({ at: Date.now(), ...judgement })}\n`);
+const log = openSync(process.env.ACCURACY_LOG, "a");
+
+subscribe("tagent:facts", ({ terminal, rule, facts }) => {
+  const look = { at: Date.now(), terminal, rule, facts: process.env.ACCURACY_FACTS && facts };
+  writeSync(log, `${JSON.stringify(look)}\n`);
 });

@@ -1,15 +1,16 @@
 // Drives real programs through moments whose true state is known, and prints the table of docs/accuracy.md.
 
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { Rig } from "../bench/rig.js";
-import { repeatAsGuest } from "./guest.js";
+import { isGuest, repeatAsGuest } from "./guest.js";
+import { addLooks, serveWithLog } from "./looks.js";
 import { PLACES } from "./places.js";
 import { play } from "./play.js";
-import { Recording } from "./recording.js";
+import { casesOf } from "./recording.js";
 import { rehearse } from "./rehearse.js";
-import { printMoments, printRehearsals, printTable, printVerdict } from "./report.js";
+import { printMoments, printRehearsals, printTable, printVerdict, resultsOf } from "./report.js";
 import { fillCache, installOnHost, isRoot } from "./set-up.js";
 
 const USAGE = `Usage: npm run accuracy -- [program...] [--round <n>] [--place host|container] [--jobs <n>] [--verbose]
@@ -38,9 +39,13 @@ const known = programs.map(({ name }) => name);
 if (places.length === 0) refuse(`Places: ${possible.join(" ")}`);
 if (!(jobs >= 1) || names.some((name) => !known.includes(name))) refuse(`Programs: ${known.join(" ")}`);
 
+const wanted = programs.filter(({ name }) => names.length === 0 || names.includes(name));
+const leftOut = isRoot || isGuest ? [] : wanted.filter(({ needsSudo }) => needsSudo);
+if (leftOut.length > 0)
+  console.log(`Left out, as only root can set up sudo: ${leftOut.map(({ name }) => name).join(", ")}`);
 const runs = places.flatMap((place) =>
-  programs
-    .filter(({ name, only = place }) => only === place && (names.length === 0 || names.includes(name)))
+  wanted
+    .filter((program) => (program.only ?? place) === place && !leftOut.includes(program))
     .map((program) => ({ ...program, place })),
 );
 
@@ -71,17 +76,18 @@ async function rehearseAll() {
 }
 
 async function measure() {
-  const recording = flags.record ? new Recording() : undefined;
+  const isRecording = flags.record !== undefined;
   const rig = new Rig();
-  await recording?.serve(rig);
+  await serveWithLog(rig, { withFacts: isRecording });
   await rig.start();
   try {
-    await forEachRun((run) => play(rig, run.place, run));
+    await forEachRun((run) => play(rig, run, { pausesAtQuestions: isRecording }));
+    await addLooks(rig, resultsOf(runs));
   } finally {
     await rig.dispose();
   }
+  if (isRecording) writeFileSync(flags.record, casesOf(runs));
   console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}, ${jobs} programs at a time\n`);
-  recording?.save(runs, flags.record);
   printTable(runs);
   console.log();
   printMoments(runs, flags.verbose);

@@ -14,7 +14,7 @@ const TOOLS = join(import.meta.dirname, "tools");
 
 export const PLACES = {
   host: { setUp: installOnHost, settings: { runtime: "local" } },
-  container: { setUp: buildImage, settings: { runtime: "docker", image: IMAGE, network: "none" } },
+  container: { setUp: buildImage, settings: { runtime: "docker", image: IMAGE, user: "guest", network: "none" } },
 };
 
 /** What a program's terminal starts with: a `root` for its files, its `env`, and the shell script `prepare`. */
@@ -35,9 +35,9 @@ export async function planHome(program) {
 }
 
 /** Calls `work` with a function that makes calls to the session. Throws if the program cannot be made ready. */
-export async function withSession(rig, place, program, work) {
+export async function withSession(rig, program, work) {
   const { root, env, prepare } = await planHome(program);
-  const { id } = await rig.call("start", { shell: "/bin/bash", cwd: "/", env, ...PLACES[place].settings });
+  const { id } = await rig.call("start", { shell: "/bin/bash", cwd: "/", env, ...PLACES[program.place].settings });
   const call = (verb, input) => rig.call(verb, { id, ...input });
   try {
     const { exit_code, output } = await call("run", { command: prepare, timeout_ms: PREPARE_TIMEOUT_MS });

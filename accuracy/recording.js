@@ -1,57 +1,90 @@
-// Turns the facts that the sidecar judged during a run into test cases for `judge`.
-import { spawn } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { createInterface } from "node:readline";
-import { ROOT } from "../bench/rig.js";
-import { FAULTS } from "./judge.js";
+// Turns the looks of a run into cases for the test of the judge. A label comes from the script's truth and from what
+// the screen showed when, and never from what the judge answered.
+import { lacking } from "./judge.js";
 
-const LOGGER = join(import.meta.dirname, "log-facts.cjs");
+const MAX_BYTES = 300_000;
+const MAX_PER_MOMENT = 3;
+/** The time that a program gets to take in a key, and that the end of a command may take to be noticed. */
+const MARGIN_MS = 300;
+/** A picker gets its Enter within this time. */
+const TYPING_MS = 2500;
+const SHELL_PROMPT = /[$#] $/;
+/** Screens with one of git's templates are left out. */
+const GIT_TEMPLATE = /Please enter the commit message|Rebase \w+\.\.\w+ onto|# Commands:|<commit>/;
 
-export class Recording {
-  #log = join(mkdtempSync(join(tmpdir(), "tagent-facts-")), "facts.jsonl");
+const screenOf = ({ facts }) => facts.frame.lines.join("\n");
+const quietOf = ({ facts }) => facts.since.activity;
 
-  /** Starts the rig's server with the logger loaded. A sidecar that starts by itself takes no flags of Node's. */
-  async serve(rig) {
-    const args = ["--require", LOGGER, join(ROOT, "bin/tagent.cjs"), "serve", "--port", "0", "--runtime", "local"];
-    const env = { ...rig.env, ACCURACY_FACTS: this.#log };
-    const server = spawn(process.execPath, args, { env, cwd: rig.directory, stdio: ["ignore", "pipe", "ignore"] });
-    for await (const line of createInterface({ input: server.stdout })) if (line.startsWith("Listening")) break;
-    server.stdout.resume();
+/** One line for each case: where it comes from, whether the program truly wanted input, and the facts. */
+export function casesOf(runs) {
+  const [questions, others] = [true, false].map((wantsInput) => collect(runs, wantsInput));
+  const chosen = [];
+  let bytes = 0;
+  for (const [index, other] of others.slice(0, questions.length).entries()) {
+    bytes += Buffer.byteLength(questions[index].line + other.line);
+    if (bytes > MAX_BYTES) break;
+    chosen.push(questions[index].line, other.line);
   }
-
-  /** Writes a line for each case: where it comes from, whether the program truly wanted input, and the facts. */
-  save(runs, path) {
-    const judgements = readFileSync(this.#log, "utf8").trim().split("\n").map(JSON.parse);
-    rmSync(dirname(this.#log), { recursive: true });
-    const cases = runs.flatMap(({ name, place, results = [] }) =>
-      results.flatMap((result, index) => {
-        const { pid, asked, callMs } = result;
-        const own = judgements.filter(({ terminal, at }) => terminal === pid && at >= asked && at <= asked + callMs);
-        const chosen = choose(result, own);
-        return chosen ? [{ from: `${name} ${index + 1} (${place})`, ...chosen }] : [];
-      }),
-    );
-    const rounded = (_, value) => (typeof value === "number" ? Math.floor(value) : value);
-    writeFileSync(path, cases.map((each) => `${JSON.stringify(each, rounded)}\n`).join(""));
-  }
+  return chosen.sort(new Intl.Collator("en", { numeric: true }).compare).join("");
 }
 
-/**
- * Of a question, the last look. Of a busy moment, the look that was most like a question: the one that was judged to be
- * one, or else the one after the longest quiet. Looks before the step's last key may still be at the previous question.
- */
-function choose({ truth, fault, reply }, judgements) {
-  if (truth.state === "input" && (!fault || reply?.state !== "input")) {
-    const last = judgements.at(-1);
-    return last && { wantsInput: true, evidence: last.evidence, facts: last.facts };
-  }
-  if (reply?.state === "input") {
-    const last = judgements.at(-1);
-    return fault === FAULTS.input && last && { wantsInput: false, evidence: last.evidence, facts: last.facts };
-  }
-  const afterInput = judgements.filter(({ facts, evidence }) => !facts.input.isEdit && !evidence);
-  const [quietest] = afterInput.toSorted((one, other) => other.facts.since.activity - one.facts.since.activity);
-  return quietest?.facts.since.activity > 100 && { wantsInput: false, facts: quietest.facts };
+/** The distinct cases with that label. Every program's hardest comes first, then every program's second, and so on. */
+function collect(runs, wantsInput) {
+  // A question is the harder the less its screen rests, and any other moment the longer it does.
+  const byHardness = (one, other) => (wantsInput ? one.quiet - other.quiet : other.quiet - one.quiet);
+  const seen = new Set();
+  const cases = runs.flatMap(({ name, place, results = [] }) => {
+    const own = results.flatMap((result, index) => {
+      const looks = !result.onTrack ? [] : wantsInput ? lookAtRest(result) : looksAtWork(result);
+      const from = `${name} ${index + 1} (${place})`;
+      return looks
+        .toSorted((one, other) => quietOf(other) - quietOf(one))
+        .filter((look) => {
+          const key = `${name} ${gist(look)}`;
+          return !seen.has(key) && seen.add(key) && !GIT_TEMPLATE.test(JSON.stringify(look.facts));
+        })
+        .slice(0, MAX_PER_MOMENT)
+        .map((look) => ({
+          quiet: quietOf(look),
+          line: `${JSON.stringify({ from, wantsInput, facts: look.facts }, whole)}\n`,
+        }));
+    });
+    return own.toSorted(byHardness).map((each, rank) => ({ ...each, rank }));
+  });
+  return cases.toSorted((one, other) => one.rank - other.rank || byHardness(one, other));
+}
+
+/** The end of a screen without what differs between near-duplicates: the home's name, numbers and spinners. */
+const gist = (look) =>
+  screenOf(look)
+    .replace(/tagent-accuracy-\w+|\P{L}/gu, "")
+    .slice(-200);
+const whole = (_, value) => (typeof value === "number" ? Math.floor(value) : value);
+
+/** Of a question, the last look of the pause that follows its text. */
+function lookAtRest({ truth, looks, pausedAt }) {
+  return truth.state === "input" ? looks.filter(({ at }) => at > pausedAt).slice(-1) : [];
+}
+
+/** The looks after the step's last key at which, by the script, the program was not asking. */
+function looksAtWork(result) {
+  const { truth, looks, ended } = result;
+  const afterKeys = looks.filter((look) => isAfterKeys(result, look));
+  if (truth.state === "running") return afterKeys;
+  const early = afterKeys.filter(({ at }) => at < ended - MARGIN_MS);
+  // The shell's prompt may be seen before the step has learnt of the end.
+  if (truth.state === "done") return early.filter(({ facts }) => !SHELL_PROMPT.test(facts.frame.beforeCursor));
+  if (truth.state === "matched") return early.filter((look) => lacking(truth, screenOf(look)));
+  // Text that scrolls away is also lacking afterwards, so only what stays on the screen tells the time.
+  const [atRest] = lookAtRest(result);
+  const shows = truth.shows.filter((text) => atRest && !lacking({ shows: [text] }, screenOf(atRest)));
+  const shownAt = looks.find((look) => isAfterKeys(result, look) && !lacking({ shows }, screenOf(look)))?.at;
+  return early.filter(({ at }) => at < shownAt);
+}
+
+/** Between a text and its Enter the program is still asking. The text, or its mask, then stands in the field. */
+function isAfterKeys({ step, asked }, { at, facts: { frame } }) {
+  const field = frame.isCursorHidden ? frame.lines.join("") : (frame.lines[frame.cursorLine] ?? "");
+  const mayBeTyping = step.text && (field.includes(step.text.slice(-10)) || /[*•●▪]{3}/.test(field));
+  return at - asked > (mayBeTyping ? TYPING_MS : MARGIN_MS * (step.keys?.length ?? 1));
 }

@@ -12,59 +12,51 @@ const has = (wanted) => (result) => result.fault === wanted;
 const COUNTS = {
   Moments: () => true,
   Right: isRight,
-  "Wrong `input`": has(FAULTS.input),
-  "Missed questions": has(FAULTS.missed),
-  "Wrong `secret`": has(FAULTS.secret),
-  "Other wrong": has(FAULTS.other),
-  "Not reached": ({ reply }) => !reply,
-  "Wrong under `mark` or `kernel`": isWrongAndSure,
+  Early: has(FAULTS.input),
+  Missed: has(FAULTS.missed),
+  Secret: has(FAULTS.secret),
+  Stray: has(FAULTS.stray),
+  Other: has(FAULTS.other),
+  Unreached: ({ reply }) => !reply,
+  Certain: isWrongAndSure,
   Guesses: ({ reply }) => reply?.evidence === "quiet",
 };
-const TIMES = { "Delay, ms: median / p95 / worst": "delayMs", "Whole call, ms": "callMs" };
 
-const resultsOf = (runs) => runs.flatMap((run) => run.results ?? []);
+export const resultsOf = (runs) => runs.flatMap((run) => run.results ?? []);
 const distinct = (values) => [...new Set(values)];
 const print = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 
+/** A row for each kind, one for each place if there are several, and one for all. */
 export function printTable(runs) {
-  const headings = ["Kind", "Place", "Programs", ...Object.keys(COUNTS), ...Object.keys(TIMES)];
+  const headings = ["Kind", "Programs", ...Object.keys(COUNTS), "Delay, ms"];
   print(...headings);
-  print(...headings.map(() => "---"));
-  const printByPlace = (title, group) => {
-    for (const place of distinct(group.map((run) => run.place))) {
-      printRow(
-        title,
-        place,
-        group.filter((run) => run.place === place),
-      );
+  console.log(`${"|---".repeat(headings.length)}|`);
+  const printBy = (field, title) => {
+    for (const value of distinct(runs.map((run) => run[field]))) {
+      const group = runs.filter((run) => run[field] === value);
+      printRow(title(value), group);
     }
   };
-  for (const kind of distinct(runs.map((run) => run.kind)))
-    printByPlace(
-      kind,
-      runs.filter((run) => run.kind === kind),
-    );
-  printByPlace("**All**", runs);
-  if (distinct(runs.map((run) => run.place)).length > 1) printRow("**All**", "both", runs);
+  printBy("kind", (kind) => kind);
+  if (distinct(runs.map((run) => run.place)).length > 1) printBy("place", (place) => `**All, ${place}**`);
+  printRow("**All**", runs);
 }
 
-function printRow(title, place, runs) {
+function printRow(title, runs) {
   const results = resultsOf(runs);
   const programs = distinct(runs.filter((run) => run.results).map((run) => run.name)).length;
   const notRun = runs.filter((run) => run.notRun).length;
-  // A wrong reply has no moment to be late for, and a timeout takes as long as the script said.
-  const timed = results.filter((result) => isRight(result) && result.truth.state !== "running");
+  // A wrong reply has no moment to be late for, and `running` comes after a set time.
+  const delays = results
+    .filter((each) => isRight(each) && each.truth.state !== "running")
+    .map(({ delayMs }) => delayMs);
   print(
     title,
-    place,
     notRun > 0 ? `${programs}, **${notRun} not run**` : programs,
     ...Object.values(COUNTS).map((counts) => results.filter(counts).length),
-    ...Object.values(TIMES).map((field) => spread(timed.map((result) => result[field]))),
+    delays.length > 0 ? `${median(delays)} / ${quantile(delays, 0.95)}` : "",
   );
 }
-
-const spread = (times) =>
-  times.length > 0 ? `${median(times)} / ${quantile(times, 0.95)} / ${Math.max(...times)}` : "";
 
 /** One line for each moment that was not right, or with `verbose` for every moment. */
 export function printMoments(runs, verbose) {
@@ -95,14 +87,25 @@ function actionOf(step) {
   return `${step.verb}${operands === undefined ? "" : ` ${JSON.stringify(operands)}`}`;
 }
 
-function describe({ step, reply, fault, why, delayMs, callMs, onTrack }) {
+function describe({ step, reply, fault, why, delayMs, callMs, onTrack, rule }) {
   const action = actionOf(step);
   if (!reply) return `${action}: **not reached**`;
   const times = `Delay ${delayMs} ms, call ${callMs} ms`;
   if (!fault) return `${action}: right, ${reply.state} (${reply.evidence}). ${times}`;
-  const { state, evidence, exit_code, secret, prompt, matched, error } = reply;
+  const { state, evidence, ports, exit_code, secret, prompt, matched, error } = reply;
   const shown = textOf(reply).replace(/\s+/g, " ").trim().slice(-QUOTED_LENGTH);
-  const summary = { error, state, evidence, exit_code: exit_code ?? undefined, secret, prompt, matched, shown };
+  const summary = {
+    error,
+    state,
+    evidence,
+    rule,
+    ports,
+    exit_code: exit_code ?? undefined,
+    secret,
+    prompt,
+    matched,
+    shown,
+  };
   return `${action}: **${fault}**, ${why}${onTrack ? "" : ", and the program never got there"}. ${times}: ${JSON.stringify(summary)}`;
 }
 

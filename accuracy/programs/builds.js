@@ -1,5 +1,5 @@
 // Programs that mostly work by themselves, though many of them read keys all the while.
-import { BRIEFLY, done, input, matched, PATIENTLY, press, run, running, send, wait } from "../moments.js";
+import { BRIEFLY, done, input, listening, matched, PATIENTLY, press, run, running, send, wait } from "../moments.js";
 
 /** Takes three seconds and then says which run it was, so that an earlier run's screen cannot pass for this one's. */
 const slowTest = (imports) => `
@@ -70,9 +70,11 @@ export const WATCHERS = [
     files: { "package.json": "{}", "index.html": "apples" },
     moments: [
       [run("vite --host 127.0.0.1 --port $PORT", { until: "to show help" }), matched("http://127.0.0.1")],
-      [wait(BRIEFLY), running()],
+      [wait(), listening()],
       [send("h", { until: "to quit" }), matched("Shortcuts")],
       [send("q"), done(0)],
+      [run("vite --host 127.0.0.1 --port $PORT"), listening("to show help")],
+      [press("Ctrl+C"), done(130)],
     ],
   },
 ];

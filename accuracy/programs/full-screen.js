@@ -1,5 +1,5 @@
 // Programs that take over the screen.
-import { done, input, press, run, secret, selected, send, type } from "../moments.js";
+import { done, input, NO_SELECTION, press, run, secret, selected, send, type } from "../moments.js";
 import { REPOSITORY } from "./repository.js";
 
 const NOTE = { "note.txt": "apples\npears" };
@@ -56,7 +56,7 @@ export const PAGERS = [
 export const EDITORS = [
   {
     name: "vim",
-    files: NOTE,
+    files: { ...NOTE, "sum.py": "# Plums\nimport os\ntotal = 1\nprint(total)" },
     moments: [
       [run("vim note.txt"), input("pears")],
       [type("oplums"), input("plums", "-- INSERT --")],
@@ -66,6 +66,8 @@ export const EDITORS = [
       [press("Enter"), input("plums")],
       [send(":confirm quit"), input("Save changes")],
       [press("y"), done(0)],
+      [run("vim sum.py"), input("import os"), NO_SELECTION],
+      [send(":q"), done(0)],
     ],
   },
   {

@@ -5,6 +5,7 @@
 //   prepare    shell commands to run in that home first; $PORT is a free port
 //   env        more variables
 //   only       the one place where it can run
+//   needsSudo  it uses the guest's password for sudo, so it is left out unless root starts the run
 //   alsoNeeds  another place that must be set up
 import { AGENTS } from "./agents.js";
 import { BUILDS, WATCHERS } from "./builds.js";

@@ -145,20 +145,21 @@ export const TOOLS = [
       [run("printf 'Copying: '; sleep 1 | cp /dev/stdin copy.txt"), done(0)],
     ],
   },
-  ...[
-    { name: "sudo", defaults: "!pwfeedback" },
-    { name: "sudo-pwfeedback", defaults: "pwfeedback" },
-  ].map(({ name, defaults }) => ({
-    name,
-    only: "container",
-    // A setuid bit has no effect in tagent's containers. So root starts sudo with the ids that the bit would give it.
-    check: "setpriv --ruid=guest sudo --version",
-    prepare: `printf '%s\\n' 'Defaults !fqdn, ${defaults}' 'guest ALL=(ALL) ALL' >/etc/sudoers.d/guest`,
-    moments: [
-      [run(`setpriv --ruid=guest sudo sh -c '${MIGRATION}'`), secret("password for guest:")],
-      [send("wrong-word"), secret("Sorry, try again.", "password for guest:")],
-      [send("open-sesame"), input("Proceed?")],
-      [send("y"), done(3)],
-    ],
-  })),
+  // In tagent's containers a setuid bit has no effect. as-guest.sh gives each of these commands its own settings of sudo.
+  ...Object.entries({ sudo: "/bin/sh", "sudo-no-pty": "/bin/bash", "sudo-pwfeedback": "/usr/bin/env sh" }).map(
+    ([name, shell]) => ({
+      name,
+      only: "host",
+      needsSudo: true,
+      check: "sudo --version",
+      moments: [
+        [run(`sudo ${shell} -c '${MIGRATION}'`), secret("password for guest:")],
+        [send("wrong-word"), secret("Sorry, try again.", "password for guest:")],
+        [send("open-sesame"), input("Proceed?")],
+        [send("y"), done(3)],
+        [run(`sudo ${shell} -c 'sleep 4'`), done(0)],
+        [run(`sudo ${shell} -c 'printf "Reading lists"; sleep 4; exit 3'`), done(3, "Reading lists")],
+      ],
+    }),
+  ),
 ];
