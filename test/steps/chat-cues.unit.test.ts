@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { findAnswer } from "../../src/steps/answers/find-answer.ts";
 import { findStopOffer, holdsMessage } from "../../src/steps/verdict/chat-cues.ts";
-import { judge } from "../../src/steps/verdict/verdict.ts";
+import { judge } from "../../src/steps/verdict/rules.ts";
 
 function frameOf(...lines: string[]) {
   const modes = { isAlternate: true, isCursorHidden: true, takesPastes: true };
@@ -28,28 +27,25 @@ test.each([
 });
 
 describe("a still screen with such an offer", () => {
-  const { facts } = readFileSync(new URL("recorded-facts.jsonl", import.meta.url), "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line))
-    .find(({ from, evidence }) => from.startsWith("lazygit") && evidence === "kernel");
   const after = (activity: number, line: string, offeredStop: boolean) =>
     judge({
-      ...facts,
+      job: { wait: "poll", isThreaded: true, timed: true, timeoutMs: 8000 },
+      sockets: {},
+      modes: { canonical: false },
       frame: frameOf(line),
-      since: { ...facts.since, activity },
+      since: { activity, notReading: activity, woken: activity, newLine: activity, computing: activity },
       input: { isAnswered: true, isInChat: true, offeredStop },
-    });
+    }).says;
 
   test("is at work for as long as it stands, if the input has brought it up", () => {
-    expect(after(600_000, "esc to interrupt", false)).toBeUndefined();
+    expect(after(600_000, "esc to interrupt", false)).toBe("no");
   });
 
   test.each([
     ["it has always been there", "esc to interrupt", true],
     ["its timer has stopped", "Working (3s • esc to interrupt)", false],
   ])("becomes a guessed question if %s", (_, line, offeredStop) => {
-    expect([after(3000, line, offeredStop), after(6000, line, offeredStop)]).toEqual([undefined, "quiet"]);
+    expect([after(3000, line, offeredStop), after(6000, line, offeredStop)]).toEqual(["no", "quiet"]);
   });
 });
 

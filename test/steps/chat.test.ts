@@ -84,7 +84,7 @@ test("an offer to stop in a REPL's output or an editor's file is only text", asy
   const offer = "Listening on 3000, press Ctrl+C to stop";
   const id = await user.start("--shell", "bash");
   await user.json("run", id, "node");
-  expect(await user.json("send", id, `console.log("${offer}")`)).toMatchObject({ state: "input", evidence: "kernel" });
+  expect(await user.json("send", id, `console.log("${offer}")`)).toMatchObject({ state: "input", prompt: ">" });
   await user.json("press", id, "Ctrl+D");
   const file = user.writeFile("log", `${"line\n".repeat(15)}${offer}\n${"line\n".repeat(500)}`);
   await user.json("run", id, `vim -u NONE -n ${file}`);

@@ -45,6 +45,9 @@ os.wait(); server.close(); tty.setraw(0); pump({0: link.fileno(), link.fileno():
     }
     expect(await send("read -p 'Go on? [y/N] ' a; echo \"<$a>\"")).toMatchObject({ ...guess, prompt: "Go on? [y/N]" });
     expect((await send("yes")).output).toBe("<yes>\n");
+    expect(await send("read -p 名前は？; read -p 名称：")).toMatchObject({ ...guess, prompt: "名前は？" });
+    expect(await send("a")).toMatchObject({ ...guess, prompt: "名称：" });
+    await send("b");
     expect(await send("read -sp 'Password: '")).toMatchObject({ ...guess, secret: true });
   });
 
@@ -63,6 +66,42 @@ for n in range(15): print("\r" + "|/-"[n % 3], "Installing", end="", flush=True)
     }
   });
 
+  test("what the job is doing counts before what its screen says", async () => {
+    const { run, send, press } = await open();
+    const start =
+      "import os, select, socket, subprocess, time, tty\ntty.setcbreak(0); show = lambda text: os.write(1, text.encode())\n";
+    const child = (seconds: number) =>
+      `child = subprocess.Popen(["sleep", "${seconds}"], start_new_session=True, stdout=-1)\n`;
+    const poll = "select.select([0, child.stdout], [], [])";
+    const server = 'server = socket.create_server(("127.0.0.1", 0))\n';
+    const lateReply = "os.fork() or (os.setsid(), server.accept(), time.sleep(0.7), os._exit(0))\n";
+    const request = `${server}link = socket.create_connection(server.getsockname())\n`;
+    for (const work of [
+      `${child(0.7)}show("Push (main) "); ${poll}`,
+      `${request}${lateReply.replace("server.accept()", "(peer := server.accept())")}show("Server: "); link.recv(1)`,
+    ]) {
+      expect(await run(python(start + work)), work).toMatchObject({ state: "done", exit_code: 0 });
+    }
+    for (const question of [
+      `${child(600)}show("Stop it? [y/n] "); ${poll}; child.kill()`,
+      `${server}show("Working directory: "); select.select([0, server], [], [])`,
+    ]) {
+      expect(await run(python(start + question)), question).toMatchObject({ state: "input", evidence: "quiet" });
+      expect(await press("y")).toMatchObject({ state: "done" });
+    }
+    await run(
+      python(`${start}show("\\033[?1049hfile"); os.read(0, 1)\n${child(0.7)}${poll}; show(" made"); os.read(0, 1)`),
+    );
+    expect((await send("m", "--no-enter")).screen).toContain("file made");
+  });
+
+  test("a key that wakes no program leaves its question open", async () => {
+    const { run, press } = await open();
+    await run("sh -c \"trap '' INT; head -n 1\"");
+    for (const key of ["Ctrl+Q", "Ctrl+C"])
+      expect(await press(key)).toMatchObject({ state: "input", evidence: "kernel" });
+  });
+
   test("a question is found beside a spinner or a countdown, and among hundreds of processes or threads", async () => {
     const { id, run, wait } = await open();
     const tick = (line: string, fds: string) =>
@@ -70,7 +109,7 @@ for n in range(15): print("\r" + "|/-"[n % 3], "Installing", end="", flush=True)
 tty.setcbreak(0); fds = ${fds}
 for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds, [], [], 0.05)`);
     for (const [command, evidence] of [
-      [tick("Reboot now? [Y/n] {999 - n} ", "[0]"), "kernel"],
+      [tick("Reboot now? [Y/n] {999 - n} ", "[0]"), "quiet"],
       [tick("Code: {chr(0x2801 + n % 9)}", "[0, os.pipe()[0]]"), "quiet"],
       ["sh -c 'for n in $(seq 300); do sleep 600 & done; head -n 1'", "kernel"],
       [
@@ -96,6 +135,9 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
       [String.raw`Name (\033[2mmy-app\033[m) `, { prompt: "Name (my-app)" }],
       [String.raw`\033[?25l◆ Pick one\n│ ● a\n│ ○ b\n└\n`, { prompt: "◆ Pick one" }],
       ["Passphrase for ada: ", { secret: true }],
+      ["[sudo] ada 的密码：", { secret: true }],
+      ["Mot de passe de ada : ", { secret: true }],
+      ["Passwort speichern? [j/N] ", { secret: false }],
       [String.raw`\033[?25l◆ Your password\n│ _\n└\n`, { secret: true }],
       [String.raw`◆ Change the password?\n│ ● Yes / ○ No\n└\n`, { secret: false }],
     ] as const) {

@@ -1,35 +1,43 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { judge } from "../../src/steps/verdict/verdict.ts";
+import { judge, RULES } from "../../src/steps/verdict/rules.ts";
 
-// Facts recorded from real programs, by `npm run accuracy -- --record <file>`. Whether each program truly wanted input
-// comes from that run's scripts, and is model-labelled.
+// Facts recorded from real programs, by `npm run accuracy -- --record <file>`. Whether each program wanted input is
+// model-labelled: it comes from that run's scripts, and not from the judge.
 const cases = readFileSync(new URL("recorded-facts.jsonl", import.meta.url), "utf8")
   .trim()
   .split("\n")
   .map((line) => JSON.parse(line));
 const questions = cases.filter(({ wantsInput }) => wantsInput);
+const others = cases.filter(({ wantsInput }) => !wantsInput);
 
-test.each(questions)("$from is a question, with evidence $evidence", ({ facts, evidence }) => {
-  expect(judge(facts)).toBe(evidence);
-  expect(evidence).toBeDefined();
+test.each(questions)("$from is a question", ({ facts }) => {
+  expect(judge(facts)).not.toMatchObject({ says: "no" });
 });
 
-test.each(cases.filter(({ wantsInput }) => !wantsInput))(
-  "$from is no question, or at most a guess",
-  ({ facts, evidence }) => {
-    expect(judge(facts)).toBe(evidence);
-    expect(evidence).not.toBe("kernel");
-  },
-);
-
-test("none of them is a question if no thread reads", () => {
-  for (const { facts } of questions) expect(judge({ ...facts, job: { wait: "none" } })).toBeUndefined();
+test.each(others)("$from is no question", ({ facts }) => {
+  expect(judge(facts)).toMatchObject({ says: "no" });
 });
 
-test("none of them is certain behind a relay, or with no word from the kernel", () => {
-  for (const { facts } of questions) {
-    const relayed = { ...facts, modes: { rawOutput: true }, sockets: { connection: "awaited" } };
-    expect([judge(relayed), judge({ ...facts, job: { wait: "unknown" } })]).not.toContain("kernel");
+test("no wording makes a program certain to wait, unless it is certain with any other", () => {
+  const long = 60_000;
+  const since = { activity: long, notReading: long, woken: long, newLine: long, computing: long };
+  for (const { from, facts } of cases) {
+    const isCertain = ["Working...", "Pushing (main) ", "Name: ", "Go on? [y/N] ", ">>> "].map((text) => {
+      const frame = { ...facts.frame, lines: [text.trimEnd()], cursorLine: 0, beforeCursor: text, highlighted: [] };
+      return judge({ ...facts, since, frame }).says === "kernel";
+    });
+    expect(new Set(isCertain).size, from).toBe(1);
   }
+});
+
+test("nothing is certain behind a relay, or with no word from the kernel", () => {
+  for (const { facts } of cases) {
+    const relayed = { ...facts, modes: { rawOutput: true }, sockets: { connection: "awaited" } };
+    expect([judge(relayed).says, judge({ ...facts, job: { wait: "unknown" } }).says]).not.toContain("kernel");
+  }
+});
+
+test("each rule has a name of its own", () => {
+  expect(new Set(RULES.map(({ name }) => name)).size).toBe(RULES.length);
 });

@@ -3,6 +3,7 @@ import type { System } from "../system.ts";
 /** Only a process's first descriptors are read. A server may have far more, but it opens the telling ones first. */
 const MAX_DESCRIPTORS = 256;
 const LISTENING = "0A";
+const UNIX_LISTENING = "00010000";
 
 export interface Descriptor {
   fd: number;
@@ -28,14 +29,15 @@ export async function listDescriptors(system: System, pid: number): Promise<Desc
 
 /** `awaited` are the descriptors that the process's threads are waiting on. */
 export async function readSockets(system: System, pid: number, awaited: readonly number[]): Promise<Sockets> {
-  const sockets = (await listDescriptors(system, pid))
-    .filter(({ target }) => target.startsWith("socket:"))
-    .map(({ fd, target }) => ({ fd, inode: Number(target.slice("socket:[".length, -1)) }));
+  const sockets = (await listDescriptors(system, pid)).flatMap(({ fd, target }) => {
+    const inode = inodeOfSocket(target);
+    return inode === undefined ? [] : [{ fd, inode }];
+  });
   if (sockets.length === 0) return { listens: false };
 
-  const tables = await Promise.all(["tcp", "tcp6"].map((table) => system.readText(`/proc/${pid}/net/${table}`)));
-  const rows = tables.flatMap((table) => table?.split("\n") ?? []).map((row) => row.trim().split(/\s+/));
-  const tcpState = new Map(rows.map((row) => [Number(row[9]), row[3]]));
+  const [tcp, tcp6, unix] = await Promise.all(["tcp", "tcp6", "unix"].map((table) => readTable(system, pid, table)));
+  const tcpState = new Map([tcp ?? [], tcp6 ?? []].flat().map((row) => [Number(row[9]), row[3]]));
+  const unixServers = new Set(unix?.filter((row) => row[3] === UNIX_LISTENING).map((row) => Number(row[6])));
   // An event loop wakes itself through a socket pair, which is no connection. The process then has both ends, with
   // consecutive inode numbers, and waits on only one. Two connections to a server may have such numbers too, but then
   // the process waits on both.
@@ -45,9 +47,24 @@ export async function readSockets(system: System, pid: number, awaited: readonly
     local.some(
       ({ fd, inode }) => Math.abs(inode - one.inode) === 1 && !(awaited.includes(fd) && awaited.includes(one.fd)),
     );
-  const connections = sockets.filter((socket) => tcpState.get(socket.inode) !== LISTENING && !isPaired(socket));
+  const isServer = (inode: number): boolean => tcpState.get(inode) === LISTENING || unixServers.has(inode);
+  const connections = sockets.filter((socket) => !isServer(socket.inode) && !isPaired(socket));
   return {
     listens: sockets.some(({ inode }) => tcpState.get(inode) === LISTENING),
     connection: connections.some(({ fd }) => awaited.includes(fd)) ? "awaited" : connections[0] && "open",
   };
+}
+
+export function inodeOfSocket(target: string | undefined): number | undefined {
+  return target?.startsWith("socket:[") ? Number(target.slice("socket:[".length, -1)) : undefined;
+}
+
+/** Whether one of a process's sockets is a Unix socket. A server at the end of any other kind cannot be given a terminal. */
+export async function hasUnixSocket(system: System, pid: number, inodes: readonly number[]): Promise<boolean> {
+  return (await readTable(system, pid, "unix")).some((row) => inodes.includes(Number(row[6])));
+}
+
+async function readTable(system: System, pid: number, name: string): Promise<string[][]> {
+  const rows = (await system.readText(`/proc/${pid}/net/${name}`))?.split("\n") ?? [];
+  return rows.map((row) => row.trim().split(/\s+/));
 }

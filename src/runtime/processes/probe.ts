@@ -1,5 +1,6 @@
 import type { System } from "../system.ts";
 import { type Activity, activityOf, isStopped, workersAmong } from "./activity.ts";
+import { inodeOfSocket } from "./descriptors.ts";
 import type { ProcessInfo } from "./process-info.ts";
 import { listWithPs } from "./ps.ts";
 import { listProcesses, readProcess, withDescendants } from "./table.ts";
@@ -70,6 +71,8 @@ export interface Foreground {
   fingerprint?: string;
   /** The descriptors on which any thread of `process` waits. */
   awaited?: number[];
+  /** For `delegated`: the inodes of the sockets on which the job waits, if the kernel shows them. */
+  servers?: number[];
   /** All that `process` has started, and those of them that `job.childActivity` is about. */
   children?: { all: number[]; atWork: number[] };
   /** The signals that every process of the job ignores, with bit 0 for signal 1. */
@@ -186,10 +189,8 @@ export class Probe {
       hasChild: relatives.some((info) => info.parent === process.pid && !isStopped(info)),
     });
 
-    let isClient = threads.some(({ process }) => MULTIPLEXER.test(process.name));
     const readersFirst = ["read", "poll"].flatMap((kind) => threads.filter((thread) => thread.wait.kind === kind));
     for (const reader of readersFirst) {
-      isClient ||= reader.targets.some((target) => target?.startsWith("socket:"));
       const found = await this.#ifOnTerminal(reader, device);
       if (!found) continue;
       const { process, id, wait } = reader;
@@ -219,7 +220,11 @@ export class Probe {
       const read = { ...facts, wait: "read", wantsOnlyInput: true, isSideThread: facts.isThreaded } as const;
       return { process, fingerprint: turns.join(), job: read };
     }
-    return { job: { wait: isClient && !isComputing ? "delegated" : "none", isComputing } };
+    if (isComputing) return { job: { wait: "none", isComputing } };
+    if (threads.some(({ process }) => MULTIPLEXER.test(process.name)))
+      return { job: { wait: "delegated", isComputing } };
+    const servers = threads.flatMap(({ targets }) => targets).flatMap((target) => inodeOfSocket(target) ?? []);
+    return { servers, job: { wait: servers.length > 0 ? "delegated" : "none", isComputing } };
   }
 
   /** Undefined unless the thread would read the terminal. */

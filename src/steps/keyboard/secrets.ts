@@ -1,9 +1,8 @@
 import { TagentError } from "../../protocol/errors.ts";
-import { MIN_REDACTED_BYTES } from "../../pty/redactor.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import { SILENT, unlessSilent } from "../../runtime/silence.ts";
 import type { LineModes } from "../../runtime/tty.ts";
-import { asksForPassword, findQuestion, mayAskForSecret } from "../verdict/cues.ts";
+import { asksForPassword, fieldLabel, findQuestion, isCommandPrompt, mayAskForSecret } from "../verdict/cues.ts";
 import { edit, noteCallerKeys } from "./hidden-answer.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -40,20 +39,18 @@ export async function noteRawInput(session: Surroundings, keys: string): Promise
   noteCallerKeys(session, keys, isHidden);
 }
 
-/**
- * Throws unless the secret would stay hidden.
- *
- * In raw mode the program decides what to echo: a REPL shows everything, and the same modes hide a password behind ssh.
- * There the prompt has to ask for one, and the secret has to be long enough to be blanked out of an echo.
- */
-export function requireHidden({ terminal, commands }: Surroundings, secret: string, modes: LineModes): void {
-  const frame = terminal.screen.frame();
-  // A shell's prompt in a directory named `secrets` asks for none.
-  const asked =
-    asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%]\s*$/.test(findQuestion(frame)?.text ?? ""));
-  const hidden = !modes.echo && (modes.canonical || (asked && Buffer.byteLength(secret) >= MIN_REDACTED_BYTES));
-  if (!commands.turn || !hidden) {
-    const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";
-    throw new TagentError("echo_on", "The terminal would show the secret, so it was not typed", hint);
-  }
+/** Throws where it is known that a secret would show. */
+export function requireHidden({ terminal, commands }: Surroundings, _secret: string, modes: LineModes): void {
+  if (!commands.turn || modes.echo || (!modes.canonical && drawsWhatIsTyped(terminal.screen.frame()))) throw echoOn();
+}
+
+export function echoOn(): TagentError {
+  const hint = "Wait for the password prompt, or have the program read it hidden, as `read -s` does.";
+  return new TagentError("echo_on", "The terminal would show the secret, so it was not typed", hint);
+}
+
+/** In raw mode the program decides what to echo. A shell, a REPL and an editor show everything, but a field may not. */
+function drawsWhatIsTyped(frame: Frame): boolean {
+  if (asksForPassword(frame) || mayAskForSecret(frame)) return false;
+  return frame.isAlternate ? fieldLabel(frame) === "" : isCommandPrompt(frame) && !findQuestion(frame)?.isSigned;
 }

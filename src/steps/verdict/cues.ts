@@ -5,27 +5,31 @@ import type { Frame } from "../../pty/screen/frame.ts";
 // conventions that prompts share, never one program.
 
 /**
- * From strong to weak:
- * - `fullscreen`: something is drawn on the alternate screen.
- * - `prompt`: the cursor stands behind an unmistakable prompt, such as `>>> ` or `Sure? [y/N] `.
- * - `question`: a label such as `Name: `, a question on the line above, a list of choices, or a text field.
+ * From weak to strong:
  * - `hint`: something that may be a question, but that programs at work show too.
+ * - `label`: text such as `Name: `, which a status line may resemble.
+ * - `question`: a line editor's field, a question on the line above, a list of choices, or a request for a password.
+ * - `prompt`: the cursor stands behind an unmistakable prompt, such as `>>> ` or `Sure? [y/N] `.
+ * - `fullscreen`: something is drawn on the alternate screen.
  */
-export type Cue = "fullscreen" | "prompt" | "question" | "hint" | "none";
+export const CUES = ["none", "hint", "label", "question", "prompt", "fullscreen"] as const;
+export type Cue = (typeof CUES)[number];
 
 /** A question mark near the end, a choice of letters, or a request for a key. */
 const ASKS =
-  /\?(?:\s(?!for |to ).{0,60})?$|[[(](?:\w+[/|])+\p{L}+[\])]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
+  /\?(?:\s(?!for |to ).{0,60})?$|[？؟].{0,60}$|[[(（](?:\p{L}{1,6}[/|])+\p{L}{1,6}[\])）]|\b(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b/iu;
 /** Like `ASKS`, but at the end of a line, so that the question has not been answered. */
 const ENDS_ASKING =
-  /(?:\?|[[(](?:\w+[/|])+\p{L}+[\])]|\? [[(].*[\])])\s?:?$|^\W*(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b|^\W*(?:please|enter|type|choose|select)\b.*:$/iu;
-/** How shells, REPLs, debuggers and pagers end a prompt. */
-const PROMPT_ENDING = /[>$#%❯›‣»→λ]\s*$|^\s*\(+\S+\)+ $|--More--|\(END\)/;
-const LABEL_ENDING = /:\s*$|[\])] $/;
+  /(?:[?？؟]|[[(（](?:\p{L}{1,6}[/|])+\p{L}{1,6}[\])）]|\? [[(].*[\])])\s?[:：]?$|^\W*(?:press|hit) (?:(?:a|any) key|\W?enter|\W?return)\b|^\W*(?:please|enter|type|choose|select)\b.*:$/iu;
+/** How the prompt of a shell or a REPL ends. */
+const PROMPT_SIGN = /[>$#%❯›‣»→λ＞]\s*$/;
+/** The prompt of a debugger or a pager. */
+const NAMED_PROMPT = /^\s*\(+\S+\)+ $|--More--|\(END\)/;
+const LABEL_ENDING = /[:：）】]\s*$|[\])] $/;
 /** A percentage, a bar, a count, or trailing dots. */
 const PROGRESS = /(?:^|[\s[(|])\d+(?:\.\d+)? ?%|[#=]{4}|[█▓▒░━]{2}|\d+ ?\/ ?\d+[\])]?\s*$|(?:\.{2}|…)\s*$/;
-/** A label such as `Fetching packages: `, which names work in progress and not a field to fill in. */
-const ACTIVITY = /^\W*(?!existing|billing|shipping|string|setting)\p{L}{2,}ing\b/iu;
+/** A line that begins as `Fetching packages: ` does. So do some questions, so this only makes a guess wait longer. */
+const GERUND = /^\W*\p{L}{2,}ing\b/iu;
 /** How far above the cursor a question may stand, when a build keeps its status below it. */
 const STATUS_LINES = 5;
 const SPINNER = /\s[|/\\\-◐◓◑◒\u2800-\u28ff]\s*$/;
@@ -45,7 +49,10 @@ const BORDER = /^[\s\u2500-\u257f]*$/;
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
 const NAMES_PASSWORD =
-  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:?›‣»…·]?$/i;
+  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
+/** The word for a password or a passphrase in other languages. It may stand anywhere in the label. */
+const NAMES_PASSWORD_ABROAD =
+  /密[码碼]|口令|パス(?:ワード|フレーズ)|暗証番号|비밀 ?번호|암호|парол|лозинк|κωδικ|(?:كلمة|رمز) (?:ال)?(?:مرور|سر)|گذرواژه|סיסמ|पासवर्ड|รหัสผ่าน|mật khẩu|pass?wort|kennwort|(?:mot|phrase) de passe|phrase secrète|contrase[ñn]a|contrasenya|\bsenha|palavra-passe|wachtwoord|lösenord|passord|adgangskode|salasana|hasło|\bheslo|jelsz[óa]|şifre|\bparol[aă]|lozink|kata sandi/iu;
 const NAMES_SECRET = /pass ?(?:word|phrase|code)|secret|token|\b(?:pin|key|otp)\b/i;
 const MASK = /\s*(?:[*•▪●]+[_█]?|\[input is (?:masked|hidden)\]|[›‣»…·])$/;
 
@@ -61,7 +68,9 @@ export function findCue(frame: Frame): Cue {
   if (frame.isAlternate) return frame.lines.some(Boolean) ? "fullscreen" : "none";
   const text = frame.beforeCursor;
   if (asks(text) || isCommandPrompt(frame)) return "prompt";
-  if (isLabel(text) || frame.takesPastes || asksAbove(frame) || offersChoices(frame)) return "question";
+  const isField = frame.takesPastes || (frame.isCursorPlaced && !frame.isCursorHidden && text.trim() !== "");
+  if (isField || asksAbove(frame) || offersChoices(frame)) return "question";
+  if (isLabel(text)) return asksForPassword(frame) ? "question" : "label";
   if (text.trim() !== "" && !PROGRESS.test(text)) return "hint";
   return hasSelection(frame) || lastLines(frame, 3).some((line) => KEY_OFFER.test(line)) ? "hint" : "none";
 }
@@ -72,12 +81,22 @@ export function asks(text: string): boolean {
 
 /** Whether a line asks, and names the keys that answer. */
 export function offersKeys(line: string): boolean {
-  return /\?.*(?:[[(]\w+[/|]\w|[[(]\w[\])]\w|\by(?:es)?\b.*\bno?\b)|press (?:a|any) key/i.test(line);
+  return /[?？].*(?:[[(]\w+[/|]\w|[[(]\w[\])]\w|\by(?:es)?\b.*\bno?\b)|press (?:a|any) key/i.test(line);
 }
 
 /** The prompt of a shell, a REPL, a debugger or a pager. */
 export function isCommandPrompt({ beforeCursor }: Frame): boolean {
-  return PROMPT_ENDING.test(beforeCursor) && !PROGRESS.test(beforeCursor);
+  return (endsInPromptSign(beforeCursor) || NAMED_PROMPT.test(beforeCursor)) && !PROGRESS.test(beforeCursor);
+}
+
+export function endsInPromptSign(text: string): boolean {
+  return PROMPT_SIGN.test(text);
+}
+
+/** Whether the last line reads like a report of work under way. */
+export function namesWork(frame: Frame): boolean {
+  const [line = ""] = lastLines(frame, 1);
+  return GERUND.test(line) || PROGRESS.test(line);
 }
 
 /** Whether the program draws more than a line of text with the cursor at its end, so that a caller needs the screen. */
@@ -88,7 +107,10 @@ export function showsMenu(frame: Frame): boolean {
 /** Whether a screen that keeps changing asks something. Only what is next to the cursor counts: the rest may be old. */
 export function asksWhileMoving(frame: Frame): boolean {
   const text = (frame.lines[frame.cursorLine] ?? "").replace(SPINNER, "");
-  return !frame.isAlternate && (ASKS.test(text) || (/:$/.test(text) && isLabel(text)) || asksAbove(frame));
+  return (
+    !frame.isAlternate &&
+    (ASKS.test(text) || (/[:：]$/.test(text) && isLabel(text) && !GERUND.test(text)) || asksAbove(frame))
+  );
 }
 
 /** The line that poses the open question: the nearest one with a prompt library's sign, or else the cursor's. */
@@ -103,23 +125,27 @@ export function findQuestion(frame: Frame): Question | undefined {
 export function asksForPassword(frame: Frame): boolean {
   if (!frame.isAlternate && lastLines(frame, 3).some((line) => EMPTY_CHOICE.test(line))) return false;
   const text = fieldLabel(frame);
-  return NAMES_PASSWORD.test(text.replace(MASK, "").replace(MASK, "")) || /\[input is (?:masked|hidden)\]/.test(text);
+  const label = text.replace(MASK, "").replace(MASK, "");
+  const isAbroad = NAMES_PASSWORD_ABROAD.test(label) && !ASKS.test(label) && (/[:：]$/.test(label) || label !== text);
+  return NAMES_PASSWORD.test(label) || isAbroad || /\[input is (?:masked|hidden)\]/.test(text);
 }
 
 /** A looser test than `asksForPassword`, for when the caller has already said that the answer is a secret. */
 export function mayAskForSecret(frame: Frame): boolean {
-  return NAMES_SECRET.test(fieldLabel(frame));
+  const label = fieldLabel(frame);
+  // A shell's prompt in a directory named `secrets` asks for none.
+  return (NAMES_SECRET.test(label) || NAMES_PASSWORD_ABROAD.test(label)) && !/[$#%>]$/.test(label);
 }
 
 /** The label of the field at the cursor. In a dialog box it is the nearest text above. An editor has none. */
-function fieldLabel(frame: Frame): string {
+export function fieldLabel(frame: Frame): string {
   const { lines, cursorLine, beforeCursor } = frame;
   if (!frame.isCursorHidden && EMPTY_FIELD.test(lines[cursorLine] ?? "")) {
     const above = lines.slice(Math.max(0, cursorLine - 4), cursorLine + 1).findLast((line) => /\p{L}/u.test(line));
     return (above ?? "").replace(/^[\s│┃]+|[\s│┃_*]+$/g, "");
   }
   if (!frame.isAlternate) return findQuestion(frame)?.text ?? "";
-  return endsAtCursor(frame) && /:\s*$/.test(beforeCursor) ? beforeCursor.trim() : "";
+  return endsAtCursor(frame) && /[:：]\s*$/.test(beforeCursor) ? beforeCursor.trim() : "";
 }
 
 /** Whether one item of a list at the bottom of the frame is singled out, by a highlight or a pointer. */
@@ -165,7 +191,7 @@ export function isSameQuestion(old: string | undefined, now: string | undefined)
 }
 
 function wording(text: string): string {
-  const question = text.split(/[?:›‣»…](?:\s|$)/).find((part) => /\p{L}/u.test(part)) ?? "";
+  const question = text.split(/[?:›‣»…](?:\s|$)|[？：]/).find((part) => /\p{L}/u.test(part)) ?? "";
   return question.replace(/[^\p{L}\p{N}]/gu, "");
 }
 
@@ -175,7 +201,7 @@ function endsAtCursor({ lines, cursorLine, beforeCursor, isCursorHidden }: Frame
 }
 
 function isLabel(text: string): boolean {
-  return LABEL_ENDING.test(text) && !PROGRESS.test(text) && (!ACTIVITY.test(text) || NAMES_SECRET.test(text));
+  return LABEL_ENDING.test(text) && !PROGRESS.test(text);
 }
 
 /** Whether a line ends in a question, with nothing below it but the cursor's line and a few lines of status. */

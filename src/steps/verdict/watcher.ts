@@ -1,7 +1,7 @@
 import { channel } from "node:diagnostics_channel";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Terminal } from "../../pty/terminal.ts";
-import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
+import { hasUnixSocket, readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { System } from "../../runtime/system.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
@@ -9,7 +9,9 @@ import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
 import type { FarView } from "./lookout.ts";
-import { type Evidence, type Facts, isRelay, judge } from "./verdict.ts";
+import { judge } from "./rules.ts";
+import { isSwallowed } from "./swallowed-keys.ts";
+import { type Evidence, type Facts, isRelay } from "./verdict.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
 // different places at different times. Two races matter:
@@ -52,6 +54,8 @@ interface BeforeInput {
   wasAsking: boolean;
   /** The question on the screen when the typing of this line began. */
   question: string | undefined;
+  /** Whether the program took pastes. */
+  wasInEditor: boolean;
   /** Whether the screen offered to stop some work. */
   offeredStop: boolean;
   /** If the line is typed into a chat's message field: its last keys, as many as a row can show. */
@@ -67,6 +71,8 @@ export class Watcher {
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
   #foreground: Foreground | undefined;
+  /** What `modes` last returned. */
+  #knownModes: LineModes | undefined;
   #computingAt = 0;
   #workedAt = 0;
   /** The cursor's line, and when the cursor was first seen there. */
@@ -158,7 +164,8 @@ export class Watcher {
       inputCount,
       foreground: this.foreground,
       keys: data.toString(),
-      wakes,
+      wakes: wakes && !isSwallowed(data.toString(), this.#knownModes, this.foreground),
+      wasInEditor: frame.takesPastes,
       wasAsking,
       question,
       timeoutMs,
@@ -193,8 +200,9 @@ export class Watcher {
     const foreground = await this.#freshlyWaiting();
     if (!foreground) return undefined;
     const facts = await this.#gather(foreground);
-    const evidence = judge(facts);
-    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, terminal: this.#terminal.channel.pid });
+    const { name: rule, says } = judge(facts);
+    const evidence = says === "no" ? undefined : says;
+    if (judgements.hasSubscribers) judgements.publish({ facts, evidence, rule, terminal: this.#terminal.channel.pid });
     if (!evidence || inputCount !== this.#terminal.inputCount) return undefined;
     this.#askedAt = inputCount;
     return { evidence, foreground };
@@ -207,7 +215,9 @@ export class Watcher {
     const device = this.foreground?.device ?? this.#tty.device;
     // Another user's view of /dev is closed to us, and the terminal itself may be too.
     const name = this.foreground?.process.terminal ?? device;
-    return (await this.#modesOf(device)) ?? (await this.#modesOf(name)) ?? this.#modesOf(this.#tty.device);
+    this.#knownModes =
+      (await this.#modesOf(device)) ?? (await this.#modesOf(name)) ?? (await this.#modesOf(this.#tty.device));
+    return this.#knownModes;
   }
 
   /** Whether the latest look ended at a program that passes input on to somewhere out of sight. */
@@ -228,6 +238,7 @@ export class Watcher {
     if (line !== this.#line.number) this.#line = { number: line, since: now };
     // Do not use `#currentInput`: the emulator's reply to a query counts as input, but does not change a message.
     const typed = this.#before?.foreground?.process.group === foreground.process.group ? this.#before : undefined;
+    const known = typed?.foreground?.children?.all;
     const isInChat = typed?.message !== undefined;
     if (findStopOffer(frame, { isInChat })) this.#workedAt = now;
     const message = typed?.keys === "\r" ? typed.message : undefined;
@@ -250,11 +261,13 @@ export class Watcher {
         computing: now - this.#computingAt,
       },
       input: {
-        isAnswered: !before || terminal.lastOutputAt > terminal.lastInputAt,
+        isAnswered: !before || terminal.hasReacted,
         isEdit: this.#isEdit(),
         question: before?.question,
         isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
         earlierTimeoutMs: before?.timeoutMs,
+        hasStartedWork: known && foreground.children?.atWork.some((pid) => !known.includes(pid)),
+        wasInEditor: typed?.wasInEditor,
         isInChat,
         offeredStop: typed?.offeredStop,
         unheededMs: isUnheeded ? now - typed.at : undefined,
@@ -274,9 +287,13 @@ export class Watcher {
   }
 
   /** Whether a job has given its terminal to a server, which then changes the modes. Most jobs only await a reply. */
-  async #isTakenOver({ device }: Foreground): Promise<boolean> {
+  async #isTakenOver({ device, process, servers }: Foreground): Promise<boolean> {
+    const { system } = this.#tty;
     const modes = this.#terminal.quietMs < EXPECTED_QUIET_MS ? undefined : await this.#modesOf(device);
-    return modes !== undefined && !(modes.canonical && modes.echo);
+    if (!modes || (modes.canonical && modes.echo)) return false;
+    if (servers && !(await hasUnixSocket(system, process.pid, servers))) return false;
+    // A job may turn the echo off just to keep its display tidy. A server that asks for a password is blocked reading.
+    return !modes.canonical || (await system.hasBlockedReader(device)) !== false;
   }
 
   async #freshlyWaiting(): Promise<Foreground | undefined> {
