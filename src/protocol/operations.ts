@@ -60,6 +60,7 @@ const waitOptions = z.object({
   ...stepOptions,
   idle_ms: count.optional().describe("Wait for this much quiet instead"),
   exit: z.boolean().optional().describe("Wait for the session's end instead"),
+  new: z.boolean().optional().describe("First wait for new output, such as a watcher's rerun"),
 });
 
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");

@@ -100,7 +100,12 @@ export const stepReply = z.object({
     .array(commandInfo)
     .optional()
     .describe("For `handed_back`: what people have run since the last such reply"),
-  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back"]),
+  evidence: z.enum(["mark", "kernel", "quiet", "exit", "match", "timeout", "handed_back", "listening"]),
+  ports: z.array(port).optional().describe("With `listening`: the ports that the command has opened and printed"),
+  doing: z
+    .string()
+    .optional()
+    .describe("With `running`, for a reader: such as `computing` or `listening on port 3000`"),
 });
 export type StepReply = z.output<typeof stepReply>;
 

@@ -81,6 +81,7 @@ export function statusLine(
     reply.cursor && `the cursor is at row ${reply.cursor.y}, column ${reply.cursor.x}`,
     matched !== undefined && `matched ${quote(matched)}`,
     matched === undefined && untilGiven && "no match",
+    reply.doing && !reply.ports && `it is ${reply.doing}`,
     reply.ignored && "the menu did not take the text, so Enter was not pressed: choose with arrow keys",
     unsent && !reply.ignored && `${unsent} lines or keys never reached the program`,
     reply.blanked && BLANKED_NOTE,
@@ -121,6 +122,11 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
       return [`the session ended ${exit_code === null ? "with a code that is not known" : `with code ${exit_code}`}`];
     case "running":
       if (reply.controlled && evidence === "timeout") return ["the timeout has passed"];
+      if (reply.ports)
+        return [
+          `${program} is ${listeningOn(reply.ports)}`,
+          `use it from another session, or go on with: ${moves.waitUntil}`,
+        ];
       if (evidence === "handed_back") return [`${program} is still running`, `go on with: ${moves.wait}`];
       if (evidence === "timeout") return [`${program} is still running at the timeout`, `go on with: ${moves.wait}`];
       // After a match, the program is often a server, for which a bare wait would only run into the timeout.
@@ -146,6 +152,11 @@ function describe(reply: StepReply, moves: Moves): [situation: string, move?: st
       ];
     }
   }
+}
+
+export function listeningOn(ports: readonly number[]): string {
+  const more = ports.length > MAX_LISTED ? ` and ${ports.length - MAX_LISTED} more` : "";
+  return `listening on ${ports.length === 1 ? "port" : "ports"} ${ports.slice(0, MAX_LISTED).join(", ")}${more}`;
 }
 
 export function whereIs({ user, host }: EnteredShell): string {

@@ -2,7 +2,7 @@ import { text } from "node:stream/consumers";
 import { MIB } from "../protocol/limits.ts";
 import { providerOf, runsConfined } from "./kinds.ts";
 import type { Family } from "./processes/family.ts";
-import { listeningFiles } from "./processes/lsof.ts";
+import { filesOf, listeningFiles } from "./processes/lsof.ts";
 import { listProcesses, readProcess } from "./processes/table.ts";
 import type { PortAddress, Runtime } from "./runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "./silence.ts";
@@ -17,10 +17,6 @@ export const LOOPBACK: readonly string[] = ["127.0.0.1", "::1"];
 
 const LISTENING = `grep -q ' lo$' /proc/net/if_inet6 && echo ipv6
 grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6`;
-const SURVEY = `{
-${LISTENING}
-ls -l /dev/null /proc/[0-9]*/fd/ | grep -e '^/proc/' -e ' socket:'
-} 2>/dev/null | head -c ${SURVEY_BYTES}`;
 
 type PlacedTerminal = { runtime: Runtime; tty: { family: Family } };
 
@@ -38,6 +34,15 @@ interface HeldSocket extends ListeningSocket {
 export interface OpenPort extends PortAddress {
   pid: number | undefined;
   process: string | undefined;
+}
+
+export interface Traffic {
+  /** Names each connection to the ports. With `/proc`, one that has closed is still there for a minute. */
+  connections: string[];
+  /** One of the processes is itself connected to one of the ports. */
+  hasOwnClient: boolean;
+  /** The processes that have a socket, or a pipe to read from. */
+  linked: Set<number>;
 }
 
 /**
@@ -83,19 +88,68 @@ export async function loopbackListeners(system: System, port: number): Promise<L
   return found.length > 0 ? found : undefined;
 }
 
+/** The TCP ports on which any of `pids` listens, in order. */
+export async function portsOf(system: System, pids: readonly number[]): Promise<number[]> {
+  if (pids.length === 0) return [];
+  const sockets = system.machine
+    ? heldSockets((await system.capture(surveyCommand(LISTENING, pids))) ?? "")
+    : await surveyWithLsof(system);
+  const held = sockets.filter(({ holders }) => holders.some((pid) => pids.includes(pid)));
+  return [...new Set(held.map(({ port }) => port))].sort((one, other) => one - other);
+}
+
+/** Who uses `ports`, on which some of `pids` listen. */
+export async function trafficOf(system: System, pids: readonly number[], ports: readonly number[]): Promise<Traffic> {
+  if (!system.machine) {
+    const files = (await Promise.all(pids.map((pid) => filesOf(system, pid)))).flat();
+    const ends = files.filter(({ name }) =>
+      new RegExp(`:(${ports.join("|")})->|->.*:(${ports.join("|")})$`).test(name),
+    );
+    return {
+      connections: ends.map(({ name }) => name),
+      hasOwnClient: ends.some(({ name }) => ports.some((port) => name.endsWith(`:${port}`))),
+      linked: new Set(files.filter(({ type }) => /^(FIFO|PIPE|unix|IPv.)$/.test(type)).map(({ pid }) => pid)),
+    };
+  }
+  const inHex = `(${ports.map((port) => port.toString(16).toUpperCase().padStart(4, "0")).join("|")})`;
+  const survey =
+    (await system.capture(surveyCommand(`grep -hE ':${inHex} ' /proc/net/tcp /proc/net/tcp6`, pids))) ?? "";
+  const holders = holdersByInode(survey);
+  const rows = [...survey.matchAll(/^ *\d+: (\S+) (\S+) (?!0A)\w\w \S+ \S+ \S+ +\d+ +\d+ (\d+)/gm)];
+  return {
+    connections: rows.map(([, local, peer]) => `${local} ${peer}`),
+    hasOwnClient: rows.some(([, , peer = "", inode = ""]) => new RegExp(`:${inHex}$`).test(peer) && holders.has(inode)),
+    linked: new Set([...holders.values()].flat()),
+  };
+}
+
+/** A command that prints what the script `tables` prints, and then the sockets of `pids` and the pipes that they read. */
+function surveyCommand(tables: string, pids: readonly (number | "[0-9]*")[]): string[] {
+  const directories = pids.map((pid) => `/proc/${pid}/fd/`).join(" ");
+  const listing = `ls -l /dev/null ${directories} | grep -e '^/proc/' -e ' socket:' -e '^lr.* pipe:'`;
+  return ["/bin/sh", "-c", `{\n${tables}\n${listing}\n} 2>/dev/null | head -c ${SURVEY_BYTES}`];
+}
+
 async function surveyProc(runtime: Runtime): Promise<HeldSocket[]> {
-  const child = await runtime.spawn({ argv: ["/bin/sh", "-c", SURVEY], cwd: "/", env: { LC_ALL: "C" } });
+  const child = await runtime.spawn({ argv: surveyCommand(LISTENING, ["[0-9]*"]), cwd: "/", env: { LC_ALL: "C" } });
   child.stdin.end();
   child.stderr.resume();
-  const survey = await text(child.stdout);
-  const sockets = listeningSockets(survey).map((socket) => ({ ...socket, holders: [] as number[] }));
-  const byInode = new Map(sockets.map((socket) => [socket.inode, socket]));
+  return heldSockets(await text(child.stdout));
+}
+
+function heldSockets(survey: string): HeldSocket[] {
+  const holders = holdersByInode(survey);
+  return listeningSockets(survey).map((socket) => ({ ...socket, holders: holders.get(socket.inode) ?? [] }));
+}
+
+function holdersByInode(survey: string): Map<string, number[]> {
+  const holders = new Map<string, number[]>();
   let pid = 0;
-  for (const [, heading, inode] of survey.matchAll(/^\/proc\/(\d+)\/|-> socket:\[(\d+)\]$/gm)) {
+  for (const [, heading, inode] of survey.matchAll(/^\/proc\/(\d+)\/|-> (?:socket|pipe):\[(\d+)\]$/gm)) {
     if (heading) pid = Number(heading);
-    if (inode) byInode.get(inode)?.holders.push(pid);
+    if (inode) holders.set(inode, [...(holders.get(inode) ?? []), pid]);
   }
-  return sockets;
+  return holders;
 }
 
 async function surveyWithLsof(system: System): Promise<HeldSocket[]> {

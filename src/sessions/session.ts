@@ -17,6 +17,8 @@ import type { ShellStack } from "../state/stack.ts";
 import { Briefing } from "../steps/briefing.ts";
 import { Journal } from "../steps/journal.ts";
 import { Keyboard } from "../steps/keyboard/keyboard.ts";
+import { PortWatch } from "../steps/listening.ts";
+import { ProgramNames } from "../steps/replies/program-names.ts";
 import type { Sighting, StepSession } from "../steps/step-session.ts";
 import { Transcripts } from "../steps/text/transcripts.ts";
 import { farView } from "../steps/verdict/lookout.ts";
@@ -62,6 +64,8 @@ export class Session implements StoredSession, StepSession {
   readonly journal: Journal;
   readonly transcripts: Transcripts;
   readonly keyboard: Keyboard = new Keyboard(this);
+  readonly portWatch: PortWatch = new PortWatch(this);
+  readonly programNames = new ProgramNames();
   sighting: Sighting | undefined;
   /** The server is ending and hangs up on the terminal. That is not the end of the session. */
   isSuspended = false;

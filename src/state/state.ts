@@ -114,6 +114,8 @@ export interface BriefingState {
   readonly answered?: Answered;
   /** When a REPL printed the last of its greeting and its first prompt, by `performance.now()`. */
   readonly greetedAt?: number;
+  /** The last event that a reply with `listening` has covered. A port's number up to there is no news. */
+  readonly listenedSeq?: number;
   /** The rows that `screen` last returned. Undefined if it is not certain which the caller has. */
   readonly screenRows?: readonly string[];
   /** The rows of the full screen in the latest step's reply. Undefined if it is not certain which the caller has. */

@@ -12,7 +12,7 @@ const SETTLE_MS = 1000;
 /** Waits until no person has the keyboard, and tells what they ran and how they left the session. */
 export async function awaitHandBack(step: Step): Promise<StepReply> {
   const { session, options, signal } = step;
-  if (options.exit || options.idle_ms !== undefined || step.until) {
+  if (options.exit || options.new || options.idle_ms !== undefined || step.until) {
     const hint = "Wait for the hand-back first, and then for the rest.";
     throw new TagentError("invalid_argument", "A wait for the hand-back cannot wait for anything else", hint);
   }

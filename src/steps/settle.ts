@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { StepReply } from "../protocol/replies.ts";
 import { hasEnded, isOver, type Turn } from "../state/command.ts";
 import { isAnswerDue } from "./answers/read-answer.ts";
+import { News } from "./news.ts";
 import { askWatcher, awaitPrompt, isHookedShell } from "./standing.ts";
 import { isNotStarted } from "./start-command.ts";
 import type { Step } from "./step.ts";
@@ -20,6 +21,8 @@ export interface Outcome {
   evidence: StepReply["evidence"];
   /** What has the keyboard, if the state is `input` or `running`. */
   turn?: Turn;
+  /** With the evidence `listening`. */
+  ports?: number[];
 }
 
 const DONE: Outcome = { state: "done", evidence: "mark" };
@@ -32,6 +35,8 @@ export class Wait {
   readonly #step: Step;
   /** Nothing was active when the wait began. */
   readonly #wasIdle: boolean;
+  /** Only a wait with `new` has this. */
+  readonly #news: News | undefined;
   #lookedAt: number;
   #lookedSeq: number;
   /** A flood is counted from this event. The flood is over once two looks have had no output between them. */
@@ -42,6 +47,7 @@ export class Wait {
     step.subject ??= commands.active ?? (step.hasTyped ? undefined : commands.last);
     this.#step = step;
     this.#wasIdle = !step.subject || hasEnded(step.subject);
+    this.#news = step.options.new ? new News(step) : undefined;
     this.#lookedAt = step.startedAt;
     this.#lookedSeq = this.#calmSeq = step.session.log.lastSeq;
   }
@@ -81,27 +87,35 @@ export class Wait {
     if (exitCode !== undefined) return { state: "exited", evidence: "exit" };
     if (await isNotStarted(step)) return "not_started";
     if (isDone && !turn && isForEnd) return DONE;
+    // Without a command at work, no step would return what is printed, so there is nothing new to wait for.
+    const news = step.subject && !isDone ? this.#news : undefined;
+    const lacksNews = news !== undefined && !(await news.hasCome());
     if (!isUnchanged()) return undefined;
 
     // The command's end is known while the prompt hooks still run. A caller that is out of time is told of that end.
     const running = (evidence: Outcome["evidence"]): Outcome =>
       isDone && isForEnd ? DONE : { state: "running", evidence, turn };
-    if (step.until?.matched !== undefined && !(isDone && isForEnd)) return running("match");
+    if (step.until?.matched !== undefined && !lacksNews && !(isDone && isForEnd)) return running("match");
     if (step.timeLeftMs <= 0) return running("timeout");
 
     const idleLeft =
-      (idleMs ?? Number.POSITIVE_INFINITY) - Math.min(terminal.quietMs, performance.now() - step.startedAt);
+      (lacksNews ? Number.POSITIVE_INFINITY : (idleMs ?? Number.POSITIVE_INFINITY)) -
+      Math.min(terminal.quietMs, performance.now() - step.startedAt);
     if (idleLeft <= 0) {
       if (isDone && !turn) return DONE;
       const question = await this.#look(turn);
       return isUnchanged() ? (question ?? running("quiet")) : undefined;
     }
-    const isWatching = !exit && idleMs === undefined;
-    const question = isWatching && this.#isTimeToLook() ? await this.#look(turn) : undefined;
+    const isWatching = !exit && idleMs === undefined && !lacksNews;
+    const isLooking = isWatching && this.#isTimeToLook();
+    const question = isLooking ? await this.#look(turn) : undefined;
+    const ports = isLooking && !question && turn === step.subject ? await this.#announcedPorts() : undefined;
     if (!isUnchanged() || isDone !== this.#isDone() || turn !== this.#turn()) return undefined;
     if (question === "answer_due") return question;
     if (question) await step.catchUp({ isAtRest: true });
-    if (question && (step.options.expect === undefined || step.until?.matched !== undefined || isDone)) return question;
+    const isWanted = step.options.expect === undefined || step.until?.matched !== undefined || isDone;
+    if (question && isWanted && !news?.mayBeOld(question.evidence)) return question;
+    if (ports) return { ...running("listening"), ports };
 
     const unwatchedMs = terminal.channel.lookForEnd ? LOOK_DURING_OUTPUT_MS : Number.POSITIVE_INFINITY;
     const pause = Math.min(step.timeLeftMs, idleLeft, isWatching ? watcher.pauseMs : unwatchedMs);
@@ -123,6 +137,16 @@ export class Wait {
   #turn(): Turn | undefined {
     const { subject, session } = this.#step;
     return subject && !isOver(subject) ? subject : session.commands.interlude;
+  }
+
+  /** The ports of a server that has come to rest, unless the step waits for something else. */
+  async #announcedPorts(): Promise<number[] | undefined> {
+    const { session, subject, until, isInterrupt, hasTyped, signal } = this.#step;
+    // An interrupted server may keep its port for a while, but what the caller waits for is its end.
+    if (!subject?.record || until || isInterrupt) return undefined;
+    // After input or awaited output, it is news that the server is at rest again, even if it has not repeated its port.
+    const newsAfterSeq = hasTyped || this.#news ? 0 : (session.briefing.now.listenedSeq ?? 0);
+    return session.portWatch.check(subject.record.after_seq, newsAfterSeq, signal);
   }
 
   #isTimeToLook(): boolean {

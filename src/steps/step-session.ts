@@ -8,6 +8,8 @@ import type { ShellStack } from "../state/stack.ts";
 import type { Journal } from "./journal.ts";
 import type { Keyboard } from "./keyboard/keyboard.ts";
 import type { Surroundings } from "./keyboard/surroundings.ts";
+import type { PortWatch } from "./listening.ts";
+import type { ProgramNames } from "./replies/program-names.ts";
 import type { Transcripts } from "./text/transcripts.ts";
 
 /** A session, as far as steps need to know it. */
@@ -26,6 +28,8 @@ export interface StepSession extends Surroundings {
   readonly shellImage: ShellImage;
   /** What the latest glance saw. It only saves time, so it is no part of the state. */
   sighting: Sighting | undefined;
+  readonly portWatch: PortWatch;
+  readonly programNames: ProgramNames;
   /** Whether the kernel has killed a process in the session's place for lack of memory since the last call. */
   ranOutOfMemory(): Promise<boolean>;
   resize(size: Size): Promise<void>;

@@ -42,6 +42,8 @@ export class Step {
   unsent = 0;
   /** A menu did not take the text. */
   isIgnored = false;
+  /** The step has pressed a key that is meant to end the program. */
+  isInterrupt = false;
   /** The lines of the text, from 0, that went to a hidden prompt. */
   readonly hiddenLines: number[] = [];
   /** The screen's rows before the first key. Undefined if the step has typed nothing. */

@@ -22,6 +22,8 @@ import { asks, findCue } from "./verdict/cues.ts";
 
 /** The budget of a reading whose output nobody gets. */
 const NO_OUTPUT = 1;
+/** Ctrl+C, Ctrl+D and Ctrl+\. */
+const INTERRUPTS = ["\x03", "\x04", "\x1c"];
 
 export async function run(session: StepSession, input: Input<"pty/run">, call?: StepCall): Promise<StepReply> {
   const step = new Step(session, input, call);
@@ -53,8 +55,11 @@ export async function send(session: StepSession, input: Input<"pty/send">, call?
 export function press(session: StepSession, input: Input<"pty/press">, call?: StepCall): Promise<StepReply> {
   const keys = input.keys.map((name) => (): string => encodeKey(name, session.terminal.screen.modes));
   // Every name is checked first, so that no key is sent if one is unknown.
-  for (const encode of keys) encode();
-  return act(session, input, call, (step) => new Typist(step, input.if_prompt).press(keys));
+  const encoded = keys.map((encode) => encode());
+  return act(session, input, call, (step) => {
+    step.isInterrupt = encoded.some((key) => INTERRUPTS.includes(key));
+    return new Typist(step, input.if_prompt).press(keys);
+  });
 }
 
 export function click(session: StepSession, input: Input<"pty/click">, call?: StepCall): Promise<StepReply> {

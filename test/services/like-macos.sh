@@ -45,7 +45,7 @@ stand_in() {
 stand_in /usr/bin/ps <<'END'
 for word; do
   case $flag in
-    -o) case ${word%=} in args | comm | lstart | pgid | pid | ppid | state | tpgid | tty) ;; *) refuse "$word" ;; esac ;;
+    -o) case ${word%=} in args | comm | lstart | pgid | pid | ppid | state | time | tpgid | tty) ;; *) refuse "$word" ;; esac ;;
     -p | -t) ;;
     *) case $word in -A | -E | -ww | -o | -p | -t) ;; *) refuse "$word" ;; esac ;;
   esac

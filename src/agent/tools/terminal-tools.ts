@@ -112,7 +112,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     description:
       `${run.summary}, in a real terminal whose directory and variables carry over. The state is done (with the ` +
       "exit code), input (answer with terminal_send or terminal_press), running (go on with terminal_wait) or " +
-      "exited. Never sleep or poll. For a server, give `until` and a session of its own from terminal_start. " +
+      "exited. Never sleep or poll. A server returns once it listens: give it a session of its own from terminal_start. " +
       "For ssh, sudo -i or docker exec -it, give `enter`; `exit` leaves that shell.",
     parameters: run.input.extend({
       id: run.input.shape.id.optional().describe("A session's id or name. Default: your own, started on first use"),
@@ -167,7 +167,7 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
       const reply = await terminals.waitMany({ ...shared, ids, all }, options);
       return {
         reply,
-        ...describeSteps(reply, { untilGiven: awaitsMatch(args), all }),
+        ...describeSteps(reply, { untilGiven: awaitsMatch(args), all, isForNews: args.new }),
         failed: reply.results.some(hasFailed) || reply.errors !== undefined,
       };
     },

@@ -45,9 +45,9 @@ export function describeStep(reply: StepReply, untilGiven: boolean): string {
 /** Describes a wait on several sessions. The states come last, since a client may cut the middle of a long text. */
 export function describeSteps(
   { results, errors = [], pending, timed_out }: Reply<"pty/wait-many">,
-  { untilGiven, all }: { untilGiven: boolean; all?: boolean },
+  { untilGiven, all, isForNews }: { untilGiven: boolean; all?: boolean; isForNews?: boolean },
 ): Told {
-  const move = `terminal_wait(ids=${JSON.stringify(pending)}${all ? ", all=true" : ""})`;
+  const move = `terminal_wait(ids=${JSON.stringify(pending)}${all ? ", all=true" : ""}${isForNews ? ", new=true" : ""})`;
   const rest = `[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${move}]`;
   const status = [
     ...results.map((result) => stepStatus(result, untilGiven)),

@@ -30,6 +30,7 @@ interface StepFlags extends JsonFlag {
 interface WaitFlags extends StepFlags {
   idle?: number;
   exit?: boolean;
+  new?: boolean;
   all?: boolean;
   handedBack?: boolean;
 }
@@ -127,15 +128,17 @@ export function stepVerbs(pty: Command, context: Context): void {
   step("wait <id...>", "Type nothing; return when the command has ended or wants input, in any of the sessions", [
     "tagent pty wait $SID --timeout 5m",
     "tagent pty wait $SID --idle 2s",
+    "tagent pty wait $SID --new",
     "tagent pty wait build lint tests --all",
   ])
+    .option("--new", "first wait for output that no step has returned, such as a watcher's rerun")
     .option("--idle <duration>", "wait for this much quiet instead", duration)
     .option("--exit", "wait for the session's end instead")
     .option("--handed-back", "wait until no person has the keyboard instead, and list what they ran")
     .option("--all", "wait for every one of the sessions")
     .action(([id, ...others]: [string, ...string[]], flags: WaitFlags) => {
       const { all, handedBack: handed_back } = flags;
-      const options = { idle_ms: flags.idle, exit: flags.exit };
+      const options = { idle_ms: flags.idle, exit: flags.exit, new: flags.new };
       if (others.length === 0 && !all) return takeStep(context, "pty/wait", { id, handed_back, ...options }, flags);
       if (handed_back)
         throw new TagentError("invalid_argument", "--handed-back is for one session", "Wait for each in turn.");
@@ -178,7 +181,8 @@ async function waitMany(context: Context, input: Input<"pty/wait-many">, flags: 
     await context.out(`==> ${result.name ?? result.id} ${line}\n${stepText(result).replace(/[^\n]$/, "$&\n")}`);
   }
   for (const { code, error, hint } of errors) context.err(errorLine(code, error, hint));
-  const rest = `tagent pty wait ${pending.join(" ")}${input.all ? " --all" : ""}${input.exit ? " --exit" : ""}`;
+  const kept = (["all", "exit", "new"] as const).flatMap((flag) => (input[flag] ? `--${flag}` : []));
+  const rest = `tagent pty wait ${[...pending, ...kept].join(" ")}`;
   if (pending.length > 0)
     context.err(`[running${timed_out ? " at the timeout" : ""}: ${pending.join(", ")}; go on with: ${rest}]\n`);
 }

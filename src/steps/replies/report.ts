@@ -10,20 +10,25 @@ import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import type { Reading } from "../text/reading.ts";
 import { describeScreen } from "./describe-screen.ts";
+import { describeWork } from "./doing.ts";
 import { diffScreen } from "./screen-diff.ts";
 
 const KILLED = 137;
 
 /** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
-export async function report(step: Step, { state, evidence, turn }: Outcome): Promise<StepReply> {
+export async function report(step: Step, { state, evidence, turn, ports }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
-  const { terminal, watcher, commands, briefing, shells } = session;
+  const { terminal, watcher, commands, briefing, shells, tty, programNames } = session;
   const look = (): Promise<Foreground | undefined> => step.unlessSilent(() => watcher.look());
   const foreground = state === "input" ? watcher.foreground : state === "running" ? await look() : undefined;
-  const [modes, cwd, canEnter] = await Promise.all([
+  const [modes, cwd, canEnter, program, doing] = await Promise.all([
     state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
     foreground && step.unlessSilent(() => liveDirectory(session, foreground)),
     state === "input" ? step.unlessSilent(() => seemsToBeShell(session)) : undefined,
+    foreground && !watcher.isFar ? step.unlessSilent(() => programNames.of(tty.system, foreground.process)) : undefined,
+    state === "running" && foreground
+      ? step.unlessSilent(() => describeWork(session, foreground, { evidence, ports }))
+      : undefined,
   ]);
   const exitCode = (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null;
   const isOutOfMemory = exitCode === KILLED && (await step.unlessSilent(() => session.ranOutOfMemory()));
@@ -34,6 +39,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
   step.signal?.throwIfAborted();
 
   briefing.noteReply(subject, turn);
+  if (ports) briefing.note({ listenedSeq: step.reading?.transcript.position });
   const { stack } = commands;
   const knownShell = briefing.swap("shell", stack.entered);
   const hasShellEnded = [knownShell, step.shell].some((shell) => stack.hasLost(shell));
@@ -54,7 +60,7 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     command_id: record?.id ?? null,
     duration_ms: durationOf(step),
     cwd: cwd ?? commands.cwd,
-    program: foreground?.process.name ?? shells?.top.name ?? session.programName,
+    program: program ?? foreground?.process.name ?? shells?.top.name ?? session.programName,
     exit_code: exitCode,
     no_exit_code: state === "done" && exitCode === null ? subject?.noExitCode : undefined,
     shell_restarted: (state === "done" && subject?.hasRestartedShell) || undefined,
@@ -77,6 +83,8 @@ export async function report(step: Step, { state, evidence, turn }: Outcome): Pr
     not_answering: step.hasGivenUp || undefined,
     controlled: session.keyboard.isControlled || undefined,
     evidence,
+    ports,
+    doing,
   };
   const { gap } = step.reading ?? {};
   if (step.options.max_bytes !== undefined || !(gap || truncated)) return reply;

@@ -110,7 +110,7 @@ describe("a model", () => {
   it("gets `running` before the client's time limit, whatever timeout it asks for", async () => {
     const { call } = await through("test", ["--max-step", "1s"]);
     const { id, text } = await call("terminal_run", { command: "sleep 600", timeout_ms: 0 });
-    expect(text).toContain("still running at the timeout; go on with: terminal_wait");
+    expect(text).toMatch(/still running at the timeout;.* go on with: terminal_wait/);
     expect(await call("terminal_wait", { ids: [id], timeout_ms: 600_000 })).toMatchObject({ timed_out: true });
   });
 });

@@ -107,12 +107,25 @@ async function describeLook(pane: Pane): Promise<object> {
 }
 
 function describeStep(reply: StepReply): object {
-  const { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, unsent } = reply;
+  const { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, ports, doing, unsent } = reply;
   const line = statusLine({ ...reply, can_enter: undefined }, MOVES, { always: true });
   const advice = unsent
     ? " What it seemed meant for does not have the keyboard. Send it again if it fits what is there now."
     : "";
-  return { state, exit_code, program, prompt, secret, fullscreen, cwd, evidence, unsent, note: `${line}${advice}` };
+  return {
+    state,
+    exit_code,
+    program,
+    prompt,
+    secret,
+    fullscreen,
+    cwd,
+    evidence,
+    ports,
+    doing,
+    unsent,
+    note: `${line}${advice}`,
+  };
 }
 
 /** Replaces the hints of errors that name verbs which this model does not have. */
