@@ -59,7 +59,7 @@ async function inputLatency(rig, where) {
 
 async function sshLatency(rig) {
   const host = process.env.BENCH_SSH;
-  const ssh = `${process.env.TAGENT_SSH_COMMAND ?? "ssh"} -S shared`;
+  const ssh = `${TAGENT_SSH_COMMAND} -S shared`;
   await rig.call("start", { name: "bench", ssh: host });
   // After a first session with a terminal, sshd no longer delays small packets. That makes the baseline much faster.
   await rig.bash(`${ssh} -M -N -f ${host} >/dev/null 2>&1; ${ssh} -tt ${host} true </dev/null`);
@@ -68,6 +68,20 @@ async function sshLatency(rig) {
   } finally {
     await rig.bash(`${ssh} -O exit ${host}`);
   }
+}
+
+async function lineLatency(rig) {
+  const { id } = await rig.call("start", { shell: "bash", ssh: process.env.BENCH_SSH });
+  await rig.call("run", { id, command: "python3 -q" });
+  const times = [];
+  for (let round = 0; round < 20; round++) {
+    const send = async () => {
+      const { output } = await rig.call("send", { id, text: `${round} + 1` });
+      if (Number(output) !== round + 1) throw new Error(`the output was ${output}`);
+    };
+    times.push(await timed(send));
+  }
+  return { ours: median(times) };
 }
 
 async function executeLatency(rig) {
@@ -96,6 +110,8 @@ async function containerStart(rig) {
 }
 
 const needsImage = process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash";
+const needsHost = process.env.BENCH_SSH ? undefined : "BENCH_SSH, a destination";
+const { TAGENT_SSH_COMMAND = "ssh", SSH_AUTH_SOCK } = process.env;
 
 export const LATENCY = [
   {
@@ -155,9 +171,19 @@ export const LATENCY = [
     work: "Warm `run 'echo hi'` through ssh",
     against: "`ssh host true` on a shared connection",
     target: 1,
-    needs: process.env.BENCH_SSH ? undefined : "BENCH_SSH, a destination",
-    settings: { TAGENT_SSH_COMMAND: process.env.TAGENT_SSH_COMMAND, SSH_AUTH_SOCK: process.env.SSH_AUTH_SOCK },
+    needs: needsHost,
+    settings: { TAGENT_SSH_COMMAND, SSH_AUTH_SOCK },
     measure: sshLatency,
+  },
+  {
+    work: "A line of Python's REPL through ssh, with 100 ms added to each round trip",
+    target: 800,
+    needs: needsHost,
+    settings: {
+      TAGENT_SSH_COMMAND: `${TAGENT_SSH_COMMAND} -o 'ProxyCommand=node ${ROOT}/bench/delay.js %h %p 100'`,
+      SSH_AUTH_SOCK,
+    },
+    measure: lineLatency,
   },
   {
     work: "First call, with the sidecar's start",

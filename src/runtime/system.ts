@@ -33,4 +33,17 @@ export interface System {
   /** Writes a private file, making its directory if need be. */
   writeFile(path: string, content: string): Promise<void>;
   removeDirectory(path: string): Promise<void>;
+  /** Only where each question costs a round trip. A looker serves the looks at one terminal. */
+  looker?(): Looker;
+}
+
+/** Makes a look, which is many reads that depend on each other, in few round trips. */
+export interface Looker {
+  /** The system for `look` to read. It must not be read at any other time. */
+  readonly system: System;
+  /**
+   * Runs `look`. Each of its reads happens after this call, and after the reads whose answers it has had. Reads of
+   * `after` happen after all of those, but in any order, and perhaps before they are asked for.
+   */
+  run<Found>(look: () => Promise<Found>): Promise<{ found: Found; after: System }>;
 }

@@ -5,7 +5,7 @@ import { Family } from "./processes/family.ts";
 import { filesOf } from "./processes/lsof.ts";
 import { type Foreground, Probe } from "./processes/probe.ts";
 import { readProcess } from "./processes/table.ts";
-import type { System } from "./system.ts";
+import type { Looker, System } from "./system.ts";
 
 /** How long a relay gets to pass a new size on before it is set directly. */
 const RELAYED_RESIZE_MS = 1000;
@@ -49,19 +49,23 @@ export class Tty {
   readonly leader: number;
   readonly device: string;
   readonly family: Family;
+  readonly #looker: Looker | undefined;
   readonly #probe: Probe;
 
   constructor(system: System, leader: number, device: string, tag: string) {
     this.system = system;
     this.leader = leader;
     this.device = device;
-    this.#probe = new Probe(system, leader, device);
+    this.#looker = system.looker?.();
+    this.#probe = new Probe(this.#looker?.system ?? system, leader, device);
     this.family = new Family(system, leader, tag);
   }
 
   /** Finds the foreground job, with facts that are no older than this call. */
   async look(): Promise<Look> {
-    return { foreground: await this.#probe.look(), system: this.system };
+    if (!this.#looker) return { foreground: await this.#probe.look(), system: this.system };
+    const { found, after } = await this.#looker.run(() => this.#probe.look());
+    return { foreground: found, system: after };
   }
 
   /**

@@ -23,6 +23,7 @@ import type {
 import { missingDirectory, missingProgram } from "../start-errors.ts";
 import { connectByBridge } from "./bridge.ts";
 import type { ShellPipes } from "./shell-channel.ts";
+import { ShellLink } from "./shell-link.ts";
 import { ShellSystem } from "./shell-system.ts";
 
 /** Writable for any user in any image, and out of the way of `rm -rf /tmp/*`. */
@@ -45,9 +46,11 @@ export abstract class RelayedRuntime implements Runtime {
   abstract readonly cwd: string;
   abstract readonly env: Environment;
   readonly system = new ShellSystem(
-    () => this.openShell(),
-    () => this.where,
-    () => this.mayAnswerLater(),
+    new ShellLink(
+      () => this.openShell(),
+      () => this.where,
+      () => this.mayAnswerLater(),
+    ),
   );
   /** Names the place at the end of an error's message, such as "in the container". */
   protected abstract readonly where: string;
