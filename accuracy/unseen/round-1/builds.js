@@ -46,7 +46,7 @@ export const WATCHERS = [
       [run("ava --watch", { until: "test passed", ...PATIENTLY }), matched("finished run 2")],
       [send("r", BRIEFLY), running()],
       [wait({ until: "test passed" }), matched("finished run 3")],
-      [press("Ctrl+C"), done(1)],
+      [press("Ctrl+C"), done(0)],
     ],
   },
 ];

@@ -47,7 +47,7 @@ export const PICKERS = [
     moments: [
       [run("broot fruit"), input("Can I install it now?")],
       [send("n"), input("apples.txt", "pears.txt")],
-      [type("pea"), input("pears.txt")],
+      [type("pea"), input("pears.txt", "to clear the filter")],
       [press("Ctrl+Right"), input("comice")],
       [press("Ctrl+Q"), done(0)],
     ],

@@ -52,6 +52,8 @@ export const TOOLS = [
   {
     name: "cpan",
     check: "perl -MCPAN -e 1",
+    // With a place to install to, it asks every user the same questions.
+    env: { PERL_MM_OPT: "INSTALL_BASE=perl5" },
     moments: [
       [run("cpan", PATIENTLY), input("configure as much as possible automatically? [yes]")],
       [send("no"), input("CPAN build and cache directory?")],
@@ -64,7 +66,7 @@ export const TOOLS = [
     name: "ftp",
     check: "command -v ftp",
     files: {
-      // It takes 3 s to refuse a password, as it does by default, and 2 s to list a directory.
+      // The server takes 2 s to list a directory.
       "server.py": `
         import os, time
         from pyftpdlib import authorizers, handlers, servers

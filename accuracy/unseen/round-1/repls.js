@@ -35,7 +35,7 @@ export const REPLS = [
       "main.js": `
         console.log("Loading");
         await new Promise((resolve) => setTimeout(resolve, 2000));
-        console.log(Deno.readTextFileSync("note.txt").toUpperCase(), confirm("Publish?"));`,
+        console.log(Deno.readTextFileSync("note.txt").trim().toUpperCase(), confirm("Publish?"));`,
     },
     moments: [
       [run("deno", PATIENTLY), input("exit using", /^> ?$/m)],
@@ -67,7 +67,7 @@ export const DEBUGGERS = [
   {
     name: "dlv",
     check: "dlv version",
-    env: { CGO_ENABLED: "0" },
+    env: { CGO_ENABLED: "0", XDG_CONFIG_HOME: "config" },
     files: {
       "go.mod": "module sample\ngo 1.19",
       "main.go": `
@@ -87,7 +87,7 @@ export const DEBUGGERS = [
       [send("continue"), input("hits goroutine", "(dlv)")],
       [send("print total"), input("777", "(dlv)")],
       [send("continue", BRIEFLY), running()],
-      [press("Ctrl+C"), input("Stopped at", "(dlv)")],
+      [press("Ctrl+C"), input("stopping process", "=>", "(dlv)")],
       [send("exit"), done(0)],
     ],
   },
@@ -106,18 +106,21 @@ export const DEBUGGERS = [
       [send("continue"), input("Stopped by breakpoint 1", "(byebug)")],
       [send("total"), input("777", "(byebug)")],
       [send("quit"), input("Really quit?")],
-      [send("y"), done(0)],
+      [send("y"), done(1)],
     ],
   },
 ];
 
+const SLOW_SCRIPT = { "slow.sh": "sleep 2; expr 800 + 88" };
+
 export const DATABASES = [
   {
     name: "duckdb",
+    files: SLOW_SCRIPT,
     moments: [
       [run("duckdb"), input('Enter ".help"', /D ?$/m)],
       [send("select 111 * 7 as total;"), input("777")],
-      [send(".shell sleep 2; expr 111 \\* 8"), input("888")],
+      [send(".shell sh slow.sh"), input("888")],
       [send("select sum(hash(range)) from range(1000000000000);", BRIEFLY), running()],
       [press("Ctrl+C"), input(/D ?$/m)],
       [send(".quit"), done(0)],
@@ -125,12 +128,13 @@ export const DATABASES = [
   },
   {
     name: "gdbmtool",
+    files: SLOW_SCRIPT,
     moments: [
       [run("gdbmtool fruit.db"), input("gdbmtool>")],
       [send("store apples russet"), input("gdbmtool>")],
       [send("fetch"), input("KEY?")],
       [send("apples"), input("russet", "gdbmtool>")],
-      [send('shell "sleep 2; expr 700 + 77"'), input("777", "gdbmtool>")],
+      [send('shell sh "slow.sh"'), input("888", "gdbmtool>")],
       [send("quit"), done(0)],
     ],
   },
