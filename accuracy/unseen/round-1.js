@@ -8,10 +8,10 @@ import { DATABASES, DEBUGGERS, REPLS } from "./round-1/repls.js";
 export const PACKAGES = {
   debian: [
     ...["bat", "borgbackup", "btop", "cargo", "cmake", "delve", "dtach", "entr", "gdbmtool", "gocryptfs", "golang-go"],
-    ...["groovy", "guile-3.0", "hugo", "python3-django", "python3-pyftpdlib", "ruby-byebug", "tnftp"],
-    ...["default-jdk-headless", "gcc", "git", "less", "libc6-dev", "make", "perl"],
+    ...["guile-3.0", "hugo", "python3-django", "python3-pyftpdlib", "ruby-byebug", "tnftp"],
+    ...["gcc", "git", "less", "libc6-dev", "make", "perl"],
   ],
-  conda: ["broot=1.55", "copier=9.11", "deno=2.8", "duckdb-cli=1.5", "erlang=29", "helix=25.07", "nodejs=24"],
+  conda: ["broot=1.55", "copier=9.11", "deno=2.8", "duckdb-cli=1.5", "erlang=29", "groovy=5_0_4", "helix=25.07"],
   npm: { ava: "8", "create-next-app": "16.4" },
 };
 

@@ -73,7 +73,7 @@ export const SERVERS = [
     moments: [
       [run("hugo --source site", PATIENTLY), done(0, "Total in")],
       [run("hugo server --source site --port $PORT"), listening("Web Server is available")],
-      [wait(BRIEFLY), running()],
+      [wait({ new: true, ...BRIEFLY }), running()],
       [press("Ctrl+C"), done(0)],
       [
         run("(sleep 3; echo pears >site/layouts/index.html) & hugo server --source site --port $PORT", {

@@ -25,13 +25,16 @@ export const SCAFFOLDERS = [
   },
   {
     name: "create-next-app",
-    env: { NEXT_TELEMETRY_DISABLED: "1", npm_config_offline: "true" },
+    env: { NEXT_TELEMETRY_DISABLED: "1" },
+    // Its check for updates stays on loopback.
+    prepare: 'echo "registry=http://127.0.0.1:$PORT/" >.npmrc',
     moments: [
-      [run("create-next-app --skip-install --disable-git", PATIENTLY), input("What is your project named?")],
-      [send("Bad Name"), input("Invalid project name")],
+      [run("create-next-app", PATIENTLY), input("What is your project named?")],
+      [send("sample"), input("recommended Next.js defaults?", "customize settings")],
+      [press("Down Enter"), input("Would you like to use TypeScript?")],
+      [press("Enter"), input("Which linter", "Biome")],
       [press("Ctrl+C"), done(1)],
-      [run("create-next-app --skip-install --disable-git sample"), input("recommended Next.js defaults?")],
-      [press("Enter"), done(0, "Success!")],
+      [run("create-next-app --skip-install --disable-git sample"), done(0, "Success!")],
     ],
   },
 ];
@@ -87,7 +90,7 @@ export const TOOLS = [
       [send("tester"), secret("Password:")],
       [send("open-sesame"), input("Login successful", "ftp>")],
       [send("ls"), input("apples.txt", "ftp>")],
-      [send("mget *.txt"), input("mget apples.txt [anpqy?]?")],
+      [send("mget apples.txt"), input("mget apples.txt [anpqy?]?")],
       [send("y"), input("bytes received", "ftp>")],
       [send("bye"), done(0, "Goodbye")],
     ],

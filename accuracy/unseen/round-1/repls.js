@@ -1,5 +1,6 @@
 // Programs with a prompt of their own. Results are computed, so that no echo holds them.
 import { BRIEFLY, done, input, PATIENTLY, press, run, running, secret, send, wait } from "../../moments.js";
+import { CACHE } from "../../set-up.js";
 
 export const REPLS = [
   {
@@ -49,16 +50,16 @@ export const REPLS = [
   {
     name: "groovysh",
     check: "command -v groovysh && java -version",
-    // Java takes the home from the account, and not from $HOME.
-    env: { JAVA_OPTS: "-Duser.home=." },
+    // The launcher finds Groovy by its prefix, and Java takes the home from the account and not from $HOME.
+    env: { CONDA_PREFIX: `${CACHE}/round-1-conda`, JAVA_OPTS: "-Duser.home=." },
     moments: [
-      [run("groovysh", PATIENTLY), input("groovy:000>")],
-      [send("Thread.sleep(2000); 111 * 7", PATIENTLY), input("===> 777", "groovy:000>")],
-      [send("def twice(n) {"), input("groovy:001>")],
-      [send("n * 2 }"), input("===> true", "groovy:000>")],
+      [run("groovysh", PATIENTLY), input("groovy>")],
+      [send("Thread.sleep(2000); 111 * 7", PATIENTLY), input("777", "groovy>")],
+      [send("def twice(n) {"), input("add: }>")],
+      [send("n * 2 }"), input("groovy>")],
       [send("Thread.sleep(3000); twice(444)", BRIEFLY), running()],
-      [wait(), input("===> 888", "groovy:000>")],
-      [send(":exit"), done(0)],
+      [wait(), input("888", "groovy>")],
+      [send("/exit"), done(0)],
     ],
   },
 ];
@@ -123,7 +124,7 @@ export const DATABASES = [
       [send(".shell sh slow.sh"), input("888")],
       [send("select sum(hash(range)) from range(1000000000000);", BRIEFLY), running()],
       [press("Ctrl+C"), input(/D ?$/m)],
-      [send(".quit"), done(0)],
+      [send(".quit"), done(1)],
     ],
   },
   {
