@@ -44,6 +44,11 @@ export function advance(col: number, text: string): number {
   return at;
 }
 
+/** The text of a line's first `col` columns. */
+export function textBefore({ text, width }: { text: string; width: number }, col: number): string {
+  return col >= width ? text + " ".repeat(col - width) : toCells(text).slice(0, col).join("");
+}
+
 /** Draws `text` from `col` on, and returns the column after it. */
 export function overwrite(cells: Cells, col: number, text: string): number {
   let at = col;

@@ -11,22 +11,26 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Size } from "../../protocol/terminal.ts";
 import { AlternateScreen } from "./alternate-screen.ts";
+import { textBefore } from "./cells.ts";
 import { Display, type Listing, type OpenLine } from "./display.ts";
+import { type Opening, OpeningTracker } from "./opening.ts";
 import { plainLines } from "./plain-lines.ts";
 import { CONTINUED, type LineSink } from "./scrollback.ts";
 import { type SequenceListener, SequenceParser } from "./sequence-parser.ts";
 
-export type { LineSink, OpenLine };
+export type { LineSink, Listing, OpenLine };
 
 const [BS, LF, VT, FF, CR] = [0x08, 0x0a, 0x0b, 0x0c, 0x0d];
-const MODE = { origin: 6, autoWrap: 7, alternateScreen: [47, 1047, 1049] };
+const MODE = { origin: 6, autoWrap: 7, showCursor: 25, alternateScreen: [47, 1047, 1049], bracketedPaste: 2004 };
 /** What the characters from a backtick to a tilde show in the set with which curses draws boxes. */
 const LINE_DRAWING = "◆▒␉␌␍␊°±␤␋┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·";
 
 export class OutputReader implements SequenceListener {
+  isCursorHidden = false;
   #parser = new SequenceParser();
   #main: Display;
   #alternate: AlternateScreen | undefined;
+  #opening = new OpeningTracker();
   #wraps = true;
   #drawsLines = false;
   #savedDrawsLines = false;
@@ -41,6 +45,23 @@ export class OutputReader implements SequenceListener {
     return this.#alternate !== undefined;
   }
 
+  get size(): Size {
+    return this.#main.size;
+  }
+
+  /** The part of the cursor's line that stands before the cursor. */
+  get beforeCursor(): string {
+    const { pen } = this.#main.page;
+    pen.flush();
+    return textBefore(pen.line, pen.offset);
+  }
+
+  /** Where the prompt began, if a line editor is reading and has shown that. */
+  get opening(): Opening | undefined {
+    const { current } = this.#opening;
+    return current?.isCertain ? current : undefined;
+  }
+
   get #display(): Display {
     return this.#alternate?.display ?? this.#main;
   }
@@ -50,6 +71,8 @@ export class OutputReader implements SequenceListener {
     copy.#parser = this.#parser.clone();
     copy.#main = this.#main.clone();
     copy.#alternate = this.#alternate?.clone();
+    copy.#opening = this.#opening.clone();
+    copy.isCursorHidden = this.isCursorHidden;
     copy.#wraps = this.#wraps;
     copy.#drawsLines = this.#drawsLines;
     copy.#savedDrawsLines = this.#savedDrawsLines;
@@ -73,6 +96,7 @@ export class OutputReader implements SequenceListener {
     const appends = start < end && this.#parser.isBetweenSequences && this.#wraps && !this.#drawsLines && page.isAtEnd;
     const lines = appends && end - start < LIMITS.lineLength ? plainLines(data.subarray(start, end)) : undefined;
     if (lines) page.append(lines);
+    if (lines && this.#opening.current) this.#opening.add(`${lines.join("\n")}\n`);
     this.#parser.parse(data.toString("utf8", lines ? end : start), this);
   }
 
@@ -109,8 +133,14 @@ export class OutputReader implements SequenceListener {
     return this.#main.list();
   }
 
+  /** Notes that the prompt is complete. What the editor prints from here on is no part of it. */
+  closeOpening(): void {
+    this.#opening.current = undefined;
+  }
+
   print(text: string): void {
     this.#display.print(this.#drawsLines ? asLineDrawing(text) : text, this.#wraps);
+    this.#opening.add(text);
     this.#lastText = text;
   }
 
@@ -124,6 +154,7 @@ export class OutputReader implements SequenceListener {
     else if (code === LF) page.lineFeed();
     else if (code === BS) page.pen.moveBy(-1);
     else if (code === VT || code === FF) this.print(String.fromCharCode(code));
+    if (code === LF) this.#opening.add("\n");
     this.#lastText = "";
   }
 
@@ -187,12 +218,22 @@ export class OutputReader implements SequenceListener {
     if (final === "S" || final === "T") page.scroll(final === "S" ? rows : -rows);
     if (final === "r") display.setRegion((first || 1) - 1, Math.min(second || size.rows, size.rows) - 1);
     // `CSI 3 J` is ignored, since it empties only the terminal's scrollback.
-    if (final === "J" && first === 0) display.eraseBelow();
+    if (final === "J" && first === 0) this.#eraseBelow();
     if (final === "J" && first === 1) display.clearAbove();
     if (final === "J" && first === 2) display.clear();
   }
 
+  #eraseBelow(): void {
+    this.#display.eraseBelow();
+    this.#opening.erasedBelow(this.#main.page.cursorLine);
+  }
+
   #setMode(mode: number, on: boolean): void {
+    if (mode === MODE.showCursor) this.isCursorHidden = !on;
+    if (mode === MODE.bracketedPaste) {
+      this.#main.page.pen.flush();
+      this.#opening.setPasteMode(on, this.#main.page.cursorLine);
+    }
     if (mode === MODE.origin) this.#display.setOriginMode(on);
     if (mode === MODE.autoWrap) this.#wraps = on;
     if (MODE.alternateScreen.includes(mode)) {

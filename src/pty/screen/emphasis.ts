@@ -1,5 +1,7 @@
 import type { Terminal as Emulator, IBufferCell, IBufferLine } from "@xterm/headless";
 import type { Highlight } from "../../protocol/terminal.ts";
+import { advance } from "../reader/cells.ts";
+import { withoutRightPrompt } from "./right-prompt.ts";
 
 // What programs say through the style of their letters, and plain text therefore loses: a menu's cursor that is only a
 // brighter or coloured item, and a suggestion in grey that nobody has typed.
@@ -47,13 +49,16 @@ export function findSuggestion(emulator: Emulator): string {
   const { active } = emulator.buffer;
   const line = active.getLine(active.baseY + active.cursorY);
   if (!line) return "";
-  let start = line.length;
+  const text = line.translateToString(false);
+  const cursor = line.translateToString(false, 0, active.cursorX).length;
+  const end = line.length - advance(0, text.slice(withoutRightPrompt(text, cursor, emulator.cols).length));
+  let start = end;
   for (let cell = line.getCell(start - 1); cell; cell = line.getCell(--start - 1)) {
     // A program that draws its own cursor puts it on the suggestion's first letter.
     const isCursor = start - 1 === active.cursorX && (cell.isInverse() || !cell.isBgDefault());
     if (start === 0 || (cell.getChars().trim() && !isCursor && !isFaint(cell))) break;
   }
-  const after = line.translateToString(true, Math.max(start, active.cursorX)).trim();
+  const after = line.translateToString(true, Math.max(start, active.cursorX), end).trim();
   if (after !== "" || start === 0) return after;
   const before = line.translateToString(false, start, active.cursorX);
   return /[\p{L}\p{N}]$/u.test(before) ? before.replace(/^[^\p{L}\p{N}]+/u, "") : "";

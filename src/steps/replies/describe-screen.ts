@@ -1,7 +1,9 @@
 import type { StepReply } from "../../protocol/replies.ts";
+import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
 import { joinRows, type Screen } from "../../pty/screen/screen.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import { hidesAnswer } from "../keyboard/secrets.ts";
+import { promptText } from "../text/prompt.ts";
 import type { Transcript } from "../text/transcript.ts";
 import { findQuestion, showsMenu } from "../verdict/cues.ts";
 
@@ -20,11 +22,16 @@ export function describeScreen(
   if (state === "running") return fullscreen ? { fullscreen, ...picture(screen) } : {};
 
   const frame = screen.frame();
-  const isMenu = modes?.canonical === false && showsMenu(frame);
+  const asked = fullscreen ? undefined : transcript?.prompt;
+  // A menu's items, and whatever is below the cursor, are left out of the output. So the screen must show them.
+  const isLeftOut = asked !== undefined && (asked.isMenu || asked.below.length > 0);
+  const isMenu = (modes?.canonical === false || isLeftOut) && showsMenu(frame);
   const question = findQuestion(frame);
+  const cursorLine = frame.lines[frame.cursorLine] ?? "";
+  const field = fullscreen ? cursorLine : withoutRightPrompt(cursorLine, frame.beforeCursor.length, screen.size.cols);
   // A hidden cursor rests wherever the program stopped drawing.
-  const shown = isMenu && !fullscreen && question?.isSigned ? question.text : (frame.lines[frame.cursorLine] ?? "");
-  const line = fullscreen || isMenu || !transcript ? shown : transcript.cursorText.trimEnd();
+  const shown = isMenu && !fullscreen && question?.isSigned ? question.text : field.trimEnd();
+  const line = asked && (!isMenu || asked.head.length > 0) ? promptText(asked) : shown;
   const { suggestion } = screen;
   const prompt = suggestion && line.endsWith(suggestion) ? line.slice(0, -suggestion.length).trimEnd() : line;
   const secret = hidesAnswer(frame, modes);

@@ -1,65 +1,238 @@
 import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import type { Typed } from "../../state/command.ts";
+import { answerIn, areRowsOf, type Field, isDrawnInto, isHead, matchField, matchRow, newsIn, outputAfter } from "./field.ts";
+import { type Prompt, squeeze } from "./prompt.ts";
 
+/** Output that comes while an entry is typed can push its field down by this many lines. */
+const MAX_DRIFT = 20;
+/** Output can slip in between the typing and the kernel's echo, by this many lines. */
+const MAX_KERNEL_DRIFT = 2;
+/** How many sightings of a field, and how many fields of one line, are kept besides the first. */
+const MAX_RECENT = 3;
+/** How far above a hidden cursor a program may draw its field. */
+const NEARBY_LINES = 12;
+/** How the kernel's keys for erasing a character, a word and the line are given in `Typed`. */
+const KERNEL_EDIT = /^\^[?HWU]$/;
 /** What line editors put around the rows of a paste: a continuation prompt such as `...`, and a wrapping backslash. */
 const ROW_DECORATION = /^\W{1,12}|\\$/g;
+/** A prompt library's border, and the answer beside it. */
+const BORDERED = /^\s*[│┃|](?:\s+(.*))?$/;
 
-export interface Echo extends Typed {
-  /** The cursor's line when the input was typed, and the text that stood there. */
-  line: number;
-  prompt: string;
-  /** The part of `prompt` that is really output, and has not been returned to a caller yet. */
-  kept: string;
-}
-
-/** Takes the echo of input out of output. In doubt it leaves text in: a stray echo is better than lost output. */
+/**
+ * Takes prompts and the echo of input out of output. It knows where each field stood and what it held, and drops a line
+ * only if that explains the line's text. In doubt it leaves text in: a stray echo is better than lost output.
+ *
+ * Lines must come in order, and each only once. So lines that may still change go through a clone.
+ */
 export class EchoFilter {
-  #expected: Echo[] = [];
+  /** The lines above the cursor's in the latest prompt that had any. */
+  lastHead: string[] = [];
+  /** The fields that no line has shown yet, oldest first. */
+  #fields: Field[] = [];
+  /** A field that has begun, and the rest of its entry. */
+  #wrapping: { field: Field; left: string } | undefined;
+  /** A menu whose question has just passed, and whether that question was still open. */
+  #menu: { field: Field; isOpen: boolean } | undefined;
 
   get isEmpty(): boolean {
-    return this.#expected.length === 0;
+    return this.#fields.length === 0 && !this.#wrapping && !this.#menu;
   }
 
   clone(): EchoFilter {
     const copy = new EchoFilter();
-    copy.#expected = [...this.#expected];
+    copy.lastHead = this.lastHead;
+    copy.#fields = this.#fields;
+    copy.#wrapping = this.#wrapping;
+    copy.#menu = this.#menu;
     return copy;
   }
 
-  add(echo: Echo): void {
-    const earlier = this.#expected.at(-1)?.line === echo.line ? this.#expected.pop() : undefined;
-    const text = echo.pasted ? squeeze(echo.text) : echo.text;
-    this.#expected.push(earlier && !echo.answersPrompt ? { ...earlier, text: earlier.text + text } : { ...echo, text });
+  /** Notes that a reply reports `prompt` as waiting. Returns the text of the prompt alone, if it is a new one. */
+  ask(prompt: Prompt): string | undefined {
+    const known = this.#fieldAt(prompt);
+    if (!known && prompt.isOutput) return undefined;
+    this.#noteRecalledRows(prompt);
+    const field = sighted(known ?? this.#createField(prompt), prompt);
+    const items = prompt.isMenu ? prompt.below : [];
+    this.#put({ ...field, items, isAsked: true, endsInControl: false, isEdited: false }, known);
+    return known ? undefined : field.prompt.slice(prompt.head.length > 0 ? 0 : prompt.lead.length);
   }
 
-  /** A line without its echo, or undefined if no input was typed on the line. Lines must come in order. */
+  /** Notes input, which is typed while the screen shows `prompt`. */
+  type({ text, byKernel, answersPrompt, pasted }: Typed, prompt: Prompt): void {
+    this.#noteRecalledRows(prompt);
+    const known = this.#fieldAt(prompt);
+    const isAsked = answersPrompt || prompt.isMenu || this.#carriedOver(prompt) !== undefined;
+    // What a program has printed while it was not waiting is output.
+    const start = isAsked ? prompt : { ...prompt, head: [], lead: prompt.text, before: prompt.text, after: "" };
+    let field = known ?? sighted({ ...this.#createField(start), isAsked }, start);
+    if (known && (answersPrompt || (known.isAsked && known.endsInControl))) field = sighted(field, prompt);
+    const followsUnseenKey = field.endsInControl && !answersPrompt && field.prompt.trim() !== "";
+    const isEdit = followsUnseenKey || (byKernel && KERNEL_EDIT.test(text));
+    this.#put(
+      {
+        ...field,
+        sightings: field.sightings.map((one) => ({ ...one, typed: one.typed + text })),
+        byKernel,
+        pasted: field.pasted + (pasted ? squeeze(text) : ""),
+        endsInControl: text === "",
+        isEdited: field.isEdited || (field.isAsked && isEdit),
+      },
+      known,
+    );
+  }
+
+  /** The output on a line that shows a field, with its line end if it has one. Undefined for any other line. */
   filter(line: OpenLine): string | undefined {
-    // An echo that has not come by the time of the next input never will.
-    while (this.#expected[1] && this.#expected[1].line <= line.number) this.#expected.shift();
-    const echo = this.#expected[0];
-    if (!echo || echo.line > line.number) return undefined;
-    const onItsLine = echo.line === line.number && line.text.startsWith(echo.prompt);
-    const rest = onItsLine ? line.text.slice(echo.prompt.length) : line.text;
-    const kept = onItsLine ? echo.kept : "";
-    if (isEcho(squeeze(rest), echo, line.ended)) {
-      if (line.ended && !echo.pasted) this.#expected.shift();
-      else this.#expected[0] = { ...echo, kept: "" };
-      return kept;
+    const output = this.#continue(line) ?? this.#begin(line);
+    this.#fields = this.#fields.filter((field) => line.number < field.line + MAX_DRIFT);
+    return output;
+  }
+
+  /** Takes the later rows of an entry or a menu. */
+  #continue({ text, number }: OpenLine): string | undefined {
+    const [wrapping, menu] = [this.#wrapping, this.#menu];
+    this.#wrapping = this.#menu = undefined;
+    if (menu?.isOpen && menu.field.items[number - menu.field.line - 1] === text) {
+      this.#menu = menu;
+      return "";
     }
-    const echoedFirst = onItsLine && echo.byKernel && rest.startsWith(echo.text);
-    // Output can slip in between the typing and the kernel's echo.
-    const mayStillCome = echo.byKernel && !echoedFirst && line.ended && line.number < echo.line + 2;
-    if (!mayStillCome && !(echo.pasted && this.#expected[1])) this.#expected.shift();
-    return onItsLine ? kept + rest.slice(echoedFirst ? echo.text.length : 0) + (line.ended ? "\n" : "") : undefined;
+    if (menu && number === menu.field.line + 1 && BORDERED.test(text))
+      return newsIn(menu.field, BORDERED.exec(text)?.[1] ?? "");
+    if (!wrapping) return undefined;
+    const { field } = wrapping;
+    // The cursor has been further down, so the rows above it are the entry's even if they repeat or skip some of it.
+    const isInPaste = (): boolean =>
+      this.#fields.some(({ line }) => line > number) &&
+      field.pasted.includes(squeeze(text).replace(ROW_DECORATION, ""));
+    const left = matchRow(field, text, wrapping.left) ?? (field.pasted && isInPaste() ? wrapping.left : undefined);
+    if (left === undefined) return undefined;
+    if (left !== "") this.#wrapping = { field, left };
+    this.#fields = this.#fields.filter(({ line }) => line !== number);
+    return "";
+  }
+
+  #begin(line: OpenLine): string | undefined {
+    const fields = this.#fields.toReversed();
+    const leadOf = (field: Field): string =>
+      line.number === topOf(field) && line.text.startsWith(field.lead) ? field.output : "";
+    const shown = fields.find((field) => this.#takes(field, line));
+    if (shown) return leadOf(shown);
+    for (const field of fields.filter((one) => one.line === line.number)) {
+      const answer = answerIn(field, line.text);
+      const after = answer === undefined ? outputAfter(field, line.text, line.ended) : newsIn(field, answer);
+      if (after === undefined) continue;
+      if (answer === "" && field.isMenu) this.#menu = { field, isOpen: false };
+      // Once an echo has come, the same text is output.
+      if (answer !== undefined || !field.byKernel || !awaitsEcho(field, line.text)) this.#drop(field);
+      return leadOf(field) + after;
+    }
+    return undefined;
+  }
+
+  /** Whether the line shows nothing but a part of `field`. */
+  #takes(field: Field, line: OpenLine): boolean {
+    const { text, number } = line;
+    const offset = number - field.line;
+    if (isDrawnInto(field, line)) return true;
+    if (number < topOf(field)) return false;
+    if (offset < 0 && isHead(field, text, offset)) return true;
+    if (field.isMenu) {
+      if (offset !== 0 || text !== field.sightings[0]?.text) return false;
+      this.#menu = { field, isOpen: true };
+      return true;
+    }
+    const left = offset > 0 ? matchMoved(field, line) : (matchField(field, line) ?? this.#matchEdited(field, text));
+    if (left === undefined) return false;
+    if (left !== "") this.#wrapping = { field, left };
+    this.#drop(field);
+    return true;
+  }
+
+  /** Matches an entry that was not typed letter by letter, such as the result of a search in the history. */
+  #matchEdited(field: Field, text: string): "" | undefined {
+    if (!text.startsWith(field.prompt)) return undefined;
+    const entry = squeeze(text.slice(field.prompt.length));
+    const wasFound = (other: Field): boolean =>
+      other !== field && other.line === field.line && squeeze(other.sightings[0]?.text ?? "").endsWith(entry);
+    return field.isEdited || (field.prompt.trim() !== "" && this.#fields.some(wasFound)) ? "" : undefined;
+  }
+
+  /** If a key has brought up an entry of several lines, as from the history, notes the lines above the cursor's. */
+  #noteRecalledRows({ above, below, text, line }: Prompt): void {
+    const field = this.#fields.at(-1);
+    if (!field?.endsInControl || field.prompt.trim() === "") return;
+    const [first, ...rows] = above.filter(({ number }) => number >= field.line);
+    if (!first?.text.startsWith(field.prompt)) return;
+    // A search has a field of its own just below, and the entry shows what it has found so far.
+    if (line === field.line + 1 && below.length > 0) this.#put({ ...field, isEdited: true }, field);
+    else if (matchField(field, first) === undefined && areRowsOf(field, [...rows.map((row) => row.text), text])) {
+      const before = [first, ...rows].map((row) => row.text).join("");
+      this.#put({ ...sighted(field, { before, after: "", text: before }), pasted: squeeze(before) }, field);
+    }
+  }
+
+  /** The field that `prompt` is a later state of. */
+  #fieldAt({ line, lead, before, text, isMenu }: Prompt): Field | undefined {
+    return this.#fields.findLast((field) => {
+      if (field.line !== line || (lead !== "" && lead !== field.lead)) return false;
+      if (isMenu && field.isMenu) return answerIn(field, text) !== undefined;
+      return before.startsWith(field.prompt) || text.startsWith(field.prompt);
+    });
+  }
+
+  /** The prompt's own text, if it is the latest field drawn anew: on another line, or without its placeholder. */
+  #carriedOver({ line, before }: Prompt): string | undefined {
+    const last = this.#fields.at(-1);
+    if (!last?.isAsked || last.prompt.trim() === "") return undefined;
+    if (before.startsWith(last.prompt)) return last.prompt;
+    const typed = last.sightings[0]?.typed ?? "";
+    const own = before.slice(0, before.length - typed.length);
+    return last.line === line && typed !== "" && before.endsWith(typed) && last.prompt.startsWith(own) ? own : undefined;
+  }
+
+  #createField(prompt: Prompt): Field {
+    const { line, head, lead, before, text, isMenu, cols } = prompt;
+    if (head.length > 0) this.lastHead = head;
+    // The lead may be an earlier field, whose Enter has had no echo.
+    const earlier = this.#fields.findLast((field) => field.isAsked && field.line === topOf(prompt));
+    const output = (earlier && outputAfter(earlier, lead, false)) ?? lead;
+    const nearby = prompt.isCursorHidden ? [...prompt.above.slice(-NEARBY_LINES), { number: line, text, ended: false }] : [];
+    const keys = { byKernel: false, pasted: "", endsInControl: false, isEdited: false };
+    const place = { line, head, lead, output, nearby, isMenu, cols };
+    return { ...place, prompt: this.#carriedOver(prompt) ?? before, isAsked: true, sightings: [], items: [], ...keys };
+  }
+
+  /** Adds `field` in place of `old`. */
+  #put(field: Field, old: Field | undefined): void {
+    const others = this.#fields.filter((other) => other !== old);
+    const outdated = others.filter(({ line }) => line === field.line).slice(1, -MAX_RECENT);
+    this.#fields = [...others.filter((other) => !outdated.includes(other)), field];
+  }
+
+  #drop(field: Field): void {
+    this.#fields = this.#fields.filter((other) => other !== field);
   }
 }
 
-function isEcho(shown: string, echo: Echo, ended: boolean): boolean {
-  if (echo.pasted) return echo.text.includes(shown.replace(ROW_DECORATION, ""));
-  return ended ? squeeze(echo.text) === shown : squeeze(echo.text).startsWith(shown);
+function awaitsEcho({ sightings }: Field, text: string): boolean {
+  return !sightings.some(({ before, typed }) => typed !== "" && text.startsWith(before + typed));
 }
 
-/** Removes all whitespace, since line editors turn tabs into spaces, indent and pad. */
-function squeeze(text: string): string {
-  return text.replace(/\s+/g, "");
+function topOf({ line, head }: Field | Prompt): number {
+  return line - head.length;
+}
+
+function sighted(field: Field, { before, after, text }: Pick<Prompt, "before" | "after" | "text">): Field {
+  const sightings = [{ before, after, text, typed: "" }, ...field.sightings];
+  return { ...field, sightings: sightings.toSpliced(MAX_RECENT, Math.max(0, sightings.length - MAX_RECENT - 1)) };
+}
+
+/** Matches a field that output has pushed down. Only its exact text counts there. */
+function matchMoved(field: Field, line: OpenLine): "" | undefined {
+  const shown = squeeze(line.text);
+  const isKernels = field.byKernel && line.number <= field.line + MAX_KERNEL_DRIFT;
+  if (isKernels && field.sightings.some(({ typed }) => typed !== "" && squeeze(typed) === shown)) return "";
+  const hasPrompt = field.isAsked && field.prompt.trim() !== "";
+  return hasPrompt && matchField(field, line, { exactly: true }) === "" ? "" : undefined;
 }

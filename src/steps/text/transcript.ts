@@ -3,15 +3,20 @@ import type { Size } from "../../protocol/terminal.ts";
 import { type LineSink, type OpenLine, OutputReader } from "../../pty/reader/output-reader.ts";
 import { CONTINUED } from "../../pty/reader/scrollback.ts";
 import type { Bookmark, Typed } from "../../state/command.ts";
-import { type Echo, EchoFilter } from "./echo.ts";
+import { EchoFilter } from "./echo.ts";
+import { findPrompt, type Prompt } from "./prompt.ts";
 
 const GAP_NOTICE = Buffer.from("\r\n[… output was lost here: the session's log is full …]\r\n");
 const CRASH_NOTICE = Buffer.from("\r\n[… output may have been lost here: the server crashed …]\r\n");
-/** A longer last line is output that happens to lack its line end. */
-const MAX_PROMPT_LENGTH = 1000;
 
 /** Receives new text of line `number`, with its line end if it has one. */
 export type TextSink = (text: string, number: number) => void;
+
+/** An open line as it stood at the last reply, and the part of it that callers have had as output. */
+interface Told {
+  line: OpenLine;
+  output: string;
+}
 
 /** A linked list of input, in the order of typing. A transcript holds only its latest link, so older ones are freed. */
 interface Link {
@@ -29,8 +34,8 @@ export class Transcript {
   /** The number of the last event read. */
   position: number;
   #reader: OutputReader;
-  /** The text of each line that is still open, as it was last told, by the line's id. */
-  #told = new Map<number | undefined, OpenLine>();
+  /** What has been told of each line that is still open, by the line's id. */
+  #told = new Map<number | undefined, Told>();
   #echoes = new EchoFilter();
   #link: Link = {};
   #lastPrompt = "";
@@ -44,8 +49,9 @@ export class Transcript {
     return this.#reader.isFullscreen;
   }
 
-  get cursorText(): string {
-    return this.#reader.list().cursor.text.slice(-MAX_PROMPT_LENGTH);
+  /** What the program would be asking, if it waited for input now. */
+  get prompt(): Prompt {
+    return findPrompt(this.#reader, { text: this.#lastPrompt, head: this.#echoes.lastHead });
   }
 
   get bookmark(): Bookmark {
@@ -101,18 +107,30 @@ export class Transcript {
   /** Gives `sink` what is new in the open lines, without counting it as told. */
   peek(sink: TextSink): void {
     const echoes = this.#echoes.clone();
-    for (const line of this.#reader.list().lines) this.#tell(line, echoes, sink);
+    for (const line of this.#openLines()) this.#tell(line, echoes, sink);
   }
 
-  /** Like `peek`, but counts the text as told. With `prompting`, the cursor's line is a question, not output. */
+  /** Like `peek`, but counts the text as told. With `prompting`, the prompt and all that is below it are no output. */
   take(sink: TextSink, { prompting }: { prompting: boolean }): void {
-    const { lines } = this.#reader.list();
-    for (const line of lines) {
-      const isPrompt = prompting && !line.ended && line.text.length <= MAX_PROMPT_LENGTH;
-      this.#tell(line, this.#echoes, isPrompt ? (text, number) => this.#tellBeforePrompt(text, number, sink) : sink);
-      if (isPrompt && !line.text.endsWith(this.#lastPrompt || "\n")) this.#lastPrompt = line.text;
+    const prompt = prompting && !this.isFullscreen ? this.prompt : undefined;
+    if (prompt) this.#lastPrompt = this.#echoes.ask(prompt) ?? this.#lastPrompt;
+    if (prompt) this.#reader.closeOpening();
+    const echoes = this.#echoes.clone();
+    const told = new Map<number | undefined, Told>();
+    for (const line of this.#openLines()) {
+      const isBelow = prompt !== undefined && line.number > prompt.line;
+      const now = isBelow ? this.#told.get(line.id) : this.#tell(line, echoes, sink);
+      if (now) told.set(line.id, now);
     }
-    this.#told = new Map(lines.map((line) => [line.id, line]));
+    this.#told = told;
+  }
+
+  /** The open lines, without the blank ones that a line editor keeps free below the cursor. */
+  #openLines(): OpenLine[] {
+    const { lines, cursor } = this.#reader.list();
+    const end = lines.findLastIndex(({ number, text }) => number <= cursor.number || text.trim() !== "") + 1;
+    if (end === lines.length) return lines;
+    return lines.slice(0, end).map((line) => (line.id === cursor.id && line === lines[end - 1] ? cursor : line));
   }
 
   #lineSink(sink: TextSink): LineSink {
@@ -124,36 +142,23 @@ export class Transcript {
     };
   }
 
-  /** Tells the output before a REPL's prompt on the same line. The prompt's text is known from the last time. */
-  #tellBeforePrompt(text: string, number: number, sink: TextSink): void {
-    const end = this.#lastPrompt !== "" && text.endsWith(this.#lastPrompt) ? text.length - this.#lastPrompt.length : 0;
-    if (end > 0) sink(text.slice(0, end), number);
-  }
-
-  #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): void {
+  /** Tells what a line's output has gained since it was told, or all of it if it was redrawn. */
+  #tell(line: OpenLine, echoes: EchoFilter, sink: TextSink): Told {
     const told = this.#told.get(line.id);
-    // Echoes are expected by line number. An old line that an insertion has moved to such a number is no echo.
-    const hasOnlyMoved = told?.ended && told.number !== line.number && told.text === line.text;
-    const fresh = hasOnlyMoved ? "" : (echoes.filter(line) ?? untold(line, told));
+    const output = echoes.filter(line) ?? line.text + (line.ended ? "\n" : "");
+    if (told?.line.text === line.text && (told.line.ended || !line.ended)) return told;
+    const fresh = told && output.startsWith(told.output) ? output.slice(told.output.length) : output;
     if (fresh !== "") sink(fresh, line.number);
+    return { line, output };
   }
 
   #takeInput(): void {
     for (let { next } = this.#link; next?.typed && next.typed.afterSeq <= this.position; next = next.next) {
-      const line = this.#reader.list().cursor;
-      const kept = next.typed.answersPrompt ? "" : untold(line, this.#told.get(line.id));
       // Expect no echo on a full screen. What it shows is not output, and a picker may print the very text that was
       // typed.
-      if (!this.isFullscreen)
-        this.#echoes.add({ ...next.typed, line: line.number, prompt: line.text, kept } satisfies Echo);
+      if (!this.isFullscreen) this.#echoes.type(next.typed, this.prompt);
+      if (next.typed.answersPrompt) this.#reader.closeOpening();
       this.#link = next;
     }
   }
-}
-
-/** What a line has gained since it was told; all of it if it was redrawn. */
-function untold(line: OpenLine, told: OpenLine | undefined): string {
-  const end = line.ended ? "\n" : "";
-  if (told?.ended) return told.text === line.text ? "" : line.text + end;
-  return (told && line.text.startsWith(told.text) ? line.text.slice(told.text.length) : line.text) + end;
 }
