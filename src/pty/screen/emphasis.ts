@@ -8,7 +8,11 @@ import { withoutRightPrompt } from "./right-prompt.ts";
 
 /** What may stand before an item's label: a border, a pointer, a radio button or a check box. */
 const LEAD = /^(?:[[(][ xX*✓✔•][\])]|[^\p{L}\p{N}])*(?=[\p{L}\p{N}])/u;
-const ITEM_SIGN = /[❯›>▸▶➤→»●○◉◯◻◼☐☑⬡⬢]|[[(][ xX*✓✔•][\])]/u;
+const ITEM_SIGN = /[❯›▸▶➤→»●○◉◯◻◼☐☑⬡⬢]|[[(][ xX*✓✔•][\])]/u;
+/** Points at one item. The others have only space there. */
+const POINTER = /[❯›>▸▶➤→»]/;
+/** What may follow a label that is emphasised as a whole: a gap, a border or a hint. */
+const AFTER_LABEL = /^(?:\s*$| {2}|\s*[│┃(]|\s+[-–—·]\s)/;
 /** Begins a question. A question is often aligned with its menu's items, but is not one of them. */
 const QUESTION_SIGN = /^\s*[?◆◇√]/;
 /** An inline menu is the last thing drawn, but for a border or a line of help. */
@@ -18,7 +22,8 @@ interface Item {
   row: number;
   col: number;
   line: IBufferLine;
-  hasSign: boolean;
+  /** What stands before the label. */
+  lead: string;
   /** 0 is faint, 1 plain, and 2 coloured, bold or underlined. */
   emphasis: number;
 }
@@ -28,11 +33,20 @@ export function findEmphasised(emulator: Emulator, isCursorHidden: boolean): Hig
   const { active } = emulator.buffer;
   const lines = Array.from({ length: emulator.rows }, (_, row) => active.getLine(active.baseY + row));
   const lastRow = lines.findLastIndex((line) => line?.translateToString().trim());
-  const isMenu = (list: Item[], { col }: Item): boolean => {
-    if (list.some(({ hasSign }) => hasSign)) return true;
+  const isMenu = (list: Item[], item: Item): boolean => {
+    const others = list.filter((other) => other !== item);
+    if (POINTER.test(item.lead) && others.every(({ lead }) => !POINTER.test(lead) && !/[<+-]/.test(lead))) return true;
+    // Syntax colours pick out a word, and a menu a whole item.
+    if (!isWhollyEmphasised(item)) return false;
+    const hasSigns = list.some(({ lead }) => ITEM_SIGN.test(lead));
     // Without signs, any aligned lines of a log would pass for a list.
     const isLast = lastRow - (list.at(-1)?.row ?? 0) <= ROWS_BELOW_MENU;
-    return isCursorHidden ? isLast || active.type === "alternate" : isLast && col > 0 && active.cursorX === 0;
+    if (isCursorHidden) return hasSigns || isLast || active.type === "alternate";
+    // Editors and pagers show the cursor, and their text may have lists too. A form puts the cursor into the item's box.
+    if (active.type === "alternate")
+      return active.cursorY === item.row && /[[(]/.test(item.line.getCell(active.cursorX - 1)?.getChars() ?? "");
+    const isAbovePrompt = active.cursorX > 0 && active.cursorY > (list.at(-1)?.row ?? 0);
+    return hasSigns ? !isAbovePrompt : isLast && item.col > 0 && active.cursorX === 0;
   };
   return findLists(lines).flatMap((list) => {
     const [first, second] = list.toSorted((one, other) => other.emphasis - one.emphasis);
@@ -84,18 +98,29 @@ function readItem(line: IBufferLine, row: number): Item | undefined {
     const cell = line.getCell(col);
     length += cell?.getWidth() === 0 ? 0 : cell?.getChars().length || 1;
   }
-  return { row, col, line, hasSign: ITEM_SIGN.test(lead), emphasis: emphasisOf(line.getCell(col)) };
+  return { row, col, line, lead, emphasis: emphasisOf(line.getCell(col)) };
 }
 
 /** The label ends where the emphasis changes, since a hint may follow it. */
-function labelOf({ line, col, emphasis }: Item): string {
+function labelEnd({ line, col, emphasis }: Item): number {
   let end = col;
   for (let cell = line.getCell(end); cell; cell = line.getCell(++end)) {
     if (cell.getChars().trim() && emphasisOf(cell) !== emphasis) break;
   }
+  return end;
+}
+
+function isWhollyEmphasised(item: Item): boolean {
+  const { line, col } = item;
+  const rest = line.translateToString(true, col).slice(labelOf(item).length);
+  return AFTER_LABEL.test(rest) || emphasisOf(line.getCell(labelEnd(item))) === 0;
+}
+
+function labelOf(item: Item): string {
+  const { line, col } = item;
   return (
     line
-      .translateToString(true, col, end)
+      .translateToString(true, col, labelEnd(item))
       .split(/ {2}|[│┃]/)[0]
       ?.trimEnd() ?? ""
   );

@@ -10,7 +10,7 @@ interface Run extends Highlight {
 }
 
 /** The spans of text whose background is not that of the screen or of a dialog on it. */
-export function findHighlights(emulator: Emulator): Highlight[] {
+export function findHighlights(emulator: Emulator, isCursorHidden: boolean): Highlight[] {
   const runs = findRuns(emulator);
   const surfaces = findSurfaces(runs, emulator.rows * emulator.cols);
   // A dialog may mark its selection with the colour of the screen behind it.
@@ -26,8 +26,18 @@ export function findHighlights(emulator: Emulator): Highlight[] {
       around.every((other) => other !== undefined && other !== ground)
     );
   };
+  const { type, cursorX, cursorY } = emulator.buffer.active;
+  const atCursor = runs.filter(
+    ({ row, col, cells }) => row === cursorY && col <= cursorX + 1 && cursorX <= col + cells,
+  );
+  // An editor or a pager shows the cursor, and what is selected there reaches the cursor.
+  const isSyntax = (run: Run): boolean =>
+    type === "alternate" &&
+    !isCursorHidden &&
+    !atCursor.some(({ ground }) => ground === run.ground) &&
+    isWordInText(emulator, run, surfaces);
   return runs
-    .filter((run) => run.text.trim() !== "" && (!surfaces.has(run.ground) || isIsland(run)))
+    .filter((run) => run.text.trim() !== "" && (!surfaces.has(run.ground) || isIsland(run)) && !isSyntax(run))
     .map(({ row, col, text }) => ({ row, col: col + text.length - text.trimStart().length, text: text.trim() }));
 }
 
@@ -39,6 +49,20 @@ export function markRow(line: IBufferLine, highlights: readonly Highlight[]): st
     text = `${text.slice(0, start)}«${highlight.text}»${text.slice(start + highlight.text.length)}`;
   }
   return text;
+}
+
+/** Whether a run is a coloured piece of running text, such as a `TODO` in a comment, and not an item or a button. */
+function isWordInText(emulator: Emulator, { row, col, cells, text }: Run, surfaces: ReadonlySet<string>): boolean {
+  const { active } = emulator.buffer;
+  const line = active.getLine(active.baseY + row);
+  const page = groundAt(emulator, row, emulator.cols - 1) ?? "";
+  const around = [groundAt(emulator, row, col - 1) ?? page, groundAt(emulator, row, col + cells)];
+  if (!line || !surfaces.has(page) || around.some((ground) => ground !== page)) return false;
+  if (line.getCell(col)?.isInverse() || text !== text.trim() || /^[<[].*[>\]]$/.test(text)) return false;
+  const [before, after] = [line.translateToString(false, 0, col), line.translateToString(true, col + cells)];
+  // A number, a pointer or a box may stand before an item, and a border after it.
+  const isItem = /^[^\p{L}#/"]*$/u.test(before) && !/^ ?[^\s│┃|]/.test(after);
+  return !isItem && (/\S ?$/.test(before) || /^ ?\S/.test(after));
 }
 
 function findRuns(emulator: Emulator): Run[] {

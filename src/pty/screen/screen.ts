@@ -129,7 +129,7 @@ export class Screen {
 
   /** The spans that stand out by their background, and on other rows the menu items that stand out by text style. */
   highlights(): Highlight[] {
-    const byGround = findHighlights(this.#emulator);
+    const byGround = findHighlights(this.#emulator, this.isCursorHidden);
     const byLetters = findEmphasised(this.#emulator, this.isCursorHidden);
     const others = byLetters.filter(({ row }) => !byGround.some((highlight) => highlight.row === row));
     return [...byGround, ...others].sort((one, other) => one.row - other.row);

@@ -1,6 +1,16 @@
 import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import type { Typed } from "../../state/command.ts";
-import { answerIn, areRowsOf, type Field, isDrawnInto, isHead, matchField, matchRow, newsIn, outputAfter } from "./field.ts";
+import {
+  answerIn,
+  areRowsOf,
+  type Field,
+  isDrawnInto,
+  isHead,
+  matchField,
+  matchRow,
+  newsIn,
+  outputAfter,
+} from "./field.ts";
 import { type Prompt, squeeze } from "./prompt.ts";
 
 /** Output that comes while an entry is typed can push its field down by this many lines. */
@@ -188,7 +198,9 @@ export class EchoFilter {
     if (before.startsWith(last.prompt)) return last.prompt;
     const typed = last.sightings[0]?.typed ?? "";
     const own = before.slice(0, before.length - typed.length);
-    return last.line === line && typed !== "" && before.endsWith(typed) && last.prompt.startsWith(own) ? own : undefined;
+    return last.line === line && typed !== "" && before.endsWith(typed) && last.prompt.startsWith(own)
+      ? own
+      : undefined;
   }
 
   #createField(prompt: Prompt): Field {
@@ -197,7 +209,9 @@ export class EchoFilter {
     // The lead may be an earlier field, whose Enter has had no echo.
     const earlier = this.#fields.findLast((field) => field.isAsked && field.line === topOf(prompt));
     const output = (earlier && outputAfter(earlier, lead, false)) ?? lead;
-    const nearby = prompt.isCursorHidden ? [...prompt.above.slice(-NEARBY_LINES), { number: line, text, ended: false }] : [];
+    const nearby = prompt.isCursorHidden
+      ? [...prompt.above.slice(-NEARBY_LINES), { number: line, text, ended: false }]
+      : [];
     const keys = { byKernel: false, pasted: "", endsInControl: false, isEdited: false };
     const place = { line, head, lead, output, nearby, isMenu, cols };
     return { ...place, prompt: this.#carriedOver(prompt) ?? before, isAsked: true, sightings: [], items: [], ...keys };
