@@ -6,7 +6,20 @@ import { DATABASES, DEBUGGERS, REPLS } from "./round-3/repls.js";
 
 export const PACKAGES = {
   debian: [
-    ...["jekyll", "jupyter-server", "kakoune", "lftp", "libh2-java", "lnav", "mc", "meson", "minisign", "mosh", "ncdu"],
+    ...[
+      "jekyll",
+      "jupyter-server",
+      "kakoune",
+      "lftp",
+      "libh2-java",
+      "libjansi1-java",
+      "lnav",
+      "mc",
+      "meson",
+      "minisign",
+      "mosh",
+      "ncdu",
+    ],
     ...["pgcli", "ptpython", "python3-pyftpdlib", "python3-sphinx", "rclone", "scala", "sqlline", "subversion"],
     ...["swi-prolog-core", "vifm", "w3m"],
   ],

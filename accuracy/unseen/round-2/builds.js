@@ -21,7 +21,7 @@ export const WATCHERS = [
       "test/slow.js": `
         const fs = require("node:fs");
         it("counts the stock", async () => {
-          await new Promise((resolve) => setTimeout(resolve, 2000));
+          await new Promise((resolve) => setTimeout(resolve, 3000));
           fs.appendFileSync("runs", "x");
           console.log("finished run " + fs.statSync("runs").size);
         }).timeout(30000);`,
@@ -37,7 +37,7 @@ export const WATCHERS = [
   },
   {
     name: "watchexec",
-    files: { "src/stock": "6", "build.sh": "sleep 2; echo total $(($(cat src/stock) * 7))" },
+    files: { "src/stock": "6", "build.sh": "sleep 3; echo total $(($(cat src/stock) * 7))" },
     moments: [
       [run("watchexec --watch src sh build.sh", BRIEFLY), running()],
       [wait({ until: "Command was successful" }), matched("total 42")],
@@ -131,8 +131,8 @@ export const RELAYS = [
     moments: [
       [run("zellij", PATIENTLY), input("pane$")],
       [send("sleep 2; expr 111 \\* 7"), input("777")],
-      [send("printf '%s? [y/N] ' Proceed; read answer"), input("Proceed? [y/N]")],
-      [send("y"), input("[y/N] y")],
+      [send("printf '%s? [y/N] ' Proceed; read answer; expr 111 \\* 9"), input("Proceed? [y/N]")],
+      [send("yes"), input("999")],
       [send("printf '%s: ' Password; read -s word; echo; expr 111 \\* 8"), secret("Password:")],
       [send("open-sesame"), input("888")],
       [send("exit"), done(0, "Bye from Zellij")],

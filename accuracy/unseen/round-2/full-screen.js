@@ -7,12 +7,13 @@ const NOTE = { "note.txt": "apples\npears" };
 export const PAGERS = [
   {
     name: "tig",
+    files: { "check.sh": "sleep 2; expr 111 \\* 7" },
     prepare: REPOSITORY,
     moments: [
       [run("cd project; tig"), input("Add apples", "Add pears")],
       [press("s"), input("Changes not staged for commit", "pears.txt")],
-      [send(":!sh -c 'sleep 2; expr 111 \\* 7'"), input("777")],
-      [press("h"), input("Quick reference")],
+      [send(":exec !sh ../check.sh"), input("777", "Press Enter")],
+      [press("Enter"), input("Changes not staged for commit")],
       [press("Q"), done(0)],
     ],
   },
@@ -74,12 +75,12 @@ export const PICKERS = [
     files: { "shop/apples.txt": "russet", "shop/pears.txt": "comice" },
     moments: [
       [run("ranger shop"), input("apples.txt", "pears.txt")],
-      [press("j"), input("comice"), selected("pears.txt")],
-      [send(":shell -w sleep 2; expr 111 \\* 7"), input("777", "Press ENTER")],
+      [press("j"), input("2/2"), selected("pears.txt")],
+      [press("s"), input(":shell")],
+      [send("-w sleep 2; expr 111 \\* 7"), input("777", "Press ENTER")],
       [press("Enter"), input("apples.txt")],
-      [send(":delete"), input("Confirm deletion")],
-      [press("n"), input("pears.txt")],
-      [press("q"), done(0)],
+      [press(":"), input(/^:/m)],
+      [send("quit!"), done(0)],
     ],
   },
 ];

@@ -104,7 +104,7 @@ export const TOOLS = [
     check: "command -v sftp",
     prepare: `
       mkdir tester
-      head -c 100000 /dev/zero >stock.bin
+      head -c 1000000 /dev/zero >stock.bin
       ssh-keygen -q -t ed25519 -N '' -f tester/host-key
       ssh-keygen -q -t ed25519 -N open-sesame -a 1 -f key
       cp key.pub tester/authorized
@@ -120,7 +120,7 @@ export const TOOLS = [
       unprivileged "$(command -v sshd)" -D -e -f "$HOME/tester/config" 2>log &
       until grep -q listening log; do kill -0 $!; sleep 0.1; done`,
     moments: [
-      [run("sftp -F config -l 400 tester@127.0.0.1"), input("continue connecting")],
+      [run("sftp -F config -l 3500 tester@127.0.0.1"), input("continue connecting")],
       [send("yes"), secret("Enter passphrase for key")],
       [send("open-sesame"), input("Connected to", "sftp>")],
       [send("put stock.bin"), input("100%", "sftp>")],

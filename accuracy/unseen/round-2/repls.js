@@ -6,9 +6,9 @@ export const REPLS = [
     name: "ts-node",
     files: { "tsconfig.json": JSON.stringify({ compilerOptions: { module: "commonjs", target: "es2022" } }) },
     moments: [
-      [run("ts-node", PATIENTLY), input(/^> ?$/m)],
-      [send("const count: number = 'many'", PATIENTLY), input("not assignable"), NO_MENU],
-      [send("function double(n: number) {"), input("...")],
+      [run("ts-node --transpile-only", PATIENTLY), input(/^> ?$/m)],
+      [send("const count: number = JSON.parse('many')", PATIENTLY), input("not valid JSON"), NO_MENU],
+      [send("function double(n: number) {"), input(/^\| ?$/m)],
       [send("return n * 2 }"), input(/^> ?$/m)],
       [send("await new Promise((resolve) => setTimeout(resolve, 2000, double(21)))"), input("42")],
       [send(".exit"), done(0)],
@@ -47,7 +47,9 @@ export const DEBUGGERS = [
       "count.c": String.raw`
         #include <stdio.h>
         #include <unistd.h>
-        int total(int count) { return count * 7; }
+        int total(int count) {
+          return count * 7;
+        }
         int main(void) {
           sleep(2);
           printf("total %d\n", total(6));
@@ -55,7 +57,10 @@ export const DEBUGGERS = [
     },
     prepare: "gcc -g -o count count.c",
     moments: [
-      [run("lldb -O 'settings set target.disable-aslr false' ./count", PATIENTLY), input("Current executable set")],
+      [
+        run("lldb -O 'settings set target.disable-aslr false' ./count", PATIENTLY),
+        input("Current executable set", "(lldb)"),
+      ],
       [send("breakpoint set --name total"), input("Breakpoint 1", "(lldb)")],
       [send("run"), input("stop reason = breakpoint", "(lldb)")],
       [send("print count * 7"), input("= 42", "(lldb)"), NO_MENU],
@@ -71,7 +76,6 @@ export const DATABASES = [
     files: { "users.sql": "create user ada@localhost identified by 'open-sesame';" },
     prepare: `
       mkdir data
-      mariadbd --no-defaults --datadir="$HOME/data" --version
       mariadb-install-db --no-defaults --datadir="$HOME/data" --innodb-log-file-size=4M --skip-test-db >log
       mariadbd --no-defaults --datadir="$HOME/data" --innodb-log-file-size=4M --skip-networking \\
         --socket="$TMPDIR/db.sock" --init-file="$HOME/users.sql" --user="$(id -un)" 2>log &
@@ -92,7 +96,7 @@ export const DATABASES = [
     moments: [
       [run("litecli shop.db"), input("shop.db>")],
       [send("select * from fruit;"), input("pears", "2 rows in set")],
-      [send("system sleep 2"), input("Time:")],
+      [send("system sleep 2"), input(/Time: [2-9]\./)],
       [send("drop table fruit;"), input("Do you want to proceed?")],
       [send("y"), input("Query OK")],
       [press("Ctrl+D"), done(0, "Goodbye")],

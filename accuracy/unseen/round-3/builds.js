@@ -20,7 +20,7 @@ export const WATCHERS = [
     files: {
       "main.js": "console.log(6 * 7);",
       "rollup.config.mjs": `
-        const slow = { name: "slow", buildStart: () => new Promise((resolve) => setTimeout(resolve, 2000)) };
+        const slow = { name: "slow", buildStart: () => new Promise((resolve) => setTimeout(resolve, 3000)) };
         export default { input: "main.js", output: { file: "bundle.js" }, plugins: [slow] };`,
     },
     moments: [
@@ -77,7 +77,8 @@ export const BUILDS = [
     files: {
       ".npmrc": "update-notifier=false\noffline=true",
       "pnpm-workspace.yaml": "packages: [apples, pears]",
-      "package.json": JSON.stringify({ private: true }),
+      "package.json": JSON.stringify({ private: true, dependencies: { plums: "file:plums" } }),
+      "plums/package.json": JSON.stringify({ name: "plums", version: "1.0.0" }),
       "apples/package.json": JSON.stringify({ name: "apples", scripts: { build: "sleep 2" } }),
       "pears/package.json": JSON.stringify({
         name: "pears",
@@ -88,8 +89,8 @@ export const BUILDS = [
     moments: [
       [run("pnpm install", PATIENTLY), done(0, "Done in")],
       [run("pnpm --recursive build", BRIEFLY), running()],
-      [wait(), done(0, "pears build$")],
-      [run("pnpm install --virtual-store-dir elsewhere"), input("reinstalled from scratch")],
+      [wait(PATIENTLY), done(0, "pears build$")],
+      [run("pnpm install --virtual-store-dir elsewhere", PATIENTLY), input("reinstalled from scratch")],
       [send("y"), done(0, "Done in")],
       [run("pnpm --filter pears test"), done(1, "Exit status 1")],
     ],
@@ -102,10 +103,10 @@ export const RELAYS = [
     env: { SHELL: "/bin/bash", MOSH_SERVER_NETWORK_TMOUT: "60" },
     files: { ".bashrc": "PS1='far$ '" },
     moments: [
-      [run("mosh --local 127.0.0.1 bash"), input("far$")],
+      [run("mosh --local --bind-server=127.0.0.1 127.0.0.1 bash"), input("far$")],
       [send("sleep 2; expr 111 \\* 7"), input("777")],
-      [send("printf '%s? [y/N] ' Proceed; read answer"), input("Proceed? [y/N]")],
-      [send("y"), input("[y/N] y")],
+      [send("printf '%s? [y/N] ' Proceed; read answer; expr 111 \\* 9"), input("Proceed? [y/N]")],
+      [send("yes"), input("999")],
       [send("printf '%s: ' Password; read -s word; echo; expr 111 \\* 8"), secret("Password:")],
       [send("open-sesame"), input("888")],
       [send("exit"), done(0, "mosh is exiting")],

@@ -1,8 +1,8 @@
 // Programs that take over the screen.
-import { done, input, press, run, selected, send, type } from "../../moments.js";
+import { done, input, PATIENTLY, press, run, selected, send, type } from "../../moments.js";
 
 const NOTE = { "note.txt": "apples\npears" };
-const SHOP = { "shop/apples.txt": "russet", "shop/pears.txt": "comice" };
+const SHOP = { "shop/apples.txt": "russet ".repeat(1000), "shop/pears.txt": "comice" };
 
 export const PAGERS = [
   {
@@ -57,7 +57,7 @@ export const EDITORS = [
       [press("Alt+u"), input("Paste output of external command")],
       [send("sleep 2; expr 111 \\* 7777"), input("863247")],
       [press("F10"), input("was modified")],
-      [press("Enter"), done(0)],
+      [press("y"), done(0)],
     ],
   },
 ];
@@ -72,7 +72,7 @@ export const PICKERS = [
       [press("d"), input("Are you sure you want to delete")],
       [press("Left Enter"), input("Items: 1")],
       [press("q"), done(0)],
-      [run("ncdu -1 -o usage.json /usr/share"), done(0)],
+      [run("ncdu -1 -o usage.json /usr/share", PATIENTLY), done(0)],
     ],
   },
   {

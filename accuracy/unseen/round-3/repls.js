@@ -1,5 +1,18 @@
 // Programs with a prompt of their own.
-import { BRIEFLY, done, input, NO_MENU, PATIENTLY, press, run, running, secret, send, wait } from "../../moments.js";
+import {
+  BRIEFLY,
+  done,
+  input,
+  NO_MENU,
+  PATIENTLY,
+  press,
+  prints,
+  run,
+  running,
+  secret,
+  send,
+  wait,
+} from "../../moments.js";
 
 export const REPLS = [
   {
@@ -23,17 +36,17 @@ export const REPLS = [
       [press(";"), input("Fruit = pears", "?-")],
       [send("repeat, fail.", BRIEFLY), running()],
       [press("Ctrl+C"), input("Action (h for help) ?")],
-      [press("e"), done(1)],
+      [press("e"), done(4)],
     ],
   },
   {
     name: "scala",
     check: "scala -version 2>&1",
     moments: [
-      [run("scala -Duser.home=$HOME", PATIENTLY), input("scala>")],
+      [run("scala -toolcp /usr/share/java/jansi1.jar -Duser.home=$HOME", PATIENTLY), input("scala>")],
       [send("{ Thread.sleep(2000); 6 * 7 }", PATIENTLY), input("Int = 42", "scala>")],
       [send("def double(n: Int) = {"), input("|")],
-      [send("n * 2 }"), input("double: (n: Int)Int", "scala>")],
+      [send("n * 2 }", PATIENTLY), input("double: (n: Int)Int", "scala>")],
       [send('double("many")'), input("type mismatch", "scala>"), NO_MENU],
       [send(":quit"), done(0)],
     ],
@@ -58,7 +71,7 @@ export const DEBUGGERS = [
     moments: [
       [run("jdb Count", PATIENTLY), input("Initializing jdb", /^> ?$/m)],
       [send("stop in Count.total"), input("Deferring breakpoint")],
-      [send("run", PATIENTLY), input("Breakpoint hit", "main[1]")],
+      [send("run", PATIENTLY), input("Breakpoint hit", "main[1]"), prints(/^> ?$/)],
       [send("print count * 7"), input("= 42", "main[1]"), NO_MENU],
       [send("where"), input("Count.main", "main[1]")],
       [send("cont"), done(0, "The application exited")],
