@@ -9,6 +9,7 @@ import type { ShellStack } from "../state/stack.ts";
 import { readsAtPrompt } from "./after-gap.ts";
 import { typedOrPasted } from "./keyboard/line-editors.ts";
 import type { StepSession } from "./step-session.ts";
+import { endsInPromptSign } from "./verdict/cues.ts";
 import type { Verdict } from "./verdict/watcher.ts";
 
 // Before anything is typed to a shell, it has to be certain that the shell is what reads. Its startup files or prompt
@@ -21,8 +22,6 @@ const MARK_MS = 10;
 const PROMPT_MS = 50;
 /** A shell that has replaced the hooked one gets this long to show its prompt. */
 const NEW_SHELL_MS = 1000;
-/** The usual end of a shell's prompt. It is needed where the line editor does not turn bracketed paste on. */
-export const SHELL_PROMPT = /[$#%>❯›»→λ] ?$/;
 
 /**
  * - `prompt`: the hooked shell reads at its prompt.
@@ -190,7 +189,7 @@ export async function showsShellPrompt(
   const hasLineEditor = dialect !== "sh" && plainArgv?.length === argv?.length;
   if (hasLineEditor && (await watcher.modes())?.echo) return false;
   const setsStartupFile = argv?.some((argument) => /^--(rcfile|init-file)$/.test(argument));
-  return SHELL_PROMPT.test(beforeCursor) && (!plainArgv || setsStartupFile === true || isInteractiveShell(plainArgv));
+  return endsInPromptSign(beforeCursor) && (!plainArgv || setsStartupFile === true || isInteractiveShell(plainArgv));
 }
 
 async function hook(session: StepSession, shells: ShellStack, dialect: Dialect, name: string): Promise<void> {

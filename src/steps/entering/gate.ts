@@ -1,9 +1,9 @@
 import type { Frame } from "../../pty/screen/frame.ts";
 import { dialectOf } from "../../shell/dialects.ts";
-import { isHookedShell, SHELL_PROMPT, showsShellPrompt } from "../standing.ts";
+import { isHookedShell, showsShellPrompt } from "../standing.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
-import { asks, asksForPassword, findCue, findQuestion, hasSelection } from "../verdict/cues.ts";
+import { asks, asksForPassword, endsInPromptSign, findCue, findQuestion, hasSelection } from "../verdict/cues.ts";
 
 // Even the harmless test would be taken for an answer by a password prompt or a question. So it is typed only where
 // both the screen and the kernel, as far as it can see, allow that this is a shell.
@@ -33,7 +33,7 @@ export async function whyNoShell(session: StepSession): Promise<string | undefin
 /** Whether the program looks like a shell at its prompt. Stricter than `whyNoShell`, since no caller has said so. */
 export async function seemsToBeShell(session: StepSession): Promise<boolean> {
   const frame = session.terminal.screen.frame();
-  const isPrompt = (frame.takesPastes || SHELL_PROMPT.test(frame.beforeCursor)) && !findMessageField(frame);
+  const isPrompt = (frame.takesPastes || endsInPromptSign(frame.beforeCursor)) && !findMessageField(frame);
   return isPrompt && (await whyNoShell(session)) === undefined;
 }
 
@@ -42,7 +42,7 @@ function mayBePrompt(frame: Frame): boolean {
   if (findCue(frame) === "none" || isCursorHidden || asksForPassword(frame) || OTHER_PROMPT.test(beforeCursor))
     return false;
   // A theme may put a question mark in the prompt, for untracked files.
-  if (SHELL_PROMPT.test(beforeCursor) && (takesPastes || !asks(beforeCursor))) return true;
+  if (endsInPromptSign(beforeCursor) && (takesPastes || !asks(beforeCursor))) return true;
   // A label may ask for a password in any language.
   return !asks(beforeCursor) && !hasSelection(frame) && (takesPastes || /[^\s:：]\s*$/.test(beforeCursor));
 }

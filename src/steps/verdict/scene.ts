@@ -45,7 +45,7 @@ export function sceneOf(facts: Facts): Scene {
   const isCollector =
     job.isSideThread === true || (job.wait === "read" && job.isThreaded === true && modes?.canonical === false);
   const isBlocked = !isOpaque && job.wait === "read" && !isCollector;
-  const restMs = isOpaque ? restNeededToGuess(facts, cue) : restNeeded(facts, cue, isCollector);
+  const restMs = isOpaque ? restNeededToGuess(facts, cue) : restNeeded(facts, isCollector);
   return {
     ...facts,
     cue,
@@ -95,12 +95,13 @@ function restNeededToGuess({ frame }: Facts, cue: Cue): number {
   return cue === "prompt" && frame.takesPastes ? STILL_MS.settling : STILL_MS.guess;
 }
 
-function restNeeded({ job, input, since }: Facts, cue: Cue, isCollector: boolean): number {
+function restNeeded({ job, input, since }: Facts, isCollector: boolean): number {
   if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
-  // If the input has set a timer that is about to fire, the program is still handling that input.
+  // If the input has set a timer that is about to fire, the program is still handling that input. A poll on only
+  // the terminal is such a timer until the program reacts: it waits for the rest of a key. After that it is a refresh.
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
   const isNewTimer = timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience;
-  if (isNewTimer && !(job.wantsOnlyInput && cue === "prompt")) {
+  if (isNewTimer && !(job.wantsOnlyInput && input.isAnswered)) {
     // The timeout counts from when the reader last woke. A timer that keeps being renewed is a tick, so cap the wait.
     const wokenAfterMs = job.wantsOnlyInput ? 0 : Math.max(0, since.activity - since.woken);
     return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);

@@ -1,16 +1,13 @@
 import { channel } from "node:diagnostics_channel";
-import { LIMITS } from "../../protocol/limits.ts";
 import type { Terminal } from "../../pty/terminal.ts";
 import { hasUnixSocket, readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { System } from "../../runtime/system.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
-import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
-import { findQuestion } from "./cues.ts";
 import { Drain } from "./drain.ts";
+import { LatestInput } from "./latest-input.ts";
 import type { FarView } from "./lookout.ts";
 import { judge } from "./rules.ts";
-import { isSwallowed } from "./swallowed-keys.ts";
 import { type Evidence, type Facts, isRelay } from "./verdict.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
@@ -32,7 +29,6 @@ const WORST_LATENCY = 300;
 const FACT_LIFETIME_MS = 500;
 /** Without `/proc`, each look starts a `ps`. */
 const PS_PAUSE_MS = { least: 20, most: 500 };
-const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
 
 /** Carries the facts of each judgement, for `npm run accuracy` to record. */
 const judgements = channel("tagent:facts");
@@ -42,43 +38,19 @@ export interface Verdict {
   foreground: Foreground;
 }
 
-/** How things stood just before the latest input that went through `type`. */
-interface BeforeInput {
-  inputCount: number;
-  foreground?: Foreground;
-  /** The job's timeout when the typing of this line began. */
-  timeoutMs: number;
-  keys: string;
-  wakes: boolean;
-  /** Whether the program was asking, or had received only edits since it asked. */
-  wasAsking: boolean;
-  /** The question on the screen when the typing of this line began. */
-  question: string | undefined;
-  /** Whether the program took pastes. */
-  wasInEditor: boolean;
-  /** Whether the screen offered to stop some work. */
-  offeredStop: boolean;
-  /** If the line is typed into a chat's message field: its last keys, as many as a row can show. */
-  message: string | undefined;
-  at: number;
-}
-
 export class Watcher {
   readonly #terminal: Terminal;
   readonly #tty: Tty;
   readonly #farView: () => FarView | undefined;
-  #before: BeforeInput | undefined;
+  readonly #input: LatestInput;
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
   #foreground: Foreground | undefined;
   /** What `modes` last returned. */
   #knownModes: LineModes | undefined;
   #computingAt = 0;
-  #workedAt = 0;
   /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
-  /** The input count at the last verdict that found a question. */
-  #askedAt: number | undefined;
   #cache: Cache = { key: "", at: 0, modes: new Map() };
   /** The relays through which the latest look went. */
   #relays: number[] = [];
@@ -88,6 +60,7 @@ export class Watcher {
     this.#farView = farView;
     this.#terminal = terminal;
     this.#tty = tty;
+    this.#input = new LatestInput(terminal);
     this.drain = new Drain(terminal, tty);
   }
 
@@ -108,7 +81,7 @@ export class Watcher {
 
   /** When a look last found a screen that offers to stop some work. */
   get workedAt(): number {
-    return this.#workedAt;
+    return this.#input.workedAt;
   }
 
   /** When to look next: soon after activity, rarely during a long silence. */
@@ -137,7 +110,7 @@ export class Watcher {
     // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
     if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
     if (foreground?.job.wait === "delegated" && !(await this.#isTakenOver(foreground))) {
-      foreground = { ...foreground, job: { wait: "none" } };
+      foreground = { ...foreground, job: { ...foreground.job, wait: "none" } };
     }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.#foreground = foreground;
@@ -148,31 +121,7 @@ export class Watcher {
 
   /** Types input. Call `look` first: until the program runs again, the kernel still shows that earlier state. */
   type(data: string | Buffer, { wakes }: { wakes: boolean }): void {
-    const wasAsking = this.#askedAt === this.#terminal.inputCount || this.#isEdit();
-    const earlier = this.#currentInput();
-    const frame = this.#terminal.screen.frame();
-    const sameLine = earlier && !SUBMITS.test(earlier.keys) ? earlier : undefined;
-    const { question, timeoutMs = Number.MAX_SAFE_INTEGER } = sameLine ?? {
-      question: findQuestion(frame)?.text,
-      timeoutMs: this.foreground?.job.timeoutMs,
-    };
-    // Some interfaces hide the lines below their field once it has text.
-    const isInChat = sameLine?.message !== undefined || findMessageField(frame) !== undefined;
-    this.#terminal.write(data);
-    const { inputCount } = this.#terminal;
-    this.#before = {
-      inputCount,
-      foreground: this.foreground,
-      keys: data.toString(),
-      wakes: wakes && !isSwallowed(data.toString(), this.#knownModes, this.foreground),
-      wasInEditor: frame.takesPastes,
-      wasAsking,
-      question,
-      timeoutMs,
-      offeredStop: findStopOffer(frame, { isInChat }) !== undefined,
-      message: isInChat ? `${sameLine?.message ?? ""}${data}`.slice(-2 * LIMITS.cols) : undefined,
-      at: performance.now(),
-    };
+    this.#input.type(data, wakes, this.foreground, this.#knownModes);
   }
 
   /** Whether the program has taken all input and would take more. Weaker than `verdict`: it may not be asking. */
@@ -204,7 +153,7 @@ export class Watcher {
     const evidence = says === "no" ? undefined : says;
     if (judgements.hasSubscribers) judgements.publish({ facts, evidence, rule, terminal: this.#terminal.channel.pid });
     if (!evidence || inputCount !== this.#terminal.inputCount) return undefined;
-    this.#askedAt = inputCount;
+    this.#input.noteQuestion();
     return { evidence, foreground };
   }
 
@@ -231,19 +180,9 @@ export class Watcher {
     await terminal.screen.settled();
     const now = performance.now();
     const { since = now, unchangedSince = now } = this.#waiting ?? {};
-    const before = this.#currentInput();
-    const earlier = before?.foreground?.job;
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
-    // Do not use `#currentInput`: the emulator's reply to a query counts as input, but does not change a message.
-    const typed = this.#before?.foreground?.process.group === foreground.process.group ? this.#before : undefined;
-    const known = typed?.foreground?.children?.all;
-    const isInChat = typed?.message !== undefined;
-    if (findStopOffer(frame, { isInChat })) this.#workedAt = now;
-    const message = typed?.keys === "\r" ? typed.message : undefined;
-    const isHeld = message !== undefined && holdsMessage(frame, message);
-    const isUnheeded = typed && message !== undefined && (isHeld || typed.at > this.#workedAt);
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
@@ -260,19 +199,7 @@ export class Watcher {
         newLine: now - this.#line.since,
         computing: now - this.#computingAt,
       },
-      input: {
-        isAnswered: !before || terminal.hasReacted,
-        isEdit: this.#isEdit(),
-        question: before?.question,
-        isLoneEscape: before?.keys === "\x1b" && !earlier?.timed,
-        earlierTimeoutMs: before?.timeoutMs,
-        hasStartedWork: known && foreground.children?.atWork.some((pid) => !known.includes(pid)),
-        wasInEditor: typed?.wasInEditor,
-        isInChat,
-        offeredStop: typed?.offeredStop,
-        unheededMs: isUnheeded ? now - typed.at : undefined,
-        isHeld: isHeld || undefined,
-      },
+      input: this.#input.facts(foreground, frame),
     };
   }
 
@@ -323,7 +250,7 @@ export class Watcher {
 
   #isStale({ fingerprint }: Foreground, inputCount: number, inputAge: number): boolean {
     const { latencyMs } = this.#tty.system;
-    const before = this.#before?.inputCount === inputCount ? this.#before : undefined;
+    const before = this.#input.current?.inputCount === inputCount ? this.#input.current : undefined;
     const { roundTripMs } = this.#farView() ?? {};
     if (inputCount === 0) return false;
     if (roundTripMs !== undefined && inputAge < 1.25 * roundTripMs) return true;
@@ -332,16 +259,6 @@ export class Watcher {
       fingerprint === before.foreground.fingerprint &&
       inputAge < (before.wakes ? STALE_MS.waking + WORST_LATENCY * latencyMs : STALE_MS.silent + latencyMs)
     );
-  }
-
-  /** The state before the latest `type`, or undefined if other input has come since. */
-  #currentInput(): BeforeInput | undefined {
-    return this.#before?.inputCount === this.#terminal.inputCount ? this.#before : undefined;
-  }
-
-  #isEdit(): boolean {
-    const before = this.#currentInput();
-    return before?.wasAsking === true && !SUBMITS.test(before.keys);
   }
 
   #modesOf(device: string): Promise<LineModes | undefined> {
