@@ -118,6 +118,7 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
         ),
         "kernel",
       ],
+      [tick(String.raw`\033[?1049h\033[HThe same screen`, "[0, os.pipe()[0]]"), "quiet"],
     ]) {
       expect(await run(command), command).toMatchObject({ state: "input", evidence });
       await user.pty("signal", id, "KILL");

@@ -86,12 +86,12 @@ const MOVING: Rule[] = [
   {
     name: "a full screen keeps redrawing",
     says: "quiet",
-    when: ({ isTicking, frame, job, since }) =>
+    when: ({ isTicking, frame, job, sockets, input, since }) =>
       isTicking &&
       frame.isAlternate &&
-      job.wantsOnlyInput &&
-      !job.isSideThread &&
       !job.hasChild &&
+      sockets.connection !== "awaited" &&
+      !input.isInChat &&
       since.notReading >= STILL_MS.patience,
   },
   {

@@ -95,13 +95,14 @@ function restNeededToGuess({ frame }: Facts, cue: Cue): number {
   return cue === "prompt" && frame.takesPastes ? STILL_MS.settling : STILL_MS.guess;
 }
 
-function restNeeded({ job, input, since }: Facts, isCollector: boolean): number {
+function restNeeded({ job, input, since, frame }: Facts, isCollector: boolean): number {
   if (job.timed && input.isLoneEscape && !input.isAnswered) return STILL_MS.afterEscape;
   // If the input has set a timer that is about to fire, the program is still handling that input. A poll on only
-  // the terminal is such a timer until the program reacts: it waits for the rest of a key. After that it is a refresh.
+  // the terminal waits for the rest of a key until the program reacts, and after that for the next refresh.
   const { timeoutMs = Number.POSITIVE_INFINITY } = job;
   const isNewTimer = timeoutMs < STILL_MS.patience && (input.earlierTimeoutMs ?? 0) >= STILL_MS.patience;
-  if (isNewTimer && !(job.wantsOnlyInput && input.isAnswered)) {
+  const isRefresh = job.wantsOnlyInput ? input.isAnswered : frame.isAlternate && since.input >= STILL_MS.doubt;
+  if (isNewTimer && !isRefresh) {
     // The timeout counts from when the reader last woke. A timer that keeps being renewed is a tick, so cap the wait.
     const wokenAfterMs = job.wantsOnlyInput ? 0 : Math.max(0, since.activity - since.woken);
     return timeoutMs + STILL_MS.settling + Math.min(wokenAfterMs, STILL_MS.patience / 2);

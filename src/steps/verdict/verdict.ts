@@ -42,8 +42,9 @@ export interface Facts {
   frame: Frame;
   /** How long ago each of these last happened, in milliseconds. */
   since: {
-    /** Input or output. */
+    /** Input, the first output after it, or output that changed the screen. */
     activity: number;
+    input: number;
     /** A look that found no reader. */
     notReading: number;
     /** The reader was woken. */

@@ -51,6 +51,8 @@ export class Watcher {
   #computingAt = 0;
   /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
+  /** What the screen last showed, and when it was drawn. Many programs redraw an unchanged screen on a timer. */
+  #picture = { text: "", drawnAt: 0 };
   #cache: Cache = { key: "", at: 0, modes: new Map() };
   /** The relays through which the latest look went. */
   #relays: number[] = [];
@@ -183,6 +185,9 @@ export class Watcher {
     const frame = terminal.screen.frame();
     const line = frame.top + frame.cursorLine;
     if (line !== this.#line.number) this.#line = { number: line, since: now };
+    const text = JSON.stringify(frame);
+    if (text !== this.#picture.text || this.#picture.drawnAt < terminal.lastInputAt)
+      this.#picture = { text, drawnAt: terminal.lastOutputAt };
     return {
       job: foreground.job,
       hostsTerminal: foreground.far !== undefined,
@@ -193,7 +198,8 @@ export class Watcher {
       modes,
       frame,
       since: {
-        activity: terminal.quietMs,
+        activity: now - Math.max(this.#picture.drawnAt, terminal.lastInputAt),
+        input: now - terminal.lastInputAt,
         notReading: now - since,
         woken: now - unchangedSince,
         newLine: now - this.#line.since,
