@@ -9,16 +9,23 @@ import { mayTakeOneKey } from "./single-keys.ts";
 
 // What the kernel's line editor and those of programs would do to text, and how to get it past them unchanged.
 
-export const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
-/** Programs that turn bracketed paste on, and then take all the lines of a paste for a single command. */
-const MISREADS_PASTES = /^gdb/;
+const PASTE = { start: "\x1b[200~", end: "\x1b[201~" };
+export const BACKSPACE = "\x7f";
+
+export function pasted(text: string): string {
+  return PASTE.start + text + PASTE.end;
+}
+
+export function canPaste({ modes }: Screen, text: string): boolean {
+  return modes.bracketedPaste && !text.includes(PASTE.end);
+}
 
 /**
  * The keys for a line of tagent's own. A paste gets past whatever the user has bound to its characters. The space in front
  * keeps the line out of the history, and is typed because fish would trim it off a paste.
  */
 export function typedOrPasted({ modes }: Screen, line: string): string {
-  return `${modes.bracketedPaste ? ` ${PASTE.start}${line.trimStart()}${PASTE.end}` : line}\n`;
+  return `${modes.bracketedPaste ? ` ${pasted(line.trimStart())}` : line}\n`;
 }
 
 export function checkLineLength(line: string): void {
@@ -29,14 +36,13 @@ export function checkLineLength(line: string): void {
 }
 
 /**
- * Whether `text` should be pasted and not typed. A typed line end would submit and a typed tab complete, and editors
- * redraw a wrapped line for each character. Some also take any fast typing for a paste that includes its Enter, unless
- * they are told where the paste ends.
+ * Whether a line should be pasted and not typed. A typed tab would complete, and editors redraw a wrapped line for each
+ * character. Some also take any fast typing for a paste that includes its Enter, unless they are told where the paste ends.
  */
 export async function isBetterPasted({ terminal: { screen }, watcher }: StepSession, text: string): Promise<boolean> {
   const program = watcher.foreground?.process.name ?? "";
-  if (!screen.modes.bracketedPaste || text.includes(PASTE.end) || MISREADS_PASTES.test(program)) return false;
-  if (/[\t\r\n]/.test(text)) return true;
+  if (!canPaste(screen, text)) return false;
+  if (text.includes("\t")) return true;
   const frame = screen.frame();
   // In a chat's empty field `?` is a shortcut, and during a burst of keys the field may still seem empty. A hidden
   // cursor rules out an editor.
@@ -47,20 +53,4 @@ export async function isBetterPasted({ terminal: { screen }, watcher }: StepSess
   // A shell expands abbreviations only when they are typed, and one may be at the far end of a relay.
   const isPlainField = !showsMenu(frame) && !mayTakeOneKey(frame) && !dialectOf(program);
   return text.length > 1 && isPlainField && !(await watcher.isAtRelay());
-}
-
-/** Puts Ctrl+V before each tab if the program uses readline, to which a bare tab means "complete". */
-export async function protectTabs(session: StepSession, line: string): Promise<string> {
-  return line.includes("\t") && (await readerHasLoaded(session, "readline")) ? line.replaceAll("\t", "\x16\t") : line;
-}
-
-/** Python 3.13's REPL completes at a tab even in a paste, and has no key that quotes one. */
-export async function refuseLostTabs(session: StepSession, text: string): Promise<void> {
-  if (!/\S *\t/.test(text) || !(await readerHasLoaded(session, "python3\\.13"))) return;
-  const message = "Python 3.13's REPL would drop a tab that is not indentation, so nothing was typed";
-  throw new TagentError("invalid_argument", message, "Write \\t in strings, or start it with PYTHON_BASIC_REPL=1.");
-}
-
-async function readerHasLoaded({ watcher, tty }: StepSession, pattern: string): Promise<boolean> {
-  return watcher.foreground !== undefined && !watcher.isFar && tty.hasLoaded(watcher.foreground.process.pid, pattern);
 }

@@ -19,6 +19,35 @@ export interface Typing {
   signal: AbortSignal | undefined;
   /** Whether the command or program that gets the input has ended. */
   isGone(): boolean;
+  /** Types keys whose echo has been announced already. */
+  type(keys: string): void;
+}
+
+/** The cursor's line, counted from the start of the session. */
+export function rowOf({ top, cursorLine }: Frame): number {
+  return top + cursorLine;
+}
+
+/** Types keys into an editor, and returns the screen once the editor has drawn them, or plainly will not. */
+export async function show(typing: Typing, keys: string): Promise<Frame> {
+  const { session, signal, isGone } = typing;
+  const { terminal, watcher } = session;
+  const before = terminal.screen.frame();
+  if (keys === "" || isGone()) return before;
+  const isRelayed = watcher.isFar || (await watcher.isAtRelay());
+  typing.type(keys);
+  await watcher.awaitReading(TAKE_MS.paste, isGone, signal);
+  // An editor may read on before it draws, and draw in several pieces. Behind a relay, only the pause shows its end.
+  for (const deadline = performance.now() + TAKE_MS.paste; ; await terminal.bell.next(watcher.pauseMs, signal)) {
+    await terminal.screen.settled();
+    const frame = terminal.screen.frame();
+    const hasMoved = frame.beforeCursor !== before.beforeCursor || rowOf(frame) !== rowOf(before);
+    const { job } = (await watcher.look()) ?? {};
+    const drawnMs = isRelayed ? AFTER_BURST_MS : job?.wait === "read" && !job.isThreaded ? 0 : REACTION_MS.near;
+    const pauseMs = hasMoved && !frame.isCursorHidden ? drawnMs : isRelayed ? TAKE_MS.reading : REACTION_MS.far;
+    if (isGone() || performance.now() > deadline || (terminal.quietMs >= pauseMs && (await watcher.isReading())))
+      return terminal.screen.frame();
+  }
 }
 
 /**

@@ -16,11 +16,13 @@ import { findQuestion } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/verdict.ts";
 import { isBlankable, noteCallerKeys, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
-import { checkLineLength, isBetterPasted, PASTE, protectTabs, refuseLostTabs } from "./line-editors.ts";
+import { canPaste, checkLineLength, isBetterPasted, pasted } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
-import { awaitInterface, REACTION_MS, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
+import { awaitInterface, REACTION_MS, show, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
 import { hidesInput, isMasked, requireHidden } from "./secrets.ts";
+import { awaitNextQuestion, isAtOtherShell, showsNextPrompt, takesBlocks, tryLineBreak } from "./several-lines.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
+import { Tabs } from "./tabs.ts";
 
 /** The pause after an Escape. With less, the Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
@@ -41,6 +43,7 @@ export class Typist {
   readonly #session: StepSession;
   readonly #step: Step;
   readonly #typing: Typing;
+  readonly #tabs: Tabs;
   readonly #ifPrompt: string | undefined;
   /** What the input is meant for. Undefined at the shell's prompt. */
   #target: Turn | undefined;
@@ -48,11 +51,21 @@ export class Typist {
   #wasReading = false;
   /** What is typed now does not show, and so is a secret. */
   #isHidden = false;
+  /** An editor has turned out to be one for single lines. */
+  #isLineByLine = false;
+  /** How many lines of the text have been given to the program. */
+  #linesEntered = 0;
 
   constructor(step: Step, ifPrompt?: string) {
     this.#session = step.session;
     this.#step = step;
-    this.#typing = { session: step.session, signal: step.signal, isGone: () => this.#isGone() };
+    this.#typing = {
+      session: step.session,
+      signal: step.signal,
+      isGone: () => this.#isGone(),
+      type: (keys) => this.#type(keys),
+    };
+    this.#tabs = new Tabs(this.#typing);
     this.#ifPrompt = ifPrompt;
   }
 
@@ -69,20 +82,30 @@ export class Typist {
     if (options.secret || this.#isHidden) requireRoom(this.#session.state, lines);
     if (options.secret) this.#session.state.change({ type: "secrets", add: lines.filter(isBlankable) });
     else expectAnswer(this.#session, text, options);
-    if (!this.#modes.canonical && (await isBetterPasted(this.#session, text))) {
-      if (this.#isHidden) this.#step.hiddenLines.push(...lines.keys());
-      await this.#paste(lines, options);
-      return;
-    }
+    const { screen } = this.#session.terminal;
+    let answered: Frame | undefined;
     for (const [index, line] of lines.entries()) {
       const last = index === lines.length - 1;
       if (last && index > 0 && line === "" && !options.enter) return;
-      if (index > 0 && (this.#step.isIgnored || !(await this.#readsAgain(line, index, options)))) {
+      if (answered && (this.#step.isIgnored || !(await this.#readsAgain(answered, line, index, options)))) {
         this.#step.unsent += lines.length - index - (lines.at(-1) === "" ? 1 : 0);
         return;
       }
-      if (this.#isHidden) this.#step.hiddenLines.push(index);
-      await this.#typeLine(line, index, { ...options, enter: options.enter || !last });
+      answered = screen.frame();
+      this.#linesEntered = index;
+      const lineOptions = { ...options, enter: options.enter || !last };
+      const isRaw = !this.#modes.canonical;
+      // An earlier line may have opened a full-screen editor, to which the later lines are keys.
+      const mayPaste = isRaw && canPaste(screen, text) && (index === 0 || !screen.isAlternate);
+      const isBlock = mayPaste && !last && (await this.#takesBlocks());
+      if (this.#isHidden) this.#step.hiddenLines.push(...(isBlock ? [...lines.keys()].slice(index) : [index]));
+      if (isBlock) return this.#paste(lines.slice(index).join("\r"), options);
+      if (isBlock === undefined) {
+        if (await this.#pasteFirstOrAll(lines.slice(index), options)) return;
+      } else if (mayPaste && this.#isLineByLine && index >= ANSWERS && !this.#isHidden && !line.includes("\t")) {
+        this.#type(`${line && pasted(line)}${lineOptions.enter ? "\r" : ""}`, this.#echoOfLine(line, options));
+      } else if (mayPaste && (await isBetterPasted(this.#session, line))) await this.#paste(line, lineOptions);
+      else await this.#typeLine(line, index, lineOptions);
     }
   }
 
@@ -145,14 +168,48 @@ export class Typist {
       briefing.note({ answered: { line: frame.top + question.line, text: question.text } });
   }
 
-  async #paste(lines: readonly string[], options: TypingOptions): Promise<void> {
-    const text = lines.join("\r");
-    await refuseLostTabs(this.#session, text);
+  async #takesBlocks(): Promise<boolean | undefined> {
+    if (!this.#target) return true;
+    if (this.#isLineByLine) return false;
+    const answer = await takesBlocks(this.#session);
+    return answer ?? (this.#isHidden ? false : undefined);
+  }
+
+  /** Pastes all the lines if the editor is one for several, and says so. Otherwise it submits the first line. */
+  async #pasteFirstOrAll(lines: readonly string[], options: TypingOptions): Promise<boolean> {
+    const [first = "", ...rest] = lines;
     const before = this.#session.terminal.screen.frame();
-    const echo = { text: options.secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading, pasted: true };
-    this.#type(PASTE.start + text + PASTE.end, echo);
+    this.#type("", { ...this.#echoOfLine(lines.join("\r"), options), pasted: true });
+    await show(this.#typing, await this.#keysFor(first, true));
+    const fate = await tryLineBreak(this.#typing);
+    if (fate === "continued") {
+      await this.#finishPaste(await this.#keysFor(rest.join("\r"), true, before), before, options);
+      return true;
+    }
+    this.#isLineByLine = true;
+    if (fate === "removed") await this.#finishPaste("", before, { ...options, enter: true });
+    return false;
+  }
+
+  async #paste(text: string, options: TypingOptions): Promise<void> {
+    const before = this.#session.terminal.screen.frame();
+    this.#type("", { ...this.#echoOfLine(text, options), pasted: true });
+    await this.#finishPaste(await this.#keysFor(text, true), before, options);
+  }
+
+  /** The keys that are left to type for `text`. `start` is the screen before the editor held any of this input. */
+  #keysFor(text: string, isPasted: boolean, start?: Frame): Promise<string> {
+    return this.#tabs.lead(text, { isPasted, isShown: !this.#isHidden, start, linesEntered: this.#linesEntered });
+  }
+
+  #echoOfLine(text: string, { secret }: TypingOptions): Typed {
+    return { text: secret ? "" : text, byKernel: false, answersPrompt: this.#wasReading };
+  }
+
+  async #finishPaste(keys: string, before: Frame, options: TypingOptions): Promise<void> {
+    this.#type(keys);
     if (!options.enter) return;
-    await this.#awaitDrawn(options);
+    if (keys !== "") await this.#awaitDrawn(options);
     if (this.#target) await awaitInterface(this.#typing, before);
     await this.#enter(options, NO_MORE_ECHO);
   }
@@ -169,10 +226,10 @@ export class Typist {
     for (const [index, piece] of pieces.entries()) {
       const isLast = index === pieces.length - 1;
       const reader = this.#wasReading ? this.#session.watcher.foreground : undefined;
-      const keys = canonical ? piece : await protectTabs(this.#session, piece);
       const text = options.secret || (canonical && !echo) ? "" : echo ? caretNotation(piece) : piece;
-      this.#type(keys, { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
-      if (canonical || keys === "" || (isLast && !options.enter)) break;
+      this.#type("", { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
+      this.#type(canonical ? piece : await this.#keysFor(piece, false));
+      if (canonical || piece === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
       const typed = isLast ? line : piece;
       if (reader !== undefined && (await this.#isAnswered(reader, before, typed, !isLast))) {
@@ -296,15 +353,36 @@ export class Typist {
     this.#isHidden = hidesInput(this.#session, this.#modes);
   }
 
-  async #readsAgain(line: string, index: number, { secret }: TypingOptions): Promise<boolean> {
+  /** Whether an editor that takes pastes opens its next prompt soon, and shows what is typed there. */
+  async #reopens(answered: Frame): Promise<boolean> {
+    const { terminal } = this.#session;
+    const deadline = performance.now() + REACTION_MS.far;
+    while (answered.takesPastes && !this.#isHidden && !this.#isGone() && performance.now() < deadline) {
+      const { outputBytes } = terminal;
+      await terminal.screen.settled();
+      if (showsNextPrompt(answered, terminal.screen.frame()))
+        return !this.#isGone() && !hidesInput(this.#session, this.#modes);
+      await terminal.bell.until(() => terminal.outputBytes > outputBytes, REACTION_MS.near, this.#step.signal);
+    }
+    return false;
+  }
+
+  async #readsAgain(answered: Frame, line: string, index: number, { secret }: TypingOptions): Promise<boolean> {
     const session = this.#session;
     const step = this.#step;
     // A program that always reads would otherwise keep a long text going past the timeout.
     if (index >= ANSWERS && step.timeLeftMs <= 0) return false;
-    this.#wasReading = await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal);
+    // A look at the kernel for each line would make a long text slow. An editor that asks for pastes again is reading.
+    if (this.#isLineByLine && index >= ANSWERS && !secret && (await this.#reopens(answered)))
+      return !(await isAtOtherShell(session));
+    this.#wasReading =
+      (await session.watcher.awaitReading(step.timeLeftMs, () => this.#isGone(), step.signal)) &&
+      (!this.#target || (await awaitNextQuestion(this.#typing, answered, step.timeLeftMs)));
     const { interlude, turn } = session.commands;
     const isHookAsking = turn !== undefined && turn === interlude && turn !== this.#target;
     if (!this.#wasReading || this.#isGone() || isHookAsking) return false;
+    // The program that asked has ended, and the shell that started it must not get the answers that are left.
+    if (this.#isLineByLine && (await isAtOtherShell(session))) return false;
     // Reading the terminal's modes costs a process, so it is done only where a change would matter.
     if (
       secret ||

@@ -1,0 +1,85 @@
+// Several lines may be one text, such as a function or a message, or they may be the answers to several questions.
+// Every editor that takes pastes accepts a line break in one. But most serve a program that expects a single line, which
+// then takes all the answers for one, or drops all but the first. An editor that is made for several lines gives itself
+// away: it starts the next row with a margin or a prompt of its own. So the first line and its break are pasted alone.
+import type { Frame } from "../../pty/screen/frame.ts";
+import { dialectOf } from "../../shell/dialects.ts";
+import { isHookedShell } from "../standing.ts";
+import type { StepSession } from "../step-session.ts";
+import { findMessageField } from "../verdict/chat-cues.ts";
+import { asks, findQuestion, isCommandPrompt, offersKeys } from "../verdict/cues.ts";
+import { STILL_MS } from "../verdict/verdict.ts";
+import { BACKSPACE, pasted } from "./line-editors.ts";
+import { rowOf, show, type Typing } from "./reactions.ts";
+
+/** The end of a prompt that only shells have. A database's `=#` is not one. */
+const ONLY_A_SHELL = /(?<![=-])[$#%] $/;
+const LABEL = /\p{L}:(?:\s|$)/u;
+
+/** Whether a program that takes pastes wants several lines as one. Undefined if only `tryLineBreak` can tell. */
+export async function takesBlocks(session: StepSession): Promise<boolean | undefined> {
+  const frame = session.terminal.screen.frame();
+  if (frame.isAlternate || findMessageField(frame)) return true;
+  const { isSigned, text = "", line } = findQuestion(frame) ?? {};
+  if (offersKeys(text)) return false;
+  // If the program draws a cursor of its own, the real one tells nothing, and only the wording is left.
+  if (frame.isCursorHidden) return !isSigned && !(line === frame.cursorLine && (asks(text) || LABEL.test(text)));
+  // A shell may draw no margin, but runs every line of a paste.
+  return (await isAtOtherShell(session)) || undefined;
+}
+
+/** Whether a nested shell, or one behind a relay, shows its prompt. In the session's own shell, a `read` would be asking. */
+export async function isAtOtherShell(session: StepSession): Promise<boolean> {
+  const { watcher, terminal } = session;
+  const foreground = ONLY_A_SHELL.test(terminal.screen.frame().beforeCursor) ? await watcher.look() : undefined;
+  if (!foreground || isHookedShell(session, foreground)) return false;
+  return dialectOf(foreground.process.name) !== undefined || watcher.isAtRelay();
+}
+
+/**
+ * Pastes a line break after the first line, and says what has become of it:
+ * - `continued`: the editor has opened a second line, and waits for the rest.
+ * - `removed`: the editor is one for single lines. It holds the first line, without the break.
+ * - `submitted`: the program has taken the break for an Enter.
+ */
+export async function tryLineBreak(typing: Typing): Promise<"continued" | "removed" | "submitted"> {
+  const before = typing.session.terminal.screen.frame();
+  const after = await show(typing, pasted("\r"));
+  if (!after.takesPastes || typing.isGone()) return "submitted";
+  const hasMoved = rowOf(after) !== rowOf(before);
+  // A sign for the break, such as ^J, may have wrapped onto the next row.
+  if (hasMoved && !/^\^?[JM]?$/.test(after.beforeCursor)) return "continued";
+  if (!hasMoved && after.beforeCursor === before.beforeCursor) return "removed";
+  const erased = await show(typing, BACKSPACE);
+  return hasMoved && JSON.stringify(erased) === JSON.stringify(after) ? "submitted" : "removed";
+}
+
+/** Whether the program has opened a new prompt since `answered`, in the same kind of editor. */
+export function showsNextPrompt(answered: Frame, now: Frame): boolean {
+  const isLikeBefore = now.takesPastes === answered.takesPastes && now.isCursorHidden === answered.isCursorHidden;
+  return isLikeBefore && rowOf(now) > rowOf(answered) && /\S $/.test(now.beforeCursor);
+}
+
+/**
+ * Waits for the question that follows the one of `answered`. A program with an event loop, and any relay, reads all the
+ * time, and a line that comes between two questions may be thrown away. Returns false if the time runs out first.
+ */
+export async function awaitNextQuestion(typing: Typing, answered: Frame, timeoutMs: number): Promise<boolean> {
+  const { watcher, terminal } = typing.session;
+  const deadline = performance.now() + timeoutMs;
+  const isRepl = isCommandPrompt(answered) || /^\W+ $/.test(answered.beforeCursor);
+  const hasAsked = answered.beforeCursor.trim() !== "" || answered.isCursorHidden;
+  if (!hasAsked || answered.isAlternate) return true;
+  while (!typing.isGone()) {
+    const { job } = watcher.foreground ?? {};
+    if (job?.wait === "read" && !job.isThreaded) return true;
+    await terminal.screen.settled();
+    if ((isRepl || answered.takesPastes) && showsNextPrompt(answered, terminal.screen.frame())) return true;
+    if (await watcher.verdict()) return true;
+    // What follows may be data that is read with no prompt.
+    if (terminal.quietMs > STILL_MS.patience && (await watcher.isReading())) return true;
+    if (performance.now() >= deadline) break;
+    await terminal.bell.next(watcher.pauseMs, typing.signal);
+  }
+  return false;
+}
