@@ -5,6 +5,8 @@
 const LOOKS = { sent: 24, remembered: 500 };
 /** So many new questions at once are a survey of the machine. They are expected again only once they have been repeated. */
 const SURVEY = 32;
+/** How many questions a round keeps besides those of the last look that came there. */
+const SPARES = { cheap: 48, costly: 2 };
 /** For how many new questions of a round the rest of the look is guessed. */
 const GUESSED = 2;
 /** How many rounds a look may repeat at its end, to see that nothing has changed meanwhile. */
@@ -74,11 +76,8 @@ export class Plan {
     for (const script of added.filter((one) => met.has(pidOf(one))).slice(0, GUESSED)) this.#guess(round, script);
 
     round.survey = new Set(added.length > SURVEY ? added : []);
-    for (const [script, look] of round.asked)
-      if (!CHEAP.test(script) || this.#look - look > LOOKS.sent || round.asked.size > 2 * SURVEY)
-        round.asked.delete(script);
-    for (const script of scripts)
-      if (!round.survey.has(script) || script === scripts[0]) round.asked.set(script, this.#look);
+    const kept = scripts.filter((script, index) => index === 0 || !round.survey?.has(script));
+    round.asked = new Map([...this.#spares(round, scripts), ...kept.map((script) => [script, this.#look] as const)]);
     return round;
   }
 
@@ -90,6 +89,16 @@ export class Plan {
 
   #recent({ asked }: Round, looks: number): string[] {
     return [...asked].filter(([, look]) => this.#look - look <= looks).map(([script]) => script);
+  }
+
+  /** The latest of a round's other questions that are worth keeping. A program may wait at several places by turns. */
+  #spares({ asked }: Round, scripts: string[]): [string, number][] {
+    const [present, pids] = [new Set(scripts), new Set(scripts.map(pidOf))];
+    const others = [...asked].filter(([script, look]) => !present.has(script) && this.#look - look <= LOOKS.sent);
+    return [
+      ...others.filter(([script]) => CHEAP.test(script)).slice(-SPARES.cheap),
+      ...others.filter(([script]) => !CHEAP.test(script) && pids.has(pidOf(script))).slice(-SPARES.costly),
+    ];
   }
 
   /** If no look has come further, the best guess is that this one will repeat the last of its `rounds`. */
