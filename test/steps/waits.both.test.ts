@@ -103,6 +103,7 @@ draw("one"); threading.Thread(target=redraw, daemon=True).start(); input()`),
     [/^computing$/, "while :; do :; done"],
     [/^waiting for a connection$/, SERVER],
     [/^listening on port \d+$/, withPort("select.select([s], [], [])")],
+    [/^waiting for a reply$/, python("import socket; one, other = socket.socketpair(); one.recv(1)")],
     [/^waiting for a pipe$/, python("import os; os.read(os.pipe()[0], 1)")],
     [/^waiting for input$/, "cat"],
   ])("a running job is said to be %s", async (doing, command) => {
