@@ -13,7 +13,7 @@
 __tagent_guard() {
   builtin unsetopt local_options
   [[ ! -o errexit ]] || { __tagent_has_errexit=1; builtin unsetopt errexit; }
-  __tagent_failure= __tagent_history_option=no_csh_junkie_history
+  __tagent_failure= __tagent_unpassed= __tagent_history_option=no_csh_junkie_history
   [[ ! -o csh_junkie_history ]] || __tagent_history_option=csh_junkie_history
   builtin unsetopt csh_junkie_history
   # Under allexport, a long text would make the environment too large for any program.
@@ -116,7 +116,7 @@ __tagent_has_missed() {
   local before=$__tagent_script_depth had_unset=$__tagent_has_unset
   __tagent_script_depth=${#${(M)${(s.:.)ZSH_EVAL_CONTEXT}:#(file|eval)}} __tagent_stopping=$1 __tagent_has_unset=0
   [[ $2 != *u* || $ZSH_EVAL_CONTEXT != *eval* ]] || ! __tagent_names_unset || __tagent_has_unset=1
-  [[ $ZSH_DEBUG_CMD != *__tagent_status:-* ]] || return 1
+  [[ $ZSH_DEBUG_CMD != case*__tagent_(finish|has_gone_on)* ]] || return 1
   (( $1 != 0 && ${#__tagent_has_let_pass} || ($1 == 126 || $1 == 1 && had_unset) && __tagent_script_depth < before ))
 }
 
@@ -178,6 +178,7 @@ __tagent_abandon() {
 # Runs after each command. At the prompt, only a variable records that errexit is wanted.
 __tagent_restore_options() {
   builtin unsetopt local_options
+  __tagent_close
   local is_on=
   if [[ -n $__tagent_history_option ]]; then
     [[ ! -o csh_junkie_history && ! -o errexit ]] || is_on=1

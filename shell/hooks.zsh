@@ -18,14 +18,16 @@ __tagent_mark() {
 . ./errexit.zsh
 . ./exit-trap.zsh
 . ./carry-over.sh
+. ./top-level.zsh
 
 # The hooks pass $? on to the next command.
 __tagent_run() {
-  local code=${__tagent_failure:-$?}
+  local code=${__tagent_failure:-${__tagent_unpassed:-$?}}
   builtin unsetopt local_options
   __tagent_options=-$-
   __tagent_load $code
   __tagent_guard "$__tagent_command"
+  __tagent_frame
   return $code
 }
 
@@ -46,6 +48,7 @@ __tagent_load() {
 
 __tagent_end() {
   builtin unsetopt local_options
+  __tagent_unpassed=
   __tagent_restore_options
   __tagent_report_end
 }
@@ -62,7 +65,7 @@ __tagent_pass() {
 }
 
 __tagent_done() {
-  __tagent_last=($? "$_" "${pipestatus[*]-0}")
+  __tagent_last=(${__tagent_unpassed:-$?} "$_" "${pipestatus[*]-0}")
   emulate -L zsh
   local code=$__tagent_last[1]
   [[ -n $__tagent_has_ended ]] || typeset -g +x __tagent_word=$__tagent_last[2] __tagent_pipes=$__tagent_last[3]
@@ -117,7 +120,7 @@ __tagent_typed() {
   __tagent_mark typed "${line:0:8000}"
   __tagent_sign_eol
   builtin unsetopt local_options
-  [[ $line == *'eval "$__tagent"'* ]] || __tagent_guard "$line"
+  [[ $line == *'$~__tagent;'* ]] || __tagent_guard "$line"
 }
 
 # For a missing final newline, zsh prints PROMPT_EOL_MARK before any hook runs. A mark in front keeps it out of the output.
@@ -143,7 +146,7 @@ __tagent_ready() {
 }
 
 __tagent_keep_in_history() {
-  [[ $1 != *'eval "$__tagent"'* ]]
+  [[ $1 != *'$~__tagent;'* ]]
 }
 
 # Runs again after each staged command, which may have overwritten the hook arrays.
@@ -184,16 +187,6 @@ __tagent_first_prompt() {
   __tagent_prompt
 }
 
-# What the trigger evaluates, at top level so that `typeset` is global. The braces keep `set -x` quiet, and the
-# backslashes keep aliases out. The `always` block has two commands: after an error, zsh 5.9 runs the EXIT trap at the end
-# of a list in which TRAPDEBUG has run only once.
-__tagent='{ __tagent_run && \:; __tagent_outside __tagent_note_exit_trap && \:; } 2>/dev/null
-{ \builtin eval \-- "$__tagent_command"; } always { { __tagent_status=${__tagent_status:-$?}; } 2>/dev/null; {
-  __tagent_outside __tagent_end_script && \:
-  \builtin eval "$__tagent_put_back"; __tagent_put_back=
-  [[ -z $__tagent_failure ]] || __tagent_report_end
-} 2>/dev/null; }
-{ __tagent_end; } 2>/dev/null'
 __tagent_status=0 __tagent_announced= __tagent_eol= __tagent_has_ended= __tagent_last=()
 __tagent_catch 2>/dev/null
 

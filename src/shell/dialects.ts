@@ -45,7 +45,8 @@ export const SYNTAX: Record<Dialect, Syntax> = {
   bash: { ...POSIX, trigger: String.raw` \builtin eval "$__tagent"&&\:` },
   zsh: {
     ...POSIX,
-    trigger: String.raw` \builtin \eval "$__tagent";__tagent_pass&&\:`,
+    // `shell/top-level.zsh` explains the empty loop.
+    trigger: String.raw` __tagent_open&&\:;for _ in $~__tagent;{ ;};__tagent_pass&&\:`,
     evaluate: (script) =>
       `__tagent_hook() { \\builtin emulate -L zsh -o no_aliases; \\builtin eval ${shellQuote(script)}; }; __tagent_hook`,
     // zsh's line editor has the terminal swap carriage return and line feed.

@@ -39,7 +39,7 @@ export async function discardUnreadInput(system: System, { directory, entered }:
 
 function assignment({ dialect }: HookedShell, command: string): string {
   const { assign } = SYNTAX[dialect];
-  const takesEpilogue = (dialect === "bash" || dialect === "zsh") && mayBeFollowed(command);
+  const takesEpilogue = dialect === "bash" && mayBeFollowed(command);
   return assign("__tagent_command", command) + (takesEpilogue ? `\n${assign("__tagent_is_closed", "1")}` : "");
 }
 
