@@ -18,6 +18,7 @@ import { type Launch, openTerminals } from "../../pty/launch.ts";
 import { clientLaunch, masterCommand, readConfiguration, type SshTarget } from "./command.ts";
 import { JUMP_HOST_ASKS, keeperError, loginError } from "./errors.ts";
 import { KEEPER, KEEPER_DONE, KEEPER_READY } from "./far-scripts.ts";
+import type { PendingCommand } from "./startup.ts";
 
 const SOCKET_POLL_MS = 2;
 /** How long the master gets to end, once it has been told to or has removed its socket. */
@@ -51,6 +52,7 @@ export interface ConnectionFacts {
   sendEnv: string[];
   directory: string;
   home: string;
+  isShellReplaced: boolean;
   descriptors: [lifeline: number, streams: number];
 }
 
@@ -62,6 +64,8 @@ export class SshConnection {
   directory = "";
   /** Where programs start. */
   home = "";
+  /** A startup file there puts an interactive shell in the place of each command on a terminal: see `startup.ts`. */
+  isShellReplaced = false;
   /** True once `close` has been called. The end of the connection is then no loss. */
   isClosing = false;
   /** These grow whenever the master reports that the server has refused a channel, and that it forbids such a channel. */
@@ -117,20 +121,17 @@ export class SshConnection {
   }
 
   /** Goes on with the connection of an earlier sidecar. */
-  static takeOver(
-    target: SshTarget,
-    { socket, sendEnv, descriptors, directory, home }: ConnectionFacts,
-  ): SshConnection {
+  static takeOver(target: SshTarget, { socket, sendEnv, descriptors, ...far }: ConnectionFacts): SshConnection {
     const [lifeline, streams] = [new Socket({ fd: descriptors[0] }), new Socket({ fd: descriptors[1] })];
-    return Object.assign(new SshConnection(target, socket, sendEnv, lifeline, streams), { directory, home });
+    return Object.assign(new SshConnection(target, socket, sendEnv, lifeline, streams), far);
   }
 
   /** Undefined once the connection has ended. */
   get facts(): ConnectionFacts | undefined {
     const [lifeline, streams] = [descriptorOf(this.#lifeline), descriptorOf(this.#streams)];
     if (lifeline === undefined || streams === undefined) return undefined;
-    const { socket, directory, home } = this;
-    return { socket, sendEnv: this.#sendEnv, directory, home, descriptors: [lifeline, streams] };
+    const { socket, directory, home, isShellReplaced } = this;
+    return { socket, sendEnv: this.#sendEnv, directory, home, isShellReplaced, descriptors: [lifeline, streams] };
   }
 
   get lostReason(): string {
@@ -147,6 +148,15 @@ export class SshConnection {
         throw loginError(destination, `${this.#output}\nthe login took more than ${LIMITS.sshLoginMs / 1000} s`);
       await delay(SOCKET_POLL_MS, undefined, { signal });
     }
+  }
+
+  /** The keeper, for as long as it has not begun. */
+  get pendingKeeper(): PendingCommand {
+    const type = (text: string): void => {
+      this.isShellReplaced = true;
+      this.#streams.write(text);
+    };
+    return { destination: this.target.destination, command: KEEPER, output: () => this.#output, type };
   }
 
   /** Returns when `directory` and `home` are known. */

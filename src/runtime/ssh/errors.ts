@@ -8,6 +8,8 @@ const MAX_QUOTED_LENGTH = 400;
 export const JUMP_HOST_ASKS = "A jump host asks:";
 /** The master prints this when its command has ended, so the login had succeeded. */
 const COMMAND_ENDED = /Connection to \S+ closed\.\s*$/;
+const STARTUP_REMEDY =
+  "In ~/.bashrc, ~/.zshenv or config.fish, start programs and ask questions only if the shell is interactive, as in `case $- in *i*) exec fish ;; esac`. Or `run --enter` ssh in a session here.";
 const NO_TERMINAL = "PTY allocation request failed";
 
 /** Turns what `ssh` said on its way out into an error with the remedy. */
@@ -60,8 +62,19 @@ export function startError(destination: string, program: string, code: number | 
     const hint = "Stop a session that has joined, start one with --ssh, or raise MaxSessions in its sshd_config.";
     return new TagentError("limit_reached", `${destination} allows no more programs on one connection`, hint);
   }
-  const hint = "The login shell's startup files must not read input, or start another program in its place.";
-  return new TagentError("spawn_failed", `Failed to start ${program} on ${destination}${said && `: ${said}`}`, hint);
+  const message = `Failed to start ${program} on ${destination}${said && `: ${said}`}`;
+  return new TagentError("spawn_failed", message, `A startup file there may be the cause. ${STARTUP_REMEDY}`);
+}
+
+/** For a command that a startup file keeps from running. `program` is what has the terminal instead, if that is known. */
+export function startupError(destination: string, program: string | undefined, output: string): TagentError {
+  // The last line may be a question. That of a full-screen program is only drawing.
+  const said = output.includes("\x1b[?1049h") ? "" : lastWords(output.trimEnd().replace(/.*[\r\n]/s, ""));
+  const cause = program
+    ? `has left ${lastWords(program)} waiting for input`
+    : "starts another program in the shell's place, or reads its input";
+  const message = `Logged in to ${destination}, but cannot run a command: a startup file ${cause}${said && ` (${said})`}`;
+  return new TagentError("spawn_failed", message, STARTUP_REMEDY);
 }
 
 function noTerminal(destination: string): TagentError {

@@ -18,7 +18,7 @@ const HANG_UP = `for f in "$d"/${STATUS_PREFIX}*; do { read -r _ pid && { read -
  * first gives the shells a second to write their history there.
  */
 export const KEEPER = throughLoginShell([
-  "d=$(mktemp -d /dev/shm/.tagent-XXXXXXXXXX 2>/dev/null || mktemp -d /tmp/.tagent-XXXXXXXXXX) || exit",
+  `d=$(${temporary("-d")}) || exit`,
   "trap : HUP PIPE",
   'echo "tagent-ready $d $PWD"',
   "read -r line",
@@ -71,6 +71,11 @@ export function readStatus(path: string): string {
     kill -0 "$waiter" && unwritten=running || unwritten=137
     { read -r _; read -r code; } <"$f"; echo "\${code:-$unwritten}"
     [ "\${code:-$unwritten}" = running ] || rm -f "$f"; }`;
+}
+
+/** A script that makes a private file, or with `-d` a directory, and prints its path. */
+export function temporary(flag = ""): string {
+  return `mktemp ${flag} /dev/shm/.tagent-XXXXXXXXXX 2>/dev/null || mktemp ${flag} /tmp/.tagent-XXXXXXXXXX`;
 }
 
 function throughLoginShell(lines: readonly string[]): string {

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import { succeeds } from "../../protocol/attempt.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
@@ -11,8 +12,12 @@ import type { SshTarget } from "./command.ts";
 import { type ConnectionFacts, SshConnection } from "./connection.ts";
 import { tidyUp } from "./far-scripts.ts";
 import { Forwarder } from "./forwarder.ts";
-import { startOnPipes } from "./pipes.ts";
+import { startOnPipes, unlessDisplaced } from "./pipes.ts";
+import { pastStartupFiles } from "./startup.ts";
 import { startOnTerminal, withFarExit } from "./terminal.ts";
+
+/** How much later than the system's shell the keeper may fail, and still have its error reported. */
+const KEEPER_LAG_MS = 500;
 
 /** What the next sidecar needs to go on with a host. The caller's environment names the agent, and has the `SendEnv` values. */
 export interface HostFacts extends Caller {
@@ -48,16 +53,18 @@ export class SshHost extends RelayedRuntime {
     this.#forwarder = new Forwarder(connection, this.system);
   }
 
-  static async open(target: SshTarget, signal: AbortSignal): Promise<SshHost> {
+  static async open(target: SshTarget, signal?: AbortSignal): Promise<SshHost> {
     const connection = await SshConnection.start(target);
     const host = new SshHost(connection);
     try {
       await connection.awaitLogin(signal);
+      const keeper = connection.awaitKeeper(signal);
       // The system's shell starts while the keeper does. If both fail, the keeper's error says more.
-      const shell = host.system.run(":");
-      shell.catch(() => {});
-      await connection.awaitKeeper(signal);
-      await shell;
+      const shell = unlessDisplaced(connection, host.system.run(":")).catch(async (error) => {
+        await Promise.race([keeper, delay(KEEPER_LAG_MS)]);
+        throw error;
+      });
+      await Promise.all([keeper, shell.then(() => pastStartupFiles(host.system, connection.pendingKeeper, keeper))]);
       return host;
     } catch (error) {
       await host.destroy();
@@ -98,20 +105,15 @@ export class SshHost extends RelayedRuntime {
   /** `argv` is `/bin/sh` and the launch script. */
   protected async onTerminal([, launch = ""]: string[], { size }: TerminalRequest): Promise<OpenChannel> {
     const connection = this.#connection;
-    return withFarExit(await startOnTerminal(connection, launch, size), connection, this.system);
+    return withFarExit(await startOnTerminal(connection, this.system, launch, size), connection, this.system);
   }
 
   async #replaceIfLost(): Promise<void> {
     const old = this.#connection;
     if (await old.isUp()) return;
-    const connection = await SshConnection.start(old.target);
-    try {
-      await connection.awaitLogin();
-      await connection.awaitKeeper();
-    } catch (error) {
-      await connection.close();
-      throw error;
-    }
+    const next = await SshHost.open(old.target);
+    await next.system.close();
+    const connection = next.#connection;
     this.#connection = connection;
     this.#forwarder = new Forwarder(connection, this.system);
     await Promise.all([succeeds(this.system.run(tidyUp(old.directory))), old.close()]);

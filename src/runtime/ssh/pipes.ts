@@ -2,15 +2,20 @@
 // nothing in a list of processes. What is to run follows on the standard input.
 
 import { randomUUID } from "node:crypto";
+import { text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
 import { LIMITS } from "../../protocol/limits.ts";
 import { execScript, type RelayedProcess, readPast } from "../remote/relay.ts";
 import type { Environment } from "../runtime.ts";
 import { SSH_FAILED } from "./command.ts";
 import type { SshConnection } from "./connection.ts";
-import { startError } from "./errors.ts";
+import { startError, startupError } from "./errors.ts";
 
 /** A client usually ends by itself once its pipes are closed. It is killed if it has not after this long. */
 const END_MS = 1000;
+/** A connection's first program on pipes may take this long to start before the cause is looked for. */
+const SLOW_START_MS = 1000;
+const COMMAND = "exec /bin/sh";
 
 export async function startOnPipes(
   connection: SshConnection,
@@ -19,7 +24,7 @@ export async function startOnPipes(
 ): Promise<RelayedProcess> {
   const { host, destination } = connection.target;
   const client = connection.client(["-T"]);
-  const child = await host.spawn({ ...client, argv: [...client.argv, "exec /bin/sh"] });
+  const child = await host.spawn({ ...client, argv: [...client.argv, COMMAND] });
   const { stdin, stdout, stderr } = child;
   let isDropped = false;
   const close = (): void => {
@@ -47,4 +52,26 @@ export async function startOnPipes(
   close();
   await connection.requireUp();
   throw startError(destination, argv[0] ?? "", code, starts.map(({ before }) => before).join("\n"));
+}
+
+/**
+ * Waits for `started`, but throws if a startup file keeps any program on pipes from starting. A POSIX shell that takes the
+ * first one's place does no harm, since it reads the script as `sh` would. Another, such as fish, may wait for the end of
+ * its input. So if the start is slow, a second client sends a short script and ends its input.
+ */
+export async function unlessDisplaced<T>(connection: SshConnection, started: Promise<T>): Promise<T> {
+  const check = async (): Promise<T> => {
+    if (await Promise.race([started.then(() => true), delay(SLOW_START_MS, false, { ref: false })])) return started;
+    const { host, destination } = connection.target;
+    const client = connection.client(["-T"]);
+    const child = await host.spawn({ ...client, argv: [...client.argv, COMMAND] });
+    const { stdin, stdout, stderr, exited } = child;
+    started.finally(() => child.kill()).catch(() => {});
+    const marker = randomUUID();
+    stdin.end(`case x in x) echo ${marker};; esac\n`);
+    stderr.resume();
+    if ((await text(stdout)).includes(marker) || (await exited) === SSH_FAILED) return started;
+    throw startupError(destination, undefined, "");
+  };
+  return Promise.race([started, check()]);
 }

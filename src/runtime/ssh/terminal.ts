@@ -12,6 +12,7 @@ import { ON_TERMINAL, SSH_FAILED } from "./command.ts";
 import type { SshConnection } from "./connection.ts";
 import { startError } from "./errors.ts";
 import { readStatus, statusPrefix, TERMINAL_READY, WAITER } from "./far-scripts.ts";
+import { pastStartupFiles } from "./startup.ts";
 
 const KEPT_GREETING_BYTES = 8 * KIB;
 
@@ -34,6 +35,7 @@ exit "$({ { "$@" "$prefix$$" "$0" 3>&- 4>&-; echo $? >&4; } | cat >&3; } 4>&1)"`
  */
 export async function startOnTerminal(
   connection: SshConnection,
+  system: ShellSystem,
   launch: string,
   size: Size,
 ): Promise<OpenChannel<SurvivingChannel>> {
@@ -41,54 +43,76 @@ export async function startOnTerminal(
   const relay = ["/bin/sh", "-c", RELAY, launch, statusPrefix(connection.directory), ...argv, WAITER];
   // The caller may itself run in a session, whose `stop` ends every process that has its tag.
   const open = forked({ argv: relay, cwd, env: { ...env, [FAMILY_VARIABLE]: randomUUID() } }, size);
-  const started = await openUntilReady(open);
+  const { channel, output, outcome } = openUntilReady(open);
+  const pending = {
+    destination: connection.target.destination,
+    command: `${WAITER} ${statusPrefix(connection.directory)}${channel.pid} ${launch}`,
+    output,
+    type: (text: string): void => void channel.write(Buffer.from(text)),
+  };
+  const started = await (connection.isShellReplaced ? pastStartupFiles(system, pending, outcome) : outcome).catch(
+    (error) => {
+      channel.kill("SIGKILL");
+      throw error;
+    },
+  );
   if (typeof started === "function") return started;
   await connection.requireUp();
-  throw startError(connection.target.destination, "a terminal", started.code, started.output);
+  throw startError(pending.destination, "a terminal", started, output());
+}
+
+/** A terminal whose far program has not yet begun. */
+interface Opening {
+  channel: SurvivingChannel;
+  /** What has come before `TERMINAL_READY`. */
+  output(): string;
+  /** A way to listen to the channel, or the client's exit status if it has ended first. */
+  outcome: Promise<OpenChannel<SurvivingChannel> | number | null>;
 }
 
 /** Opens the channel and drops its output up to `TERMINAL_READY`. Later events are kept for the listener that is to come. */
-function openUntilReady(
-  open: OpenChannel<SurvivingChannel>,
-): Promise<OpenChannel<SurvivingChannel> | { code: number | null; output: string }> {
-  return new Promise((resolve) => {
-    /** Undefined once the terminal is ready. */
-    let greeting: Buffer | undefined = Buffer.alloc(0);
-    let listener: ChannelListener | undefined;
-    const kept: ((listener: ChannelListener) => void)[] = [];
-    const tell = (event: (listener: ChannelListener) => void): void =>
-      void (listener ? event(listener) : kept.push(event));
-    const attach: OpenChannel<SurvivingChannel> = (next) => {
-      setImmediate(() => {
-        listener = next;
-        for (const event of kept.splice(0)) event(next);
-      });
-      return channel;
-    };
-
-    const timer = setTimeout(() => channel.kill("SIGKILL"), LIMITS.sshLoginMs);
-    const onGreeting = (before: Buffer, chunk: Buffer): void => {
-      greeting = Buffer.concat([before.subarray(-KEPT_GREETING_BYTES), chunk]);
-      const at = greeting.indexOf(TERMINAL_READY);
-      if (at < 0) return;
-      const rest = greeting.subarray(at + TERMINAL_READY.length);
-      greeting = undefined;
-      clearTimeout(timer);
-      tell((to) => to.reading(true));
-      if (rest.length > 0) tell((to) => to.data(rest));
-      resolve(attach);
-    };
-    const channel = open({
-      data: (chunk) => (greeting ? onGreeting(greeting, chunk) : tell((to) => to.data(chunk))),
-      reading: (isReading) => void (greeting || tell((to) => to.reading(isReading))),
-      exit(code): void {
-        clearTimeout(timer);
-        if (greeting) resolve({ code, output: greeting.toString() });
-        else tell((to) => to.exit(code));
-      },
-      lost: (reason) => tell((to) => to.lost(reason)),
-    });
+function openUntilReady(open: OpenChannel<SurvivingChannel>): Opening {
+  let resolve: (outcome: Awaited<Opening["outcome"]>) => void;
+  const outcome: Opening["outcome"] = new Promise((settle) => {
+    resolve = settle;
   });
+  /** Undefined once the terminal is ready. */
+  let greeting: Buffer | undefined = Buffer.alloc(0);
+  let listener: ChannelListener | undefined;
+  const kept: ((listener: ChannelListener) => void)[] = [];
+  const tell = (event: (listener: ChannelListener) => void): void =>
+    void (listener ? event(listener) : kept.push(event));
+  const attach: OpenChannel<SurvivingChannel> = (next) => {
+    setImmediate(() => {
+      listener = next;
+      for (const event of kept.splice(0)) event(next);
+    });
+    return channel;
+  };
+
+  const timer = setTimeout(() => channel.kill("SIGKILL"), LIMITS.sshLoginMs);
+  const onGreeting = (before: Buffer, chunk: Buffer): void => {
+    greeting = Buffer.concat([before.subarray(-KEPT_GREETING_BYTES), chunk]);
+    const at = greeting.indexOf(TERMINAL_READY);
+    if (at < 0) return;
+    const rest = greeting.subarray(at + TERMINAL_READY.length);
+    greeting = undefined;
+    clearTimeout(timer);
+    tell((to) => to.reading(true));
+    if (rest.length > 0) tell((to) => to.data(rest));
+    resolve(attach);
+  };
+  const channel = open({
+    data: (chunk) => (greeting ? onGreeting(greeting, chunk) : tell((to) => to.data(chunk))),
+    reading: (isReading) => void (greeting || tell((to) => to.reading(isReading))),
+    exit(code): void {
+      clearTimeout(timer);
+      if (greeting) resolve(code);
+      else tell((to) => to.exit(code));
+    },
+    lost: (reason) => tell((to) => to.lost(reason)),
+  });
+  return { channel, output: () => greeting?.toString() ?? "", outcome };
 }
 
 /**
