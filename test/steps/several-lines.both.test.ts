@@ -49,6 +49,12 @@ describe.each(places("python3", "zsh"))("on the $place", ({ flags }) => {
     });
   });
 
+  test("output that equals a later answer is not taken for its echo", async () => {
+    const { run, send } = await open();
+    await run("read -ep 'Host: ' a; echo 5432; read -ep 'Port: ' b");
+    expect(await send("db\n5432")).toMatchObject({ state: "done", output: "5432\n" });
+  });
+
   test("a nested shell takes a block whole, and gets no answers that are left over", async () => {
     const { run, send } = await open();
     await run("PS1='$ ' bash --norc");

@@ -179,11 +179,11 @@ export class Typist {
   async #pasteFirstOrAll(lines: readonly string[], options: TypingOptions): Promise<boolean> {
     const [first = "", ...rest] = lines;
     const before = this.#session.terminal.screen.frame();
-    this.#type("", { ...this.#echoOfLine(lines.join("\r"), options), pasted: true });
+    this.#type("", { ...this.#echoOfLine(first, options), pasted: true });
     await show(this.#typing, await this.#keysFor(first, true));
     const fate = await tryLineBreak(this.#typing);
     if (fate === "continued") {
-      await this.#finishPaste(await this.#keysFor(rest.join("\r"), true, before), before, options);
+      await this.#paste(rest.join("\r"), options, before);
       return true;
     }
     this.#isLineByLine = true;
@@ -191,10 +191,9 @@ export class Typist {
     return false;
   }
 
-  async #paste(text: string, options: TypingOptions): Promise<void> {
-    const before = this.#session.terminal.screen.frame();
+  async #paste(text: string, options: TypingOptions, before = this.#session.terminal.screen.frame()): Promise<void> {
     this.#type("", { ...this.#echoOfLine(text, options), pasted: true });
-    await this.#finishPaste(await this.#keysFor(text, true), before, options);
+    await this.#finishPaste(await this.#keysFor(text, true, before), before, options);
   }
 
   /** The keys that are left to type for `text`. `start` is the screen before the editor held any of this input. */
