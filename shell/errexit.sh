@@ -21,6 +21,15 @@ __tagent_guard() {
   \eval "$1"
 }
 
+# A shell with stopped jobs leaves only at the second `exit` in a row, and the hooks run between any two staged commands.
+# So if $1 says that the last command's `exit` was refused, a staged `exit` runs twice.
+__tagent_repeat_exit() {
+  case $1:$__tagent_command in
+    1:exit\ *[!0-9]*) ;;
+    1:exit | 1:exit\ *) __tagent_command="$__tagent_command 2>/dev/null; $__tagent_command" ;;
+  esac
+}
+
 # Stands in for `trap`, so that the user's actions join tagent's and do not replace them.
 __tagent_trap() {
   case $#:${1-} in

@@ -101,6 +101,7 @@ __tagent_run() {
   fi
   [[ -n $__tagent_command ]] || return "$status"
   builtin history -s -- "$__tagent_command"
+  __tagent_repeat_exit "${__tagent_has_stayed-}"
   __tagent_note_options
   __tagent_carry_over "$status"
   builtin export -n __tagent_command
@@ -129,7 +130,7 @@ __tagent_done() {
   __tagent_discard
   if [[ -z $__tagent_reported ]]; then
     [[ -n $__tagent_has_ended ]] || __tagent_failure= __tagent_word=${1-} __tagent_pipes=$pipes
-    status=${__tagent_failure:-$status}
+    status=${__tagent_failure:-$status} __tagent_has_stayed=${__tagent_exits+1}
     __tagent_end_script "$status"
     __tagent_mark 'done' "$status;$PWD"
   fi

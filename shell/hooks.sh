@@ -89,8 +89,8 @@ __tagent_run() {
   case $?:$__tagent_failure in 130:?*) \set -- "$__tagent_failure" ;; *) \set -- "$?" ;; esac
   __tagent_tidy
   __tagent_failure=
-  \unset __tagent_exits
   __tagent_unexported __tagent_load
+  \unset __tagent_exits
   case $__tagent_command in ?*) __tagent_note_options; __tagent_announce run ;; esac
   \return "$1"
 }
@@ -104,6 +104,7 @@ __tagent_load() {
     # BusyBox goes on saving lines to the file that it started with.
     \test -z "$__tagent_saved_history" || __tagent_forget
   fi
+  __tagent_repeat_exit "${__tagent_exits+1}"
   # Under `set -e`, `eval` would end the shell for a harmless failure such as `false && x`. So let it succeed.
   # It would also fire BusyBox's ERR trap a second time.
   case $__tagent_command in

@@ -35,7 +35,8 @@ __tagent_load() {
   emulate -L zsh
   typeset -g +x __tagent_command= __tagent_status=
   if [[ -n $__tagent_directory ]]; then
-    builtin source $__tagent_directory/command
+    # `source` would make zsh forget that it has just refused an `exit` because of its jobs.
+    builtin eval -- "$(<$__tagent_directory/command)"
   else
     builtin eval -- "$(__tagent_receive $__tagent_prompted)"
   fi

@@ -25,6 +25,14 @@ describe.runIf(available("zsh", "dash"))("the jobs of a `run` are those of a typ
     expect(await jobs()).toEqual(["[2]+"]);
   });
 
+  test.each(["bash", "zsh", "dash"] as const)("%s leaves a stopped job at the second `exit`", async (shell) => {
+    const { run, press } = await shellWith(shell, "");
+    await run(SLEEPER, "--until", "up\\n");
+    await press("Ctrl+Z");
+    expect(await run("exit 5")).toMatchObject({ state: "done", output: expect.stringContaining("jobs") });
+    expect(await run("exit 5")).toMatchObject({ state: "exited", exit_code: 5 });
+  });
+
   test("zsh's options and variables stay as they were", async () => {
     const { run } = await shellWith("zsh", "setopt no_glob glob_subst sh_word_split");
     await run("REPLY='a b'; reply=(c d)");
