@@ -113,7 +113,8 @@ export async function liveDirectory(
   { tty, watcher }: StepSession,
   foreground: Foreground | undefined,
 ): Promise<string | undefined> {
-  const { system, leader } = tty;
+  const { leader } = tty;
+  const { system } = watcher;
   if (!foreground || watcher.isFar) return undefined;
   return (await system.workingDirectory(foreground.process.group)) ?? (await system.workingDirectory(leader));
 }

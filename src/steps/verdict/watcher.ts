@@ -221,7 +221,7 @@ export class Watcher {
 
   /** Whether a job has given its terminal to a server, which then changes the modes. Most jobs only await a reply. */
   async #isTakenOver({ device, process, servers }: Foreground): Promise<boolean> {
-    const { system } = this.#tty;
+    const { system } = this;
     const modes = this.#terminal.quietMs < EXPECTED_QUIET_MS ? undefined : await this.#modesOf(device);
     if (!modes || (modes.canonical && modes.echo)) return false;
     if (servers && !(await hasUnixSocket(system, process.pid, servers))) return false;
