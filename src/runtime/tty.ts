@@ -2,7 +2,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import { TagentError } from "../protocol/errors.ts";
 import type { Size } from "../protocol/terminal.ts";
 import { Family } from "./processes/family.ts";
-import { filesOf } from "./processes/lsof.ts";
 import { type Foreground, Probe } from "./processes/probe.ts";
 import { readProcess } from "./processes/table.ts";
 import type { Looker, System } from "./system.ts";
@@ -95,14 +94,5 @@ export class Tty {
       await delay(5);
     }
     await this.system.capture(["stty", "rows", String(rows), "cols", String(cols)], this.device);
-  }
-
-  /** Whether a file whose path matches `pattern`, such as a library, is mapped into the process. */
-  async hasLoaded(pid: number, pattern: string): Promise<boolean> {
-    if (!this.system.machine) {
-      const mapped = (await filesOf(this.system, pid)).filter(({ descriptor }) => /^(txt|mem)$/.test(descriptor));
-      return mapped.some(({ name }) => new RegExp(pattern).test(name));
-    }
-    return Boolean(await this.system.capture(["grep", "-m1", pattern, `/proc/${pid}/maps`]));
   }
 }

@@ -138,7 +138,7 @@ async function clearWithKey(step: Step): Promise<void> {
 /** Waits for a far shell to react to a key. Nothing else shows that the key has arrived, and the link may hang. */
 async function awaitReaction({ session, timeLeftMs, signal, shell }: Step, isClear: () => boolean): Promise<void> {
   const { terminal, shells } = session;
-  const hasReacted = (): boolean => isClear() || terminal.lastOutputAt > terminal.lastInputAt;
+  const hasReacted = (): boolean => isClear() || terminal.hasReacted;
   const patienceMs = Math.max(Math.min(timeLeftMs, PATIENCE_MS), 2 * (shells?.top.roundTripMs ?? 0) + CONFIRM_MS);
   // A key that only completes someone else's sequence gets no reaction, so this fails only if the step's time is up.
   if ((await terminal.bell.until(hasReacted, patienceMs, signal)) || timeLeftMs > patienceMs) return;

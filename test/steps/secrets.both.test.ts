@@ -94,6 +94,13 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
     });
   });
 
+  test.each(["*", ""])("is taken by a prompt of any wording that shows %j for each key", async (mask) => {
+    const id = await user.start(...flags, "--shell", "bash");
+    const ask = `import os, tty\ntty.setcbreak(0); os.write(1, b"Nenosiri: "); word = b""\nwhile (key := os.read(0, 1)) not in b"\\r\\n": word += key; os.write(1, b"${mask}")\nprint("\\ngot", word.decode())`;
+    await user.pty("run", id, python(ask));
+    expect(await sendSecret(id)).toMatchObject({ state: "done", output: expect.stringContaining("got [secret]\n") });
+  });
+
   test("is blanked out of later commands and their output, and only such a reply says so", async () => {
     const id = await user.start(...flags, "--shell", "bash");
     expect((await user.json("run", id, "echo '[secret]'; read -rs word")).blanked).toBeUndefined();
@@ -128,6 +135,9 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
       expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });
       await user.pty("press", id, "Ctrl+D");
     }
+    await user.pty("run", id, `read -ep 'Name: ' a; echo "<$a>"`);
+    expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });
+    expect((await user.json("send", id, "ada")).output).toBe("<ada>\n");
     expect(await user.json("send", id, "--secret", "literal")).toMatchObject({ code: "invalid_argument" });
   });
 });

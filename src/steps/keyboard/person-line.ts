@@ -10,7 +10,7 @@ import { handleOf, quote } from "../../protocol/step-text.ts";
 import type { Frame } from "../../pty/screen/frame.ts";
 import { KEYS } from "../../shell/trigger.ts";
 import type { PersonLine, PromptInput } from "../../state/state.ts";
-import { asksForPassword, findQuestion, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
+import { asksForPassword, mayAskForSecret, showsMenu } from "../verdict/cues.ts";
 import { blank, edit, isBlankable, isSamePrompt } from "./hidden-answer.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -81,9 +81,9 @@ async function isHidden({ watcher, terminal }: Surroundings, start?: Frame, type
   return (await mayHide()) && (await watcher.awaitReading(READING_MS.longest, isAtWork)) && mayHide();
 }
 
-/** Whether the prompt asks for a secret. A shell's prompt in a directory named `keys` does not. */
+/** Whether the prompt asks for a secret. */
 function asksForSecret(frame: Frame): boolean {
-  return asksForPassword(frame) || (mayAskForSecret(frame) && !/[$#%>]\s*$/.test(findQuestion(frame)?.text ?? ""));
+  return asksForPassword(frame) || mayAskForSecret(frame);
 }
 
 async function isUnfinished(session: Surroundings, line: PersonLine, frame: Frame): Promise<boolean> {

@@ -19,7 +19,7 @@ import { requirePrompt } from "./if-prompt.ts";
 import { canPaste, checkLineLength, isBetterPasted, pasted } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
 import { awaitInterface, REACTION_MS, show, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
-import { hidesInput, isMasked, requireHidden } from "./secrets.ts";
+import { hidesInput, isMasked, requireHidden, tryFirstCharacter } from "./secrets.ts";
 import { awaitNextQuestion, isAtOtherShell, showsNextPrompt, takesBlocks, tryLineBreak } from "./several-lines.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 import { Tabs } from "./tabs.ts";
@@ -78,10 +78,14 @@ export class Typist {
     }
     if (text !== "") await this.#session.keyboard.requireFinishedLine();
     if (this.#modes.canonical) lines.forEach(checkLineLength);
-    if (options.secret) requireHidden(this.#session, text, this.#modes);
+    if (options.secret) requireHidden(this.#session, this.#modes);
     if (options.secret || this.#isHidden) requireRoom(this.#session.state, lines);
-    if (options.secret) this.#session.state.change({ type: "secrets", add: lines.filter(isBlankable) });
+    if (options.secret) await this.#beginSecret(lines);
     else expectAnswer(this.#session, text, options);
+    if (this.#isGone()) {
+      this.#step.unsent = lines.length;
+      return;
+    }
     const { screen } = this.#session.terminal;
     let answered: Frame | undefined;
     for (const [index, line] of lines.entries()) {
@@ -166,6 +170,13 @@ export class Typist {
     const question = findQuestion(frame);
     if (question && !this.#isGone())
       briefing.note({ answered: { line: frame.top + question.line, text: question.text } });
+  }
+
+  /** Has the lines blanked out from now on. If the first character has to be tried, it is taken off the first line. */
+  async #beginSecret(lines: string[]): Promise<void> {
+    const add = lines.filter(isBlankable);
+    if (!this.#modes.canonical) lines[0] = await tryFirstCharacter(this.#typing, lines[0] ?? "");
+    this.#session.state.change({ type: "secrets", add });
   }
 
   async #takesBlocks(): Promise<boolean | undefined> {
@@ -394,7 +405,7 @@ export class Typist {
       await this.#lookAtModes();
     }
     if (this.#modes.canonical) checkLineLength(line);
-    if (secret && line !== "") requireHidden(this.#session, line, this.#modes);
+    if (secret && line !== "") requireHidden(this.#session, this.#modes);
     // At the shell's prompt, each line is a command of its own, and the reply is about the last.
     if (hasEnded(step.subject) && line !== "") step.subject = undefined;
     return !hasEnded(step.subject);
