@@ -45,6 +45,16 @@ const STORIES: Record<string, Event[]> = {
   "an entry that the editor wraps itself": [
     ...["> ", QUIET, keys("x".repeat(50)), `${"x".repeat(38)}\n${"x".repeat(12)}\nxx\n> `, { output: "xx\n" }],
   ],
+  "a paste of which the editor shows only the end": [
+    ...["> ", QUIET, keys("a=1\rb=2\rc=3\rc", { pasted: true }), `${ERASE}. b=2\n. c=3\n. c`],
+    ...[CONTROL, "\n3\n> ", { output: "3\n" }],
+  ],
+  "a paste that has no echo": [
+    ...["Code: ", QUIET, keys("abc", { pasted: true }), CONTROL, "\n---\nabc\n", { output: "---\nabc\n" }],
+  ],
+  "an entry that scrolls sideways": [
+    ...["> ", QUIET, keys(`a${"x".repeat(50)}`), `<${"x".repeat(36)}\nok\n> `, { output: "ok\n" }],
+  ],
   "a question that is drawn again with its answer": [
     ...["? Name: (app) ", QUIET, keys("kim"), `${ERASE}✔ Name: kim\n${HIDE}? Fruit?\n❯ fig\n  kiwi`, QUIET],
     ...[CONTROL, `${up(2)}${ERASE}✔ Fruit? fig\nsaved\n`, { output: "fig\nsaved\n" }],

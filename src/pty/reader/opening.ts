@@ -6,7 +6,7 @@ export interface Opening {
   /** The id of the line, and the text that already stood on it. */
   readonly id: number;
   readonly earlier: string;
-  readonly text: string;
+  text: string;
   /** False while only an erasure suggests that a prompt begins here. */
   readonly isCertain: boolean;
 }
@@ -17,11 +17,19 @@ export interface Opening {
  */
 export class OpeningTracker {
   current: Opening | undefined;
+  /** How often pastes have been turned on. */
+  #count = 0;
   #takesPastes = false;
+
+  /** Identifies the line that the editor is reading. Undefined while pastes are off. */
+  get turn(): number | undefined {
+    return this.#takesPastes ? this.#count : undefined;
+  }
 
   clone(): OpeningTracker {
     const copy = new OpeningTracker();
-    copy.current = this.current;
+    copy.current = this.current && { ...this.current };
+    copy.#count = this.#count;
     copy.#takesPastes = this.#takesPastes;
     return copy;
   }
@@ -29,8 +37,8 @@ export class OpeningTracker {
   add(text: string): void {
     const { current } = this;
     if (!current) return;
-    const fits = current.text.length + text.length <= MAX_LENGTH;
-    this.current = fits ? { ...current, text: current.text + text } : undefined;
+    if (current.text.length + text.length <= MAX_LENGTH) current.text += text;
+    else this.current = undefined;
   }
 
   erasedBelow(line: { id: number; text: string }): void {
@@ -40,6 +48,7 @@ export class OpeningTracker {
   setPasteMode(on: boolean, line: { id: number; text: string }): void {
     const drawn = line.text !== "" && this.current?.isCertain === false ? this.current : undefined;
     this.current = on ? { id: line.id, earlier: line.text, text: "", ...drawn, isCertain: true } : undefined;
+    if (on) this.#count++;
     this.#takesPastes = on;
   }
 }

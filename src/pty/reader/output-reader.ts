@@ -62,6 +62,11 @@ export class OutputReader implements SequenceListener {
     return current?.isCertain ? current : undefined;
   }
 
+  /** Stays the same for as long as a line editor reads one entry, if it takes pastes. */
+  get editorTurn(): number | undefined {
+    return this.#opening.turn;
+  }
+
   get #display(): Display {
     return this.#alternate?.display ?? this.#main;
   }

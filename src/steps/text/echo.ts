@@ -1,11 +1,13 @@
 import type { OpenLine } from "../../pty/reader/output-reader.ts";
+import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
 import type { Typed } from "../../state/command.ts";
 import {
   answerIn,
-  areRowsOf,
   type Field,
   isDrawnInto,
   isHead,
+  isInPaste,
+  isOneEntry,
   matchField,
   matchRow,
   newsIn,
@@ -23,8 +25,6 @@ const MAX_RECENT = 3;
 const NEARBY_LINES = 12;
 /** How the kernel's keys for erasing a character, a word and the line are given in `Typed`. */
 const KERNEL_EDIT = /^\^[?HWU]$/;
-/** What line editors put around the rows of a paste: a continuation prompt such as `...`, and a wrapping backslash. */
-const ROW_DECORATION = /^\W{1,12}|\\$/g;
 /** A prompt library's border, and the answer beside it. */
 const BORDERED = /^\s*[│┃|](?:\s+(.*))?$/;
 
@@ -59,9 +59,10 @@ export class EchoFilter {
 
   /** Notes that a reply reports `prompt` as waiting. Returns the text of the prompt alone, if it is a new one. */
   ask(prompt: Prompt): string | undefined {
+    this.#endPaste(prompt.line);
+    this.#noteRecalledRows(prompt);
     const known = this.#fieldAt(prompt);
     if (!known && prompt.isOutput) return undefined;
-    this.#noteRecalledRows(prompt);
     const field = sighted(known ?? this.#createField(prompt), prompt);
     const items = prompt.isMenu ? prompt.below : [];
     this.#put({ ...field, items, isAsked: true, endsInControl: false, isEdited: false }, known);
@@ -70,13 +71,16 @@ export class EchoFilter {
 
   /** Notes input, which is typed while the screen shows `prompt`. */
   type({ text, byKernel, answersPrompt, pasted }: Typed, prompt: Prompt): void {
+    this.#endPaste(prompt.line);
     this.#noteRecalledRows(prompt);
     const known = this.#fieldAt(prompt);
     const isAsked = answersPrompt || prompt.isMenu || this.#carriedOver(prompt) !== undefined;
     // What a program has printed while it was not waiting is output.
     const start = isAsked ? prompt : { ...prompt, head: [], lead: prompt.text, before: prompt.text, after: "" };
     let field = known ?? sighted({ ...this.#createField(start), isAsked }, start);
-    if (known && (answersPrompt || (known.isAsked && known.endsInControl))) field = sighted(field, prompt);
+    // Text that a key has only added to the line may be output. A line that it has changed is an editor's.
+    const hasChanged = field.endsInControl || !prompt.text.startsWith(field.sightings[0]?.text.trimEnd() ?? "");
+    if (known && (answersPrompt || (known.isAsked && hasChanged))) field = sighted(field, prompt);
     const followsUnseenKey = field.endsInControl && !answersPrompt && field.prompt.trim() !== "";
     const isEdit = followsUnseenKey || (byKernel && KERNEL_EDIT.test(text));
     this.#put(
@@ -85,6 +89,7 @@ export class EchoFilter {
         sightings: field.sightings.map((one) => ({ ...one, typed: one.typed + text })),
         byKernel,
         pasted: field.pasted + (pasted ? squeeze(text) : ""),
+        pasteEnd: pasted && text !== "" ? Number.POSITIVE_INFINITY : field.pasteEnd,
         endsInControl: text === "",
         isEdited: field.isEdited || (field.isAsked && isEdit),
       },
@@ -100,7 +105,8 @@ export class EchoFilter {
   }
 
   /** Takes the later rows of an entry or a menu. */
-  #continue({ text, number }: OpenLine): string | undefined {
+  #continue(line: OpenLine): string | undefined {
+    const { text, number } = line;
     const [wrapping, menu] = [this.#wrapping, this.#menu];
     this.#wrapping = this.#menu = undefined;
     if (menu?.isOpen && menu.field.items[number - menu.field.line - 1] === text) {
@@ -111,14 +117,13 @@ export class EchoFilter {
       return newsIn(menu.field, BORDERED.exec(text)?.[1] ?? "");
     if (!wrapping) return undefined;
     const { field } = wrapping;
-    // The cursor has been further down, so the rows above it are the entry's even if they repeat or skip some of it.
-    const isInPaste = (): boolean =>
-      this.#fields.some(({ line }) => line > number) &&
-      field.pasted.includes(squeeze(text).replace(ROW_DECORATION, ""));
-    const left = matchRow(field, text, wrapping.left) ?? (field.pasted && isInPaste() ? wrapping.left : undefined);
+    const left = matchRow(field, text, wrapping.left) ?? (isInPaste(field, line) ? wrapping.left : undefined);
     if (left === undefined) return undefined;
-    if (left !== "") this.#wrapping = { field, left };
-    this.#fields = this.#fields.filter(({ line }) => line !== number);
+    // An editor may move on past the last row. A prompt with a head may have shrunk, and output may stand there instead.
+    const mayPad = field.head.length === 0 && Number.isFinite(field.pasteEnd) && number < field.pasteEnd;
+    const isLast = left === "" ? !mayPad : number === field.pasteEnd && left === wrapping.left;
+    if (!isLast) this.#wrapping = { field, left };
+    this.#fields = this.#fields.filter((other) => other.line !== number);
     return "";
   }
 
@@ -152,15 +157,17 @@ export class EchoFilter {
       this.#menu = { field, isOpen: true };
       return true;
     }
-    const left = offset > 0 ? matchMoved(field, line) : (matchField(field, line) ?? this.#matchEdited(field, text));
+    const left = offset > 0 ? matchMoved(field, line) : (matchField(field, line) ?? this.#matchEdited(field, line));
     if (left === undefined) return false;
     if (left !== "") this.#wrapping = { field, left };
     this.#drop(field);
     return true;
   }
 
-  /** Matches an entry that was not typed letter by letter, such as the result of a search in the history. */
-  #matchEdited(field: Field, text: string): "" | undefined {
+  /** Matches an entry that was not typed letter by letter: the end of a paste, or the result of a search in the history. */
+  #matchEdited(field: Field, line: OpenLine): string | undefined {
+    const { text } = line;
+    if (field.pasteEnd > field.line && isInPaste(field, line)) return field.pasted;
     if (!text.startsWith(field.prompt)) return undefined;
     const entry = squeeze(text.slice(field.prompt.length));
     const wasFound = (other: Field): boolean =>
@@ -168,17 +175,31 @@ export class EchoFilter {
     return field.isEdited || (field.prompt.trim() !== "" && this.#fields.some(wasFound)) ? "" : undefined;
   }
 
+  /** Notes that the latest paste has been drawn, and has left the cursor on `line`. */
+  #endPaste(line: number): void {
+    const ended = (field: Field): Field => (Number.isFinite(field.pasteEnd) ? field : { ...field, pasteEnd: line });
+    this.#fields = this.#fields.map(ended);
+    this.#wrapping &&= { ...this.#wrapping, field: ended(this.#wrapping.field) };
+  }
+
   /** If a key has brought up an entry of several lines, as from the history, notes the lines above the cursor's. */
-  #noteRecalledRows({ above, below, text, line }: Prompt): void {
+  #noteRecalledRows({ above, below, text, line, editorTurn }: Prompt): void {
     const field = this.#fields.at(-1);
     if (!field?.endsInControl || field.prompt.trim() === "") return;
-    const [first, ...rows] = above.filter(({ number }) => number >= field.line);
-    if (!first?.text.startsWith(field.prompt)) return;
+    const rows = above.filter(({ number }) => number >= field.line);
+    const [first] = rows;
+    if (!first) return;
+    const texts = rows.map((row) => withoutRightPrompt(row.text, field.prompt.length, field.cols));
     // A search has a field of its own just below, and the entry shows what it has found so far.
-    if (line === field.line + 1 && below.length > 0) this.#put({ ...field, isEdited: true }, field);
-    else if (matchField(field, first) === undefined && areRowsOf(field, [...rows.map((row) => row.text), text])) {
-      const before = [first, ...rows].map((row) => row.text).join("");
-      this.#put({ ...sighted(field, { before, after: "", text: before }), pasted: squeeze(before) }, field);
+    const isSearch = line === field.line + 1 && below.length > 0 && editorTurn !== undefined;
+    const isEdited = isSearch && editorTurn === field.editorTurn && first.text.startsWith(field.prompt);
+    if (isEdited) this.#put({ ...field, isEdited }, field);
+    else if (matchField(field, first) === undefined && isOneEntry(field, [...texts, text], editorTurn)) {
+      const before = texts.join("");
+      this.#put(
+        { ...sighted(field, { before, after: "", text: before }), pasted: squeeze(before), pasteEnd: line - 1 },
+        field,
+      );
     }
   }
 
@@ -204,7 +225,7 @@ export class EchoFilter {
   }
 
   #createField(prompt: Prompt): Field {
-    const { line, head, lead, before, text, isMenu, cols } = prompt;
+    const { line, head, lead, before, text, isMenu, editorTurn, cols } = prompt;
     if (head.length > 0) this.lastHead = head;
     // The lead may be an earlier field, whose Enter has had no echo.
     const earlier = this.#fields.findLast((field) => field.isAsked && field.line === topOf(prompt));
@@ -212,8 +233,8 @@ export class EchoFilter {
     const nearby = prompt.isCursorHidden
       ? [...prompt.above.slice(-NEARBY_LINES), { number: line, text, ended: false }]
       : [];
-    const keys = { byKernel: false, pasted: "", endsInControl: false, isEdited: false };
-    const place = { line, head, lead, output, nearby, isMenu, cols };
+    const keys = { byKernel: false, pasted: "", pasteEnd: 0, endsInControl: false, isEdited: false };
+    const place = { line, head, lead, output, nearby, isMenu, editorTurn, cols };
     return { ...place, prompt: this.#carriedOver(prompt) ?? before, isAsked: true, sightings: [], items: [], ...keys };
   }
 

@@ -9,6 +9,8 @@ import { type Prompt, squeeze } from "./prompt.ts";
 const MAX_MARGIN = 80;
 /** What may follow an entry on its line: the echo of a control key, a sign for a wrapped row, or a hidden answer's mask. */
 const TRAILER = /^(?:\^[@-_]|[\\↩⏎]|[*•●▪]+)?$/;
+/** What line editors put around the rows of a paste: a continuation prompt such as `...`, and a wrapping backslash. */
+const ROW_DECORATION = /^\W{1,12}|\\$/g;
 /** The short prompt that some shells leave in place of the full one. An arrow such as `=>` introduces a result. */
 const TRANSIENT_PROMPT = /^(?:[^\p{L}\p{N}]|.*[^=-][❯➜λ$#%>])$/u;
 /** With no entry beside it, a lone sign may be a line of output. These are only ever prompts. */
@@ -22,7 +24,7 @@ export interface Sighting extends Pick<Prompt, "before" | "after" | "text"> {
   typed: string;
 }
 
-export interface Field extends Pick<Prompt, "line" | "head" | "lead" | "isMenu" | "cols"> {
+export interface Field extends Pick<Prompt, "line" | "head" | "lead" | "isMenu" | "editorTurn" | "cols"> {
   /** The part of `lead` that is output. */
   output: string;
   /** Whether the program was waiting. Otherwise the input was typed ahead, and `prompt` is only its latest output. */
@@ -38,6 +40,8 @@ export interface Field extends Pick<Prompt, "line" | "head" | "lead" | "isMenu" 
   byKernel: boolean;
   /** The text of the pastes. */
   pasted: string;
+  /** The cursor's line once a paste has been drawn. Infinite until then. */
+  pasteEnd: number;
   /** Whether the last key was one that edits or submits, and has no echo of its own. */
   endsInControl: boolean;
   /** Whether keys have changed the entry in a way that nobody has seen, so that it may be any text. */
@@ -50,7 +54,8 @@ export interface Field extends Pick<Prompt, "line" | "head" | "lead" | "isMenu" 
  */
 export function matchField(field: Field, line: OpenLine, { exactly = false } = {}): string | undefined {
   const prompt = squeeze(field.prompt);
-  const mayGoOn = !line.ended || field.pasted !== "" || advance(0, line.text) >= field.cols - 2;
+  const isFull = advance(0, line.text) >= field.cols - 2;
+  const mayGoOn = isFull || !line.ended || field.pasted !== "";
   for (const shown of readings(field, line.text)) {
     const isSame = shown.startsWith(prompt);
     const margins = isSame ? [prompt.length] : exactly || !field.isAsked ? [] : marginsOf(shown, prompt, true);
@@ -60,7 +65,9 @@ export function matchField(field: Field, line: OpenLine, { exactly = false } = {
       for (const margin of margins) {
         const rest = shown.slice(margin);
         const left = matchEntry(rest, entry, squeeze(sighting.after));
-        if (left === "" || (left && mayGoOn && (rest !== "" || (isSame && prompt !== "")))) return left;
+        if (left === "" || (left && mayGoOn && (rest !== "" || (isSame && !line.ended)))) return left;
+        // Some editors scroll a long entry sideways, with a sign at the edge.
+        if (isFull && isSame && entry.includes(rest.replace(ROW_DECORATION, "") || "\n")) return "";
       }
     }
   }
@@ -83,16 +90,26 @@ export function isDrawnInto({ nearby, sightings }: Field, { number, text }: Open
 export function matchRow(field: Field, text: string, left: string): string | undefined {
   const shown = squeeze(text);
   const margins = [0, ...marginsOf(shown, squeeze(field.prompt), false)];
-  return margins.map((margin) => matchEntry(shown.slice(margin), left, "")).find((rest) => rest !== undefined);
+  const rests = margins.map((margin) => matchEntry(shown.slice(margin), left, ""));
+  return rests.find((rest) => rest !== undefined && rest !== left);
 }
 
-/** Whether `lines` are the later rows of an entry: each has a continuation prompt as wide as the field's prompt. */
-export function areRowsOf({ prompt }: Field, lines: readonly string[]): boolean {
-  const isRow = (line: string): boolean => {
-    const margin = squeeze(line.slice(0, prompt.length));
-    return !line.startsWith(prompt) && (lettersOf(margin) === "" || lettersOf(margin) === lettersOf(prompt));
-  };
-  return prompt.trim() !== "" && lines.every(isRow) && lines.at(-1)?.slice(prompt.length).trim() !== "";
+/** Whether a line is some row of a paste. An editor shows only the end of an entry that is taller than the screen. */
+export function isInPaste({ line, prompt, pasted, pasteEnd }: Field, { number, text }: OpenLine): boolean {
+  const row = number === line && text.startsWith(prompt) ? text.slice(prompt.length) : text;
+  return number >= line && number <= pasteEnd && pasted.includes(squeeze(row).replace(ROW_DECORATION, ""));
+}
+
+/** Whether `lines` are one entry at the field's prompt. The last is the cursor's line in the editor's turn `turn`. */
+export function isOneEntry({ prompt, editorTurn }: Field, lines: string[], turn: number | undefined): boolean {
+  const [first = "", ...rows] = lines;
+  const marginOf = (line: string): string => lettersOf(line.slice(0, prompt.length));
+  const isLikePrompt = (line: string): boolean => lettersOf(prompt) !== "" && marginOf(line) === lettersOf(prompt);
+  if (!(first.startsWith(prompt) || isLikePrompt(first)) || rows.some((row) => row.startsWith(prompt))) return false;
+  if (turn !== undefined && turn === editorTurn) return true;
+  // Otherwise only continuation prompts of the same width tell that the editor is still at the same entry.
+  const hasMargins = rows.every((row) => marginOf(row) === "" || isLikePrompt(row));
+  return hasMargins && rows.at(-1)?.slice(prompt.length).trim() !== "";
 }
 
 /** If `text` is the field's question as a prompt library draws it once it is answered, returns the answer. */

@@ -27,6 +27,8 @@ export interface Prompt {
   /** Whether the line is the question of a menu, whose cursor is hidden and may be anywhere. */
   isMenu: boolean;
   isCursorHidden: boolean;
+  /** See `OutputReader.editorTurn`. */
+  editorTurn: number | undefined;
   /** Whether the line is too long for a prompt. */
   isOutput: boolean;
   cols: number;
@@ -55,6 +57,7 @@ export function findPrompt(reader: OutputReader, last: { text: string; head: str
     below,
     isMenu: question !== undefined,
     isCursorHidden: reader.isCursorHidden,
+    editorTurn: reader.editorTurn,
     isOutput: text.length > MAX_LENGTH,
     cols,
   };
