@@ -52,13 +52,17 @@ export function markRow(line: IBufferLine, highlights: readonly Highlight[]): st
 }
 
 /** Whether a run is a coloured piece of running text, such as a `TODO` in a comment, and not an item or a button. */
-function isWordInText(emulator: Emulator, { row, col, cells, text }: Run, surfaces: ReadonlySet<string>): boolean {
+function isWordInText(
+  emulator: Emulator,
+  { row, col, cells, text, ground }: Run,
+  surfaces: ReadonlySet<string>,
+): boolean {
   const { active } = emulator.buffer;
   const line = active.getLine(active.baseY + row);
   const page = groundAt(emulator, row, emulator.cols - 1) ?? "";
   const around = [groundAt(emulator, row, col - 1) ?? page, groundAt(emulator, row, col + cells)];
-  if (!line || !surfaces.has(page) || around.some((ground) => ground !== page)) return false;
-  if (line.getCell(col)?.isInverse() || text !== text.trim() || /^[<[].*[>\]]$/.test(text)) return false;
+  if (!line || !surfaces.has(page) || around.some((other) => other !== page)) return false;
+  if (ground === "inverse" || text !== text.trim() || /^[<[].*[>\]]$/.test(text)) return false;
   const [before, after] = [line.translateToString(false, 0, col), line.translateToString(true, col + cells)];
   // A number, a pointer or a box may stand before an item, and a border after it.
   const isItem = /^[^\p{L}#/"]*$/u.test(before) && !/^ ?[^\s│┃|]/.test(after);
