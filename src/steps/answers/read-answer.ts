@@ -10,7 +10,7 @@ import type { ChatMessage } from "../../state/state.ts";
 import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
-import { STILL_MS } from "../verdict/verdict.ts";
+import { STILL_MS } from "../verdict/facts.ts";
 import { type ChatAnswer, findAnswer } from "./find-answer.ts";
 
 /** A program takes longer to draw more rows, so a modest height is tried first. */

@@ -10,7 +10,7 @@ import { type Command, isOver } from "../../state/command.ts";
 import { typedOrPasted } from "../keyboard/line-editors.ts";
 import { askWatcher, awaitStanding, openCommand } from "../standing.ts";
 import type { Step } from "../step.ts";
-import { STILL_MS } from "../verdict/verdict.ts";
+import { STILL_MS } from "../verdict/facts.ts";
 import { whyNoShell } from "./gate.ts";
 
 // Hooks the shell whose prompt the foreground program shows. `shell/wire.ts` describes the three exchanges.

@@ -8,7 +8,7 @@ import { describeScreen } from "../replies/describe-screen.ts";
 import { askWatcher } from "../standing.ts";
 import type { Step } from "../step.ts";
 import { findQuestion } from "../verdict/cues.ts";
-import { STILL_MS } from "../verdict/verdict.ts";
+import { STILL_MS } from "../verdict/facts.ts";
 
 /** How long to wait for the prompt: longer than it takes to find any waiting program. */
 const PATIENCE_MS = STILL_MS.patience + 1000;

@@ -4,7 +4,7 @@ import type { Frame } from "../../pty/screen/frame.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
 import { findQuestion, hasSelection, showsMenu } from "../verdict/cues.ts";
-import { hasTimerSoon } from "../verdict/verdict.ts";
+import { hasTimerSoon } from "../verdict/facts.ts";
 import { isIgnoredByMenu, type Menu, menuOn } from "./menus.ts";
 
 /** How long a program gets to take one piece of input before the next is typed regardless. */

@@ -8,7 +8,7 @@ import { isHookedShell } from "../standing.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
 import { asks, findQuestion, isCommandPrompt, offersKeys } from "../verdict/cues.ts";
-import { STILL_MS } from "../verdict/verdict.ts";
+import { STILL_MS } from "../verdict/facts.ts";
 import { BACKSPACE, pasted } from "./line-editors.ts";
 import { rowOf, show, type Typing } from "./reactions.ts";
 

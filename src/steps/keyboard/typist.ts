@@ -13,13 +13,14 @@ import { awaitStanding } from "../standing.ts";
 import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import { findQuestion } from "../verdict/cues.ts";
-import { hasTimerSoon } from "../verdict/verdict.ts";
+import { hasTimerSoon } from "../verdict/facts.ts";
 import { isBlankable, noteCallerKeys, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
 import { canPaste, checkLineLength, isBetterPasted, pasted } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
 import { awaitInterface, REACTION_MS, show, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
-import { hidesInput, isMasked, requireHidden, tryFirstCharacter } from "./secrets.ts";
+import { requireHidden, tryFirstCharacter } from "./secret-guard.ts";
+import { hidesInput, isMasked } from "./secrets.ts";
 import { awaitNextQuestion, isAtOtherShell, showsNextPrompt, takesBlocks, tryLineBreak } from "./several-lines.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 import { Tabs } from "./tabs.ts";
@@ -117,6 +118,7 @@ export class Typist {
   async press(keys: readonly (() => string | Buffer)[]): Promise<void> {
     // The wait for prompt hooks is short, since a key may be meant to interrupt one.
     await this.#prepare(TAKE_MS.reading);
+    let isAnswerStart = true;
     for (const [index, encode] of keys.entries()) {
       if (this.#isGone() || (index > 0 && (this.#step.timeLeftMs <= 0 || this.#step.signal?.aborted))) {
         this.#step.unsent = keys.length - index;
@@ -126,8 +128,9 @@ export class Typist {
       this.#type(key, {
         text: this.#echoOf(key.toString()),
         byKernel: this.#modes.echo,
-        answersPrompt: index === 0 && this.#wasReading,
+        answersPrompt: isAnswerStart && this.#wasReading,
       });
+      isAnswerStart = key === "\r";
       if (index === keys.length - 1) return;
       if (key === "\x1b") await delay(AFTER_ESCAPE_MS, undefined, { signal: this.#step.signal });
       if (this.#wakes(key)) await this.#awaitTaken();

@@ -6,7 +6,7 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { findQuestion } from "./cues.ts";
-import type { Facts } from "./verdict.ts";
+import type { Facts } from "./facts.ts";
 
 const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
 const { SIGINT, SIGQUIT, SIGTSTP } = constants.signals;

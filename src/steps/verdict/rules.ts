@@ -1,6 +1,6 @@
 import { asksWhileMoving, findQuestion, isSameQuestion, looksBusy, namesWork, offersKeys } from "./cues.ts";
+import { type Evidence, type Facts, STILL_MS } from "./facts.ts";
 import { type Scene, sceneOf } from "./scene.ts";
-import { type Evidence, type Facts, STILL_MS } from "./verdict.ts";
 
 // Does the program want input? The judge goes down this table, and the first rule that applies decides. It has only the
 // recorded facts to go by, so every rule can be tested without a program.

@@ -1,7 +1,7 @@
 import { dialectOf } from "../../shell/dialects.ts";
 import { findStopOffer, type StopOffer } from "./chat-cues.ts";
 import { CUES, type Cue, findCue, namesWork } from "./cues.ts";
-import { type Facts, isRelay, STILL_MS } from "./verdict.ts";
+import { type Facts, isRelay, STILL_MS } from "./facts.ts";
 
 /** The facts, with the terms in which the rules speak of them. */
 export interface Scene extends Facts {

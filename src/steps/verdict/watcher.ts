@@ -5,10 +5,10 @@ import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { System } from "../../runtime/system.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
 import { Drain } from "./drain.ts";
+import { type Evidence, type Facts, isRelay } from "./facts.ts";
 import { LatestInput } from "./latest-input.ts";
 import type { FarView } from "./lookout.ts";
 import { judge } from "./rules.ts";
-import { type Evidence, type Facts, isRelay } from "./verdict.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
 // different places at different times. Two races matter:
