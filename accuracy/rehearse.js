@@ -9,6 +9,8 @@ import { PREPARE_TIMEOUT_MS, planHome, removeHome } from "./places.js";
 const POLL_MS = 200;
 /** The time that a program gets to take in a key, or to finish its drawing. */
 const PAUSE_MS = 500;
+/** tagent turns pagers off in its sessions. */
+const NO_PAGERS = Object.fromEntries(["", "GIT_", "BAT_", "PSQL_", "MAN"].map((prefix) => [`${prefix}PAGER`, "cat"]));
 const TMUX_KEYS = { "Shift+Tab": "BTab", Backspace: "BSpace", Delete: "DC", Insert: "IC", ";": "\\;" };
 
 /** Returns a result for each moment, up to the first that has a `mistake`. That one also has the `screen`. */
@@ -87,7 +89,7 @@ class Pane {
 
   constructor(env) {
     const { DOCKER_HOST = "" } = process.env;
-    const variables = Object.entries({ TERM: "xterm-256color", SHELL: "/bin/bash", DOCKER_HOST, ...env });
+    const variables = Object.entries({ TERM: "xterm-256color", SHELL: "/bin/bash", DOCKER_HOST, ...NO_PAGERS, ...env });
     const startup = `${this.directory}/bashrc`;
     writeFileSync(startup, `set +H; HISTFILE=; PROMPT_COMMAND='echo $? >${this.directory}/status'`);
     const shell = ["env", "-i", ...variables.map((pair) => pair.join("=")), "/bin/bash", "--rcfile", startup];

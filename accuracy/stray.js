@@ -30,7 +30,8 @@ export function findStray({ step, truth, reply, answered, waiting }) {
     const quoted = JSON.stringify(line);
     // An echo comes first. Further down, the same text is the program's, as in a traceback.
     const isEcho = index < typed.length && typed.includes(text);
-    if (isEcho && !truth.shows.includes(line.trim())) return `${quoted} is the echo`;
+    // bash says `exit` when it ends.
+    if (isEcho && text !== "exit" && !truth.shows.includes(line.trim())) return `${quoted} is the echo`;
     if (step.verb !== "wait" && answered.some((prompt) => isPrompt(text, prompt, typed))) {
       return `${quoted} is the prompt that was answered`;
     }

@@ -45,6 +45,8 @@ os.wait(); server.close(); tty.setraw(0); pump({0: link.fileno(), link.fileno():
     }
     expect(await send("read -p 'Go on? [y/N] ' a; echo \"<$a>\"")).toMatchObject({ ...guess, prompt: "Go on? [y/N]" });
     expect((await send("yes")).output).toBe("<yes>\n");
+    expect(await send("echo '(r)etry (a)bort'; read")).toMatchObject({ ...guess, prompt: "" });
+    await send("a");
     expect(await send("read -p 名前は？; read -p 名称：")).toMatchObject({ ...guess, prompt: "名前は？" });
     expect(await send("a")).toMatchObject({ ...guess, prompt: "名称：" });
     await send("b");
@@ -137,6 +139,8 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
       [String.raw`\033[?25l◆ Pick one\n│ ● a\n│ ○ b\n└\n`, { prompt: "◆ Pick one" }],
       ["Passphrase for ada: ", { secret: true }],
       ["[sudo] ada 的密码：", { secret: true }],
+      ["Deploy token: ", { secret: true }],
+      ["Token name: ", { secret: false }],
       ["Mot de passe de ada : ", { secret: true }],
       ["Passwort speichern? [j/N] ", { secret: false }],
       [String.raw`\033[?25l◆ Your password\n│ _\n└\n`, { secret: true }],

@@ -4,6 +4,7 @@ import { done, input, PATIENTLY, press, run, send, type } from "../../moments.js
 export const PAGERS = [
   {
     name: "batcat",
+    env: { BAT_PAGER: "less" },
     moments: [
       [run("(sleep 2; seq 1001 1200) | batcat"), input("STDIN", "1020")],
       [press("Space"), input("1040")],

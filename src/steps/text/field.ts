@@ -56,7 +56,9 @@ export function matchField(field: Field, line: OpenLine, { exactly = false } = {
   const prompt = squeeze(field.prompt);
   const isFull = advance(0, line.text) >= field.cols - 2;
   const mayGoOn = isFull || !line.ended || field.pasted !== "";
-  for (const shown of readings(field, line.text)) {
+  // An editor that redraws its line wipes out the output that stood before its prompt.
+  const hasLostLead = field.head.length === 0 && line.number === field.line && !line.text.startsWith(field.lead);
+  for (const shown of readings(field, line.text).concat(hasLostLead ? readings(field, field.lead + line.text) : [])) {
     const isSame = shown.startsWith(prompt);
     const margins = isSame ? [prompt.length] : exactly || !field.isAsked ? [] : marginsOf(shown, prompt, true);
     for (const sighting of field.sightings) {

@@ -68,7 +68,7 @@ export function promptText({ head, lead, before, after }: Prompt): string {
   const whole = [...head, (before + after).slice(-MAX_LENGTH)].map((line) => line.trimEnd()).join("\n");
   // What leaves only a sign, as in `shop> ` after `> `, may well be a part of the prompt.
   const own = whole.startsWith(lead) && whole.slice(lead.length).trim().length > 1 ? whole.slice(lead.length) : whole;
-  return own.replace(/^\n+/, "");
+  return own.replace(/^\n+|\n+$/g, "");
 }
 
 type Start = Partial<Pick<Prompt, "head" | "lead">>;

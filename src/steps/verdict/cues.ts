@@ -42,6 +42,8 @@ const EMPTY_CHOICE = /[○◯◻☐⬡]\s+\S|[[(] [\])]\s+\S/;
 const KEY_HELP =
   /[↑↓].{0,3}[↑↓]|arrow.keys|(?:enter|return|space|⏎|↵)>?(?: to)? (?:select|submit|confirm|toggle|choose)/i;
 const BOXED_FIELD = /^\s*[│┃║]\s*(?:[>❯›]\s.*|.*[?:](?:\s.*)?)[│┃║]$/;
+/** Several choices on one line, each with its key in brackets, as in `(a)bort (c)ontinue`. */
+const KEYED_CHOICES = /(?:^|\s)[[(]\p{L}[\])]\p{L}{2}.*\s[[(]\p{L}[\])]\p{L}{2}/u;
 const KEY_OFFER = /\b(?:press|hit) \S{1,8} (?:to|for) /i;
 const POINTER = /^[\s│┃]*[❯›>▸▶➤→»]\s+(?=\S)/;
 const BORDER = /^[\s\u2500-\u257f]*$/;
@@ -49,7 +51,7 @@ const BORDER = /^[\s\u2500-\u257f]*$/;
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
 const NAMES_PASSWORD =
-  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
+  /\b(?:pass ?(?:word|phrase|code)|pin|token|secret(?: (?:access )?key)?|api.key)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
 /** The word for a password or a passphrase in other languages. It may stand anywhere in the label. */
 const NAMES_PASSWORD_ABROAD =
   /密[码碼]|口令|パス(?:ワード|フレーズ)|暗証番号|비밀 ?번호|암호|парол|лозинк|κωδικ|(?:كلمة|رمز) (?:ال)?(?:مرور|سر)|گذرواژه|סיסמ|पासवर्ड|รหัสผ่าน|mật khẩu|pass?wort|kennwort|(?:mot|phrase) de passe|phrase secrète|contrase[ñn]a|contrasenya|\bsenha|palavra-passe|wachtwoord|lösenord|passord|adgangskode|salasana|hasło|\bheslo|jelsz[óa]|şifre|\bparol[aă]|lozink|kata sandi/iu;
@@ -213,6 +215,7 @@ function asksAbove({ lines, cursorLine }: Frame): boolean {
 
 function offersChoices(frame: Frame): boolean {
   const isChoice = (line: string): boolean => EMPTY_CHOICE.test(line) || KEY_HELP.test(line) || BOXED_FIELD.test(line);
+  if (KEYED_CHOICES.test(lastLines(frame, 1).join(""))) return true;
   return openQuestionLine(frame) >= 0 || (frame.isCursorHidden && lastLines(frame, 3).some(isChoice));
 }
 
