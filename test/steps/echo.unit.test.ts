@@ -28,6 +28,10 @@ const STORIES: Record<string, Event[]> = {
     ...[`> \x1b7\n\nF1 help\x1b8`, QUIET, keys("6*7"), "6*7\x1b7\n42\x1b8", QUIET],
     ...[CONTROL, "\x1b[J\n42\n> ", { output: "42\n" }],
   ],
+  "a prompt after output with no line end, which a redraw wipes out": [
+    ...["db> ", QUIET, keys("a"), "a\nno enddb> ", { output: "no end" }, keys("b"), `${ERASE}db> b`],
+    ...[keys("c", { answersPrompt: false }), `${ERASE}db> bc\n7\ndb> `, { output: "7\n" }],
+  ],
   "corrections in line mode, in one call": [
     ...["Name: ", QUIET, inLineMode("x"), inLineMode("^U", { answersPrompt: false })],
     ...[inLineMode("k", { answersPrompt: false }), "x\b \bk\n<k>\n", { output: "<k>\n" }],

@@ -2,6 +2,7 @@ import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
 import type { Typed } from "../../state/command.ts";
 import {
+  afterRedraw,
   answerIn,
   type Field,
   isDrawnInto,
@@ -71,6 +72,7 @@ export class EchoFilter {
 
   /** Notes input, which is typed while the screen shows `prompt`. */
   type({ text, byKernel, answersPrompt, pasted }: Typed, prompt: Prompt): void {
+    this.#fields = this.#fields.map((field) => afterRedraw(field, prompt.line, prompt.text));
     this.#endPaste(prompt.line);
     this.#noteRecalledRows(prompt);
     const known = this.#fieldAt(prompt);
@@ -99,6 +101,7 @@ export class EchoFilter {
 
   /** The output on a line that shows a field, with its line end if it has one. Undefined for any other line. */
   filter(line: OpenLine): string | undefined {
+    this.#fields = this.#fields.map((field) => afterRedraw(field, line.number, line.text));
     const output = this.#continue(line) ?? this.#begin(line);
     this.#fields = this.#fields.filter((field) => line.number < field.line + MAX_DRIFT);
     return output;

@@ -56,9 +56,7 @@ export function matchField(field: Field, line: OpenLine, { exactly = false } = {
   const prompt = squeeze(field.prompt);
   const isFull = advance(0, line.text) >= field.cols - 2;
   const mayGoOn = isFull || !line.ended || field.pasted !== "";
-  // An editor that redraws its line wipes out the output that stood before its prompt.
-  const hasLostLead = field.head.length === 0 && line.number === field.line && !line.text.startsWith(field.lead);
-  for (const shown of readings(field, line.text).concat(hasLostLead ? readings(field, field.lead + line.text) : [])) {
+  for (const shown of readings(field, line.text)) {
     const isSame = shown.startsWith(prompt);
     const margins = isSame ? [prompt.length] : exactly || !field.isAsked ? [] : marginsOf(shown, prompt, true);
     for (const sighting of field.sightings) {
@@ -74,6 +72,15 @@ export function matchField(field: Field, line: OpenLine, { exactly = false } = {
     }
   }
   return undefined;
+}
+
+/** The field as it is once its line reads `text`. An editor that redraws the line wipes out the output before its prompt. */
+export function afterRedraw(field: Field, number: number, text: string): Field {
+  const { lead, head, line, prompt, sightings } = field;
+  const strip = (old: string): string => (old.startsWith(lead) ? old.slice(lead.length) : old);
+  if (number !== line || head.length > 0 || text.startsWith(lead) || !text.startsWith(strip(prompt))) return field;
+  const stripped = sightings.map((one) => ({ ...one, before: strip(one.before), text: strip(one.text) }));
+  return { ...field, lead: "", output: "", prompt: strip(prompt), sightings: stripped };
 }
 
 /** Whether a program that hides the cursor has put the typed text into one of the lines that it had drawn. */
