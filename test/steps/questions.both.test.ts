@@ -97,6 +97,21 @@ for n in range(15): print("\r" + "|/-"[n % 3], "Installing", end="", flush=True)
     expect((await send("m", "--no-enter")).screen).toContain("file made");
   });
 
+  test("a full screen is found waiting although no thread reads it", async () => {
+    const { run, press } = await open();
+    const start = String.raw`import fcntl, os, select, signal, time, tty
+tty.setcbreak(0); os.write(1, b"\033[?1049hready")
+def leave(*_): os.read(0, 1); os.write(1, b"\033[?1049l"); os._exit(0)
+`;
+    for (const waiting of [
+      'signal.signal(signal.SIGIO, leave); fd = os.open("/dev/tty", os.O_RDONLY); fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC); signal.pause()',
+      "while not select.select([0], [], [], 0)[0]: time.sleep(0.3)\nleave()",
+    ]) {
+      expect(await run(python(start + waiting)), waiting).toMatchObject({ state: "input", evidence: "quiet" });
+      expect(await press("q"), waiting).toMatchObject({ state: "done" });
+    }
+  });
+
   test("a key that wakes no program leaves its question open", async () => {
     const { run, press } = await open();
     await run("sh -c \"trap '' INT; head -n 1\"");

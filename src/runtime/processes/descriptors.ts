@@ -2,6 +2,7 @@ import type { System } from "../system.ts";
 
 /** Only a process's first descriptors are read. A server may have far more, but it opens the telling ones first. */
 const MAX_DESCRIPTORS = 256;
+const O_ASYNC = 0o20000;
 const LISTENING = "0A";
 const UNIX_LISTENING = "00010000";
 
@@ -53,6 +54,13 @@ export async function readSockets(system: System, pid: number, awaited: readonly
     listens: sockets.some(({ inode }) => tcpState.get(inode) === LISTENING),
     connection: connections.some(({ fd }) => awaited.includes(fd)) ? "awaited" : connections[0] && "open",
   };
+}
+
+/** Whether a process has asked to get a signal when a terminal has input. None of its threads then waits on the terminal. */
+export async function getsSignalOnInput(system: System, pid: number): Promise<boolean> {
+  const terminals = (await listDescriptors(system, pid)).filter(({ target }) => /^\/dev\/(tty$|pts\/)/.test(target));
+  const infos = await Promise.all(terminals.map(({ fd }) => system.readText(`/proc/${pid}/fdinfo/${fd}`)));
+  return infos.some((info) => Number.parseInt(/^flags:\s*(\d+)/m.exec(info ?? "")?.[1] ?? "0", 8) & O_ASYNC);
 }
 
 export function inodeOfSocket(target: string | undefined): number | undefined {

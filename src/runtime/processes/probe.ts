@@ -24,9 +24,10 @@ export interface JobFacts {
   /**
    * `read`: the reader can do nothing else until it gets input. `poll`: it would take input, among other things.
    * `unknown`: the kernel does not say. `delegated`: nobody in the job reads, but it waits for a server that may do
-   * so for it, as with tmux, ssh's `ControlMaster` or gpg's agent.
+   * so for it, as with tmux, ssh's `ControlMaster` or gpg's agent. `asleep`: nobody reads, but the job holds a full screen
+   * and only sleeps, so it may look for keys between its sleeps.
    */
-  wait: "none" | "read" | "poll" | "unknown" | "delegated";
+  wait: "none" | "read" | "poll" | "unknown" | "delegated" | "asleep";
   /** It is not certain that the poll watches the terminal. */
   isUncertain?: boolean;
   /** The poll has a timeout. Its length is that of when the poll began, if the kernel shows it. */
@@ -73,6 +74,8 @@ export interface Foreground {
   awaited?: number[];
   /** For `delegated`: the inodes of the sockets on which the job waits, if the kernel shows them. */
   servers?: number[];
+  /** The processes of the job, if none of them reads. */
+  members?: number[];
   /** All that `process` has started, and those of them that `job.childActivity` is about. */
   children?: { all: number[]; atWork: number[] };
   /** The signals that every process of the job ignores, with bit 0 for signal 1. */
@@ -224,7 +227,8 @@ export class Probe {
     if (threads.some(({ process }) => MULTIPLEXER.test(process.name)))
       return { job: { wait: "delegated", isComputing } };
     const servers = threads.flatMap(({ targets }) => targets).flatMap((target) => inodeOfSocket(target) ?? []);
-    return { servers, job: { wait: servers.length > 0 ? "delegated" : "none", isComputing } };
+    const members = [...new Set(threads.map(({ process }) => process.pid))];
+    return { servers, members, job: { wait: servers.length > 0 ? "delegated" : "none", isComputing } };
   }
 
   /** Undefined unless the thread would read the terminal. */

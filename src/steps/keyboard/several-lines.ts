@@ -7,13 +7,11 @@ import { dialectOf } from "../../shell/dialects.ts";
 import { isHookedShell } from "../standing.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
-import { asks, findQuestion, isCommandPrompt, offersKeys } from "../verdict/cues.ts";
+import { asks, findQuestion, isCommandPrompt, isShellPrompt, offersKeys } from "../verdict/cues.ts";
 import { STILL_MS } from "../verdict/facts.ts";
 import { BACKSPACE, pasted } from "./line-editors.ts";
 import { rowOf, show, type Typing } from "./reactions.ts";
 
-/** The end of a prompt that only shells have. A database's `=#` is not one. */
-const ONLY_A_SHELL = /(?<![=-])[$#%] $/;
 const LABEL = /\p{L}:(?:\s|$)/u;
 
 /** Whether a program that takes pastes wants several lines as one. Undefined if only `tryLineBreak` can tell. */
@@ -31,7 +29,7 @@ export async function takesBlocks(session: StepSession): Promise<boolean | undef
 /** Whether a nested shell, or one behind a relay, shows its prompt. In the session's own shell, a `read` would be asking. */
 export async function isAtOtherShell(session: StepSession): Promise<boolean> {
   const { watcher, terminal } = session;
-  const foreground = ONLY_A_SHELL.test(terminal.screen.frame().beforeCursor) ? await watcher.look() : undefined;
+  const foreground = isShellPrompt(terminal.screen.frame().beforeCursor) ? await watcher.look() : undefined;
   if (!foreground || isHookedShell(session, foreground)) return false;
   return dialectOf(foreground.process.name) !== undefined || watcher.isAtRelay();
 }

@@ -95,6 +95,11 @@ export function endsInPromptSign(text: string): boolean {
   return PROMPT_SIGN.test(text);
 }
 
+/** Whether `text` ends as only a shell's prompt does. A database's `=#` does not. */
+export function isShellPrompt(text: string): boolean {
+  return /(?<![=-])[$#%] $/.test(text);
+}
+
 /** Whether the last line reads like a report of work under way. */
 export function namesWork(frame: Frame): boolean {
   const [line = ""] = lastLines(frame, 1);
@@ -179,12 +184,27 @@ export function selectedLines({ lines, highlighted }: Frame): string[] {
 
 /** Whether a full screen shows a terminal in which a command is at work: no prompt, and nothing below but a status bar. */
 export function looksBusy(frame: Frame): boolean {
-  return (
-    frame.isAlternate &&
-    endsAtCursor(frame) &&
-    findCue({ ...frame, isAlternate: false, takesPastes: false, lines: frame.lines.slice(0, frame.cursorLine + 1) }) ===
-      "none"
-  );
+  return frame.isAlternate && endsAtCursor(frame) && cueInPane(frame) === "none";
+}
+
+/** The same for a pane in a border or among others. `prompt` is the shell's prompt at which the command was typed. */
+export function runsCommandInPane(frame: Frame, prompt: string | undefined): boolean {
+  const isTypedLine = (line: string, index: number): boolean =>
+    index < frame.cursorLine && line.startsWith(prompt ?? "\n");
+  return frame.isAlternate && !frame.isCursorHidden && frame.lines.some(isTypedLine) && cueInPane(frame) === "none";
+}
+
+/** Whether a full screen ends in a line such as `Loading...`. */
+export function isLoading(frame: Frame): boolean {
+  const [line = ""] = lastLines(frame, 1);
+  return frame.isAlternate && GERUND.test(line) && /(?:\.{3}|…)$/.test(line);
+}
+
+function cueInPane(frame: Frame): Cue {
+  const inside = (text: string): string => text.replace(/[│┃]/g, " ");
+  const lines = frame.lines.slice(0, frame.cursorLine + 1).map((line) => inside(line).trimEnd());
+  const beforeCursor = inside(frame.beforeCursor);
+  return findCue({ ...frame, lines, beforeCursor, isAlternate: false, takesPastes: false, isCursorPlaced: false });
 }
 
 /** Whether two lines pose the same question, whatever signs, spinners and answers stand around it. */

@@ -62,6 +62,8 @@ export interface Facts {
     isEdit: boolean;
     /** The question that stood on the screen before the input. */
     question?: string;
+    /** The shell's prompt at which the input was typed, if it was typed at one. */
+    shellPrompt?: string;
     /** Whether the input was an Escape, typed at a program that had no timer. */
     isLoneEscape: boolean;
     /** The program's timeout before the input: very long if it had none, and undefined if that is not known. */

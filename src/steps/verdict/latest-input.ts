@@ -5,7 +5,7 @@ import type { Terminal } from "../../pty/terminal.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { LineModes } from "../../runtime/tty.ts";
 import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
-import { findQuestion } from "./cues.ts";
+import { findQuestion, isShellPrompt } from "./cues.ts";
 import type { Facts } from "./facts.ts";
 
 const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
@@ -26,6 +26,8 @@ interface Input {
   wasAsking: boolean;
   /** The question on the screen when the typing of this line began. */
   question: string | undefined;
+  /** The shell's prompt at which the typing of this line began, if it began at one. */
+  shellPrompt: string | undefined;
   /** Whether the program took pastes. */
   wasInEditor: boolean;
   /** Whether the screen offered to stop some work. */
@@ -68,8 +70,13 @@ export class LatestInput {
     const wasAsking = this.#askedAt === terminal.inputCount || this.#isEdit;
     const frame = terminal.screen.frame();
     const sameLine = this.current && !SUBMITS.test(this.current.keys) ? this.current : undefined;
-    const { question, timeoutMs = Number.MAX_SAFE_INTEGER } = sameLine ?? {
+    const {
+      question,
+      shellPrompt,
+      timeoutMs = Number.MAX_SAFE_INTEGER,
+    } = sameLine ?? {
       question: findQuestion(frame)?.text,
+      shellPrompt: isShellPrompt(frame.beforeCursor) ? frame.beforeCursor : undefined,
       timeoutMs: foreground?.job.timeoutMs,
     };
     // Some interfaces hide the lines below their field once it has text.
@@ -82,6 +89,7 @@ export class LatestInput {
       wakes: wakes && !isSwallowed(keys, modes, foreground),
       wasAsking,
       question,
+      shellPrompt,
       timeoutMs,
       wasInEditor: frame.takesPastes,
       offeredStop: findStopOffer(frame, { isInChat }) !== undefined,
@@ -105,6 +113,7 @@ export class LatestInput {
       isAnswered: !current || this.#terminal.hasReacted,
       isEdit: this.#isEdit,
       question: current?.question,
+      shellPrompt: typed?.shellPrompt,
       isLoneEscape: current?.keys === "\x1b" && !current.foreground?.job.timed,
       earlierTimeoutMs: current?.timeoutMs,
       hasStartedWork: known && foreground.children?.atWork.some((pid) => !known.includes(pid)),

@@ -1,4 +1,13 @@
-import { asksWhileMoving, findQuestion, isSameQuestion, looksBusy, namesWork, offersKeys } from "./cues.ts";
+import {
+  asksWhileMoving,
+  findQuestion,
+  isLoading,
+  isSameQuestion,
+  looksBusy,
+  namesWork,
+  offersKeys,
+  runsCommandInPane,
+} from "./cues.ts";
 import { type Evidence, type Facts, STILL_MS } from "./facts.ts";
 import { type Scene, sceneOf } from "./scene.ts";
 
@@ -15,9 +24,16 @@ export interface Rule {
   when(scene: Scene): boolean | undefined;
 }
 
-/** What the kernel settles by itself. */
+/** What the job's way of waiting settles. */
 const KERNEL: Rule[] = [
   { name: "nothing reads", says: "no", when: ({ job }) => job.wait === "none" },
+  {
+    // A monitor or a game may look for keys between its sleeps. Real work is seldom nothing but sleep.
+    name: "holds a full screen and only sleeps",
+    says: "quiet",
+    when: ({ job, since }) => job.wait === "asleep" && since.notReading >= STILL_MS.doubt,
+  },
+  { name: "sleeps", says: "no", when: ({ job }) => job.wait === "asleep" },
   {
     // A far shell's lookout reports a read, but its reports are a little old.
     name: "a read is reported from afar",
@@ -106,6 +122,11 @@ const MOVING: Rule[] = [
         (job.wantsOnlyInput && !job.isSideThread) ||
         !isSameQuestion(input.question, findQuestion(frame)?.text)),
   },
+  {
+    name: "a full screen says that it is loading",
+    says: "no",
+    when: ({ frame, needsInput, since }) => !needsInput && isLoading(frame) && since.activity < STILL_MS.doubt,
+  },
   { name: "not at rest yet", says: "no", when: ({ isAtRest }) => !isAtRest },
 ];
 
@@ -120,7 +141,8 @@ const OPAQUE: Rule[] = [
     // A multiplexer is always on the alternate screen, whatever runs inside it.
     name: "a multiplexer shows a command at work",
     says: "no",
-    when: ({ job, frame }) => job.wait === "delegated" && looksBusy(frame),
+    when: ({ job, frame, input }) =>
+      (job.wait === "delegated" && looksBusy(frame)) || runsCommandInPane(frame, input.shellPrompt),
   },
   {
     name: "a label may name hidden work",

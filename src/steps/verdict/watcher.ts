@@ -1,6 +1,6 @@
 import { channel } from "node:diagnostics_channel";
 import type { Terminal } from "../../pty/terminal.ts";
-import { hasUnixSocket, readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
+import { readSockets, type Sockets } from "../../runtime/processes/descriptors.ts";
 import type { Foreground } from "../../runtime/processes/probe.ts";
 import type { System } from "../../runtime/system.ts";
 import type { LineModes, Tty } from "../../runtime/tty.ts";
@@ -9,6 +9,7 @@ import { type Evidence, type Facts, isRelay } from "./facts.ts";
 import { LatestInput } from "./latest-input.ts";
 import type { FarView } from "./lookout.ts";
 import { judge } from "./rules.ts";
+import { withUnseenReader } from "./unseen-readers.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
 // different places at different times. Two races matter:
@@ -111,8 +112,11 @@ export class Watcher {
     }
     // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
     if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
-    if (foreground?.job.wait === "delegated" && !(await this.#isTakenOver(foreground))) {
-      foreground = { ...foreground, job: { ...foreground.job, wait: "none" } };
+    const { isAlternate } = this.#terminal.screen;
+    if (foreground?.job.wait === "delegated" || (foreground?.members && isAlternate)) {
+      const isFlowing = this.#terminal.quietMs < EXPECTED_QUIET_MS && this.#foreground?.job.wait !== "asleep";
+      const modes = isFlowing ? undefined : await this.#modesOf(foreground.device);
+      foreground = { ...foreground, job: await withUnseenReader(this.system, foreground, modes, isAlternate) };
     }
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.#foreground = foreground;
@@ -217,16 +221,6 @@ export class Watcher {
     if (this.#relays.includes(process.group)) return true;
     await this.#terminal.screen.settled();
     return !this.#terminal.screen.isAlternate && (await this.#modesOf(device))?.rawOutput === true;
-  }
-
-  /** Whether a job has given its terminal to a server, which then changes the modes. Most jobs only await a reply. */
-  async #isTakenOver({ device, process, servers }: Foreground): Promise<boolean> {
-    const { system } = this;
-    const modes = this.#terminal.quietMs < EXPECTED_QUIET_MS ? undefined : await this.#modesOf(device);
-    if (!modes || (modes.canonical && modes.echo)) return false;
-    if (servers && !(await hasUnixSocket(system, process.pid, servers))) return false;
-    // A job may turn the echo off just to keep its display tidy. A server that asks for a password is blocked reading.
-    return !modes.canonical || (await system.hasBlockedReader(device)) !== false;
   }
 
   async #freshlyWaiting(): Promise<Foreground | undefined> {
