@@ -194,10 +194,16 @@ export function runsCommandInPane(frame: Frame, prompt: string | undefined): boo
   return frame.isAlternate && !frame.isCursorHidden && frame.lines.some(isTypedLine) && cueInPane(frame) === "none";
 }
 
+/** Whether the cursor stands behind the prompt that was `answered`, perhaps with another number in it. */
+export function repeatsPrompt({ beforeCursor, isAlternate }: Frame, answered = ""): boolean {
+  const form = (text: string): string => text.trim().replace(/\d+/g, "0");
+  return !isAlternate && form(answered) !== "" && form(beforeCursor) === form(answered) && !PROGRESS.test(beforeCursor);
+}
+
 /** Whether a full screen ends in a line such as `Loading...`. */
 export function isLoading(frame: Frame): boolean {
   const [line = ""] = lastLines(frame, 1);
-  return frame.isAlternate && GERUND.test(line) && /(?:\.{3}|…)$/.test(line);
+  return frame.isAlternate && GERUND.test(line) && /\.{3}|…/.test(line);
 }
 
 function cueInPane(frame: Frame): Cue {

@@ -62,7 +62,9 @@ export interface Facts {
     isEdit: boolean;
     /** The question that stood on the screen before the input. */
     question?: string;
-    /** The shell's prompt at which the input was typed, if it was typed at one. */
+    /** That question, if the program was found to be asking it and has reacted to the answer. */
+    answeredPrompt?: string;
+    /** The latest shell's prompt at which input was typed. */
     shellPrompt?: string;
     /** Whether the input was an Escape, typed at a program that had no timer. */
     isLoneEscape: boolean;

@@ -26,7 +26,7 @@ interface Input {
   wasAsking: boolean;
   /** The question on the screen when the typing of this line began. */
   question: string | undefined;
-  /** The shell's prompt at which the typing of this line began, if it began at one. */
+  /** The latest shell's prompt at which the typing of a line began. */
   shellPrompt: string | undefined;
   /** Whether the program took pastes. */
   wasInEditor: boolean;
@@ -76,7 +76,7 @@ export class LatestInput {
       timeoutMs = Number.MAX_SAFE_INTEGER,
     } = sameLine ?? {
       question: findQuestion(frame)?.text,
-      shellPrompt: isShellPrompt(frame.beforeCursor) ? frame.beforeCursor : undefined,
+      shellPrompt: isShellPrompt(frame.beforeCursor) ? frame.beforeCursor : this.#input?.shellPrompt,
       timeoutMs: foreground?.job.timeoutMs,
     };
     // Some interfaces hide the lines below their field once it has text.
@@ -113,6 +113,7 @@ export class LatestInput {
       isAnswered: !current || this.#terminal.hasReacted,
       isEdit: this.#isEdit,
       question: current?.question,
+      answeredPrompt: current?.wasAsking && this.#terminal.hasReacted ? current.question : undefined,
       shellPrompt: typed?.shellPrompt,
       isLoneEscape: current?.keys === "\x1b" && !current.foreground?.job.timed,
       earlierTimeoutMs: current?.timeoutMs,

@@ -211,7 +211,11 @@ const AT_REST: Rule[] = [
     when: ({ mayHideWork, since, input }) => mayHideWork && !input.isEdit && since.activity < STILL_MS.doubt,
   },
   { name: "a label shows", says: "quiet", when: ({ shows, input }) => shows(input.isEdit ? "hint" : "label") },
-  { name: "serves or computes", says: "no", when: ({ sockets, job }) => sockets.listens || job.hasBusyThread },
+  {
+    name: "serves or computes",
+    says: "no",
+    when: ({ sockets, job, since }) => sockets.listens || job.hasBusyThread || since.computing < STILL_MS.settling,
+  },
   {
     // With nothing on the screen, a side thread may only be swallowing keys.
     name: "reads nothing but the terminal",

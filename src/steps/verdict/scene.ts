@@ -1,6 +1,6 @@
 import { dialectOf } from "../../shell/dialects.ts";
 import { findStopOffer, type StopOffer } from "./chat-cues.ts";
-import { CUES, type Cue, findCue, namesWork } from "./cues.ts";
+import { CUES, type Cue, findCue, namesWork, repeatsPrompt } from "./cues.ts";
 import { type Facts, isRelay, STILL_MS } from "./facts.ts";
 
 /** The facts, with the terms in which the rules speak of them. */
@@ -38,7 +38,8 @@ export interface Scene extends Facts {
 
 export function sceneOf(facts: Facts): Scene {
   const { job, modes, frame, since, sockets } = facts;
-  const cue = findCue(frame);
+  // However a REPL words its prompt, that prompt comes back.
+  const cue = repeatsPrompt(frame, facts.input.answeredPrompt) ? "prompt" : findCue(frame);
   const relay = isRelay(facts);
   const isOpaque = relay || job.wait === "unknown" || facts.isFar === true;
   // The reader only hands keys to other threads, as in Go and Java programs.

@@ -4,6 +4,7 @@ import { getsSignalOnInput, hasUnixSocket } from "../../runtime/processes/descri
 import type { Foreground, JobFacts } from "../../runtime/processes/probe.ts";
 import type { System } from "../../runtime/system.ts";
 import type { LineModes } from "../../runtime/tty.ts";
+import { readUsage } from "../../runtime/usage.ts";
 
 /** A job that draws a full screen has no more processes than this, unless it is at work. */
 const MAX_MEMBERS = 8;
@@ -20,7 +21,10 @@ export async function withUnseenReader(
   if (!isFullscreen || modes?.canonical !== false || members.length > MAX_MEMBERS) return { ...job, wait: "none" };
   const signalled = await Promise.all(members.map((pid) => getsSignalOnInput(system, pid)));
   if (signalled.includes(true)) return { ...job, wait: "poll", isSideThread: true };
-  return { ...job, wait: job.activity === "sleeping" && !job.childActivity ? "asleep" : "none" };
+  // A program that runs a command between its sleeps, as `watch` does, is at work.
+  const isAsleep =
+    job.activity === "sleeping" && !job.childActivity && (await readUsage(system, members)).childFaults === 0;
+  return { ...job, wait: isAsleep ? "asleep" : "none" };
 }
 
 /** Whether a job has given its terminal to a server, which then changes the modes. Most jobs only await a reply. */
