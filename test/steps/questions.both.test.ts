@@ -154,6 +154,7 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
       [String.raw`\033[?25l◆ Pick one\n│ ● a\n│ ○ b\n└\n`, { prompt: "◆ Pick one" }],
       ["Passphrase for ada: ", { secret: true }],
       ["[sudo] ada 的密码：", { secret: true }],
+      ["Password for https://ada@host:8443: ", { secret: true }],
       ["Deploy token: ", { secret: true }],
       ["Token name: ", { secret: false }],
       ["Mot de passe de ada : ", { secret: true }],

@@ -51,7 +51,7 @@ const BORDER = /^[\s\u2500-\u257f]*$/;
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
 const NAMES_PASSWORD =
-  /\b(?:pass ?(?:word|phrase|code)|pin|token|secret(?: (?:access )?key)?|api.key)(?: (?:for|of|to|again)\b[^:]*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
+  /\b(?:pass ?(?:word|phrase|code)|pin|token|secret(?: (?:access )?key)?|api.key)(?: (?:for|of|to|again)\b(?:[^:]|:\S)*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
 /** The word for a password or a passphrase in other languages. It may stand anywhere in the label. */
 const NAMES_PASSWORD_ABROAD =
   /密[码碼]|口令|パス(?:ワード|フレーズ)|暗証番号|비밀 ?번호|암호|парол|лозинк|κωδικ|(?:كلمة|رمز) (?:ال)?(?:مرور|سر)|گذرواژه|סיסמ|पासवर्ड|รหัสผ่าน|mật khẩu|pass?wort|kennwort|(?:mot|phrase) de passe|phrase secrète|contrase[ñn]a|contrasenya|\bsenha|palavra-passe|wachtwoord|lösenord|passord|adgangskode|salasana|hasło|\bheslo|jelsz[óa]|şifre|\bparol[aă]|lozink|kata sandi/iu;
