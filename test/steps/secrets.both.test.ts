@@ -7,8 +7,8 @@ const user = sharedUser();
 
 describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
   const SECRET = "hunter2-é";
-  const sendSecret = async (id: string) =>
-    JSON.parse((await user.tagent(["pty", "send", id, "--json", "--secret", "-"], { stdin: `${SECRET}\n` })).stdout);
+  const sendSecret = async (id: string, secret = SECRET) =>
+    JSON.parse((await user.tagent(["pty", "send", id, "--json", "--secret", "-"], { stdin: `${secret}\n` })).stdout);
 
   test("arrives, and leaves no trace even if the program prints it", async () => {
     const id = await user.start(...flags, "--shell", "bash");
@@ -136,8 +136,16 @@ describe.each(places("python3"))("a secret on the $place", ({ flags }) => {
       await user.pty("press", id, "Ctrl+D");
     }
     await user.pty("run", id, `read -ep 'Name: ' a; echo "<$a>"`);
-    expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });
+    for (const secret of [SECRET, "* hunter2"]) expect(await sendSecret(id, secret)).toMatchObject({ code: "echo_on" });
     expect((await user.json("send", id, "ada")).output).toBe("<ada>\n");
+    await user.pty("run", id, "read -sp 'Password: '; read -ep 'Name: '");
+    expect(await sendSecret(id, "hunter2\n123")).toMatchObject({ code: "echo_on" });
+    await user.pty("press", id, "Enter");
+    for (const shown of [":", "working"]) {
+      await user.pty("run", id, `printf ${shown}; read -sn 1 key; echo "<$key>"`);
+      expect(await sendSecret(id)).toMatchObject({ code: "echo_on" });
+      expect((await user.json("press", id, "q")).output).toContain("<q>");
+    }
     expect(await user.json("send", id, "--secret", "literal")).toMatchObject({ code: "invalid_argument" });
   });
 });

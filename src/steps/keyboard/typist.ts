@@ -19,7 +19,7 @@ import { requirePrompt } from "./if-prompt.ts";
 import { canPaste, checkLineLength, isBetterPasted, pasted } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
 import { awaitInterface, REACTION_MS, show, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
-import { requireHidden, tryFirstCharacter } from "./secret-guard.ts";
+import { requireHidden, tryStart } from "./secret-guard.ts";
 import { hidesInput, isMasked } from "./secrets.ts";
 import { awaitNextQuestion, isAtOtherShell, showsNextPrompt, takesBlocks, tryLineBreak } from "./several-lines.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
@@ -79,14 +79,9 @@ export class Typist {
     }
     if (text !== "") await this.#session.keyboard.requireFinishedLine();
     if (this.#modes.canonical) lines.forEach(checkLineLength);
-    if (options.secret) requireHidden(this.#session, this.#modes);
     if (options.secret || this.#isHidden) requireRoom(this.#session.state, lines);
     if (options.secret) await this.#beginSecret(lines);
     else expectAnswer(this.#session, text, options);
-    if (this.#isGone()) {
-      this.#step.unsent = lines.length;
-      return;
-    }
     const { screen } = this.#session.terminal;
     let answered: Frame | undefined;
     for (const [index, line] of lines.entries()) {
@@ -175,11 +170,11 @@ export class Typist {
       briefing.note({ answered: { line: frame.top + question.line, text: question.text } });
   }
 
-  /** Has the lines blanked out from now on. If the first character has to be tried, it is taken off the first line. */
+  /** Has the lines blanked out from now on. If the first line's start has to be tried, it is taken off that line. */
   async #beginSecret(lines: string[]): Promise<void> {
-    const add = lines.filter(isBlankable);
-    if (!this.#modes.canonical) lines[0] = await tryFirstCharacter(this.#typing, lines[0] ?? "");
-    this.#session.state.change({ type: "secrets", add });
+    const [first = ""] = lines;
+    lines[0] = await tryStart(this.#typing, first, this.#modes);
+    this.#session.state.change({ type: "secrets", add: [first, ...lines].filter(isBlankable) });
   }
 
   async #takesBlocks(): Promise<boolean | undefined> {
@@ -408,7 +403,7 @@ export class Typist {
       await this.#lookAtModes();
     }
     if (this.#modes.canonical) checkLineLength(line);
-    if (secret && line !== "") requireHidden(this.#session, this.#modes);
+    if (secret && line !== "") requireHidden(this.#session, line, this.#modes);
     // At the shell's prompt, each line is a command of its own, and the reply is about the last.
     if (hasEnded(step.subject) && line !== "") step.subject = undefined;
     return !hasEnded(step.subject);
