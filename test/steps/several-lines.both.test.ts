@@ -17,6 +17,16 @@ while not text.endswith(b"end") or pasting or key != b"\n":
   elif key >= b" ": text += key; os.write(1, key)
 print("\033[?2004l\n", text)`);
 
+/** An editor for several lines that keeps tabs, and draws each as `sign`. */
+const tabDrawingEditor = (sign: string): string =>
+  python(String.raw`import os, tty
+tty.setcbreak(0); os.write(1, b"\033[?2004hcode: "); text = b""; pasting = False; sign = "${sign}"
+while (key := os.read(0, 1)) != b"\n" or pasting:
+  if key == b"\033": pasting = os.read(0, 5) == b"[200~"
+  elif key == b"\x7f": os.write(1, b"\b \b" * (len(sign) if text.endswith(b"\t") else 1)); text = text[:-1]
+  else: text += key; os.write(1, {b"\n": b"\n....  ", b"\t": sign.encode()}.get(key, key))
+print("\033[?2004l\n", text)`);
+
 /** Throws away whatever comes between its two questions, as prompt libraries on an event loop do. */
 const LATE_QUESTION = `node -e 'const lines = readline.promises.createInterface(process.stdin, process.stdout);
 lines.question("Host: ").then((host) => setTimeout(async () => {
@@ -60,6 +70,23 @@ describe.each(places("python3", "zsh"))("on the $place", ({ flags }) => {
     await run("PS1='$ ' bash --norc");
     expect((await send("cat <<E\na\tb\nE\nread -ep 'Host: ' a")).output).toBe("a\tb\n");
     expect(await send("db\necho leaked")).toMatchObject({ output: "", prompt: "$", unsent: 1 });
+  });
+
+  test.each([
+    ["|┈┈┈", String.raw`b'one\ntwo\n\tend'`],
+    ["<tab>", String.raw`b'one\ntwo\n    end'`],
+  ])("a tab that is drawn as %s costs none of the text before it", async (sign, text) => {
+    const { run, send } = await open();
+    await run(tabDrawingEditor(sign));
+    expect((await send("one\ntwo\n\tend")).output).toContain(text);
+  });
+
+  test("a key that brings a full screen back may start a command there", async () => {
+    const { run, send } = await open();
+    await run(
+      String.raw`(read -sn1 -p 'Press ENTER or type command' key; printf '\e[?1049h\e[H:'; read -e rest; printf '\e[?1049l'; exit $rest)`,
+    );
+    expect(await send(":42")).toMatchObject({ state: "done", exit_code: 42 });
   });
 
   test("an editor for several lines gets them as one text, and loses no tab unnoticed", async () => {

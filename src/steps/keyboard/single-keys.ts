@@ -33,7 +33,8 @@ export interface Typing {
 
 /** Whether the question of `before` is no longer the open one, now that something has been typed at it. */
 export function hasMovedOn(before: Frame, after: Frame, { typed, hasMore, hasReacted }: Typing): boolean {
-  if (before.isAlternate !== after.isAlternate) return true;
+  // A key that brings a full screen back may also start a command line there, as `:` does in an editor.
+  if (before.isAlternate !== after.isAlternate) return after.isCursorHidden || after.beforeCursor !== typed;
   const lastKey = [...typed].at(-1) ?? "";
   const showsKey = (text: string): boolean => text.endsWith(lastKey) || MASK.test(text);
   if (!after.isCursorHidden && showsKey(after.beforeCursor) && after.beforeCursor !== before.beforeCursor) return false;

@@ -9,8 +9,10 @@ import { rowOf, show, type Typing } from "./reactions.ts";
 const QUOTE = "\x16";
 /** Some editors complete only at a tab that ends a burst of keys, so the next character goes with it. */
 const TABS = /\t+[^\t\r]?/gu;
-/** An editor may have turned each tab into several spaces, so erasing a text can take more than one round. */
-const ERASING_ROUNDS = 8;
+/** What editors draw for a tab: blank space, ^I, or a ruler of dots, lines or arrows. */
+const TAB_SIGN = String.raw`[\s|␉·…»→⇥─-╿]|\^I`;
+/** Erasing gives up after this many rounds, since a prompt may keep changing by itself. */
+const ERASING_ROUNDS = 200;
 
 /** Editors tell a tab that indents from one after a word, which they complete, and from one after anything else. */
 const PLACES = ["indent", "word", "other"] as const;
@@ -50,12 +52,16 @@ export class Tabs {
       this.#known = { pid, way: quotes ? "quoted" : "bare", places: new Set(quotes ? PLACES : []) };
     }
     const known = this.#known;
+    const textOf = (from: number, to?: number): string =>
+      text
+        .slice(from, to)
+        .replaceAll("\t", (tab, offset: number) =>
+          known.way === "spaces" && placeOf(text, from + offset) === "indent" ? "    " : tab,
+        );
     const keysFor = (from: number, to?: number): string => {
-      const keys = text.slice(from, to).replaceAll("\t", (tab, offset: number) => {
-        if (known.way === "quoted" && !isPasted) return QUOTE + tab;
-        return known.way === "spaces" && placeOf(text, from + offset) === "indent" ? "    " : tab;
-      });
-      return isPasted ? keys && pasted(keys) : keys;
+      const keys = textOf(from, to);
+      if (isPasted) return keys && pasted(keys);
+      return known.way === "quoted" ? keys.replaceAll("\t", `${QUOTE}\t`) : keys;
     };
     // On a full screen, a tab may be meant to move to the next field.
     if (!isShown || start.isAlternate || start.isCursorHidden) return keysFor(0);
@@ -72,8 +78,12 @@ export class Tabs {
       if (place === "indent") otherWays.push("spaces");
       while (isEchoed && !typing.isGone() && !hasArrived(tabs, before, after)) {
         const way = otherWays.shift();
-        const erased = await this.#erase(way ? before : start, after, way ? tabs.length : done);
-        if (!way) throw lostTab(linesEntered);
+        const erased = await this.#erase(before, after);
+        if (!way || !isRestored(before, erased)) {
+          const held = isRestored(before, erased) ? [...textOf(0, index)].length : 0;
+          await this.#erase(start, await show(typing, BACKSPACE.repeat(held)));
+          throw lostTab(linesEntered);
+        }
         known.way = way;
         [before, after] = [erased, await show(typing, keysFor(index, done))];
       }
@@ -90,16 +100,28 @@ export class Tabs {
     return /\blnext = <undef>/.test(settings ?? "");
   }
 
-  /** Takes back what has been typed since `start`. Only on the cursor's row does the screen show how much that is. */
-  async #erase(start: Frame, now: Frame, typedLength: number): Promise<Frame> {
+  /**
+   * Takes back what has been typed since `start`. One character may fill several cells, so only the letters and digits
+   * at the cursor are erased together, and anything else key by key.
+   */
+  async #erase(start: Frame, now: Frame): Promise<Frame> {
     let frame = now;
-    for (let round = 0; round < ERASING_ROUNDS && frame.beforeCursor !== start.beforeCursor; round++) {
+    for (let round = 0; round < ERASING_ROUNDS && rowOf(frame) >= rowOf(start); round++) {
       const added = addedSince(start, frame);
       if (added === "") break;
-      frame = await show(this.#typing, BACKSPACE.repeat(added === undefined ? typedLength : [...added].length));
+      const [word = ""] = /(?<!\^)[a-z\d]*$/i.exec(added ?? "") ?? [];
+      const previous = frame;
+      frame = await show(this.#typing, BACKSPACE.repeat(word.length || 1));
+      if (rowOf(frame) === rowOf(previous) && frame.beforeCursor === previous.beforeCursor) break;
     }
     return frame;
   }
+}
+
+/** Whether the editor holds again what it held `before`. The prompt may have changed a sign meanwhile. */
+function isRestored(before: Frame, now: Frame): boolean {
+  const shapeOf = ({ beforeCursor }: Frame): string => beforeCursor.replace(/[^\p{L}\p{N}\s]/gu, ".");
+  return rowOf(now) >= rowOf(before) && shapeOf(now) === shapeOf(before);
 }
 
 function lostTab(linesEntered: number): TagentError {
@@ -123,11 +145,12 @@ function addedSince(before: Frame, after: Frame): string | undefined {
   return isSameRow ? after.beforeCursor.slice(before.beforeCursor.length) : undefined;
 }
 
-/** Whether the echo of `tabs` is blank space or ^I, and then the character that came with them. */
+/** Whether the echo of `tabs` is what stands for a tab, and then the character that came with them. */
 function hasArrived(tabs: string, before: Frame, after: Frame): boolean {
   const next = tabs.replaceAll("\t", "");
   const added = addedSince(before, after);
   const echo = added ?? after.beforeCursor;
   const gap = echo.slice(0, echo.length - next.length);
-  return echo.endsWith(next) && (added === undefined ? /(?:^|\s|I)$/ : /^(?:\s|\^I|␉)+$/).test(gap);
+  const signs = added === undefined ? `(?:^|I|${TAB_SIGN})$` : `^(?:${TAB_SIGN})+$`;
+  return echo.endsWith(next) && new RegExp(signs).test(gap);
 }
