@@ -61,9 +61,10 @@ const gist = (look) =>
     .slice(-200);
 const whole = (_, value) => (typeof value === "number" ? Math.floor(value) : value);
 
-/** Of a question, the last look of the pause that follows its text. */
+/** Of a question, the stillest look of the pause that follows its text. A monitor may have just redrawn at the last one. */
 function lookAtRest({ truth, looks, pausedAt }) {
-  return truth.state === "input" ? looks.filter(({ at }) => at > pausedAt).slice(-1) : [];
+  const paused = truth.state === "input" ? looks.filter(({ at }) => at > pausedAt) : [];
+  return paused.toSorted((one, other) => quietOf(other) - quietOf(one)).slice(0, 1);
 }
 
 /** The looks after the step's last key at which, by the script, the program was not asking. */
@@ -79,11 +80,13 @@ function looksAtWork(result) {
   const [atRest] = lookAtRest(result);
   const shows = truth.shows.filter((text) => atRest && !lacking({ shows: [text] }, screenOf(atRest)));
   const shownAt = looks.find((look) => isAfterKeys(result, look) && !lacking({ shows }, screenOf(look)))?.at;
-  return early.filter(({ at }) => at < shownAt);
+  // A full-screen chat has more text than its screen shows, and is done when that screen looks as it does at rest.
+  return early.filter((look) => look.at < shownAt && !(atRest && gist(look) === gist(atRest)));
 }
 
 /** Between a text and its Enter the program is still asking. The text, or its mask, then stands in the field. */
-function isAfterKeys({ step, asked }, { at, facts: { frame } }) {
+function isAfterKeys({ step, asked }, { at, facts: { frame, input, since } }) {
+  if (input.isEdit || since.input < MARGIN_MS) return false;
   const field = frame.isCursorHidden ? frame.lines.join("") : (frame.lines[frame.cursorLine] ?? "");
   const mayBeTyping = step.text && (field.includes(step.text.slice(-10)) || /[*•●▪]{3}/.test(field));
   return at - asked > (mayBeTyping ? TYPING_MS : MARGIN_MS * (step.keys?.length ?? 1));

@@ -86,13 +86,16 @@ for n in range(15): print("\r" + "|/-"[n % 3], "Installing", end="", flush=True)
     }
     for (const question of [
       `${child(600)}show("Stop it? [y/n] "); ${poll}; child.kill()`,
+      `${child(600)}show("Name: "); select.select([0], [], [], 600); child.kill()`,
       `${server}show("Working directory: "); select.select([0, server], [], [])`,
     ]) {
       expect(await run(python(start + question)), question).toMatchObject({ state: "input", evidence: "quiet" });
       expect(await press("y")).toMatchObject({ state: "done" });
     }
     await run(
-      python(`${start}show("\\033[?1049hfile"); os.read(0, 1)\n${child(0.7)}${poll}; show(" made"); os.read(0, 1)`),
+      python(
+        `${start}show("\\033[?1049h\\033[?25lfile"); os.read(0, 1)\n${child(0.7)}${poll}; show(" made"); os.read(0, 1)`,
+      ),
     );
     expect((await send("m", "--no-enter")).screen).toContain("file made");
   });
@@ -107,7 +110,12 @@ def leave(*_): os.read(0, 1); os.write(1, b"\033[?1049l"); os._exit(0)
       'signal.signal(signal.SIGIO, leave); fd = os.open("/dev/tty", os.O_RDONLY); fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC); signal.pause()',
       "while not select.select([0], [], [], 0)[0]: time.sleep(0.3)\nleave()",
     ]) {
-      expect(await run(python(start + waiting)), waiting).toMatchObject({ state: "input", evidence: "quiet" });
+      // A launcher such as pyenv's has run commands, which counts as work.
+      const command = python(start + waiting).replace(
+        "python3",
+        () => `"$(${python("import sys; print(sys.executable)")})"`,
+      );
+      expect(await run(command), waiting).toMatchObject({ state: "input", evidence: "quiet" });
       expect(await press("q"), waiting).toMatchObject({ state: "done" });
     }
   });
@@ -156,7 +164,7 @@ for n in range(9999): print(f"\r${line}", end="", flush=True); select.select(fds
       ["[sudo] ada 的密码：", { secret: true }],
       ["Password for https://ada@host:8443: ", { secret: true }],
       ["Deploy token: ", { secret: true }],
-      ["Token name: ", { secret: false }],
+      ["Name of the secret: ", { secret: false }],
       ["Mot de passe de ada : ", { secret: true }],
       ["Passwort speichern? [j/N] ", { secret: false }],
       [String.raw`\033[?25l◆ Your password\n│ _\n└\n`, { secret: true }],

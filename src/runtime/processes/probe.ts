@@ -28,8 +28,6 @@ export interface JobFacts {
    * and only sleeps, so it may look for keys between its sleeps.
    */
   wait: "none" | "read" | "poll" | "unknown" | "delegated" | "asleep";
-  /** It is not certain that the poll watches the terminal. */
-  isUncertain?: boolean;
   /** The poll has a timeout. Its length is that of when the poll began, if the kernel shows it. */
   timed?: boolean;
   timeoutMs?: number;
@@ -245,7 +243,7 @@ export class Probe {
       if (reads === false) return undefined;
       return { turns, facts: reads ? { wait: "read", wantsOnlyInput: true } : { wait: "unknown" } };
     }
-    if (inferred) return { turns, facts: { wait: "poll", timed, isUncertain: inferred === "possibly" } };
+    if (inferred) return { turns, facts: { wait: "poll", timed } };
     if (others.length === 0 && !timed) {
       const reads = await this.#stillReads(thread, device, turns);
       return reads ? { turns, facts: { wait: "read", wantsOnlyInput: true } } : undefined;

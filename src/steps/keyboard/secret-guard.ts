@@ -57,7 +57,7 @@ function isField(frame: Frame): boolean {
   const label = fieldLabel(frame);
   if (!/\p{L}/u.test(label) || offersKeys(label) || showsChoices(frame)) return false;
   if (frame.isAlternate || findQuestion(frame)?.isSigned) return true;
-  return mayAskForSecret(frame) || (/[:：?？]$/.test(label) && !isCommandPrompt(frame));
+  return mayAskForSecret(frame) || (/[:：?？ ]$/.test(frame.beforeCursor) && !isCommandPrompt(frame));
 }
 
 function echoOn(): TagentError {

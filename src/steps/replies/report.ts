@@ -21,13 +21,14 @@ export async function report(step: Step, { state, evidence, turn, ports }: Outco
   const { terminal, watcher, commands, briefing, shells, tty, programNames } = session;
   const look = (): Promise<Foreground | undefined> => step.unlessSilent(() => watcher.look());
   const foreground = state === "input" ? watcher.foreground : state === "running" ? await look() : undefined;
+  // `doing` is an extra, which a reply can do without.
   const [modes, cwd, canEnter, program, doing] = await Promise.all([
     state === "input" ? step.unlessSilent(() => watcher.modes()) : undefined,
     foreground && step.unlessSilent(() => liveDirectory(session, foreground)),
     state === "input" ? step.unlessSilent(() => seemsToBeShell(session)) : undefined,
     foreground && !watcher.isFar ? step.unlessSilent(() => programNames.of(tty.system, foreground.process)) : undefined,
     state === "running" && foreground
-      ? step.unlessSilent(() => describeWork(session, foreground, { evidence, ports }))
+      ? step.unlessSilent(() => describeWork(session, foreground, { evidence, ports }).catch(() => undefined))
       : undefined,
   ]);
   const exitCode = (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null;

@@ -51,7 +51,9 @@ const BORDER = /^[\s\u2500-\u257f]*$/;
 /** Inside a box, a row with nothing but the field's own filling, after at most a label. */
 const EMPTY_FIELD = /^\s*[│┃](?:[^│┃]*:)?[\s│┃_*]*[│┃]$/;
 const NAMES_PASSWORD =
-  /\b(?:pass ?(?:word|phrase|code)|pin|token|secret(?: (?:access )?key)?|api.key)(?: (?:for|of|to|again)\b(?:[^:]|:\S)*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
+  /\b(?:pass ?(?:word|phrase|code)|pin)(?: (?:for|of|to|again)\b(?:[^:]|:\S)*| ?[([].*[\])])?\s*[:：?？›‣»…·]?$/i;
+/** Labels such as `Deploy token:` ask for a secret too, but `Name of the secret:` and `Make a new token?` do not. */
+const NAMES_TOKEN = /^(?!.*\b(?:name|id|path|type|file)\b).*\b(?:token|secret(?: access)?(?: key)?|api.key)\s*[:：]?$/i;
 /** The word for a password or a passphrase in other languages. It may stand anywhere in the label. */
 const NAMES_PASSWORD_ABROAD =
   /密[码碼]|口令|パス(?:ワード|フレーズ)|暗証番号|비밀 ?번호|암호|парол|лозинк|κωδικ|(?:كلمة|رمز) (?:ال)?(?:مرور|سر)|گذرواژه|סיסמ|पासवर्ड|รหัสผ่าน|mật khẩu|pass?wort|kennwort|(?:mot|phrase) de passe|phrase secrète|contrase[ñn]a|contrasenya|\bsenha|palavra-passe|wachtwoord|lösenord|passord|adgangskode|salasana|hasło|\bheslo|jelsz[óa]|şifre|\bparol[aă]|lozink|kata sandi/iu;
@@ -83,7 +85,7 @@ export function asks(text: string): boolean {
 
 /** Whether a line asks, and names the keys that answer. */
 export function offersKeys(line: string): boolean {
-  return /[?？].*(?:[[(]\w+[/|]\w|[[(]\w[\])]\w|\by(?:es)?\b.*\bno?\b)|press (?:a|any) key/i.test(line);
+  return /[?？].{0,120}(?:[[(]\w+[/|]\w|[[(]\w[\])]\w|\by(?:es)?\b.{0,40}\bno?\b)|press (?:a|any) key/i.test(line);
 }
 
 /** The prompt of a shell, a REPL, a debugger or a pager. */
@@ -134,7 +136,9 @@ export function asksForPassword(frame: Frame): boolean {
   const text = fieldLabel(frame);
   const label = text.replace(MASK, "").replace(MASK, "");
   const isAbroad = NAMES_PASSWORD_ABROAD.test(label) && !ASKS.test(label) && (/[:：]$/.test(label) || label !== text);
-  return NAMES_PASSWORD.test(label) || isAbroad || /\[input is (?:masked|hidden)\]/.test(text);
+  return (
+    NAMES_PASSWORD.test(label) || NAMES_TOKEN.test(label) || isAbroad || /\[input is (?:masked|hidden)\]/.test(text)
+  );
 }
 
 /** A looser test than `asksForPassword`, for when the caller has already said that the answer is a secret. */

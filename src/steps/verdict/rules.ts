@@ -9,13 +9,13 @@ import {
   runsCommandInPane,
 } from "./cues.ts";
 import { type Evidence, type Facts, STILL_MS } from "./facts.ts";
-import { type Scene, sceneOf } from "./scene.ts";
+import { hasBusyChild, type Scene, sceneOf } from "./scene.ts";
 
 // Does the program want input? The judge goes down this table, and the first rule that applies decides. It has only the
 // recorded facts to go by, so every rule can be tested without a program.
 //
-// The table asks first what the job is doing, and only then what the screen says. A rule says `kernel` only if nothing
-// but input can move the program, whatever its screen shows. Where wording decides, the answer is `quiet`, a guess.
+// The table asks first what the job is doing, and only then what the screen says. A rule says `kernel` only if the
+// program's main thread waits for nothing but the terminal, whatever its screen shows. Where wording decides, the answer is `quiet`, a guess.
 
 export interface Rule {
   name: string;
@@ -58,7 +58,7 @@ const KERNEL: Rule[] = [
 /** Any other reader only *would* take a key, as a build or a spinner does. These rules find the work that it has in hand. */
 const WORK: Rule[] = [
   {
-    // An offer counts while the screen keeps changing. One that the input has brought up counts for as long as it stands.
+    // An offer counts while the screen keeps changing. If the offer appeared after the input, it counts on a still screen too.
     name: "a chat offers to stop its work",
     says: "no",
     when: ({ stopOffer, since, input }) =>
@@ -73,12 +73,14 @@ const WORK: Rule[] = [
       unheededMs < (isHeld || since.computing < STILL_MS.guess ? STILL_MS.slowStart : STILL_MS.patience),
   },
   {
-    // An editor goes on showing its file while it runs a command. A chat or a terminal may start one in the background.
-    name: "the input has set a child to work",
+    // An editor goes on showing its file while it runs a command, and hides its cursor. With the cursor showing, the child
+    // may be a background job, so the wait has a limit. A chat or a terminal starts such jobs all the time.
+    name: "a full screen has a new child at work",
     says: "no",
-    when: ({ frame, input, job, hostsTerminal }) =>
-      input.hasStartedWork &&
+    when: ({ frame, input, job, hostsTerminal, since }) =>
       frame.isAlternate &&
+      (input.hasStartedWork ?? hasBusyChild(job)) &&
+      ((input.hasStartedWork && frame.isCursorHidden) || since.activity < STILL_MS.doubt) &&
       !input.isInChat &&
       !hostsTerminal &&
       job.wait !== "delegated" &&
@@ -198,10 +200,10 @@ const AT_REST: Rule[] = [
     // `Status: ` may as well be waiting for its value.
     name: "a timer is about to tell",
     says: "no",
-    when: ({ cue, modes, timerMs, since, input }) =>
+    when: ({ cue, modes, frame, timerMs, since, input }) =>
       !input.isEdit &&
       (cue !== "question" || modes?.canonical) &&
-      timerMs < STILL_MS.soon &&
+      timerMs < (cue === "label" && namesWork(frame) ? 2 * STILL_MS.soon : STILL_MS.soon) &&
       since.activity < timerMs + STILL_MS.guess,
   },
   { name: "a question shows", says: "quiet", when: ({ shows }) => shows("question") },

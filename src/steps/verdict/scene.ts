@@ -78,17 +78,24 @@ function needsInput({ job, sockets, frame }: Facts): boolean {
   return job.wantsOnlyInput === true && !mayPause && !hasOtherThreads && !hasPeers;
 }
 
-function isAtWork({ job }: Facts): boolean {
-  const { childActivity } = job;
+function isAtWork({ job, input, since }: Facts): boolean {
   // A main thread that reads has chosen to wait for the terminal, whatever its other threads sleep for.
-  const hasBusyThread = job.hasBusyThread && (job.isSideThread || job.wait !== "read");
-  return Boolean(job.isComputing || hasBusyThread) || /^(computing|disk|sleeping|lock)$/.test(childActivity ?? "");
+  if (job.isComputing || (job.hasBusyThread && (job.isSideThread || job.wait !== "read"))) return true;
+  // A child runs in the background if it is older than the input, or if the reader waits long for the terminal alone.
+  const isOld = input.hasStartedWork === false && since.activity >= STILL_MS.doubt;
+  const isReadWithDeadline = job.wantsOnlyInput && !job.isSideThread && (job.timeoutMs ?? 0) >= STILL_MS.soon;
+  return hasBusyChild(job) && !isOld && !isReadWithDeadline;
+}
+
+export function hasBusyChild({ childActivity }: Facts["job"]): boolean {
+  return /^(computing|disk|sleeping|lock)$/.test(childActivity ?? "");
 }
 
 function mayHideWork({ job, sockets, frame, input }: Facts): boolean {
-  if (job.childActivity === "socket" || (sockets.connection === "awaited" && !sockets.listens)) return true;
+  const isConnected = sockets.connection === "awaited";
+  if (job.childActivity === "socket" || (isConnected && !sockets.listens)) return true;
   // A REPL whose line editor has closed is running the line.
-  return job.isSideThread === true && (input.wasInEditor === true || namesWork(frame));
+  return job.isSideThread ? input.wasInEditor === true || namesWork(frame) : isConnected && namesWork(frame);
 }
 
 function restNeededToGuess({ frame }: Facts, cue: Cue): number {

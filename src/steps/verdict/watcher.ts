@@ -28,6 +28,8 @@ const STALE_MS = { waking: 1000, silent: 60 };
 const WORST_LATENCY = 300;
 /** Modes and sockets cost a process or a long table to read, so they are kept this long while nothing happens. */
 const FACT_LIFETIME_MS = 500;
+/** A job that sleeps in a loop still counts as asleep while it computes for this long. */
+const TICK_MS = 1000;
 /** Without `/proc`, each look starts a `ps`. */
 const PS_PAUSE_MS = { least: 20, most: 500 };
 
@@ -50,6 +52,7 @@ export class Watcher {
   /** What `modes` last returned. */
   #knownModes: LineModes | undefined;
   #computingAt = 0;
+  #asleepAt = Number.NEGATIVE_INFINITY;
   /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
   /** What the screen last showed, and when it was drawn. Many programs redraw an unchanged screen on a timer. */
@@ -118,6 +121,13 @@ export class Watcher {
       const modes = isFlowing ? undefined : await this.#modesOf(foreground.device);
       foreground = { ...foreground, job: await withUnseenReader(this.system, foreground, modes, isAlternate) };
     }
+    if (foreground?.job.wait === "asleep") this.#asleepAt = performance.now();
+    else if (
+      foreground?.job.wait === "none" &&
+      foreground.job.isComputing &&
+      performance.now() - this.#asleepAt < TICK_MS
+    )
+      foreground = { ...foreground, job: { ...foreground.job, wait: "asleep" } };
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.#foreground = foreground;
     if (inputCount === this.#terminal.inputCount && lastOutputAt === this.#terminal.lastOutputAt)
