@@ -14,6 +14,8 @@ const keys = (text: string, more: Partial<Typed> = {}): Typed => ({
 });
 const inLineMode = (text: string, more: Partial<Typed> = {}): Typed => keys(text, { byKernel: true, ...more });
 const CONTROL = keys("");
+const LATER = { answersPrompt: false };
+const NEXT_CONTROL = keys("", LATER);
 const QUIET = { output: "" };
 const [PASTES_ON, PASTES_OFF, HIDE, ERASE] = ["\x1b[?2004h", "\x1b[?2004l", "\x1b[?25l", "\r\x1b[J"];
 const right = (text: string): string => `\x1b7\x1b[${40 - text.length}G${text}\x1b8`;
@@ -30,14 +32,44 @@ const STORIES: Record<string, Event[]> = {
   ],
   "a prompt after output with no line end, which a redraw wipes out": [
     ...["db> ", QUIET, keys("a"), "a\nno enddb> ", { output: "no end" }, keys("b"), `${ERASE}db> b`],
-    ...[keys("c", { answersPrompt: false }), `${ERASE}db> bc\n7\ndb> `, { output: "7\n" }],
+    ...[keys("c", LATER), `${ERASE}db> bc\n7\ndb> `, { output: "7\n" }],
   ],
   "corrections in line mode, in one call": [
-    ...["Name: ", QUIET, inLineMode("x"), inLineMode("^U", { answersPrompt: false })],
-    ...[inLineMode("k", { answersPrompt: false }), "x\b \bk\n<k>\n", { output: "<k>\n" }],
+    ...["Name: ", QUIET, inLineMode("x"), inLineMode("^U", LATER)],
+    ...[inLineMode("k", LATER), "x\b \bk\n<k>\n", { output: "<k>\n" }],
   ],
   "an entry from the history, before it is drawn": [
-    ...["> ", QUIET, CONTROL, keys("", { answersPrompt: false }), "1+1\n2\n> ", { output: "2\n" }],
+    ...[`${PASTES_ON}> `, QUIET, CONTROL, NEXT_CONTROL, "1+1\n2\n> ", { output: "2\n" }],
+  ],
+  "the same in an editor that takes no pastes": [
+    ...["> ", QUIET, keys("1+1"), "1+1\n2\n> ", { output: "2\n" }],
+    ...[CONTROL, NEXT_CONTROL, "1+1\n2\n> ", { output: "2\n" }],
+  ],
+  "corrections in an editor, before they are drawn": [
+    ...["> ", QUIET, keys("ax"), NEXT_CONTROL, keys("b", LATER), NEXT_CONTROL, "ax\b \bb\n7\n", { output: "7\n" }],
+  ],
+  "output after an erased entry in line mode": [
+    ...["Name: ", QUIET, inLineMode("n"), "n", QUIET, inLineMode("^?"), inLineMode("^D", LATER)],
+    ...["\b \bno name\nName: ", { output: "no name\n" }, inLineMode("a b."), inLineMode("^W", LATER)],
+    ...[inLineMode("^C", LATER), "a b.\b\b  \b\b^Cstopped\n", { output: "stopped\n" }],
+  ],
+  "output after corrections that have no echo": [
+    ...["Password: ", QUIET, keys("a"), NEXT_CONTROL, keys("b", LATER), NEXT_CONTROL, "denied\nPick: "],
+    ...[{ output: "denied\n" }, CONTROL, NEXT_CONTROL, "staging\n", { output: "staging\n" }],
+  ],
+  "output after an erased entry in an editor": [
+    ...[`${PASTES_ON}Name: `, QUIET, keys("s"), "s", QUIET, CONTROL, "\b \b", NEXT_CONTROL, "stopped\nName: "],
+    ...[{ output: "stopped\n" }, CONTROL, NEXT_CONTROL, `^C${PASTES_OFF}bye\n`, { output: "^Cbye\n" }],
+  ],
+  "lines above a prompt that no reply has reported": [
+    ...["a: ", QUIET, keys("1"), `1\n${PASTES_ON}disk 3 is next\nb: `, keys("2"), "2\nend\n"],
+    { output: "disk 3 is next\nend\n" },
+  ],
+  "a prompt of two lines that comes again within one call": [
+    ...[`${PASTES_ON}~\n> `, QUIET, keys("a"), `a\n1\n${PASTES_ON}~\n> `, keys("b"), "b\n2\n", { output: "1\n2\n" }],
+  ],
+  "a very long line before a key": [
+    ...[`a${" ".repeat(50_000)}b`, { output: `a${" ".repeat(50_000)}b` }, keys("y"), "ok\n", { output: "ok\n" }],
   ],
   "an entry of two lines from the history": [
     ...[">>> ", QUIET, CONTROL, "if a:\n...   b", QUIET, CONTROL, "\n7\n>>> ", { output: "7\n" }],
@@ -85,7 +117,7 @@ const STORIES: Record<string, Event[]> = {
     ...["calc> ", QUIET, keys("abc"), `abc${ERASE}you said abc\n`, { output: "you said abc\n" }],
   ],
   "progress that goes on over input that was typed ahead": [
-    ...["Copying 10%", keys("", { answersPrompt: false }), "\rCopying 100%\n", { output: "Copying 100%\n" }],
+    ...["Copying 10%", NEXT_CONTROL, "\rCopying 100%\n", { output: "Copying 100%\n" }],
   ],
 };
 

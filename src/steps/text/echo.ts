@@ -2,17 +2,20 @@ import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
 import type { Typed } from "../../state/command.ts";
 import {
+  afterKernelEdits,
   afterRedraw,
   answerIn,
   type Field,
   isDrawnInto,
   isHead,
   isInPaste,
+  isLeftOfTyped,
   isOneEntry,
   matchField,
   matchRow,
   newsIn,
   outputAfter,
+  type Sighting,
 } from "./field.ts";
 import { type Prompt, squeeze } from "./prompt.ts";
 
@@ -24,10 +27,12 @@ const MAX_KERNEL_DRIFT = 2;
 const MAX_RECENT = 3;
 /** How far above a hidden cursor a program may draw its field. */
 const NEARBY_LINES = 12;
-/** How the kernel's keys for erasing a character, a word and the line are given in `Typed`. */
-const KERNEL_EDIT = /^\^[?HWU]$/;
+/** How many echoed lines are kept, to know them again when they are recalled from the history. */
+const MAX_HISTORY = 50;
+/** The keys that the kernel does not echo as `Typed` gives them: those that erase, and the end of input. */
+const KERNEL_EDIT = /^\^[?WUD]$/;
 /** A prompt library's border, and the answer beside it. */
-const BORDERED = /^\s*[│┃|](?:\s+(.*))?$/;
+const BORDERED = /^\s*[│┃|](?:\s+(.*))?$/s;
 
 /**
  * Takes prompts and the echo of input out of output. It knows where each field stood and what it held, and drops a line
@@ -36,10 +41,12 @@ const BORDERED = /^\s*[│┃|](?:\s+(.*))?$/;
  * Lines must come in order, and each only once. So lines that may still change go through a clone.
  */
 export class EchoFilter {
-  /** The lines above the cursor's in the latest prompt that had any. */
+  /** The lines above the cursor's in the latest reported prompt that had any. */
   lastHead: string[] = [];
   /** The fields that no line has shown yet, oldest first. */
   #fields: Field[] = [];
+  /** The latest lines that were a prompt and its echo. */
+  #history: string[] = [];
   /** A field that has begun, and the rest of its entry. */
   #wrapping: { field: Field; left: string } | undefined;
   /** A menu whose question has just passed, and whether that question was still open. */
@@ -53,6 +60,7 @@ export class EchoFilter {
     const copy = new EchoFilter();
     copy.lastHead = this.lastHead;
     copy.#fields = this.#fields;
+    copy.#history = this.#history;
     copy.#wrapping = this.#wrapping;
     copy.#menu = this.#menu;
     return copy;
@@ -64,9 +72,10 @@ export class EchoFilter {
     this.#noteRecalledRows(prompt);
     const known = this.#fieldAt(prompt);
     if (!known && prompt.isOutput) return undefined;
+    if (!known && prompt.head.length > 0) this.lastHead = prompt.head;
     const field = sighted(known ?? this.#createField(prompt), prompt);
     const items = prompt.isMenu ? prompt.below : [];
-    this.#put({ ...field, items, isAsked: true, endsInControl: false, isEdited: false }, known);
+    this.#put({ ...field, items, isAsked: true, endsInControl: false, isEdited: false, mayHaveErased: false }, known);
     return known ? undefined : field.prompt.slice(prompt.head.length > 0 ? 0 : prompt.lead.length);
   }
 
@@ -78,22 +87,27 @@ export class EchoFilter {
     const known = this.#fieldAt(prompt);
     const isAsked = answersPrompt || prompt.isMenu || this.#carriedOver(prompt) !== undefined;
     // What a program has printed while it was not waiting is output.
-    const start = isAsked ? prompt : { ...prompt, head: [], lead: prompt.text, before: prompt.text, after: "" };
+    const unasked = { ...prompt, head: [], lead: prompt.text, before: prompt.text, after: "" };
+    // So are the lines above the cursor's, unless a reply has given the same lines as a part of a prompt.
+    const isHeadTold = prompt.head.every((line, index) => line === this.lastHead[index]);
+    const start = !isAsked ? unasked : isHeadTold ? prompt : { ...prompt, head: [], lead: "" };
     let field = known ?? sighted({ ...this.#createField(start), isAsked }, start);
     // Text that a key has only added to the line may be output. A line that it has changed is an editor's.
     const hasChanged = field.endsInControl || !prompt.text.startsWith(field.sightings[0]?.text.trimEnd() ?? "");
     if (known && (answersPrompt || (known.isAsked && hasChanged))) field = sighted(field, prompt);
-    const followsUnseenKey = field.endsInControl && !answersPrompt && field.prompt.trim() !== "";
-    const isEdit = followsUnseenKey || (byKernel && KERNEL_EDIT.test(text));
+    const followsUnseenKey = field.endsInControl && !answersPrompt && prompt.text === field.textAtKey;
+    const sightings = field.sightings.map((one) => ({ ...one, typed: one.typed + text }));
     this.#put(
       {
         ...field,
-        sightings: field.sightings.map((one) => ({ ...one, typed: one.typed + text })),
+        sightings: byKernel && KERNEL_EDIT.test(text) ? afterKernelEdits(sightings) : sightings,
         byKernel,
+        textAtKey: prompt.text,
+        mayHaveErased: field.mayHaveErased || (field.endsInControl && !answersPrompt),
         pasted: field.pasted + (pasted ? squeeze(text) : ""),
         pasteEnd: pasted && text !== "" ? Number.POSITIVE_INFINITY : field.pasteEnd,
         endsInControl: text === "",
-        isEdited: field.isEdited || (field.isAsked && isEdit),
+        isEdited: field.isEdited || (field.isAsked && followsUnseenKey && !byKernel && field.prompt.trim() !== ""),
       },
       known,
     );
@@ -122,7 +136,8 @@ export class EchoFilter {
     const { field } = wrapping;
     const left = matchRow(field, text, wrapping.left) ?? (isInPaste(field, line) ? wrapping.left : undefined);
     if (left === undefined) return undefined;
-    // An editor may move on past the last row. A prompt with a head may have shrunk, and output may stand there instead.
+    // An editor may leave empty rows after a paste, down to `pasteEnd`. But a shell may replace a prompt of several lines
+    // with a shorter one at the Enter. The entry then moves up, and those rows hold output.
     const mayPad = field.head.length === 0 && Number.isFinite(field.pasteEnd) && number < field.pasteEnd;
     const isLast = left === "" ? !mayPad : number === field.pasteEnd && left === wrapping.left;
     if (!isLast) this.#wrapping = { field, left };
@@ -163,6 +178,7 @@ export class EchoFilter {
     const left = offset > 0 ? matchMoved(field, line) : (matchField(field, line) ?? this.#matchEdited(field, line));
     if (left === undefined) return false;
     if (left !== "") this.#wrapping = { field, left };
+    else if (!field.byKernel) this.#history = [...this.#history.slice(1 - MAX_HISTORY), text];
     this.#drop(field);
     return true;
   }
@@ -175,7 +191,11 @@ export class EchoFilter {
     const entry = squeeze(text.slice(field.prompt.length));
     const wasFound = (other: Field): boolean =>
       other !== field && other.line === field.line && squeeze(other.sightings[0]?.text ?? "").endsWith(entry);
-    return field.isEdited || (field.prompt.trim() !== "" && this.#fields.some(wasFound)) ? "" : undefined;
+    if (field.prompt.trim() !== "" && this.#fields.some(wasFound)) return "";
+    if (field.byKernel || !field.isAsked) return undefined;
+    // Only a line editor puts text of its own into an entry. What follows the echo of a Ctrl+C is output even there.
+    const isEditors = field.editorTurn === undefined ? this.#history.includes(text) : !entry.includes("^C");
+    return (field.isEdited && isEditors) || (field.mayHaveErased && isLeftOfTyped(field, entry)) ? "" : undefined;
   }
 
   /** Notes that the latest paste has been drawn, and has left the cursor on `line`. */
@@ -229,14 +249,21 @@ export class EchoFilter {
 
   #createField(prompt: Prompt): Field {
     const { line, head, lead, before, text, isMenu, editorTurn, cols } = prompt;
-    if (head.length > 0) this.lastHead = head;
     // The lead may be an earlier field, whose Enter has had no echo.
     const earlier = this.#fields.findLast((field) => field.isAsked && field.line === topOf(prompt));
     const output = (earlier && outputAfter(earlier, lead, false)) ?? lead;
     const nearby = prompt.isCursorHidden
       ? [...prompt.above.slice(-NEARBY_LINES), { number: line, text, ended: false }]
       : [];
-    const keys = { byKernel: false, pasted: "", pasteEnd: 0, endsInControl: false, isEdited: false };
+    const keys = {
+      byKernel: false,
+      pasted: "",
+      pasteEnd: 0,
+      endsInControl: false,
+      isEdited: false,
+      mayHaveErased: false,
+      textAtKey: "",
+    };
     const place = { line, head, lead, output, nearby, isMenu, editorTurn, cols };
     return { ...place, prompt: this.#carriedOver(prompt) ?? before, isAsked: true, sightings: [], items: [], ...keys };
   }
@@ -262,7 +289,11 @@ function topOf({ line, head }: Field | Prompt): number {
 }
 
 function sighted(field: Field, { before, after, text }: Pick<Prompt, "before" | "after" | "text">): Field {
-  const sightings = [{ before, after, text, typed: "" }, ...field.sightings];
+  const left = text.trimEnd();
+  // Text that has been erased does not come back. If the line shows it again, it is the start of some output.
+  const isErased = (old: Sighting): boolean => old.before.trimEnd() !== left && old.before.startsWith(left);
+  const kept = field.sightings.filter((old) => old === field.sightings.at(-1) || !isErased(old));
+  const sightings = [{ before, after, text, typed: "" }, ...kept];
   return { ...field, sightings: sightings.toSpliced(MAX_RECENT, Math.max(0, sightings.length - MAX_RECENT - 1)) };
 }
 

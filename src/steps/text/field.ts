@@ -3,7 +3,7 @@
 import { advance } from "../../pty/reader/cells.ts";
 import type { OpenLine } from "../../pty/reader/output-reader.ts";
 import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
-import { type Prompt, squeeze } from "./prompt.ts";
+import { MAX_PROMPT_LENGTH, type Prompt, squeeze } from "./prompt.ts";
 
 /** No continuation prompt, or prompt that is drawn anew, is longer. */
 const MAX_MARGIN = 80;
@@ -44,7 +44,11 @@ export interface Field extends Pick<Prompt, "line" | "head" | "lead" | "isMenu" 
   pasteEnd: number;
   /** Whether the last key was one that edits or submits, and has no echo of its own. */
   endsInControl: boolean;
-  /** Whether keys have changed the entry in a way that nobody has seen, so that it may be any text. */
+  /** Whether such a key has come between others since the last reply. */
+  mayHaveErased: boolean;
+  /** The line as it stood when the last key was typed. */
+  textAtKey: string;
+  /** Whether such a key had shown no effect when the next was typed. In a line editor, the entry may then be any text. */
   isEdited: boolean;
 }
 
@@ -60,11 +64,11 @@ export function matchField(field: Field, line: OpenLine, { exactly = false } = {
     const isSame = shown.startsWith(prompt);
     const margins = isSame ? [prompt.length] : exactly || !field.isAsked ? [] : marginsOf(shown, prompt, true);
     for (const sighting of field.sightings) {
-      const entry = entryOf(field, sighting);
+      const [entry, after] = [entryOf(field, sighting), squeeze(sighting.after)];
       if (!isSame && entry === "" && line.number >= field.line && !BARE_PROMPT.test(shown)) continue;
       for (const margin of margins) {
         const rest = shown.slice(margin);
-        const left = matchEntry(rest, entry, squeeze(sighting.after));
+        const left = matchEntry(rest, entry, after);
         if (left === "" || (left && mayGoOn && (rest !== "" || (isSame && !line.ended)))) return left;
         // Some editors scroll a long entry sideways, with a sign at the edge.
         if (isFull && isSame && entry.includes(rest.replace(ROW_DECORATION, "") || "\n")) return "";
@@ -83,13 +87,42 @@ export function afterRedraw(field: Field, number: number, text: string): Field {
   return { ...field, lead: "", output: "", prompt: strip(prompt), sightings: stripped };
 }
 
+/** The first sighting, with and without its erasing keys carried out. The kernel does that only in line mode. */
+export function afterKernelEdits(sightings: Sighting[]): Sighting[] {
+  const first = sightings.at(-1) as Sighting;
+  const entry: string[] = [];
+  const isWord = (key: string): boolean => /^[\p{L}\p{N}_]$/u.test(key);
+  for (const key of first.typed.match(/\^[?-_]|./gsu) ?? []) {
+    if (key === "^?") entry.pop();
+    else if (key === "^U") entry.length = 0;
+    else if (key === "^W") {
+      entry.length = entry.findLastIndex(isWord) + 1;
+      entry.length = entry.findLastIndex((one) => !isWord(one)) + 1;
+    } else if (key !== "^D") entry.push(key);
+  }
+  return [{ ...first, typed: entry.join("") }, first];
+}
+
+/** Whether erasing some of what was typed leaves `entry`. */
+export function isLeftOfTyped(field: Field, entry: string): boolean {
+  return field.sightings.some((sighting) => {
+    let found = 0;
+    for (const character of entryOf(field, sighting)) if (entry.startsWith(character, found)) found += character.length;
+    return found === entry.length;
+  });
+}
+
 /** Whether a program that hides the cursor has put the typed text into one of the lines that it had drawn. */
 export function isDrawnInto({ nearby, sightings }: Field, { number, text }: OpenLine): boolean {
   const old = squeeze(nearby.find((line) => line.number === number)?.text ?? "");
   const shown = squeeze(text);
   return sightings.some((sighting) => {
     const typed = squeeze(sighting.typed);
-    const start = old === "" || typed === "" || old === shown ? -1 : shown.lastIndexOf(typed);
+    if (old === "" || typed === "" || old === shown) return false;
+    // Only a cursor and a border may follow the typed text.
+    const tail = Math.max(0, shown.length - typed.length - 2);
+    const found = shown.slice(tail).lastIndexOf(typed);
+    const start = found < 0 ? -1 : tail + found;
     const rest = shown.slice(start + typed.length).replace(/^[█_]/, "");
     return start > 0 && old.startsWith(shown.slice(0, start)) && old.endsWith(rest) && rest.length <= 1;
   });
@@ -112,8 +145,9 @@ export function isInPaste({ line, prompt, pasted, pasteEnd }: Field, { number, t
 /** Whether `lines` are one entry at the field's prompt. The last is the cursor's line in the editor's turn `turn`. */
 export function isOneEntry({ prompt, editorTurn }: Field, lines: string[], turn: number | undefined): boolean {
   const [first = "", ...rows] = lines;
+  const letters = lettersOf(prompt);
   const marginOf = (line: string): string => lettersOf(line.slice(0, prompt.length));
-  const isLikePrompt = (line: string): boolean => lettersOf(prompt) !== "" && marginOf(line) === lettersOf(prompt);
+  const isLikePrompt = (line: string): boolean => letters !== "" && marginOf(line) === letters;
   if (!(first.startsWith(prompt) || isLikePrompt(first)) || rows.some((row) => row.startsWith(prompt))) return false;
   if (turn !== undefined && turn === editorTurn) return true;
   // Otherwise only continuation prompts of the same width tell that the editor is still at the same entry.
@@ -123,6 +157,9 @@ export function isOneEntry({ prompt, editorTurn }: Field, lines: string[], turn:
 
 /** If `text` is the field's question as a prompt library draws it once it is answered, returns the answer. */
 export function answerIn({ prompt, sightings, isAsked }: Field, text: string): string | undefined {
+  // The time for finding the question and its hints grows with the square of their length.
+  if (sightings.some((one) => one.text.length > MAX_PROMPT_LENGTH) || prompt.length > MAX_PROMPT_LENGTH)
+    return undefined;
   const [, sign, question] = (isAsked && QUESTION.exec(prompt)) || [];
   const start = question ? text.indexOf(question) : -1;
   if (!question || start < 0 || !/^\s*(?:[^\p{L}\p{N}\s]\s+)?$/u.test(text.slice(0, start))) return undefined;

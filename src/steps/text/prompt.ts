@@ -3,7 +3,7 @@ import { withoutRightPrompt } from "../../pty/screen/right-prompt.ts";
 import { findQuestion } from "../verdict/cues.ts";
 
 /** A longer line is output that happens to lack its line end. */
-const MAX_LENGTH = 1000;
+export const MAX_PROMPT_LENGTH = 1000;
 /** How many lines of a prompt may stand above the cursor's. */
 const MAX_HEAD_LINES = 3;
 
@@ -58,15 +58,15 @@ export function findPrompt(reader: OutputReader, last: { text: string; head: str
     isMenu: question !== undefined,
     isCursorHidden: reader.isCursorHidden,
     editorTurn: reader.editorTurn,
-    isOutput: text.length > MAX_LENGTH,
+    isOutput: text.length > MAX_PROMPT_LENGTH,
     cols,
   };
 }
 
 /** The prompt as a reply gives it. */
 export function promptText({ head, lead, before, after }: Prompt): string {
-  const whole = [...head, (before + after).slice(-MAX_LENGTH)].map((line) => line.trimEnd()).join("\n");
-  // What leaves only a sign, as in `shop> ` after `> `, may well be a part of the prompt.
+  const whole = [...head, (before + after).slice(-MAX_PROMPT_LENGTH)].map((line) => line.trimEnd()).join("\n");
+  // The lead is left out, unless only one character would remain: after `> `, the `shop` of `shop> ` may be no output.
   const own = whole.startsWith(lead) && whole.slice(lead.length).trim().length > 1 ? whole.slice(lead.length) : whole;
   return own.replace(/^\n+|\n+$/g, "");
 }

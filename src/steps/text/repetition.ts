@@ -10,7 +10,7 @@ export type Repetition = "some" | "flood";
 
 /** For each passage, whether it lies inside a run of lines that differ only in their numbers. */
 export function findRepetition(passages: readonly Passage[]): (Repetition | undefined)[] {
-  const shapes = passages.map(({ text }) => text.replace(/[ \t]*\d+/g, "0"));
+  const shapes = passages.map(({ text }) => text.replace(/(?:(?<![ \t])[ \t]+)?\d+/g, "0"));
   const found: (Repetition | undefined)[] = passages.map(() => undefined);
   const followsGap = (at: number): boolean =>
     at > 0 && at < passages.length && !areNeighbours(passages[at - 1], passages[at]);
