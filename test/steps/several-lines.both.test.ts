@@ -65,11 +65,25 @@ describe.each(places("python3", "zsh"))("on the $place", ({ flags }) => {
     expect(await send("db\n5432")).toMatchObject({ state: "done", output: "5432\n" });
   });
 
-  test("a nested shell takes a block whole, and gets no answers that are left over", async () => {
+  test.each(["$", "❯", "➜  app git:(main)"])(
+    "a nested shell at %s takes a block whole, and gets no answers that are left over",
+    async (prompt) => {
+      const { run, send } = await open();
+      await run(`LC_ALL=C.UTF-8 PS1='${prompt} ' bash --norc`);
+      expect((await send("cat <<E\na\tb\nE\nread -ep 'Host: ' a; read -ep '> ' b")).output).toBe("a\tb\n");
+      expect(await send("db\n5432\necho leaked")).toMatchObject({ output: "", prompt, unsent: 1 });
+    },
+  );
+
+  test("a line is not drawn over output that has no line end", async () => {
     const { run, send } = await open();
-    await run("PS1='$ ' bash --norc");
-    expect((await send("cat <<E\na\tb\nE\nread -ep 'Host: ' a")).output).toBe("a\tb\n");
-    expect(await send("db\necho leaked")).toMatchObject({ output: "", prompt: "$", unsent: 1 });
+    await run(
+      python(String.raw`import os, tty
+tty.setcbreak(0); os.write(1, b"\033[?2004h42"); keys = b""
+while not keys.endswith(b"\n"): keys += os.read(0, 1)
+print("\033[?2004l\n", keys)`),
+    );
+    expect((await send("quit")).output).toContain(String.raw`b'quit\n'`);
   });
 
   test.each([

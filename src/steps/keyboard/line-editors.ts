@@ -4,7 +4,7 @@ import type { Screen } from "../../pty/screen/screen.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 import type { StepSession } from "../step-session.ts";
 import { findMessageField } from "../verdict/chat-cues.ts";
-import { showsMenu } from "../verdict/cues.ts";
+import { asks, endsInPromptSign, showsMenu } from "../verdict/cues.ts";
 import { mayTakeOneKey } from "./single-keys.ts";
 
 // What the kernel's line editor and those of programs would do to text, and how to get it past them unchanged.
@@ -18,6 +18,17 @@ export function pasted(text: string): string {
 
 export function canPaste({ modes }: Screen, text: string): boolean {
   return modes.bracketedPaste && !text.includes(PASTE.end);
+}
+
+/**
+ * Whether the cursor stands after unfinished output, and not after a prompt. The editor does not know of that output, so
+ * it would draw a paste over it.
+ */
+export function followsOutput({ terminal: { screen }, watcher: { foreground } }: StepSession): boolean {
+  if (foreground?.job.wait !== "read" || foreground.job.isThreaded || dialectOf(foreground.process.name)) return false;
+  const { beforeCursor, isAlternate, isCursorHidden } = screen.frame();
+  if (isAlternate || isCursorHidden || asks(beforeCursor) || !/(?:\S|\w )$/.test(beforeCursor)) return false;
+  return !beforeCursor.split(" ").some((word) => endsInPromptSign(word) || word === "...");
 }
 
 /**

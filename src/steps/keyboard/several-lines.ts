@@ -2,7 +2,10 @@
 // Every editor that takes pastes accepts a line break in one. But most serve a program that expects a single line, which
 // then takes all the answers for one, or drops all but the first. An editor that is made for several lines gives itself
 // away: it starts the next row with a margin or a prompt of its own. So the first line and its break are pasted alone.
+import { constants } from "node:os";
 import type { Frame } from "../../pty/screen/frame.ts";
+import type { Terminal } from "../../pty/terminal.ts";
+import type { Foreground } from "../../runtime/processes/probe.ts";
 import { dialectOf } from "../../shell/dialects.ts";
 import { isHookedShell } from "../standing.ts";
 import type { StepSession } from "../step-session.ts";
@@ -13,25 +16,58 @@ import { BACKSPACE, pasted } from "./line-editors.ts";
 import { rowOf, show, type Typing } from "./reactions.ts";
 
 const LABEL = /\p{L}:(?:\s|$)/u;
+/** The first prompt that each nested shell showed, by its process id. */
+const firstPrompts = new WeakMap<Terminal, Map<number, string>>();
 
-/** Whether a program that takes pastes wants several lines as one. Undefined if only `tryLineBreak` can tell. */
-export async function takesBlocks(session: StepSession): Promise<boolean | undefined> {
+/** How a program wants several lines: as one `block`, or as separate `lines`. If `unknown`, only `tryLineBreak` can tell. */
+export type LineTaking = "block" | "lines" | "unknown";
+
+/** How a program that takes pastes wants several lines. */
+export async function howLinesAreTaken(session: StepSession): Promise<LineTaking> {
   const frame = session.terminal.screen.frame();
-  if (frame.isAlternate || findMessageField(frame)) return true;
+  if (frame.isAlternate || findMessageField(frame)) return "block";
   const { isSigned, text = "", line } = findQuestion(frame) ?? {};
-  if (offersKeys(text)) return false;
+  if (offersKeys(text)) return "lines";
   // If the program draws a cursor of its own, the real one tells nothing, and only the wording is left.
-  if (frame.isCursorHidden) return !isSigned && !(line === frame.cursorLine && (asks(text) || LABEL.test(text)));
+  if (frame.isCursorHidden)
+    return isSigned || (line === frame.cursorLine && (asks(text) || LABEL.test(text))) ? "lines" : "block";
   // A shell may draw no margin, but runs every line of a paste.
-  return (await isAtOtherShell(session)) || undefined;
+  return (await isAtOtherShell(session)) ? "block" : "unknown";
+}
+
+/** Remembers a nested shell's first prompt. Later ones may look like anything, but tend to begin with the same word. */
+export function noteShellPrompt(session: StepSession): void {
+  const {
+    terminal,
+    watcher: { foreground },
+  } = session;
+  if (!foreground || isHookedShell(session, foreground) || !isInteractiveShell(foreground)) return;
+  const { beforeCursor, takesPastes } = terminal.screen.frame();
+  const prompts = firstPrompts.get(terminal) ?? new Map<number, string>();
+  if (!takesPastes || !beforeCursor.trim() || asks(beforeCursor) || prompts.has(foreground.process.pid)) return;
+  firstPrompts.set(terminal, prompts.set(foreground.process.pid, beforeCursor));
 }
 
 /** Whether a nested shell, or one behind a relay, shows its prompt. In the session's own shell, a `read` would be asking. */
 export async function isAtOtherShell(session: StepSession): Promise<boolean> {
   const { watcher, terminal } = session;
-  const foreground = isShellPrompt(terminal.screen.frame().beforeCursor) ? await watcher.look() : undefined;
+  const frame = terminal.screen.frame();
+  const firstWord = (text: string): string | undefined => /\S+/.exec(text)?.[0];
+  const isPlain = isShellPrompt(frame.beforeCursor);
+  // Many questions end in `>` too, so that sign counts only in a prompt that has been seen before.
+  const isThemed = isCommandPrompt(frame) && !/>\s*$/.test(frame.beforeCursor);
+  const known = [...(firstPrompts.get(terminal) ?? [])].filter(
+    ([, first]) => firstWord(first) === firstWord(frame.beforeCursor),
+  );
+  const foreground = isPlain || isThemed || known.length > 0 ? await watcher.look() : undefined;
   if (!foreground || isHookedShell(session, foreground)) return false;
-  return dialectOf(foreground.process.name) !== undefined || watcher.isAtRelay();
+  if (isPlain) return dialectOf(foreground.process.name) !== undefined || watcher.isAtRelay();
+  return isInteractiveShell(foreground) && (isThemed || known.some(([pid]) => pid === foreground.process.pid));
+}
+
+/** A shell that takes commands ignores Ctrl+Z. One that runs a script does not, and any prompt of its is a question. */
+function isInteractiveShell({ process: { name, ignoredSignals = 0 } }: Foreground): boolean {
+  return dialectOf(name) !== undefined && (ignoredSignals & (1 << (constants.signals.SIGTSTP - 1))) !== 0;
 }
 
 /**

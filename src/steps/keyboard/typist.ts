@@ -14,14 +14,23 @@ import type { Step } from "../step.ts";
 import type { StepSession } from "../step-session.ts";
 import { findQuestion } from "../verdict/cues.ts";
 import { hasTimerSoon } from "../verdict/facts.ts";
+import { SUBMITS } from "../verdict/latest-input.ts";
 import { isBlankable, noteCallerKeys, requireRoom } from "./hidden-answer.ts";
 import { requirePrompt } from "./if-prompt.ts";
-import { canPaste, checkLineLength, isBetterPasted, pasted } from "./line-editors.ts";
+import { canPaste, checkLineLength, followsOutput, isBetterPasted, pasted } from "./line-editors.ts";
 import { menuOn } from "./menus.ts";
 import { awaitInterface, REACTION_MS, show, staysIgnored, TAKE_MS, type Typing } from "./reactions.ts";
 import { requireHidden, tryStart } from "./secret-guard.ts";
 import { hidesInput, isMasked } from "./secrets.ts";
-import { awaitNextQuestion, isAtOtherShell, showsNextPrompt, takesBlocks, tryLineBreak } from "./several-lines.ts";
+import {
+  awaitNextQuestion,
+  howLinesAreTaken,
+  isAtOtherShell,
+  type LineTaking,
+  noteShellPrompt,
+  showsNextPrompt,
+  tryLineBreak,
+} from "./several-lines.ts";
 import { hasMovedOn, mayTakeOneKey } from "./single-keys.ts";
 import { Tabs } from "./tabs.ts";
 
@@ -95,12 +104,15 @@ export class Typist {
       this.#linesEntered = index;
       const lineOptions = { ...options, enter: options.enter || !last };
       const isRaw = !this.#modes.canonical;
+      const isAfterOutput = isRaw && followsOutput(this.#session);
+      this.#isLineByLine ||= isAfterOutput;
       // An earlier line may have opened a full-screen editor, to which the later lines are keys.
-      const mayPaste = isRaw && canPaste(screen, text) && (index === 0 || !screen.isAlternate);
-      const isBlock = mayPaste && !last && (await this.#takesBlocks());
+      const mayPaste = isRaw && !isAfterOutput && canPaste(screen, text) && (index === 0 || !screen.isAlternate);
+      const taking = mayPaste && !last ? await this.#howLinesAreTaken() : "lines";
+      const isBlock = taking === "block";
       if (this.#isHidden) this.#step.hiddenLines.push(...(isBlock ? [...lines.keys()].slice(index) : [index]));
       if (isBlock) return this.#paste(lines.slice(index).join("\r"), options);
-      if (isBlock === undefined) {
+      if (taking === "unknown") {
         if (await this.#pasteFirstOrAll(lines.slice(index), options)) return;
       } else if (mayPaste && this.#isLineByLine && index >= ANSWERS && !this.#isHidden && !line.includes("\t")) {
         this.#type(`${line && pasted(line)}${lineOptions.enter ? "\r" : ""}`, this.#echoOfLine(line, options));
@@ -164,6 +176,7 @@ export class Typist {
     this.#isHidden = hidesInput(session, this.#modes);
     session.requireAlive();
     session.keyboard.refuseAfterShellEnd(this.#step.shell);
+    noteShellPrompt(session);
     const frame = terminal.screen.frame();
     const question = findQuestion(frame);
     if (question && !this.#isGone())
@@ -177,11 +190,11 @@ export class Typist {
     this.#session.state.change({ type: "secrets", add: [first, ...lines].filter(isBlankable) });
   }
 
-  async #takesBlocks(): Promise<boolean | undefined> {
-    if (!this.#target) return true;
-    if (this.#isLineByLine) return false;
-    const answer = await takesBlocks(this.#session);
-    return answer ?? (this.#isHidden ? false : undefined);
+  async #howLinesAreTaken(): Promise<LineTaking> {
+    if (!this.#target) return "block";
+    if (this.#isLineByLine) return "lines";
+    const taking = await howLinesAreTaken(this.#session);
+    return taking === "unknown" && this.#isHidden ? "lines" : taking;
   }
 
   /** Pastes all the lines if the editor is one for several, and says so. Otherwise it submits the first line. */
@@ -230,12 +243,14 @@ export class Typist {
     const isQuestion = !canonical && this.#wasReading && this.#target !== undefined && mayTakeOneKey(before);
     const [first = ""] = line;
     const pieces = isQuestion && !options.secret && line !== first ? [first, line.slice(first.length)] : [line];
+    // The caller has not seen what an earlier line printed, so it must not be dropped as a prompt.
+    const isPrompted = number === 0 || !followsOutput(this.#session);
     let hasEchoed = false;
     for (const [index, piece] of pieces.entries()) {
       const isLast = index === pieces.length - 1;
       const reader = this.#wasReading ? this.#session.watcher.foreground : undefined;
       const text = options.secret || (canonical && !echo) ? "" : echo ? caretNotation(piece) : piece;
-      this.#type("", { text, byKernel: echo, answersPrompt: this.#wasReading && index === 0 });
+      this.#type("", { text, byKernel: echo, answersPrompt: this.#wasReading && isPrompted && index === 0 });
       this.#type(canonical ? piece : await this.#keysFor(piece, false));
       if (canonical || piece === "" || (isLast && !options.enter)) break;
       await this.#awaitTaken();
@@ -318,7 +333,7 @@ export class Typist {
   }
 
   #wakes(keys: string | Buffer): boolean {
-    return !this.#modes.canonical || /[\r\n\x03\x04\x1a\x1c]/.test(keys.toString());
+    return !this.#modes.canonical || SUBMITS.test(keys.toString());
   }
 
   /** Whether the command or program that this step was typing to has ended. */
@@ -364,6 +379,8 @@ export class Typist {
   /** Whether an editor that takes pastes opens its next prompt soon, and shows what is typed there. */
   async #reopens(answered: Frame): Promise<boolean> {
     const { terminal } = this.#session;
+    // An editor that showed no prompt for the last line will show none for the next.
+    if (!/\S $/.test(answered.beforeCursor)) return false;
     const deadline = performance.now() + REACTION_MS.far;
     while (answered.takesPastes && !this.#isHidden && !this.#isGone() && performance.now() < deadline) {
       const { outputBytes } = terminal;

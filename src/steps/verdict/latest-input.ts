@@ -8,7 +8,7 @@ import { findMessageField, findStopOffer, holdsMessage } from "./chat-cues.ts";
 import { findQuestion, isShellPrompt } from "./cues.ts";
 import type { Facts } from "./facts.ts";
 
-const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
+export const SUBMITS = /[\r\n\x03\x04\x1a\x1c]/;
 const { SIGINT, SIGQUIT, SIGTSTP } = constants.signals;
 const SIGNAL_OF_KEY: Record<string, number> = { "\x03": SIGINT, "\x1c": SIGQUIT, "\x1a": SIGTSTP };
 const FLOW_KEYS = "\x11\x13";
