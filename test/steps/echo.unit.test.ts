@@ -85,6 +85,17 @@ const STORIES: Record<string, Event[]> = {
     ...["> ", QUIET, keys("a=1\rb=2\rc=3\rc", { pasted: true }), `${ERASE}. b=2\n. c=3\n. c`],
     ...[CONTROL, "\n3\n> ", { output: "3\n" }],
   ],
+  "a paste whose tabs are drawn as ^I": [
+    ...[
+      "> ",
+      QUIET,
+      keys("if a:\r\tb", { pasted: true }),
+      "if a:\n...: ^Ib",
+      CONTROL,
+      "\n^Ib\n> ",
+      { output: "^Ib\n" },
+    ],
+  ],
   "a paste that has no echo": [
     ...["Code: ", QUIET, keys("abc", { pasted: true }), CONTROL, "\n---\nabc\n", { output: "---\nabc\n" }],
   ],

@@ -130,16 +130,18 @@ export function isDrawnInto({ nearby, sightings }: Field, { number, text }: Open
 
 /** Like `matchField`, for a later row of an entry of which `left` is still to come. */
 export function matchRow(field: Field, text: string, left: string): string | undefined {
-  const shown = squeeze(text);
-  const margins = [0, ...marginsOf(shown, squeeze(field.prompt), false)];
-  const rests = margins.map((margin) => matchEntry(shown.slice(margin), left, ""));
+  const rests = withAndWithoutTabs(text).flatMap((shown) => {
+    const margins = [0, ...marginsOf(shown, squeeze(field.prompt), false)];
+    return margins.map((margin) => matchEntry(shown.slice(margin), left, ""));
+  });
   return rests.find((rest) => rest !== undefined && rest !== left);
 }
 
 /** Whether a line is some row of a paste. An editor shows only the end of an entry that is taller than the screen. */
 export function isInPaste({ line, prompt, pasted, pasteEnd }: Field, { number, text }: OpenLine): boolean {
   const row = number === line && text.startsWith(prompt) ? text.slice(prompt.length) : text;
-  return number >= line && number <= pasteEnd && pasted.includes(squeeze(row).replace(ROW_DECORATION, ""));
+  const isPasted = (shown: string): boolean => pasted.includes(shown.replace(ROW_DECORATION, ""));
+  return number >= line && number <= pasteEnd && withAndWithoutTabs(row).some(isPasted);
 }
 
 /** Whether `lines` are one entry at the field's prompt. The last is the cursor's line in the editor's turn `turn`. */
@@ -211,7 +213,13 @@ function entryOf({ prompt }: Field, { before, typed }: Sighting): string {
 
 /** `text` as it is, and without its right-hand prompt. */
 function readings({ prompt, cols }: Field, text: string): string[] {
-  return [...new Set([text, withoutRightPrompt(text, prompt.trimEnd().length, cols)])].map(squeeze);
+  return [...new Set([text, withoutRightPrompt(text, prompt.trimEnd().length, cols)])].flatMap(withAndWithoutTabs);
+}
+
+/** `text` without whitespace. Some editors draw a tab as `^I`, so it is also given without those. */
+function withAndWithoutTabs(text: string): string[] {
+  const shown = squeeze(text);
+  return shown.includes("^I") ? [shown, shown.replaceAll("^I", "")] : [shown];
 }
 
 /** Compares `shown` with `entry` and what stood `after` the cursor, which may be a suggestion that has gone. */
