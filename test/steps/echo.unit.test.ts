@@ -96,6 +96,10 @@ const STORIES: Record<string, Event[]> = {
       { output: "^Ib\n" },
     ],
   ],
+  "a paste in two parts, while the editor seems busy": [
+    ...[`${PASTES_ON}>>> `, QUIET, keys("if a:", { ...LATER, pasted: true }), "if a:\n... "],
+    ...[keys(" b", { ...LATER, pasted: true }), " b", CONTROL, `\n7\n${PASTES_ON}>>> `, { output: "7\n" }],
+  ],
   "a paste that has no echo": [
     ...["Code: ", QUIET, keys("abc", { pasted: true }), CONTROL, "\n---\nabc\n", { output: "---\nabc\n" }],
   ],

@@ -82,10 +82,14 @@ export class EchoFilter {
   /** Notes input, which is typed while the screen shows `prompt`. */
   type({ text, byKernel, answersPrompt, pasted }: Typed, prompt: Prompt): void {
     this.#fields = this.#fields.map((field) => afterRedraw(field, prompt.line, prompt.text));
+    // If a paste goes on in the same entry, its new row shows a continuation prompt.
+    const last = this.#fields.at(-1);
+    const isSameTurn = prompt.editorTurn !== undefined && prompt.editorTurn === last?.editorTurn;
+    const goesOn = pasted && isSameTurn && last?.pasteEnd === Number.POSITIVE_INFINITY && prompt.line > last.line;
     this.#endPaste(prompt.line);
     this.#noteRecalledRows(prompt);
     const known = this.#fieldAt(prompt);
-    const isAsked = answersPrompt || prompt.isMenu || this.#carriedOver(prompt) !== undefined;
+    const isAsked = answersPrompt || goesOn || prompt.isMenu || this.#carriedOver(prompt) !== undefined;
     // What a program has printed while it was not waiting is output.
     const unasked = { ...prompt, head: [], lead: prompt.text, before: prompt.text, after: "" };
     // So are the lines above the cursor's, unless a reply has given the same lines as a part of a prompt.
