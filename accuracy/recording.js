@@ -86,7 +86,8 @@ function looksAtWork(result) {
 
 /** Between a text and its Enter the program is still asking. The text, or its mask, then stands in the field. */
 function isAfterKeys({ step, asked }, { at, facts: { frame, input, since } }) {
-  if (input.isEdit || since.input < MARGIN_MS) return false;
+  const hasYetToType = step.verb !== "wait" && since.input > at - asked;
+  if (hasYetToType || input.isEdit || since.input < MARGIN_MS) return false;
   const field = frame.isCursorHidden ? frame.lines.join("") : (frame.lines[frame.cursorLine] ?? "");
   const mayBeTyping = step.text && (field.includes(step.text.slice(-10)) || /[*•●▪]{3}/.test(field));
   return at - asked > (mayBeTyping ? TYPING_MS : MARGIN_MS * (step.keys?.length ?? 1));
