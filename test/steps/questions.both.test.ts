@@ -110,12 +110,7 @@ def leave(*_): os.read(0, 1); os.write(1, b"\033[?1049l"); os._exit(0)
       'signal.signal(signal.SIGIO, leave); fd = os.open("/dev/tty", os.O_RDONLY); fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC); signal.pause()',
       "while not select.select([0], [], [], 0)[0]: time.sleep(0.3)\nleave()",
     ]) {
-      // A launcher such as pyenv's has run commands, which counts as work.
-      const command = python(start + waiting).replace(
-        "python3",
-        () => `"$(${python("import sys; print(sys.executable)")})"`,
-      );
-      expect(await run(command), waiting).toMatchObject({ state: "input", evidence: "quiet" });
+      expect(await run(python(start + waiting)), waiting).toMatchObject({ state: "input", evidence: "quiet" });
       expect(await press("q"), waiting).toMatchObject({ state: "done" });
     }
   });

@@ -43,7 +43,10 @@ export async function readThread(system: System, process: ProcessInfo, id: numbe
 }
 
 /** Changes each time that the thread is given a processor. Undefined if the kernel does not count that. */
-export async function readTurns(system: System, { process, id }: Thread): Promise<string | undefined> {
+export async function readTurns(
+  system: System,
+  { process, id }: Pick<Thread, "process" | "id">,
+): Promise<string | undefined> {
   const counts = await system.readText(`/proc/${process.pid}/task/${id}/schedstat`);
   return counts && !counts.startsWith("0 0 0") ? `${id} ${counts}` : undefined;
 }

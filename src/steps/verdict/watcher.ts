@@ -9,7 +9,7 @@ import { type Evidence, type Facts, isRelay } from "./facts.ts";
 import { LatestInput } from "./latest-input.ts";
 import type { FarView } from "./lookout.ts";
 import { judge } from "./rules.ts";
-import { withUnseenReader } from "./unseen-readers.ts";
+import { UnseenReaders } from "./unseen-readers.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
 // different places at different times. Two races matter:
@@ -28,8 +28,6 @@ const STALE_MS = { waking: 1000, silent: 60 };
 const WORST_LATENCY = 300;
 /** Modes and sockets cost a process or a long table to read, so they are kept this long while nothing happens. */
 const FACT_LIFETIME_MS = 500;
-/** A job that sleeps in a loop still counts as asleep while it computes for this long. */
-const TICK_MS = 1000;
 /** Without `/proc`, each look starts a `ps`. */
 const PS_PAUSE_MS = { least: 20, most: 500 };
 
@@ -46,13 +44,13 @@ export class Watcher {
   readonly #tty: Tty;
   readonly #farView: () => FarView | undefined;
   readonly #input: LatestInput;
+  readonly #unseen = new UnseenReaders();
   /** Since when the program has been seen waiting, and since when without waking at all. */
   #waiting: { inputCount: number; since: number; fingerprint?: string; unchangedSince: number } | undefined;
   #foreground: Foreground | undefined;
   /** What `modes` last returned. */
   #knownModes: LineModes | undefined;
   #computingAt = 0;
-  #asleepAt = Number.NEGATIVE_INFINITY;
   /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
   /** What the screen last showed, and when it was drawn. Many programs redraw an unchanged screen on a timer. */
@@ -116,18 +114,11 @@ export class Watcher {
     // A relay that is busy for a moment hides its far end, but is still a relay afterwards.
     if (relays.length > 0 || !this.#relays.includes(foreground?.process.group ?? 0)) this.#relays = relays;
     const { isAlternate } = this.#terminal.screen;
-    if (foreground?.job.wait === "delegated" || (foreground?.members && isAlternate)) {
-      const isFlowing = this.#terminal.quietMs < EXPECTED_QUIET_MS && this.#foreground?.job.wait !== "asleep";
-      const modes = isFlowing ? undefined : await this.#modesOf(foreground.device);
-      foreground = { ...foreground, job: await withUnseenReader(this.system, foreground, modes, isAlternate) };
+    if (foreground?.job.wait === "delegated" || (foreground?.job.wait === "none" && isAlternate)) {
+      const isAtWork = this.#terminal.quietMs < EXPECTED_QUIET_MS || foreground.job.isComputing;
+      const modes = isAtWork ? undefined : await this.#modesOf(foreground.device);
+      foreground = { ...foreground, job: await this.#unseen.complete(this.system, foreground, modes, isAlternate) };
     }
-    if (foreground?.job.wait === "asleep") this.#asleepAt = performance.now();
-    else if (
-      foreground?.job.wait === "none" &&
-      foreground.job.isComputing &&
-      performance.now() - this.#asleepAt < TICK_MS
-    )
-      foreground = { ...foreground, job: { ...foreground.job, wait: "asleep" } };
     if (foreground?.job.isComputing) this.#computingAt = performance.now();
     this.#foreground = foreground;
     if (inputCount === this.#terminal.inputCount && lastOutputAt === this.#terminal.lastOutputAt)
