@@ -131,8 +131,9 @@ class Pane {
     this.tmux("kill-server");
     for (const pid of readdirSync("/proc").filter(Number)) {
       try {
-        if (readFileSync(`/proc/${pid}/environ`, "utf8").includes(`HOME=${home}\0`))
-          process.kill(Number(pid), "SIGKILL");
+        // sshd writes its title over its environment.
+        const texts = ["environ", "cmdline"].map((name) => readFileSync(`/proc/${pid}/${name}`, "utf8"));
+        if (texts.some((text) => text.includes(home))) process.kill(Number(pid), "SIGKILL");
       } catch {
         // The process has ended, or is someone else's.
       }

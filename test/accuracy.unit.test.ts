@@ -51,7 +51,7 @@ test("a recording takes its labels from the script and the timeline, whatever th
   const look = (at: number, line: string, evidence?: string) => ({
     at,
     evidence,
-    facts: { frame: { lines: [line], cursorLine: 0 }, since: { activity: at } },
+    facts: { frame: { lines: [line], cursorLine: 0 }, since: { activity: at, input: at }, input: {} },
   });
   const looks = [
     look(100, "Name:", "kernel"),

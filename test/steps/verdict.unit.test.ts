@@ -42,6 +42,25 @@ test("nothing is certain behind a relay, or with no word from the kernel", () =>
   }
 });
 
+test.each([
+  ["a prompt in any wording that has come back", ["db(8) ready "], { answeredPrompt: "db(7) ready" }, false, "quiet"],
+  ["the same text, seen for the first time", ["db(8) ready "], {}, false, "no"],
+  ["a command in a framed pane", ["│~$ make", "│", "└──", "help"], { shellPrompt: "│~$ " }, true, "no"],
+  ["the next prompt in that pane", ["│~$ make", "│~$ ", "└──", "help"], { shellPrompt: "│~$ " }, true, "quiet"],
+  ["a full screen that is loading", ["Welcome", "Loading plugins..."], {}, true, "no"],
+])("behind a relay, %s", (_, lines, input, isAlternate, says) => {
+  const cursorLine = Math.min(1, lines.length - 1);
+  const facts = {
+    job: { wait: "poll" },
+    sockets: { connection: "awaited" },
+    modes: { rawOutput: true, canonical: false },
+    frame: { isAlternate, lines, cursorLine, beforeCursor: lines[cursorLine], highlighted: [] },
+    since: { activity: 1000, notReading: 1000 },
+    input: { isAnswered: true, ...input },
+  };
+  expect(judge(facts).says).toBe(says);
+});
+
 test("each rule has a name of its own", () => {
   expect(new Set(RULES.map(({ name }) => name)).size).toBe(RULES.length);
 });
