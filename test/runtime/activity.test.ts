@@ -20,9 +20,10 @@ test.runIf(available("python3")).each([
   const argv = ["python3", "-c", `import os, select, socket, subprocess, time\n${code}`];
   const launch = { argv, cwd: "/", env: { PATH: process.env.PATH } };
   const child = forked(launch, { rows: 24, cols: 80 })({ data() {}, reading() {}, exit() {} });
-  const probe = new Probe(new LocalSystem({ probe: true }), child.pid, child.device);
+  const system = new LocalSystem({ probe: true });
+  const probe = new Probe(system, child.pid, child.device);
   onTestFinished(async () => {
-    for (const pid of (await probe.look())?.children?.all ?? []) process.kill(pid, "SIGKILL");
+    await system.kill((await probe.look())?.children?.all ?? [], "SIGKILL");
     child.kill("SIGKILL");
   });
   await eventually(async () => expect((await probe.look()).job).toMatchObject(job));
