@@ -10,6 +10,7 @@ import { enterShell, notAShell, requireShellPrompt } from "./entering/enter-shel
 import { seemsToBeShell, whyNoShell } from "./entering/gate.ts";
 import { awaitHandBack } from "./hand-back.ts";
 import { TYPING_WAIT_MS } from "./keyboard/keyboard.ts";
+import { Sender } from "./keyboard/sender.ts";
 import { Typist } from "./keyboard/typist.ts";
 import { reachOutcome } from "./outcome.ts";
 import { report } from "./replies/report.ts";
@@ -30,7 +31,7 @@ export async function run(session: StepSession, input: Input<"pty/run">, call?: 
   return inOrder(step, "run", async () => {
     await typeOnce(step, async () => {
       step.subject = await startCommand(step, input.command);
-      if (!step.subject) await new Typist(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
+      if (!step.subject) await new Sender(step).send(input.command, { enter: true, enterDelayMs: 0, secret: false });
     });
     return input.enter ? enterWhatOpens(step) : finish(step);
   });
@@ -47,7 +48,7 @@ export async function send(session: StepSession, input: Input<"pty/send">, call?
   const { text, enter = true, enter_delay_ms: enterDelayMs = 0, secret = false } = input;
   const step = new Step(session, input, call);
   return inOrder(step, "send", async () => {
-    await typeOnce(step, () => new Typist(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
+    await typeOnce(step, () => new Sender(step, input.if_prompt).send(text, { enter, enterDelayMs, secret }));
     return finish(step);
   });
 }
