@@ -1,3 +1,4 @@
+import { parseStat } from "./processes/table.ts";
 import type { System } from "./system.ts";
 
 /** `/proc` counts processor time in hundredths of a second. */
@@ -20,8 +21,7 @@ export async function readUsage(system: System, pids: readonly number[]): Promis
     return usage;
   }
   for (const stat of await Promise.all(pids.map((pid) => system.readText(`/proc/${pid}/stat`)))) {
-    const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
-    const field = (number: number): number => Number(fields[number - 3] ?? 0);
+    const { field } = parseStat(stat);
     usage.processorMs += TICK_MS * (field(14) + field(15));
     usage.childFaults += field(11);
   }

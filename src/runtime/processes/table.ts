@@ -13,25 +13,44 @@ export async function listProcesses(system: System, skip?: Set<number>): Promise
 export async function readProcess(system: System, pid: number): Promise<ProcessInfo | undefined> {
   if (!system.machine) return (await listWithPs(system, { pid }))[0];
   const stat = (await system.readText(`/proc/${pid}/stat`)) ?? "";
-  // The name may itself hold spaces and parentheses.
-  const nameEnd = stat.lastIndexOf(")");
-  const fields = stat.slice(nameEnd + 2).split(" ");
-  const field = (number: number): number => Number(fields[number - 3]);
+  const { name, state, field, text } = parseStat(stat);
   // A process whose first thread has ended shows as a zombie while its other threads live.
-  if (nameEnd < 0 || (/[ZX]/.test(fields[0] ?? "") && field(20) <= 1)) return undefined;
+  if (state === undefined || (/[ZX]/.test(state) && field(20) <= 1)) return undefined;
   return {
     pid,
     // Node 24 renames its process after its main thread.
-    name: stat.slice(stat.indexOf("(") + 1, nameEnd).replace(/^(node-)?MainThread$/, "node"),
+    name: name.replace(/^(node-)?MainThread$/, "node"),
     parent: field(4),
     group: field(5),
     session: field(6),
     terminal: pseudoTerminal(field(7)),
-    state: fields[0],
+    state,
     foreground: field(8),
     started: field(22),
     ignoredSignals: field(33),
-    image: fields.slice(23, 26).join(),
+    image: [26, 27, 28].map(text).join(),
+  };
+}
+
+interface Stat {
+  name: string;
+  /** Undefined if the process has gone. */
+  state: string | undefined;
+  /** A field by its number in proc(5), as a number and as it is written. */
+  field(number: number): number;
+  text(number: number): string | undefined;
+}
+
+export function parseStat(stat = ""): Stat {
+  // The name may itself hold spaces and parentheses.
+  const nameEnd = stat.lastIndexOf(")");
+  const fields = nameEnd < 0 ? [] : stat.slice(nameEnd + 2).split(" ");
+  const text = (number: number): string | undefined => fields[number - 3];
+  return {
+    name: stat.slice(stat.indexOf("(") + 1, nameEnd),
+    state: text(3),
+    field: (number) => Number(text(number) ?? 0),
+    text,
   };
 }
 
