@@ -51,7 +51,7 @@ export function markRow(line: IBufferLine, highlights: readonly Highlight[]): st
   return text;
 }
 
-/** Whether a run is a coloured piece of running text, such as a `TODO` in a comment, and not an item or a button. */
+/** Whether a run is a coloured piece of running text, such as a marked word in a comment, and not an item or a button. */
 function isWordInText(
   emulator: Emulator,
   { row, col, cells, text, ground }: Run,

@@ -13,7 +13,7 @@ test.each<[string, string, string[]]>([
   ["quoted mail above a prompt", `> one\n> ${green("two")}\n> three\n>>> `, []],
   ["a diff", `${FULL}< old\n${green("> new")}\n:`, []],
   ["a key in a YAML list", `${FULL}  - ${green("name")}: a\n  - plain${HOME}`, []],
-  ["a marked word in a comment", `${FULL}x = 1\n# ${onYellow("TODO")} more${HOME}`, []],
+  ["a marked word in a comment", `${FULL}x = 1\n# ${onYellow("NOTE")} more${HOME}`, []],
   ["an editor's selection", `${FULL}x = ${onYellow("one + two")} + 3\x1b[1;13H`, ["one + two"]],
   ["a menu with a pointer", `${FULL}  fig\n> ${green("kiwi")}\n  lime\nfind: `, ["kiwi"]],
   ["a menu in colour alone", `${FULL}${HIDDEN}fig\n${green("kiwi")} (ripe)\nlime`, ["kiwi"]],
