@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { available } from "../services/needs.ts";
 import { python } from "../support/places.ts";
@@ -36,6 +38,26 @@ while True:
     const id = await user.start("--", "python3", user.writeFile("late-editor.py", editor));
     await user.pty("wait", id);
     expect(await user.json("send", id, "one\ntwo")).toMatchObject({ prompt: ">>>", output: "taken\n" });
+  },
+);
+
+test.runIf(available("python3")).each(["before", "while"])(
+  "the echo of a paste is left out, also if the editor stalls %s it draws",
+  async (moment) => {
+    const editor = String.raw`import os, select, sys, time, tty
+tty.setcbreak(0); os.mkfifo(sys.argv[1]); timer = os.open(sys.argv[1], os.O_RDWR)
+os.write(1, b"\x1b[?2004h> ")
+if timer in select.select([0, timer], [], [])[0]: time.sleep(0.8)
+text = os.read(0, 1999)[6:-6]
+os.write(1, b"\n" * 2)
+if sys.argv[1] == "while": time.sleep(0.4)
+os.write(1, b"\x1b[H" + b"\\\n".join(text[at : at + 101] for at in range(505, 1000, 101)))
+os.read(0, 1); print("\nresult")`;
+    const script = user.writeFile("stalling-editor.py", editor);
+    const id = await user.start("--cols", "102", "--rows", "5", "--", "python3", script, moment);
+    await user.pty("wait", id);
+    if (moment === "before") writeFileSync(join(user.home, moment), "tick");
+    expect((await user.json("send", id, `(${"x".repeat(998)})`)).output).toBe("result\n");
   },
 );
 

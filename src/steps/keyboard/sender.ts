@@ -59,6 +59,7 @@ export class Sender {
 
   async send(text: string, options: TypingOptions): Promise<void> {
     await this.#typist.prepare(this.#step.timeLeftMs);
+    await this.#typist.awaitEditor();
     const lines = text.split(/\r\n|\r|\n/);
     if (this.#typist.isGone()) {
       this.#step.unsent = lines.length;
@@ -254,7 +255,8 @@ export class Sender {
       await terminal.bell.until(() => hasDrawn() || this.#typist.isGone(), TAKE_MS.reading, this.#step.signal);
     const longest = Math.max(TAKE_MS.reading, Math.min(TAKE_MS.paste, this.#step.timeLeftMs));
     const patience = this.#typist.wasReading ? longest : TAKE_MS.busy;
-    const giveUp = (): boolean => this.#typist.isGone() || (hasDrawn() && this.#typist.isAtWork());
+    // On a busy machine, an editor may stall in the middle of its drawing.
+    const giveUp = (): boolean => this.#typist.isGone() || (hasDrawn() && this.#typist.isAtWork(TAKE_MS.reading));
     this.#typist.wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 

@@ -18,6 +18,8 @@ import { noteShellPrompt } from "./several-lines.ts";
 
 /** The pause after an Escape. With less, the Escape and the next key would be read as one Alt combination. */
 const AFTER_ESCAPE_MS = 60;
+/** A program that neither reads nor prints for this long after a key has set to work on it. */
+const AT_WORK_MS = 100;
 
 /** Types one step's keys, each once the program has taken the one before. It keeps track of what they are going to. */
 export class Typist {
@@ -144,10 +146,19 @@ export class Typist {
     this.wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
-  /** The program has taken the input and is doing something long with it. */
-  isAtWork(): boolean {
+  /** Waits for an open line editor that one look has not found reading. A timer may have woken it for a moment. */
+  async awaitEditor(): Promise<void> {
     const { watcher, terminal } = this.#session;
-    return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > 100;
+    if (this.wasReading || !terminal.screen.modes.bracketedPaste) return;
+    const patience = Math.min(TAKE_MS.reading, this.#step.timeLeftMs);
+    this.wasReading = await watcher.awaitReading(patience, () => this.isGone(), this.#step.signal);
+    await this.lookAtModes();
+  }
+
+  /** The program has taken the input, and has done something else than read or print for `quietMs`. */
+  isAtWork(quietMs = AT_WORK_MS): boolean {
+    const { watcher, terminal } = this.#session;
+    return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > quietMs;
   }
 
   async lookAtModes(): Promise<void> {
