@@ -49,6 +49,8 @@ export class Place {
   onRelease: (() => void) | undefined;
   /** Called when the last claim has been released and the place removed. */
   onGone: (() => void) | undefined;
+  /** The latest attempt to remove the place. */
+  removal: Promise<void> | undefined;
   readonly #providers: Providers;
   /** The last sidecar's handover, kept until the place has been opened with it. */
   #handover: Handover | undefined;
@@ -74,8 +76,9 @@ export class Place {
     const release = async (reason = "its last session or job has ended"): Promise<void> => {
       if (!isHeld) return;
       isHeld = false;
-      if (--this.#claims > 0) this.onRelease?.();
-      else await this.#remove(reason).finally(this.onGone);
+      if (--this.#claims > 0) return this.onRelease?.();
+      this.removal = this.#remove(reason).finally(this.onGone);
+      await this.removal;
     };
     return { place: this, release };
   }

@@ -157,6 +157,8 @@ export class Places {
     const keyed = ending === "stop" ? this.ledger.keys().map(({ runtime }) => machineOf(runtime)) : [];
     await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
     if (ending !== "stop") return;
+    // A place that is being restored has its container restarted, and its removal waits for that. The sweep would not.
+    await Promise.allSettled([...this.#ofSessions].map(({ removal }) => removal));
     this.ledger.removeAllKeys();
     await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#reclaimed.keys()] });
   }

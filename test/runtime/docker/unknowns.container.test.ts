@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -8,13 +9,19 @@ import { SILENT, unlessSilent } from "../../../src/runtime/silence.ts";
 import { loadSettings } from "../../../src/settings/settings.ts";
 import { docker, dockerHost, IMAGES } from "../../services/docker.ts";
 import { available } from "../../services/needs.ts";
+import { eventually } from "../../support/eventually.ts";
 import { lower } from "../../support/limits.ts";
-import { execute, listen, newSession } from "../../support/server.ts";
+import { containersOf, end, execute, listen, newSession } from "../../support/server.ts";
 import { newUser, type User } from "../../support/tagent.ts";
 
-/** Leads the user to the engine through a relay, which can fail. */
+/** Leads the user to the engine through a relay, which can fail or hold requests back. */
 async function relayFor(user: User) {
-  const relay = { refuses: undefined as RegExp | undefined, terminals: new Set<Socket>() };
+  const relay = {
+    refuses: undefined as RegExp | undefined,
+    holds: undefined as RegExp | undefined,
+    held: [] as (() => void)[],
+    terminals: new Set<Socket>(),
+  };
   const server = createServer({ allowHalfOpen: true }, (near) => {
     const far = connect({ path: dockerHost.slice("unix://".length), allowHalfOpen: true });
     for (const [from, to] of [
@@ -29,6 +36,7 @@ async function relayFor(user: User) {
       sent += chunk;
       if (/\/start .*"Tty":true/s.test(sent)) relay.terminals.add(near);
       if (relay.refuses?.test(String(chunk))) near.destroy();
+      else if (relay.holds?.test(String(chunk))) relay.held.push(() => far.write(chunk));
       else far.write(chunk);
     });
     far.pipe(near);
@@ -77,3 +85,25 @@ describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Do
     expect(await readProcess(system, 1)).toBeUndefined();
   });
 });
+
+test.runIf(available("docker") && dockerHost.startsWith("unix://"))(
+  "a server that is stopped while it restarts a container removes the container afterwards",
+  async () => {
+    const user = newUser({ env: { TAGENT_IMAGE: IMAGES.busybox } });
+    const relay = await relayFor(user);
+    const server = await user.serve();
+    await user.start("--docker");
+    await end(server, "SIGKILL");
+    relay.holds = /^POST \S+\/restart/;
+    await user.serve();
+    await eventually(() => expect(relay.held).toHaveLength(1));
+    const stopped = user.pty("server", "stop");
+    await eventually(() => expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).toMatch(/server ending/));
+    // Meanwhile the relay has time to pass on a removal, if one came.
+    await user.pty("server", "status");
+    expect(docker("inspect", "-f", "{{.State.Status}}", ...containersOf(user))).toBe("running\n");
+    relay.held[0]();
+    expect(await stopped).toMatchObject({ status: 0 });
+    expect(containersOf(user)).toEqual([]);
+  },
+);
