@@ -69,8 +69,9 @@ describe.runIf(available("docker"))("Dockerfile", () => {
     const server = await start("default", access, ["--api-key", KEY, "--runtime", "docker", "--image", IMAGES.busybox]);
     expect(await server.run(3000, "readlink /bin/sh")).toBe("busybox\n");
     // This sidecar is not root, and has no way to see that container's processes.
-    const script = `tagent pty run "$(tagent pty start)" --json 'printf "Name: "; sleep 0.3; head -n 1'; true`;
+    const script = `tagent pty run "$(tagent pty start --name asks)" --json 'printf "Name: "; sleep 0.3; head -n 1'; true`;
     expect(JSON.parse(await server.exec("sh", "-c", script))).toMatchObject({ state: "input", evidence: "kernel" });
+    await server.exec("tagent", "pty", "stop", "asks");
   });
 
   it("has the command, key, port and home of Open Terminal", async () => {
