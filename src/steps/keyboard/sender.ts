@@ -58,8 +58,8 @@ export class Sender {
   }
 
   async send(text: string, options: TypingOptions): Promise<void> {
-    await this.#typist.prepare(this.#step.timeLeftMs);
-    await this.#typist.awaitEditor();
+    const { timeLeftMs } = this.#step;
+    await this.#typist.prepare(timeLeftMs, Math.min(TAKE_MS.reading, timeLeftMs));
     const lines = text.split(/\r\n|\r|\n/);
     if (this.#typist.isGone()) {
       this.#step.unsent = lines.length;

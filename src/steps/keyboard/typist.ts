@@ -71,8 +71,11 @@ export class Typist {
     }
   }
 
-  /** Call this before the first key. It finds what has the keyboard, and how that treats input. */
-  async prepare(patienceMs: number): Promise<void> {
+  /**
+   * Call this before the first key. It finds what has the keyboard, and how that treats input. A line editor that is
+   * open gets `editorMs` to read, since a timer may have woken it for a moment.
+   */
+  async prepare(patienceMs: number, editorMs = 0): Promise<void> {
     const session = this.#session;
     const { watcher, commands, terminal, shells, briefing, tty } = session;
     if (this.#ifPrompt !== undefined) await requirePrompt(this.#step, this.#ifPrompt);
@@ -93,6 +96,8 @@ export class Typist {
       session.state.change({ type: "command_guarded", command: guarded });
     }
     this.wasReading = await watcher.isReading();
+    if (!this.wasReading && editorMs > 0 && terminal.screen.modes.bracketedPaste)
+      this.wasReading = await watcher.awaitReading(editorMs, () => this.isGone(), this.#step.signal);
     this.modes = (await watcher.modes()) ?? this.modes;
     // The command may have ended before its guard was in place, or a relay may just have ended. A mark is then on the
     // way, and this waits for it.
@@ -146,16 +151,7 @@ export class Typist {
     this.wasReading = await this.#session.watcher.awaitReading(patience, giveUp, this.#step.signal);
   }
 
-  /** Waits for an open line editor that one look has not found reading. A timer may have woken it for a moment. */
-  async awaitEditor(): Promise<void> {
-    const { watcher, terminal } = this.#session;
-    if (this.wasReading || !terminal.screen.modes.bracketedPaste) return;
-    const patience = Math.min(TAKE_MS.reading, this.#step.timeLeftMs);
-    this.wasReading = await watcher.awaitReading(patience, () => this.isGone(), this.#step.signal);
-    await this.lookAtModes();
-  }
-
-  /** The program has taken the input, and has done something else than read or print for `quietMs`. */
+  /** The program has taken the input, and has neither read nor printed for `quietMs`. */
   isAtWork(quietMs = AT_WORK_MS): boolean {
     const { watcher, terminal } = this.#session;
     return watcher.foreground?.job.wait === "none" && !terminal.channel.hasPendingInput && terminal.quietMs > quietMs;
