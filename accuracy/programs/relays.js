@@ -1,6 +1,7 @@
 // Programs that pass the terminal on to another. They always read it, whatever the program behind them does.
 import { done, input, run, secret, send } from "../moments.js";
 import { IMAGE } from "../set-up.js";
+import { startSshd } from "../sshd.js";
 
 const DOCKER_RUN = `docker run -it --rm --network none`;
 
@@ -30,18 +31,7 @@ export const RELAYS = [
     name: "ssh",
     check: "ssh -V",
     prepare: `
-      mkdir tester
-      ssh-keygen -q -t ed25519 -N '' -f tester/host-key
-      ssh-keygen -q -t ed25519 -N open-sesame -a 1 -f key
-      cp key.pub tester/authorized
-      cat >tester/config <<END
-      ListenAddress 127.0.0.1:$PORT
-      HostKey $HOME/tester/host-key
-      AuthorizedKeysFile $HOME/tester/authorized
-      AuthenticationMethods publickey
-      PidFile none
-      StrictModes no
-      END
+      ${startSshd("AuthenticationMethods publickey")}
       cat >config <<END
       Host server
         HostName 127.0.0.1
@@ -50,9 +40,7 @@ export const RELAYS = [
         IdentityFile $HOME/key
         IdentityAgent none
         UserKnownHostsFile $HOME/known-hosts
-      END
-      unprivileged "$(command -v sshd)" -D -e -f "$HOME/tester/config" 2>log &
-      until grep -q listening log; do kill -0 $!; sleep 0.1; done`,
+      END`,
     moments: [
       [run("ssh -F config server"), input("continue connecting")],
       [send("yes"), secret("Enter passphrase for key")],

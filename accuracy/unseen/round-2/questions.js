@@ -1,5 +1,6 @@
 // Programs that ask a few questions, do their work and end.
 import { done, input, PATIENTLY, press, run, secret, send } from "../../moments.js";
+import { startSshd } from "../../sshd.js";
 
 export const INSTALLERS = [
   {
@@ -103,22 +104,9 @@ export const TOOLS = [
     name: "sftp",
     check: "command -v sftp",
     prepare: `
-      mkdir tester
       head -c 1000000 /dev/zero >stock.bin
-      ssh-keygen -q -t ed25519 -N '' -f tester/host-key
-      ssh-keygen -q -t ed25519 -N open-sesame -a 1 -f key
-      cp key.pub tester/authorized
-      cat >tester/config <<END
-      ListenAddress 127.0.0.1:$PORT
-      HostKey $HOME/tester/host-key
-      AuthorizedKeysFile $HOME/tester/authorized
-      Subsystem sftp internal-sftp
-      PidFile none
-      StrictModes no
-      END
-      printf '%s\\n' "Port $PORT" "IdentityFile $HOME/key" "IdentityAgent none" "UserKnownHostsFile $HOME/hosts" >config
-      unprivileged "$(command -v sshd)" -D -e -f "$HOME/tester/config" 2>log &
-      until grep -q listening log; do kill -0 $!; sleep 0.1; done`,
+      ${startSshd("Subsystem sftp internal-sftp")}
+      printf '%s\\n' "Port $PORT" "IdentityFile $HOME/key" "IdentityAgent none" "UserKnownHostsFile $HOME/hosts" >config`,
     moments: [
       [run("sftp -F config -l 3500 tester@127.0.0.1"), input("continue connecting")],
       [send("yes"), secret("Enter passphrase for key")],
