@@ -6,6 +6,7 @@
 import type { Terminal as Emulator } from "@xterm/headless";
 import { KIB, LIMITS, MIB } from "../../protocol/limits.ts";
 import { Bell } from "../bell.ts";
+import { Utf8Aligner } from "../utf8.ts";
 import { type Skip, skipScrolledLines } from "./skip.ts";
 import { skipRedraws } from "./skip-redraws.ts";
 
@@ -25,6 +26,8 @@ export class Feed {
   readonly #emulator: Emulator;
   readonly #source: FlowControl;
   readonly #progress = new Bell();
+  /** xterm loses a character such as • if a piece ends inside it, after a byte 0x80. */
+  readonly #aligner = new Utf8Aligner();
   #gathered: Buffer[] = [];
   #gatheredBytes = 0;
   #quietTimer: NodeJS.Timeout | undefined;
@@ -90,7 +93,7 @@ export class Feed {
     this.#isParsing = length > 0;
     this.#regulate();
     if (length === 0) return;
-    this.#emulator.write(Buffer.from(piece, "latin1"), () => {
+    this.#emulator.write(this.#aligner.push(Buffer.from(piece, "latin1")), () => {
       this.#parsedBytes += length;
       this.#progress.ring();
       this.#parseNext();

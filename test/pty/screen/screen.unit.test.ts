@@ -107,3 +107,16 @@ test("a run of strokes and its equivalent draw the same over wide characters, an
     { ...FUZZ, numRuns: FUZZ.numRuns / 2 },
   );
 });
+
+test.each(["•", "𐀀", "é"])("%s is drawn wherever the parser's pieces are cut", async (character) => {
+  for (let offset = 0; offset < 4; offset++) {
+    const emulator = createEmulator(SIZE, () => {});
+    const feed = new Feed(emulator, { pause() {}, resume() {} });
+    const text = "x".repeat(offset) + character.repeat(3000);
+    feed.write(Buffer.from(text));
+    await feed.settled();
+    const { active } = emulator.buffer;
+    const rows = Array.from({ length: active.length }, (_, row) => active.getLine(row).translateToString(true));
+    expect(rows.join("")).toBe(text);
+  }
+});
