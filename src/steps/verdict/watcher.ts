@@ -9,6 +9,7 @@ import { type Evidence, type Facts, isRelay } from "./facts.ts";
 import { LatestInput } from "./latest-input.ts";
 import type { FarView } from "./lookout.ts";
 import { judge } from "./rules.ts";
+import { hasBusyChild } from "./scene.ts";
 import { UnseenReaders } from "./unseen-readers.ts";
 
 // Gathers the facts from which `judge` decides whether a program wants input. The difficulty is that they come from
@@ -51,6 +52,8 @@ export class Watcher {
   /** What `modes` last returned. */
   #knownModes: LineModes | undefined;
   #computingAt = 0;
+  /** Whether the job had a child at work when it was last judged. */
+  #hadBusyChild = false;
   /** The cursor's line, and when the cursor was first seen there. */
   #line = { number: -1, since: 0 };
   /** What the screen last showed, and when it was drawn. Many programs redraw an unchanged screen on a timer. */
@@ -155,6 +158,10 @@ export class Watcher {
     const { inputCount } = this.#terminal;
     const foreground = await this.#freshlyWaiting();
     if (!foreground) return undefined;
+    // A look takes time. It may have seen the program asleep, and then missed the child whose end has just woken it.
+    const hadBusyChild = this.#hadBusyChild;
+    this.#hadBusyChild = hasBusyChild(foreground.job);
+    if (hadBusyChild && !this.#hadBusyChild) return this.verdict();
     const facts = await this.#gather(foreground);
     const { name: rule, says } = judge(facts);
     const evidence = says === "no" ? undefined : says;
