@@ -106,7 +106,7 @@ export class Spares {
   #hasSameSettings(request: PlaceRequest): boolean {
     const own: Partial<PlaceRequest> = this.#options.request;
     const isSame = CONTAINER_SETTINGS.every((name) => request[name] === undefined || request[name] === own[name]);
-    return isSame && Object.keys(request.env ?? {}).length === 0;
+    return isSame && request.workDirectory === undefined && Object.keys(request.env ?? {}).length === 0;
   }
 
   async #take(request: PlaceRequest): Promise<Runtime | undefined> {

@@ -22,6 +22,14 @@ export interface Provider {
    */
   sweep?(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number>;
   /**
+   * Ends the processes of a confined place and keeps its files, which `attach` brings back. It works on a place that has
+   * stopped already. Undefined means that the place is certainly gone or another owner's.
+   */
+  stop?(record: RuntimeRecord): Promise<StoppedPlace | undefined>;
+  /** The state of each of the owner's confined places at one site, by its `container`. One that is missing is gone. */
+  survey?(host: string): Promise<Map<string, "running" | "stopped">>;
+  readonly checkpoints?: Checkpoints;
+  /**
    * Whether an unused place that was made ahead can stand in for `create(request)`, where both have the same container
    * settings. It `differs` if the request names another site or image. It is `stale` if it has stopped, or would no
    * longer be made the same, as after a rebuild of its image. Every confined provider needs this for `warm_pool`.
@@ -41,6 +49,35 @@ export interface Provider {
   check(): Promise<unknown>;
 }
 
+export interface StoppedPlace {
+  /** The place could not keep its files if it were stopped. So only its processes were ended, and it runs on. */
+  isRunning: boolean;
+  /** Certainly nothing was written in the place, except by tagent and by a shell as it started. Mounts do not count. */
+  isUntouched: boolean;
+  /** The disk space of its own files, beyond those of its image. */
+  bytes: number;
+}
+
+/** Saved copies of a place's files. Each has an `id` that the caller chooses, and lies at the site of its place. */
+export interface Checkpoints {
+  /** Saves the files and the settings of a place, whether it runs or has stopped. Its programs go on. */
+  save(record: RuntimeRecord, id: string): Promise<{ bytes: number } & LeftOut>;
+  /** Makes a new place with the files and the settings of a checkpoint of the place `record`, which may be gone. */
+  start(record: RuntimeRecord, id: string, request: CheckpointRequest): Promise<{ runtime: Runtime } & LeftOut>;
+  /** Removes the owner's checkpoints at one site, except the wanted ones and those that a place still needs. */
+  sweep(host: string, isWanted: (id: string) => boolean): Promise<void>;
+}
+
+export interface CheckpointRequest extends Pick<PlaceRequest, "key" | "pool" | "firstTerminal"> {
+  /** The new place will stand in for the old one, which is then removed. Otherwise it is a fork, and both go on. */
+  isReplacement: boolean;
+}
+
+interface LeftOut {
+  /** Where the place has mounts and volumes. Their files are in no checkpoint. */
+  mounts: string[];
+}
+
 export interface Sweep {
   /** Why the places are removed, for the log. */
   reason: string;
@@ -56,6 +93,8 @@ export interface PlaceRequest extends ContainerSettings {
   key: string;
   pool?: string;
   image?: string;
+  /** Where programs start in a confined place, instead of the image's work directory. It is made if it is missing. */
+  workDirectory?: string;
   /** A destination for ssh. */
   ssh?: string;
   /** Variables for everything that runs in a confined place. */

@@ -94,6 +94,8 @@ export interface Runtime {
   hasStopped?(): Promise<boolean>;
   /** Whether the kernel has killed a process here for lack of memory since the last call. Not every place can tell. */
   takeMemoryKill?(): Promise<boolean>;
+  /** Closes this process's links to a confined place that is about to be stopped. The runtime is of no use after that. */
+  disconnect?(): Promise<void>;
   /** Ends the runtime for good: a container is removed with its files, and the log gets `reason`. */
   destroy(reason?: string): Promise<void>;
 }
