@@ -1,60 +1,36 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
-import type { Size } from "../../protocol/terminal.ts";
 import type { OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
-import { forked } from "../../pty/process.ts";
 import { OWNER_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import type { Owner } from "../provider.ts";
-import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
-import type { ShellPipes } from "../remote/shell-channel.ts";
+import type { RelayedProcess } from "../remote/relay.ts";
 import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
-import { ON_HOST_TERMINALS } from "../survival.ts";
 import { type ContainerRequest, containerSpec } from "./container-spec.ts";
 import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
-import { type Exec, startExec } from "./exec.ts";
+import { ExecRuntime } from "./exec-runtime.ts";
 
 const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
-/**
- * The `docker` client holds back input that may be the start of its detach keys, which is Ctrl-P by default. So they
- * are set to a sequence that no keyboard or UTF-8 text produces.
- */
-const DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-@";
 
 /** A container of tagent's own. */
-export class Container extends RelayedRuntime {
+export class Container extends ExecRuntime {
   readonly record: RuntimeRecord;
-  readonly cwd: string;
-  readonly env: Environment;
   readonly sharing: Runtime["sharing"];
-  readonly survival = ON_HOST_TERMINALS;
   protected readonly where = "in the container";
-  readonly #engine: Engine;
   readonly #owner: Owner;
-  readonly #container: Docker.Container;
-  readonly #execs = new Set<Exec>();
   #early: EarlyTerminal | undefined;
-  #isDestroyed = false;
 
   /** `image` is the name that was asked for. Podman reports a longer one. */
-  private constructor(
-    engine: Engine,
-    owner: Owner,
-    { Id, Config, HostConfig }: Docker.ContainerInspectInfo,
-    image = Config.Image,
-  ) {
-    super();
-    this.#engine = engine;
+  private constructor(engine: Engine, owner: Owner, info: Docker.ContainerInspectInfo, image = info.Config.Image) {
+    super(engine, info);
+    const { Id, HostConfig } = info;
     this.#owner = owner;
-    this.#container = engine.api.getContainer(Id);
     this.record = { kind: "docker", container: Id, image, engine: engine.host };
     // Podman lists mounts as `Binds`.
     const hasMounts = Boolean(HostConfig.Mounts?.length || HostConfig.Binds?.length);
     this.sharing = { hasMounts, network: HostConfig.NetworkMode };
-    this.cwd = Config.WorkingDir || "/";
-    this.env = Object.fromEntries((Config.Env ?? []).map((entry) => entry.split(/=(.*)/s, 2)));
   }
 
   static async create(engine: Engine, request: ContainerRequest): Promise<Container> {
@@ -66,7 +42,7 @@ export class Container extends RelayedRuntime {
       requireRuntime(info, request.oci_runtime);
       const created = new Container(engine, request.owner, info, request.image);
       const size = request.firstTerminal;
-      if (size) created.#early = new EarlyTerminal(size, (argv) => created.#client(argv, size));
+      if (size) created.#early = new EarlyTerminal(size, (argv) => created.client(argv, size));
       await created.system.run(":");
       return created;
     } catch (error) {
@@ -99,27 +75,14 @@ export class Container extends RelayedRuntime {
     }
   }
 
-  protected override async openShell(): Promise<ShellPipes> {
-    const shell = await this.#exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
-    shell.stderr.resume();
-    // An idle container must not keep alive a program that uses tagent as a library. While a reply is awaited, the
-    // request's own timer keeps the program alive.
-    shell.unref();
-    return shell;
-  }
-
-  protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
+  protected override onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
     // A spare may have been taken for jobs, which need no terminal.
     this.#takeEarly()?.close();
-    const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
-    const exec = await this.#exec({ Cmd: argv, Env: variables, WorkingDir: "/" });
-    const exited = exec.exitCode();
-    // The engine itself cuts the outputs off soon after the program has ended.
-    return { ...exec, exited, closed: exited };
+    return super.onPipes(argv, env);
   }
 
   protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel<SurvivingChannel>> {
-    return (await this.#takeEarly()?.use(argv, size)) ?? this.#client(argv, size);
+    return (await this.#takeEarly()?.use(argv, size)) ?? this.client(argv, size);
   }
 
   #takeEarly(): EarlyTerminal | undefined {
@@ -128,50 +91,14 @@ export class Container extends RelayedRuntime {
     return early;
   }
 
-  #client(argv: string[], size: Size): OpenChannel<SurvivingChannel> {
-    const { path, env } = this.#engine.client;
-    const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", this.#container.id];
-    return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
-  }
-
   /** How the container's engine is reached: see `Engine.route`. */
   get route(): string {
-    return this.#engine.route;
-  }
-
-  async hasStopped(): Promise<boolean> {
-    try {
-      return !(await this.#container.inspect()).State.Running;
-    } catch (error) {
-      if (statusOf(error) === 404) return true;
-      throw this.#engine.failure("look at the container", error);
-    }
-  }
-
-  /** A container that has not stopped may only be paused or out of processes, or its engine may be out of reach. */
-  protected override async mayAnswerLater(): Promise<boolean> {
-    return !this.#isDestroyed && !(await this.hasStopped().catch(() => false));
+    return this.engine.route;
   }
 
   async destroy(reason?: string): Promise<void> {
-    this.#isDestroyed = true;
-    // An unread stream would block the removal.
-    for (const exec of this.#execs) exec.close();
-    await this.system.close();
-    await removeContainer(this.#engine, this.#container.id, this.#owner, reason);
-  }
-
-  async #exec(options: Docker.ExecCreateOptions): Promise<Exec> {
-    // The engine never closes the connection of an exec that starts while its container is being removed.
-    if (this.#isDestroyed)
-      throw new TagentError("container_failed", "The container has been removed", "Start another.");
-    const exec = await startExec(this.#container, options).catch((error: unknown) => {
-      throw this.#engine.failure("run a program in the container", error);
-    });
-    if (this.#isDestroyed) exec.close();
-    this.#execs.add(exec);
-    exec.stdout.on("close", () => this.#execs.delete(exec));
-    return exec;
+    await this.disconnect();
+    await removeContainer(this.engine, this.container.id, this.#owner, reason);
   }
 }
 
