@@ -67,6 +67,8 @@ export const LIMITS = {
   stepGraceMs: 120_000,
   /** How long a Docker engine may take over one call, other than a build or a pull. */
   engineMs: 60_000,
+  /** How long the engine may take to tell what was written in a box that has just been stopped. */
+  measureBoxMs: 3000,
   /** How long the server that owns a session may leave a liveness check unanswered, while a call waits for it. */
   ownerSilenceMs: 10_000,
   /** A session is started only if this many file descriptors are free, since calls and commands need them too. */

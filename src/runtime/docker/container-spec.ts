@@ -23,6 +23,7 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
     // Podman sends the stop signal even before a forced removal. With any other signal it would then wait 10 s.
     StopSignal: "SIGKILL",
     User: request.user,
+    WorkingDir: request.workDirectory,
     Env: Object.entries({ ...gitIdentity(request), ...request.env }).map(([name, value]) => `${name}=${value}`),
     ...newIdentity(request.owner, request),
     Healthcheck: { Test: ["NONE"] },

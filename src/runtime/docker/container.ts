@@ -2,7 +2,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
-import { OWNER_LABEL } from "../confinement.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import type { Owner } from "../provider.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
@@ -11,6 +10,9 @@ import { type ContainerRequest, containerSpec } from "./container-spec.ts";
 import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { ExecRuntime } from "./exec-runtime.ts";
+import { inspectOwn } from "./ownership.ts";
+import { mountTargets } from "./volumes.ts";
+import { giveToUser } from "./work-directory.ts";
 
 const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
 
@@ -28,9 +30,7 @@ export class Container extends ExecRuntime {
     const { Id, HostConfig } = info;
     this.#owner = owner;
     this.record = { kind: "docker", container: Id, image, engine: engine.host };
-    // Podman lists mounts as `Binds`.
-    const hasMounts = Boolean(HostConfig.Mounts?.length || HostConfig.Binds?.length);
-    this.sharing = { hasMounts, network: HostConfig.NetworkMode };
+    this.sharing = { hasMounts: mountTargets(info).length > 0, network: HostConfig.NetworkMode };
   }
 
   static async create(engine: Engine, request: ContainerRequest): Promise<Container> {
@@ -44,6 +44,7 @@ export class Container extends ExecRuntime {
       const size = request.firstTerminal;
       if (size) created.#early = new EarlyTerminal(size, (argv) => created.client(argv, size));
       await created.system.run(":");
+      if (request.workDirectory) await giveToUser(container, created.system, request.workDirectory, mountTargets(info));
       return created;
     } catch (error) {
       if (container) await removeContainer(engine, container.id, request.owner, "it failed to start").catch(() => {});
@@ -52,8 +53,8 @@ export class Container extends ExecRuntime {
   }
 
   /**
-   * Opens a container of an earlier run. To keep only its files, the container is restarted. Undefined if it is gone or
-   * not `owner`'s.
+   * Opens a container of an earlier run. To keep only its files, the container is restarted, or started if it has
+   * stopped. Undefined if it is gone or not `owner`'s.
    */
   static async adopt(
     engine: Engine,
@@ -62,8 +63,8 @@ export class Container extends ExecRuntime {
     keep: "processes" | "files",
   ): Promise<Container | undefined> {
     try {
-      const info = await engine.api.getContainer(id).inspect();
-      if (info.Config.Labels[OWNER_LABEL] !== owner.id) return undefined;
+      const info = await inspectOwn(engine.api.getContainer(id), owner);
+      if (!info) return undefined;
       if (keep === "processes") return new Container(engine, owner, info, image);
       await engine.api.getContainer(id).restart({ t: 0 });
       const adopted = new Container(engine, owner, info, image);

@@ -82,7 +82,7 @@ export abstract class ExecRuntime extends RelayedRuntime {
   protected async exec(options: Docker.ExecCreateOptions): Promise<Exec> {
     // The engine never closes the connection of an exec that starts while its container is being removed.
     if (this.#isDisconnected)
-      throw new TagentError("container_failed", "The container has been removed", "Start another.");
+      throw new TagentError("container_failed", "The container has been stopped or removed", "Start a new session.");
     const exec = await startExec(this.container, options).catch((error: unknown) => {
       throw this.engine.failure("run a program in the container", error);
     });

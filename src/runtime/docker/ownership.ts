@@ -22,6 +22,15 @@ export function newIdentity(
   return { name, Labels: { ...labels, [NAME_LABEL]: name } };
 }
 
+/** Looks at a container that a record names. Undefined if it is another owner's. */
+export async function inspectOwn(
+  container: Docker.Container,
+  owner: Owner,
+): Promise<Docker.ContainerInspectInfo | undefined> {
+  const info = await container.inspect();
+  return info.Config.Labels[OWNER_LABEL] === owner.id ? info : undefined;
+}
+
 /** The containers that bear `owner`'s label, running or not. Some may be a user's copies. */
 export function listLabelled(engine: Engine, owner: string): Promise<Docker.ContainerInfo[]> {
   return engine.api

@@ -5,12 +5,21 @@ import { withoutVariables } from "../../settings/environment.ts";
 import { type Caller, originOf } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, SpareFit, Sweep } from "../provider.ts";
+import type {
+  FoundPlace,
+  PlaceRequest,
+  Provider,
+  ProviderContext,
+  SpareFit,
+  StoppedPlace,
+  Sweep,
+} from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
 import { Container, isCurrent, removeContainer } from "./container.ts";
 import { Engine } from "./engine.ts";
 import { buildImage, ensureImage, hasImage } from "./image.ts";
 import { isOriginal, listLabelled } from "./ownership.ts";
+import { stopContainer } from "./stop.ts";
 
 const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
@@ -45,6 +54,16 @@ export class DockerProvider implements Provider {
     if (!container || !engine) return undefined;
     const keep = handover ? "processes" : "files";
     return Container.adopt(await this.#recordedEngine(engine), { container, image }, this.#context.owner, keep);
+  }
+
+  async stop({ container, engine }: RuntimeRecord): Promise<StoppedPlace | undefined> {
+    if (!container || !engine) return undefined;
+    return stopContainer(await this.#recordedEngine(engine), container, this.#context.owner);
+  }
+
+  async survey(host: string): Promise<Map<string, "running" | "stopped">> {
+    const labelled = await listLabelled(await this.#recordedEngine(host), this.#context.owner.id);
+    return new Map(labelled.map(({ Id, State }) => [Id, /^(running|paused)$/.test(State) ? "running" : "stopped"]));
   }
 
   async sweep(host: string, isWanted: (found: FoundPlace) => boolean, sweep?: Sweep): Promise<number> {

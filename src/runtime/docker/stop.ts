@@ -1,0 +1,74 @@
+import { dirname } from "node:path/posix";
+import type Docker from "dockerode";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
+import type { Owner, StoppedPlace } from "../provider.ts";
+import { type Engine, statusOf } from "./engine.ts";
+import { inspectOwn } from "./ownership.ts";
+import { imageVolumes } from "./volumes.ts";
+
+/** One line of `docker diff`. */
+export interface Change {
+  Path: string;
+  Kind: number;
+}
+
+const [CHANGED, ADDED] = [0, 1];
+const ALREADY_STOPPED = 304;
+/** No shell writes this much as it starts, so the slow comparison with the image is left out. */
+const MOST_STARTUP_BYTES = 2 * MIB;
+/** What the engine, tagent and a shell add by themselves. */
+const INCIDENTAL = [
+  /^(\/usr)?\/s?bin\/docker-init$/,
+  /^\/run\/(podman-init|\.containerenv)$/,
+  /^\/tmp\/\.tagent-/,
+  /^(\/root|\/home\/[^/]+)?\/\.(zcompdump[^/]*|(ash|bash|zsh)_history)$/,
+  /^(\/root|\/home\/[^/]+)\/\.(oh-my-zsh\/cache|cache\/oh-my-zsh)\/(completions|grep-alias|\.zsh-update)$/,
+];
+
+/** See `Provider.stop`. */
+export async function stopContainer(engine: Engine, id: string, owner: Owner): Promise<StoppedPlace | undefined> {
+  const container = engine.api.getContainer(id);
+  try {
+    const info = await inspectOwn(container, owner);
+    if (!info) return undefined;
+    await container.stop({ t: 0 }).catch((error: unknown) => {
+      if (statusOf(error) !== ALREADY_STOPPED) throw error;
+    });
+    return { isRunning: false, ...(await measure(container, info)) };
+  } catch (error) {
+    if (statusOf(error) === 404) return undefined;
+    throw engine.failure(`stop the container ${id.slice(0, 12)}`, error);
+  }
+}
+
+/** The engine walks through every file for each answer. If that takes too long, the container counts as written to. */
+async function measure(
+  container: Docker.Container,
+  info: Docker.ContainerInspectInfo,
+): Promise<Omit<StoppedPlace, "isRunning">> {
+  const abortSignal = AbortSignal.timeout(LIMITS.measureBoxMs);
+  let bytes = 0;
+  try {
+    const sized = await container.inspect({ size: true, abortSignal } as Docker.ContainerInspectOptions);
+    bytes = Math.max(0, (sized as { SizeRw?: number }).SizeRw ?? 0);
+    // `docker diff` does not look into volumes.
+    if (bytes > MOST_STARTUP_BYTES || imageVolumes(info).length > 0) return { bytes, isUntouched: false };
+    const changes = await (container.changes as (options: object) => Promise<Change[] | null>)({ abortSignal });
+    const made = [info.Config.WorkingDir, ...info.Mounts.map(({ Destination }) => Destination)];
+    return { bytes, isUntouched: areIncidental(changes ?? [], made) };
+  } catch {
+    return { bytes, isUntouched: false };
+  }
+}
+
+/** Whether none of these changes is a user's. `made` has the paths that the engine makes if the image lacks them. */
+export function areIncidental(changes: readonly Change[], made: readonly string[]): boolean {
+  const parents = new Set(changes.map(({ Path }) => dirname(Path)));
+  // A directory is listed with each change below it, and that change is judged instead.
+  return changes.every(({ Path, Kind }) => {
+    if (parents.has(Path)) return Kind === CHANGED || Kind === ADDED;
+    // A shell keeps a here-document in /tmp for a moment.
+    if (Kind === CHANGED) return Path === "/tmp";
+    return Kind === ADDED && (made.includes(Path) || INCIDENTAL.some((pattern) => pattern.test(Path)));
+  });
+}

@@ -1,0 +1,30 @@
+import { basename, dirname } from "node:path/posix";
+import { buffer } from "node:stream/consumers";
+import type Docker from "dockerode";
+import { shellQuote } from "../../pty/shell-quote.ts";
+import type { ShellSystem } from "../remote/shell-system.ts";
+
+/**
+ * Gives a directory to the container's user, since the engine makes it for root. Being writable is not enough: git
+ * refuses a repository that is someone else's. A directory in one of the `mounts` is not the container's to give.
+ */
+export async function giveToUser(
+  container: Docker.Container,
+  system: ShellSystem,
+  directory: string,
+  mounts: readonly string[],
+): Promise<void> {
+  const path = shellQuote(directory);
+  const { output } = await system.run(
+    `[ -O ${path} ] && [ -w ${path} ] || (show /proc/$$/status; cd -P ${path} && echo "Path: $PWD")`,
+  );
+  const [uid, gid, real = directory] = ["Uid", "Gid", "Path"].map(
+    (field) => new RegExp(`^${field}:\\s([^\\t\\n]+)`, "m").exec(output)?.[1],
+  );
+  if (uid === undefined || mounts.some((mount) => `${real}/`.startsWith(`${mount}/`))) return;
+  // Where the container's user is not root, even root may not `chown`. The engine does it as it unpacks an archive.
+  const archive = (await import("tar-stream")).pack();
+  archive.entry({ name: basename(real), type: "directory", mode: 0o755, uid: Number(uid), gid: Number(gid) });
+  archive.finalize();
+  await container.putArchive(await buffer(archive), { path: dirname(real) });
+}
