@@ -7,7 +7,9 @@ import { addAbortListener } from "node:events";
 import type { Hold } from "../places/place.ts";
 import type { PolicyRules } from "../policy/rules.ts";
 import type { Party } from "../protocol/party.ts";
+import { OUT_OF_MEMORY } from "../protocol/step-text.ts";
 import { Bell } from "../pty/bell.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { System } from "../runtime/system.ts";
 import { Capture, type OutputOptions } from "./capture.ts";
@@ -127,7 +129,7 @@ export class Job<Process extends JobProcess = JobProcess> {
       await request.onStart?.(process);
       this.process = process;
       this.#bell.ring();
-      const result = await this.#supervise(process, request);
+      const result = await this.#supervise(process, request, hold.runtime);
       await request.onEnd?.(process);
       return result;
     } catch (error) {
@@ -139,7 +141,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     }
   }
 
-  async #supervise(process: Process, request: JobRequest<Process>): Promise<JobResult> {
+  async #supervise(process: Process, request: JobRequest<Process>, runtime: Runtime): Promise<JobResult> {
     const bell = new Bell();
     const over = new AbortController();
     const stdout = new Capture("stdout", process.stdout, request, bell, over.signal);
@@ -166,6 +168,8 @@ export class Job<Process extends JobProcess = JobProcess> {
     await finished;
     if (overflowed()) stoppedBy ??= "overflow";
     if (!stoppedBy && exitCode === null) await stderr.remark(NO_EXIT_CODE);
+    const memoryKill = !stoppedBy && exitCode ? runtime.takeMemoryKill?.() : undefined;
+    if (memoryKill && (await unlessSilent(runtime.system, memoryKill)) === true) await stderr.remark(OUT_OF_MEMORY);
     const outputs = { stdout: stdout.text(), stderr: stderr.text(), truncated: truncated() };
     return { exitCode: stoppedBy ? null : (exitCode ?? null), ...outputs, stoppedBy };
   }

@@ -87,7 +87,9 @@ export const stepReply = z.object({
   out_of_memory: z
     .boolean()
     .optional()
-    .describe("With exit code 137 in a pod: the kernel has killed for lack of memory"),
+    .describe(
+      "After a failure in a box: the kernel has killed a process for lack of memory. `--memory` raises the limit",
+    ),
   shell,
   shell_ended: z.boolean().optional().describe("An entered shell has ended; `exit_code` is that of its `via`"),
   can_enter: z.boolean().optional().describe("The prompt seems to be a shell's, which `enter` would hook"),

@@ -2,6 +2,8 @@ import { BLANKED_NOTE } from "./blanking.ts";
 import type { CommandInfo, EnteredShell, StepReply, StopReply } from "./replies.ts";
 import { compactScreen } from "./screen-text.ts";
 
+export const OUT_OF_MEMORY = "the box ran out of memory, and the kernel killed a process: --memory raises the limit";
+
 const MAX_QUOTED_LENGTH = 200;
 const MAX_LISTED = 20;
 
@@ -71,7 +73,7 @@ export function statusLine(
     reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
     reply.shell_restarted &&
       "set -e restarted the shell, which kept its directory and variables but not its job numbers or, in sh, functions",
-    reply.out_of_memory && "the pod ran out of memory, and the kernel killed a process",
+    reply.out_of_memory && OUT_OF_MEMORY,
     reply.not_answering && "the session's machine does not answer",
     reply.commands && describePersonCommands(reply.commands),
     reply.controlled && "a person has the keyboard",

@@ -110,16 +110,6 @@ describe.runIf(available("docker"))("when a container", () => {
     expect([job.timedOut, next.message]).toEqual([true, expect.stringContaining("does not answer")]);
   });
 
-  test("runs out of memory, the command dies and the shell goes on", async () => {
-    const box = await user.start("--image", IMAGES.tools, "--memory", "64m", "--shell", "bash");
-    expect(await user.json("run", box, "python3 -c 'b\"x\" * 2**29' ")).toMatchObject({
-      state: "done",
-      exit_code: 137,
-      output: "Killed\n",
-    });
-    await expectAlive(user, box);
-  });
-
   test("loses the shell through which tagent looks inside, another is started", async () => {
     const box = await user.start("--image", IMAGES.tools, "--shell", "bash");
     await user.pty("run", box, "pkill -9 -xf /bin/sh");

@@ -4,6 +4,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import type { Owner } from "../provider.ts";
+import { MemoryKills } from "../remote/memory-kills.ts";
 import type { RelayedProcess } from "../remote/relay.ts";
 import type { Environment, Runtime, TerminalRequest } from "../runtime.ts";
 import { type ContainerRequest, containerSpec } from "./container-spec.ts";
@@ -22,6 +23,7 @@ export class Container extends ExecRuntime {
   readonly sharing: Runtime["sharing"];
   protected readonly where = "in the container";
   readonly #owner: Owner;
+  readonly #memoryKills = new MemoryKills(this.system);
   #early: EarlyTerminal | undefined;
 
   /** `image` is the name that was asked for. Podman reports a longer one. */
@@ -65,9 +67,13 @@ export class Container extends ExecRuntime {
     try {
       const info = await inspectOwn(engine.api.getContainer(id), owner);
       if (!info) return undefined;
-      if (keep === "processes") return new Container(engine, owner, info, image);
-      await engine.api.getContainer(id).restart({ t: 0 });
       const adopted = new Container(engine, owner, info, image);
+      if (keep === "processes") {
+        // Earlier kills are not those of the next command.
+        void adopted.#memoryKills.take();
+        return adopted;
+      }
+      await adopted.container.restart({ t: 0 });
       await adopted.system.run(":");
       return adopted;
     } catch (error) {
@@ -95,6 +101,12 @@ export class Container extends ExecRuntime {
   /** How the container's engine is reached: see `Engine.route`. */
   get route(): string {
     return this.engine.route;
+  }
+
+  /** If the kernel has killed the container's main program, only the engine is left to ask. */
+  async takeMemoryKill(): Promise<boolean> {
+    const isKilled = await this.#memoryKills.take();
+    return isKilled ?? (await this.container.inspect().catch(() => undefined))?.State.OOMKilled === true;
   }
 
   async destroy(reason?: string): Promise<void> {

@@ -7,6 +7,7 @@ import type { OpenChannel } from "../../pty/channel.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
 import type { Owner } from "../provider.ts";
+import { MemoryKills } from "../remote/memory-kills.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, Program, TerminalLaunch, TerminalRequest } from "../runtime.ts";
@@ -28,9 +29,6 @@ const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
 const DESCRIBE = `pwd; cd /
 [ "\${HOME:-/}" != / ] || for HOME in /tmp/home /dev/shm/home /; do mkdir -p $HOME && [ -w $HOME ] && break; done
 printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
-/** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
-const MEMORY_EVENTS = "cat /sys/fs/cgroup/memory/memory.oom_control || cat /sys/fs/cgroup/memory.events";
-const OUT_OF_MEMORY = "The pod ran out of memory, and the kernel killed a process";
 
 /** What a pod was made from. A spare can stand in for a new pod only while all of this is unchanged. */
 interface PodSource {
@@ -60,7 +58,8 @@ export class Pod extends RelayedRuntime {
   #reconnecting: Promise<void> | undefined;
   /** Laid over the container's own environment, for everything that runs here. */
   #variables: Environment = {};
-  #memoryKills = 0;
+  /** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
+  readonly #memoryKills = new MemoryKills(this.system);
   #hasHadShell = false;
   #isDestroyed = false;
 
@@ -134,10 +133,7 @@ export class Pod extends RelayedRuntime {
   }
 
   async takeMemoryKill(): Promise<boolean> {
-    const reply = await this.system.run(MEMORY_EVENTS).catch(() => undefined);
-    const before = this.#memoryKills;
-    this.#memoryKills = Number(/^oom_kill (\d+)$/m.exec(reply?.output ?? "")?.[1] ?? before);
-    return this.#memoryKills > before;
+    return (await this.#memoryKills.take()) ?? false;
   }
 
   override resolve(name: string | undefined, program: Omit<Program, "argv">): Promise<{ name: string; cwd: string }> {
@@ -171,7 +167,7 @@ export class Pod extends RelayedRuntime {
     const exec = await this.#exec(COMMAND_READER);
     return runOnPipes(exec, argv, { ...this.#home, ...this.#variables, ...env }, async (end) => {
       const { code, lost } = await this.#explain(end, env);
-      return { code, notice: lost ?? (code === KILLED && (await this.takeMemoryKill()) ? OUT_OF_MEMORY : undefined) };
+      return { code, notice: lost };
     });
   }
 

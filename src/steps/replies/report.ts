@@ -13,8 +13,6 @@ import { describeScreen } from "./describe-screen.ts";
 import { describeWork } from "./doing.ts";
 import { diffScreen } from "./screen-diff.ts";
 
-const KILLED = 137;
-
 /** Describes the moment that `settle` has found. From here on, the caller counts as told of it. */
 export async function report(step: Step, { state, evidence, turn, ports }: Outcome): Promise<StepReply> {
   const { session, subject, previous } = step;
@@ -32,7 +30,8 @@ export async function report(step: Step, { state, evidence, turn, ports }: Outco
       : undefined,
   ]);
   const exitCode = (state === "exited" ? terminal.exitCode : state === "done" ? exitCodeOf(step) : null) ?? null;
-  const isOutOfMemory = exitCode === KILLED && (await step.unlessSilent(() => session.ranOutOfMemory()));
+  // A program whose child was killed fails with a code of its own.
+  const isOutOfMemory = Boolean(exitCode) && (await step.unlessSilent(() => session.ranOutOfMemory()));
   // A hook that asks before the command starts is still hidden behind the trigger's echo.
   if (state === "input") terminal.endDisguise();
   if (state === "input") await step.catchUp({ isAtRest: true });
