@@ -82,7 +82,7 @@ export class Rig {
 
   async dispose() {
     this.hangUp();
-    await this.bash("tagent pty server stop; tmux kill-server 2>/dev/null || true");
+    await this.bash("tagent box remove --all; tagent pty server stop; tmux kill-server 2>/dev/null || true");
     rmSync(this.directory, { recursive: true, force: true });
   }
 }

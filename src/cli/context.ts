@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import type { Caller } from "../client/caller.ts";
 import type { Sidecar } from "../client/sidecar.ts";
 import { BLANKED_NOTE } from "../protocol/blanking.ts";
+import { type TagentError, toTagentError } from "../protocol/errors.ts";
 import type { Call } from "../protocol/operations.ts";
 
 /** All that a verb may touch. It is the same whether the verb runs in the caller's process or in the sidecar. */
@@ -52,6 +53,19 @@ export function verb(parent: Command, signature: string, summary: string, exampl
 /** Prints `reply` as JSON if that was asked for, else the lines. */
 export function print(context: Context, { json }: JsonFlag, reply: unknown, ...lines: string[]): Promise<void> {
   return context.out((json ? [JSON.stringify(reply)] : lines).map((line) => `${line}\n`).join(""));
+}
+
+/** Acts on each name in turn, even if an earlier one fails. The last failure is thrown, and the others are printed. */
+export async function forEachName(
+  context: Context,
+  names: readonly string[],
+  act: (name: string) => Promise<void>,
+): Promise<void> {
+  const failures: TagentError[] = [];
+  for (const name of new Set(names)) await act(name).catch((error: unknown) => failures.push(toTagentError(error)));
+  const last = failures.pop();
+  for (const { message } of failures) context.err(`${message}\n`);
+  if (last) throw last;
 }
 
 /** Says on stderr that a secret was blanked out of a reply. A step's reply has its own note for that. */

@@ -15,7 +15,7 @@ import type { Context, RunProgram } from "./context.ts";
 
 const CONTENT_TYPE = "application/x-tagent-argv";
 /** Operations that change nothing. A command line that has called only these can still be rerun in Node. */
-const HARMLESS = /^pty\/(output|history|list)$/;
+const HARMLESS = /^(pty\/(output|history|list)|box\/list)$/;
 /** bash is slow at relaying more than this, so the launcher has `dd` copy it. */
 const MAX_RELAYED_LENGTH = 256 * KIB;
 
@@ -43,7 +43,8 @@ export function fastPath(runProgram: RunProgram): Routes {
       socket.once("close", abort);
       // bash reads a byte at a time, so there are no headers.
       socket.write("HTTP/1.0 200 OK\r\n\r\n");
-      const settings = args[0] === "pty" && (await settingsIfOurs(env, services.settings.home).catch(() => undefined));
+      const settings =
+        /^(pty|box)$/.test(args[0] ?? "") && (await settingsIfOurs(env, services.settings.home).catch(() => undefined));
       const progress = (text: string): void => void socket.write(encodeProgress(text));
       const options = { signal: gone.signal, progress, attempt: parseAttempt(request.headers[ATTEMPT_HEADER]) };
       const outcome = settings

@@ -3,6 +3,7 @@ import { type ErrorCode, TagentError, toTagentError } from "../protocol/errors.t
 import { packageVersion } from "../settings/package.ts";
 import type { Context, Verbs } from "./context.ts";
 import { askVerb } from "./verbs/ask.ts";
+import { boxVerbs } from "./verbs/box.ts";
 import { captureVerbs } from "./verbs/captures.ts";
 import { completionVerb } from "./verbs/completion.ts";
 import { controlVerbs } from "./verbs/control.ts";
@@ -34,9 +35,18 @@ const PTY_VERBS: readonly Verbs[] = [
   copyVerb,
   serverVerbs,
 ];
-const OTHER_VERBS: readonly Verbs[] = [uiVerb, mcpVerb, askVerb, imageVerbs, doctorVerb, skillVerb, completionVerb];
+const OTHER_VERBS: readonly Verbs[] = [
+  boxVerbs,
+  uiVerb,
+  mcpVerb,
+  askVerb,
+  imageVerbs,
+  doctorVerb,
+  skillVerb,
+  completionVerb,
+];
 
-/** Scripts compare these messages whole, so no hint follows them. */
+/** Scripts compare these messages whole, so no hint follows them, unless it says where kept files are. */
 const BARE_ERRORS: readonly ErrorCode[] = ["session_not_found", "session_exited", "unsupported_signal"];
 
 const EXAMPLES = `
@@ -93,20 +103,22 @@ export async function runProgram(args: readonly string[], caller: Context): Prom
 
 function usageError({ message }: CommanderError, args: readonly string[]): TagentError {
   const [reason = "", suggestion = ""] = message.replace(/^error: /, "").split("\n");
-  const command = ["tagent", ...args.slice(0, args[0] === "pty" && !/unknown command/.test(reason) ? 2 : 1)];
+  const isGroup = args[0] === "pty" || args[0] === "box";
+  const command = ["tagent", ...args.slice(0, isGroup && !/unknown command/.test(reason) ? 2 : 1)];
   const advice =
     args[1] === "run"
       ? " Quote the whole command, or put it after `--`."
       : " Text that begins with a dash goes after `--`.";
   const dash = /unknown option/.test(reason) ? advice : "";
-  const help = /unknown command/.test(reason) && args[0] !== "pty" ? "tagent" : command.join(" ");
+  const help = /unknown command/.test(reason) && !isGroup ? "tagent" : command.join(" ");
   return new TagentError("invalid_argument", reason, `${suggestion} See \`${help} --help\`.${dash}`.trim());
 }
 
 async function reportFailure(error: TagentError, args: readonly string[], context: Context): Promise<number> {
   const { code, message, hint } = error;
   if (args[0] !== "pty" || !STEP_VERBS.includes(args[1] ?? "")) {
-    context.err(message.includes(hint) || BARE_ERRORS.includes(code) ? `${message}\n` : `${message}\n${hint}\n`);
+    const isBare = BARE_ERRORS.includes(code) && !hint.includes("--box");
+    context.err(message.includes(hint) || isBare ? `${message}\n` : `${message}\n${hint}\n`);
     return 1;
   }
   const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { sshRefused } from "../protocol/errors.ts";
 import type { Input } from "../protocol/operations.ts";
 import { PROCESS_SETTINGS, processSettingsOf } from "../pty/process-settings.ts";
-import { isConfined, kindFor } from "../runtime/kinds.ts";
+import { confinedKind, isConfined, kindFor } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -20,7 +20,7 @@ export interface Caller {
  */
 export function asCaller(request: Input<"pty/start">, caller: Caller): Input<"pty/start"> {
   const { settings, env, cwd, pid = process.pid } = caller;
-  if (request.join !== undefined) return request;
+  if (request.join !== undefined || request.box !== undefined) return request;
   if (request.ssh !== undefined && isConfined(settings.runtime)) throw sshRefused();
   const runtime = request.ssh === undefined ? kindFor(request, settings.runtime) : request.runtime;
   const defaults = isConfined(runtime) ? settings : undefined;
@@ -34,4 +34,12 @@ export function asCaller(request: Input<"pty/start">, caller: Caller): Input<"pt
   );
   const caller_env = { ...withoutOwnKeys(env), [PROCESS_SETTINGS]: processSettingsOf(pid) };
   return { ...request, ...place, mounts, caller_env, caller_cwd: cwd };
+}
+
+/** Like `asCaller`, for a new box. If the caller prefers no kind of container, the server chooses. */
+export function boxAsCaller({ name, temporary, ...request }: Input<"box/create">, caller: Caller): Input<"box/create"> {
+  const { runtime: preferred } = caller.settings;
+  const settings = { ...caller.settings, runtime: confinedKind(preferred) };
+  const { runtime, ...completed } = asCaller(request, { ...caller, settings });
+  return { ...completed, name, temporary, runtime: request.runtime ?? (preferred && runtime) };
 }

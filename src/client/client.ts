@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
+import type { BoxInfo } from "../protocol/box-operations.ts";
 import { withBudget } from "../protocol/budget.ts";
 import type { CallOptions, Input, Reply } from "../protocol/operations.ts";
 import type { SessionInfo } from "../protocol/replies.ts";
 import { FORMS, loadSettings, readSetting } from "../settings/settings.ts";
-import { asCaller, type Caller } from "./caller.ts";
+import { Box } from "./box.ts";
+import { asCaller, boxAsCaller, type Caller } from "./caller.ts";
 import { type ClientCall, type ClientInput, takingRegExps } from "./patterns.ts";
 import { Sidecar } from "./sidecar.ts";
 import { type Abortable, Terminal } from "./terminal.ts";
@@ -22,6 +24,7 @@ export interface ConnectOptions extends Abortable {
 }
 
 export type StartOptions = Omit<Input<"pty/start">, "caller_env" | "caller_cwd"> & CallOptions;
+export type BoxOptions = Omit<Input<"box/create">, "caller_env" | "caller_cwd"> & CallOptions;
 
 /** Finds the server as the command line does, and starts the sidecar if it is down. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
@@ -75,6 +78,20 @@ export class Client {
     return (await this.call("pty/list", { all }, { signal })).sessions;
   }
 
+  /** Makes a container or a pod that outlives its terminals, this client and the server. */
+  async createBox({ signal, progress, ...request }: BoxOptions = {}): Promise<Box> {
+    return this.box((await this.call("box/create", boxAsCaller(request, this.#caller), { signal, progress })).name);
+  }
+
+  /** A handle on an existing box. If there is no such box, the handle's first call fails. */
+  box(name: string): Box {
+    return new Box(name, this);
+  }
+
+  async boxes({ signal }: Abortable = {}): Promise<BoxInfo[]> {
+    return (await this.call("box/list", {}, { signal })).boxes;
+  }
+
   /** Waits until any of the sessions needs a decision, or with `all` until each does. Others' output stays unread. */
   wait(
     terminals: readonly (Terminal | string)[],
@@ -90,7 +107,7 @@ export class Client {
     return { ...status, runtime: this.#caller.settings.runtime ?? status.runtime };
   }
 
-  /** Ends every session and the server. */
+  /** Ends every session and the server, and stops every box. */
   stopServer({ signal, ...input }: Input<"server/stop"> & Abortable = {}): Promise<Reply<"server/stop">> {
     return this.call("server/stop", input, { signal });
   }

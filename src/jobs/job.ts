@@ -4,12 +4,12 @@
 
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
+import { PROCESSES_GONE } from "../places/box.ts";
 import type { Hold } from "../places/place.ts";
 import type { PolicyRules } from "../policy/rules.ts";
 import type { Party } from "../protocol/party.ts";
 import { OUT_OF_MEMORY } from "../protocol/step-text.ts";
 import { Bell } from "../pty/bell.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import { notAnswering, SILENT, unlessSilent } from "../runtime/silence.ts";
 import type { System } from "../runtime/system.ts";
 import { Capture, type OutputOptions } from "./capture.ts";
@@ -129,7 +129,7 @@ export class Job<Process extends JobProcess = JobProcess> {
       await request.onStart?.(process);
       this.process = process;
       this.#bell.ring();
-      const result = await this.#supervise(process, request, hold.runtime);
+      const result = await this.#supervise(process, request, hold);
       await request.onEnd?.(process);
       return result;
     } catch (error) {
@@ -141,7 +141,8 @@ export class Job<Process extends JobProcess = JobProcess> {
     }
   }
 
-  async #supervise(process: Process, request: JobRequest<Process>, runtime: Runtime): Promise<JobResult> {
+  async #supervise(process: Process, request: JobRequest<Process>, { runtime, place }: Hold): Promise<JobResult> {
+    const isRestarted = request.policy !== "own script" && place.takeOrigin() === "restarted";
     const bell = new Bell();
     const over = new AbortController();
     const stdout = new Capture("stdout", process.stdout, request, bell, over.signal);
@@ -167,6 +168,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     over.abort();
     await finished;
     if (overflowed()) stoppedBy ??= "overflow";
+    if (isRestarted) await stderr.remark(`${PROCESSES_GONE}.`);
     if (!stoppedBy && exitCode === null) await stderr.remark(NO_EXIT_CODE);
     const memoryKill = !stoppedBy && exitCode ? runtime.takeMemoryKill?.() : undefined;
     if (memoryKill && (await unlessSilent(runtime.system, memoryKill)) === true) await stderr.remark(OUT_OF_MEMORY);

@@ -1,9 +1,10 @@
 import { createHash, randomBytes, randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { existsSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { ProviderKind, RuntimeRecord } from "../runtime/kinds.ts";
 import type { Owner, Site } from "../runtime/provider.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { namesIn, readRecord, writeRecord } from "../settings/record-file.ts";
 
 const VERSION = 1;
@@ -19,14 +20,53 @@ interface OwnerRecord {
   predecessors?: readonly string[];
 }
 
+export interface CheckpointRecord {
+  name: string;
+  /** What the provider knows it by. */
+  id: string;
+  created_at: number;
+  bytes: number;
+  /** The id of the call that made it, by which a repeat of that call finds it. */
+  call?: string;
+}
+
+export interface BoxDetails {
+  name: string;
+  created_at: number;
+  /**
+   * `until_removed`: someone has asked for the box or saved a checkpoint of it. `if_written`: it may go when it stops with
+   * nothing written in it. `until_stopped`: it was made for a session, and also goes when someone stops its last session.
+   */
+  lasts: "until_removed" | "if_written" | "until_stopped";
+  /** The API that keeps the box, and for whom. */
+  pool?: string;
+  key?: string;
+  sharing?: Runtime["sharing"];
+  stopped_at?: number;
+  /** It has no place for its files but itself, so it runs on with its processes ended. */
+  cannot_stop?: boolean;
+  /** The disk space of its own files, while it is stopped. */
+  bytes?: number;
+  checkpoints: CheckpointRecord[];
+  /** The directory that was copied into it. Its forks have the same `id`. */
+  copy?: { id: string; source: string };
+  /** The id of the call that made it, by which a repeat of that call finds it. */
+  call?: string;
+}
+
+export interface BoxRecord extends BoxDetails {
+  runtime: RuntimeRecord;
+}
+
+/** How a pool's container was stored before it was a box. */
 export interface KeyRecord {
   key: string;
   runtime: RuntimeRecord;
 }
 
 interface LedgerEvents {
-  saved: [pool: string, record: KeyRecord];
-  removed: [pool: string, key: string];
+  boxSaved: [BoxRecord];
+  boxRemoved: [BoxRecord];
   /** No place bears this former owner's label any more. */
   formerOwnerRemoved: [owner: string];
   placeRemoved: [container: string, reason: string | undefined];
@@ -34,19 +74,23 @@ interface LedgerEvents {
 
 /**
  * What a state directory has on disk about its places. `owner.json` holds the label that they bear and the sites that
- * may have some. `containers/<pool>/<hash>.json` says which place belongs to one key of a pool.
+ * may have some. `boxes/<hash>.json` is the record of one box.
  */
 export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
   readonly run = randomUUID();
   /** The sites at which this process has made places. */
   readonly usedHosts = new Set<string>();
   readonly #ownerPath: string;
+  readonly #boxes: string;
+  readonly #copies: string;
   readonly #pools: string;
   #loaded: OwnerRecord | undefined;
 
   constructor(home: string) {
     super();
     this.#ownerPath = join(home, "owner.json");
+    this.#boxes = join(home, "boxes");
+    this.#copies = join(home, "copies");
     this.#pools = join(home, "containers");
   }
 
@@ -91,34 +135,49 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     this.#saveSites(this.sites.filter(({ host }) => host !== site.host));
   }
 
-  pools(): string[] {
-    return namesIn(this.#pools);
+  boxes(): BoxRecord[] {
+    return pathsIn(this.#boxes).flatMap((path) => (path.endsWith(".json") && readBox(path)) || []);
   }
 
-  /** The keys of one pool, or of all, whether or not this server has opened them. */
-  keys(pool?: string): KeyRecord[] {
-    if (pool === undefined) return this.pools().flatMap((name) => this.keys(name));
-    const names = namesIn(join(this.#pools, pool)).filter((name) => name.endsWith(".json"));
-    return names.flatMap((name) => readRecord<KeyRecord>(join(this.#pools, pool, name), VERSION) ?? []);
+  hasBox(name: string): boolean {
+    return existsSync(this.#pathOf(name));
   }
 
-  /** The paths of the pools' records that are damaged or of another version. */
-  unreadableKeys(): string[] {
-    return namesIn(this.#pools)
-      .flatMap((pool) => namesIn(join(this.#pools, pool)).map((name) => join(this.#pools, pool, name)))
-      .filter((path) => path.endsWith(SET_ASIDE) || (path.endsWith(".json") && !readRecord(path, VERSION)));
-  }
-
-  saveKey(pool: string, record: KeyRecord): void {
-    const path = this.#pathOf(pool, record.key);
-    // An unreadable record is set aside, since it is all that keeps the key's earlier place from being swept.
-    if (existsSync(path) && !readRecord(path, VERSION)) renameSync(path, path + SET_ASIDE);
+  saveBox(record: BoxRecord): void {
+    const path = this.#pathOf(record.name);
+    // An unreadable record is set aside, since it is all that keeps the earlier box of that name from being swept.
+    if (existsSync(path) && !readBox(path)) renameSync(path, path + SET_ASIDE);
     writeRecord(path, VERSION, record);
-    this.emit("saved", pool, record);
+    this.emit("boxSaved", record);
   }
 
-  saveKeyIfMissing(pool: string, record: KeyRecord): void {
-    if (!existsSync(this.#pathOf(pool, record.key))) this.saveKey(pool, record);
+  removeBox(record: BoxRecord): void {
+    rmSync(this.#pathOf(record.name), { force: true });
+    this.emit("boxRemoved", record);
+  }
+
+  /** The records in `containers/`, each with the function that removes it once its box is saved. */
+  keyRecords(): { pool: string; record: KeyRecord; remove(): void }[] {
+    return this.#keyPaths.flatMap((path) => {
+      const record = path.endsWith(".json") && readRecord<KeyRecord>(path, VERSION);
+      return record ? { pool: basename(dirname(path)), record, remove: () => rmSync(path, { force: true }) } : [];
+    });
+  }
+
+  /** The paths of the records that are damaged or of another version. */
+  unreadableRecords(): string[] {
+    return [...pathsIn(this.#boxes), ...this.#keyPaths].filter(
+      (path) => path.endsWith(SET_ASIDE) || (path.endsWith(".json") && !readBox(path)),
+    );
+  }
+
+  /** Holds what a copied directory was like at first. */
+  copyDirectory(id: string): string {
+    return join(this.#copies, id);
+  }
+
+  copyIds(): string[] {
+    return namesIn(this.#copies);
   }
 
   /** Writes `owner.json` again if it has been deleted. With another label, the next server would disown every place. */
@@ -126,13 +185,8 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     if (this.sites.length > 0 && !existsSync(this.#ownerPath)) this.#save({});
   }
 
-  removeKey(pool: string, key: string): void {
-    rmSync(this.#pathOf(pool, key), { force: true });
-    this.emit("removed", pool, key);
-  }
-
-  removeAllKeys(): void {
-    rmSync(this.#pools, { recursive: true, force: true });
+  get #keyPaths(): string[] {
+    return pathsIn(this.#pools).flatMap(pathsIn);
   }
 
   get #record(): OwnerRecord {
@@ -154,7 +208,17 @@ export class Ledger extends EventEmitter<LedgerEvents> implements Owner {
     this.#loaded = record;
   }
 
-  #pathOf(pool: string, key: string): string {
-    return join(this.#pools, pool, `${createHash("sha256").update(key).digest("hex")}.json`);
+  /** A hash keeps apart names that differ only in case, on any file system. */
+  #pathOf(name: string): string {
+    return join(this.#boxes, `${createHash("sha256").update(name).digest("hex").slice(0, 32)}.json`);
   }
+}
+
+function pathsIn(directory: string): string[] {
+  return namesIn(directory).map((name) => join(directory, name));
+}
+
+function readBox(path: string): BoxRecord | undefined {
+  const record = readRecord<BoxRecord>(path, VERSION);
+  return record?.runtime && record;
 }

@@ -1,32 +1,31 @@
-// Sessions, jobs and pools may all need the same container, and none of them knows about the others. So each takes a
-// claim on it, and the container is removed when the last claim is released. That is the only way in which a running
-// server removes one. A claim does not need the place to be open: a session whose engine is down keeps its claim, and
-// so its files.
+// Sessions, jobs and copies may all need the same place, and none of them knows about the others. So each takes a claim
+// on it, and the place is let go when the last claim is released. A claim does not need the place to be open: a session
+// whose engine is down keeps its claim.
 
 import { randomUUID } from "node:crypto";
+import { SerialQueue } from "../protocol/serial-queue.ts";
 import type { Handover } from "../pty/channel.ts";
-import { machineOf, providerOf, type RuntimeRecord, runsConfined } from "../runtime/kinds.ts";
+import { providerOf, type RuntimeRecord } from "../runtime/kinds.ts";
 import type { Provider } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
+/** What a holder wants to become of a box once nobody needs it. The box decides: see `Box.fateFor`. */
+export interface Parting {
+  wish: "stop" | "remove";
+  /** For the log. */
+  reason: string;
+}
+
 export interface Claim {
   readonly place: Place;
-  /**
-   * Gives up the claim; a second call does nothing. Throws if the place should have been removed and was not. If the
-   * place is removed, `reason` is logged.
-   */
-  release(reason?: string): Promise<void>;
+  /** Gives up the claim; a second call does nothing. Throws if the place should have been stopped or removed, and was not. */
+  release(parting?: Parting): Promise<void>;
 }
 
 /** A claim on a place that is open. */
 export interface Hold extends Claim {
   readonly runtime: Runtime;
-  /**
-   * How a confined place came to be open; only its first holder is told. A `restored` place has its files, and none of
-   * its processes.
-   */
-  readonly origin?: "created" | "restored";
 }
 
 /** Another hold on the same place, to be released separately. */
@@ -39,30 +38,28 @@ export interface PlaceHandover extends Handover {
   id: string;
 }
 
-/** One place, which need not be open or even made yet. */
+/** One place, which need not be open or even made yet. It has no files of its own; a place that has is a `Box`. */
 export class Place {
   /** Stays the same through a handover. */
   readonly id: string;
+  /** Only a box has a name. */
+  readonly name: string | undefined;
   /** Undefined until the place has been made. */
   record: RuntimeRecord | undefined;
-  /** Called after each release that leaves other claims. */
-  onRelease: (() => void) | undefined;
-  /** Called when the last claim has been released and the place removed. */
-  onGone: (() => void) | undefined;
-  /** The latest attempt to remove the place. */
-  removal: Promise<void> | undefined;
-  readonly #providers: Providers;
+  /** Undefined unless the place is open. */
+  runtime: Runtime | undefined;
   /** The last sidecar's handover, kept until the place has been opened with it. */
-  #handover: Handover | undefined;
+  handover: Handover | undefined;
+  /** Opening the place, and each change to it, take turns. */
+  protected readonly turns = new SerialQueue();
+  readonly #providers: Providers;
   #claims = 0;
-  #runtime: Runtime | undefined;
-  #origin: Hold["origin"];
   #opening: Promise<Runtime | undefined> | undefined;
 
   constructor(providers: Providers, record?: RuntimeRecord, handover?: PlaceHandover) {
     this.id = handover?.id ?? randomUUID();
     this.#providers = providers;
-    this.#handover = handover;
+    this.handover = handover;
     this.record = record;
   }
 
@@ -73,12 +70,11 @@ export class Place {
   claim(): Claim {
     let isHeld = true;
     this.#claims++;
-    const release = async (reason = "its last session or job has ended"): Promise<void> => {
+    const release = async (parting?: Parting): Promise<void> => {
       if (!isHeld) return;
       isHeld = false;
-      if (--this.#claims > 0) return this.onRelease?.();
-      this.removal = this.#remove(reason).finally(this.onGone);
-      await this.removal;
+      this.#claims--;
+      await this.released(parting);
     };
     return { place: this, release };
   }
@@ -90,59 +86,68 @@ export class Place {
       let runtime: Runtime | undefined;
       // An attempt that was already under way may have had no `create`.
       while (!runtime) runtime = await this.open(create);
-      const origin = runsConfined(runtime.record) ? this.#origin : undefined;
-      this.#origin = undefined;
-      return { ...claim, runtime, origin };
+      return { ...claim, runtime };
     } catch (error) {
-      await claim.release();
+      await claim.release().catch(() => {});
       throw error;
     }
   }
 
   /** Opens the place. Gives undefined if it is gone and there is no `create`. Concurrent callers share one attempt. */
   open(create?: () => Promise<Runtime>): Promise<Runtime | undefined> {
-    this.#opening ??= this.#open(create).finally(() => {
-      this.#opening = undefined;
-    });
+    this.#opening ??= this.turns
+      .run(() => this.openNow(create))
+      .finally(() => {
+        this.#opening = undefined;
+      });
     return this.#opening;
   }
 
-  /** Starts an open place again if it has been stopped from outside. If it is gone, its runtime will say so when used. */
-  async wake(): Promise<void> {
-    const runtime = this.#runtime;
-    if (runtime) await this.open(async () => runtime);
+  /**
+   * The place's runtime of now, for a holder whose own is `earlier`. A box that has been stopped from outside is started
+   * again. If the place is gone, the runtime will say so when it is used.
+   */
+  async wake(earlier: Runtime): Promise<Runtime> {
+    return (await this.open(async () => this.runtime ?? earlier)) ?? earlier;
   }
 
-  /** Waits for the attempt to open the place, if one is under way. */
+  /** Waits until what has been begun on the place is over. */
   async settled(): Promise<void> {
-    await this.#opening?.catch(() => {});
+    await this.turns.run(async () => {});
   }
 
-  async #open(create: (() => Promise<Runtime>) | undefined): Promise<Runtime | undefined> {
-    if (this.#runtime && (!create || !(await this.#runtime.hasStopped?.()))) return this.#runtime;
-    const restored = this.record && (await this.#reopen(this.record));
-    const runtime = restored ?? (await create?.());
-    if (!runtime) return undefined;
-    this.#runtime = runtime;
-    this.record = runtime.record;
-    this.#origin = restored ? "restored" : "created";
-    return runtime;
+  /** What would end the place's processes if its last claim were released in this way. Undefined if nothing would. */
+  fateFor(_parting: Parting | undefined): Parting["wish"] | undefined {
+    return undefined;
   }
 
-  async #reopen(record: RuntimeRecord): Promise<Runtime | undefined> {
-    const provider: Provider = await this.#providers(providerOf(record));
-    const runtime = await provider.attach(record, this.#handover);
-    this.#handover = undefined;
-    return runtime;
+  /** Tells the first who asks that a box is new, or has been started again with its files and none of its processes. */
+  takeOrigin(): "created" | "restarted" | undefined {
+    return undefined;
   }
 
-  async #remove(reason: string): Promise<void> {
+  /** Called after each release. */
+  protected async released(_parting: Parting | undefined): Promise<void> {
+    if (this.#claims > 0) return;
     await this.settled();
-    if (this.#runtime) return this.#runtime.destroy(reason);
-    const { record } = this;
-    if (!record?.engine) return;
-    const provider = await this.#providers(providerOf(record));
-    const own = machineOf(record);
-    await provider.sweep?.(record.engine, (found) => machineOf(found.record) !== own, { reason, recorded: [own] });
+    await this.runtime?.destroy();
+  }
+
+  protected async openNow(create: (() => Promise<Runtime>) | undefined): Promise<Runtime | undefined> {
+    this.runtime ??= (await this.attach()) ?? (await create?.());
+    this.record = this.runtime?.record ?? this.record;
+    return this.runtime;
+  }
+
+  /** Opens the place that `record` names. Undefined if there is none, or it is gone. */
+  protected async attach(): Promise<Runtime | undefined> {
+    const { record, handover } = this;
+    const runtime = record && (await (await this.providerOf(record)).attach(record, handover));
+    this.handover = undefined;
+    return runtime;
+  }
+
+  protected providerOf(record: RuntimeRecord): Promise<Provider> {
+    return this.#providers(providerOf(record));
   }
 }

@@ -1,9 +1,10 @@
 // A container holds someone's work, so it must outlive a crash of the server, and yet none may be left behind for good.
-// `Places` is where every place comes from, so it knows which are still needed: those that this run made, those that a
-// stored session claims, and those that a pool has on record. A starting server sweeps away the rest of its own. A site
-// that cannot be reached is left as it is, and stays in the ledger for the next sweep. While a record cannot be read,
-// any place may be the one that it names, so none is swept.
+// `Places` is where every place comes from, so it knows which are still needed: those that this run made, and those that a
+// box's record names. A starting server sweeps away the rest of its own. A site that cannot be reached is left as it is,
+// and stays in the ledger for the next sweep. While a record cannot be read, any container or checkpoint may be the one
+// that it names, so none is swept.
 
+import { rmSync } from "node:fs";
 import type { Reporter } from "../protocol/reporter.ts";
 import type { RuntimeKind } from "../protocol/terminal.ts";
 import { Bounds } from "../runtime/bounds.ts";
@@ -12,16 +13,18 @@ import {
   kindFor,
   machineOf,
   type ProviderKind,
+  providerOf,
   type RuntimeRecord,
   runsConfined,
 } from "../runtime/kinds.ts";
-import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site, Sweep } from "../runtime/provider.ts";
+import type { FoundPlace, PlaceRequest, Provider, ProviderContext, Site } from "../runtime/provider.ts";
 import { lazyProviders, type Providers } from "../runtime/providers.ts";
 import { withoutServerKeys } from "../settings/environment.ts";
-import type { Settings } from "../settings/settings.ts";
-import { type KeyRecord, Ledger } from "./ledger.ts";
+import { Boxes, SERVER_STOPPED } from "./boxes.ts";
+import { BoxCheckpoints } from "./checkpoints.ts";
+import { Ledger } from "./ledger.ts";
 import { type Claim, type Hold, Place, type PlaceHandover } from "./place.ts";
-import { Pool, type PoolOptions, STOPPED, tooManyContainers } from "./pool.ts";
+import { Pool, type PoolOptions } from "./pool.ts";
 import { Spares } from "./spares.ts";
 
 type Circumstances = Pick<ProviderContext, "settings" | "cwd" | "followsCallers"> & {
@@ -35,19 +38,14 @@ export class Places {
   readonly defaultKind: RuntimeKind;
   readonly ledger: Ledger;
   readonly bounds: Bounds;
-  readonly #limits: Settings["containers"];
+  readonly boxes: Boxes;
+  readonly checkpoints: BoxCheckpoints;
   readonly #log: Reporter | undefined;
-  readonly #pools: Pool[] = [];
   readonly #spares: Spares;
-  readonly #claimed = new Set<Place>();
-  /** The confined places that belong to no pool. Together they have the same limit as one pool. */
-  readonly #ofSessions = new Set<Place>();
-  /** The places that sessions of an earlier run had: confined ones by their machine, others by their handover's `id`. */
+  /** The places that sessions of an earlier run had and that are no boxes, by their handover's `id`. */
   readonly #reclaimed = new Map<string, Place>();
   /** The records that could not be read, in words for the log. */
   readonly #unreadable: string[] = [];
-  /** The machines of the places that pools had in an earlier run, or on another server. */
-  readonly #pooled = new Set<string>();
   readonly #stopping = new AbortController();
 
   constructor({ settings, cwd, env, followsCallers, bounds = new Bounds() }: Circumstances, log?: Reporter) {
@@ -57,7 +55,6 @@ export class Places {
     const context = { settings, cwd, followsCallers, owner: this.ledger, stopping: this.#stopping.signal };
     this.provider = lazyProviders({ ...context, env: withoutServerKeys(env) });
     this.defaultKind = settings.runtime ?? "local";
-    this.#limits = settings.containers;
     this.#log = log;
     this.#spares = new Spares({
       // What a request for a container gets, also on a server whose default is this host.
@@ -65,27 +62,29 @@ export class Places {
       request: { image: settings.warmPool.image, oci_runtime: settings.ociRuntime },
       size: settings.warmPool.size,
       limit: Math.min(settings.containers.max, settings.maxSessions),
-      countInUse: () => [...this.#claimed].filter(({ record }) => record && runsConfined(record)).length,
+      countInUse: () => this.boxes.list().filter(({ isRunning }) => isRunning).length,
       providers: this.provider,
       bounds,
       log,
     });
+    const sweepCheckpoints = (record: RuntimeRecord): Promise<void> =>
+      this.sweepCheckpoints({ kind: providerOf(record), host: record.engine ?? "" });
+    const parts = { providers: this.provider, ledger: this.ledger, limits: settings.containers, log };
+    this.boxes = new Boxes({ ...parts, spares: this.#spares, bounds, sweepCheckpoints });
+    this.checkpoints = new BoxCheckpoints(this.boxes, this.provider, settings.containers);
   }
 
-  /** Makes a new place, which is removed when its last claim is released. */
+  /** Makes a new place for a session. If it is a box, it goes when someone stops its last session. */
   async create(kind: ProviderKind, request: PlaceRequest): Promise<Hold> {
-    if (isConfined(kind) && this.#ofSessions.size >= this.#limits.max) throw tooManyContainers(this.#limits.max);
-    const place = this.#newPlace();
-    if (isConfined(kind)) this.#ofSessions.add(place);
+    const place = isConfined(kind) ? this.boxes.add({ lasts: "until_stopped" }) : new Place(this.provider);
     return place.hold(() => this.#spares.supply(kind, request));
   }
 
-  /** Claims a place that `create` made in an earlier run, without reaching it. With a handover, it keeps its processes. */
-  reclaim(record: RuntimeRecord, handover?: PlaceHandover): Claim {
-    const key = runsConfined(record) ? machineOf(record) : handover?.id;
-    const place = this.#reclaimed.get(key ?? "") ?? this.#newPlace(record, handover);
-    if (key !== undefined) this.#reclaimed.set(key, place);
-    if (runsConfined(record)) this.#ofSessions.add(place);
+  /** Claims the place of a session of an earlier run, without reaching it. With a handover, it keeps its processes. */
+  reclaim({ runtime, box }: { runtime: RuntimeRecord; box?: string }, handover?: PlaceHandover): Claim {
+    if (runsConfined(runtime)) return this.boxes.reclaim(box, runtime, handover);
+    const place = (handover && this.#reclaimed.get(handover.id)) ?? new Place(this.provider, runtime, handover);
+    if (handover) this.#reclaimed.set(handover.id, place);
     return place.claim();
   }
 
@@ -97,20 +96,19 @@ export class Places {
 
   /** `name` tells this pool's records from those of others. */
   pool(name: string, options?: Partial<PoolOptions>): Pool {
-    const parts = { newPlace: this.#newPlace.bind(this), spares: this.#spares, ledger: this.ledger, log: this.#log };
-    const pool = new Pool(name, { ...this.#limits, kind: this.defaultKind, ...options }, parts);
-    this.#pools.push(pool);
-    return pool;
+    const parts = { boxes: this.boxes, providers: this.provider, spares: this.#spares, log: this.#log };
+    return new Pool(name, { kind: this.defaultKind, ...options }, parts);
   }
 
-  /** Sweeps strays and opens the pools. Call `reclaim` in this same turn of the event loop, before any site answers. */
+  /** Sweeps strays and looks after the boxes. Call `reclaim` in this same turn of the event loop. */
   async begin(): Promise<void> {
-    for (const path of this.ledger.unreadableKeys()) this.keepStrays(path);
-    for (const { runtime } of this.ledger.keys()) this.#pooled.add(machineOf(runtime));
+    for (const path of this.ledger.unreadableRecords()) this.keepStrays(path);
+    this.#sweepCopies();
+    await Promise.resolve();
     const swept = this.#sweepStrays();
     // Until the sweep is over, the spares of an earlier run may be taking up the room.
     const stocked = swept.finally(() => this.#spares.begin());
-    await Promise.all([stocked, ...this.#pools.map((pool) => pool.begin())]);
+    await Promise.all([stocked, this.boxes.begin()]);
   }
 
   /** The site that this server has in common with its replicas. */
@@ -121,12 +119,6 @@ export class Places {
     return site?.host ?? "";
   }
 
-  /** Takes up a pool's place from another server. */
-  takeUp(pool: string, record: KeyRecord): void {
-    this.#pooled.add(machineOf(record.runtime));
-    this.#pools.find(({ name }) => name === pool)?.takeUp(record);
-  }
-
   /** Puts this owner's label on the places of former owners, and removes the places that no record names. */
   async finishTakeover(): Promise<void> {
     const { formerOwners } = this.ledger;
@@ -135,16 +127,16 @@ export class Places {
     await provider.takeOver?.(await this.sharedSite(), formerOwners);
     await this.#sweepStrays();
     for (const owner of formerOwners) this.ledger.removeFormerOwner(owner);
-    await Promise.all(this.#pools.map((pool) => pool.begin()));
+    await this.boxes.begin();
   }
 
   async saveAgain(): Promise<void> {
     this.ledger.saveIfMissing();
-    for (const pool of this.#pools) pool.saveIfMissing();
+    this.boxes.saveIfMissing();
   }
 
   isIdle(): boolean {
-    return this.#pools.every((pool) => pool.isIdle);
+    return this.boxes.list().every(({ claims }) => claims === 0);
   }
 
   /** Cancels the places that are starting. A pod may take minutes to start, and the server's end must not wait. */
@@ -152,26 +144,22 @@ export class Places {
     this.#stopping.abort();
   }
 
-  /** A `stop` removes every place of this state directory. A `shutdown` leaves those in use for the next run. */
+  /** A `stop` stops every box, and removes every other container. A `shutdown` leaves the boxes as they are. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
-    const keyed = ending === "stop" ? this.ledger.keys().map(({ runtime }) => machineOf(runtime)) : [];
-    await Promise.allSettled([this.#spares.end(), ...this.#pools.map((pool) => pool.end(ending))]);
-    if (ending !== "stop") return;
-    // A place that is being restored has its container restarted, and its removal waits for that. The sweep would not.
-    await Promise.allSettled([...this.#ofSessions].map(({ removal }) => removal));
-    this.ledger.removeAllKeys();
-    await this.#sweep(() => false, { reason: STOPPED, recorded: [...keyed, ...this.#reclaimed.keys()] });
+    await Promise.allSettled([this.#spares.end(), this.boxes.end(ending)]);
+    if (ending === "stop") await this.#sweep(() => false, SERVER_STOPPED);
   }
 
-  #newPlace(record?: RuntimeRecord, handover?: PlaceHandover): Place {
-    const place = new Place(this.provider, record, handover);
-    this.#claimed.add(place);
-    place.onGone = (): void => {
-      this.#claimed.delete(place);
-      this.#ofSessions.delete(place);
-      this.#spares.refillSoon();
-    };
-    return place;
+  /** Removes the checkpoints at a site that no box needs any more. */
+  async sweepCheckpoints(site: Site): Promise<void> {
+    if (this.#unreadable.length === 0) await this.checkpoints.sweep(site);
+  }
+
+  #sweepCopies(): void {
+    if (this.#unreadable.length > 0) return;
+    const named = this.boxes.list().map(({ details }) => details.copy?.id);
+    for (const id of this.ledger.copyIds())
+      if (!named.includes(id)) rmSync(this.ledger.copyDirectory(id), { recursive: true, force: true });
   }
 
   #isInDoubt({ record }: FoundPlace): boolean {
@@ -183,23 +171,22 @@ export class Places {
 
   #sweepStrays(): Promise<void> {
     const { run, usedHosts } = this.ledger;
-    const isWanted = (found: FoundPlace): boolean =>
-      found.run === run || [this.#pooled, this.#reclaimed].some((kept) => kept.has(machineOf(found.record)));
-    return this.#sweep(
-      (found) => isWanted(found) || this.#isInDoubt(found),
-      { reason: "an earlier server left it, and no record names it" },
-      ({ host }) => usedHosts.has(host),
-    );
+    const reason = "an earlier server left it, and no record names it";
+    return this.#sweep((found) => found.run === run, reason, usedHosts);
   }
 
-  async #sweep(
-    isWanted: (found: FoundPlace) => boolean,
-    sweep: Sweep,
-    isInUse?: (site: Site) => boolean,
-  ): Promise<void> {
+  /** Removes the containers that are no box's and that `isNew` does not pick. A site with none left is forgotten. */
+  async #sweep(isNew: (found: FoundPlace) => boolean, reason: string, usedHosts?: ReadonlySet<string>): Promise<void> {
+    const records = (): RuntimeRecord[] => this.boxes.list().map(({ saved }) => saved.runtime);
+    const isWanted = (found: FoundPlace): boolean =>
+      isNew(found) ||
+      records().some((record) => machineOf(record) === machineOf(found.record)) ||
+      this.#isInDoubt(found);
     const sweeps = this.ledger.sites.map(async (site) => {
-      const left = await (await this.provider(site.kind)).sweep?.(site.host, isWanted, sweep);
-      if (left === 0 && !isInUse?.(site)) this.ledger.removeSite(site);
+      const left = await (await this.provider(site.kind)).sweep?.(site.host, isWanted, { reason });
+      await this.sweepCheckpoints(site);
+      const isInUse = usedHosts?.has(site.host) || records().some(({ engine }) => engine === site.host);
+      if (left === 0 && !isInUse) this.ledger.removeSite(site);
     });
     // One engine that is gone must not cut the others short.
     await Promise.allSettled(sweeps);

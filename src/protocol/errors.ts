@@ -13,6 +13,7 @@ const STATUS_OF_CODE = {
   command_refused: 403,
   not_found: 404,
   session_not_found: 404,
+  box_not_found: 404,
   name_in_use: 409,
   port_in_use: 409,
   session_exited: 409,

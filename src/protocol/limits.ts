@@ -8,6 +8,8 @@ export const LIMITS = {
   /** How tall a terminal is made to read the answer of a full-screen chat interface. */
   answerRows: 2000,
   nameLength: 64,
+  /** The checkpoints of one box. */
+  checkpoints: 1000,
   /** The text of one `run`, `send`, `write` or `exec`. */
   textBytes: 16 * MIB,
   /** The command of one `run` in an entered shell, which has to travel through the terminal. */

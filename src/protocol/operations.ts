@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { BOX_OPERATIONS } from "./box-operations.ts";
 import type { Attempt } from "./handover.ts";
 import { LIMITS, MIB } from "./limits.ts";
+import { environment, newContainer, operation, word } from "./operation.ts";
 import {
   activity,
   blanked,
@@ -18,35 +20,14 @@ import {
 } from "./replies.ts";
 import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 
+export { CONTAINER_SETTINGS, type ContainerSettings } from "./operation.ts";
+
 const id = z.string().min(1).describe("The session's id or name");
-const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
 const text = z.string().refine((value) => Buffer.byteLength(value) <= LIMITS.textBytes, {
   error: `must be at most ${LIMITS.textBytes / MIB} MiB; put more in a file`,
 });
 const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
-const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
-const containerSettings = z.object({
-  mounts: z
-    .array(z.strictObject({ source: word.min(1), target: word.startsWith("/"), read_only: z.boolean().optional() }))
-    .optional()
-    .describe("A source that begins with / is a path on the engine's host; any other names a volume"),
-  network: word.optional(),
-  memory: z
-    .int()
-    .min(6 * MIB, "must be at least 6 MiB")
-    .optional()
-    .describe("Bytes"),
-  cpus: z.number().min(0.01).optional(),
-  pids_limit: z.int().min(16).optional(),
-  user: word.optional(),
-  oci_runtime: word.min(1).optional().describe("Docker's `--runtime`, or the pod's `runtimeClassName`"),
-  git_name: word.optional(),
-  git_email: word.optional(),
-});
-export type ContainerSettings = z.output<typeof containerSettings>;
-export const CONTAINER_SETTINGS = containerSettings.keyof().options;
-
 const stepOptions = {
   id,
   timeout_ms: count.optional().describe("Return `running` after this long. Default 30000; 0 never. Kills nothing"),
@@ -65,20 +46,6 @@ const waitOptions = z.object({
 
 const if_prompt = z.string().min(1).optional().describe("Type only if a waiting prompt or menu matches this regex");
 
-interface Operation<Input extends z.ZodRawShape, Reply extends z.ZodType> {
-  summary: string;
-  input: z.ZodObject<Input, z.core.$strict>;
-  reply: Reply;
-}
-
-function operation<Input extends z.ZodRawShape, Reply extends z.ZodType>(
-  summary: string,
-  input: Input,
-  reply: Reply,
-): Operation<Input, Reply> {
-  return { summary, input: z.strictObject(input), reply };
-}
-
 /** The native operations. Each is served at `POST /v1/<name>`. */
 export const OPERATIONS = {
   "pty/start": operation(
@@ -95,12 +62,7 @@ export const OPERATIONS = {
       cwd: word.optional(),
       rows: rows.optional(),
       cols: cols.optional(),
-      env: environment.optional().describe("Extra environment variables"),
-      caller_env: environment.optional().describe("Stands in for the server's environment"),
-      caller_cwd: word.optional().describe("Stands in for the server's directory"),
       pager: z.boolean().optional().describe("Keep the user's pagers instead of `cat`"),
-      runtime: z.enum(RUNTIME_KINDS).optional(),
-      image: word.min(1).optional(),
       ssh: z
         .string()
         .regex(
@@ -111,9 +73,14 @@ export const OPERATIONS = {
         .optional()
         .describe("Run on this host, such as user@host, through the system's ssh"),
       join: id.optional().describe("Share this session's container or ssh connection"),
-      ...containerSettings.shape,
+      box: z.string().min(1).optional().describe("Run in this box, and start it if it is stopped"),
+      ...newContainer.shape,
     },
-    z.object({ ok, ...sessionInfo.pick({ id: true, pid: true, rows: true, cols: true, shell: true }).shape }),
+    z.object({
+      ok,
+      ...sessionInfo.pick({ id: true, pid: true, rows: true, cols: true, shell: true, box: true }).shape,
+      notice: z.string().optional().describe("The box had been stopped, so its processes are gone"),
+    }),
   ),
   "pty/run": operation(
     "Run a command, until it ends or wants input",
@@ -312,7 +279,11 @@ export const OPERATIONS = {
     }),
   ),
   "pty/unforward": operation("Close the forwards to a port, with their connections", { id, port }, z.object(here)),
-  "pty/stop": operation("End a session with all its processes and its container", { id }, stopReply),
+  "pty/stop": operation(
+    "End a session with all its processes, and the container that was made for it",
+    { id },
+    stopReply,
+  ),
   "pty/purge": operation("Stop a session, and delete its log and its history", { id }, stopReply),
   "pty/close": operation(
     "Close a session's terminal, and leave what was detached from it. If anything was, the session stays listed",
@@ -324,6 +295,7 @@ export const OPERATIONS = {
     { all: z.boolean().optional().describe("Also the stopped ones") },
     z.object({ ok, sessions: z.array(sessionInfo) }),
   ),
+  ...BOX_OPERATIONS,
   "stream/ticket": operation(
     "Get a short-lived ticket that opens one session's streams and nothing else",
     { id },
@@ -353,9 +325,9 @@ export const OPERATIONS = {
     }),
   ),
   "server/stop": operation(
-    "End every session and the server",
+    "End every session and the server, and stop every box",
     { if_idle: z.boolean().optional().describe("Only if nothing would be lost") },
-    z.object({ ok, stopped: z.boolean() }),
+    z.object({ ok, stopped: z.boolean(), kept: z.array(z.string()).optional().describe("The names of the boxes") }),
   ),
   "server/restart": operation(
     "Make way for another sidecar, which takes over every session",

@@ -75,7 +75,10 @@ export const stepReply = z.object({
     .object({ command_id: z.int(), command: z.string(), exit_code: z.int().nullable() })
     .optional()
     .describe("An earlier command whose end no step had reported"),
-  fresh_shell: z.boolean().optional().describe("Said once: after a restart or a lost link, only the files were kept"),
+  fresh_shell: z
+    .boolean()
+    .optional()
+    .describe("Said once: a restart, a lost link or a restore has ended the earlier shell"),
   no_exit_code: z
     .enum(["comment", "not_run", "not_reported"])
     .optional()
@@ -137,6 +140,7 @@ export const sessionInfo = z.object({
   name: z.string().optional(),
   entered: shell,
   controlled,
+  box: z.string().optional().describe("The box that it runs in"),
   container: z.string().optional(),
   image: z.string().optional(),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),

@@ -70,7 +70,7 @@ export function statusLine(
   const notes = [
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
     reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
-    reply.fresh_shell && "the server was restarted or its link was lost, so this is a fresh shell with the same files",
+    reply.fresh_shell && "this is a fresh shell: its box was restored, the server was restarted, or its link was lost",
     reply.shell_restarted &&
       "set -e restarted the shell, which kept its directory and variables but not its job numbers or, in sh, functions",
     reply.out_of_memory && OUT_OF_MEMORY,

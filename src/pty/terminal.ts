@@ -209,6 +209,13 @@ export class Terminal<Channel extends PtyChannel = PtyChannel> {
     this.channel.resize(size);
   }
 
+  /** Ends the terminal at once, as if its link had been lost for this reason. */
+  cut(reason: string): void {
+    this.lostReason = reason;
+    this.channel.kill("SIGKILL");
+    this.#onExit(null);
+  }
+
   /** Sets the end that an earlier sidecar saw. The listener is not told again. */
   noteEnded(code: number | null, lostReason?: string): void {
     this.exitCode = code;

@@ -88,8 +88,8 @@ export class Bounds {
     await this.admit("docker", { callerEnv }, run);
   }
 
-  /** Checks a session's container that an earlier server left. That server may have had other bounds. */
-  admitAgain({ record, sharing }: Runtime): void {
+  /** Checks a container that an earlier server may have left. That server may have had other bounds. */
+  admitAgain({ record, sharing }: Pick<Runtime, "record" | "sharing">): void {
     if (!this.#binding) return;
     this.#requireKind(record.kind);
     if (sharing) requireSealed(sharing);

@@ -1,4 +1,5 @@
-import type { Hold } from "../places/place.ts";
+import { SERVER_STOPPED } from "../places/boxes.ts";
+import type { Hold, Parting } from "../places/place.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Reply } from "../protocol/operations.ts";
 import { runsConfined } from "../runtime/kinds.ts";
@@ -15,19 +16,32 @@ const EXIT_TIMEOUT_MS = 2000;
 /** What a stop has killed besides the session's own program, or a warning if its machine was out of reach. */
 export type Stopped = Pick<Reply<"pty/stop">, "killed" | "warning">;
 
-/** Which processes a stop ends: `all` if someone has asked for the stop, and otherwise only those of the `terminal`. */
-export type Reach = "all" | "terminal";
+/** Why a session ends. That decides which of its processes end with it, and what becomes of its box. */
+export interface Cause extends Parting {
+  /** All its processes, or only those of its terminal. */
+  reach: "all" | "terminal";
+}
+
+export const CAUSES = {
+  asked: { reach: "all", wish: "remove", reason: "its last session was stopped" },
+  closed: { reach: "terminal", wish: "stop", reason: "its last session was idle or closed" },
+  serverStopped: { reach: "all", wish: "stop", reason: SERVER_STOPPED },
+} as const satisfies Record<string, Cause>;
 
 /** Ends a session's processes, and lets go of its place. */
-export async function endSession(session: Session, { place, release }: Hold, reach: Reach): Promise<Stopped> {
-  const { runtime, terminal, log } = session;
+export async function endSession(session: Session, { place, release }: Hold, cause: Cause): Promise<Stopped> {
+  const { runtime, terminal, log, record } = session;
   try {
-    // A container that is about to go takes its processes and files with it.
-    const isGoing = runsConfined(runtime.record) && place.claims === 1;
-    const stopped = isGoing
-      ? await noteProcesses(session)
-      : await endProcesses(session, reach).catch((error: unknown) => ({ warning: leftBehind(error) }));
-    await release();
+    const fate = place.claims === 1 ? place.fateFor(cause) : undefined;
+    // A box that is about to stop ends all its processes. It keeps its files though, and the session's variables are one.
+    const endsWithBox = fate === "remove" || (fate === "stop" && !record.variables?.length);
+    let stopped: Stopped = {};
+    // If the box has another runtime by now, it was restarted or restored, and that ended the session's processes.
+    if (place.runtime === runtime) {
+      const ending = endsWithBox ? noteProcesses(session) : endProcesses(session, cause.reach);
+      stopped = await ending.catch((error: unknown) => ({ warning: leftBehind(error) }));
+    }
+    await release(cause);
     return stopped;
   } finally {
     terminal.channel.kill("SIGKILL");
@@ -51,7 +65,7 @@ export async function suspend(session: Session): Promise<void> {
   await hangUp(session);
 }
 
-/** Lists the processes that will end with a place that is being removed. A place that does not answer gives none. */
+/** Lists the processes that will end with a box that is being stopped or removed. A place that does not answer gives none. */
 async function noteProcesses({ tty }: Session): Promise<Stopped> {
   const members = await unlessSilent(tty.system, tty.family.census(), () => true).catch(() => []);
   return members === SILENT ? {} : naming(members, tty.leader);
@@ -63,7 +77,7 @@ function naming(members: readonly ProcessInfo[], leader: number): Stopped {
 }
 
 /** Ends the session's processes in a place that stays, and removes its files there. */
-async function endProcesses({ runtime, terminal, tty, record }: Session, reach: Reach): Promise<Stopped> {
+async function endProcesses({ runtime, terminal, tty, record }: Session, reach: Cause["reach"]): Promise<Stopped> {
   const { system } = runtime;
   await runtime.reconnect?.();
   const end = async (): Promise<Stopped> => {

@@ -44,6 +44,7 @@ function describeRecord(record: SessionRecord): SessionInfo {
     exited: isStopped || lost === true,
     exit_code: null,
     name,
+    box: record.box,
     container: runtime.container,
     image: runtime.image,
     ssh: runtime.destination,

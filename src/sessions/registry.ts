@@ -1,11 +1,11 @@
 // The table of terminal sessions. Starting or stopping one can take seconds, and other calls arrive meanwhile. So a
 // session is in one of three tables: `#sessions` while it is usable, `#changing` while it starts or stops, and
 // `Restorer` if another server has left it. The name check looks at all three, so that two starts cannot take one name.
-// Each session holds its place until it stops, and `Places` decides whether a container then goes.
+// Each session holds its place until it stops, and `Places` decides what then becomes of a box.
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { type Hold, share } from "../places/place.ts";
+import { type Hold, type Parting, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { attempt } from "../protocol/attempt.ts";
 import { serverStopping, TagentError } from "../protocol/errors.ts";
@@ -13,8 +13,9 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { CallOptions, Input } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { runsConfined } from "../runtime/kinds.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
-import { endSession, hangUp, type Reach, type Stopped, suspend } from "./ending.ts";
+import { CAUSES, type Cause, endSession, hangUp, type Stopped, suspend } from "./ending.ts";
 import { Forwards } from "./forwarding/forwards.ts";
 import type { Handovers } from "./handover/handovers.ts";
 import { whenIdle } from "./idle.ts";
@@ -28,6 +29,7 @@ import { awaitReady } from "./starting/launch.ts";
 import { type SessionRecord, Store, type StoredSession } from "./store.ts";
 
 const AFTER_STOPS_MS = 1000;
+const FAILED: Parting = { wish: "remove", reason: "its session failed to start" };
 
 /** For this long after a restart, a list waits for the sessions that are being restored. */
 const RECOVERY_WAIT_MS = 4000;
@@ -158,16 +160,16 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const dormant = session ? undefined : this.#restorer.find(idOrName);
     if (dormant) throw unusable(dormant);
     if (!session && this.#hasLeftSessions) throw serverStopping();
-    return session ?? notFound(idOrName);
+    return session ?? notFound(idOrName, this.#places.boxes.find(this.store.find(idOrName)?.record.box ?? "")?.name);
   }
 
-  /** The session, for a caller who needs its files until `over`. A container that was stopped is started again. */
-  async reach(idOrName: string, over: Promise<unknown>): Promise<Session> {
+  /** The session and its place, for a caller who needs its files until `over`. A box that was stopped is started again. */
+  async reach(idOrName: string, over: Promise<unknown>): Promise<{ session: Session; runtime: Runtime }> {
     await this.recover(idOrName);
     const session = this.get(idOrName);
     session.attend(over).catch(() => {});
-    await this.#sessions.get(session.id)?.hold.place.wake();
-    return session;
+    const runtime = await this.#sessions.get(session.id)?.hold.place.wake(session.runtime);
+    return { session, runtime: runtime ?? session.runtime };
   }
 
   /** Call this after each operation. It records what a server that gives the session a fresh shell has to know. */
@@ -206,8 +208,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     return session;
   }
 
-  /** Forgets the session and ends its processes. Stopping the last session of a container removes the container. */
-  async stop(session: Session, reach: Reach = "all"): Promise<Stopped> {
+  /** Forgets the session and ends its processes. */
+  async stop(session: Session, cause: Cause = CAUSES.asked): Promise<Stopped> {
     const renewal = this.#sessions.get(session.id)?.renewal;
     if (renewal) await renewal.catch(() => {});
     const entry = this.#sessions.get(session.id);
@@ -215,7 +217,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#users.delete(session.id);
     this.forwards.close(session.id);
     entry?.endIdleWatch?.();
-    if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold, reach));
+    if (entry) return this.#track(session.id, undefined, this.#end(entry.session, entry.hold, cause));
     await this.#changing.get(session.id)?.done;
     return {};
   }
@@ -226,13 +228,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
    */
   async close(session: Session): Promise<void> {
     const mayStay = !session.record.transient && !session.terminal.lostReason;
-    if (!(mayStay && (await hangUp(session)))) await this.stop(session, "terminal");
+    if (!(mayStay && (await hangUp(session)))) await this.stop(session, CAUSES.closed);
   }
 
   /** Stops a session, also one that is lost or waits for its engine. */
   async discard(idOrName: string): Promise<Stopped> {
     const dormant = this.find(idOrName) ? undefined : this.#restorer.find(idOrName);
-    return dormant ? { warning: await this.#restorer.forget(dormant) } : this.stop(this.get(idOrName));
+    if (!dormant) return this.stop(this.get(idOrName));
+    return { warning: await this.#restorer.forget(dormant, { kill: true, parting: CAUSES.asked }) };
   }
 
   /**
@@ -253,13 +256,14 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     this.#isClosing = true;
     while (this.#sessions.size + this.#changing.size > 0) {
       const ends = this.list().map((session) => {
-        if (ending === "stop") return this.stop(session);
+        if (ending === "stop") return this.stop(session, CAUSES.serverStopped);
         return session.record.transient ? this.close(session) : this.#suspend(session);
       });
       await Promise.allSettled([...ends, ...[...this.#changing.values()].map(({ done }) => done)]);
     }
-    if (ending === "stop")
-      await Promise.allSettled(this.#restorer.records().map((record) => this.#restorer.forget(record)));
+    const dormant = ending === "stop" ? this.#restorer.records() : [];
+    const how = { kill: true, parting: CAUSES.serverStopped };
+    await Promise.allSettled(dormant.map((record) => this.#restorer.forget(record, how)));
   }
 
   #requireOpen(): void {
@@ -282,7 +286,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     );
     // An ended session in a container is kept, since it has files to lose. max_containers bounds their number.
     const ended = this.list().filter((it) => isOver(it) && !runsConfined(it.runtime.record));
-    for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session, "terminal").catch(() => {});
+    for (const session of ended.slice(0, -LIMITS.endedSessions)) this.stop(session, CAUSES.closed).catch(() => {});
   }
 
   #newId(): string {
@@ -302,7 +306,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const hold = options.place ? share(options.place) : await choosePlace(this.#places, request, circumstances);
     const transient = options.place ? true : joined?.record.transient;
     try {
-      const session = await launchNew(this.store, hold.runtime, request, { id, call: options.attempt?.id, transient });
+      const session = await launchNew(this.store, hold, request, { id, call: options.attempt?.id, transient });
       this.#freeName(request.name);
       this.#add(session, hold, options.idleMs);
       this.#log.info({ id, shell: session.record.shell, ...hold.runtime.record }, "session started");
@@ -310,7 +314,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     } catch (error) {
       // Joining starts a stopped container, so one that still counts as stopped is gone.
       const isGone = joined && (await hold.runtime.hasStopped?.().catch(() => false));
-      await hold.release().catch(() => {});
+      await hold.release(joined ? undefined : FAILED).catch(() => {});
       if (!isGone) throw error;
       throw new TagentError("session_lost", `The container of ${request.join} is gone`, "Start another.");
     }
@@ -350,12 +354,12 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     await suspend(session);
   }
 
-  async #end(session: Session, hold: Hold, reach: Reach): Promise<Stopped> {
+  async #end(session: Session, hold: Hold, cause: Cause): Promise<Stopped> {
     const { id, record, history } = session;
     // Taken now, since a command that the stop itself kills has not failed.
     const exitCode = history.lastExitCode();
     try {
-      const stopped = await endSession(session, hold, reach);
+      const stopped = await endSession(session, hold, cause);
       this.#log.info({ id, ...stopped }, "session stopped");
       return stopped;
     } catch (error) {
@@ -384,6 +388,9 @@ function isOver({ terminal, awaitsRenewal }: Session): boolean {
   return terminal.exitCode !== undefined && !awaitsRenewal;
 }
 
-function notFound(idOrName: string): never {
-  throw new TagentError("session_not_found", `Session not found: ${idOrName}`, "`tagent pty list` shows the sessions.");
+/** `box` is where the session ran, if it has been stopped and that box is still there. */
+function notFound(idOrName: string, box?: string): never {
+  const kept = `It has ended, and its files are kept: \`tagent pty start --box ${box}\` reaches them.`;
+  const hint = box === undefined ? "`tagent pty list` shows the sessions." : kept;
+  throw new TagentError("session_not_found", `Session not found: ${idOrName}`, hint);
 }

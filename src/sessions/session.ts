@@ -39,13 +39,13 @@ export function familyTag({ id, started_at }: SessionRecord): string {
   return `${id}-${started_at}`;
 }
 
-/** Whether a session has lost its link while its place may still run. Its next use gives it a fresh shell. */
+/** Whether a session has lost its link, or had its box restored, while its place may still run. Its next use gives it a fresh shell. */
 export function awaitsRenewal({
   record,
   terminal,
   runtime,
 }: Pick<SessionParts, "record" | "terminal" | "runtime">): boolean {
-  return terminal.lostReason !== undefined && runtime.canReconnect === true && !record.transient;
+  return terminal.lostReason !== undefined && (runtime.canReconnect ?? record.box !== undefined) && !record.transient;
 }
 
 /** A terminal in a runtime, with its state and its log. Whatever has to outlive the sidecar belongs in `state`. */
@@ -69,6 +69,8 @@ export class Session implements StoredSession, StepSession {
   sighting: Sighting | undefined;
   /** The server is ending and hangs up on the terminal. That is not the end of the session. */
   isSuspended = false;
+  /** What the caller who started the session should know of its box. */
+  notice: string | undefined;
   #waiters = 0;
   #awaitedAt = Number.NEGATIVE_INFINITY;
 
@@ -153,6 +155,7 @@ export class Session implements StoredSession, StepSession {
       name,
       entered: this.entered,
       controlled: this.keyboard.isControlled || undefined,
+      box: this.record.box,
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
@@ -187,7 +190,7 @@ export class Session implements StoredSession, StepSession {
     const { exitCode, lostReason } = this.terminal;
     if (exitCode === undefined) return;
     const hint = this.awaitsRenewal
-      ? "The next call gets a fresh shell with the same files."
+      ? "The next call gets a fresh shell."
       : "`output` and `screen` still work; `start` another.";
     if (lostReason)
       throw new TagentError("session_lost", lostReason, `Any command that was running has no known end. ${hint}`);

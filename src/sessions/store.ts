@@ -30,6 +30,8 @@ export interface SessionRecord extends Size, LogOwner {
   cwd: string;
   started_at: number;
   runtime: RuntimeRecord;
+  /** The name of its box. The box's record says which container that is by now. */
+  box?: string;
   /** The names of the session's extra variables. */
   variables?: string[];
   pager?: boolean;

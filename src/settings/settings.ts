@@ -51,8 +51,11 @@ export interface Settings {
   maxSessions: number;
   /** Applies where users are kept apart, and counts terminals and commands alike. */
   maxSessionsPerUser: number;
-  /** The limits of each pool of containers that the server makes for its callers. An `idleMs` of 0 means for ever. */
-  containers: { max: number; idleMs: number };
+  /**
+   * The limits of boxes. `max` run at once in each pool. One that is idle for `idleMs` is stopped, and one that has been
+   * stopped for `expiryMs` is removed; 0 means never.
+   */
+  containers: { max: number; idleMs: number; maxStopped: number; maxDiskBytes: number; expiryMs: number };
   /** How many unused containers wait ready. They are of the default runtime and image, unless this names others. */
   warmPool: { size: number; runtime?: RuntimeKind; image?: string };
   /** The deadline of a command of `/execute` that names none. */
@@ -236,6 +239,9 @@ function readSettings(read: SettingReader, env: NodeJS.ProcessEnv, cwd: string):
     containers: {
       max: read("max_containers", FORMS.count) ?? 100,
       idleMs: read("container_idle_timeout", FORMS.duration) ?? DAY_MS,
+      maxStopped: read("max_stopped_boxes", FORMS.count) ?? 1000,
+      maxDiskBytes: read("max_box_disk", FORMS.positiveSize) ?? 100 * 1024 * MIB,
+      expiryMs: read("box_expiry", FORMS.duration) ?? 0,
     },
     warmPool: {
       size: read("warm_pool", FORMS.countOrZero) ?? 0,

@@ -32,7 +32,7 @@ export function createServices(options: ServicesOptions): Services {
   );
   // Only the sidecar that starts by itself has a failover.
   const places = new Places({ settings, cwd, env, bounds, followsCallers: failover !== undefined }, log);
-  if (access.noAuth && places.ledger.keys().length > 0) bounds.noteContainers();
+  if (access.noAuth && places.boxes.list().some(({ isRunning }) => isRunning)) bounds.noteContainers();
   const registry = new Registry(settings, places, log, failover?.handovers);
   const lifecycle = new Lifecycle(log);
   const policy = new Policy(settings.policy, log);

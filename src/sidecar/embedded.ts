@@ -49,7 +49,10 @@ export async function embed(caller: Caller): Promise<Embedded> {
   };
 }
 
+/** No command could reach a box of such a state directory later, so none is kept. */
 async function discard(home: string, { settings, ...caller }: Caller): Promise<void> {
-  await new Places({ ...caller, settings: { ...settings, home } }).end("stop");
+  const places = new Places({ ...caller, settings: { ...settings, home } });
+  await Promise.allSettled(places.boxes.list().map((box) => box.remove("its program has ended")));
+  await places.end("stop");
   await rm(home, { recursive: true, force: true });
 }

@@ -65,8 +65,7 @@ export class Users {
     }
     const kind = hasAccounts ? "account" : places.defaultKind;
     if (hasAccounts) await (await places.provider(kind)).check();
-    // A container holds all of its user's files, so it does not expire.
-    const pool = places.pool("open-terminal", { kind, idleMs: 0, defaults: { accountPrefix: settings.userPrefix } });
+    const pool = places.pool("open-terminal", { kind, defaults: { accountPrefix: settings.userPrefix } });
     return new Users(settings, pool, hasAccounts);
   }
 

@@ -29,6 +29,8 @@ export const test: TestAPI<Fixtures> = base.extend<Fixtures>({
       try {
         const client = await connect({ home });
         await use(client);
+        // The state directory goes, so nothing could reach its boxes later.
+        for (const { name } of await client.boxes()) await client.box(name).remove();
         await client.stopServer();
       } finally {
         await rm(home, { recursive: true, force: true, maxRetries: 5 });

@@ -72,6 +72,15 @@ export class User {
     return this.tagent(["pty", ...args]);
   }
 
+  box(...args: string[]) {
+    return this.tagent(["box", ...args]);
+  }
+
+  /** What `box list` says. */
+  async boxes() {
+    return JSON.parse((await this.box("list", "--json")).stdout).boxes;
+  }
+
   /** The JSON reply of a `pty` verb, which for a step may be an error. */
   async json(verb: string, ...args: string[]) {
     const { stdout, stderr } = await this.pty(verb, "--json", ...args);
@@ -122,7 +131,10 @@ export class User {
 
   async dispose() {
     // Without a state directory there is no server, and asking would start Node.
-    if (existsSync(this.state)) await this.pty("server", "stop");
+    if (existsSync(this.state) && (await this.pty("server", "stop")).stdout.includes("Kept the files")) {
+      await this.tagent(["box", "remove", "--all"]);
+      await this.pty("server", "stop");
+    }
     for (const child of this.#children) child.kill("SIGKILL");
     await deleteInUse(this.home);
   }

@@ -1,10 +1,9 @@
 import type { Command } from "commander";
-import { type TagentError, toTagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionInfo } from "../../protocol/replies.ts";
 import { stopNote, whereIs } from "../../protocol/step-text.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
-import { type Context, type JsonFlag, oneLine, print, verb } from "../context.ts";
+import { type Context, forEachName, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { dimension } from "../flags.ts";
 
 /** `signal`, `resize`, `stop`, `purge` and `list`. */
@@ -26,7 +25,7 @@ export function controlVerbs(pty: Command, context: Context): void {
       await print(context, flags, reply, `${reply.cols}x${reply.rows}`);
     });
 
-  verb(pty, "stop <id...>", "End sessions, with all their processes and their containers", [
+  verb(pty, "stop <id...>", "End sessions, with all their processes and the containers that were made for them", [
     "tagent pty stop $SID",
     "tagent pty stop build web",
   ]).action((ids: string[], flags: JsonFlag) => stopEach(context, "pty/stop", ids, flags));
@@ -53,18 +52,13 @@ async function stopEach(
   ids: string[],
   flags: JsonFlag,
 ): Promise<void> {
-  const failures: TagentError[] = [];
   // One at a time, so that the last session of a container knows that it is the last.
-  for (const id of new Set(ids)) {
-    const reply = await context.call(name, { id }).catch((error: unknown) => void failures.push(toTagentError(error)));
-    if (!reply) continue;
+  await forEachName(context, ids, async (id) => {
+    const reply = await context.call(name, { id });
     const note = stopNote(reply);
     if (note && !flags.json) context.err(`[${ids.length > 1 ? `${id}: ` : ""}${note}]\n`);
     await print(context, flags, ids.length > 1 ? { ...reply, id } : reply);
-  }
-  const last = failures.pop();
-  for (const { message } of failures) context.err(`${message}\n`);
-  if (last) throw last;
+  });
 }
 
 function describe(session: SessionInfo): string {
@@ -94,6 +88,7 @@ function describe(session: SessionInfo): string {
   ];
   const details = Object.entries({
     name,
+    box: session.box,
     image,
     ssh,
     entered: entered && whereIs(entered),
@@ -114,7 +109,9 @@ function stateOf(session: SessionInfo): string {
   if (recovery === "pending") return `not restored yet${runsConfined(session) ? " (waiting for its container)" : ""}`;
   if (exited) return `exited (${exit_code ?? "?"})`;
   const activity = active_command === undefined ? "idle" : `running: ${oneLine(active_command)}`;
-  return recovery ? `${activity} (fresh shell: the server was restarted, or its link was lost)` : activity;
+  return recovery
+    ? `${activity} (fresh shell: its box was restored, the server was restarted, or its link was lost)`
+    : activity;
 }
 
 function age(ms: number): string {

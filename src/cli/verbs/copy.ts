@@ -17,8 +17,8 @@ export function copyVerb(pty: Command, context: Context): void {
   verb(
     pty,
     "cp <source> <destination>",
-    "Copy a file or directory into or out of a session's container, pod or ssh host",
-    ["tagent pty cp ./src $BOX:/app", "tagent pty cp $BOX:build/report.html ."],
+    "Copy a file or directory into or out of a box, or a session's container, pod or ssh host",
+    ["tagent pty cp ./src $SID:/app", "tagent pty cp mybox:build/report.html ."],
   ).action(async (source: string, destination: string, flags: JsonFlag) => {
     const { sidecar, cwd } = await context.local();
     const [from, to] = [inSession(source), inSession(destination)];
@@ -28,7 +28,11 @@ export function copyVerb(pty: Command, context: Context): void {
     else if (to && !from) result = await sidecar.use((connection) => upload(connection, { path: source, cwd }, to));
     else {
       const hint = "Write a local name that holds a colon as ./name.";
-      throw new TagentError("invalid_argument", "Exactly one of the two paths must be <id>:<path>", hint);
+      throw new TagentError(
+        "invalid_argument",
+        "Exactly one of the two paths must be <id>:<path> or <box>:<path>",
+        hint,
+      );
     }
     const { left_out: leftOut } = result;
     for (const { path, reason } of leftOut.slice(0, SHOWN_FILES)) {

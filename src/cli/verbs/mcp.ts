@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { TOOL_SETS } from "../../protocol/mcp.ts";
+import { mounts } from "../container-flags.ts";
 import type { Context } from "../context.ts";
 import { duration } from "../flags.ts";
 import { addKindFlags } from "../kind-flags.ts";
 import type { McpFlags } from "../mcp.ts";
-import { mounts } from "./start.ts";
 
 export function toolsOption(description: string): Option {
   return new Option("--tools <set>", description).choices(TOOL_SETS).default("terminal");

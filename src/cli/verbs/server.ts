@@ -27,18 +27,19 @@ export function serverVerbs(pty: Command, context: Context): void {
     await print(context, flags, { ok: true, restarted, pid, url }, text);
   });
 
-  verb(server, "stop", "End every session and the sidecar", ["tagent pty server stop"]).action(
+  verb(server, "stop", "End every session and the sidecar, and stop every box", ["tagent pty server stop"]).action(
     async (flags: JsonFlag) => {
       const { sidecar, settings } = await context.local({ addressSuffices: true });
       const found = await sidecar.ifRunning((connection) => connection.call("server/stop", {}));
-      if (!found && !sidecar.isRemote && (await hasLeftovers(settings))) {
-        await sidecar.call("server/stop", {});
-      }
+      const mustStart = !found && !sidecar.isRemote && (await hasLeftovers(settings));
+      const { kept = [] } = found ?? (mustStart ? await sidecar.call("server/stop", {}) : {});
+      const line = found ? "PTY server stopped" : "PTY server is not running";
       await print(
         context,
         flags,
-        { ok: true, stopped: found !== undefined },
-        found ? "PTY server stopped" : "PTY server is not running",
+        { ok: true, stopped: found !== undefined, ...(kept.length > 0 && { kept }) },
+        line,
+        ...describeKept(kept),
       );
     },
   );
@@ -60,6 +61,11 @@ export function serverVerbs(pty: Command, context: Context): void {
       );
     },
   );
+}
+
+function describeKept(names: readonly string[]): string[] {
+  const remedy = "`tagent pty start --box <name>` opens one, and `tagent box remove` deletes it.";
+  return names.length === 0 ? [] : [`Kept the files of these boxes: ${names.join(", ")}`, remedy];
 }
 
 /** Whether a server that is down has left containers or sessions. Only a new server can end them. */

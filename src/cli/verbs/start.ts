@@ -2,15 +2,12 @@ import type { Command } from "commander";
 import { asCaller } from "../../client/caller.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { ContainerSettings } from "../../protocol/operations.ts";
-import { FORMS } from "../../settings/settings.ts";
+import { addContainerFlags, type ContainerFlags, containerFields } from "../container-flags.ts";
 import { type Context, type JsonFlag, print, verb } from "../context.ts";
-import { assignments, dimension, inForm, integer, reject } from "../flags.ts";
+import { assignments, dimension } from "../flags.ts";
 import { addKindFlags, chosenKind, type KindFlags } from "../kind-flags.ts";
 
-type Mounts = NonNullable<ContainerSettings["mounts"]>;
-
-interface StartFlags extends JsonFlag, KindFlags {
+interface StartFlags extends JsonFlag, KindFlags, ContainerFlags {
   rows?: number;
   cols?: number;
   shell?: string;
@@ -19,17 +16,8 @@ interface StartFlags extends JsonFlag, KindFlags {
   env?: Record<string, string>;
   pager?: boolean;
   ssh?: string;
-  ociRuntime?: string;
-  image?: string;
   join?: string;
-  mount?: Mounts;
-  network?: string;
-  memory?: number;
-  cpus?: number;
-  pidsLimit?: number;
-  user?: string;
-  gitName?: string;
-  gitEmail?: string;
+  box?: string;
 }
 
 export function startVerb(pty: Command, context: Context): void {
@@ -49,53 +37,22 @@ export function startVerb(pty: Command, context: Context): void {
     .option("--pager", "keep your pagers instead of `cat`")
     .option("--ssh <destination>", "run on that host, such as user@host, through your ssh")
     .optionsGroup("Containers:");
-  addKindFlags(command, (place) => `run in ${place}, removed with its last session`)
-    .option("--image <image>", "the image; alone, it implies --docker (default: automated-terminal)")
-    .option("--join <id>", "run in that session's container, or on its ssh connection")
-    .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable", mounts)
-    .option("--network <name>", "such as none or host")
-    .option("--memory <size>", "memory limit (default: 2g)", inForm(FORMS.size))
-    .option("--cpus <n>", "processor limit", (text) =>
-      Number(text) >= 0.01 ? Number(text) : reject("It must be a number above 0."),
-    )
-    .option("--pids-limit <n>", "process limit (default: 1024)", integer(16))
-    .option("--user <user[:group]>", "run as this user")
-    .option("--oci-runtime <name>", "Docker's --runtime or the pod's runtime class, for gVisor or Kata")
-    .option("--git-name <name>", "git's user.name")
-    .option("--git-email <email>", "git's user.email")
-    .action((program: string[], flags: StartFlags) => start(context, program, flags));
+  addKindFlags(command, (place) => `run in ${place}, removed when its last session is stopped`)
+    .option("--box <name>", "run in that box, and start it if it is stopped")
+    .option("--join <id>", "run in that session's container, or on its ssh connection");
+  addContainerFlags(command).action((program: string[], flags: StartFlags) => start(context, program, flags));
 }
 
 async function start(context: Context, [program, ...args]: string[], flags: StartFlags): Promise<void> {
   const caller = await context.caller();
-  const { json: _json, ociRuntime, mount, pidsLimit, gitName, gitEmail, rows, cols, shell, ...same } = flags;
-  const runtime = chosenKind(flags);
-  if (runtime) delete same[runtime];
+  const { name, cwd, env, pager, ssh, join, box, rows, cols, shell } = flags;
   if (program !== undefined && shell !== undefined) {
     throw new TagentError("invalid_argument", "Both --shell and a program were given", "Give one of them.");
   }
-  const request = asCaller(
-    {
-      ...same,
-      shell: program ?? shell,
-      args,
-      rows: rows || undefined,
-      cols: cols || undefined,
-      runtime,
-      oci_runtime: ociRuntime,
-      mounts: mount,
-      pids_limit: pidsLimit,
-      git_name: gitName,
-      git_email: gitEmail,
-    },
-    caller,
-  );
+  const place = { ssh, join, box, runtime: chosenKind(flags), ...containerFields(flags) };
+  const size = { rows: rows || undefined, cols: cols || undefined };
+  const request = asCaller({ name, shell: program ?? shell, args, cwd, env, pager, ...size, ...place }, caller);
   const reply = await context.call("pty/start", request, { progress: context.err });
+  if (reply.notice && !flags.json) context.err(`[${reply.notice}]\n`);
   await print(context, flags, reply, reply.id);
-}
-
-export function mounts(text: string, earlier: Mounts = []): Mounts {
-  const [, source, target, mode] = /^(.+?):(\/.*?)(?::(r[ow]))?$/.exec(text) ?? [];
-  if (!source || !target || target.includes(":")) reject("It must be host:/inside or host:/inside:ro.");
-  return [...earlier, { source, target, read_only: mode === "ro" }];
 }

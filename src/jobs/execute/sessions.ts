@@ -16,9 +16,9 @@ import { ExecuteOutput, type ExecuteResult } from "./output.ts";
 
 const SOURCE = "execute";
 const NOTICES = {
-  restored:
+  restarted:
     "The session's container was restarted: its files are kept, its processes are gone, and the shell is fresh.",
-  created: "The session's container had expired or was removed: this is a new one, without the earlier files.",
+  created: "The session's container was removed, with its processes and any files in it: this is a new one.",
 };
 
 interface ExecuteRequest {
@@ -151,7 +151,8 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
           isAccepted = true;
         },
         place: () => this.#pool.hold(session.id),
-        prepare: async ({ runtime, origin }) => {
+        prepare: async ({ runtime, place }) => {
+          const origin = place.takeOrigin();
           if (origin && session.record.had_container) notice = NOTICES[origin];
           if (origin === "created") {
             session.save({ had_container: true });
@@ -179,10 +180,11 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
     await Promise.all([this.#pool.remove(session.id), this.#store.remove("execute", session.id)]);
   }
 
-  /** Kills the jobs. A `shutdown` keeps the sessions and their containers for the next run. */
+  /** Kills the jobs. A `stop` also removes the sessions that have no box, and so nothing to come back to. */
   async end(ending: "stop" | "shutdown"): Promise<void> {
     this.#isClosed = true;
-    await Promise.all(this.list().map((session) => (ending === "stop" ? this.remove(session) : this.#close(session))));
+    const isKept = (session: ExecuteSession): boolean => ending !== "stop" || this.containerOf(session) !== undefined;
+    await Promise.all(this.list().map((session) => (isKept(session) ? this.#close(session) : this.remove(session))));
   }
 
   async #close(session: ExecuteSession): Promise<void> {

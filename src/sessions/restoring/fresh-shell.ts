@@ -18,14 +18,15 @@ export async function withFreshShell(
   runtime: Runtime,
   previous: Session | undefined,
 ): Promise<Session> {
-  const cause = previous ? "the link was lost" : "the server was restarted";
-  const restoredNotice = `\x1b[0m\r\n[tagent: ${cause}. This is a fresh shell; the container's files are kept]\r\n`;
+  const cause = previous?.terminal.lostReason ?? "The server was restarted";
+  const restoredNotice = `\x1b[0m\r\n[tagent: ${cause}. This is a fresh shell]\r\n`;
   const env = await recallVariables(old, runtime);
   const wasShell = isInteractiveShell([old.shell, ...old.args]);
   const { name: shell, cwd } = await runtime
     .resolve(wasShell ? old.shell : undefined, { cwd: old.cwd, env })
     .catch(() => runtime.resolve(undefined, { cwd: "/" }));
-  const stored = store.open({ ...old, shell, cwd, args: wasShell && shell === old.shell ? old.args : [] });
+  const args = wasShell && shell === old.shell ? old.args : [];
+  const stored = store.open({ ...old, shell, cwd, args, runtime: runtime.record });
   try {
     const opener = (await closeInterrupted(stored)).findLast(({ last_seq }) => last_seq !== undefined);
     stored.log.append({ type: "restored" });
@@ -56,7 +57,7 @@ export async function closeInterrupted({ log, history }: StoredSession): Promise
   return open;
 }
 
-/** Saves the variables of a session that joins a container, in a file there. The first session's are the container's own. */
+/** Saves a session's variables in a file in its container, unless they are the container's own. */
 export async function keepVariables({ id }: SessionRecord, runtime: Runtime, env: Environment): Promise<void> {
   if (Object.entries(env).every(([name, value]) => runtime.env[name] === value)) return;
   const content = JSON.stringify({ version: VARIABLES_VERSION, variables: env });
@@ -68,7 +69,7 @@ export function variablesDirectory(id: string): string {
   return `/tmp/.tagent-${id}`;
 }
 
-async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
+export async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
   const text = await runtime.system.readText(`${variablesDirectory(id)}/variables`);
   // The file is within the session's reach, so it may hold anything.
   const kept = parseRecord<{ variables?: object }>(text, VARIABLES_VERSION);

@@ -8,7 +8,7 @@
 // While a place cannot be reached, nobody knows which it is. The session then keeps its claim on the place, and is tried
 // again whenever it is used.
 
-import type { Claim, Hold } from "../../places/place.ts";
+import type { Claim, Hold, Parting } from "../../places/place.ts";
 import type { Places } from "../../places/places.ts";
 import { attempt } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
@@ -33,9 +33,17 @@ export interface RestorerListener {
 }
 
 /** A session that another server has left. */
-interface Dormant extends Claim {
+interface Dormant {
   record: SessionRecord;
+  /** A lost session has none. */
+  claim?: Claim;
   attempt?: Promise<void>;
+}
+
+interface Forgetting {
+  /** Also end the session's daemons. */
+  kill: boolean;
+  parting?: Parting;
 }
 
 /** Restores sessions. It holds those that another server has left, until each is restored or forgotten. */
@@ -59,10 +67,13 @@ export class Restorer {
     // Handed-over sessions claim first, since a place is opened as its first claim says. Any other first claim would
     // restart a container under a live terminal.
     for (const record of records.toSorted((one, other) => isHandedOver(other) - isHandedOver(one))) {
-      const { id, runtime, unreadable, transient } = record;
+      const { id, unreadable, transient, lost } = record;
       if (unreadable) this.#places.keepStrays(`session ${id}`);
       if (transient) this.forget(record, { kill: false }).catch(() => {});
-      else this.#dormant.set(id, { record, ...this.#places.reclaim(runtime, this.#handovers?.waitingFor(id)?.place) });
+      else {
+        const claim = lost ? undefined : this.#places.reclaim(record, this.#handovers?.waitingFor(id)?.place);
+        this.#dormant.set(id, { record: { ...record, box: claim?.place.name }, claim });
+      }
     }
     // Sessions that need no engine must not wait for one that is slow.
     const needsEngine = ({ runtime }: SessionRecord): number => Number(runsConfined(runtime));
@@ -76,9 +87,10 @@ export class Restorer {
     const { record, runtime, terminal } = previous;
     try {
       await runtime.reconnect?.();
-      await this.#restoreIn(hold, { ...record, ...terminal.screen.size }, previous);
+      const current = { ...hold, runtime: await hold.place.wake(runtime) };
+      await this.#restoreIn(current, { ...record, ...terminal.screen.size }, previous);
     } catch (error) {
-      if (runtime.canReconnect) throw error;
+      if (previous.awaitsRenewal) throw error;
       terminal.lostReason = messageOf(error);
     }
   }
@@ -94,20 +106,20 @@ export class Restorer {
 
   /** Restores the session and all that share its place, or finds them lost. Throws if the place cannot be reached. */
   async restore(id: string): Promise<void> {
-    const place = this.#dormant.get(id)?.place;
+    const place = this.#dormant.get(id)?.claim?.place;
     for (const dormant of this.#dormant.values()) {
-      if (dormant.place !== place || dormant.record.lost) continue;
-      dormant.attempt ??= this.#restore(dormant).finally(() => {
+      if (!dormant.claim || dormant.claim.place !== place) continue;
+      dormant.attempt ??= this.#restore(dormant, dormant.claim).finally(() => {
         dormant.attempt = undefined;
       });
       await dormant.attempt;
     }
   }
 
-  /** Stops a session that has no terminal, and with `kill` its daemons. Gives a warning if its place is out of reach. */
-  async forget(record: SessionRecord, { kill } = { kill: true }): Promise<string | undefined> {
+  /** Stops a session that has no terminal. Gives a warning if its place is out of reach. */
+  async forget(record: SessionRecord, { kill, parting }: Forgetting): Promise<string | undefined> {
     this.#store.markStopped(record);
-    return this.#drop(record, { kill }).then(() => undefined, leftBehind);
+    return this.#drop(record, { kill, parting }).then(() => undefined, leftBehind);
   }
 
   /** Lets go of the lost sessions whose logs have passed retention. */
@@ -116,8 +128,8 @@ export class Restorer {
     for (const record of expired) await this.#drop(record, { kill: false });
   }
 
-  async #restore(dormant: Dormant): Promise<void> {
-    const { record, place, release } = dormant;
+  async #restore(dormant: Dormant, { place, release }: Claim): Promise<void> {
+    const { record } = dormant;
     const hasAnythingLeft = runsConfined(record.runtime) || this.#handovers?.waitingFor(record.id) !== undefined;
     const runtime = hasAnythingLeft ? await place.open() : undefined;
     if (!this.#dormant.has(record.id)) return;
@@ -135,6 +147,8 @@ export class Restorer {
     await listener.whileStarting(record, async () => {
       if (handedOver) return withSameTerminal(store.reopen(record), runtime, handedOver, enlist);
       this.#handovers?.forgo(record.id);
+      // The fresh shell says all that there is to say of the box.
+      hold.place.takeOrigin();
       if (!previous) this.#places.bounds.admitAgain(runtime);
       const session = await withFreshShell(store, record, runtime, previous);
       await enlist(session);
@@ -152,21 +166,23 @@ export class Restorer {
     stored.log.append({ type: "lost" });
     stored.log.close();
     dormant.record = stored.record;
+    dormant.claim?.release().catch(() => {});
+    dormant.claim = undefined;
     this.#listener.lost(stored);
   }
 
-  async #drop(record: SessionRecord, { kill }: { kill: boolean }): Promise<void> {
+  async #drop(record: SessionRecord, { kill, parting }: Forgetting): Promise<void> {
     // The engine may be down, so nobody waits for the release. What it cannot remove is left to a later sweep.
     this.#dormant
       .get(record.id)
-      ?.release()
+      ?.claim?.release(parting)
       .catch(() => {});
     this.#dormant.delete(record.id);
     this.#handovers?.forgo(record.id);
     // On an ssh host, the session's files have gone with its connection. Only a kill is worth a new login.
     if (runsConfined(record.runtime) || (isLogin(record.runtime) && !kill)) return;
     // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.
-    const { place, release } = this.#places.reclaim(record.runtime);
+    const { place, release } = this.#places.reclaim(record);
     try {
       const runtime = await place.open();
       if (runtime && kill) await strays(runtime, record).kill();

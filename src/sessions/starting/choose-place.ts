@@ -4,6 +4,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
 import { CONFINED_FLAGS, isConfined, isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
+import type { PlaceRequest } from "../../runtime/provider.ts";
 import { withoutOwnKeys } from "../../settings/environment.ts";
 
 /** Holds the place that a start request describes. `joined` is the hold of the session that the request joins. */
@@ -13,29 +14,37 @@ export async function choosePlace(
   { id, joined, progress, signal }: { id: string; joined: Hold | undefined } & CallOptions,
 ): Promise<Hold> {
   const setting = [...CONTAINER_SETTINGS, "image" as const].find((key) => request[key] !== undefined);
-  const rival = setting ?? (["runtime", "join"] as const).find((key) => request[key] !== undefined);
-  if (request.ssh !== undefined && rival) refuse(`ssh and ${rival} do not go together`, "Leave one of them out.");
+  const [way, rival] = (["ssh", "box", "join"] as const).filter((key) => request[key] !== undefined);
+  const other = rival ?? (way === "join" ? undefined : (setting ?? (request.runtime && "runtime")));
+  if (way && other) refuse(`${way} and ${other} do not go together`, "Leave one of them out.");
+  if (request.box !== undefined) return holdBox(places, request.box);
   if (joined) {
     if (!runsConfined(joined.runtime.record) && !isLogin(joined.runtime.record)) {
       refuse(`Session ${request.join} has no container to join`, `Start it with ${CONFINED_FLAGS} or --ssh.`);
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
-    await joined.place.wake();
-    return share(joined);
+    return share({ ...joined, runtime: await joined.place.wake(joined.runtime) });
   }
   const kind = request.ssh !== undefined ? "ssh" : kindFor(request, places.defaultKind);
   if (setting && !isConfined(kind)) refuse(`${setting} is a setting of containers`, `Add ${CONFINED_FLAGS}.`);
-  const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
   const firstTerminal = { rows: request.rows ?? DEFAULT_SIZE.rows, cols: request.cols ?? DEFAULT_SIZE.cols };
-  return places.create(kind, {
-    ...request,
-    key: id,
-    firstTerminal,
-    callerEnv,
-    callerCwd: request.caller_cwd,
-    progress,
-    signal,
-  });
+  return places.create(kind, { ...placeRequest(request, { progress, signal }), key: id, firstTerminal });
+}
+
+/** What a provider is asked for, when a caller's request describes a new place. */
+export function placeRequest(
+  request: Pick<Input<"pty/start">, "caller_env" | "caller_cwd">,
+  { progress, signal }: CallOptions,
+): Omit<PlaceRequest, "key"> {
+  const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
+  return { ...request, callerEnv, callerCwd: request.caller_cwd, progress, signal };
+}
+
+/** Whoever opens a box by its name does not expect the end of that session to remove it. */
+function holdBox({ boxes }: Places, name: string): Promise<Hold> {
+  const box = boxes.get(name);
+  if (box.details.lasts === "until_stopped") box.save({ lasts: "if_written" });
+  return boxes.hold(name);
 }
 
 function refuse(message: string, hint: string): never {

@@ -1,7 +1,8 @@
+import { PROCESSES_GONE } from "../../places/box.ts";
+import type { Hold } from "../../places/place.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
 import { runsConfined } from "../../runtime/kinds.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { keepVariables } from "../restoring/fresh-shell.ts";
 import type { Session } from "../session.ts";
 import type { SessionRecord, Store, StoredSession } from "../store.ts";
@@ -10,11 +11,11 @@ import { chooseProgram, launch } from "./launch.ts";
 /** Records a new session and starts its program. If that fails, it leaves no files. */
 export async function launchNew(
   store: Store,
-  runtime: Runtime,
+  { runtime, place }: Hold,
   request: Input<"pty/start">,
   identity: Pick<SessionRecord, "id" | "call" | "transient">,
 ): Promise<Session> {
-  const { name, env, pager, join, rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
+  const { name, env, pager, rows = DEFAULT_SIZE.rows, cols = DEFAULT_SIZE.cols } = request;
   let stored: StoredSession | undefined;
   try {
     stored = store.open({
@@ -25,11 +26,13 @@ export async function launchNew(
       cols,
       started_at: Date.now(),
       runtime: runtime.record,
+      box: place.name,
       variables: env && Object.keys(env),
       pager,
     });
-    if (join !== undefined && env && runsConfined(runtime.record)) await keepVariables(stored.record, runtime, env);
-    return await launch(stored, runtime, request);
+    if (env && runsConfined(runtime.record)) await keepVariables(stored.record, runtime, env);
+    const notice = place.takeOrigin() === "restarted" ? PROCESSES_GONE : undefined;
+    return Object.assign(await launch(stored, runtime, { env, pager, notice }), { notice });
   } catch (error) {
     stored?.log.close();
     await Promise.allSettled([

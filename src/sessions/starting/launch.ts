@@ -23,6 +23,8 @@ export interface LaunchOptions {
   pager?: boolean;
   /** Set if this is a fresh shell for a restored session. The notice is shown before the program's first output. */
   restoredNotice?: string;
+  /** A sentence of tagent's own, to be shown before the program's first output. */
+  notice?: string;
   /** The secrets that the session's earlier shell had. */
   secrets?: readonly string[];
 }
@@ -81,6 +83,7 @@ export async function launch(stored: StoredSession, runtime: Runtime, options: L
   state.change({ type: "resized", size });
   state.change({ type: "secrets", add: options.secrets });
   if (restoredNotice) terminal.show(restoredNotice);
+  if (options.notice) terminal.show(`[tagent: ${options.notice}]\r\n`);
   if (!dialect) state.change({ type: "command_opened", source: "program", text: plain.argv.join(" ") });
   state.change({ type: "launched", program: { ...(await locate()), channelPid: terminal.channel.pid, relayed } });
   return wiring.toSession();

@@ -10,7 +10,7 @@ import { pack } from "../../files/copy/pack.ts";
 import { NAME_HEADER, withReport } from "../../files/copy/report.ts";
 import { succeeds } from "../../protocol/attempt.ts";
 import { serverStopping } from "../../protocol/errors.ts";
-import { pathInSession } from "../../sessions/copy.ts";
+import { reachPath } from "../../sessions/copy.ts";
 import { callerGone } from "../http.ts";
 import type { Tenant } from "../lifecycle.ts";
 import type { Services } from "../services.ts";
@@ -20,7 +20,7 @@ const TAR = "application/x-tar";
 /** How long a server that is ending waits for its copies to clean up. A copy's machine may not be answering. */
 const CLEAN_UP_MS = 10_000;
 
-const place = z.object({ id: z.string(), path: z.string().regex(/^[^\0]*$/) });
+const place = z.object({ id: z.string().describe("A session or a box"), path: z.string().regex(/^[^\0]*$/) });
 const download = place.extend({
   boundary: z
     .string()
@@ -62,10 +62,10 @@ class Copies implements Tenant {
   }
 }
 
-/** Streams files out of and into a session's runtime, for `pty cp`. */
-export async function archiveRoutes(app: FastifyInstance, { registry, lifecycle }: Services): Promise<void> {
+/** Streams files out of and into a session's runtime or a box, for `pty cp`. */
+export async function archiveRoutes(app: FastifyInstance, services: Services): Promise<void> {
   const copies = new Copies();
-  lifecycle.add(copies);
+  services.lifecycle.add(copies);
   app.addContentTypeParser(TAR, (_request, _body, done) => done(null));
 
   app.get("/v1/pty/archive", { config: { openApi: DOWNLOAD } }, async (request, reply) => {
@@ -73,9 +73,8 @@ export async function archiveRoutes(app: FastifyInstance, { registry, lifecycle 
     const [replied, signal] = [succeeds(finished(reply.raw)), callerGone(reply)];
     const cut = (): void => void reply.raw.destroy();
     await copies.track(replied, cut, async () => {
-      const session = await registry.reach(id, replied);
-      const source = await pathInSession(session, path, signal);
-      const packed = await pack({ runtime: session.runtime, signal }, source);
+      const { runtime, found: source } = await reachPath(services, { id, path }, replied, signal);
+      const packed = await pack({ runtime, signal }, source);
       const { archive } = packed;
       const closed = succeeds(once(archive, "close"));
       reply.type(TAR).header(NAME_HEADER, encodeURIComponent(source.name));
@@ -96,10 +95,9 @@ export async function archiveRoutes(app: FastifyInstance, { registry, lifecycle 
       const { id, path, name, contents } = validate(upload, request.query);
       return await copies.track(replied, cut, async () => {
         const { unpack } = await import("../../files/copy/unpack.ts");
-        const session = await registry.reach(id, replied);
-        const destination = await pathInSession(session, path, callerGone(reply));
+        const { runtime, found: destination } = await reachPath(services, { id, path }, replied, callerGone(reply));
         const to = { ...destination, top: name, contents: contents !== undefined };
-        return { ok: true, left_out: await unpack(session.runtime, to, archive) };
+        return { ok: true, left_out: await unpack(runtime, to, archive) };
       });
     } finally {
       request.raw.unpipe(archive.destroy()).resume();

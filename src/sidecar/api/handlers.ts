@@ -14,6 +14,7 @@ import type { Session } from "../../sessions/session.ts";
 import { packageVersion } from "../../settings/package.ts";
 import * as steps from "../../steps/verbs.ts";
 import type { CoreServices } from "../services.ts";
+import { boxHandlers } from "./box-handlers.ts";
 import type { Handlers } from "./call.ts";
 import { startedEarlier } from "./repeats.ts";
 import { waitMany } from "./wait-many.ts";
@@ -43,14 +44,15 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     return { ...reply, blanked: hasBlanks(hasSecrets, reply.output, reply.screen, commands) };
   };
   return {
+    ...boxHandlers(services),
     "pty/start": async (input, { signal, progress, attempt }) => {
       if (input.ssh !== undefined && forSessions.place) throw sshRefused();
       const session =
         (await startedEarlier(registry, input, attempt)) ??
         (await registry.start(input, { ...forSessions, signal, progress, attempt }));
       await failover?.settle();
-      const { id, pid, rows, cols, shell } = session.info;
-      return { ok, id, pid, rows, cols, shell };
+      const { id, pid, rows, cols, shell, box } = session.info;
+      return { ok, id, pid, rows, cols, shell, box, notice: session.notice };
     },
     "pty/run": (input, call) => {
       checkCommandText(input.command);
@@ -130,7 +132,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "server/stop": async ({ if_idle }) => {
       if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };
       await lifecycle.end(if_idle ? "shutdown" : "stop");
-      return { ok, stopped: true };
+      return { ok, stopped: true, kept: places.boxes.list().map(({ name }) => name) };
     },
     "server/restart": async (input) => {
       if (failover) return { ok, restarted: await failover.restart(input, registry, lifecycle) };

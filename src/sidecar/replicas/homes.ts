@@ -15,6 +15,7 @@ export const KEYS = {
   terminal: (id: string): string => `terminal:${id}`,
   name: (name: string): string => `name:${name}`,
   execute: (id: string): string => `execute:${id}`,
+  box: (name: string): string => `box:${name}`,
   pool: (pool: string): string => `pool:${pool}`,
   place: (pool: string, key: string): string => `place:${pool}:${key}`,
 };

@@ -3,7 +3,7 @@
 
 import type { Logger } from "pino";
 import type { ExecuteSessions } from "../../jobs/execute/sessions.ts";
-import type { KeyRecord } from "../../places/ledger.ts";
+import type { BoxRecord, KeyRecord } from "../../places/ledger.ts";
 import type { Places } from "../../places/places.ts";
 import type { Registry } from "../../sessions/registry.ts";
 import type { ExecuteRecord, SessionRecord } from "../../sessions/store.ts";
@@ -14,6 +14,7 @@ export interface Holding {
   server?: string;
   terminal?: SessionRecord;
   execute?: ExecuteRecord;
+  box?: BoxRecord;
   place?: KeyRecord & { pool: string };
 }
 
@@ -43,12 +44,12 @@ export class Inventory {
     for (const server of [ledger.id, ...ledger.formerOwners]) this.#set(KEYS.server(server), { server });
     for (const record of store.unstopped()) this.#noteTerminal(record);
     for (const execute of store.records("execute")) this.#set(KEYS.execute(execute.id), { execute });
-    for (const pool of ledger.pools()) for (const record of ledger.keys(pool)) this.#notePlace(pool, record);
+    for (const record of ledger.boxes()) this.#noteBox(record, true);
     store.on("terminal", (record) => this.#noteTerminal(record));
     store.on("execute", (execute) => this.#set(KEYS.execute(execute.id), { execute }));
     store.on("removed", (kind, id) => this.#set(KEYS[kind](id), undefined));
-    ledger.on("saved", (pool, record) => this.#notePlace(pool, record));
-    ledger.on("removed", (pool, key) => this.#set(KEYS.place(pool, key), undefined));
+    ledger.on("boxSaved", (record) => this.#noteBox(record, true));
+    ledger.on("boxRemoved", (record) => this.#noteBox(record, false));
     ledger.on("formerOwnerRemoved", (server) => this.#set(KEYS.server(server), undefined));
   }
 
@@ -62,7 +63,8 @@ export class Inventory {
   ): void {
     const { places, registry, executeSessions, log } = this.#holders;
     for (const [, { server }] of holdings) if (server) places.ledger.addFormerOwner(server);
-    for (const [, { place }] of holdings) if (place) places.takeUp(place.pool, place);
+    for (const [, { box }] of holdings) if (box) places.boxes.takeUp(box);
+    for (const [, { place }] of holdings) if (place) places.boxes.adoptKey(place.pool, place);
     const terminals: SessionRecord[] = [];
     for (const [key, holding] of holdings) {
       const { terminal, execute } = holding;
@@ -83,8 +85,11 @@ export class Inventory {
     if (name !== undefined) this.#set(KEYS.name(name), isLive || this.#holders.registry.find(name) ? {} : undefined);
   }
 
-  #notePlace(pool: string, { key, runtime }: KeyRecord): void {
-    this.#set(KEYS.place(pool, key), { place: { pool, key, runtime } });
+  #noteBox(box: BoxRecord, exists: boolean): void {
+    const { name, pool, key, runtime } = box;
+    this.#set(KEYS.box(name), exists ? { box } : undefined);
+    if (pool === undefined || key === undefined) return;
+    this.#set(KEYS.place(pool, key), exists ? { place: { pool, key, runtime } } : undefined);
     if (POOLS_OF_ONE.has(pool)) this.#set(KEYS.pool(pool), {});
   }
 
