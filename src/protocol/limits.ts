@@ -67,7 +67,7 @@ export const LIMITS = {
   replyMs: 30_000,
   /** How long past a step's timeout a client waits for the reply. The session may have had to be restored first. */
   stepGraceMs: 120_000,
-  /** How long a Docker engine may take over one call, other than a build or a pull. */
+  /** How long a Docker engine may take over one call, other than a build, a pull or a checkpoint. */
   engineMs: 60_000,
   /** How long the engine may take to tell what was written in a box that has just been stopped. */
   measureBoxMs: 3000,

@@ -1,8 +1,10 @@
 import type Docker from "dockerode";
+import type { ContainerSettings } from "../../protocol/operations.ts";
 import { CAPABILITIES, DEFAULT_MEMORY } from "../confinement.ts";
 import { gitIdentity } from "../git-identity.ts";
 import type { Owner, PlaceRequest } from "../provider.ts";
 import { newIdentity } from "./ownership.ts";
+import { mountsOf } from "./volumes.ts";
 
 const DEFAULT_PIDS = 1024;
 /**
@@ -47,4 +49,13 @@ export function containerSpec(request: ContainerRequest): Docker.ContainerCreate
       })),
     },
   };
+}
+
+/** The settings for which `containerSpec` gives this container's `HostConfig`. */
+export function settingsOf(info: Docker.ContainerInspectInfo): ContainerSettings {
+  const { Memory, PidsLimit, NanoCpus, NetworkMode, Runtime } = info.HostConfig;
+  // Podman calls every named network "bridge".
+  const [named = NetworkMode] = NetworkMode === "bridge" ? Object.keys(info.NetworkSettings.Networks ?? {}) : [];
+  const cpus = NanoCpus ? NanoCpus / 1e9 : undefined;
+  return { memory: Memory, pids_limit: PidsLimit, cpus, network: named, oci_runtime: Runtime, mounts: mountsOf(info) };
 }

@@ -12,7 +12,7 @@ import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { ExecRuntime } from "./exec-runtime.ts";
 import { inspectOwn } from "./ownership.ts";
-import { mountTargets } from "./volumes.ts";
+import { mountsOf } from "./volumes.ts";
 import { giveToUser } from "./work-directory.ts";
 
 const REMOVAL = { retryMs: 100, giveUpMs: 30_000 };
@@ -32,13 +32,13 @@ export class Container extends ExecRuntime {
     const { Id, HostConfig } = info;
     this.#owner = owner;
     this.record = { kind: "docker", container: Id, image, engine: engine.host };
-    this.sharing = { hasMounts: mountTargets(info).length > 0, network: HostConfig.NetworkMode };
+    this.sharing = { hasMounts: mountsOf(info).length > 0, network: HostConfig.NetworkMode };
   }
 
-  static async create(engine: Engine, request: ContainerRequest): Promise<Container> {
+  static async create(engine: Engine, request: ContainerRequest, spec = containerSpec(request)): Promise<Container> {
     let container: Docker.Container | undefined;
     try {
-      container = await engine.api.createContainer(containerSpec(request));
+      container = await engine.api.createContainer(spec);
       await container.start();
       const info = await container.inspect();
       requireRuntime(info, request.oci_runtime);
@@ -46,7 +46,7 @@ export class Container extends ExecRuntime {
       const size = request.firstTerminal;
       if (size) created.#early = new EarlyTerminal(size, (argv) => created.client(argv, size));
       await created.system.run(":");
-      if (request.workDirectory) await giveToUser(container, created.system, request.workDirectory, mountTargets(info));
+      if (request.workDirectory) await giveToUser(container, created.system, request.workDirectory, mountsOf(info));
       return created;
     } catch (error) {
       if (container) await removeContainer(engine, container.id, request.owner, "it failed to start").catch(() => {});

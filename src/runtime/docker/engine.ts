@@ -23,6 +23,8 @@ const HINTS: [reason: RegExp, hint: string][] = [
   [/no such container/i, "Stop the session and start another."],
   [/is not running/i, "Its files are kept. `start --join` and `cp` start it again."],
   [/is paused/i, "`docker unpause` lets it go on."],
+  [/no space left/i, "Free some of the engine's disk: `docker system df` and `tagent box list` show what takes it."],
+  [/max depth exceeded/i, "The image leaves no room for another layer. Use one with fewer layers."],
 ];
 
 interface EngineAddress {
@@ -36,7 +38,7 @@ export class Engine {
   readonly host: string;
   readonly certificates: string | undefined;
   readonly api: Docker;
-  /** For builds and pulls, which may be silent for any length of time. */
+  /** For builds, pulls and checkpoints, which may be silent for any length of time. */
   readonly patientApi: Docker;
   /** The `docker` client, and an environment that leads it to this engine. */
   readonly client: { path: string; env: Environment };

@@ -15,6 +15,7 @@ import type {
   Sweep,
 } from "../provider.ts";
 import type { Environment, Runtime } from "../runtime.ts";
+import { DockerCheckpoints } from "./checkpoints.ts";
 import { Container, isCurrent, removeContainer } from "./container.ts";
 import { Engine } from "./engine.ts";
 import { buildImage, ensureImage, hasImage } from "./image.ts";
@@ -26,6 +27,7 @@ const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 /** Containers on the Docker engine that the server, or a sidecar's caller, names. */
 export class DockerProvider implements Provider {
   readonly defaultImage: string;
+  readonly checkpoints: DockerCheckpoints;
   readonly #context: ProviderContext;
   /** The engine at each address, as it was last reached. It may need a caller's ssh agent, which the sidecar lacks. */
   readonly #lastUsed = new Map<string, Engine>();
@@ -33,6 +35,7 @@ export class DockerProvider implements Provider {
   constructor(context: ProviderContext) {
     this.defaultImage = context.settings.image ?? DEFAULT_IMAGE;
     this.#context = context;
+    this.checkpoints = new DockerCheckpoints(context.owner, (host) => this.#recordedEngine(host));
   }
 
   /** The image is built or pulled if it is missing. */

@@ -2,6 +2,7 @@ import { dirname } from "node:path/posix";
 import type Docker from "dockerode";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
 import type { Owner, StoppedPlace } from "../provider.ts";
+import { isCheckpoint } from "./checkpoint-images.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { inspectOwn } from "./ownership.ts";
 import { imageVolumes } from "./volumes.ts";
@@ -51,8 +52,9 @@ async function measure(
   try {
     const sized = await container.inspect({ size: true, abortSignal } as Docker.ContainerInspectOptions);
     bytes = Math.max(0, (sized as { SizeRw?: number }).SizeRw ?? 0);
-    // `docker diff` does not look into volumes.
-    if (bytes > MOST_STARTUP_BYTES || imageVolumes(info).length > 0) return { bytes, isUntouched: false };
+    // `docker diff` shows neither what is in a volume nor what has come from a checkpoint.
+    const hasHiddenFiles = imageVolumes(info).length > 0 || isCheckpoint(info.Config.Image);
+    if (bytes > MOST_STARTUP_BYTES || hasHiddenFiles) return { bytes, isUntouched: false };
     const changes = await (container.changes as (options: object) => Promise<Change[] | null>)({ abortSignal });
     const made = [info.Config.WorkingDir, ...info.Mounts.map(({ Destination }) => Destination)];
     return { bytes, isUntouched: areIncidental(changes ?? [], made) };

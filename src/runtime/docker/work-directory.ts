@@ -12,7 +12,7 @@ export async function giveToUser(
   container: Docker.Container,
   system: ShellSystem,
   directory: string,
-  mounts: readonly string[],
+  mounts: readonly { target: string }[],
 ): Promise<void> {
   const path = shellQuote(directory);
   const { output } = await system.run(
@@ -21,7 +21,7 @@ export async function giveToUser(
   const [uid, gid, real = directory] = ["Uid", "Gid", "Path"].map(
     (field) => new RegExp(`^${field}:\\s([^\\t\\n]+)`, "m").exec(output)?.[1],
   );
-  if (uid === undefined || mounts.some((mount) => `${real}/`.startsWith(`${mount}/`))) return;
+  if (uid === undefined || mounts.some(({ target }) => `${real}/`.startsWith(`${target}/`))) return;
   // Where the container's user is not root, even root may not `chown`. The engine does it as it unpacks an archive.
   const archive = (await import("tar-stream")).pack();
   archive.entry({ name: basename(real), type: "directory", mode: 0o755, uid: Number(uid), gid: Number(gid) });

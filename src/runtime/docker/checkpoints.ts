@@ -1,0 +1,130 @@
+// A checkpoint is an image that `docker commit` makes. The image keeps the container's variables, user and work
+// directory by itself, and a label keeps its other settings. So it needs nothing of the container that it was made from.
+
+import { randomBytes } from "node:crypto";
+import type Docker from "dockerode";
+import { TagentError } from "../../protocol/errors.ts";
+import type { ContainerSettings } from "../../protocol/operations.ts";
+import { OWNER_LABEL } from "../confinement.ts";
+import { machineOf, type RuntimeRecord } from "../kinds.ts";
+import type { CheckpointRequest, Checkpoints, Owner } from "../provider.ts";
+import { CHECKPOINT_LABEL, CheckpointImages } from "./checkpoint-images.ts";
+import { Container, removeContainer } from "./container.ts";
+import { containerSpec, settingsOf } from "./container-spec.ts";
+import { type Engine, statusOf } from "./engine.ts";
+import { inspectOwn } from "./ownership.ts";
+import { followEvents } from "./progress.ts";
+import { imageVolumes } from "./volumes.ts";
+
+/** Docker allows an image 125 layers, and each round of checkpoint and restore adds one. */
+const FLATTEN_AT_LAYERS = 120;
+
+/** What a checkpoint's label holds. */
+interface Saved {
+  settings: ContainerSettings;
+  /** See `imageVolumes`. */
+  volumes: string[];
+}
+
+export class DockerCheckpoints implements Checkpoints {
+  readonly #owner: Owner;
+  readonly #engineAt: (host: string) => Promise<Engine>;
+
+  constructor(owner: Owner, engineAt: (host: string) => Promise<Engine>) {
+    this.#owner = owner;
+    this.#engineAt = engineAt;
+  }
+
+  /** The engine freezes the container while it copies the files, and lets it go on even if this process dies. */
+  async save(record: RuntimeRecord, id: string): ReturnType<Checkpoints["save"]> {
+    const engine = await this.#engineAt(record.engine ?? "");
+    const images = new CheckpointImages(engine, this.#owner);
+    const container = engine.patientApi.getContainer(machineOf(record));
+    const sizeOf = async (image: string): Promise<number> => (await images.inspect(image))?.Size ?? 0;
+    try {
+      const info = await this.#findContainer(engine, record);
+      if (!info) throw containerGone();
+      const saved: Saved = { settings: settingsOf(info), volumes: imageVolumes(info) };
+      const label = Buffer.from(JSON.stringify(saved)).toString("hex");
+      const changes = [`LABEL ${CHECKPOINT_LABEL}=${label}`, `LABEL ${OWNER_LABEL}=`];
+      const name = images.nameOf(id);
+      const query = { container: info.Id, repo: images.repository, tag: id, comment: name, changes, pause: true };
+      const [before] = await Promise.all([sizeOf(info.Image), container.commit({ _query: query, _body: {} })]);
+      return { bytes: Math.max(0, (await sizeOf(name)) - before), mounts: leftOut(saved) };
+    } catch (error) {
+      throw engine.failure("save the container's files", error);
+    }
+  }
+
+  async start(record: RuntimeRecord, id: string, asked: CheckpointRequest): ReturnType<Checkpoints["start"]> {
+    const engine = await this.#engineAt(record.engine ?? "");
+    const images = new CheckpointImages(engine, this.#owner);
+    try {
+      const image = await images.inspect(images.nameOf(id));
+      if (!image) throw imageGone(images.nameOf(id));
+      const { Env, User, WorkingDir, Labels } = image.Config;
+      const saved: Saved = JSON.parse(Buffer.from(Labels[CHECKPOINT_LABEL] ?? "", "hex").toString());
+      const request = { ...saved.settings, ...asked, image: record.image ?? "", owner: this.#owner };
+      const isDeep = (image.RootFS.Layers?.length ?? 0) >= FLATTEN_AT_LAYERS;
+      const Image = isDeep ? await this.#flatten(engine, images, id) : images.nameOf(id);
+      // A flat image has only files, so it is given all that the checkpoint's own image would bring along.
+      const Volumes = Object.fromEntries(saved.volumes.map((path) => [path, {}]));
+      const spec = { ...containerSpec(request), Image, Env, User, WorkingDir, Volumes };
+      // Volumes that are handed on like this have no name, so the engine removes them with the last of their containers.
+      const old = asked.isReplacement && saved.volumes.length > 0 && (await this.#findContainer(engine, record));
+      if (old) spec.HostConfig = { ...spec.HostConfig, VolumesFrom: [old.Id] };
+      return { runtime: await Container.create(engine, request, spec), mounts: leftOut(saved) };
+    } catch (error) {
+      throw engine.failure("start a container of the checkpoint", error);
+    }
+  }
+
+  async sweep(host: string, isWanted: (id: string) => boolean): Promise<void> {
+    const engine = await this.#engineAt(host);
+    await new CheckpointImages(engine, this.#owner).sweep(isWanted).catch((error: unknown) => {
+      throw engine.failure("remove a checkpoint", error);
+    });
+  }
+
+  /** The name of an image with the files of a checkpoint in one layer. It is made once, and goes with the checkpoint. */
+  async #flatten(engine: Engine, images: CheckpointImages, id: string): Promise<string> {
+    const made = await images.findFlat(id);
+    if (made) return made;
+    // Two calls may get here at once. If they used one name, the image of the first would be left with none.
+    const name = images.flatNameOf(id, randomBytes(4).toString("hex"));
+    // This container never runs. It has tagent's labels, so it is swept like any other after a crash.
+    const spec = containerSpec({ key: id, image: images.nameOf(id), network: "none", owner: this.#owner });
+    const source = await engine.patientApi.createContainer(spec);
+    const hangUp = new AbortController();
+    try {
+      const files = await source.export({ abortSignal: hangUp.signal });
+      const options = { repo: name, message: name, changes: [`LABEL ${CHECKPOINT_LABEL}=flat`] };
+      await followEvents(await engine.patientApi.importImage(files, options), () => {});
+      return name;
+    } finally {
+      // An export that nobody reads any more would block the removal.
+      hangUp.abort();
+      await removeContainer(engine, source.id, this.#owner, "it served to flatten a checkpoint");
+    }
+  }
+
+  #findContainer(engine: Engine, record: RuntimeRecord): Promise<Docker.ContainerInspectInfo | undefined> {
+    return inspectOwn(engine.api.getContainer(machineOf(record)), this.#owner).catch((error: unknown) =>
+      statusOf(error) === 404 ? undefined : Promise.reject(error),
+    );
+  }
+}
+
+function leftOut({ settings, volumes }: Saved): string[] {
+  return [...(settings.mounts ?? []).map(({ target }) => target), ...volumes].sort();
+}
+
+function containerGone(): TagentError {
+  const hint = "`tagent box restore` brings back an earlier checkpoint, if the box has one.";
+  return new TagentError("container_failed", "The box's container has been removed from outside, with its files", hint);
+}
+
+function imageGone(name: string): TagentError {
+  const hint = "`docker image prune --all` does that. Use another checkpoint, and remove this one.";
+  return new TagentError("image_unavailable", `The checkpoint's image ${name} has been removed from outside`, hint);
+}
