@@ -1,7 +1,11 @@
+import { buffer } from "node:stream/consumers";
+import type { Applied } from "../files/work-copy/apply.ts";
 import type { BoxInfo } from "../protocol/box-operations.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { CallOptions, Input, Reply } from "../protocol/operations.ts";
+import type { Caller } from "./caller.ts";
 import type { ClientCall } from "./patterns.ts";
+import type { Sidecar } from "./sidecar.ts";
 import type { Abortable, Terminal } from "./terminal.ts";
 
 type InBox = Pick<Input<"pty/start">, "name" | "shell" | "args" | "cwd" | "env" | "rows" | "cols" | "pager"> &
@@ -13,14 +17,18 @@ interface Owner {
   start(options: InBox & { box: string }): Promise<Terminal>;
 }
 
+type Here = Pick<Caller, "cwd" | "env"> & { sidecar: Sidecar };
+
 /** One box. It is not disposable: a box stays until it is removed. */
 export class Box {
   readonly name: string;
   readonly #client: Owner;
+  readonly #here: Here;
 
-  constructor(name: string, client: Owner) {
+  constructor(name: string, client: Owner, here: Here) {
     this.name = name;
     this.#client = client;
+    this.#here = here;
   }
 
   /** Starts a shell or a program in the box, and the box itself if it is stopped. */
@@ -47,7 +55,24 @@ export class Box {
   /** Makes another box with the same settings, and the files of now or of a checkpoint. */
   async fork(name: string, { checkpoint, signal }: { checkpoint?: string } & Abortable = {}): Promise<Box> {
     await this.#client.call("box/fork", { box: this.name, name, checkpoint }, { signal });
-    return new Box(name, this.#client);
+    return new Box(name, this.#client, this.#here);
+  }
+
+  /** What has changed in the box's copy: the files, and the patch as text. */
+  diff({ signal, ...options }: Omit<Input<"box/diff">, "box"> & Abortable = {}): Promise<Reply<"box/diff">> {
+    return this.#client.call("box/diff", { ...options, box: this.name }, { signal });
+  }
+
+  /** The exact bytes of the patch, whatever its size. */
+  async patch({ signal }: Abortable = {}): Promise<Buffer> {
+    const { readPatch } = await import("./work-copy.ts");
+    return this.#here.sidecar.use(async (connection) => buffer(await readPatch(connection, this.name, signal)));
+  }
+
+  /** Brings the changes to a directory of this machine, all or none. Default: the one that was copied. */
+  async apply(path?: string, { signal }: Abortable = {}): Promise<Applied> {
+    const { applyChanges } = await import("./work-copy.ts");
+    return this.#here.sidecar.use((connection) => applyChanges(connection, this.name, { ...this.#here, path }, signal));
   }
 
   /** Ends the box's sessions and processes, and keeps its files. */

@@ -24,7 +24,11 @@ export interface ConnectOptions extends Abortable {
 }
 
 export type StartOptions = Omit<Input<"pty/start">, "caller_env" | "caller_cwd"> & CallOptions;
-export type BoxOptions = Omit<Input<"box/create">, "caller_env" | "caller_cwd"> & CallOptions;
+export type BoxOptions = Omit<Input<"box/create">, "caller_env" | "caller_cwd"> &
+  CallOptions & {
+    /** A directory of this machine. The box gets a private copy at `/app`, without what git ignores. */
+    copy?: string;
+  };
 
 /** Finds the server as the command line does, and starts the sidecar if it is down. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
@@ -79,13 +83,17 @@ export class Client {
   }
 
   /** Makes a container or a pod that outlives its terminals, this client and the server. */
-  async createBox({ signal, progress, ...request }: BoxOptions = {}): Promise<Box> {
-    return this.box((await this.call("box/create", boxAsCaller(request, this.#caller), { signal, progress })).name);
+  async createBox({ signal, progress, copy: path, ...given }: BoxOptions = {}): Promise<Box> {
+    const [request, options] = [boxAsCaller(given, this.#caller), { signal, progress }];
+    if (path === undefined) return this.box((await this.call("box/create", request, options)).name);
+    const { createWithCopy } = await import("./work-copy.ts");
+    const from = { ...this.#caller, path };
+    return this.box((await this.#sidecar.use((connection) => createWithCopy(connection, request, from, options))).name);
   }
 
   /** A handle on an existing box. If there is no such box, the handle's first call fails. */
   box(name: string): Box {
-    return new Box(name, this);
+    return new Box(name, this, { ...this.#caller, sidecar: this.#sidecar });
   }
 
   async boxes({ signal }: Abortable = {}): Promise<BoxInfo[]> {

@@ -9,7 +9,7 @@ import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** Operations with no reply timeout: a step takes until its own timeout, and a start until its image is built. */
 const UNHURRIED =
-  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|image\/build|server\/(stop|restart))$/;
+  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|box\/\w+|image\/build|server\/(stop|restart))$/;
 const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {
@@ -52,13 +52,13 @@ export class Connection {
       timeoutMs: patienceFor(name, input),
       signal,
     });
-    return (await this.#readReply(response, progress, signal)) as never;
+    return (await this.readReply(response, progress, signal)) as never;
   };
 
   /** Resolves when a successful response begins. For any other response, throws the error that it carries. */
   async request(request: Request): Promise<IncomingMessage> {
     const response = await this.send(request);
-    if ((response.statusCode ?? 500) >= 300) await this.#readReply(response, undefined, request.signal);
+    if ((response.statusCode ?? 500) >= 300) await this.readReply(response, undefined, request.signal);
     return response;
   }
 
@@ -89,11 +89,7 @@ export class Connection {
   }
 
   /** A reply is one line of JSON, after any lines of progress. */
-  async #readReply(
-    response: IncomingMessage,
-    progress: CallOptions["progress"],
-    signal?: AbortSignal,
-  ): Promise<object> {
+  async readReply(response: IncomingMessage, progress: CallOptions["progress"], signal?: AbortSignal): Promise<object> {
     let text = "";
     try {
       for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {

@@ -111,7 +111,7 @@ function topOf({ headers }: IncomingMessage): string {
   throw new TagentError("not_found", "The server did not name what it sends", hint);
 }
 
-async function* bodyOf(response: IncomingMessage, { url }: Connection): AsyncGenerator<Buffer> {
+export async function* bodyOf(response: IncomingMessage, { url }: Connection): AsyncGenerator<Buffer> {
   try {
     yield* response;
   } catch (error) {
@@ -120,7 +120,7 @@ async function* bodyOf(response: IncomingMessage, { url }: Connection): AsyncGen
 }
 
 /** Turns the loss of the server into `CutShort`, so that a copy that changed nothing is retried on the next server. */
-function repeatable(error: unknown): unknown {
+export function repeatable(error: unknown): unknown {
   if (!(error instanceof TagentError) || error instanceof Unreachable || error.code !== "server_unavailable")
     return error;
   return new CutShort(error.code, error.message, "Nothing was copied. Try again when the server is back.");

@@ -28,6 +28,13 @@ const boxInfo = z.object({
 });
 export type BoxInfo = z.output<typeof boxInfo>;
 
+const changedFile = z.object({
+  path: z.string(),
+  status: z.enum(["added", "modified", "deleted", "renamed"]),
+  from: z.string().optional().describe("Its old path"),
+});
+export type ChangedFile = z.output<typeof changedFile>;
+
 export const BOX_OPERATIONS = {
   "box/create": operation(
     "Make a container or a pod that outlives its terminals and the server",
@@ -63,5 +70,29 @@ export const BOX_OPERATIONS = {
     "Make another box with the same files and settings",
     { box, name: boxName, checkpoint: checkpoint.optional().describe("Default: the files as they are now") },
     z.object({ ok, name: z.string(), warning }),
+  ),
+  "box/diff": operation(
+    "Say what has changed in a box's copy of a directory, committed or not",
+    {
+      box,
+      max_bytes: count
+        .max(LIMITS.patchReplyBytes)
+        .optional()
+        .describe("Cut the patch there. Default: the most allowed"),
+      binary: z.boolean().optional().describe("With false, the patch only says that binary files differ"),
+    },
+    z.object({
+      ok,
+      files: z.array(changedFile),
+      patch: z.string().describe("For `git apply`"),
+      patch_base64: z.string().optional().describe("Its exact bytes, if they are not UTF-8"),
+      bytes: count.describe("The size of the whole patch"),
+      truncated: z.boolean().optional().describe("`GET /v1/box/patch` gives all of it"),
+    }),
+  ),
+  "box/applied": operation(
+    "Note that the last reply of `GET /v1/box/changes` has been applied, so that the next apply goes on from there",
+    { box, directory: z.string().min(1) },
+    z.object({ ok }),
   ),
 };

@@ -29,6 +29,7 @@ const STATUS_OF_CODE = {
   shell_ended: 409,
   no_mouse: 409,
   already_exists: 409,
+  conflict: 409,
   output_lost: 410,
   too_large: 413,
   unsupported_file: 415,

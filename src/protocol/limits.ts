@@ -149,6 +149,19 @@ export const LIMITS = {
   /** The paths of one `cp`, each counted as 64 bytes longer; and what tar may say of the files that it could not take. */
   copiedNameBytes: 256 * MIB,
   copyComplaintBytes: 4 * MIB,
+  /** What `--copy` puts into a box, `.git` included. */
+  workCopyFiles: 1_000_000,
+  workCopyBytes: 16 * 1024 * MIB,
+  /** The paths in a box's copy, ignored ones too, each counted as 64 bytes longer. */
+  workCopyNameBytes: 128 * MIB,
+  /** The files that one diff of a box covers, their old and new contents together, and the time for it. */
+  changedFiles: 100_000,
+  changedBytes: 512 * MIB,
+  diffMs: 600_000,
+  /** The `.gitignore` files in a box's copy, together. */
+  ignoreRuleBytes: 16 * MIB,
+  /** The patch in a reply of JSON. */
+  patchReplyBytes: 16 * MIB,
   searchResults: 500,
   /** The files and directories that a ranked search of a project looks at, and the lines that it shows of each file. */
   rankedEntries: 500_000,

@@ -4,6 +4,7 @@ import { attachRoutes } from "./api/attach.ts";
 import { captureRoutes } from "./api/captures.ts";
 import { eventRoutes } from "./api/events.ts";
 import { operationRoutes } from "./api/routes.ts";
+import { workCopyRoutes } from "./api/work-copy-routes.ts";
 import { chatRoutes } from "./chat/routes.ts";
 import { sharedExecuteRoutes } from "./compat/execute.ts";
 import { sandboxRoutes } from "./compat/sandbox/routes.ts";
@@ -19,6 +20,7 @@ export type Routes = (app: FastifyInstance, services: Services) => void | Promis
 export const FAMILIES: readonly Routes[] = [
   operationRoutes,
   archiveRoutes,
+  workCopyRoutes,
   captureRoutes,
   eventRoutes,
   attachRoutes,

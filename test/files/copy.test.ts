@@ -5,7 +5,7 @@ import { chmodSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync } from "no
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { headerOf, type Member, textMember } from "../../src/files/copy/header.ts";
+import { headerOf, type Member } from "../../src/files/copy/header.ts";
 import { pack } from "../../src/files/copy/pack.ts";
 import { copyPath, namesContents } from "../../src/files/copy/path.ts";
 import { withoutReport, withReport } from "../../src/files/copy/report.ts";
@@ -148,7 +148,7 @@ describe.each(Object.keys(RUNTIMES).filter((program) => available(program)))("a 
 describe("an archive that is not trusted", () => {
   const END = Buffer.alloc(1024);
   const top = headerOf({ type: "directory", name: "t", mode: 0o755 });
-  const file = (name: string) => textMember("file", name, "bad");
+  const file = (name: string) => [headerOf({ type: "file", name, size: 3 }), Buffer.from("bad"), Buffer.alloc(509)];
   const link = (type: Member["type"], name: string, linkname: string) => headerOf({ type, name, linkname });
   const receive = (...parts: (Buffer | Buffer[])[]) =>
     unpack(RUNTIMES.tar, { ...copyPath(cwd, "u"), top: "t", contents: false }, Readable.from(parts.flat()));

@@ -7,6 +7,7 @@ import { addContainerFlags, type ContainerFlags, containerFields } from "../cont
 import { type Context, forEachName, type JsonFlag, oneLine, print, verb } from "../context.ts";
 import { assignments } from "../flags.ts";
 import { addKindFlags, chosenKind, type KindFlags } from "../kind-flags.ts";
+import { changeVerbs, createFromCopy } from "./box-changes.ts";
 
 const EXAMPLES = `
 Examples:
@@ -20,6 +21,7 @@ const SHOWN_CHECKPOINTS = 5;
 
 interface CreateFlags extends JsonFlag, KindFlags, ContainerFlags {
   env?: Record<string, string>;
+  copy?: string;
 }
 
 export function boxVerbs(program: Command, context: Context): void {
@@ -35,12 +37,16 @@ export function boxVerbs(program: Command, context: Context): void {
   const create = verb(box, "create [name]", "Make a box, and print its name", [
     "tagent box create work --copy .",
     "BOX=$(tagent box create --image node:22 --network none)",
-  ]).option("-e, --env <KEY=VALUE>", "set a variable; repeatable", assignments);
+  ])
+    .option("-e, --env <KEY=VALUE>", "set a variable; repeatable", assignments)
+    .option("--copy <directory>", "give it a private copy at /app, with .git and without what git ignores");
   addContainerFlags(addKindFlags(create, (place) => `make it ${place}`)).action(
     async (name: string | undefined, flags: CreateFlags) => {
       const given = { name, env: flags.env, runtime: chosenKind(flags), ...containerFields(flags) };
       const request = boxAsCaller(given, await context.caller());
-      const reply = await context.call("box/create", request, { progress: context.err });
+      const reply = await (flags.copy === undefined
+        ? context.call("box/create", request, { progress: context.err })
+        : createFromCopy(context, request, flags.copy));
       await print(context, flags, reply, reply.name);
     },
   );
@@ -105,6 +111,8 @@ export function boxVerbs(program: Command, context: Context): void {
     .action(async (source: string, name: string, flags: JsonFlag & { checkpoint?: string }) =>
       report(flags, await context.call("box/fork", { box: source, name, checkpoint: flags.checkpoint }), name),
     );
+
+  changeVerbs(box, context);
 }
 
 function describe({ name, state, image, sessions, checkpoints, bytes, copy_of, used_by }: BoxInfo): string {

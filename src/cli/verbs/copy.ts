@@ -34,14 +34,17 @@ export function copyVerb(pty: Command, context: Context): void {
         hint,
       );
     }
-    const { left_out: leftOut } = result;
-    for (const { path, reason } of leftOut.slice(0, SHOWN_FILES)) {
-      const what = reason === "changed" ? "the latest changes to " : "";
-      context.err(`Left out ${what}${oneLine(path, LIMITS.pathBytes)}: ${REASONS[reason]}\n`);
-    }
-    if (leftOut.length > SHOWN_FILES) context.err(`Left out ${leftOut.length - SHOWN_FILES} more: --json lists all\n`);
+    reportLeftOut(context, result);
     await print(context, flags, result);
   });
+}
+
+export function reportLeftOut(context: Context, { left_out: leftOut }: CopyResult): void {
+  for (const { path, reason } of leftOut.slice(0, SHOWN_FILES)) {
+    const what = reason === "changed" ? "the latest changes to " : "";
+    context.err(`Left out ${what}${oneLine(path, LIMITS.pathBytes)}: ${REASONS[reason]}\n`);
+  }
+  if (leftOut.length > SHOWN_FILES) context.err(`Left out ${leftOut.length - SHOWN_FILES} more: --json lists all\n`);
 }
 
 function inSession(text: string): { id: string; path: string } | undefined {

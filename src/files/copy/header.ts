@@ -1,5 +1,9 @@
-// Writes the headers of GNU's tar format. tar-stream's own writer cannot hold a name that is not UTF-8.
+// Writes GNU's tar format. tar-stream's own writer cannot hold a name that is not UTF-8.
+import { KIB } from "../../protocol/limits.ts";
+
 export const BLOCK = 512;
+/** Small pieces are joined, since each write to tar costs a system call. */
+const BATCH_BYTES = 32 * KIB;
 const NAME_BYTES = 100;
 const FLAGS = { file: "0", link: "1", symlink: "2", directory: "5", fifo: "6", longName: "L", longLink: "K" } as const;
 
@@ -11,6 +15,34 @@ export interface Member {
   mode?: number;
   size?: number;
   mtime?: Date;
+}
+
+/** An archive as a sequence: each member, followed by its content in any number of parts. */
+export type Piece = Member | Buffer;
+
+export async function* writeArchive(pieces: AsyncIterable<Piece> | Iterable<Piece>): AsyncGenerator<Buffer> {
+  let batch: Buffer[] = [];
+  let [length, lastSize] = [0, 0];
+  for await (const piece of pieces) {
+    const isContent = Buffer.isBuffer(piece);
+    const blocks = isContent ? [piece] : [paddingAfter(lastSize), headerOf(piece)];
+    if (!isContent) lastSize = piece.size ?? 0;
+    for (const block of blocks) length += block.length;
+    batch.push(...blocks);
+    if (length < BATCH_BYTES) continue;
+    yield isContent && batch.length === 1 ? piece : Buffer.concat(batch);
+    [batch, length] = [[], 0];
+  }
+  yield Buffer.concat([...batch, paddingAfter(lastSize), Buffer.alloc(2 * BLOCK)]);
+}
+
+/** A text as a member's name has it, with one character for each byte. */
+export function asBytes(text: string): string {
+  return Buffer.from(text).toString("latin1");
+}
+
+export function asText(bytes: string): string {
+  return Buffer.from(bytes, "latin1").toString();
 }
 
 /** The blocks that come before a member's content. */
@@ -32,17 +64,14 @@ export function headerOf({ type, name, linkname = "", mode = 0o600, size = 0, mt
   return long.length === 0 ? block : Buffer.concat([...long, block]);
 }
 
-/** A whole member with `text` as its content. Each character stands for one byte. */
-export function textMember(type: Member["type"], name: string, text: string): Buffer[] {
-  return [headerOf({ type, name, size: text.length }), Buffer.from(text, "latin1"), paddingAfter(text.length)];
-}
-
-export function paddingAfter(size: number): Buffer {
+function paddingAfter(size: number): Buffer {
   return Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
 }
 
 function longText(type: "longName" | "longLink", text: string): Buffer[] {
-  return text.length < NAME_BYTES ? [] : textMember(type, "././@LongLink", `${text}\0`);
+  if (text.length < NAME_BYTES) return [];
+  const size = text.length + 1;
+  return [headerOf({ type, name: "././@LongLink", size }), Buffer.from(`${text}\0`, "latin1"), paddingAfter(size)];
 }
 
 /** Writes a number in octal, or in binary if octal does not fit, as for a file of 8 GiB. */

@@ -6,7 +6,7 @@ import { Readable } from "node:stream";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { checkLimit, FileError, systemError } from "../file-error.ts";
-import { type SpawnScope, streamScript } from "../script.ts";
+import { type Bytes, type SpawnScope, streamScript } from "../script.ts";
 import { copyFailure, type LeftOut } from "./outcome.ts";
 import type { CopyPath } from "./path.ts";
 
@@ -62,15 +62,9 @@ export interface Packed {
 export async function pack(scope: SpawnScope, { path, name, isDirectory }: CopyPath): Promise<Packed> {
   if (name === "") throw new TagentError("invalid_argument", "Cannot copy /", "Name a directory below it.");
   const leftOut: LeftOut[] = [];
-  let complaints = "";
-  const onStderr = (text: string): void => {
-    if (complaints.length <= LIMITS.copyComplaintBytes) complaints += text;
-  };
   async function* chunks(): AsyncGenerator<Buffer> {
     try {
-      yield* streamScript({ ...scope, onStderr }, PACK, [dirname(path), isDirectory ? `${name}/.` : name]);
-      checkLimit("the length of tar's complaints", complaints.length, LIMITS.copyComplaintBytes);
-      for (const file of readComplaints(complaints)) leftOut.push(file);
+      yield* streamTolerantly(scope, PACK, [dirname(path), isDirectory ? `${name}/.` : name], leftOut);
     } catch (error) {
       const isMissing = error instanceof FileError && error.kind === "not_found";
       throw copyFailure(path, isMissing ? new FileError("not_found", "no such file or directory") : error);
@@ -81,6 +75,26 @@ export async function pack(scope: SpawnScope, { path, name, isDirectory }: CopyP
   archive.on("error", () => {});
   await once(archive, "readable");
   return { archive, leftOut };
+}
+
+/**
+ * Runs a script of `tar` or `find` that ends by writing `tar: ended with <code>` to stderr. Files that vanish or grow
+ * meanwhile are added to `leftOut`. Any other complaint is thrown.
+ */
+export async function* streamTolerantly(
+  scope: SpawnScope,
+  script: string,
+  args: readonly string[],
+  leftOut: LeftOut[],
+  input?: Bytes,
+): AsyncGenerator<Buffer> {
+  let complaints = "";
+  const onStderr = (text: string): void => {
+    if (complaints.length <= LIMITS.copyComplaintBytes) complaints += text;
+  };
+  yield* streamScript({ ...scope, onStderr }, script, args, input);
+  checkLimit("the length of tar's complaints", complaints.length, LIMITS.copyComplaintBytes);
+  for (const file of readComplaints(complaints)) leftOut.push(file);
 }
 
 /** What tar has left out. Throws for any complaint that is not known to be harmless. */

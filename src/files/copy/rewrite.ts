@@ -3,18 +3,16 @@
 import { pipeline } from "node:stream/promises";
 import { extract, type Header } from "tar-stream";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
-import { KIB, LIMITS } from "../../protocol/limits.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { checkLimit, FileError } from "../file-error.ts";
-import { BLOCK, headerOf, type Member, paddingAfter, textMember } from "./header.ts";
+import { asBytes, asText, BLOCK, type Member, type Piece, writeArchive } from "./header.ts";
 import type { LeftOut } from "./outcome.ts";
 
-/** Small pieces are joined, since each write to tar costs a system call. */
-const BATCH_BYTES = 32 * KIB;
 /** What remembering a member costs, beside its name. */
-const MEMBER_BYTES = 64;
+export const MEMBER_BYTES = 64;
 
 export interface Rules {
-  /** The name of the top entry. */
+  /** The name of the top entry. With `.`, the archive holds the contents of a directory. */
   name: string;
   /** The name of the directory into which the archive is unpacked. */
   stage: string;
@@ -29,25 +27,22 @@ export interface Rules {
  * follow only if `archive` has ended well: `<stage>.read-only` lists the directories that were not writable, and
  * `<stage>.count` has the number of members.
  */
-export async function* rewrite(archive: AsyncIterable<Buffer>, rules: Rules): AsyncGenerator<Buffer> {
-  let batch: Buffer[] = [];
-  let length = 0;
-  try {
-    for await (const piece of pieces(archive, rules)) {
-      batch.push(piece);
-      length += piece.length;
-      if (length < BATCH_BYTES) continue;
-      yield batch.length === 1 ? piece : Buffer.concat(batch);
-      [batch, length] = [[], 0];
+export function rewrite(archive: AsyncIterable<Buffer>, rules: Rules): AsyncGenerator<Buffer> {
+  async function* pieces(): AsyncGenerator<Piece> {
+    const tree = new Tree(rules);
+    yield* readArchive(archive, tree);
+    if (tree.size === 0) throw refusal(`does not hold ${rules.name}`);
+    const lists = { "read-only": tree.readOnly.map((path) => `${path}\0`).join(""), count: `${tree.size}\n` };
+    for (const [suffix, text] of Object.entries(lists)) {
+      yield { type: "file", name: `${rules.stage}.${suffix}`, size: text.length };
+      yield Buffer.from(text, "latin1");
     }
-  } catch (error) {
-    throw error instanceof TagentError ? error : refusal(`cannot be read: ${messageOf(error)}`);
   }
-  yield Buffer.concat(batch);
+  return writeArchive(pieces());
 }
 
-async function* pieces(archive: AsyncIterable<Buffer>, rules: Rules): AsyncGenerator<Buffer> {
-  const tree = new Tree(rules);
+/** Yields what `tree` admits of an archive. Throws at the end unless the archive was whole. */
+export async function* readArchive(archive: AsyncIterable<Buffer>, tree: Tree): AsyncGenerator<Piece> {
   const entries = extract({ filenameEncoding: "latin1" } as object);
   let [received, needed] = [0, 0];
   async function* counted(): AsyncGenerator<Buffer> {
@@ -58,28 +53,27 @@ async function* pieces(archive: AsyncIterable<Buffer>, rules: Rules): AsyncGener
   }
   const arrived = pipeline(counted(), entries as unknown as NodeJS.WritableStream);
   arrived.catch(() => {});
-  for await (const entry of entries) {
-    const { type, size, byteOffset } = entry.header as Header & { byteOffset: number };
-    const members = tree.admit(entry.header);
-    for (const member of members) yield headerOf(member);
-    const contentBytes = type === "directory" ? 0 : size;
-    needed = byteOffset + contentBytes + BLOCK;
-    if (contentBytes === 0) continue;
-    const isKept = members.at(-1)?.type === "file";
-    for await (const chunk of entry) if (isKept) yield chunk as Buffer;
-    if (isKept) yield paddingAfter(size);
+  try {
+    for await (const entry of entries) {
+      const { type, size, byteOffset } = entry.header as Header & { byteOffset: number };
+      const members = tree.admit(entry.header);
+      for (const member of members) yield member;
+      const contentBytes = type === "directory" ? 0 : size;
+      needed = byteOffset + contentBytes + BLOCK;
+      if (contentBytes === 0) continue;
+      const isKept = members.at(-1)?.type === "file";
+      for await (const chunk of entry) if (isKept) yield chunk as Buffer;
+    }
+    await arrived;
+  } catch (error) {
+    throw error instanceof TagentError ? error : refusal(`cannot be read: ${messageOf(error)}`);
   }
-  await arrived;
   // Without its closing block, an archive that is cut between two files would pass for a whole one.
   if (received < needed) throw refusal("breaks off");
-  if (tree.size === 0) throw refusal(`does not hold ${rules.name}`);
-  yield* textMember("file", `${rules.stage}.read-only`, tree.readOnly.map((path) => `${path}\0`).join(""));
-  yield* textMember("file", `${rules.stage}.count`, `${tree.size}\n`);
-  yield Buffer.alloc(2 * BLOCK);
 }
 
 /** The members so far. As in `Member`, each character of a path stands for one byte. */
-class Tree {
+export class Tree {
   /** The directories that were not writable, relative to the top entry. */
   readonly readOnly: string[] = [];
   size = 0;
@@ -95,7 +89,7 @@ class Tree {
 
   /** The members to write for an entry: any parents that the archive has not named, and the entry unless it is left out. */
   admit(header: Header): Member[] {
-    const parts = partsOf(nameIn(header, "name"));
+    const parts = this.#partsOf(nameIn(header, "name"));
     const name = parts.join("/");
     this.#bytes += name.length + (header.linkname?.length ?? 0) + MEMBER_BYTES;
     checkLimit("the length of all its names", this.#bytes, LIMITS.copiedNameBytes);
@@ -126,7 +120,7 @@ class Tree {
     // A copy belongs to another user than its source, so it does not keep the setuid and setgid bits.
     const common = { name, mtime, mode: header.mode & 0o1777 & ~this.#rules.umask };
     const linkname = nameIn(header, "linkname");
-    const original = type === "link" ? partsOf(linkname).join("/") : undefined;
+    const original = type === "link" ? this.#partsOf(linkname).join("/") : undefined;
     const kind = original === undefined ? kindOf(header, linkname) : this.#seen.get(original);
     if (!kind || (original !== undefined && kind === "directory")) {
       const fault = original === undefined ? "in a form that is not supported" : "as a link to a file that it lacks";
@@ -140,6 +134,12 @@ class Tree {
     if (kind !== "directory") return [{ ...common, type: kind, size: kind === "file" ? size : 0 }];
     if ((common.mode & 0o200) === 0) this.readOnly.push(`.${name.slice(this.#top.length)}`);
     return [{ ...common, type: kind, mode: common.mode | 0o700 }];
+  }
+
+  #partsOf(path: string): string[] {
+    const parts = path.split("/").filter((part) => part !== "" && part !== ".");
+    if (path.startsWith("/") || parts.includes("..")) throw refusal(`names ${asText(path)}, which lies outside it`);
+    return this.#top === "." ? [".", ...parts] : parts;
   }
 
   #leaveOut(name: string, reason: LeftOut["reason"]): [] {
@@ -165,20 +165,6 @@ function nameIn(header: Header, field: "name" | "linkname"): string {
   const name = fromPax ? asBytes(fromPax) : (header[field] ?? "");
   checkLimit("the length of a name", name.length, LIMITS.pathBytes);
   return name;
-}
-
-function partsOf(path: string): string[] {
-  const parts = path.split("/").filter((part) => part !== "" && part !== ".");
-  if (path.startsWith("/") || parts.includes("..")) throw refusal(`names ${asText(path)}, which lies outside it`);
-  return parts;
-}
-
-function asBytes(text: string): string {
-  return Buffer.from(text).toString("latin1");
-}
-
-function asText(bytes: string): string {
-  return Buffer.from(bytes, "latin1").toString();
 }
 
 function refusal(fault: string): FileError {

@@ -9,6 +9,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { afterSessions, restoreBox } from "../../sessions/in-box.ts";
 import { placeRequest } from "../../sessions/starting/choose-place.ts";
 import type { CoreServices } from "../services.ts";
+import { describeChanges, noteApplied } from "./box-changes.ts";
 import type { Handlers } from "./call.ts";
 
 const ok = true;
@@ -20,6 +21,8 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
   return {
     "box/create": (input, options) =>
       lifecycle.whileBusy(async () => ({ ok, name: (await createBox(places, input, options)).name })),
+    "box/diff": (input, { signal }) => lifecycle.whileBusy(() => describeChanges(places, input, signal)),
+    "box/applied": async (input) => noteApplied(places, input),
     "box/list": async () => {
       const [states, dormant] = await Promise.all([boxes.states(), registry.dormant()]);
       const records = [...registry.list().map(({ record }) => record), ...dormant];

@@ -1,0 +1,78 @@
+// Brings a box's changes into a directory of this machine: all of them, or none.
+import { tmpdir } from "node:os";
+import { relative } from "node:path";
+import type { ChangedFile } from "../../protocol/box-operations.ts";
+import { errnoOf, TagentError } from "../../protocol/errors.ts";
+import { asText } from "../copy/header.ts";
+import { describeChange, type Entry, readBundles, refusedPath } from "./bundle.ts";
+import type { Change } from "./changes.ts";
+import { Directory } from "./directory.ts";
+import { type GitScope, inScratchRepository } from "./git.ts";
+import { isFile, isSame, Merge, modeAfter } from "./merge.ts";
+import { gitDirectoryOf, reasonOf, shown } from "./paths.ts";
+
+const NAMED_CONFLICTS = 100;
+
+export interface Applied {
+  ok: true;
+  directory: string;
+  /** What this call has changed in the directory. A rename is a deletion and a new file. */
+  files: ChangedFile[];
+  /** The files in which the caller has since rewritten what an earlier `apply` brought. The caller's lines stay. */
+  kept: string[];
+}
+
+/** `bundles` are the box's changes, and then those of its last `apply` to the directory `cwd`, if there was one. */
+export async function applyBundles(scope: GitScope, bundles: Buffer): Promise<Applied> {
+  const root = scope.cwd;
+  const [changes = [], earlier = []] = readBundles(bundles, process.umask());
+  refuseRepository(root, [...changes, ...earlier]);
+  const directory = new Directory(root);
+  try {
+    const { result, conflicts, kept } = await inScratchRepository(tmpdir(), scope, async (scratch) => {
+      const merge = new Merge((path) => directory.read(path), scratch);
+      await merge.add(changes, earlier);
+      return merge;
+    });
+    const writes = [...result].flatMap(([path, next]): Change<Entry>[] => {
+      const old = directory.read(path);
+      if (isSame(old, next)) return [];
+      return [{ path, old, new: isFile(old) && isFile(next) ? { ...next, mode: modeAfter(old, next) } : next }];
+    });
+    const deleted = new Set(writes.filter((change) => !change.new).map(({ path }) => path));
+    for (const { path, old } of writes) {
+      const obstacle = old ? undefined : directory.obstacleTo(path, deleted);
+      if (obstacle !== undefined) conflicts.add(obstacle);
+    }
+    if (conflicts.size > 0) throw conflict(root, [...conflicts].sort());
+    scope.signal?.throwIfAborted();
+    if (writes.length > 0) directory.write(writes);
+    const files = writes.sort((one, other) => (one.path < other.path ? -1 : 1)).map(describeChange);
+    return { ok: true, directory: root, files, kept: [...kept].map(asText) };
+  } catch (error) {
+    const { path } = error as { path?: string };
+    if (!errnoOf(error) || path === undefined) throw error;
+    const message = `Cannot read ${shown(String(path))}: ${reasonOf(error)}`;
+    throw new TagentError("file_failed", message, "Nothing was changed. Remove the cause and try again.");
+  }
+}
+
+/** `.git` may be a file or a link that leads to a directory of another name. */
+function refuseRepository(root: string, changes: readonly Change<Entry>[]): void {
+  const found = gitDirectoryOf(root);
+  if (!found) return;
+  const folded = (path: string): string => `${path}/`.normalize().toLowerCase();
+  const repository = folded(relative(root, found.path));
+  for (const path of changes.flatMap(({ path, from }) => [path, from ?? path])) {
+    if (folded(asText(path)).startsWith(repository)) throw refusedPath(path);
+  }
+}
+
+function conflict(root: string, paths: readonly string[]): TagentError {
+  const names = paths.slice(0, NAMED_CONFLICTS).map((path) => shown(asText(path)));
+  if (paths.length > names.length) names.push(`and ${paths.length - names.length} more`);
+  const message = `The box's changes conflict with those in ${root}: ${names.join(", ")}`;
+  const hint =
+    "Nothing was changed. Undo or stash your edits to those files and try again, or take the rest with `tagent box diff <box> | git apply --reject`.";
+  return new TagentError("conflict", message, hint);
+}
