@@ -135,8 +135,9 @@ export class Places {
     this.boxes.saveIfMissing();
   }
 
+  /** The sessions' boxes are left out: the registry knows whether its sessions would survive. */
   isIdle(): boolean {
-    return this.boxes.list().every(({ claims }) => claims === 0);
+    return this.boxes.list().every(({ details, claims }) => details.pool === undefined || claims === 0);
   }
 
   /** Cancels the places that are starting. A pod may take minutes to start, and the server's end must not wait. */

@@ -334,7 +334,10 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const entry: LiveSession = Object.assign(this.#sessions.get(id) ?? {}, { session, hold });
     this.#sessions.set(id, entry);
     this.#handovers?.keep(session, hold.place.id, this.store.directoryOf(id));
-    const close = (): void => void (this.find(id) && this.close(entry.session).catch(() => {}));
+    // A session that stayed listed for its daemons would keep an idle box running.
+    const end = (): Promise<unknown> =>
+      session.record.box === undefined ? this.close(entry.session) : this.stop(entry.session, CAUSES.closed);
+    const close = (): void => void (this.find(id) && end().catch(() => {}));
     entry.endIdleWatch ??= whenIdle(() => entry.session.idleMs, [idleMs, this.#settings.idleTimeoutMs], close);
     this.emit("session", session);
   }

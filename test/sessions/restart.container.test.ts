@@ -64,7 +64,8 @@ describe.runIf(available("docker"))("containers", () => {
     expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index + 1));
     expect(events.map(({ type }) => type).filter((type) => /restored|exit/.test(type))).toEqual(["restored", "exit"]);
     await user.pty("server", "stop");
-    expect(containersOf(user)).toEqual([]);
+    expect(containersOf(user)).toEqual(before);
+    expect((await user.boxes()).map(({ state }) => state)).toEqual(["stopped", "stopped"]);
   });
 
   test("a command that a crash cut off is no success, and a wait for it returns at once", async () => {
@@ -80,23 +81,19 @@ describe.runIf(available("docker"))("containers", () => {
     expect(await user.json("run", id, "true")).toMatchObject({ exit_code: 0, command_id: 2 });
   });
 
-  test("a damaged record costs no container, until its session is stopped", async () => {
+  test("a damaged record of a session costs no files", async () => {
     const user = newUser();
     const server = await user.serve();
-    const { id } = await user.json("start", "--image", IMAGES.busybox);
-    await user.pty("run", id, "echo printed");
-    const [container] = containersOf(user);
+    const { id, box } = await user.json("start", "--image", IMAGES.busybox);
+    await user.pty("run", id, "echo printed | tee /file");
     await end(server, "SIGKILL");
     user.writeFile(`state/sessions/${id}/session.json`, "");
-    const next = await user.serve();
-    await eventually(() => expect(readFileSync(join(user.state, "logs.jsonl"), "utf8")).toMatch(/container is kept/));
-    expect(containersOf(user)).toEqual([container]);
+    await user.serve();
+    await eventually(async () => expect(await user.boxes()).toMatchObject([{ name: box, state: "stopped" }]));
     expect((await user.pty("list")).stdout).toMatch(/lost \(Its record is damaged/);
     expect((await user.json("output", id)).output).toBe("printed\n");
     await user.pty("stop", id);
-    await end(next, "SIGKILL");
-    await user.serve();
-    await eventually(() => expect(containersOf(user)).toEqual([]));
+    expect((await user.json("run", await user.start("--box", box), "cat /file")).output).toBe("printed\n");
   });
 
   test("strays are swept and strangers are not, wherever the state directory has moved", async () => {
@@ -173,7 +170,7 @@ describe.runIf(available("docker"))("containers", () => {
       await user.pty("run", "box", "echo kept >/tmp/file");
       await end(server, "SIGTERM");
       expect(await user.json("run", "box", "cat /tmp/file")).toMatchObject({ output: "kept\n", fresh_shell: true });
-      await user.pty("server", "stop");
+      await user.pty("stop", "box");
       expect(containersOf(user)).toEqual([]);
     },
   );

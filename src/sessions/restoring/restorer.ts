@@ -196,7 +196,7 @@ export class Restorer {
 /** The error for a caller who wants to use a session that has no terminal. */
 export function unusable({ id, lost, lost_reason, unreadable }: SessionRecord): TagentError {
   if (unreadable) {
-    const hint = "If it had a container, the server's log names it. Copy its files out before you `stop` the session.";
+    const hint = "If it had a container, `tagent box list` or the server's log names it. `stop` forgets the session.";
     return new TagentError("session_lost", `Session ${id} is lost. ${UNREADABLE}`, hint);
   }
   if (!lost) return new TagentError("busy", `Session ${id} has not been restored yet`, "Try again in a moment.");

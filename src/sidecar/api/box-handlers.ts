@@ -54,7 +54,7 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
       return { ok, name, warning: aboutMounts(mounts, "so its files are not saved", "so their files are not saved") };
     },
     "box/restore": async ({ box, checkpoint }) => {
-      const { sessions, mounts } = await restoreBox(services, boxes.get(box), checkpoint);
+      const { sessions, mounts } = await lifecycle.whileBusy(() => restoreBox(services, boxes.get(box), checkpoint));
       await failover?.settle();
       return {
         ok,

@@ -24,13 +24,25 @@ describe.runIf(available("docker"))("containers", () => {
     expect(await execute(user, second, "ls /tmp")).toMatchObject({ text: "", exitCode: 0 });
   });
 
-  test("an idle one expires, a busy one does not, and the next reply says so", async () => {
-    const user = newUser({ env: { TAGENT_CONTAINER_IDLE_TIMEOUT: "200ms" } });
+  test("an idle one stops and makes room, a busy one does not, and the next reply says so", async () => {
+    const user = newUser({ env: { TAGENT_CONTAINER_IDLE_TIMEOUT: "200ms", TAGENT_MAX_CONTAINERS: "1" } });
     await user.serve(["--image", IMAGES.busybox]);
-    const id = await newSession(user);
-    const [, slow] = await Promise.all([execute(user, id, "true"), execute(user, id, "sleep 0.6; echo done")]);
+    const [id, other] = [await newSession(user), await newSession(user)];
+    const [, slow] = await Promise.all([
+      execute(user, id, "true"),
+      execute(user, id, "sleep 0.6; echo done | tee /file"),
+    ]);
     expect(slow.text).toBe("done\n");
-    await eventually(() => expect(containersOf(user)).toEqual([]));
-    expect((await execute(user, id, "true")).notice).toContain("without the earlier files");
+    const stopped = [{ state: "stopped", used_by: `execute:${id}`, stopped_at: expect.any(Number) }];
+    await eventually(async () => expect(await user.boxes()).toMatchObject(stopped));
+    expect((await execute(user, other, "true")).exitCode).toBe(0);
+    // Nothing was written in the other one.
+    await eventually(async () => expect(await user.boxes()).toMatchObject(stopped));
+    await user.pty("server", "stop");
+    await user.serve(["--image", IMAGES.busybox]);
+    expect(await execute(user, id, "cat /file")).toMatchObject({
+      text: "done\n",
+      notice: expect.stringContaining("its files are kept, its processes are gone"),
+    });
   });
 });
