@@ -12,7 +12,7 @@ import { placeOf, StateBadge, statusOf, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
   fresh_shell:
-    "The server was restarted, or its link was lost. This is a fresh shell in the same container, whose files were kept.",
+    "This is a fresh shell: its box was restored, the server was restarted, or its link was lost.",
   pending: "This session gets a fresh shell at its next use, once its container answers.",
   lost: "This session ended with its server. Its commands and its recording are still here.",
 };
@@ -82,7 +82,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
               label="Stop"
               disabled={isStopped || action.isBusy}
               question={`Stop ${title}?`}
-              consequence="This ends all its processes. Its container goes too, unless another session uses it."
+              consequence="This ends all its processes. A container that was made for it goes too, unless another session uses it."
               onConfirm={() => action.run(stop)}
             />
           </div>
