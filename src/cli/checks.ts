@@ -21,8 +21,8 @@ export interface Check {
 
 type ProviderCheck = (caller: Caller, places: Places) => Promise<Check | Check[]>;
 
-/** This host and its accounts have no check of their own. */
-const PROVIDER_CHECKS: Record<Exclude<ProviderKind, "local" | "account">, ProviderCheck> = {
+/** This host and its accounts have no check of their own, and Docker's covers foreign containers. */
+const PROVIDER_CHECKS: Record<Exclude<ProviderKind, "local" | "account" | "foreign">, ProviderCheck> = {
   docker: checkDocker,
   ssh: ({ settings }, places) =>
     passes("SSH", settings.sshCommand ? "fail" : "warn", async () => (await places.provider("ssh")).check()),

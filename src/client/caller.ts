@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
-import { sshRefused } from "../protocol/errors.ts";
 import type { Input } from "../protocol/operations.ts";
 import { PROCESS_SETTINGS, processSettingsOf } from "../pty/process-settings.ts";
-import { confinedKind, isConfined, kindFor } from "../runtime/kinds.ts";
+import { borrowedKind, confinedKind, isConfined, kindFor, refuseBorrowed } from "../runtime/kinds.ts";
 import { withoutOwnKeys } from "../settings/environment.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -21,8 +20,8 @@ export interface Caller {
 export function asCaller(request: Input<"pty/start">, caller: Caller): Input<"pty/start"> {
   const { settings, env, cwd, pid = process.pid } = caller;
   if (request.join !== undefined || request.box !== undefined) return request;
-  if (request.ssh !== undefined && isConfined(settings.runtime)) throw sshRefused();
-  const runtime = request.ssh === undefined ? kindFor(request, settings.runtime) : request.runtime;
+  if (isConfined(settings.runtime)) refuseBorrowed(request);
+  const runtime = borrowedKind(request) ? request.runtime : kindFor(request, settings.runtime);
   const defaults = isConfined(runtime) ? settings : undefined;
   const image = request.image ?? defaults?.image;
   // If nobody chose a kind, an image means whichever confined one the server prefers.

@@ -103,12 +103,6 @@ export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");
 }
 
-/** ssh reaches all that the server's user can, even this host. So it is refused as a way out of any confinement. */
-export function sshRefused(): TagentError {
-  const hint = 'Use a server with runtime = "local" and one user, or run ssh inside a session.';
-  return new TagentError("forbidden", "ssh is refused where callers are confined to containers or kept apart", hint);
-}
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

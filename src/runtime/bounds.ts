@@ -5,11 +5,11 @@
 // by its own containers, since on Docker Desktop they reach the host's loopback. So it uses either containers or the
 // host, and never both. If it is given no runtime, its first place decides which.
 
-import { sshRefused, TagentError } from "../protocol/errors.ts";
+import { TagentError } from "../protocol/errors.ts";
 import type { Input } from "../protocol/operations.ts";
 import { DEFAULT_IMAGE, type RuntimeKind } from "../protocol/terminal.ts";
 import type { Settings } from "../settings/settings.ts";
-import { isConfined, type ProviderKind, type RuntimeRecord, runsConfined } from "./kinds.ts";
+import { isConfined, type ProviderKind, type RuntimeRecord, refuseBorrowed, runsConfined } from "./kinds.ts";
 import type { PlaceRequest } from "./provider.ts";
 import type { Environment, Runtime } from "./runtime.ts";
 
@@ -49,7 +49,8 @@ export class Bounds {
     request: Omit<PlaceRequest, "key">,
     make: (callerEnv: Environment | undefined) => Promise<Made>,
   ): Promise<Made> {
-    if (kind === "ssh" && (this.#options?.hasAccounts || isConfined(this.#runtime))) throw sshRefused();
+    if (this.#options?.hasAccounts || isConfined(this.#runtime)) refuseBorrowed(request);
+    if (kind === "foreign" && this.hidesForeign) throw foreignRefused();
     const options = this.#binding;
     if (!options) return make(request.callerEnv);
     this.#requireKind(kind);
@@ -106,6 +107,12 @@ export class Bounds {
    */
   requireReadable(record: RuntimeRecord): void {
     if (isConfined(this.#runtime) && !runsConfined(record)) refuse("A session that ran outside a container");
+    if (record.foreign && this.hidesForeign) throw foreignRefused();
+  }
+
+  /** Whether callers may neither enter a container that is someone else's, nor see an earlier server's sessions there. */
+  get hidesForeign(): boolean {
+    return this.#binding !== undefined || this.#options?.hasAccounts === true;
   }
 
   /**
@@ -140,6 +147,11 @@ function requireOwnEngine(caller: Environment, { settings, env }: BoundsOptions)
   const own = { ...env, ...settings.engineVariables };
   const other = ["DOCKER_HOST", "DOCKER_CONTEXT"].find((name) => caller[name] && caller[name] !== own[name]);
   if (other) refuse(`A ${other} that is not the server's`, `Unset ${other}.`);
+}
+
+function foreignRefused(): TagentError {
+  const message = "A container that is someone else's is refused: this server has no key, or keeps its users apart";
+  return new TagentError("forbidden", message, OWN_SERVER);
 }
 
 function refuse(what: string, hint = OWN_SERVER): never {

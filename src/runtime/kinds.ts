@@ -2,17 +2,24 @@
 // instead of comparing names, because `=== "docker"` would take any new kind for this host.
 // The web page imports this file too, so it may import nothing that needs Node.
 
+import { TagentError } from "../protocol/errors.ts";
 import { RUNTIME_KINDS, RUNTIMES, type RuntimeKind } from "../protocol/terminal.ts";
 
 /**
- * A caller cannot choose `account` or `ssh` as a `runtime`. Each user gets an account on a server that keeps users
- * apart, and ssh is chosen by naming a destination.
+ * A place that tagent uses and does not own: a host that ssh reaches, or a `foreign` container, which is someone else's.
+ * Either may reach all that the server's user can, so it is a way out of any confinement.
  */
-export type ProviderKind = RuntimeKind | "account" | "ssh";
+export type BorrowedKind = "ssh" | "foreign";
+
+/**
+ * A caller can choose only a `RuntimeKind` as a `runtime`. Each user gets an account on a server that keeps users apart,
+ * and a borrowed place is chosen by naming it.
+ */
+export type ProviderKind = RuntimeKind | "account" | BorrowedKind;
 
 /** What is needed to find a place again after a restart. */
 export interface RuntimeRecord {
-  kind: RuntimeKind | "ssh";
+  kind: RuntimeKind | BorrowedKind;
   /** The id of the container, or the name of the pod. Every confined place has one, and no other place does. */
   container?: string;
   image?: string;
@@ -21,6 +28,24 @@ export interface RuntimeRecord {
   account?: string;
   /** The destination that `ssh` is given, if the place is another machine. */
   destination?: string;
+  foreign?: ForeignRecord;
+}
+
+/** One run of a container that is someone else's. */
+export interface ForeignRecord {
+  id: string;
+  name: string;
+  /** When the run began, as the engine says it. */
+  started: string;
+  /** Whom programs run as, if that is not the container's own user. */
+  user?: string;
+  /** The engine's address, and the directory of its TLS certificates. */
+  host: string;
+  certificates?: string;
+  /** Where the sessions have their private directories. */
+  scratch: string;
+  /** Marks the processes that carry forwarded connections, so that a later server can end them. */
+  tag: string;
 }
 
 /** Each confined kind has a flag of its name, such as `--docker`. */
@@ -48,9 +73,27 @@ export function isLogin({ destination }: RuntimeRecord): boolean {
   return destination !== undefined;
 }
 
+export function isBorrowed(kind: ProviderKind): kind is BorrowedKind {
+  return kind === "ssh" || kind === "foreign";
+}
+
+/** The kind of the borrowed place that a request names, if it names one. */
+export function borrowedKind({ ssh, container }: { ssh?: string; container?: string }): BorrowedKind | undefined {
+  return ssh !== undefined ? "ssh" : container !== undefined ? "foreign" : undefined;
+}
+
+/** Call this where callers are confined or kept apart. It throws if the request names a borrowed place. */
+export function refuseBorrowed(request: { ssh?: string; container?: string }): void {
+  const kind = borrowedKind(request);
+  if (!kind) return;
+  const [flag, command] = kind === "ssh" ? ["ssh", "ssh"] : ["--container", "`docker exec`"];
+  const hint = `Use a server with runtime = "local" and one user, or run ${command} inside a session.`;
+  throw new TagentError("forbidden", `${flag} is refused where callers are confined to containers or kept apart`, hint);
+}
+
 /** Whether the place has this host's own files, processes and ports. */
 export function isThisHost(record: RuntimeRecord): boolean {
-  return !runsConfined(record) && !isLogin(record);
+  return !runsConfined(record) && !isBorrowed(record.kind);
 }
 
 /** The kind that a request asks for. A request that names an image asks for a confined place. */
@@ -71,6 +114,7 @@ export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
 }
 
 /** A key that is equal for places that see the same files and processes. */
-export function machineOf({ container, destination }: RuntimeRecord): string {
+export function machineOf({ container, destination, foreign }: RuntimeRecord): string {
+  if (foreign) return `foreign ${foreign.id}`;
   return container ?? (destination === undefined ? "host" : `ssh ${destination}`);
 }

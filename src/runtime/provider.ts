@@ -97,6 +97,8 @@ export interface PlaceRequest extends ContainerSettings {
   workDirectory?: string;
   /** A destination for ssh. */
   ssh?: string;
+  /** The name or id of a running container that is someone else's. */
+  container?: string;
   /** Variables for everything that runs in a confined place. */
   env?: Environment;
   /** On this host, programs get these instead of the server's own. Elsewhere they only say how to reach the place. */

@@ -9,6 +9,8 @@ const LOADERS = {
   ssh: async (context): Promise<Provider> => new (await import("./ssh/provider.ts")).SshProvider(context),
   docker: async (context): Promise<DockerProvider> =>
     new (await import("./docker/provider.ts")).DockerProvider(forEngine(context)),
+  foreign: async (context): Promise<Provider> =>
+    new (await import("./docker/foreign-provider.ts")).ForeignProvider(forEngine(context)),
   kubernetes: async (context): Promise<KubernetesProvider> =>
     new (await import("./kubernetes/provider.ts")).KubernetesProvider(forEngine(context)),
 } satisfies Record<ProviderKind, (context: ProviderContext) => Promise<Provider>>;

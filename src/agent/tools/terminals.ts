@@ -1,5 +1,5 @@
 import { withBudget } from "../../protocol/budget.ts";
-import { type ErrorCode, sshRefused, TagentError } from "../../protocol/errors.ts";
+import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import {
   type Call,
@@ -10,7 +10,7 @@ import {
   type Reply,
 } from "../../protocol/operations.ts";
 import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
-import { runsConfined } from "../../runtime/kinds.ts";
+import { refuseBorrowed, runsConfined } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
 import { OwnContainer } from "./own-container.ts";
 
@@ -60,7 +60,7 @@ export class Terminals {
 
   async start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
     const isConfined = await this.#host.isConfined();
-    if (request.ssh !== undefined && isConfined) throw sshRefused();
+    if (isConfined) refuseBorrowed(request);
     const isShared = isConfined && !this.#host.keepsContainer && (await this.#fitsContainer(request));
     // Start a plain session first: the variables of a container's first session would be set for all later ones.
     if (isShared && request.env && !this.#container.isMade)

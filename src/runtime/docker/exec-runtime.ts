@@ -4,7 +4,6 @@ import type { Size } from "../../protocol/terminal.ts";
 import type { OpenChannel, SurvivingChannel } from "../../pty/channel.ts";
 import { forked } from "../../pty/process.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
-import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment } from "../runtime.ts";
 import { ON_HOST_TERMINALS } from "../survival.ts";
 import { type Engine, statusOf } from "./engine.ts";
@@ -50,7 +49,7 @@ export abstract class ExecRuntime extends RelayedRuntime {
     await this.system.close();
   }
 
-  protected override async openShell(): Promise<ShellPipes> {
+  protected override async openShell(): Promise<Exec> {
     const shell = await this.exec({ Cmd: ["/bin/sh"], WorkingDir: "/" });
     shell.stderr.resume();
     // An idle container must not keep alive a program that uses tagent as a library. While a reply is awaited, the

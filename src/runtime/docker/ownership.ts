@@ -39,7 +39,10 @@ export function listLabelled(engine: Engine, owner: string): Promise<Docker.Cont
 }
 
 /** Whether it is certain that tagent made this container, and that it is no user's copy. */
-export async function isOriginal(engine: Engine, { Labels, Names, ImageID }: Docker.ContainerInfo): Promise<boolean> {
+export async function isOriginal(
+  engine: Engine,
+  { Labels, Names, ImageID }: Pick<Docker.ContainerInfo, "Labels" | "Names" | "ImageID">,
+): Promise<boolean> {
   const name = Labels[NAME_LABEL];
   if (name !== undefined && !Names.includes(`/${name}`)) return false;
   try {

@@ -1,8 +1,7 @@
 import type { CallOptions } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE, type ImageBuild } from "../../protocol/terminal.ts";
 import type { Handover } from "../../pty/channel.ts";
-import { withoutVariables } from "../../settings/environment.ts";
-import { type Caller, originOf } from "../caller.ts";
+import type { Caller } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type {
@@ -17,12 +16,11 @@ import type {
 import type { Environment, Runtime } from "../runtime.ts";
 import { DockerCheckpoints } from "./checkpoints.ts";
 import { Container, isCurrent, removeContainer } from "./container.ts";
-import { Engine } from "./engine.ts";
+import type { Engine } from "./engine.ts";
+import { engineAt, engineOfCaller } from "./engine-choice.ts";
 import { buildImage, ensureImage, hasImage } from "./image.ts";
 import { isOriginal, listLabelled } from "./ownership.ts";
 import { stopContainer } from "./stop.ts";
-
-const ENGINE_CHOICE = /^DOCKER_(HOST|CONTEXT|CERT_PATH|TLS|TLS_VERIFY)$/;
 
 /** Containers on the Docker engine that the server, or a sidecar's caller, names. */
 export class DockerProvider implements Provider {
@@ -112,16 +110,10 @@ export class DockerProvider implements Provider {
   #recordedEngine(host: string): Promise<Engine> {
     const { owner, env, cwd } = this.#context;
     const certificates = owner.sites.find((site) => site.host === host)?.certificates;
-    const tls: Environment = certificates ? { DOCKER_CERT_PATH: certificates, DOCKER_TLS_VERIFY: "1" } : {};
-    const others = withoutVariables(this.#lastUsed.get(host)?.client.env ?? env, ENGINE_CHOICE);
-    return Engine.connect({ ...others, ...tls, DOCKER_HOST: host }, cwd);
+    return engineAt(host, certificates, { env: this.#lastUsed.get(host)?.client.env ?? env, cwd });
   }
 
   #engine(caller: Caller = {}): Promise<Engine> {
-    // If a caller names an engine, that engine is used, also on a server. `Bounds` has refused callers who may not do
-    // so.
-    const namesEngine = Boolean(caller.callerEnv?.DOCKER_HOST || caller.callerEnv?.DOCKER_CONTEXT);
-    const { env, cwd } = originOf(namesEngine ? { ...this.#context, followsCallers: true } : this.#context, caller);
-    return Engine.connect(env, cwd);
+    return engineOfCaller(this.#context, caller);
   }
 }

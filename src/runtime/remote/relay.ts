@@ -122,8 +122,9 @@ export abstract class RelayedRuntime implements Runtime {
     return { open: await this.onTerminal(["/bin/sh", `${scratch}/launch`], request), relayed: true };
   }
 
-  async spawn({ argv, env, ...program }: Program): Promise<PipedProcess> {
-    const tag = randomUUID();
+  /** A `Family` with the tag `group` finds the programs that were started with it. */
+  async spawn({ argv, env, ...program }: Program, group = ""): Promise<PipedProcess> {
+    const tag = group + randomUUID();
     const cwd = resolve(this.cwd, program.cwd ?? ".");
     const child = await this.onPipes(["/bin/sh", "-c", ANNOUNCE, "sh", cwd, ...argv], {
       ...env,

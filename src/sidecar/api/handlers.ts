@@ -3,9 +3,10 @@ import { describeCommand } from "../../log/history.ts";
 import { takeScreenshot } from "../../pictures/screenshot.ts";
 import { hasBlanks } from "../../protocol/blanking.ts";
 import { checkCommandText } from "../../protocol/command-text.ts";
-import { sshRefused, TagentError } from "../../protocol/errors.ts";
+import { TagentError } from "../../protocol/errors.ts";
 import type { Call } from "../../protocol/operations.ts";
 import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
+import { refuseBorrowed } from "../../runtime/kinds.ts";
 import * as immediate from "../../sessions/immediate.ts";
 import { listSessions } from "../../sessions/listing.ts";
 import { readOutput } from "../../sessions/output/output.ts";
@@ -46,7 +47,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
   return {
     ...boxHandlers(services),
     "pty/start": async (input, { signal, progress, attempt }) => {
-      if (input.ssh !== undefined && forSessions.place) throw sshRefused();
+      if (forSessions.place) refuseBorrowed(input);
       const session =
         (await startedEarlier(registry, input, attempt)) ??
         (await registry.start(input, { ...forSessions, signal, progress, attempt }));
