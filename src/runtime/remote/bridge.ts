@@ -35,17 +35,22 @@ connect STDOUT, pack "x16"; kill "TERM", $ARGV[0]; exit 1`;
 /**
  * Copies both ways. Its standard input and output are the socket. Descriptor 4 has the caller's data, and 5 leads back to
  * the caller. No shell tool can reset a socket or shut down one direction of it, so that takes Perl.
+ * Each shell outlasts its children, since a container without an init process never reaps an orphan.
  */
 const COPY = `if perl -e 'exit !-S STDOUT' 2>/dev/null; then input=framed; else input=plain; fi
+trap 'wait; exit' TERM
 echo "open $0 $input" >&2
 {
+  trap exit TERM
   case $input in
     framed) perl -e '${UNFRAME}' $0 && end=shut ;;
     plain) cat && end=unshut ;;
   esac <&4 2>/dev/null || end=broken
   echo $end >&2
 } &
-{ tee /dev/fd/6 6>&1 >&5 2>/dev/null || echo reset >&2; } | wc -c >&2
+{ trap exit TERM; tee /dev/fd/6 6>&1 >&5 2>/dev/null || echo reset >&2; } | wc -c >&2
+wait
+trap - TERM
 exec sleep 2147483647`;
 
 /** Connects to the address `$1` and port `$2`, and runs the script `$3`. Only bash and BusyBox show whether the port accepted. */
@@ -58,9 +63,11 @@ has nc || has socat || exit ${NO_TOOLS}
 case $1 in *:*) host="[$1]" ;; *) host=$1 ;; esac
 if has nc; then nc "$1" "$2"; else socat - "TCP:$host:$2"; fi <&4 | /bin/sh -c "$3" $$ 4</dev/null`;
 
+type Host = Pick<Runtime, "spawn" | "system">;
+
 /** As `Runtime.connect`. */
 export async function connectByBridge(
-  runtime: Runtime,
+  runtime: Host,
   { address, port }: PortAddress,
   signal: AbortSignal,
 ): Promise<Duplex | undefined> {
@@ -83,7 +90,7 @@ class Bridge extends Duplex {
   /** Resolves to true once the script has connected, or to false if the stream closes before that. */
   readonly opened: Promise<boolean>;
   readonly #child: PipedProcess;
-  readonly #runtime: Runtime;
+  readonly #runtime: Host;
   #pid: number | undefined;
   #isInputFramed = false;
   /** The port has ended its side with a reset. */
@@ -97,7 +104,7 @@ class Bridge extends Duplex {
   #onInputEnd: (() => void) | undefined;
   #lingering: NodeJS.Timeout | undefined;
 
-  constructor(child: PipedProcess, runtime: Runtime) {
+  constructor(child: PipedProcess, runtime: Host) {
     super();
     this.#child = child;
     this.#runtime = runtime;

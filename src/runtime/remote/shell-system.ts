@@ -81,11 +81,10 @@ export class ShellSystem implements System {
   }
 
   async print(device: string, text: string): Promise<boolean> {
-    // In the background: a terminal that is stopped with Ctrl-S blocks its writers.
-    return (
-      (await this.#link.output(`[ -w ${quote(device)} ] && (printf %s ${quote(text)} >${quote(device)} &)`)) !==
-      undefined
-    );
+    // In the background: a terminal that is stopped with Ctrl-S blocks its writers. The writer stays this shell's child,
+    // since a container without an init process never reaps an orphan. `jobs` makes the shell forget the earlier ones.
+    const script = `jobs >/dev/null; [ -w ${quote(device)} ] && { printf %s ${quote(text)} >${quote(device)} & }`;
+    return (await this.#link.output(script)) !== undefined;
   }
 
   async hasBlockedReader(device: string): Promise<boolean | undefined> {
