@@ -83,6 +83,7 @@ export const LIMITS = {
   sshConnectMs: 10_000,
   sshLoginMs: 60_000,
   sshDestinationLength: 1024,
+  containerNameLength: 1024,
   /** The forwarded ports of one session, the connections through them, and those of all sessions. */
   forwards: 16,
   forwardedConnections: 64,

@@ -72,6 +72,12 @@ export const OPERATIONS = {
         .max(LIMITS.sshDestinationLength)
         .optional()
         .describe("Run on this host, such as user@host, through the system's ssh"),
+      container: z
+        .string()
+        .regex(/^[a-zA-Z\d][\w.-]*$/, "must be the name or id of one container, as `docker ps` shows it")
+        .max(LIMITS.containerNameLength)
+        .optional()
+        .describe("Run in this running Docker container, which is someone else's. It is never stopped or removed"),
       join: id.optional().describe("Share this session's container or ssh connection"),
       box: z.string().min(1).optional().describe("Run in this box, and start it if it is stopped"),
       ...newContainer.shape,

@@ -143,6 +143,7 @@ export const sessionInfo = z.object({
   box: z.string().optional().describe("The box that it runs in"),
   container: z.string().optional(),
   image: z.string().optional(),
+  foreign_container: z.string().optional().describe("The container's name, if it is someone else's"),
   ssh: z.string().optional().describe("The destination, if it runs on another host"),
   forwards: z
     .array(z.object({ port, address: z.string() }))

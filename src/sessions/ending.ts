@@ -96,6 +96,14 @@ export function strays({ system }: Runtime, record: SessionRecord): Family {
   return new Family(system, NO_LEADER, familyTag(record));
 }
 
+/** Hangs up on the program of a session whose terminal is gone. Docker does not do that when its client ends. */
+export async function hangUpStrays(runtime: Runtime, record: SessionRecord): Promise<void> {
+  const members = await strays(runtime, record).census();
+  const pids = new Set(members.map(({ pid }) => pid));
+  const leader = members.find(({ pid, parent, session, terminal }) => terminal && pid === session && !pids.has(parent));
+  if (leader) await new Family(runtime.system, leader.pid, familyTag(record)).hangUpLeader();
+}
+
 export function leftBehind(cause: unknown): string {
   return `The session is stopped, but processes that ignore a hang-up may still run. ${messageOf(cause)}`;
 }

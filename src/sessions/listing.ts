@@ -48,6 +48,7 @@ function describeRecord(record: SessionRecord): SessionInfo {
     container: runtime.container,
     image: runtime.image,
     ssh: runtime.destination,
+    foreign_container: runtime.foreign?.name,
     recovery: isStopped ? undefined : lost ? "lost" : "pending",
     lost_reason: record.unreadable ? UNREADABLE : record.lost_reason,
     state: isStopped ? "stopped" : "lost",

@@ -313,7 +313,8 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
       return session;
     } catch (error) {
       // Joining starts a stopped container, so one that still counts as stopped is gone.
-      const isGone = joined && (await hold.runtime.hasStopped?.().catch(() => false));
+      const isGone =
+        joined && runsConfined(hold.runtime.record) && (await hold.runtime.hasStopped?.().catch(() => false));
       await hold.release(joined ? undefined : FAILED).catch(() => {});
       if (!isGone) throw error;
       throw new TagentError("session_lost", `The container of ${request.join} is gone`, "Start another.");

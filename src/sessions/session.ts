@@ -159,6 +159,7 @@ export class Session implements StoredSession, StepSession {
       container: runtime.container,
       image: runtime.image,
       ssh: runtime.destination,
+      foreign_container: runtime.foreign?.name,
       recovery: this.#recovery,
       lost_reason: this.awaitsRenewal ? undefined : lostReason,
     };

@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { Bounds } from "../../src/runtime/bounds.ts";
+import type { ForeignRecord } from "../../src/runtime/kinds.ts";
+import type { Settings } from "../../src/settings/settings.ts";
 import { end, execute, newSession } from "../support/server.ts";
 import { newUser, sharedUser, type User } from "../support/tagent.ts";
 
@@ -77,4 +80,10 @@ test("with no key, a container that could not be had decides nothing, and a term
   expect(await post(user, "pty/start", {})).toMatchObject({ ok: true });
   expect(await execute(user, session, "true")).toMatchObject({ status: 403 });
   expect(await post(user, "image/build", {})).toMatchObject({ code: "forbidden" });
+});
+
+test("a server that gives each user an account neither enters someone else's container nor shows its sessions", async () => {
+  const bounds = new Bounds({ settings: {} as Settings, env: {}, hasKey: true, hasAccounts: true });
+  await expect(bounds.admit("foreign", { container: "web" }, async () => {})).rejects.toThrow("--container is refused");
+  expect(() => bounds.requireReadable({ kind: "foreign", foreign: {} as ForeignRecord })).toThrow("is refused");
 });

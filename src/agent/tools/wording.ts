@@ -77,7 +77,7 @@ export function describeForward(reply: Reply<"pty/forward">): string {
 export function describeSessions(sessions: readonly SessionInfo[], own: string | undefined): string {
   const lines = sessions.map((session) => {
     const { id, name, shell, ssh, entered, cwd, live_cwd = cwd, last_exit_code, controlled } = session;
-    const host = entered ? whereIs(entered) : ssh;
+    const host = entered ? whereIs(entered) : (ssh ?? session.foreign_container);
     return [
       ...[id, name, id === own && "(your own)", shell, host && `on ${host}`, live_cwd, describeState(session)],
       last_exit_code !== null && `last exit code ${last_exit_code}`,

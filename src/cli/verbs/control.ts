@@ -89,6 +89,7 @@ function describe(session: SessionInfo): string {
   const details = Object.entries({
     name,
     box: session.box,
+    container: session.foreign_container,
     image,
     ssh,
     entered: entered && whereIs(entered),

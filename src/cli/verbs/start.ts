@@ -18,6 +18,7 @@ interface StartFlags extends JsonFlag, KindFlags, ContainerFlags {
   ssh?: string;
   join?: string;
   box?: string;
+  container?: string;
 }
 
 export function startVerb(pty: Command, context: Context): void {
@@ -39,6 +40,7 @@ export function startVerb(pty: Command, context: Context): void {
     .optionsGroup("Containers:");
   addKindFlags(command, (place) => `run in ${place}, removed when its last session is stopped`)
     .option("--box <name>", "run in that box, and start it if it is stopped")
+    .option("--container <name>", "run in a running container that is someone else's, and never stop or remove it")
     .option("--join <id>", "run in that session's container, or on its ssh connection");
   addContainerFlags(command).action((program: string[], flags: StartFlags) => start(context, program, flags));
 }
@@ -49,7 +51,7 @@ async function start(context: Context, [program, ...args]: string[], flags: Star
   if (program !== undefined && shell !== undefined) {
     throw new TagentError("invalid_argument", "Both --shell and a program were given", "Give one of them.");
   }
-  const place = { ssh, join, box, runtime: chosenKind(flags), ...containerFields(flags) };
+  const place = { ssh, join, box, container: flags.container, runtime: chosenKind(flags), ...containerFields(flags) };
   const size = { rows: rows || undefined, cols: cols || undefined };
   const request = asCaller({ name, shell: program ?? shell, args, cwd, env, pager, ...size, ...place }, caller);
   const reply = await context.call("pty/start", request, { progress: context.err });

@@ -13,7 +13,8 @@ import type { Places } from "../../places/places.ts";
 import { attempt } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { isLogin, runsConfined } from "../../runtime/kinds.ts";
-import { leftBehind, strays } from "../ending.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { hangUpStrays, leftBehind, strays } from "../ending.ts";
 import type { Handovers } from "../handover/handovers.ts";
 import type { Session } from "../session.ts";
 import { awaitReady } from "../starting/launch.ts";
@@ -169,6 +170,8 @@ export class Restorer {
     dormant.claim?.release().catch(() => {});
     dormant.claim = undefined;
     this.#listener.lost(stored);
+    const { record } = stored;
+    if (record.runtime.foreign) this.#visit(record, (runtime) => hangUpStrays(runtime, record)).catch(() => {});
   }
 
   async #drop(record: SessionRecord, { kill, parting }: Forgetting): Promise<void> {
@@ -182,11 +185,18 @@ export class Restorer {
     // On an ssh host, the session's files have gone with its connection. Only a kill is worth a new login.
     if (runsConfined(record.runtime) || (isLogin(record.runtime) && !kill)) return;
     // Any other place stays, with the session's files and whatever ignored the hang-up when its server died.
+    await this.#visit(record, async (runtime) => {
+      if (kill) await strays(runtime, record).kill();
+      await runtime.system.removeDirectory(runtime.scratchDirectory(record.id));
+    });
+  }
+
+  /** Opens the place of a session that has no terminal, for as long as `work` takes. Does nothing if it is gone. */
+  async #visit(record: SessionRecord, work: (runtime: Runtime) => Promise<void>): Promise<void> {
     const { place, release } = this.#places.reclaim(record);
     try {
       const runtime = await place.open();
-      if (runtime && kill) await strays(runtime, record).kill();
-      await runtime?.system.removeDirectory(runtime.scratchDirectory(record.id));
+      if (runtime) await work(runtime);
     } finally {
       await release();
     }

@@ -3,7 +3,7 @@ import type { Places } from "../../places/places.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { type CallOptions, CONTAINER_SETTINGS, type Input } from "../../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
-import { CONFINED_FLAGS, isConfined, isLogin, kindFor, runsConfined } from "../../runtime/kinds.ts";
+import { borrowedKind, CONFINED_FLAGS, isConfined, isThisHost, kindFor } from "../../runtime/kinds.ts";
 import type { PlaceRequest } from "../../runtime/provider.ts";
 import { withoutOwnKeys } from "../../settings/environment.ts";
 
@@ -13,19 +13,21 @@ export async function choosePlace(
   request: Input<"pty/start">,
   { id, joined, progress, signal }: { id: string; joined: Hold | undefined } & CallOptions,
 ): Promise<Hold> {
-  const setting = [...CONTAINER_SETTINGS, "image" as const].find((key) => request[key] !== undefined);
-  const [way, rival] = (["ssh", "box", "join"] as const).filter((key) => request[key] !== undefined);
+  const [way, rival] = (["ssh", "container", "box", "join"] as const).filter((key) => request[key] !== undefined);
+  const settings = [...CONTAINER_SETTINGS, "image" as const].filter((key) => request[key] !== undefined);
+  // In someone else's container, `user` is a setting of the session's programs.
+  const setting = settings.find((key) => way !== "container" || key !== "user");
   const other = rival ?? (way === "join" ? undefined : (setting ?? (request.runtime && "runtime")));
   if (way && other) refuse(`${way} and ${other} do not go together`, "Leave one of them out.");
   if (request.box !== undefined) return holdBox(places, request.box);
   if (joined) {
-    if (!runsConfined(joined.runtime.record) && !isLogin(joined.runtime.record)) {
+    if (isThisHost(joined.runtime.record)) {
       refuse(`Session ${request.join} has no container to join`, `Start it with ${CONFINED_FLAGS} or --ssh.`);
     }
     if (setting) refuse(`A running container's ${setting} cannot be set`, "Leave that out, or leave out --join.");
     return share({ ...joined, runtime: await joined.place.wake(joined.runtime) });
   }
-  const kind = request.ssh !== undefined ? "ssh" : kindFor(request, places.defaultKind);
+  const kind = borrowedKind(request) ?? kindFor(request, places.defaultKind);
   if (setting && !isConfined(kind)) refuse(`${setting} is a setting of containers`, `Add ${CONFINED_FLAGS}.`);
   const firstTerminal = { rows: request.rows ?? DEFAULT_SIZE.rows, cols: request.cols ?? DEFAULT_SIZE.cols };
   return places.create(kind, { ...placeRequest(request, { progress, signal }), key: id, firstTerminal });

@@ -108,7 +108,10 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
       await failover?.settle();
       return { ok };
     },
-    "pty/list": async (input) => ({ ok, sessions: await listSessions(registry, input) }),
+    "pty/list": async (input) => {
+      const sessions = await listSessions(registry, input);
+      return { ok, sessions: sessions.filter((it) => !(it.foreign_container && places.bounds.hidesForeign)) };
+    },
     "stream/ticket": async ({ id: idOrName }) => {
       const own = services.executeSessions.find(idOrName) ?? registry.findStored(idOrName);
       const id = own?.record.id ?? ((await services.cluster?.find(idOrName)) ? idOrName : registry.get(idOrName).id);

@@ -5,9 +5,13 @@ import { dialectOf } from "../../shell/dialects.ts";
 
 /** The command lines that each operation would run, in every form that the policy must pass. */
 export const COMMANDS_OF: { [Name in OperationName]?: (input: Input<Name>, registry: Registry) => string[] } = {
-  "pty/start": ({ shell, args = [], ssh }) => {
+  "pty/start": ({ shell, args = [], ssh, container: name }) => {
     const isPlainShell = args.length === 0 && (shell === undefined || dialectOf(shell));
-    const lines = [ssh !== undefined && ["ssh", ssh], !isPlainShell && [shell ?? "sh", ...args]];
+    const lines = [
+      ssh !== undefined && ["ssh", ssh],
+      name !== undefined && ["docker", "exec", name],
+      !isPlainShell && [shell ?? "sh", ...args],
+    ];
     return lines.flatMap((words) => (words ? words.map(shellQuote).join(" ") : []));
   },
   // A hooked shell is handed the text as it is, while any other program has it typed. So both forms are checked.

@@ -11,8 +11,7 @@ import { saveCapture } from "./downloads.ts";
 import { placeOf, StateBadge, statusOf, titleOf } from "./state.tsx";
 
 const RECOVERY_NOTES = {
-  fresh_shell:
-    "This is a fresh shell: its box was restored, the server was restarted, or its link was lost.",
+  fresh_shell: "This is a fresh shell: its box was restored, the server was restarted, or its link was lost.",
   pending: "This session gets a fresh shell at its next use, once its container answers.",
   lost: "This session ended with its server. Its commands and its recording are still here.",
 };

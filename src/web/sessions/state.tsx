@@ -47,7 +47,8 @@ export function titleOf({ name, id }: SessionOverview): string {
 
 /** The program and where it runs. */
 export function placeOf(session: SessionOverview): string {
-  const place = session.ssh ? `ssh ${session.ssh}` : runsConfined(session) ? "container" : "local";
+  const { ssh, foreign_container: foreign } = session;
+  const place = ssh ? `ssh ${ssh}` : foreign ? `container ${foreign}` : runsConfined(session) ? "container" : "local";
   const entered = session.entered && `now on ${whereIs(session.entered)}`;
   return [entered, session.shell.split("/").at(-1), place, session.image].filter(Boolean).join(" · ");
 }
