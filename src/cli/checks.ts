@@ -99,8 +99,11 @@ async function checkKubernetes(caller: Caller, places: Places): Promise<Check> {
       kubernetes.checkInstalled();
       return { name, status: "ok", detail: "not the default; TAGENT_RUNTIME=kubernetes checks the cluster" };
     }
-    const { server, namespace, image } = await kubernetes.check();
-    const detail = `${server} takes pods in the namespace ${namespace}`;
+    const { server, namespace, image, storageClass } = await kubernetes.check();
+    const storage = storageClass
+      ? `with volumes of the class ${storageClass}`
+      : "with no volumes, so stopped boxes keep their pods";
+    const detail = `${server} takes pods in the namespace ${namespace}, ${storage}`;
     if (image !== DEFAULT_IMAGE) return { name, status: "ok", detail };
     const remedy = "Push an image to a registry, and set `image` to its name.";
     return { name, status: "warn", detail: `${detail}, but cannot pull ${image}`, remedy };

@@ -71,6 +71,8 @@ export const LIMITS = {
   engineMs: 60_000,
   /** How long the engine may take to tell what was written in a box that has just been stopped. */
   measureBoxMs: 3000,
+  /** The same for a pod, where a search has to look at each file of the image too. */
+  measurePodMs: 15_000,
   /** How long the server that owns a session may leave a liveness check unanswered, while a call waits for it. */
   ownerSilenceMs: 10_000,
   /** A session is started only if this many file descriptors are free, since calls and commands need them too. */

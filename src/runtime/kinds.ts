@@ -24,6 +24,8 @@ export interface RuntimeRecord {
   container?: string;
   image?: string;
   engine?: string;
+  /** The directories that outlast a stop, in a pod that has a volume. In any other confined place, all files do. */
+  keptDirectories?: string[];
   /** The account of this host, if it is not the server's own. */
   account?: string;
   /** The destination that `ssh` is given, if the place is another machine. */
@@ -111,6 +113,11 @@ export function confinedKind(preferred: RuntimeKind | undefined): RuntimeKind {
 
 export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
   return account === undefined ? kind : "account";
+}
+
+/** Says which files a place with `keptDirectories` has after a stop. */
+export function onlyKept(directories: readonly string[]): string {
+  return `Only the files ${directories.length > 0 ? `in ${directories.join(" and ")}` : "on its volumes"} are kept`;
 }
 
 /** A key that is equal for places that see the same files and processes. */

@@ -28,6 +28,8 @@ export interface Settings {
     podTemplate?: string;
     installation?: string;
     startTimeoutMs: number;
+    storageClass?: string;
+    storageBytes: number;
   };
   /** Variables such as `DOCKER_HOST` that are for the engine's or the cluster's client alone. No command gets them. */
   engineVariables?: Record<string, string>;
@@ -110,6 +112,7 @@ export const FORMS = {
   httpUrl: matching(/^https?:\/\/[^\s/]/, "a URL that begins with http:// or https://"),
   redisUrl: matching(/^rediss?:\/\/\S/, "a URL that begins with redis:// or rediss://"),
   namespace: matching(/^(?!-)[a-z0-9-]{1,63}(?<!-)$/, "at most 63 lower-case letters, digits and inner dashes"),
+  storageClass: matching(/^(?![-.])[a-z0-9.-]{1,253}(?<![-.])$/, "the name of a storage class, or none"),
   duration: { expected: DURATION_FORMS, parse: parseDuration },
   size: { expected: BYTE_SIZE_FORMS, parse: parseByteSize },
   positiveSize: { expected: `${BYTE_SIZE_FORMS}, above 0`, parse: (text) => parseByteSize(text) || undefined },
@@ -212,6 +215,8 @@ function readSettings(read: SettingReader, env: NodeJS.ProcessEnv, cwd: string):
       podTemplate: read("kubernetes_pod_template", path),
       installation: read("kubernetes_installation", FORMS.namespace),
       startTimeoutMs: read("kubernetes_start_timeout", FORMS.duration) ?? 300_000,
+      storageClass: read("kubernetes_storage_class", FORMS.storageClass),
+      storageBytes: read("kubernetes_storage_size", FORMS.positiveSize) ?? 10_240 * MIB,
     },
     build: {
       args: { ...(baseImage && { BASE_IMAGE: baseImage }), ...(ohMyZsh === false && { OH_MY_ZSH: "false" }) },

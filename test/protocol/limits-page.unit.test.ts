@@ -41,6 +41,7 @@ test("the page has the settings' defaults", async () => {
     max_box_disk: settings.containers.maxDiskBytes,
     box_expiry: settings.containers.expiryMs,
     kubernetes_start_timeout: settings.kubernetes.startTimeoutMs,
+    kubernetes_storage_size: settings.kubernetes.storageBytes,
     execute_timeout: settings.executeTimeoutMs,
     agent_command_timeout: settings.agent.timeoutMs,
     agent_output_size: settings.agent.outputBytes,

@@ -1,6 +1,7 @@
 import { dirname } from "node:path/posix";
 import type Docker from "dockerode";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
+import { isIncidental } from "../confinement.ts";
 import type { Owner, StoppedPlace } from "../provider.ts";
 import { isCheckpoint } from "./checkpoint-images.ts";
 import { type Engine, statusOf } from "./engine.ts";
@@ -17,14 +18,6 @@ const [CHANGED, ADDED] = [0, 1];
 const ALREADY_STOPPED = 304;
 /** No shell writes this much as it starts, so the slow comparison with the image is left out. */
 const MOST_STARTUP_BYTES = 2 * MIB;
-/** What the engine, tagent and a shell add by themselves. */
-const INCIDENTAL = [
-  /^(\/usr)?\/s?bin\/docker-init$/,
-  /^\/run\/(podman-init|\.containerenv)$/,
-  /^\/tmp\/\.tagent-/,
-  /^(\/root|\/home\/[^/]+)?\/\.(zcompdump[^/]*|(ash|bash|zsh)_history)$/,
-  /^(\/root|\/home\/[^/]+)\/\.(oh-my-zsh\/cache|cache\/oh-my-zsh)\/(completions|grep-alias|\.zsh-update)$/,
-];
 
 /** See `Provider.stop`. */
 export async function stopContainer(engine: Engine, id: string, owner: Owner): Promise<StoppedPlace | undefined> {
@@ -71,6 +64,6 @@ export function areIncidental(changes: readonly Change[], made: readonly string[
     if (parents.has(Path)) return Kind === CHANGED || Kind === ADDED;
     // A shell keeps a here-document in /tmp for a moment.
     if (Kind === CHANGED) return Path === "/tmp";
-    return Kind === ADDED && (made.includes(Path) || INCIDENTAL.some((pattern) => pattern.test(Path)));
+    return Kind === ADDED && (made.includes(Path) || isIncidental(Path));
   });
 }

@@ -1,12 +1,15 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { TagentError } from "../../protocol/errors.ts";
+import { onlyKept } from "../kinds.ts";
 import { containerOf } from "./pod-spec.ts";
 
-const START_ANOTHER = "Its files went with it. Start another session.";
-
-/** Says why nothing can run in a pod any more. Undefined if the pod is running, or has yet to start. */
-export function whyEnded(name: string, pod: V1Pod | undefined): TagentError | undefined {
-  const ended = (what: string, hint = START_ANOTHER): TagentError =>
+/**
+ * Says why nothing can run in a pod any more. Undefined if the pod is running, or has yet to start. `kept` has the
+ * directories that are on its claim.
+ */
+export function whyEnded(name: string, pod: V1Pod | undefined, kept?: readonly string[]): TagentError | undefined {
+  const files = kept ? `${onlyKept(kept)}. The next use starts a new pod.` : "Its files went with it.";
+  const ended = (what: string, hint = kept ? files : `${files} Start another session.`): TagentError =>
     new TagentError("container_failed", `The pod ${name} ${what}`, hint);
   if (!pod) return ended("was deleted");
   const { status = {}, metadata } = pod;
@@ -18,7 +21,7 @@ export function whyEnded(name: string, pod: V1Pod | undefined): TagentError | un
   if (metadata?.deletionTimestamp) return ended("was deleted");
   if (end?.reason === "OOMKilled") {
     const limit = container.resources?.limits?.memory;
-    return ended(`ran out of memory (its limit is ${limit})`, "Its files went with it. Start one with more --memory.");
+    return ended(`ran out of memory (its limit is ${limit})`, `${files} For more, start one with a larger --memory.`);
   }
   if (status.phase === "Failed" && status.reason) return ended(`failed: ${status.message ?? status.reason}`);
   if (end) return ended(`has stopped: its first process ended with status ${end.exitCode}`);
@@ -27,4 +30,13 @@ export function whyEnded(name: string, pod: V1Pod | undefined): TagentError | un
     return ended(`failed in its init container ${init.name}`, "Correct that in kubernetes_pod_template.");
   }
   return status.phase === "Failed" || status.phase === "Succeeded" ? ended("has stopped") : undefined;
+}
+
+export function takenOver(name: string): TagentError {
+  return new TagentError("container_failed", `Another replica has taken over the pod ${name}`, "Call that one.");
+}
+
+export function claimDeleted(name: string): TagentError {
+  const message = `The pod ${name} has ended, and its volume claim was deleted`;
+  return new TagentError("container_failed", message, "Its files went with that. Start another session.");
 }

@@ -1,16 +1,16 @@
 import { once } from "node:events";
 import { type IncomingMessage, request as requestPlain } from "node:http";
 import { type RequestOptions, request as requestTls } from "node:https";
-import type { CoreV1Event, KubeConfig, User, V1Pod, V1Status } from "@kubernetes/client-node";
+import type { CoreV1Event, KubeConfig, User, V1PersistentVolumeClaim, V1Pod, V1Status } from "@kubernetes/client-node";
 import { parseObject } from "../../protocol/attempt.ts";
 import { messageOf, TagentError } from "../../protocol/errors.ts";
 import { MIB } from "../../protocol/limits.ts";
 import { readAtMost } from "../../protocol/read-at-most.ts";
+import { type Call, Collection, unlessMissing } from "./collection.ts";
 import { ClusterRefusal } from "./refusal.ts";
 
 export const ANSWER_TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 64 * MIB;
-const PODS_PER_PAGE = 500;
 
 /**
  * One namespace of one cluster, as the API server shows it. The client's generated classes are not used: they have no
@@ -21,6 +21,8 @@ export class Namespace {
   readonly server: string;
   /** The namespace's URL, by which records and sites name it. */
   readonly host: string;
+  readonly pods: Collection<V1Pod>;
+  readonly claims: Collection<V1PersistentVolumeClaim>;
   readonly #config: KubeConfig;
 
   /** The cluster is that of the current context of `config`. */
@@ -38,6 +40,9 @@ export class Namespace {
     this.server = server;
     this.name = name ?? (config.getContextObject(config.currentContext)?.namespace?.trim() || "default");
     this.host = `${server}/api/v1/namespaces/${encodeURIComponent(this.name)}`;
+    const call: Call = (...args) => this.#call(...args);
+    this.pods = new Collection(call, "pods", "pod");
+    this.claims = new Collection(call, "persistentvolumeclaims", "volume claim");
   }
 
   /**
@@ -61,55 +66,15 @@ export class Namespace {
     return this.#config.getCurrentUser();
   }
 
-  createPod(pod: V1Pod, { dryRun = false } = {}): Promise<V1Pod> {
-    return this.#call("create a pod", "POST", `pods?fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`, pod);
-  }
-
-  /** Undefined if there is none of this name. */
-  readPod(name: string): Promise<V1Pod | undefined> {
-    return this.#call<V1Pod>("read the pod", "GET", `pods/${encodeURIComponent(name)}`).catch(unlessMissing);
-  }
-
-  /** Undefined if there is none of this name. */
-  labelPod(name: string, labels: Record<string, string>): Promise<V1Pod | undefined> {
-    const path = `pods/${encodeURIComponent(name)}`;
-    return this.#call<V1Pod>("take the pod over", "PATCH", path, { metadata: { labels } }).catch(unlessMissing);
-  }
-
-  /** Does nothing if there is none of this name. */
-  async annotatePod(name: string, annotations: Record<string, string>): Promise<void> {
-    const path = `pods/${encodeURIComponent(name)}`;
-    await this.#call("annotate the pod", "PATCH", path, { metadata: { annotations } }).catch(unlessMissing);
-  }
-
-  async listPods(labelSelector: string): Promise<V1Pod[]> {
-    type Page = { items: V1Pod[]; metadata: { continue?: string } };
-    const pods: V1Pod[] = [];
-    let next = "";
-    do {
-      const query = new URLSearchParams({ labelSelector, limit: String(PODS_PER_PAGE), continue: next });
-      const page = await this.#call<Page>("list the pods", "GET", `pods?${query}`);
-      pods.push(...page.items);
-      next = page.metadata.continue ?? "";
-    } while (next);
-    return pods;
-  }
-
-  /** With no grace period, the pod is gone from the API at once, even if its node is down. False if there was none. */
-  async deletePod(name: string): Promise<boolean> {
-    const path = `pods/${encodeURIComponent(name)}?gracePeriodSeconds=0`;
-    return (await this.#call("remove the pod", "DELETE", path).catch(unlessMissing)) !== undefined;
-  }
-
   /** Throws if the Role would not let a program be run in a pod of this name, which need not exist. */
   async checkExec(name: string): Promise<void> {
     const path = `pods/${encodeURIComponent(name)}/exec?command=true&stdout=true`;
     for (const method of ["GET", "POST"]) await this.#call("run a program", method, path).catch(unlessMissing);
   }
 
-  /** Undefined if the events cannot be read, which a Role need not allow. */
-  async eventsOf(pod: string): Promise<CoreV1Event[] | undefined> {
-    const path = `events?${new URLSearchParams({ fieldSelector: `involvedObject.name=${pod}` })}`;
+  /** The events of all that has had this name. Undefined if they cannot be read, which a Role need not allow. */
+  async eventsOf(name: string): Promise<CoreV1Event[] | undefined> {
+    const path = `events?${new URLSearchParams({ fieldSelector: `involvedObject.name=${name}` })}`;
     return (await this.#call<{ items: CoreV1Event[] }>("list events", "GET", path).catch(() => undefined))?.items;
   }
 
@@ -142,15 +107,18 @@ export class Namespace {
   async #call<Reply>(action: string, method: string, path: string, body?: object): Promise<Reply> {
     const options = await this.credentials();
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
+    const text = body ? JSON.stringify(body) : "";
+    // Node would send the body of a DELETE without its length.
+    const headers = { accept: "application/json", "content-type": type, "content-length": Buffer.byteLength(text) };
     try {
       const request = (this.host.startsWith("https:") ? requestTls : requestPlain)(`${this.host}/${path}`, {
         ...options,
         method,
-        headers: { ...options.headers, accept: "application/json", "content-type": type },
+        headers: { ...options.headers, ...headers },
         signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
       });
       // A later error also ends the response, and is reported from there.
-      request.on("error", () => {}).end(body && JSON.stringify(body));
+      request.on("error", () => {}).end(text);
       const [response] = (await once(request, "response")) as [IncomingMessage];
       if ((response.statusCode ?? 500) >= 300) throw await this.refusal(action, response);
       return JSON.parse(String(await readAtMost(response, MAX_REPLY_BYTES))) as Reply;
@@ -158,12 +126,4 @@ export class Namespace {
       throw this.failure(error);
     }
   }
-}
-
-/**
- * Swallows the error for a missing pod. A proxy's 404 says nothing about the pod, so only the API server's own counts.
- */
-function unlessMissing(error: unknown): undefined {
-  if (error instanceof ClusterRefusal && error.reason === "NotFound") return undefined;
-  throw error;
 }

@@ -7,6 +7,7 @@ import { DEFAULT_IMAGE } from "../../protocol/terminal.ts";
 import { CAPABILITIES, DEFAULT_MEMORY, OWNER_LABEL, RUN_LABEL, SESSION_LABEL, sessionLabel } from "../confinement.ts";
 import { gitIdentity } from "../git-identity.ts";
 import type { Owner, PlaceRequest } from "../provider.ts";
+import type { Resource } from "./collection.ts";
 import { formatQuantity, parseQuantity } from "./quantity.ts";
 
 /**
@@ -16,7 +17,7 @@ import { formatQuantity, parseQuantity } from "./quantity.ts";
 const CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 /** Holds the setting `kubernetes_installation`. */
 export const INSTALLATION_LABEL = "tagent.installation";
-/** An autoscaler would otherwise evict an idle pod to save a node, and the pod's files would be lost. */
+/** An autoscaler would otherwise evict an idle pod to save a node, which ends its processes. */
 const NOT_TO_BE_EVICTED = {
   "karpenter.sh/do-not-disrupt": "true",
   "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -88,12 +89,18 @@ export function containerOf({ metadata, spec }: V1Pod): V1Container {
   return spec?.containers.find((container) => container.name === name) ?? spec?.containers[0] ?? { name: "" };
 }
 
-export function ownerOf(pod: V1Pod | undefined): string {
-  return pod?.metadata?.labels?.[OWNER_LABEL] ?? "";
+/** What the image's name stood for on the pod's node. */
+export function digestOf(pod: V1Pod): string | undefined {
+  const { name } = containerOf(pod);
+  return pod.status?.containerStatuses?.find((status) => status.name === name)?.imageID;
 }
 
-/** Whether tagent made this pod. A user's copy may have the same labels, but must have another name. */
-export function isOriginal({ metadata }: V1Pod): boolean {
+export function ownerOf(object: Resource | undefined): string {
+  return object?.metadata?.labels?.[OWNER_LABEL] ?? "";
+}
+
+/** Whether tagent made this pod or claim. A user's copy may have the same labels, but must have another name. */
+export function isOriginal({ metadata }: Resource): boolean {
   return /^tagent-[0-9a-f]{16}$/.test(metadata?.name ?? "");
 }
 
@@ -144,6 +151,6 @@ function securityContext(base: V1SecurityContext, pod: Partial<V1PodSpec>, user?
 }
 
 /** Kubernetes expands `$(NAME)` in commands and variables, and turns `$$` into `$`. */
-function verbatim(text: string): string {
+export function verbatim(text: string): string {
   return text.replaceAll("$", () => "$$");
 }

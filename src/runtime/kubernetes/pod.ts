@@ -4,6 +4,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { succeeds } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
+import type { Settings } from "../../settings/settings.ts";
 import type { RuntimeRecord } from "../kinds.ts";
 import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
 import type { Owner } from "../provider.ts";
@@ -11,14 +12,18 @@ import { MemoryKills } from "../remote/memory-kills.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
 import type { ShellPipes } from "../remote/shell-channel.ts";
 import type { Environment, Program, TerminalLaunch, TerminalRequest } from "../runtime.ts";
+import { markStart } from "./changes.ts";
+import { nameOf, type Resource } from "./collection.ts";
 import { ExecChannel } from "./exec-channel.ts";
 import { pipesOf } from "./exec-pipes.ts";
 import { type ExecEnd, type ExecOutcome, ExecSocket, KILLED } from "./exec-socket.ts";
-import { whyEnded } from "./fate.ts";
+import { claimDeleted, takenOver, whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
+import { isLasting, readParts, removeParts } from "./parts.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
 import { containerOf, ownerOf } from "./pod-spec.ts";
 import { readVariables, storeVariables } from "./variables.ts";
+import { keptDirectories } from "./volume.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
@@ -34,6 +39,7 @@ printf '%s\\n' "$HOME"; cat /proc/$$/environ`;
 interface PodSource {
   namespace: Namespace;
   template: V1Pod;
+  settings: Settings["kubernetes"];
   /** What the image's name stood for on the pod's node. */
   digest: string | undefined;
 }
@@ -41,13 +47,15 @@ interface PodSource {
 /** The session container of a pod of tagent's own. */
 export class Pod extends RelayedRuntime {
   readonly record: RuntimeRecord;
-  /** Undefined for a pod that an earlier server made. */
+  /** Only for a box's first pod, in the server that made it. */
   readonly madeFrom: PodSource | undefined;
   cwd = "/";
   env: Environment = {};
   protected readonly where = "in the pod";
   readonly #namespace: Namespace;
   readonly #name: string;
+  /** Tells this pod from a later one of its box, which has the same name. */
+  readonly #uid: string | undefined;
   readonly #container: string;
   readonly #owner: Owner;
   readonly #execs = new Set<ExecSocket>();
@@ -60,21 +68,23 @@ export class Pod extends RelayedRuntime {
   #variables: Environment = {};
   /** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
   readonly #memoryKills = new MemoryKills(this.system);
+  #hasClaim: boolean;
   #hasHadShell = false;
-  #isDestroyed = false;
+  #isClosed = false;
 
   private constructor(namespace: Namespace, owner: Owner, pod: V1Pod, madeFrom: PodSource | undefined) {
     super();
-    const { name, image } = containerOf(pod);
     this.#namespace = namespace;
-    this.#name = pod.metadata?.name ?? "";
-    this.#container = name;
+    this.#name = nameOf(pod);
+    this.#uid = pod.metadata?.uid;
+    this.#container = containerOf(pod).name;
     this.#owner = owner;
     this.madeFrom = madeFrom;
-    this.record = { kind: "kubernetes", container: this.#name, image, engine: namespace.host };
+    this.record = recordOf(namespace, pod);
+    this.#hasClaim = this.record.keptDirectories !== undefined;
   }
 
-  /** The image's directory and variables are in no manifest, so the pod is asked. `fresh` is given for a new pod. */
+  /** The image's directory and variables are in no manifest, so the pod is asked. `fresh` is given for a new box. */
   static async open(
     namespace: Namespace,
     owner: Owner,
@@ -84,8 +94,9 @@ export class Pod extends RelayedRuntime {
     const pod = new Pod(namespace, owner, found, fresh?.madeFrom);
     const [{ output }, own] = await Promise.all([
       pod.system.run(DESCRIBE),
-      fresh ? storeVariables(pod.system, fresh.variables) : readVariables(pod.system),
+      fresh ? storeVariables(pod.system, pod.#hasClaim, fresh.variables) : readVariables(pod.system, pod.#hasClaim),
       pod.takeMemoryKill(),
+      fresh && markStart(pod.system, found),
     ]);
     const [cwd = "/", home = "/", ...rest] = output.split("\n");
     const variables = rest.join("\n").split("\0").filter(Boolean);
@@ -95,27 +106,28 @@ export class Pod extends RelayedRuntime {
     return pod;
   }
 
-  /** Opens a pod of an earlier run, and kills its processes. A pod that has ended is removed, and gives undefined. */
-  static async adopt(namespace: Namespace, owner: Owner, found: V1Pod): Promise<Pod | undefined> {
-    const name = found.metadata?.name ?? "";
-    const end = whyEnded(name, found);
-    if (end) return void (await removePod(namespace, owner, name, end.message));
-    const pod = await Pod.open(namespace, owner, found);
-    // A restart would lose the container's files, so its processes are killed instead. That is left out if an admission
-    // webhook has made the pod share processes with the node or with other containers.
-    if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
-    return pod;
+  /** With a claim, the box outlasts this pod, and its sessions go on in the next one. */
+  get canReconnect(): boolean {
+    return this.#fate === undefined || this.#hasClaim;
   }
 
-  get canReconnect(): boolean {
-    return this.#fate === undefined;
+  async reconnect(): Promise<void> {
+    await this.#clearOrphans().catch((error: unknown) => {
+      if (!this.#fate) throw error;
+    });
+    if (!this.#fate) return;
+    const claim = this.#hasClaim ? await this.#namespace.claims.read(this.#name) : undefined;
+    if (isLasting(claim) && this.#isOwn(claim)) return;
+    if (this.#hasClaim) this.#fate = isLasting(claim) ? takenOver(this.#name) : claimDeleted(this.#name);
+    this.#hasClaim = false;
+    throw this.#fate;
   }
 
   /**
    * Kills what cut streams have left running. Callers share one attempt, because a session's fresh shell keeps the
    * session's tag: a second, slower search would kill that shell.
    */
-  reconnect(): Promise<void> {
+  #clearOrphans(): Promise<void> {
     if (this.#orphans.size === 0) return Promise.resolve();
     this.#reconnecting ??= this.#killOrphans().finally(() => {
       this.#reconnecting = undefined;
@@ -163,7 +175,7 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
-    await this.reconnect();
+    await this.#clearOrphans();
     const exec = await this.#exec(COMMAND_READER);
     return runOnPipes(exec, argv, { ...this.#home, ...this.#variables, ...env }, async (end) => {
       const { code, lost } = await this.#explain(end, env);
@@ -172,25 +184,30 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onTerminal(argv: string[], { size, env }: TerminalRequest): Promise<OpenChannel> {
-    await this.reconnect();
+    await this.#clearOrphans();
     const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
     exec.resize(size);
     return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end, env));
   }
 
   async hasStopped(): Promise<boolean> {
+    if (this.#fate) return true;
     // A kubelet is slow to report that a pod has ended. A command that fails opens another shell, which waits for that
     // report.
     return !(await succeeds(this.system.run(":"))) && (await this.#readFate()) !== undefined;
   }
 
-  async destroy(reason?: string): Promise<void> {
-    this.#isDestroyed = true;
-    this.#fate ??= new TagentError("container_failed", "The pod has been removed", "Start another.");
+  async disconnect(): Promise<void> {
+    this.#isClosed = true;
+    this.#fate ??= new TagentError("container_failed", "The box has been stopped or removed", "Start another session.");
     for (const exec of this.#execs) exec.close();
     await this.system.close();
-    const isOwn = ownerOf(await this.#namespace.readPod(this.#name)) === this.#owner.id;
-    if (isOwn) await removePod(this.#namespace, this.#owner, this.#name, reason);
+  }
+
+  async destroy(reason?: string): Promise<void> {
+    this.#hasClaim = false;
+    await this.disconnect();
+    await removeParts(this.#namespace, this.#owner, await readParts(this.#namespace, this.record), reason);
   }
 
   get #home(): Environment {
@@ -203,7 +220,7 @@ export class Pod extends RelayedRuntime {
     const exec = await ExecSocket.open(this.#namespace, target).catch(async (error: unknown) => {
       throw (await this.#readFate().catch(() => undefined)) ?? error;
     });
-    if (this.#isDestroyed) exec.close();
+    if (this.#isClosed) exec.close();
     this.#execs.add(exec);
     void exec.ended.then(() => this.#execs.delete(exec));
     return exec;
@@ -216,23 +233,28 @@ export class Pod extends RelayedRuntime {
   async #explain(end: ExecEnd, { [FAMILY_VARIABLE]: family }: Environment = {}): Promise<ExecOutcome> {
     const code = end.code ?? null;
     const isPlain = end.code === undefined ? end.isClosedHere : end.code !== KILLED;
-    if (this.#isDestroyed || isPlain) return { code };
+    if (this.#isClosed || isPlain) return { code };
     // If the pod's shell does not answer, opening another finds out why.
     await this.system.run(":").catch(() => {});
     const fate = await this.#readFate().catch(() => undefined);
-    if (this.#isDestroyed) return { code };
+    if (this.#isClosed) return { code };
     if (fate) return { code, lost: fate.message };
     if (end.code !== undefined) return end;
     if (family) this.#orphans.add(family);
-    await this.reconnect().catch(() => {});
+    await this.#clearOrphans().catch(() => {});
     return { code, lost: `The link to the pod was lost: ${end.reason}` };
   }
 
   async #readFate(): Promise<TagentError | undefined> {
     if (this.#fate) return this.#fate;
-    const pod = await this.#namespace.readPod(this.#name);
-    this.#fate ??= pod && ownerOf(pod) !== this.#owner.id ? takenOver(this.#name) : whyEnded(this.#name, pod);
+    const pod = await this.#namespace.pods.read(this.#name);
+    const end = whyEnded(this.#name, pod?.metadata?.uid === this.#uid ? pod : undefined, this.record.keptDirectories);
+    this.#fate ??= pod && !this.#isOwn(pod) ? takenOver(this.#name) : end;
     return this.#fate;
+  }
+
+  #isOwn(object: Resource): boolean {
+    return ownerOf(object) === this.#owner.id;
   }
 
   async #awaitFate(): Promise<TagentError | undefined> {
@@ -242,12 +264,10 @@ export class Pod extends RelayedRuntime {
   }
 }
 
-export async function removePod(namespace: Namespace, owner: Owner, name: string, reason?: string): Promise<void> {
-  if (await namespace.deletePod(name)) owner.noteRemoval(name, reason);
-}
-
-function takenOver(name: string): TagentError {
-  return new TagentError("container_failed", `Another replica has taken over the pod ${name}`, "Call that one.");
+export function recordOf(namespace: Namespace, pod: V1Pod): RuntimeRecord {
+  const kept = keptDirectories(pod);
+  const record = { container: nameOf(pod), image: containerOf(pod).image, engine: namespace.host };
+  return { kind: "kubernetes", ...record, ...(kept && { keptDirectories: kept }) };
 }
 
 function noShell(end: ExecEnd): TagentError {

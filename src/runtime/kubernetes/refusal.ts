@@ -3,6 +3,11 @@ import { type ErrorCode, TagentError } from "../../protocol/errors.ts";
 
 /** Quota, Pod Security and RBAC are all a 403, so only the message tells them apart. The first match counts. */
 const REASONS: [pattern: RegExp, code: ErrorCode, remedy: string][] = [
+  [
+    /^persistentvolumeclaims .*exceeded quota/,
+    "limit_reached",
+    "Remove some boxes, lower kubernetes_storage_size, or raise the quota.",
+  ],
   [/exceeded quota/, "limit_reached", "Stop some sessions, ask for less --memory or --cpus, or raise the quota."],
   [/failed quota/, "container_failed", "Set the resources that the quota names in kubernetes_pod_template."],
   [
@@ -20,7 +25,21 @@ const REASONS: [pattern: RegExp, code: ErrorCode, remedy: string][] = [
     "container_failed",
     "Create it with `kubectl create namespace <namespace>`, or set kubernetes_namespace.",
   ],
-  [/cannot patch resource/, "forbidden", "In <namespace>, add patch on pods to the Role. Only replicas need it."],
+  [
+    /cannot patch resource/,
+    "forbidden",
+    "In <namespace>, add patch on pods and persistentvolumeclaims to the Role. Only replicas need it.",
+  ],
+  [
+    /cannot \w+ resource "persistentvolumeclaims"/,
+    "forbidden",
+    "In <namespace>, add create, get, list and delete on persistentvolumeclaims to the Role. Or set kubernetes_storage_class to none.",
+  ],
+  [
+    /usage per PersistentVolumeClaim/,
+    "container_failed",
+    "Set kubernetes_storage_size within the namespace's LimitRange.",
+  ],
   [
     /cannot \w+ resource/,
     "forbidden",
