@@ -25,14 +25,19 @@ service:
 sessions:
   # Required: their image, such as one built from Terminal.dockerfile.
   image: ""
-  # The chart makes this namespace, and removes it with all its pods. Default: the release's full name and `-sessions`.
+  # The chart makes this namespace, and removes it with all its pods and claims. Default: the release's full name and `-sessions`.
   namespace: ""
   # `restricted` needs a `runAsUser` other than 0 in the template.
   podSecurity: baseline
   # The Pod manifest that each session's pod starts from. What it names must be in the sessions' namespace.
   podTemplate: {}
+  # The class and the size of the volume on which each box keeps its work directory and home. Default: the cluster's
+  # default class, if it has one. With `none`, a stopped box keeps its pod instead.
+  storageClass: ""
+  storageSize: 10g
   quota:
     pods: "100"
+    persistentvolumeclaims: "200"
     requests.cpu: "10"
     requests.memory: 20Gi
     limits.memory: 200Gi

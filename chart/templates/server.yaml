@@ -66,13 +66,16 @@ spec:
               valueFrom:
                 secretKeyRef: { name: {{ .Values.redis.existingSecret | default $name }}, key: redis-url }
             {{- else }}
-            # The server keeps its records on the sessions' pods, where the next server finds them.
+            # The server keeps its records on the boxes' pods and claims, where the next server finds them.
             - name: TAGENT_KUBERNETES_INSTALLATION
               value: {{ $name | replace "." "-" | quote }}
             {{- end }}
             {{- $image := required "Set sessions.image to the sessions' image, pushed to a registry." .Values.sessions.image }}
             {{- $fixed := dict "image" $image "kubernetes_namespace" (include "tagent.sessionNamespace" .) "kubernetes_pod_template" "/etc/tagent-pod/pod.json" }}
-            {{- range $key, $value := merge $fixed .Values.settings }}
+            {{- $storage := dict }}
+            {{- with .Values.sessions.storageClass }}{{ $_ := set $storage "kubernetes_storage_class" . }}{{ end }}
+            {{- with .Values.sessions.storageSize }}{{ $_ := set $storage "kubernetes_storage_size" . }}{{ end }}
+            {{- range $key, $value := merge $fixed .Values.settings $storage }}
             - name: TAGENT_{{ upper $key }}
               value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
             {{- end }}

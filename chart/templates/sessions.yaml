@@ -26,8 +26,8 @@ kind: Role
 metadata: { name: {{ $name }}, namespace: {{ $namespace }} }
 rules:
   - apiGroups: [""]
-    resources: [pods]
-    # A server takes a pod over by changing its label.
+    resources: [pods, persistentvolumeclaims]
+    # A server takes a box over by changing its label.
     verbs: [create, get, list, delete, patch]
   - apiGroups: [""]
     resources: [pods/exec]

@@ -5,8 +5,11 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { TestProject } from "vitest/node";
 import { loadImages } from "./cluster-images.ts";
+import { staticVolumes } from "./cluster-volumes.ts";
 import { findEngine } from "./global-setup.ts";
 import { ensureImages, IMAGES } from "./images.ts";
+
+const VOLUMES = 50;
 
 interface Cluster {
   /** Its context has a namespace that is this run's alone. */
@@ -14,6 +17,8 @@ interface Cluster {
   /** If `cluster.sh` started it: its `CLUSTER_DIR`, and the Docker engine that builds its images. */
   directory?: string;
   engine?: string;
+  /** Likewise: a class that has volumes for this run. It is not the default one. */
+  storageClass?: string;
 }
 
 declare module "vitest" {
@@ -43,10 +48,15 @@ export default async function setUp(project: TestProject): Promise<() => Promise
   kubectl(kubeconfig, "config", "set-context", "--current", "--namespace", run);
   kubectl(kubeconfig, "create", "namespace", run);
   kubectl(kubeconfig, "wait", "--for=create", "serviceaccount/default");
-  project.provide("cluster", { kubeconfig, directory, engine: engine?.host });
+  if (directory) {
+    writeFileSync(join(scratch, "volumes.json"), JSON.stringify(staticVolumes(directory, run, VOLUMES)));
+    kubectl(kubeconfig, "create", "--filename", join(scratch, "volumes.json"));
+  }
+  project.provide("cluster", { kubeconfig, directory, engine: engine?.host, storageClass: directory && run });
   return async () => {
     await engine?.stop();
     kubectl(kubeconfig, "delete", "namespace", run, "--wait=false");
+    if (directory) kubectl(kubeconfig, "delete", "persistentvolumes", `--selector=class=${run}`, "--wait=false");
     rmSync(scratch, { recursive: true });
   };
 }

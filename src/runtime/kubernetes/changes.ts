@@ -27,9 +27,13 @@ const SEARCH = `search() {
     awk -v since="$since" '$0 > since && !/^(find|stat): .*Permission denied$/ { print; if (++count == ${MOST_LINES}) exit }'
 }; export TZ=UTC0`;
 
+/** The marks must be later than all that the pod's start wrote, and BusyBox may give times in whole seconds. */
 export async function markStart(system: ShellSystem, pod: V1Pod): Promise<void> {
   const marks = keptDirectories(pod) ? [POD_MARK, VOLUME_MARK] : [POD_MARK];
-  await system.run(`mkdir -p ${dirname(POD_MARK)} && touch ${marks.join(" ")}`);
+  const now = `$(touch ${marks.join(" ")} && stat -c %z ${POD_MARK})`;
+  await system.run(
+    `(mkdir -p ${dirname(POD_MARK)} && start=${now} && while [ "${now}" = "$start" ]; do sleep 0.02; done)`,
+  );
 }
 
 /** Call this when the pod's processes have been killed. What cannot be found out in time counts as written to. */

@@ -1,11 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { IMAGES } from "../../services/docker.ts";
-import { kubectl } from "../../services/kubernetes.ts";
+import { cluster, kubectl } from "../../services/kubernetes.ts";
 import { ownerOf } from "../../support/server.ts";
 import type { User } from "../../support/tagent.ts";
 
 export const IN_PODS = { TAGENT_RUNTIME: "kubernetes", TAGENT_IMAGE: IMAGES.tools };
+export const ON_VOLUMES = { ...IN_PODS, TAGENT_KUBERNETES_STORAGE_CLASS: cluster?.storageClass };
+
+/** The names of the user's claims that have not been deleted. */
+export async function claimsOf(user: User, ...flags: string[]) {
+  const { items } = JSON.parse(
+    await kubectl("get", "pvc", "-ojson", `--selector=tagent.owner=${ownerOf(user)}`, ...flags),
+  );
+  return items.flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name)).sort();
+}
 
 export async function podsOf(user: User, ...flags: string[]) {
   return JSON.parse(await kubectl("get", "pods", "-ojson", `--selector=tagent.owner=${ownerOf(user)}`, ...flags)).items;
