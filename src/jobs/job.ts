@@ -4,7 +4,7 @@
 
 import { randomUUID } from "node:crypto";
 import { addAbortListener } from "node:events";
-import { PROCESSES_GONE } from "../places/box.ts";
+import { takeRestartNotice } from "../places/box.ts";
 import type { Hold } from "../places/place.ts";
 import type { PolicyRules } from "../policy/rules.ts";
 import type { Party } from "../protocol/party.ts";
@@ -141,8 +141,9 @@ export class Job<Process extends JobProcess = JobProcess> {
     }
   }
 
-  async #supervise(process: Process, request: JobRequest<Process>, { runtime, place }: Hold): Promise<JobResult> {
-    const isRestarted = request.policy !== "own script" && place.takeOrigin() === "restarted";
+  async #supervise(process: Process, request: JobRequest<Process>, hold: Hold): Promise<JobResult> {
+    const { runtime } = hold;
+    const notice = request.policy === "own script" ? undefined : takeRestartNotice(hold);
     const bell = new Bell();
     const over = new AbortController();
     const stdout = new Capture("stdout", process.stdout, request, bell, over.signal);
@@ -168,7 +169,7 @@ export class Job<Process extends JobProcess = JobProcess> {
     over.abort();
     await finished;
     if (overflowed()) stoppedBy ??= "overflow";
-    if (isRestarted) await stderr.remark(`${PROCESSES_GONE}.`);
+    if (notice) await stderr.remark(`${notice}.`);
     if (!stoppedBy && exitCode === null) await stderr.remark(NO_EXIT_CODE);
     const memoryKill = !stoppedBy && exitCode ? runtime.takeMemoryKill?.() : undefined;
     if (memoryKill && (await unlessSilent(runtime.system, memoryKill)) === true) await stderr.remark(OUT_OF_MEMORY);

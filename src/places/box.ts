@@ -8,15 +8,24 @@
 import { attempt } from "../protocol/attempt.ts";
 import { TagentError } from "../protocol/errors.ts";
 import type { Reporter } from "../protocol/reporter.ts";
+import { onlyKept } from "../protocol/step-text.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 import { machineOf, type RuntimeRecord } from "../runtime/kinds.ts";
 import type { Providers } from "../runtime/providers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { BoxDetails, BoxRecord, Ledger } from "./ledger.ts";
-import { type Parting, Place } from "./place.ts";
+import { type Hold, type Parting, Place } from "./place.ts";
 
-export const PROCESSES_GONE = "The container had been stopped: its files are kept, and its processes are gone";
+/** Tells the first user of a box that has been started again what is gone. Undefined for any other user. */
+export function takeRestartNotice({ place, runtime }: Pick<Hold, "place" | "runtime">): string | undefined {
+  if (place.takeOrigin() !== "restarted") return undefined;
+  return `The container had been stopped: ${filesAfterStop(runtime)}, and its processes are gone`;
+}
+
+export function filesAfterStop({ keptOnly }: Runtime): string {
+  return keptOnly ? onlyKept(keptOnly) : "its files are kept";
+}
 
 /** What a box needs of the table that holds it. */
 export interface BoxContext {
@@ -126,7 +135,11 @@ export class Box extends Place {
       if (isEmpty && this.details.lasts !== "until_removed" && !isWanted())
         return this.#remove(`${reason}, and nothing was written in it`);
       const lasts = this.details.lasts === "until_stopped" ? "if_written" : this.details.lasts;
-      const rest = { stopped_at: Date.now(), bytes: stopped?.bytes, cannot_stop: stopped?.isRunning || undefined };
+      const rest = {
+        stopped_at: Date.now(),
+        bytes: stopped && (stopped.bytes || this.details.bytes),
+        cannot_stop: stopped?.isRunning || undefined,
+      };
       this.details = { ...this.details, ...rest, lasts };
       // Stopping must work on a full disk.
       attempt(() => this.save());

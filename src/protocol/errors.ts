@@ -99,6 +99,10 @@ export class TagentError extends Error {
 export const SANDBOX_REMEDY =
   "Run tagent outside the sandbox, or give the agent its MCP tools (`tagent mcp`), which run outside it.";
 
+export function nameInUse(name: string): TagentError {
+  return new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
+}
+
 export function serverStopping(): TagentError {
   return new TagentError("server_unavailable", "The server is stopping", "Try again.");
 }

@@ -79,6 +79,7 @@ export const stepReply = z.object({
     .boolean()
     .optional()
     .describe("Said once: a restart, a lost link or a restore has ended the earlier shell"),
+  kept_only: z.array(z.string()).optional().describe("With `fresh_shell` in a new pod: the directories that were kept"),
   no_exit_code: z
     .enum(["comment", "not_run", "not_reported"])
     .optional()

@@ -70,7 +70,10 @@ export function statusLine(
   const notes = [
     reply.shell_ended && `the entered shell has ended${reply.shell ? "" : "; now in the session's own shell"}`,
     reply.shell && `${reply.shell_ended ? "now " : ""}on ${whereIs(reply.shell)}`,
-    reply.fresh_shell && "this is a fresh shell: its box was restored, the server was restarted, or its link was lost",
+    reply.fresh_shell &&
+      (reply.kept_only
+        ? `this is a fresh shell in a new pod: ${onlyKept(reply.kept_only)}`
+        : "this is a fresh shell: its box was restored, the server was restarted, or its link was lost"),
     reply.shell_restarted &&
       "set -e restarted the shell, which kept its directory and variables but not its job numbers or, in sh, functions",
     reply.out_of_memory && OUT_OF_MEMORY,
@@ -167,4 +170,9 @@ export function whereIs({ user, host }: EnteredShell): string {
 
 export function quote(text: string): string {
   return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `…${text.slice(-MAX_QUOTED_LENGTH)}` : text);
+}
+
+/** Says what is left of a box's files in its next pod. */
+export function onlyKept(directories: readonly string[]): string {
+  return `only the files ${directories.length > 0 ? `in ${directories.join(" and ")}` : "on its volumes"} are kept`;
 }

@@ -115,11 +115,6 @@ export function providerOf({ kind, account }: RuntimeRecord): ProviderKind {
   return account === undefined ? kind : "account";
 }
 
-/** Says which files a place with `keptDirectories` has after a stop. */
-export function onlyKept(directories: readonly string[]): string {
-  return `Only the files ${directories.length > 0 ? `in ${directories.join(" and ")}` : "on its volumes"} are kept`;
-}
-
 /** A key that is equal for places that see the same files and processes. */
 export function machineOf({ container, destination, foreign }: RuntimeRecord): string {
   if (foreign) return `foreign ${foreign.id}`;

@@ -83,6 +83,10 @@ export interface Runtime {
    * direction ends by itself; a connection that is cut closes without an `end`. `signal` cuts it at any time.
    */
   connect(endpoint: PortAddress, signal: AbortSignal): Promise<Duplex | undefined>;
+  /** Set if the place was made anew as this runtime was opened. Of its files, only those in these directories are left. */
+  readonly keptOnly?: readonly string[];
+  /** Where tagent's own files outlast a stop of a confined place. Default: `/tmp`. */
+  readonly lastingDirectory?: string;
   /** True where a session goes on after a lost link, until the place is known to have ended. */
   readonly canReconnect?: boolean;
   /** Replaces a link that has dropped, where the place outlasts it. Throws if the place is out of reach or gone. */

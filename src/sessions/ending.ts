@@ -84,7 +84,7 @@ async function endProcesses({ runtime, terminal, tty, record }: Session, reach: 
     const family = terminal.lostReason ? strays(runtime, record) : tty.family;
     const killed = await (reach === "all" ? family.hangUp() : family.hangUpLeader().then(() => []));
     await system.removeDirectory(runtime.scratchDirectory(record.id));
-    if (runsConfined(runtime.record)) await system.removeDirectory(variablesDirectory(record.id));
+    if (runsConfined(runtime.record)) await system.removeDirectory(variablesDirectory(runtime, record.id));
     return naming(killed, tty.leader);
   };
   const stopped = await unlessSilent(system, end());

@@ -8,7 +8,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Hold, type Parting, share } from "../places/place.ts";
 import type { Places } from "../places/places.ts";
 import { attempt } from "../protocol/attempt.ts";
-import { serverStopping, TagentError } from "../protocol/errors.ts";
+import { nameInUse, serverStopping, TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { CallOptions, Input } from "../protocol/operations.ts";
 import type { Reporter } from "../protocol/reporter.ts";
@@ -276,7 +276,7 @@ export class Registry extends EventEmitter<{ session: [StoredSession] }> {
     const namesake = name === undefined ? undefined : this.find(name);
     const isHeld = namesake && (!isOver(namesake) || namesake.id === name);
     if (name !== undefined && (isHeld || holders.some((other) => other.name === name))) {
-      throw new TagentError("name_in_use", `The name ${name} is in use`, "Stop that session, or choose another name.");
+      throw nameInUse(name);
     }
     const live = new Set([...this.list().flatMap((it) => (isOver(it) ? [] : it.id)), ...this.#changing.keys()]);
     requireRoom(

@@ -106,6 +106,8 @@ export interface BriefingState {
   readonly beliefs: ReadonlyMap<Turn | undefined, boolean>;
   /** The session was given a fresh shell, and no step has said so yet. */
   readonly hasFreshShell: boolean;
+  /** That shell is in a new pod, which has only the files in these directories. */
+  readonly keptOnly?: readonly string[];
   /** The session came from another replica without its history, so the caller may be about to answer a lost command. */
   readonly mayOweAnswer: boolean;
   /** The id of the last command typed by a person that a caller has been told of. */

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { EventLog } from "../../log/event-log.ts";
+import { filesAfterStop } from "../../places/box.ts";
 import type { Places } from "../../places/places.ts";
 import type { Pool } from "../../places/pool.ts";
 import { messageOf, serverStopping, TagentError } from "../../protocol/errors.ts";
@@ -9,6 +10,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Reporter } from "../../protocol/reporter.ts";
 import { gitIdentity } from "../../runtime/git-identity.ts";
 import type { RuntimeRecord } from "../../runtime/kinds.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { ExecuteRecord, Store } from "../../sessions/store.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { Jobs } from "../jobs.ts";
@@ -16,9 +18,10 @@ import { ExecuteOutput, type ExecuteResult } from "./output.ts";
 
 const SOURCE = "execute";
 const NOTICES = {
-  restarted:
-    "The session's container was restarted: its files are kept, its processes are gone, and the shell is fresh.",
-  created: "The session's container was removed, with its processes and any files in it: this is a new one.",
+  restarted: (runtime: Runtime): string =>
+    `The session's container was restarted: ${filesAfterStop(runtime)}, its processes are gone, and the shell is fresh.`,
+  created: (): string =>
+    "The session's container was removed, with its processes and any files in it: this is a new one.",
 };
 
 interface ExecuteRequest {
@@ -153,7 +156,7 @@ export class ExecuteSessions extends EventEmitter<{ changed: [ExecuteSession] }>
         place: () => this.#pool.hold(session.id),
         prepare: async ({ runtime, place }) => {
           const origin = place.takeOrigin();
-          if (origin && session.record.had_container) notice = NOTICES[origin];
+          if (origin && session.record.had_container) notice = NOTICES[origin](runtime);
           if (origin === "created") {
             session.save({ had_container: true });
             this.emit("changed", session);

@@ -2,13 +2,13 @@
 // files that have changed since. It compares change times, which no program can set back.
 
 import { dirname } from "node:path/posix";
-import { setTimeout as delay } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
-import { KIB, LIMITS } from "../../protocol/limits.ts";
-import { shellQuote as quote } from "../../pty/shell-quote.ts";
+import { KIB, MIB } from "../../protocol/limits.ts";
+import { readAtMost } from "../../protocol/read-at-most.ts";
 import { isIncidental } from "../confinement.ts";
 import type { StoppedPlace } from "../provider.ts";
 import type { ShellSystem } from "../remote/shell-system.ts";
+import type { Runtime } from "../runtime.ts";
 import { ownDirectory } from "./variables.ts";
 import { keptDirectories, temporaryMounts } from "./volume.ts";
 
@@ -19,13 +19,12 @@ const VOLUME_MARK = `${ownDirectory(true)}/made`;
 /** A shell changes far fewer files as it starts. */
 const MOST_LINES = 100;
 /**
- * Takes a mark and some directories, and lists the mark and all that is not older. Errors are listed too, since their
- * words sort after any time. Nothing can have been written where the user cannot look.
+ * Takes a mark and some directories. It lists all that is not older than the mark, and last the mark itself. Errors are
+ * listed too, since their words sort after any time. Nothing can have been written where the user cannot look.
  */
-const SEARCH = `search() {
-  since=$(stat -c %z "$1") && find "$@" -xdev -exec stat -c '%z|%F|%n' {} + 2>&1 |
-    awk -v since="$since" '$0 > since && !/^(find|stat): .*Permission denied$/ { print; if (++count == ${MOST_LINES}) exit }'
-}; export TZ=UTC0`;
+const SEARCH = `export LC_ALL=C TZ=UTC0; mark=$1; shift
+since=$(stat -c %z "$mark") && find "$@" "$mark" -xdev -exec stat -c '%z|%F|%n' {} + 2>&1 |
+  awk -v since="$since" '$0 > since && !/^(find|stat): .*Permission denied$/ { print; if (++count == ${MOST_LINES}) exit }'`;
 
 /** The marks must be later than all that the pod's start wrote, and BusyBox may give times in whole seconds. */
 export async function markStart(system: ShellSystem, pod: V1Pod): Promise<void> {
@@ -36,14 +35,17 @@ export async function markStart(system: ShellSystem, pod: V1Pod): Promise<void> 
   );
 }
 
-/** Call this when the pod's processes have been killed. What cannot be found out in time counts as written to. */
-export async function measure(system: ShellSystem, pod: V1Pod, home: string): Promise<Omit<StoppedPlace, "isRunning">> {
-  const late = delay(LIMITS.measurePodMs, { output: "" }, { ref: false });
-  const ask = async (script: string): Promise<string> => (await Promise.race([system.run(script), late])).output;
+/** Call this when the pod's processes have been killed. */
+export async function measure(runtime: Runtime, pod: V1Pod): Promise<Omit<StoppedPlace, "isRunning">> {
+  const ask = async (script: string, args: string[]): Promise<string> => {
+    const { stdout, stderr } = await runtime.spawn({ argv: ["/bin/sh", "-c", script, "sh", ...args], cwd: "/" });
+    stderr.resume();
+    return String((await readAtMost(stdout, MIB)) ?? "");
+  };
   const isClean = async (mark: string, directories: string[]): Promise<boolean> =>
-    showsNoWork(await ask(`(${SEARCH}; search ${[mark, ...directories].map(quote).join(" ")})`), mark, home);
+    showsNoWork(await ask(SEARCH, [mark, ...directories]), mark, runtime.env.HOME ?? "/");
   const kept = keptDirectories(pod) ?? [];
-  const sizes = kept.length > 0 ? await ask(`du -skx ${kept.map(quote).join(" ")}`) : "";
+  const sizes = kept.length > 0 ? await ask('du -skx "$@"', kept) : "";
   const bytes = (sizes.match(/^\d+(?=\t)/gm) ?? []).reduce((sum, size) => sum + Number(size) * KIB, 0);
   const isVolumeClean = kept.length === 0 || (await isClean(VOLUME_MARK, kept));
   return { bytes, isUntouched: isVolumeClean && (await isClean(POD_MARK, ["/", ...temporaryMounts(pod)])) };

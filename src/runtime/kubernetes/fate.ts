@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { TagentError } from "../../protocol/errors.ts";
-import { onlyKept } from "../kinds.ts";
+import { onlyKept } from "../../protocol/step-text.ts";
 import { containerOf } from "./pod-spec.ts";
 
 /**
@@ -8,7 +8,7 @@ import { containerOf } from "./pod-spec.ts";
  * directories that are on its claim.
  */
 export function whyEnded(name: string, pod: V1Pod | undefined, kept?: readonly string[]): TagentError | undefined {
-  const files = kept ? `${onlyKept(kept)}. The next use starts a new pod.` : "Its files went with it.";
+  const files = kept ? `The next use starts a new pod, and ${onlyKept(kept)}.` : "Its files went with it.";
   const ended = (what: string, hint = kept ? files : `${files} Start another session.`): TagentError =>
     new TagentError("container_failed", `The pod ${name} ${what}`, hint);
   if (!pod) return ended("was deleted");

@@ -3,6 +3,7 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
+import { LIMITS } from "../../protocol/limits.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { Owner, StoppedPlace } from "../provider.ts";
 import { isRunning } from "./await-start.ts";
@@ -17,6 +18,7 @@ import { podFor } from "./volume.ts";
 
 /** A node takes a few seconds to end a deleted pod. One that is cut off never does, and its pod stays Terminating. */
 const TERMINATION = { lookMs: 250, giveUpMs: 10_000 };
+/** What cannot be found out counts as written to. */
 const UNKNOWN = { isUntouched: false, bytes: 0 };
 
 /** See `Provider.stop`. */
@@ -29,10 +31,15 @@ export async function stopBox(
   if (!parts) return undefined;
   const { pod, claim } = parts;
   const isLive = pod && isRunning(pod) && !whyEnded("", pod);
-  const finding = isLive ? emptyAndMeasure(namespace, owner, pod) : Promise.resolve(UNKNOWN);
+  const late = delay(LIMITS.measurePodMs, UNKNOWN, { ref: false });
+  const empty = async (running: V1Pod): Promise<Omit<StoppedPlace, "isRunning">> => {
+    const opened = await adopt(namespace, owner, running);
+    return Promise.race([measure(opened, running).catch(() => UNKNOWN), late]).finally(() => opened.disconnect());
+  };
+  const finding = isLive ? empty(pod) : Promise.resolve(UNKNOWN);
   if (!isLasting(claim)) return { ...(await finding), isRunning: true };
   // A pod that does not answer can still be stopped.
-  const found = await finding.catch(() => UNKNOWN);
+  const found = await Promise.race([finding.catch(() => UNKNOWN), late]);
   if (pod) await namespace.pods.delete(pod);
   return { ...found, isRunning: false };
 }
@@ -54,7 +61,7 @@ export async function resumeBox(
   try {
     // A server may have ended while it waited for this pod to start.
     const running = await maker.launch(namespace, pod && !hasEnded ? pod : podFor(claim));
-    return await Pod.open(namespace, owner, running);
+    return Object.assign(await Pod.open(namespace, owner, running), { keptOnly: record.keptDirectories });
   } catch (error) {
     const failed = await ownParts(namespace, owner, record).catch((): Parts => ({}));
     if (failed.pod) await namespace.pods.delete(failed.pod).catch(() => {});
@@ -76,17 +83,6 @@ async function adopt(namespace: Namespace, owner: Owner, found: V1Pod): Promise<
   // An admission webhook may have made the pod share processes with the node or with other containers.
   if (!found.spec?.hostPID && !found.spec?.shareProcessNamespace) await pod.system.run("kill -KILL -1");
   return pod;
-}
-
-async function emptyAndMeasure(
-  namespace: Namespace,
-  owner: Owner,
-  found: V1Pod,
-): Promise<Omit<StoppedPlace, "isRunning">> {
-  const pod = await adopt(namespace, owner, found);
-  return measure(pod.system, found, pod.env.HOME ?? "/")
-    .catch(() => UNKNOWN)
-    .finally(() => pod.disconnect());
 }
 
 /** Frees the name of a pod that has ended. Its node gets time to end its processes, so that two pods do not write at once. */

@@ -23,7 +23,7 @@ import { isLasting, readParts, removeParts } from "./parts.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
 import { containerOf, ownerOf } from "./pod-spec.ts";
 import { readVariables, storeVariables } from "./variables.ts";
-import { keptDirectories } from "./volume.ts";
+import { keptDirectories, OWN_DIRECTORY } from "./volume.ts";
 
 /** A kubelet takes a second or two to report that a container has ended. */
 const STATUS_LAG = { lookMs: 250, giveUpMs: 8000 };
@@ -49,6 +49,8 @@ export class Pod extends RelayedRuntime {
   readonly record: RuntimeRecord;
   /** Only for a box's first pod, in the server that made it. */
   readonly madeFrom: PodSource | undefined;
+  readonly lastingDirectory: string | undefined;
+  keptOnly: readonly string[] | undefined;
   cwd = "/";
   env: Environment = {};
   protected readonly where = "in the pod";
@@ -82,6 +84,7 @@ export class Pod extends RelayedRuntime {
     this.madeFrom = madeFrom;
     this.record = recordOf(namespace, pod);
     this.#hasClaim = this.record.keptDirectories !== undefined;
+    this.lastingDirectory = this.#hasClaim ? OWN_DIRECTORY : undefined;
   }
 
   /** The image's directory and variables are in no manifest, so the pod is asked. `fresh` is given for a new box. */

@@ -32,6 +32,8 @@ export async function withFreshShell(
     stored.log.append({ type: "restored" });
     const secrets = previous?.state.now.secrets;
     const session = await launch(stored, runtime, { env, pager: old.pager, restoredNotice, secrets });
+    const isNewPlace = runtime !== previous?.runtime;
+    session.briefing.note({ keptOnly: isNewPlace ? runtime.keptOnly : previous?.briefing.now.keptOnly });
     // If a shell was entered, the caller still takes that for the current one, and must be told that it has ended.
     const via = opener?.command ?? old.entered;
     if (via !== undefined) session.briefing.note({ shell: { depth: 1, host: "", user: "", via } });
@@ -62,15 +64,15 @@ export async function keepVariables({ id }: SessionRecord, runtime: Runtime, env
   if (Object.entries(env).every(([name, value]) => runtime.env[name] === value)) return;
   const content = JSON.stringify({ version: VARIABLES_VERSION, variables: env });
   // An image without a writable /tmp can still have sessions.
-  await runtime.system.writeFile(`${variablesDirectory(id)}/variables`, content).catch(() => {});
+  await runtime.system.writeFile(`${variablesDirectory(runtime, id)}/variables`, content).catch(() => {});
 }
 
-export function variablesDirectory(id: string): string {
-  return `/tmp/.tagent-${id}`;
+export function variablesDirectory({ lastingDirectory = "/tmp" }: Runtime, id: string): string {
+  return `${lastingDirectory}/.tagent-${id}`;
 }
 
 export async function recallVariables({ id, variables = [] }: SessionRecord, runtime: Runtime): Promise<Environment> {
-  const text = await runtime.system.readText(`${variablesDirectory(id)}/variables`);
+  const text = await runtime.system.readText(`${variablesDirectory(runtime, id)}/variables`);
   // The file is within the session's reach, so it may hold anything.
   const kept = parseRecord<{ variables?: object }>(text, VARIABLES_VERSION);
   const known: Record<string, unknown> = { ...runtime.env, ...kept?.variables };

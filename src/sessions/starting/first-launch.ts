@@ -1,4 +1,4 @@
-import { PROCESSES_GONE } from "../../places/box.ts";
+import { takeRestartNotice } from "../../places/box.ts";
 import type { Hold } from "../../places/place.ts";
 import type { Input } from "../../protocol/operations.ts";
 import { DEFAULT_SIZE } from "../../protocol/terminal.ts";
@@ -31,7 +31,7 @@ export async function launchNew(
       pager,
     });
     if (env && runsConfined(runtime.record)) await keepVariables(stored.record, runtime, env);
-    const notice = place.takeOrigin() === "restarted" ? PROCESSES_GONE : undefined;
+    const notice = takeRestartNotice({ place, runtime });
     return Object.assign(await launch(stored, runtime, { env, pager, notice }), { notice });
   } catch (error) {
     stored?.log.close();

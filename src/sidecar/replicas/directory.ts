@@ -117,18 +117,25 @@ for index = 3, #ARGV, 2 do
 end
 return 1`;
 
-const FIND = `${NAMES}
+const HOLDERS = `${NAMES}
+local function holds(id, key) return redis.call('HEXISTS', at .. '${INVENTORY}' .. id, key) == 1 end
 local function holderOf(key)
   for _, id in ipairs(redis.call('HKEYS', at .. 'members')) do
-    if redis.call('HEXISTS', at .. '${INVENTORY}' .. id, key) == 1 then return id end
+    if holds(id, key) then return id end
   end
-end
+end`;
+
+/** A key that its home still holds counts before one that was given up, such as a box before a stopped session's name. */
+const FIND = `${HOLDERS}
 if not isMember(me) then return 'wait' end
-for index = 4, #ARGV do
-  local home = redis.call('GET', at .. 'home:' .. ARGV[index]) or holderOf(ARGV[index])
-  if isMember(home) then
-    if not has('lease:' .. home) or redis.call('SISMEMBER', at .. '${INCOMING}' .. home, ARGV[index]) == 1 then return 'wait' end
-    return redis.call('HGET', at .. 'members', home)
+for _, mustHold in ipairs({true, false}) do
+  for index = 4, #ARGV do
+    local key = ARGV[index]
+    local home = redis.call('GET', at .. 'home:' .. key) or holderOf(key)
+    if isMember(home) and (not mustHold or holds(home, key)) then
+      if not has('lease:' .. home) or redis.call('SISMEMBER', at .. '${INCOMING}' .. home, key) == 1 then return 'wait' end
+      return redis.call('HGET', at .. 'members', home)
+    end
   end
 end
 if has('settling') then return 'wait' end
@@ -182,6 +189,11 @@ export class Directory {
   async find(keys: string[], claims: boolean): Promise<Whereabouts> {
     const reply = (await this.#run(FIND, [claims ? "claim" : "", ...keys])) as string;
     return reply === "wait" || reply === "nowhere" ? reply : (JSON.parse(reply) as Member);
+  }
+
+  /** The id of the replica whose inventory has this key. */
+  async holderOf(key: string): Promise<string | undefined> {
+    return ((await this.#run(`${HOLDERS}\nreturn holderOf(ARGV[3]) or false`, [key])) as string | null) ?? undefined;
   }
 
   /** All replicas. Undefined during a takeover, when some sessions belong to no replica. */

@@ -25,6 +25,8 @@ export interface Subject {
   keys: string[];
   /** The request may create the thing. If the thing has no home yet, the replica that got the request becomes its home. */
   claims?: boolean;
+  /** The request would give a session this name, in a place whose home need not be the name's. */
+  newName?: string;
 }
 
 /** A user of Open Terminal, with their place, terminals and commands. */
@@ -32,9 +34,13 @@ export function userSubject(user = ""): Subject {
   return { keys: [KEYS.place("open-terminal", user)], claims: true };
 }
 
-/** Whether the reply lists sessions, so that every replica has to be asked. */
-export function listsSessions({ routeOptions: { url } }: FastifyRequest): boolean {
-  return url === "/v1/pty/list" || url === PAGE_ROUTES.sessions;
+/** The field of a reply that lists things, and the field of each thing by which the list is sorted. */
+export type Listing = [items: string, time: string];
+
+/** What the reply lists, if every replica has to be asked. */
+export function listingOf({ routeOptions: { url } }: FastifyRequest): Listing | undefined {
+  if (url === "/v1/box/list") return ["boxes", "created_at"];
+  return url === "/v1/pty/list" || url === PAGE_ROUTES.sessions ? ["sessions", "started_at"] : undefined;
 }
 
 /** Undefined if any replica can answer. That is true of listen streams, since Redis has their messages. */
@@ -45,12 +51,19 @@ export function subjectOf({ routeOptions, params, query, body, headers, ws }: Fa
     return typeof value === "string" ? value : undefined;
   };
 
-  if (/^\/v1\/(pty|stream)\//.test(url)) {
-    const id = text(body, "id") ?? text(body, "join") ?? text(query, "id");
-    if (id !== undefined) return { keys: [KEYS.terminal(id), KEYS.name(id), KEYS.execute(id)] };
-    // All starts with the same name go to one replica, which can therefore keep the name unique.
-    const name = text(body, "name");
-    return name === undefined ? undefined : { keys: [KEYS.name(name)], claims: true };
+  if (/^\/v1\/(pty|stream|box)\//.test(url)) {
+    const field = (name: string): string | undefined => text(body, name) ?? text(query, name);
+    const [id, box, name] = [field("id") ?? field("join"), field("box"), field("name")];
+    const newName = url === "/v1/pty/start" ? name : undefined;
+    if (id !== undefined) {
+      // `cp` takes a box in place of a session.
+      const orBox = url === "/v1/pty/archive" ? [KEYS.box(id)] : [];
+      return { keys: [KEYS.terminal(id), KEYS.name(id), KEYS.execute(id), ...orBox], newName };
+    }
+    if (box !== undefined) return { keys: [KEYS.box(box)], newName };
+    if (name === undefined) return undefined;
+    // All that ask for the same name go to one replica, which can therefore keep the name unique.
+    return { keys: [url.startsWith("/v1/box/") ? KEYS.box(name) : KEYS.name(name)], claims: true };
   }
   if (/^\/mcp\/?$/.test(url)) {
     const server = text(headers, "mcp-session-id")?.split(".")[0];

@@ -1,5 +1,6 @@
 // A server in a pod loses its state directory whenever that pod is replaced. With neither Redis nor a volume, only the
-// sessions' pods last. So each pod bears the installation's name as a label, and its own records as an annotation.
+// boxes last. So each bears the installation's name as a label, and its own records as an annotation: on its volume claim
+// if it has one, and otherwise on its pod.
 // The next server reads the annotations before it listens, and takes the pods over as one replica does from another.
 
 import { setTimeout as delay } from "node:timers/promises";
@@ -99,9 +100,9 @@ class Installation implements Tenant {
     return holding;
   }
 
-  #podOf({ terminal, place, execute }: Holding): string | undefined {
+  #podOf({ terminal, box, place, execute }: Holding): string | undefined {
     if (execute) return this.#podOfKey.get(KEYS.place(EXECUTE_POOL, execute.id));
-    const runtime = terminal && !terminal.transient ? terminal.runtime : place?.runtime;
+    const runtime = terminal && !terminal.transient ? terminal.runtime : (box ?? place)?.runtime;
     return runtime && canChangeOwner(providerOf(runtime)) ? machineOf(runtime) : undefined;
   }
 

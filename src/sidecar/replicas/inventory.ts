@@ -1,4 +1,4 @@
-// A server's inventory is the records in its state directory: its sessions and its places, but no logs. To take over from
+// A server's inventory is the records in its state directory: its sessions and its boxes, but no logs. To take over from
 // another server is to write that server's records into this server's directory. The rest goes as after a restart.
 
 import type { Logger } from "pino";
@@ -15,6 +15,7 @@ export interface Holding {
   terminal?: SessionRecord;
   execute?: ExecuteRecord;
   box?: BoxRecord;
+  /** A pool's box, under the key by which requests name it. An earlier release wrote no `box` beside it. */
   place?: KeyRecord & { pool: string };
 }
 

@@ -1,6 +1,6 @@
 // Servers that make pods in one namespace and share a Redis are replicas of each other. A session lives in the replica
 // that holds its streams. Each replica renews a lease in Redis, and keeps a copy of its inventory there. When a lease runs
-// out, the first replica to notice takes over that whole inventory, and puts its own label on the pods.
+// out, the first replica to notice takes over that whole inventory, and puts its own label on the pods and their claims.
 //
 // A replica that only seemed dead may come back. It then learns of the takeover, and ends. Until then the label protects
 // the pods: a server checks a pod's label before it opens a fresh shell there, and before it removes the pod.
@@ -28,7 +28,7 @@ const BEAT_MS = 1000;
 const RETRY_MS = 10_000;
 const ENTRIES_PER_WRITE = 500;
 /** The entries of a state directory that record sessions and places. */
-const RECORDS = ["sessions", "execute", "containers", "owner.json"];
+const RECORDS = ["sessions", "execute", "boxes", "copies", "containers", "owner.json"];
 
 type Host = Holders & { lifecycle: Lifecycle };
 
@@ -108,6 +108,12 @@ export class Replicas {
     if (keys.some((key) => this.#inventory.held.has(key))) return "here";
     const found = (await directory?.find(keys, claims).catch(() => undefined)) ?? "wait";
     return found === "nowhere" || (found !== "wait" && found.id === this.id) ? "here" : found;
+  }
+
+  /** Whether another replica has this key now. False while Redis is away. */
+  async isHeldElsewhere(key: string): Promise<boolean> {
+    const holder = await this.#directory?.holderOf(key).catch(() => undefined);
+    return holder !== undefined && holder !== this.id;
   }
 
   /** All replicas. Undefined during a takeover, and while Redis is away. */

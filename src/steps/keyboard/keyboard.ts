@@ -172,7 +172,7 @@ export class Keyboard {
   refuseLostAnswer(): void {
     const { briefing, commands } = this.#session;
     if (!briefing.swap("mayOweAnswer", false) || !briefing.now.hasFreshShell || commands.last) return;
-    const hint = "Nothing was typed. The session has a fresh shell with the same files, and the next call goes there.";
+    const hint = "Nothing was typed. The session has a fresh shell, and the next call goes there.";
     throw new TagentError("session_lost", "The session's replica has ended, and so has any command that ran", hint);
   }
 

@@ -80,6 +80,7 @@ export async function report(step: Step, { state, evidence, turn, ports }: Outco
     shell_ended: hasShellEnded || undefined,
     can_enter: canEnter || undefined,
     fresh_shell: briefing.swap("hasFreshShell", false) || undefined,
+    kept_only: briefing.swap("keptOnly", undefined)?.slice(),
     not_answering: step.hasGivenUp || undefined,
     controlled: session.keyboard.isControlled || undefined,
     evidence,

@@ -81,7 +81,7 @@ export function SessionView({ session, onChange }: { session: SessionOverview; o
               label="Stop"
               disabled={isStopped || action.isBusy}
               question={`Stop ${title}?`}
-              consequence="This ends all its processes. A container that was made for it goes too, unless another session uses it."
+              consequence="This ends all its processes. Its container goes too, unless another session uses it."
               onConfirm={() => action.run(stop)}
             />
           </div>

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { IMAGES } from "../../services/docker.ts";
-import { cluster, kubectl } from "../../services/kubernetes.ts";
+import { cluster, kubectl, submit } from "../../services/kubernetes.ts";
 import { ownerOf } from "../../support/server.ts";
 import type { User } from "../../support/tagent.ts";
 
@@ -18,6 +18,16 @@ export async function claimsOf(user: User, ...flags: string[]) {
 
 export async function podsOf(user: User, ...flags: string[]) {
   return JSON.parse(await kubectl("get", "pods", "-ojson", `--selector=tagent.owner=${ownerOf(user)}`, ...flags)).items;
+}
+
+export async function boxesOf(user: User) {
+  return JSON.parse((await user.tagent(["box", "list", "--json"])).stdout).boxes;
+}
+
+export async function evict(name: string) {
+  const namespace = await kubectl("config", "view", "--minify", "-ojsonpath={..namespace}");
+  const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } };
+  await submit(eviction, "create", `--raw=/api/v1/namespaces/${namespace}/pods/${name}/eviction`);
 }
 
 export async function infoOf(user: User, id: string) {

@@ -6,7 +6,7 @@ import { IMAGES } from "../../services/docker.ts";
 import { cluster, kubectl, submit } from "../../services/kubernetes.ts";
 import { eventually } from "../../support/eventually.ts";
 import { newUser, sharedUser } from "../../support/tagent.ts";
-import { IN_PODS, infoOf, newNamespace, podsOf } from "./fixture.ts";
+import { evict, IN_PODS, infoOf, newNamespace, podsOf } from "./fixture.ts";
 
 describe("a pod", () => {
   const user = sharedUser({ env: { ...IN_PODS, TAGENT_KUBERNETES_POD_TEMPLATE: "pod.yaml" } });
@@ -92,11 +92,7 @@ describe("a pod", () => {
   test("that is deleted or evicted is reported as that", async () => {
     const ends = {
       "was deleted": (name) => kubectl("delete", "pod", name, "--wait=false"),
-      "was evicted": async (name) => {
-        const namespace = await kubectl("config", "view", "--minify", "-ojsonpath={..namespace}");
-        const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } };
-        await submit(eviction, "create", `--raw=/api/v1/namespaces/${namespace}/pods/${name}/eviction`);
-      },
+      "was evicted": evict,
     };
     for (const [message, end] of Object.entries(ends)) {
       const id = await start();

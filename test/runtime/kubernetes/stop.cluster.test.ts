@@ -1,18 +1,23 @@
 // The provider by itself. These tests mostly wait for pods, so they run at the same time.
 import { randomUUID } from "node:crypto";
 import { text } from "node:stream/consumers";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { LIMITS } from "../../../src/protocol/limits.ts";
 import { KubernetesProvider } from "../../../src/runtime/kubernetes/provider.ts";
 import type { PlaceRequest, Site } from "../../../src/runtime/provider.ts";
 import type { Runtime } from "../../../src/runtime/runtime.ts";
 import { loadSettings } from "../../../src/settings/settings.ts";
 import { IMAGES } from "../../services/docker.ts";
 import { cluster, kubectl } from "../../services/kubernetes.ts";
+import { eventually } from "../../support/eventually.ts";
 import { processesLike } from "../../support/server.ts";
 import { sharedUser } from "../../support/tagent.ts";
 import { IN_PODS, ON_VOLUMES } from "./fixture.ts";
 
 const user = sharedUser();
+// On a busy machine, a pod with its small request gets little processor time.
+Object.assign(LIMITS, { measurePodMs: 120_000 });
+vi.setConfig({ testTimeout: 300_000 });
 
 /** A provider with an owner of its own. What it leaves goes with the run's namespace. */
 async function newProvider(variables: object, template?: object) {
@@ -146,6 +151,18 @@ describe.runIf(cluster.storageClass).concurrent("with a storage class", () => {
     await kubectl("delete", "pvc", runtime.record.container, "--wait=false");
     expect(await provider.stop(runtime.record)).toMatchObject({ isRunning: true });
     await runtime.destroy();
+  });
+
+  test("a pod that its node does not end is removed by force, and the next one has the files", async () => {
+    const { provider, create } = await newProvider(ON_VOLUMES);
+    const runtime = await create({ image: IMAGES.busybox });
+    await inside(runtime, "echo kept > note");
+    // Like the pod of a node that is cut off, this one stays Terminating.
+    await kubectl("delete", "pod", runtime.record.container, "--grace-period=3600", "--wait=false");
+    const again = await provider.attach(runtime.record);
+    expect(await inside(again, "cat note")).toBe("kept\n");
+    await eventually(async () => expect(await runtime.hasStopped()).toBe(true));
+    await again.destroy();
   });
 
   test("a claim that gets no volume is an error, and leaves nothing", async () => {

@@ -48,6 +48,23 @@ describe.runIf(available("redis-server"))("the replicas' directory", () => {
     expect([await beat(one), await wasTakenOver(redis, "one")]).toEqual([undefined, true]);
   });
 
+  test("prefers a key that is held to one that was given up", async () => {
+    const { one, other } = await twoReplicas();
+    await one.write([
+      ["name:work", "{}"],
+      ["name:work", undefined],
+    ]);
+    expect([await other.find(["name:work", "box:work"], false), await other.holderOf("name:work")]).toMatchObject([
+      { id: "one" },
+      undefined,
+    ]);
+    await other.write([["box:work", "record"]]);
+    expect([await one.find(["name:work", "box:work"], false), await one.holderOf("box:work")]).toMatchObject([
+      { id: "other" },
+      "other",
+    ]);
+  });
+
   test("outlasts the eviction of keys that do not expire", async () => {
     const { redis, one, other, beat, keys } = await twoReplicas();
     await redis.del(...(await keys("*:lease:one")), ...(await keys("deadlines")), ...(await keys("*:home:*")));

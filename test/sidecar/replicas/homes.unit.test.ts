@@ -10,6 +10,18 @@ function subject(url: string, request: object, keyInFirstFrame = true) {
   return subjectOf({ routeOptions, headers: {}, ...request } as FastifyRequest);
 }
 
+test("a request about a box goes to its replica, and one for a new name makes that", () => {
+  const native = (url: string, request: object) =>
+    subjectOf({ routeOptions: { url, config: {} }, headers: {}, ...request } as FastifyRequest);
+  expect(native("/v1/box/fork", { body: { box: "a", name: "b" } })).toEqual({ keys: ["box:a"] });
+  expect(native("/v1/box/patch", { query: { box: "a" } })).toEqual({ keys: ["box:a"] });
+  expect(native("/v1/pty/start", { body: { box: "a", name: "b" } })).toEqual({ keys: ["box:a"], newName: "b" });
+  expect(native("/v1/pty/archive", { query: { id: "a", name: "file" } }).keys.at(-1)).toBe("box:a");
+  expect(native("/v1/box/create", { body: { name: "a" } })).toEqual({ keys: ["box:a"], claims: true });
+  expect(native("/v1/box/copy", { query: { name: "a" } })).toEqual({ keys: ["box:a"], claims: true });
+  expect(native("/v1/box/create", { body: {} })).toBeUndefined();
+});
+
 test("Open Terminal's requests go to their user's replica, and only one that has shown the key can make that", () => {
   expect(subject("/api/terminals/user/input", { headers }, false)).toEqual({ keys: ADA, claims: true });
   for (const url of ["/execute", "/execute/:process_id/status"]) {

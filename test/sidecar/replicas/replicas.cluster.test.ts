@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { IN_PODS, podsOf } from "../../runtime/kubernetes/fixture.ts";
-import { kubectl } from "../../services/kubernetes.ts";
+import { boxesOf, claimsOf, IN_PODS, ON_VOLUMES, podsOf } from "../../runtime/kubernetes/fixture.ts";
+import { cluster, kubectl } from "../../services/kubernetes.ts";
 import { startRedis } from "../../services/redis.ts";
 import { eventually } from "../../support/eventually.ts";
 import { end, execute, listen, newSession, ownerOf, processesLike } from "../../support/server.ts";
@@ -28,6 +28,17 @@ async function twoReplicas(firstEnv = {}) {
 const adaAt = (user: User) => new Client(user.server, { "x-user-id": "ada" });
 const sandbox = async (user: User, command: string) =>
   (await (await user.fetch("/api/sandboxterminal/execute", { json: { command } })).json()).standardOutput;
+const box = (user: User, ...args: string[]) => user.tagent(["box", ...args]);
+/** Makes a named box with a note in it, and stops it. */
+async function stoppedBox(user: User, name: string) {
+  await box(user, "create", name, "--env=COLOUR=blue");
+  await user.pty("cp", user.writeFile("note", "boxed\n"), `${name}:note`);
+  await box(user, "stop", name);
+}
+async function expectNoteIn(user: User, name: string) {
+  const { id } = await user.json("start", "--box", name);
+  expect(await user.json("run", id, "cat note; echo $COLOUR")).toMatchObject({ output: "boxed\nblue\n" });
+}
 const namesOf = async (user: User) => (await podsOf(user)).map(({ metadata }) => metadata.name).sort();
 
 test("either replica answers for whatever the other has", async () => {
@@ -117,7 +128,29 @@ test("when one is killed, the other takes over every kind of pod, and removes th
   await one.serve();
   expect(await one.json("run", id, "cat note")).toMatchObject({ output: "kept\n" });
   await other.pty("server", "stop");
-  expect(await podsOf(other)).toEqual([]);
+  await eventually(async () => expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([4, 0]));
+  expect(await adaAt(one).run("cat /tmp/note")).toContain("hers");
+}, 180_000);
+
+test("a box has one home and one name among replicas, and a stopped one is taken over with its claim", async () => {
+  const { one, other, server } = await twoReplicas(ON_VOLUMES);
+  await Promise.all([stoppedBox(one, "work"), box(other, "create", "second")]);
+  expect((await box(other, "create", "work")).stderr).toContain("There is already a box named work");
+  await one.pty("cp", one.writeFile("sent", ""), "second:sent");
+  const { id } = await one.json("start", "--box=second", "--name=shell");
+  expect((await other.pty("start", "--box=work", "--name=shell")).stderr).toContain("The name shell is in use");
+  const listed = (await boxesOf(one)).map(({ name, sessions }) => [name, sessions]).sort();
+  expect(listed).toEqual([
+    ["second", [id]],
+    ["work", []],
+  ]);
+
+  const claims = await claimsOf(one);
+  await end(server, "SIGTERM");
+  await eventually(async () => expect([await claimsOf(one), await claimsOf(other)]).toEqual([[], claims]));
+  await expectNoteIn(other, "work");
+  await box(other, "remove", "--all");
+  expect([await claimsOf(other), await podsOf(other)]).toEqual([[], []]);
 }, 180_000);
 
 test("one that ends in good order hands over, and one that was only frozen leaves the pods alone", async () => {
@@ -187,6 +220,22 @@ test("the next server of an installation takes over every kind of pod, with no R
   await one.pty("server", "stop");
   expect([await namesOf(one), (await podsOf(next)).length]).toEqual([[copy.metadata.name], 4]);
 }, 180_000);
+
+test.runIf(cluster.storageClass)(
+  "the next server of an installation finds a stopped box by its claim",
+  async () => {
+    const env = { ...ON_VOLUMES, TAGENT_KUBERNETES_INSTALLATION: `test-${randomBytes(4).toString("hex")}` };
+    const [one, next] = [newUser({ env }), newUser({ env })];
+    const server = await one.serve();
+    await stoppedBox(one, "work");
+    await end(server, "SIGTERM");
+    await next.serve();
+    expect(await boxesOf(next)).toMatchObject([{ name: "work", state: "stopped" }]);
+    await expectNoteIn(next, "work");
+    expect([await claimsOf(one), (await claimsOf(next)).length]).toEqual([[], 1]);
+  },
+  180_000,
+);
 
 test("a replica sends its records again when Redis has evicted them", async () => {
   const { redis, one, other, server } = await twoReplicas();
