@@ -2,37 +2,40 @@ import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { TerminalHost } from "../agent/tools/terminals.ts";
-import { asCaller } from "../client/caller.ts";
+import { asCaller, boxAsCaller } from "../client/caller.ts";
 import type { Connection } from "../client/connection.ts";
+import { createWithCopy, directoryToCopy } from "../client/work-copy.ts";
+import { boxNotFound } from "../places/box.ts";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS, MIB } from "../protocol/limits.ts";
 import type { ToolSetName } from "../protocol/mcp.ts";
-import type { ContainerSettings } from "../protocol/operations.ts";
+import type { CallOptions, Reply } from "../protocol/operations.ts";
 import { confinedKind, isConfined } from "../runtime/kinds.ts";
 import { openTerminalSet } from "../sidecar/mcp/open-terminal-set.ts";
 import { createMcpServer, type ToolSet } from "../sidecar/mcp/server.ts";
 import { terminalSet } from "../sidecar/mcp/terminal-set.ts";
-import type { Local } from "./context.ts";
+import { type ContainerFlags, containerFields } from "./container-flags.ts";
+import type { Context, Local } from "./context.ts";
 import { chosenKind, type KindFlags } from "./kind-flags.ts";
+import { reportLeftOut } from "./verbs/copy.ts";
 
-export interface McpFlags extends KindFlags {
+export interface McpFlags extends KindFlags, ContainerFlags {
   tools: ToolSetName;
-  image?: string;
-  mount?: ContainerSettings["mounts"];
-  network?: string;
+  box?: string;
+  copy?: string;
   maxStep?: number;
 }
 
 /** Serves one client until it closes standard input. The sidecar starts when it is first needed. */
-export async function serveMcp(flags: McpFlags, local: Local): Promise<void> {
-  const { image, mount, network } = flags;
-  const chosen = chosenKind(flags);
-  const runtime = chosen ?? (image || mount || network ? confinedKind(local.settings.runtime) : local.settings.runtime);
-  const caller = { ...local, settings: { ...local.settings, runtime, image: image ?? local.settings.image } };
+export async function serveMcp(flags: McpFlags, local: Local, err: Context["err"]): Promise<void> {
+  const { settings } = local;
+  const needsBox = Object.values({ ...containerFields(flags), box: flags.box, copy: flags.copy }).some(
+    (it) => it !== undefined,
+  );
+  const runtime = chosenKind(flags) ?? (needsBox ? confinedKind(settings.runtime) : settings.runtime);
+  const caller = { ...local, settings: { ...settings, runtime } };
   const tools =
-    flags.tools === "terminal"
-      ? terminalSet(hostOf(caller, { mounts: mount, network }), flags.maxStep)
-      : await openTerminalFor(caller, flags);
+    flags.tools === "terminal" ? await terminalsFor(caller, flags, err) : await openTerminalFor(caller, needsBox);
   const server = createMcpServer(tools);
   const closed = new Promise<void>((resolve) => {
     server.onclose = resolve;
@@ -66,23 +69,54 @@ async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer
   }
 }
 
-function hostOf(caller: Local, container: ContainerSettings): TerminalHost {
-  const { call } = caller.sidecar;
-  return {
-    call,
-    image: caller.settings.image,
-    maxBytes: caller.settings.maxBytes,
-    start: (request, options) =>
-      call("pty/start", asCaller(request.join === undefined ? { ...request, ...container } : request, caller), options),
-    isConfined: async () => isConfined(caller.settings.runtime ?? (await call("server/status", {})).runtime),
+async function terminalsFor(caller: Local, flags: McpFlags, err: Context["err"]): Promise<ToolSet> {
+  const { sidecar, settings } = caller;
+  const { call } = sidecar;
+  const { box: given, copy } = flags;
+  const from = copy === undefined ? undefined : { ...caller, path: directoryToCopy({ ...caller, path: copy }) };
+  if (given !== undefined && !(await call("box/list", {})).boxes.some(({ name }) => name === given))
+    throw boxNotFound(given);
+  /** A client that a server has confined stays so, even if that server is replaced by one that would not confine it. */
+  const noteRuntime = (status: Reply<"server/status"> | undefined): void => {
+    if (isConfined(status?.runtime)) settings.runtime = status?.runtime;
   };
+  // A server that is not up would be a sidecar with this caller's settings. One that is at fault says so at the first call.
+  if (settings.runtime === undefined) noteRuntime((await sidecar.find().catch(() => undefined))?.status);
+  const image = given === undefined ? (flags.image ?? settings.image) : undefined;
+  const create = async (otherImage: string | undefined, options: CallOptions): Promise<string> => {
+    const request = boxAsCaller({ ...containerFields(flags), image: otherImage ?? image, temporary: true }, caller);
+    if (from === undefined || otherImage !== undefined) {
+      const { name } = await call("box/create", request, options);
+      err(`The client works in the box ${name}\n`);
+      return name;
+    }
+    const made = await sidecar.use((connection) => createWithCopy(connection, request, from, options));
+    reportLeftOut({ err }, made);
+    err(`The client works on a copy. Take its changes with: tagent box apply ${made.name}\n`);
+    return made.name;
+  };
+  const host: TerminalHost = {
+    call,
+    maxBytes: settings.maxBytes,
+    start: (request, options) => call("pty/start", asCaller(request, caller), options),
+    boxes: { given, image, copies: copy !== undefined, create },
+    async isConfined() {
+      if (settings.runtime === undefined) noteRuntime(await call("server/status", {}));
+      return isConfined(settings.runtime);
+    },
+  };
+  return terminalSet(host, { hasBox: isConfined(settings.runtime), maxStepMs: flags.maxStep });
 }
 
 /** Open Terminal's tools. The server decides where they run, so a caller's choice of containers is only checked. */
-function openTerminalFor({ sidecar, settings, cwd }: Local, { image, mount, network }: McpFlags): Promise<ToolSet> {
+function openTerminalFor({ sidecar, settings, cwd }: Local, needsBox: boolean): Promise<ToolSet> {
   const hint = "Run `tagent serve --runtime docker` first, with the --image that you want.";
-  if (image || mount || network) {
-    throw new TagentError("invalid_argument", "Open Terminal's tools take no --image, --mount or --network", hint);
+  if (needsBox) {
+    throw new TagentError(
+      "invalid_argument",
+      "Open Terminal's tools take no --box, --copy or settings of a container",
+      hint,
+    );
   }
   const headers = { "x-session-id": randomUUID() };
   // Runs before every call, since the server may have been replaced since the last one.

@@ -11,6 +11,8 @@ import type { Abortable, Terminal } from "./terminal.ts";
 type InBox = Pick<Input<"pty/start">, "name" | "shell" | "args" | "cwd" | "env" | "rows" | "cols" | "pager"> &
   CallOptions;
 
+type Rest<Name extends "box/read-file" | "box/edit-file"> = Omit<Input<Name>, "box" | "path"> & Abortable;
+
 /** What a box needs of the client that made its handle. */
 interface Owner {
   call: ClientCall;
@@ -40,6 +42,20 @@ export class Box {
     const info = (await this.#client.call("box/list", {}, { signal })).boxes.find(({ name }) => name === this.name);
     if (info) return info;
     throw new TagentError("box_not_found", `Box not found: ${this.name}`, "`boxes()` lists them.");
+  }
+
+  /** Reads a page of a text file, or a picture. A relative path starts at the box's work directory. */
+  readFile(path: string, { signal, ...page }: Rest<"box/read-file"> = {}): Promise<Reply<"box/read-file">> {
+    return this.#client.call("box/read-file", { ...page, box: this.name, path }, { signal });
+  }
+
+  writeFile(path: string, content: string, { signal }: Abortable = {}): Promise<Reply<"box/write-file">> {
+    return this.#client.call("box/write-file", { box: this.name, path, content }, { signal });
+  }
+
+  /** Replaces exact text in a file, and keeps its encoding and line ends. */
+  editFile(path: string, { signal, ...edit }: Rest<"box/edit-file">): Promise<Reply<"box/edit-file">> {
+    return this.#client.call("box/edit-file", { ...edit, box: this.name, path }, { signal });
   }
 
   /** Saves the box's files, while its programs go on. Without a name, the checkpoint gets the next number. */

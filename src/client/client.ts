@@ -47,7 +47,10 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   return client;
 }
 
-/** A server, as one caller sees it. No connection stays open. `await using` stops the terminals that it started. */
+/**
+ * A server, as one caller sees it. No connection stays open. `await using` stops the terminals that it started, and the
+ * temporary boxes that it made.
+ */
 export class Client {
   /** Carries out any operation by its name. */
   readonly call: ClientCall;
@@ -56,6 +59,7 @@ export class Client {
   readonly #caller: Caller;
   readonly #sidecar: Sidecar;
   readonly #started = new Set<string>();
+  readonly #temporaryBoxes: string[] = [];
 
   constructor(caller: Caller) {
     this.#caller = caller;
@@ -85,10 +89,13 @@ export class Client {
   /** Makes a container or a pod that outlives its terminals, this client and the server. */
   async createBox({ signal, progress, copy: path, ...given }: BoxOptions = {}): Promise<Box> {
     const [request, options] = [boxAsCaller(given, this.#caller), { signal, progress }];
-    if (path === undefined) return this.box((await this.call("box/create", request, options)).name);
-    const { createWithCopy } = await import("./work-copy.ts");
-    const from = { ...this.#caller, path };
-    return this.box((await this.#sidecar.use((connection) => createWithCopy(connection, request, from, options))).name);
+    const { name } = await (path === undefined
+      ? this.call("box/create", request, options)
+      : this.#sidecar.use(async (connection) =>
+          (await import("./work-copy.ts")).createWithCopy(connection, request, { ...this.#caller, path }, options),
+        ));
+    if (given.temporary) this.#temporaryBoxes.push(name);
+    return this.box(name);
   }
 
   /** A handle on an existing box. If there is no such box, the handle's first call fails. */
@@ -126,5 +133,7 @@ export class Client {
     await Promise.all(
       live.filter(({ id }) => this.#started.delete(id)).map(({ id }) => this.terminal(id)[Symbol.asyncDispose]()),
     );
+    const stop = (box: string): unknown => server?.connection.call("box/stop", { box, if_unused: true });
+    await Promise.allSettled(this.#temporaryBoxes.splice(0).map(stop));
   }
 }

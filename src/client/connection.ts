@@ -9,7 +9,7 @@ import { LONGEST_TIMER_MS } from "../pty/bell.ts";
 
 /** Operations with no reply timeout: a step takes until its own timeout, and a start until its image is built. */
 const UNHURRIED =
-  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|box\/\w+|image\/build|server\/(stop|restart))$/;
+  /^(pty\/(start|run|enter|send|press|click|wait|wait-many|poll|output|screenshot|stop|purge|close)|box\/[\w-]+|image\/build|server\/(stop|restart))$/;
 const PROGRESS = /^\{"progress"[^\n]*\n/;
 
 export interface Request {

@@ -23,6 +23,11 @@ interface Here {
 
 export type CreatedWithCopy = CopyResult & { name: string };
 
+/** The real path of `from.path`. Throws unless that is a directory. */
+export function directoryToCopy(from: Here & { path: string }): string {
+  return directoryAt(from, from.path, "Name a directory to copy.");
+}
+
 /** Makes a box with a copy of the directory `from.path`. The server makes the container while the files are listed. */
 export async function createWithCopy(
   connection: Connection,
@@ -30,7 +35,7 @@ export async function createWithCopy(
   from: Here & { path: string },
   { signal, progress }: CallOptions = {},
 ): Promise<CreatedWithCopy> {
-  const source = directoryAt(from, from.path, "Name a directory to copy.");
+  const source = directoryToCopy(from);
   const leftOut: LeftOut[] = [];
   async function* parts(): AsyncGenerator<Buffer> {
     try {

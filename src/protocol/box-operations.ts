@@ -1,7 +1,7 @@
 // The native operations on boxes.
 import { z } from "zod";
 import { LIMITS } from "./limits.ts";
-import { boxName, newContainer, operation } from "./operation.ts";
+import { boxName, newContainer, operation, word } from "./operation.ts";
 import { count, ok } from "./replies.ts";
 
 const box = z.string().min(1).describe("The box's name");
@@ -46,6 +46,11 @@ export const BOX_OPERATIONS = {
     z.object({ ok, name: z.string() }),
   ),
   "box/list": operation("List the boxes", {}, z.object({ ok, boxes: z.array(boxInfo) })),
+  "box/start": operation(
+    "Start a box if it is stopped",
+    { box, if_unused: z.boolean().optional().describe("Take a box with a session or a job in it for running") },
+    z.object({ ok, notice: z.string().optional().describe("It had been stopped, so its processes are gone") }),
+  ),
   "box/stop": operation(
     "End a box's sessions and processes, and keep its files",
     { box, if_unused: z.boolean().optional().describe("Only if no session or job is in it") },
@@ -78,7 +83,9 @@ export const BOX_OPERATIONS = {
       max_bytes: count
         .max(LIMITS.patchReplyBytes)
         .optional()
-        .describe("Cut the patch there. Default: the most allowed"),
+        .describe("Cut the patch at a line before that. Default: the most allowed"),
+      offset: count.optional().describe("Only as `next` gives it"),
+      path: word.min(1).optional().describe("Only this file or directory"),
       binary: z.boolean().optional().describe("With false, the patch only says that binary files differ"),
     },
     z.object({
@@ -88,6 +95,7 @@ export const BOX_OPERATIONS = {
       patch_base64: z.string().optional().describe("Its exact bytes, if they are not UTF-8"),
       bytes: count.describe("The size of the whole patch"),
       truncated: z.boolean().optional().describe("`GET /v1/box/patch` gives all of it"),
+      next: count.optional().describe("The `offset` of the rest"),
     }),
   ),
   "box/applied": operation(

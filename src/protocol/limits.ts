@@ -143,6 +143,9 @@ export const LIMITS = {
   pathBytes: 4 * KIB,
   /** The text that one read returns, and the file that one replace edits. */
   fileTextBytes: 32 * MIB,
+  /** One page of a box's text file, and a picture that is read from a box. Models' providers refuse a larger picture. */
+  filePageBytes: 16 * MIB,
+  filePictureBytes: 3 * MIB,
   /** The items of one replace, the paths of one archive, the globs of one search. */
   fileCallItems: 10_000,
   /** The places that one item of a replace changes. */

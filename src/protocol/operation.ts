@@ -18,6 +18,9 @@ export function operation<Input extends z.ZodRawShape, Reply extends z.ZodType>(
 }
 
 export const word = z.string().refine((value) => !value.includes("\0"), "must not contain a NUL character");
+export const text = z.string().refine((value) => Buffer.byteLength(value) <= LIMITS.textBytes, {
+  error: `must be at most ${LIMITS.textBytes / MIB} MiB; put more in a file`,
+});
 export const environment = z.record(z.string().regex(/^[^=\0]+$/), word);
 const containerSettings = z.object({
   mounts: z

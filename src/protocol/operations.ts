@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { BOX_FILE_OPERATIONS } from "./box-file-operations.ts";
 import { BOX_OPERATIONS } from "./box-operations.ts";
 import type { Attempt } from "./handover.ts";
-import { LIMITS, MIB } from "./limits.ts";
-import { environment, newContainer, operation, word } from "./operation.ts";
+import { LIMITS } from "./limits.ts";
+import { environment, newContainer, operation, text, word } from "./operation.ts";
 import {
   activity,
   blanked,
@@ -23,9 +24,6 @@ import { PICTURE_FORMATS, RUNTIME_KINDS } from "./terminal.ts";
 export { CONTAINER_SETTINGS, type ContainerSettings } from "./operation.ts";
 
 const id = z.string().min(1).describe("The session's id or name");
-const text = z.string().refine((value) => Buffer.byteLength(value) <= LIMITS.textBytes, {
-  error: `must be at most ${LIMITS.textBytes / MIB} MiB; put more in a file`,
-});
 const rows = z.int().min(1).max(LIMITS.rows);
 const cols = z.int().min(2).max(LIMITS.cols);
 const stepOptions = {
@@ -302,6 +300,7 @@ export const OPERATIONS = {
     z.object({ ok, sessions: z.array(sessionInfo) }),
   ),
   ...BOX_OPERATIONS,
+  ...BOX_FILE_OPERATIONS,
   "stream/ticket": operation(
     "Get a short-lived ticket that opens one session's streams and nothing else",
     { id },

@@ -4,7 +4,7 @@ import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
 import { lacksExitCode, stepText } from "../../protocol/step-text.ts";
 import type { ToolResult } from "../messages.ts";
 import { CANCELLED_WHILE_RUNNING, type ToolContext } from "../tool.ts";
-import type { TerminalTool, ToolReply } from "./terminal-tools.ts";
+import type { TerminalTool, ToolReply } from "./terminal-tool.ts";
 import type { Terminals } from "./terminals.ts";
 import { describeError, describeStep } from "./wording.ts";
 

@@ -29,6 +29,9 @@ export function terminalTools(client: Client): Tool[] {
         const { id, pid, rows, cols, shell } = await (await client.start({ ...request, ...options })).info();
         return { ok: true, id, pid, rows, cols, shell };
       },
+      boxes: {
+        create: async (image, options) => (await client.createBox({ image, temporary: true, ...options })).name,
+      },
       isConfined: async () => isConfined((await client.status()).runtime),
     }),
   );

@@ -6,6 +6,7 @@ import { type Input, OPERATIONS } from "../../protocol/operations.ts";
 import type { StepReply } from "../../protocol/replies.ts";
 import { lacksExitCode, stopNote } from "../../protocol/step-text.ts";
 import { styleLines } from "../../protocol/style-text.ts";
+import { type TerminalTool, type ToolReply, tool } from "./terminal-tool.ts";
 import type { SessionCallOptions, Terminals } from "./terminals.ts";
 import {
   describeError,
@@ -16,36 +17,6 @@ import {
   describeSteps,
   stepStatus,
 } from "./wording.ts";
-
-export interface ToolReply {
-  /** What the model reads. */
-  text: string;
-  /** The last part of `text`, if it tells the state or the next move. */
-  status?: string;
-  /** The operation's own reply. */
-  reply: Record<string, unknown>;
-  /** Whether a command ended with a failing code. */
-  failed?: boolean;
-}
-
-/** A native operation as a model is offered it, over MCP and in the chat agent alike. */
-export interface TerminalTool<Arguments = unknown> {
-  name: string;
-  description: string;
-  parameters: z.ZodType<Arguments>;
-  /** Whether the tool only looks: it types nothing, and neither starts nor ends anything. */
-  readOnly?: boolean;
-  run(args: Arguments, terminals: Terminals, options: SessionCallOptions): Promise<ToolReply>;
-}
-
-function tool<Arguments>(declared: TerminalTool<Arguments>): TerminalTool<Arguments> {
-  return { ...declared, parameters: z.preprocess(withoutNulls, declared.parameters) };
-}
-
-/** Models write null for an argument that they mean to leave out. */
-function withoutNulls(args: unknown): unknown {
-  return Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null));
-}
 
 /** Every tool takes the client's own session, unless it is given another. */
 export const sessionArgument = { id: z.string().min(1).optional().describe("Default: your own session") };
@@ -232,8 +203,8 @@ export const TERMINAL_TOOLS: readonly TerminalTool[] = [
     name: "terminal_stop",
     description: "End a session with all its processes, daemons included.",
     parameters: stop.input.extend(sessionArgument),
-    async run({ id }, terminals, options) {
-      const reply = await terminals.stop(id, options);
+    async run({ id }, terminals) {
+      const reply = await terminals.stop(id);
       return { reply, text: `[${["stopped", stopNote(reply)].filter(Boolean).join("; ")}]` };
     },
   }),

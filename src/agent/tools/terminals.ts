@@ -10,9 +10,9 @@ import {
   type Reply,
 } from "../../protocol/operations.ts";
 import type { SessionInfo, StepReply } from "../../protocol/replies.ts";
-import { refuseBorrowed, runsConfined } from "../../runtime/kinds.ts";
+import { refuseBorrowed } from "../../runtime/kinds.ts";
 import { TurnQueue } from "../turn-queue.ts";
-import { OwnContainer } from "./own-container.ts";
+import { type BoxSource, OwnBoxes } from "./own-boxes.ts";
 
 const GONE: readonly ErrorCode[] = ["session_not_found", "session_exited", "session_lost"];
 /** The least time that a step gets. Even if it has waited past its deadline, it needs time to type. */
@@ -25,10 +25,8 @@ export interface TerminalHost {
   start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">>;
   /** The setting `max_bytes`. */
   maxBytes?: number;
-  /** The image of a container that names none, if that is known. */
-  image?: string;
-  /** Whether `start` itself puts all sessions into one container, which outlives them. */
-  keepsContainer?: boolean;
+  /** Where a confined client gets its boxes. Without this, `start` itself chooses each session's box. */
+  boxes?: BoxSource;
   /** Whether the operator chose containers. */
   isConfined(): Promise<boolean>;
 }
@@ -42,33 +40,76 @@ export interface SessionCallOptions extends CallOptions {
   readerBytes?: number;
 }
 
-/** The sessions as one model may use them. If the operator chose containers, sessions on the host are hidden. */
+/** The sessions as one model may use them. If the operator chose containers, it sees only those in its own boxes. */
 export class Terminals {
   readonly #host: TerminalHost;
-  readonly #container: OwnContainer;
+  readonly #boxes: OwnBoxes | undefined;
   readonly #started = new Set<string>();
+  /** The boxes that the host has chosen for this client's sessions. */
+  readonly #hostBoxes = new Set<string>();
   readonly #ownRuns = new TurnQueue();
+  /** What the model has yet to be told. */
+  readonly #notices = new Set<string>();
   /** The session for commands that name none. */
   #own: string | undefined;
-  /** The id of the own session, once the model has been told that this session has ended. */
+  /** The id of the own session, once the model has been told that this session's shell has ended. */
   #toldEnded: string | undefined;
 
   constructor(host: TerminalHost) {
     this.#host = host;
-    this.#container = new OwnContainer(host.start);
+    this.#boxes = host.boxes && new OwnBoxes(host.call, host.boxes, (notice) => this.#notices.add(notice));
+  }
+
+  /**
+   * Carries out one call of a tool, and gives what else the model has to be told. A stopped box is started first, so that the
+   * model learns of the stop whichever tool it calls. A cancelled call tells nothing, so its notices wait for the next.
+   */
+  async serve<Result>(options: CallOptions, work: () => Promise<Result>): Promise<[Result, notices: string[]]> {
+    const own = this.#own;
+    let hasShellEnded = false;
+    try {
+      hasShellEnded = (await this.#boxes?.wake(options)) ?? false;
+      return [await work(), this.#takeNotices()];
+    } catch (error) {
+      if (options.signal?.aborted || !(error instanceof TagentError)) throw error;
+      hasShellEnded ||= error.code === "box_not_found" && this.#boxes?.main === undefined;
+      const message = [...this.#takeNotices(), error.message].join(". ");
+      throw new TagentError(error.code, message, error.hint, { step: error.step });
+    } finally {
+      if (hasShellEnded && !options.signal?.aborted) this.#toldEnded = own;
+    }
+  }
+
+  /** Carries out an operation on the client's main box. */
+  async callBox<Name extends OperationName>(
+    name: Name,
+    input: Omit<Input<Name>, "box">,
+    options: CallOptions,
+  ): Promise<Reply<Name> & { box: string }> {
+    if (!this.#boxes) throw new TagentError("forbidden", "You have no box", "Use a terminal.");
+    return this.#boxes.use(undefined, options, async (box) => {
+      const reply = await this.#host.call(name, { ...input, box } as Input<Name>, options);
+      if (name === "box/restore") this.#toldEnded = this.#own;
+      if ("notice" in reply && reply.notice) this.#notices.add(reply.notice);
+      return { ...reply, box };
+    });
+  }
+
+  /** The names of the main box's checkpoints. */
+  async checkpoints(): Promise<string[]> {
+    return (await this.#boxes?.describe())?.checkpoints ?? [];
   }
 
   async start(request: Input<"pty/start">, options: CallOptions): Promise<Reply<"pty/start">> {
     const isConfined = await this.#host.isConfined();
     if (isConfined) refuseBorrowed(request);
-    const isShared = isConfined && !this.#host.keepsContainer && (await this.#fitsContainer(request));
-    // Start a plain session first: the variables of a container's first session would be set for all later ones.
-    if (isShared && request.env && !this.#container.isMade)
-      await this.#ownRuns.run(options.signal, async () => this.#container.isMade || this.#renewOwn(options));
-    const reply = await (isShared
-      ? this.#container.start({ ...request, image: undefined }, options)
-      : this.#host.start(request, options));
+    const { image, ...rest } = request;
+    const boxes = isConfined ? this.#boxes : undefined;
+    const reply = await (boxes?.use(image, options, (box) => this.#host.start({ ...rest, box }, options)) ??
+      this.#host.start(request, options));
     this.#started.add(reply.id);
+    if (!boxes && reply.box !== undefined) this.#hostBoxes.add(reply.box);
+    if (reply.notice !== undefined) this.#notices.add(reply.notice);
     return reply;
   }
 
@@ -79,7 +120,8 @@ export class Terminals {
 
   async list(query: Input<"pty/list"> = {}): Promise<SessionInfo[]> {
     const [{ sessions }, confined] = await Promise.all([this.#host.call("pty/list", query), this.#host.isConfined()]);
-    return confined ? sessions.filter(runsConfined) : sessions;
+    if (!confined) return sessions;
+    return sessions.filter(({ box }) => box !== undefined && (this.#hostBoxes.has(box) || this.#boxes?.has(box)));
   }
 
   /** Carries out an operation on a session, if the model may use that session. */
@@ -109,7 +151,7 @@ export class Terminals {
     if (this.#started.has(idOrName) || !(await this.#host.isConfined())) return idOrName;
     const session = (await this.list()).find(({ id, name }) => idOrName === id || idOrName === name);
     if (session) return session.id;
-    const hint = "Only sessions in containers can be used here. `list` shows them.";
+    const hint = "Only the sessions in your own box can be used here. `list` shows them.";
     throw new TagentError("session_not_found", `Session not found: ${idOrName}`, hint);
   }
 
@@ -133,20 +175,20 @@ export class Terminals {
     });
   }
 
-  /** Stops a session. To keep the client's container, first starts a new own session there if needed. */
-  async stop(idOrName: string | undefined, options: CallOptions): Promise<Reply<"pty/stop">> {
+  async stop(idOrName: string | undefined): Promise<Reply<"pty/stop">> {
     const given = await this.admit(idOrName);
     const id = this.#started.has(given) ? given : ((await this.list()).find(({ name }) => name === given)?.id ?? given);
-    if (this.#container.has(id) && (this.#own ?? id) === id) {
-      this.#own = (await this.start({}, options).catch((error: unknown) => Promise.reject(notStopped(error)))).id;
-    }
     this.#forget(id);
     return this.#host.call("pty/stop", { id });
   }
 
-  /** Tidies up after a client that has gone: closes its own session, unless a command still runs there. */
+  /**
+   * Tidies up after a client that has gone. A confined one's terminals end, and its boxes stop. On the host, only its own
+   * session is closed, unless a command still runs there.
+   */
   async leave(): Promise<void> {
     await this.#ownRuns.run(undefined, async () => {
+      if (await this.#host.isConfined()) return this.stopAll().then(() => this.#boxes?.stop());
       const own = this.#own && (await this.list()).find(({ id }) => id === this.#own);
       if (own && !own.app_active) await this.#close(own.id);
     });
@@ -158,14 +200,19 @@ export class Terminals {
     await Promise.allSettled(ids.map((id) => this.#host.call("pty/stop", { id })));
   }
 
-  /** Replaces the own session. The new one starts first, since the old one may be all that keeps the container. */
   async #renewOwn(options: CallOptions): Promise<void> {
     const old = this.#own;
     this.#own = (await this.start({}, options)).id;
     if (old !== undefined) await this.#close(old);
   }
 
-  /** Throws if the shell was replaced, as it is in a container when the server restarts or the link is lost. */
+  #takeNotices(): string[] {
+    const notices = [...this.#notices];
+    this.#notices.clear();
+    return notices;
+  }
+
+  /** Throws if the shell was replaced, as it is in a box after a restore, a restart of the server or a lost link. */
   async #requireSameShell({ signal }: CallOptions): Promise<void> {
     if (!(await this.#host.isConfined())) return;
     const { fresh_shell } = await this.call("pty/poll", { timeout_ms: 1 }, { signal });
@@ -174,20 +221,12 @@ export class Terminals {
 
   /** Closes a session but, unlike a stop, leaves its daemons running. The session may be gone or lost already. */
   async #close(id: string): Promise<void> {
-    this.#container.forget(id);
     await this.#host.call("pty/close", { id }).catch(() => {});
   }
 
   #forget(id: string): void {
     if (this.#own === id) this.#own = undefined;
     this.#started.delete(id);
-    this.#container.forget(id);
-  }
-
-  /** Whether a new session belongs in the client's container. A request for another image gets another container. */
-  async #fitsContainer({ image }: Input<"pty/start">): Promise<boolean> {
-    if (image === undefined || image === this.#host.image) return true;
-    return (await this.list()).some((session) => session.image === image && this.#container.has(session.id));
   }
 
   /** Keeps a step within the bytes and the time that the model's client allows. */
@@ -204,12 +243,6 @@ export class Terminals {
     const leftMs = Math.max(LEAST_STEP_MS, Math.round(deadline - performance.now()));
     return this.#host.call(name, { ...input, timeout_ms: Math.min(askedMs || leftMs, leftMs) }, options);
   }
-}
-
-function notStopped(cause: unknown): unknown {
-  if (!(cause instanceof TagentError) || cause.code === "session_lost") return cause;
-  const message = `The session was not stopped, since no other could be started to keep your container. ${cause.message}`;
-  return new TagentError(cause.code, message, "`signal` with KILL ends what runs in it.");
 }
 
 function shellEnded({ code, message }: TagentError): TagentError {

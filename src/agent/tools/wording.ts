@@ -99,6 +99,7 @@ export function describeError({ code, message, hint }: Record<"code" | "message"
     .replace(/`enter (\S+)`/, (_, id: string) => toolMoves(id).enter)
     .replace(/`(?:tagent pty )?wait (\S+ )?--handed-back`/, "`wait` with `handed_back`")
     .replace("`run --enter`", "`run` with `enter`")
+    .replace("`tagent box restore`", "`box_restore`")
     .replace(VERB, "`terminal_$1");
   return `[error ${code}: ${message.replace(/\.$/, "")}. ${advice}]`;
 }
@@ -107,7 +108,7 @@ function shownBy(reply: StepReply): string {
   return reply.truncated ? stepText(reply).replace(OMITTED, "[… omitted: from=$1, to=$2 …]") : stepText(reply);
 }
 
-function told(text: string, status: string): Told {
+export function told(text: string, status: string): Told {
   return { text: above(text, status), status };
 }
 

@@ -39,7 +39,7 @@ export function copyVerb(pty: Command, context: Context): void {
   });
 }
 
-export function reportLeftOut(context: Context, { left_out: leftOut }: CopyResult): void {
+export function reportLeftOut(context: Pick<Context, "err">, { left_out: leftOut }: CopyResult): void {
   for (const { path, reason } of leftOut.slice(0, SHOWN_FILES)) {
     const what = reason === "changed" ? "the latest changes to " : "";
     context.err(`Left out ${what}${oneLine(path, LIMITS.pathBytes)}: ${REASONS[reason]}\n`);

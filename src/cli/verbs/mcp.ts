@@ -1,10 +1,16 @@
 import { type Command, Option } from "commander";
 import { TOOL_SETS } from "../../protocol/mcp.ts";
-import { mounts } from "../container-flags.ts";
+import { addContainerFlags } from "../container-flags.ts";
 import type { Context } from "../context.ts";
 import { duration } from "../flags.ts";
 import { addKindFlags } from "../kind-flags.ts";
 import type { McpFlags } from "../mcp.ts";
+
+const EXAMPLES = `
+Examples:
+  claude mcp add tagent -- tagent mcp
+  tagent mcp --docker --copy . --network none
+  tagent mcp --box work`;
 
 export function toolsOption(description: string): Option {
   return new Option("--tools <set>", description).choices(TOOL_SETS).default("terminal");
@@ -16,13 +22,20 @@ export function mcpVerb(program: Command, context: Context): void {
     .description("Serve the terminal tools to an MCP client, on standard input and output")
     .addOption(toolsOption("the tools to offer"))
     .option("--max-step <duration>", "end each step after this long, before the client gives up; 0 never", duration)
-    .optionsGroup("Containers:");
-  addKindFlags(command, (place) => `run in ${place}, and keep the host's sessions out of reach`)
-    .option("--image <image>", "the containers' image; implies --docker")
-    .option("--mount <host:inside[:ro]>", "share a directory or a volume; repeatable; implies --docker", mounts)
-    .option("--network <name>", "such as none; implies --docker")
-    .addHelpText("after", "\nExamples:\n  claude mcp add tagent -- tagent mcp\n  tagent mcp --docker --mount .:/app")
+    .optionsGroup("Containers (each of these confines the client):");
+  const ownFlags = command.options.length;
+  addKindFlags(command, (place) => `work in ${place} of the client's own, and keep all else out of its reach`).option(
+    "--copy <directory>",
+    "give that box a private copy of the directory; `box apply` takes its changes",
+  );
+  addContainerFlags(command)
+    .addOption(
+      new Option("--box <name>", "work in this existing box instead").conflicts(
+        command.options.slice(ownFlags).map((option) => option.attributeName()),
+      ),
+    )
+    .addHelpText("after", EXAMPLES)
     .action(async (flags: McpFlags) => {
-      await (await import("../mcp.ts")).serveMcp(flags, await context.local());
+      await (await import("../mcp.ts")).serveMcp(flags, await context.local(), context.err);
     });
 }

@@ -26,11 +26,15 @@ async function* streamWithLineFeeds(texts: AsyncIterable<string>): AsyncGenerato
   }
 }
 
-/** Counts every line and keeps only those in the range. */
+/**
+ * Counts every line and keeps only those in the range. Once it has more than `enough` characters, it keeps no more. With
+ * `mayStop` it then reads no further, nor past the range, so `totalLines` is only the count so far.
+ */
 export async function selectLines(
   texts: AsyncIterable<string>,
   { startLine = 1, endLine = Number.POSITIVE_INFINITY }: LineRange,
-): Promise<{ content: string; totalLines: number }> {
+  { enough = Number.POSITIVE_INFINITY, mayStop = false } = {},
+): Promise<{ content: string; totalLines: number; hasStopped?: boolean }> {
   let content = "";
   let line = 1;
   let totalLines = 0;
@@ -44,7 +48,8 @@ export async function selectLines(
       totalLines = feed < 0 ? line : line++;
       start = end;
     }
-    content += text.slice(from, to);
+    if (content.length <= enough) content += text.slice(from, to);
+    if (mayStop && (content.length > enough || line > endLine)) return { content, totalLines, hasStopped: true };
     checkLimit("The length of the lines asked for", content.length, LIMITS.fileTextBytes);
   }
   return { content, totalLines };

@@ -22,8 +22,11 @@ const comparisons = new PQueue({ concurrency: 4 });
 
 export interface Comparison {
   changes: Change<Stored>[];
-  /** Writes the patch, and returns the path of that file. Without `binary` it only says that binary files differ. */
-  writePatch(options: { binary: boolean }): Promise<string>;
+  /**
+   * Writes the patch, and returns the path of that file. Without `binary` it only says that binary files differ. `only` is
+   * a relative path, outside which changes are left out.
+   */
+  writePatch(options: { binary: boolean; only?: string }): Promise<string>;
   /** Likewise for `apply`: see `bundle.ts`. */
   writeBundle(): Promise<string>;
 }
@@ -44,9 +47,10 @@ export async function compare<Result>(
       return await inScratchRepository(directory, { env: process.env, signal }, async (scratch) => {
         const changes = await findChanges({ runtime, signal }, scratch, baseline);
         await git(scratch, [...IMPORT, "fast-import", "--quiet", "--depth=0", "--done"], commitsOf(changes));
-        const writePatch: Comparison["writePatch"] = async ({ binary }) => {
+        const writePatch: Comparison["writePatch"] = async ({ binary, only }) => {
           const path = join(scratch.cwd, "patch");
-          await git(scratch, [...DIFF, binary ? "--binary" : "--patch", `--output=${path}`, "old", "new"]);
+          const paths = only ? ["--", `:(literal)${only}`] : [];
+          await git(scratch, [...DIFF, binary ? "--binary" : "--patch", `--output=${path}`, "old", "new", ...paths]);
           return path;
         };
         const joined = await withRenames(scratch, changes);

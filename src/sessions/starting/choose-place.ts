@@ -43,7 +43,7 @@ export function placeRequest(
 }
 
 /** Whoever opens a box by its name does not expect the end of that session to remove it. */
-function holdBox({ boxes }: Places, name: string): Promise<Hold> {
+export function holdBox({ boxes }: Places, name: string): Promise<Hold> {
   const box = boxes.get(name);
   if (box.details.lasts === "until_stopped") box.save({ lasts: "if_written" });
   return boxes.hold(name);

@@ -47,7 +47,11 @@ export async function chooseProgram(
 }
 
 /** Expands a leading `~`. The web page has no shell to do that, and a caller's shell does not know another place's home. */
-async function expandHome(runtime: Runtime, path: string | undefined, env?: Environment): Promise<string | undefined> {
+export async function expandHome(
+  runtime: Runtime,
+  path: string | undefined,
+  env?: Environment,
+): Promise<string | undefined> {
   if (path !== "~" && !path?.startsWith("~/")) return path;
   const home = env?.HOME ?? runtime.env.HOME ?? (await runtime.system.capture(["sh", "-c", 'printf %s "$HOME"']));
   return home ? home + path.slice(1) : path;

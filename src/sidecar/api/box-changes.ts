@@ -2,8 +2,9 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { renameSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative, resolve } from "node:path";
 import type { Comparison } from "../../files/work-copy/diff.ts";
+import { WORK_DIRECTORY } from "../../files/work-copy/paths.ts";
 import type { Places } from "../../places/places.ts";
 import { attempt } from "../../protocol/attempt.ts";
 import { TagentError } from "../../protocol/errors.ts";
@@ -33,16 +34,22 @@ export async function withChanges<Result>(
 
 export async function describeChanges(
   places: Places,
-  { box, max_bytes: most = LIMITS.patchReplyBytes, binary = true }: Input<"box/diff">,
+  { box, max_bytes: most = LIMITS.patchReplyBytes, binary = true, offset = 0, path: given = "." }: Input<"box/diff">,
   signal: AbortSignal | undefined,
 ): Promise<Reply<"box/diff">> {
   const { describeChange } = await import("../../files/work-copy/bundle.ts");
   const { readRange } = await import("../../files/work-copy/read-range.ts");
+  const only = relative(WORK_DIRECTORY, resolve(WORK_DIRECTORY, given));
+  if (/^\.\.(\/|$)/.test(only))
+    throw new TagentError("invalid_argument", `${given} is outside the copy`, `Name a path in ${WORK_DIRECTORY}.`);
   return withChanges(places, box, signal, async ({ changes, writePatch }) => {
-    const path = await writePatch({ binary });
+    const path = await writePatch({ binary, only });
     const bytes = statSync(path).size;
-    const patch = Buffer.concat([...readRange(path, 0, Math.min(bytes, most))]);
-    const truncated = bytes > most || undefined;
+    if (offset > 0 && offset >= bytes)
+      throw new TagentError("invalid_argument", `The patch has only ${bytes} bytes now`, "Leave out `offset`.");
+    const page = Buffer.concat([...readRange(path, offset, Math.min(bytes - offset, most))]);
+    const truncated = bytes > offset + most || undefined;
+    const patch = truncated ? page.subarray(0, page.lastIndexOf("\n") + 1 || most) : page;
     const exact = truncated || isUtf8(patch) ? undefined : patch.toString("base64");
     return {
       ok: true,
@@ -51,6 +58,7 @@ export async function describeChanges(
       patch_base64: exact,
       bytes,
       truncated,
+      next: truncated && offset + patch.length,
     };
   });
 }

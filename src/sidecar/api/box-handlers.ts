@@ -1,4 +1,4 @@
-import type { Box } from "../../places/box.ts";
+import { type Box, takeRestartNotice } from "../../places/box.ts";
 import { diskUse } from "../../places/box-room.ts";
 import type { Places } from "../../places/places.ts";
 import type { BOX_OPERATIONS, BoxInfo, BoxState } from "../../protocol/box-operations.ts";
@@ -7,7 +7,7 @@ import type { CallOptions, Input } from "../../protocol/operations.ts";
 import { confinedKind, isConfined, machineOf, providerOf } from "../../runtime/kinds.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { afterSessions, restoreBox } from "../../sessions/in-box.ts";
-import { placeRequest } from "../../sessions/starting/choose-place.ts";
+import { holdBox, placeRequest } from "../../sessions/starting/choose-place.ts";
 import type { CoreServices } from "../services.ts";
 import { describeChanges, noteApplied } from "./box-changes.ts";
 import type { Handlers } from "./call.ts";
@@ -29,6 +29,14 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
       const sessionsIn = ({ name }: Box): string[] => records.flatMap(({ id, box }) => (box === name ? id : []));
       const found = [...states].filter(([box]) => !box.isRemoved);
       return { ok, boxes: found.map(([box, state]) => describe(box, state, sessionsIn(box))) };
+    },
+    "box/start": async ({ box: name, if_unused }) => {
+      const { runtime, claims, details } = boxes.get(name);
+      // Asking the engine takes long if that hangs. But a box that was made for a session must be held once, to outlast it.
+      if (if_unused && runtime && claims > 0 && details.lasts !== "until_stopped") return { ok };
+      const hold = await holdBox(places, name);
+      await hold.release();
+      return { ok, notice: takeRestartNotice(hold) };
     },
     "box/stop": async ({ box: name, if_unused }) => {
       const box = boxes.get(name);

@@ -15,6 +15,7 @@ import type { Session } from "../../sessions/session.ts";
 import { packageVersion } from "../../settings/package.ts";
 import * as steps from "../../steps/verbs.ts";
 import type { CoreServices } from "../services.ts";
+import { boxFileHandlers } from "./box-file-handlers.ts";
 import { boxHandlers } from "./box-handlers.ts";
 import type { Handlers } from "./call.ts";
 import { startedEarlier } from "./repeats.ts";
@@ -46,6 +47,7 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
   };
   return {
     ...boxHandlers(services),
+    ...boxFileHandlers(places),
     "pty/start": async (input, { signal, progress, attempt }) => {
       if (forSessions.place) refuseBorrowed(input);
       const session =

@@ -51,7 +51,7 @@ export async function startedEarlier(
   throw mayBeDone(`${shell} was ended`);
 }
 
-function mayBeDone(what: string): TagentError {
+export function mayBeDone(what: string): TagentError {
   const hint = "The call may have been carried out in part, and was not repeated.";
   return new TagentError("server_unavailable", `The server crashed during this call. ${what}`, hint);
 }

@@ -27,7 +27,6 @@ export class Workspace {
       call: services.call,
       start: (request, options) => this.#start(request, options),
       maxBytes: services.settings.maxBytes,
-      keepsContainer: true,
       isConfined: async () => this.isConfined,
     });
     this.tools = [

@@ -1,5 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
+import type { TerminalHost } from "../../agent/tools/terminals.ts";
 import { Connection } from "../../client/connection.ts";
 import { TOOL_SETS } from "../../protocol/mcp.ts";
 import { isConfined } from "../../runtime/kinds.ts";
@@ -46,11 +47,16 @@ async function chooseTools(request: FastifyRequest, services: Services): Promise
   }
   access.requireOperator(request);
   const { terminalSet } = await import("./terminal-set.ts");
-  return terminalSet({
+  const hasBox = isConfined(settings.runtime);
+  const host: TerminalHost = {
     call,
-    image: settings.image,
     maxBytes: settings.maxBytes,
     start: (input, options) => call("pty/start", input, options),
-    isConfined: async () => isConfined(settings.runtime),
-  });
+    boxes: {
+      image: settings.image,
+      create: async (image, options) => (await call("box/create", { image, temporary: true }, options)).name,
+    },
+    isConfined: async () => hasBox,
+  };
+  return terminalSet(host, { hasBox });
 }

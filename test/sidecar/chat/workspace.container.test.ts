@@ -11,16 +11,22 @@ const model = await startModel();
 afterAll(() => model.stop());
 const env = { TAGENT_LLM_BASE_URL: model.url, TAGENT_LLM_API_KEY: "model-key", TAGENT_LLM_MODEL: "small" };
 
-it.runIf(available("docker"))("a conversation's commands and terminals share one container", async () => {
-  const user = newUser({ env });
-  await user.serve(["--runtime", "docker", "--image", IMAGES.busybox]);
-  const { json, message } = chatWith(user);
-  model.script(execute("echo inside > /note"), call(["terminal_run", { command: "cat /note" }]), say("Done."));
-  expect((await message()).response).toContain("[Tool: terminal_run] OK\ninside\n");
-  const [{ container }] = (await json("/v1/pty/list", { json: {} })).sessions;
-  await json("/v1/chat/conversations?conversation=default", { method: "DELETE" });
-  expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
-});
+it.runIf(available("docker"))(
+  "a conversation's commands and terminals share one container, which no other sees",
+  async () => {
+    const user = newUser({ env });
+    await user.serve(["--runtime", "docker", "--image", IMAGES.busybox]);
+    const { json, message } = chatWith(user);
+    model.script(execute("echo inside > /note"), call(["terminal_run", { command: "cat /note" }]), say("Done."));
+    expect((await message()).response).toContain("[Tool: terminal_run] OK\ninside\n");
+    const [{ id, container }] = (await json("/v1/pty/list", { json: {} })).sessions;
+
+    model.script(call(["terminal_list", {}]), call(["terminal_output", { id }]), say("Done."));
+    expect((await message({ conversation: "other" })).response).toMatch(/no sessions.*session_not_found/s);
+    await json("/v1/chat/conversations?conversation=default", { method: "DELETE" });
+    expect(docker("ps", "-aq", "--filter", `id=${container}`).trim()).toBe("");
+  },
+);
 
 it.runIf(available("docker"))(
   "a message that follows a deletion at once gets a new container, and keeps it",

@@ -1,12 +1,14 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { ENTRIES } from "../../support/tagent.ts";
+import { onTestFinished } from "vitest";
+import { IMAGES } from "../../services/docker.ts";
+import { ENTRIES, newUser } from "../../support/tagent.ts";
 
 export const TRANSPORTS = {
-  stdio(user, { flags = [], cwd = user.home } = {}) {
+  stdio(user, { flags = [], cwd = user.home, stderr = "ignore" } = {}) {
     const [command, ...args] = ENTRIES.node;
-    return new StdioClientTransport({ command, args: [...args, "mcp", ...flags], env: user.env, cwd });
+    return new StdioClientTransport({ command, args: [...args, "mcp", ...flags], env: user.env, cwd, stderr });
   },
   http(user, { query = "" } = {}) {
     const { url, key } = user.server;
@@ -32,4 +34,17 @@ export async function connect(transport, name = "test") {
     await client.close();
   };
   return { client, call, close };
+}
+
+/** A client that is confined by its flags, and leaves when the test ends. */
+export async function confinedClient(user = newUser(), flags = ["--image", IMAGES.busybox, "--network", "none"]) {
+  const transport = TRANSPORTS.stdio(user, { flags, stderr: "pipe" });
+  const printed = { stderr: "" };
+  transport.stderr.on("data", (chunk) => {
+    printed.stderr += chunk;
+  });
+  const mcp = await connect(transport);
+  onTestFinished(mcp.close);
+  const run = (command: string, id?: string) => mcp.call("terminal_run", { command, id });
+  return { user, run, printed, pid: transport.pid, ...mcp };
 }

@@ -1,4 +1,4 @@
-import { rmSync, truncateSync } from "node:fs";
+import { existsSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { LIMITS } from "../../../src/protocol/limits.ts";
@@ -7,7 +7,7 @@ import { eventually } from "../../support/eventually.ts";
 import { isRunning } from "../../support/processes.ts";
 import { end } from "../../support/server.ts";
 import { newUser, sharedUser } from "../../support/tagent.ts";
-import { connect, TRANSPORTS } from "./fixture.ts";
+import { confinedClient, connect, TRANSPORTS } from "./fixture.ts";
 
 describe.each(["stdio", "http"])("MCP over %s", (kind) => {
   const user = sharedUser();
@@ -21,6 +21,7 @@ describe.each(["stdio", "http"])("MCP over %s", (kind) => {
   it("offers at most 12 tools in 12 KB", async () => {
     const { tools } = await mcp.client.listTools();
     expect(tools.length).toBeLessThanOrEqual(12);
+    expect(JSON.stringify([tools, mcp.client.getInstructions()])).not.toContain("box_");
     expect(JSON.stringify(tools).length).toBeLessThan(12_000);
     expect(tools.find(({ name }) => name === "terminal_run").inputSchema.required).toEqual(["command"]);
   });
@@ -198,6 +199,32 @@ describe("a server", () => {
     const refused = await user.tagent(["mcp", "--tools", "open-terminal", "--docker"]);
     expect(refused).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining("--runtime docker") });
   });
+});
+
+it("a confined client is offered the tools for its box in 4 KB, before any sidecar runs", async () => {
+  const { user, client } = await confinedClient();
+  const tools = (await client.listTools()).tools.filter(({ name }) => name.startsWith("box_"));
+  expect(Object.fromEntries(tools.map(({ name, annotations }) => [name, annotations]))).toEqual({
+    box_read_file: { readOnlyHint: true },
+    box_write_file: undefined,
+    box_edit_file: undefined,
+    box_checkpoint: { destructiveHint: false },
+    box_restore: undefined,
+    box_diff: { readOnlyHint: true },
+  });
+  expect(JSON.stringify(tools).length).toBeLessThan(4000);
+  expect(existsSync(user.state)).toBe(false);
+});
+
+it.each([
+  [["--box", "none"], "Box not found: none"],
+  [["--box", "any", "--memory", "1g"], "--memory"],
+  [["--box", "any", "--copy", "."], "--copy"],
+  [["--copy", "missing"], "missing"],
+  [["--tools", "open-terminal", "--box", "any"], "Open Terminal's tools"],
+])("mcp %j fails before it serves", async (flags, cause) => {
+  const refused = await newUser().tagent(["mcp", ...flags]);
+  expect(refused).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining(cause) });
 });
 
 it("a client's own session is replaced when it was lost with its server", async () => {

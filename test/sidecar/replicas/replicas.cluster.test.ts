@@ -62,7 +62,7 @@ test("either replica answers for whatever the other has", async () => {
   const inTurn = (_url, init) => fetch(`${[other, one][turn++ % 2].server.url}/mcp`, init);
   const mcp = await connect(Object.assign(transport, { _fetch: inTurn }));
   for (const word of ["first", "second"]) {
-    expect(await mcp.call("terminal_run", { id, command: `echo ${word}` })).toMatchObject({ output: `${word}\n` });
+    expect(await mcp.call("terminal_run", { command: `echo ${word}` })).toMatchObject({ output: `${word}\n` });
   }
   await mcp.close();
 
