@@ -48,8 +48,8 @@ export interface BoxDetails {
   /** The disk space of its own files, while it is stopped. */
   bytes?: number;
   checkpoints: CheckpointRecord[];
-  /** The directory that was copied into it. Its forks have the same `id`. */
-  copy?: { id: string; source: string };
+  /** The directory that was copied into it. Its forks have the same `id`. `backup` describes files that the box has. */
+  copy?: { id: string; source: string; backup?: { bytes: number; sha256: string }[] };
   /** The id of the call that made it, by which a repeat of that call finds it. */
   call?: string;
 }

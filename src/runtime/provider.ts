@@ -95,6 +95,8 @@ export interface PlaceRequest extends ContainerSettings {
   image?: string;
   /** Where programs start in a confined place, instead of the image's work directory. It is made if it is missing. */
   workDirectory?: string;
+  /** One more directory that must outlast a stop, in a place that keeps only some. It may be relative. */
+  alsoKept?: string;
   /** A destination for ssh. */
   ssh?: string;
   /** The name or id of a running container that is someone else's. */

@@ -78,7 +78,7 @@ describe.runIf(cluster.directory)("installed", () => {
   }, async () => {
     const template = "sessions.podSecurity=restricted,sessions.podTemplate.spec.securityContext.runAsUser=1000";
     const { namespace, sessions, inside, upgrade, callers, sessionPods } = await install(
-      `--set=sessions.quota.pods=1,${template}`,
+      `--set=sessions.quota.pods=1,sessions.storageClass=${cluster.storageClass},${template}`,
     );
     const [caller] = await callers();
     const { id } = await caller.json("start", "--image", IMAGES.busybox, "--cwd=/tmp");
@@ -112,6 +112,14 @@ describe.runIf(cluster.directory)("installed", () => {
       expect(await next.json("run", id, "cat note")).toMatchObject({ fresh_shell: true, output: "kept\n" });
     }
     expect(await sessionPods()).toMatchObject([{ metadata: { uid: before.uid } }]);
+    const [last] = await callers();
+    const [{ box }] = await last.json("list");
+    await last.json("run", id, "cp note ~");
+    await last.tagent(["box", "stop", box]);
+    expect(await sessionPods()).toEqual([]);
+    expect(await last.json("run", (await last.json("start", "--box", box)).id, "cat ~/note")).toMatchObject({
+      output: "kept\n",
+    });
   });
 
   test("with two replicas, sessions outlive a killed one and an upgrade", { timeout: INSTALLATION_MS }, async () => {

@@ -3,12 +3,12 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
+import { succeeds } from "../../protocol/attempt.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { Owner, StoppedPlace } from "../provider.ts";
 import { isRunning } from "./await-start.ts";
 import { measure } from "./changes.ts";
-import { nameOf } from "./collection.ts";
 import { whyEnded } from "./fate.ts";
 import type { PodMaker } from "./maker.ts";
 import type { Namespace } from "./namespace.ts";
@@ -16,8 +16,8 @@ import { isLasting, ownParts, type Parts, removeParts } from "./parts.ts";
 import { Pod } from "./pod.ts";
 import { podFor } from "./volume.ts";
 
-/** A node takes a few seconds to end a deleted pod. One that is cut off never does, and its pod stays Terminating. */
-const TERMINATION = { lookMs: 250, giveUpMs: 10_000 };
+/** A node that is silent for this long counts as cut off. Its pod would stay Terminating for ever. */
+const CUT_OFF_MS = 10_000;
 /** What cannot be found out counts as written to. */
 const UNKNOWN = { isUntouched: false, bytes: 0 };
 
@@ -30,13 +30,12 @@ export async function stopBox(
   const parts = await whatLasts(namespace, owner, record);
   if (!parts) return undefined;
   const { pod, claim } = parts;
-  const isLive = pod && isRunning(pod) && !whyEnded("", pod);
   const late = delay(LIMITS.measurePodMs, UNKNOWN, { ref: false });
   const empty = async (running: V1Pod): Promise<Omit<StoppedPlace, "isRunning">> => {
     const opened = await adopt(namespace, owner, running);
     return Promise.race([measure(opened, running).catch(() => UNKNOWN), late]).finally(() => opened.disconnect());
   };
-  const finding = isLive ? empty(pod) : Promise.resolve(UNKNOWN);
+  const finding = pod && isRunning(pod) ? empty(pod) : Promise.resolve(UNKNOWN);
   if (!isLasting(claim)) return { ...(await finding), isRunning: true };
   // A pod that does not answer can still be stopped.
   const found = await Promise.race([finding.catch(() => UNKNOWN), late]);
@@ -57,7 +56,7 @@ export async function resumeBox(
   const hasEnded = whyEnded("", pod) !== undefined;
   if (pod && !hasEnded && isRunning(pod)) return adopt(namespace, owner, pod);
   if (!isLasting(claim)) return undefined;
-  if (pod && hasEnded) await clearAway(namespace, pod);
+  if (pod && hasEnded) await clearAway(namespace, owner, pod);
   try {
     // A server may have ended while it waited for this pod to start.
     const running = await maker.launch(namespace, pod && !hasEnded ? pod : podFor(claim));
@@ -85,13 +84,12 @@ async function adopt(namespace: Namespace, owner: Owner, found: V1Pod): Promise<
   return pod;
 }
 
-/** Frees the name of a pod that has ended. Its node gets time to end its processes, so that two pods do not write at once. */
-async function clearAway(namespace: Namespace, ended: V1Pod): Promise<void> {
-  const deadline = performance.now() + TERMINATION.giveUpMs;
-  let pod: V1Pod | undefined = ended;
-  while (pod && isRunning(pod) && performance.now() < deadline) {
-    await delay(TERMINATION.lookMs);
-    pod = await namespace.pods.read(nameOf(ended));
-  }
+/**
+ * Frees the name of a pod that is being deleted. Its processes may still run, for all of a long grace period. They are
+ * killed if its node answers, so that two pods do not write at once.
+ */
+async function clearAway(namespace: Namespace, owner: Owner, ended: V1Pod): Promise<void> {
+  const killed = isRunning(ended) && succeeds(adopt(namespace, owner, ended).then((pod) => pod.disconnect()));
+  await Promise.race([killed, delay(CUT_OFF_MS, undefined, { ref: false })]);
   await namespace.pods.delete(ended);
 }

@@ -1,6 +1,7 @@
 // Makes pods. A manifest has to name the directories that go on a volume, and a user's number, but only the image knows
 // those. So they are looked up first, in a short-lived pod.
 
+import { resolve } from "node:path/posix";
 import { setTimeout as delay } from "node:timers/promises";
 import type { V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
 import { LRUCache } from "lru-cache";
@@ -110,10 +111,9 @@ export class PodMaker {
     const remembered = this.#layouts.get(key);
     const layout = remembered ?? (await this.#lookUpLayout(order, user));
     this.#layouts.set(key, layout);
-    const manifest = withClaim(plain, {
-      ...layout,
-      workDirectory: order.request.workDirectory ?? layout.workDirectory,
-    });
+    const { workDirectory = layout.workDirectory, alsoKept = "." } = order.request;
+    const others = [resolve(workDirectory, alsoKept)].filter((path) => !CANNOT_BE_KEPT.test(path));
+    const manifest = withClaim(plain, { ...layout, workDirectory, others });
     const pod = manifest && (await this.#start(order, manifest));
     if (!pod || !remembered || pod.madeFrom?.digest === remembered.digest) return pod;
     this.#layouts.delete(key);

@@ -140,6 +140,7 @@ export class KubernetesProvider implements Provider {
     const isSameWay = namespace.host === record.engine && isDeepStrictEqual(namespace.user, made?.namespace.user);
     const fixed = ["podTemplate", "storageClass", "storageBytes"] as const;
     if (!isSameWay || fixed.some((name) => settings[name] !== made?.settings[name])) return "differs";
+    if (record.keptDirectories && request.alsoKept !== undefined) return "differs";
     const digest = this.#maker.latestDigest(record.image ?? "") ?? made?.digest;
     if (digest !== made?.digest || !isDeepStrictEqual(template, made?.template)) return "stale";
     if (containerOf(this.#maker.manifest(order)).image !== record.image) return "differs";

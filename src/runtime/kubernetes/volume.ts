@@ -34,12 +34,13 @@ done`;
 export interface Layout {
   workDirectory: string;
   home: string;
+  others?: string[];
   group?: number;
 }
 
 /** The manifest with a claim for the layout. Undefined if the template has put a part of that where no claim can keep it. */
-export function withClaim(pod: V1Pod, { workDirectory, home, group }: Layout): V1Pod | undefined {
-  const directories = [workDirectory, home];
+export function withClaim(pod: V1Pod, { workDirectory, home, others = [], group }: Layout): V1Pod | undefined {
+  const directories = [workDirectory, home, ...others];
   if (directories.some((directory) => temporaryMounts(pod).some((mount) => isWithin(directory, mount))))
     return undefined;
   const changed = withVolume(pod, workDirectory, directories, true);
@@ -113,7 +114,7 @@ function withVolume(original: V1Pod, workDirectory: string, wanted: string[], is
   const pod = structuredClone(original);
   const [name, spec, container] = [nameOf(pod), specOf(pod), containerOf(pod)];
   const mounts = container.volumeMounts ?? [];
-  // A directory needs no mount if it lies in the other, or in a volume of the template.
+  // A directory needs no mount if it lies in another, or in a volume of the template.
   const directories = [...new Set(wanted)].filter(
     (directory) =>
       !wanted.some((other) => other !== directory && isWithin(directory, other)) &&

@@ -24,6 +24,8 @@ export async function withChanges<Result>(
   const wasStopped = box.details.stopped_at !== undefined;
   const { runtime, release } = await places.boxes.hold(name);
   try {
+    const { backup } = box.details.copy ?? {};
+    if (backup) await (await import("../../files/work-copy/backup.ts")).recover({ runtime, signal }, directory, backup);
     return await compare({ runtime, signal }, directory, use);
   } finally {
     await release();

@@ -9,12 +9,14 @@ import { z } from "zod";
 import type { LeftOut } from "../../files/copy/outcome.ts";
 import type { Comparison } from "../../files/work-copy/diff.ts";
 import { COPY_MEDIA_TYPE, WORK_DIRECTORY } from "../../files/work-copy/paths.ts";
+import type { BoxDetails } from "../../places/ledger.ts";
 import { attempt, parseObject, succeeds } from "../../protocol/attempt.ts";
 import { BOX_OPERATIONS } from "../../protocol/box-operations.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { word } from "../../protocol/operation.ts";
 import type { CallOptions } from "../../protocol/operations.ts";
+import { canChangeOwner } from "../../runtime/kinds.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { callerGone } from "../http.ts";
 import type { Services } from "../services.ts";
@@ -112,8 +114,14 @@ export function workCopyRoutes(app: FastifyInstance, services: Services): void {
   });
 }
 
-async function create({ places }: Services, query: unknown, body: Readable, options: CallOptions): Promise<object> {
+async function create(
+  { places, deployment }: Services,
+  query: unknown,
+  body: Readable,
+  options: CallOptions,
+): Promise<object> {
   const { fill } = await import("../../files/work-copy/baseline.ts");
+  const { backUp } = await import("../../files/work-copy/backup.ts");
   const { name } = validate(named, query);
   const { source, ignore: rules, ...input } = validate(firstLine, await readFirstLine(body));
   const mounts = (input.mounts ?? []).map(({ target }) => resolve(target));
@@ -125,9 +133,11 @@ async function create({ places }: Services, query: unknown, body: Readable, opti
   const id = randomUUID();
   const directory = places.ledger.copyDirectory(id);
   let leftOut: LeftOut[] = [];
-  const putFiles = async (runtime: Runtime): Promise<{ id: string; source: string }> => {
-    leftOut = await fill({ runtime, signal: options.signal }, body, { directory, rules, mounts });
-    return { id, source };
+  const putFiles = async (runtime: Runtime): Promise<BoxDetails["copy"]> => {
+    const scope = { runtime, signal: options.signal };
+    leftOut = await fill(scope, body, { directory, rules, mounts });
+    const mayChangeOwner = deployment !== undefined && canChangeOwner(runtime.record.kind);
+    return { id, source, backup: mayChangeOwner ? await backUp(scope, directory) : undefined };
   };
   try {
     const box = await createBox(places, { ...input, name }, options, { workDirectory: WORK_DIRECTORY, fill: putFiles });

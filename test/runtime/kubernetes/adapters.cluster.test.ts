@@ -1,4 +1,5 @@
 // The other APIs run their `.both` files in pods.
+import { dirname } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { IMAGES } from "../../services/docker.ts";
 import { call, say, startModel } from "../../services/model.ts";
@@ -29,14 +30,17 @@ test("tagent ask works in a pod", async () => {
   expect(stdout).toMatch(/^\$ hostname\ntagent-[0-9a-f]{16}\nDone\.\n$/);
 });
 
-test("an MCP client works in a pod, and cannot choose where that is", async () => {
+test("an MCP client works on a copy in a pod, and cannot choose where that is", async () => {
   const user = newUser();
-  const mcp = await connect(TRANSPORTS.stdio(user, { flags: ["--kubernetes", "--image", IMAGES.tools] }));
+  const flags = ["--kubernetes", "--image", IMAGES.tools, "--copy", dirname(user.writeFile("project/file", "one\n"))];
+  const mcp = await connect(TRANSPORTS.stdio(user, { flags }));
   onTestFinished(mcp.close);
   expect((await mcp.call("terminal_run", { command: "hostname" })).output).toMatch(/^tagent-[0-9a-f]{16}\n$/);
   for (const args of [{ runtime: "local" }, { kubernetes_namespace: "default" }, { kubernetes_pod_template: "/x" }]) {
     expect((await mcp.call("terminal_start", args)).code).toBe("invalid_argument");
   }
+  await mcp.call("box_edit_file", { path: "file", old_text: "one", new_text: "two" });
+  expect((await mcp.call("box_diff")).text).toContain("-one\n+two\n");
 });
 
 test("each user of Open Terminal has a pod, whose ports only that user reaches", async () => {

@@ -106,9 +106,10 @@ describe.runIf(cluster.storageClass).concurrent("with a storage class", () => {
 
   test("a user who is not root, of an image that starts in / and has no home, gets both directories", async () => {
     const { provider, create, objects } = await newProvider(ON_VOLUMES);
-    const request = { image: IMAGES.busybox, user: "4321:99" };
+    const request = { image: IMAGES.busybox, user: "4321:99", alsoKept: "/tmp/sandbox" };
     const runtime = await create(request);
-    expect(await inside(runtime, "touch note ~/note; pwd; echo ~")).toBe("/app\n/home/tagent\n");
+    expect(runtime.record.keptDirectories).toEqual(["/app", "/home/tagent", "/tmp/sandbox"]);
+    expect(await inside(runtime, "touch note ~/note /tmp/sandbox/note; pwd; echo ~")).toBe("/app\n/home/tagent\n");
     expect((await objects())[0].spec.securityContext).toMatchObject({ fsGroup: 99 });
     expect(await provider.stop(runtime.record)).toMatchObject({ isUntouched: false });
     expect(await provider.stop((await create(request)).record)).toMatchObject({ isUntouched: true });
@@ -153,11 +154,10 @@ describe.runIf(cluster.storageClass).concurrent("with a storage class", () => {
     await runtime.destroy();
   });
 
-  test("a pod that its node does not end is removed by force, and the next one has the files", async () => {
+  test("a pod that stays Terminating is emptied and removed by force, and the next one has the files", async () => {
     const { provider, create } = await newProvider(ON_VOLUMES);
     const runtime = await create({ image: IMAGES.busybox });
     await inside(runtime, "echo kept > note");
-    // Like the pod of a node that is cut off, this one stays Terminating.
     await kubectl("delete", "pod", runtime.record.container, "--grace-period=3600", "--wait=false");
     const again = await provider.attach(runtime.record);
     expect(await inside(again, "cat note")).toBe("kept\n");

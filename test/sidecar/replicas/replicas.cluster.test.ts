@@ -25,19 +25,22 @@ async function twoReplicas(firstEnv = {}) {
   return { redis, one, other, server };
 }
 
+const HERS = expect.stringMatching(/its files are kept.*\nhers$/);
 const adaAt = (user: User) => new Client(user.server, { "x-user-id": "ada" });
 const sandbox = async (user: User, command: string) =>
   (await (await user.fetch("/api/sandboxterminal/execute", { json: { command } })).json()).standardOutput;
 const box = (user: User, ...args: string[]) => user.tagent(["box", ...args]);
-/** Makes a named box with a note in it, and stops it. */
+/** Makes a named box of a copy, changes its note, and stops the box. */
 async function stoppedBox(user: User, name: string) {
-  await box(user, "create", name, "--env=COLOUR=blue");
+  user.writeFile("project/note", "first\n");
+  await box(user, "create", name, "--env=COLOUR=blue", "--copy=project");
   await user.pty("cp", user.writeFile("note", "boxed\n"), `${name}:note`);
   await box(user, "stop", name);
 }
 async function expectNoteIn(user: User, name: string) {
   const { id } = await user.json("start", "--box", name);
   expect(await user.json("run", id, "cat note; echo $COLOUR")).toMatchObject({ output: "boxed\nblue\n" });
+  expect((await box(user, "diff", name)).stdout).toContain("-first\n+boxed\n");
 }
 const namesOf = async (user: User) => (await podsOf(user)).map(({ metadata }) => metadata.name).sort();
 
@@ -122,14 +125,14 @@ test("when one is killed, the other takes over every kind of pod, and removes th
   });
   expect((await execute(other, session, "true", { user: { id: "bob", email: "" } })).status).toBe(403);
   await heard.until("before\nbefore");
-  expect([await adaAt(other).run("cat /tmp/note"), await sandbox(other, "cat /tmp/note")]).toEqual(["hers", "shared"]);
+  expect([await adaAt(other).run("cat /tmp/note"), await sandbox(other, "cat /tmp/note")]).toEqual([HERS, "shared"]);
   await eventually(async () => expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([0, 4]));
 
   await one.serve();
   expect(await one.json("run", id, "cat note")).toMatchObject({ output: "kept\n" });
   await other.pty("server", "stop");
   await eventually(async () => expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([4, 0]));
-  expect(await adaAt(one).run("cat /tmp/note")).toContain("hers");
+  expect(await adaAt(one).run("cat /tmp/note")).toEqual(HERS);
 }, 180_000);
 
 test("a box has one home and one name among replicas, and a stopped one is taken over with its claim", async () => {
@@ -204,7 +207,7 @@ test("the next server of an installation takes over every kind of pod, with no R
   await kubectl("create", "--filename", one.writeFile("copy.json", JSON.stringify(copy)));
 
   await next.serve();
-  expect([await adaAt(next).run("cat /tmp/note"), await sandbox(next, "cat /tmp/note")]).toEqual(["hers", "shared"]);
+  expect([await adaAt(next).run("cat /tmp/note"), await sandbox(next, "cat /tmp/note")]).toEqual([HERS, "shared"]);
   expect(await next.json("list")).toContainEqual(expect.objectContaining({ id, name: "work" }));
   expect(await next.json("run", "work", "cat note; echo $COLOUR")).toMatchObject({
     fresh_shell: true,

@@ -45,7 +45,7 @@ export class Sandbox {
     this.settings = services.deployment?.sandbox ?? SANDBOX_DEFAULTS;
     this.#services = services;
     this.#log = services.log.child({ source: SOURCE }, this.settings.logging ? {} : { level: "silent" });
-    this.#pool = services.places.pool("sandbox");
+    this.#pool = services.places.pool("sandbox", { defaults: { alsoKept: this.settings.workingDirectory } });
     const { allowed, blocked, blocksDefaults } = this.settings;
     this.#rules = { allowed, blocked: [...(blocksDefaults ? DEFAULT_BLOCKED : []), ...blocked] };
     services.lifecycle.add({ isIdle: () => this.#chosen === undefined });
