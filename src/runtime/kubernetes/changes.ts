@@ -26,9 +26,9 @@ const SEARCH = `export LC_ALL=C TZ=UTC0; mark=$1; shift
 since=$(stat -c %z "$mark") && find "$@" "$mark" -xdev -exec stat -c '%z|%F|%n' {} + 2>&1 |
   awk -v since="$since" '$0 > since && !/^(find|stat): .*Permission denied$/ { print; if (++count == ${MOST_LINES}) exit }'`;
 
-/** The marks must be later than all that the pod's start wrote, and BusyBox may give times in whole seconds. */
+/** The marks must be later than all earlier writes, their own creation too. So they are touched until the clock has ticked. */
 export async function markStart(system: ShellSystem, pod: V1Pod): Promise<void> {
-  const marks = keptDirectories(pod) ? [POD_MARK, VOLUME_MARK] : [POD_MARK];
+  const marks = keptDirectories(pod) ? [VOLUME_MARK, POD_MARK] : [POD_MARK];
   const now = `$(touch ${marks.join(" ")} && stat -c %z ${POD_MARK})`;
   await system.run(
     `(mkdir -p ${dirname(POD_MARK)} && start=${now} && while [ "${now}" = "$start" ]; do sleep 0.02; done)`,
