@@ -72,10 +72,10 @@ async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer
 async function terminalsFor(caller: Local, flags: McpFlags, err: Context["err"]): Promise<ToolSet> {
   const { sidecar, settings } = caller;
   const { call } = sidecar;
-  const { box: given, copy } = flags;
+  const { box, copy } = flags;
   const from = copy === undefined ? undefined : { ...caller, path: directoryToCopy({ ...caller, path: copy }) };
-  if (given !== undefined && !(await call("box/list", {})).boxes.some(({ name }) => name === given))
-    throw boxNotFound(given);
+  const given = box === undefined ? undefined : (await call("box/list", {})).boxes.find(({ name }) => name === box);
+  if (box !== undefined && !given) throw boxNotFound(box);
   /** A client that a server has confined stays so, even if that server is replaced by one that would not confine it. */
   const noteRuntime = (status: Reply<"server/status"> | undefined): void => {
     if (isConfined(status?.runtime)) settings.runtime = status?.runtime;

@@ -49,7 +49,11 @@ export const BOX_OPERATIONS = {
   "box/start": operation(
     "Start a box if it is stopped",
     { box, if_unused: z.boolean().optional().describe("Take a box with a session or a job in it for running") },
-    z.object({ ok, notice: z.string().optional().describe("It had been stopped, so its processes are gone") }),
+    z.object({
+      ok,
+      created_at: z.number(),
+      notice: z.string().optional().describe("It had been stopped, so its processes are gone"),
+    }),
   ),
   "box/stop": operation(
     "End a box's sessions and processes, and keep its files",

@@ -68,7 +68,7 @@ export const BOX_TOOLS: readonly TerminalTool[] = [
         const checkpoints = await terminals.checkpoints();
         return { reply: { ok: true, checkpoints }, text: describeCheckpoints(checkpoints) };
       }
-      const reply = await terminals.callBox("box/restore", { checkpoint }, options);
+      const reply = await terminals.restore(checkpoint, options);
       const fresh = "restored; every program has ended, and each terminal has a fresh shell in its first directory";
       return { reply, text: `[${[fresh, reply.warning].filter(Boolean).join(". ")}]` };
     },

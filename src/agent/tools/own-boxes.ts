@@ -1,12 +1,16 @@
 import type { BoxInfo } from "../../protocol/box-operations.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import type { Call, CallOptions, Reply } from "../../protocol/operations.ts";
+import type { SessionInfo } from "../../protocol/replies.ts";
 import { SerialQueue } from "../../protocol/serial-queue.ts";
 
 /** Where a confined client gets its boxes. */
 export interface BoxSource {
-  /** An existing box, which the operator has given to the client. The client then gets no other. */
-  given?: string;
+  /**
+   * An existing box, which the operator has given to the client. The client then gets no other. Its time of creation tells
+   * it from an earlier or a later box of the same name.
+   */
+  given?: Pick<BoxInfo, "name" | "created_at">;
   /** The image of a box that names none, if that is known. */
   image?: string;
   /** Whether the client's main box is made with a copy of a directory. */
@@ -35,11 +39,13 @@ export class OwnBoxes {
 
   /** The main box, once the client has one. */
   get main(): string | undefined {
-    return this.#source.given ?? this.#byImage.get(undefined);
+    return this.#source.given?.name ?? this.#byImage.get(undefined);
   }
 
-  has(name: string): boolean {
-    return name === this.main || [...this.#byImage.values()].includes(name);
+  contains({ box, started_at }: SessionInfo): boolean {
+    const { given } = this.#source;
+    if (given) return box === given.name && started_at >= given.created_at;
+    return box !== undefined && [...this.#byImage.values()].includes(box);
   }
 
   async describe(name = this.main): Promise<BoxInfo | undefined> {
@@ -66,11 +72,16 @@ export class OwnBoxes {
 
   /** Starts the main box if it has been stopped, and says whether it had. Throws only if it has been removed. */
   async wake({ signal }: CallOptions): Promise<boolean> {
+    const { given } = this.#source;
     if (this.main === undefined) return false;
     try {
       const start = (box: string): Promise<Reply<"box/start">> =>
         this.#call("box/start", { box, if_unused: true }, { signal });
-      const { notice } = await this.use(undefined, { signal }, start);
+      const { notice, created_at } = await this.use(undefined, { signal }, start);
+      if (given && given.created_at !== created_at) {
+        this.#byImage.clear();
+        throw this.#removed(given.name);
+      }
       if (notice) this.#tell(notice);
       return notice !== undefined;
     } catch (error) {
@@ -96,9 +107,9 @@ export class OwnBoxes {
     if (known !== undefined) return known;
     if (given !== undefined && image !== undefined) {
       // A new box would have none of the given box's restrictions, such as its lack of a network.
-      throw new TagentError("forbidden", `You are confined to the box ${given}`, "Leave out `image`.");
+      throw new TagentError("forbidden", `You are confined to the box ${given.name}`, "Leave out `image`.");
     }
-    const box = given ?? (await this.#source.create(image, { progress, signal: this.#leaving.signal }));
+    const box = given?.name ?? (await this.#source.create(image, { progress, signal: this.#leaving.signal }));
     this.#byImage.set(image, box);
     if (given === undefined) this.#tell(describeNew(box, image, copies));
     return box;
@@ -120,9 +131,14 @@ export class OwnBoxes {
 
   #removed(box: string): TagentError {
     const { given, copies } = this.#source;
+    const why = "Someone has removed it, or it was idle with nothing written in it.";
     const next = `The next call gets a new box, with ${copies ? "a new copy and " : ""}none of your work.`;
     const message = `Your box ${box} has been removed, so its files and its processes are gone`;
-    return new TagentError("box_not_found", message, `Nothing was done. ${given ? "Tell the user." : next}`);
+    return new TagentError(
+      "box_not_found",
+      message,
+      `Nothing was done. ${given ? "Tell the user." : `${why} ${next}`}`,
+    );
   }
 }
 

@@ -76,7 +76,7 @@ export class Terminals {
       const message = [...this.#takeNotices(), error.message].join(". ");
       throw new TagentError(error.code, message, error.hint, { step: error.step });
     } finally {
-      if (hasShellEnded && !options.signal?.aborted) this.#toldEnded = own;
+      if (hasShellEnded && this.#own === own && !options.signal?.aborted) this.#toldEnded = own;
     }
   }
 
@@ -89,10 +89,19 @@ export class Terminals {
     if (!this.#boxes) throw new TagentError("forbidden", "You have no box", "Use a terminal.");
     return this.#boxes.use(undefined, options, async (box) => {
       const reply = await this.#host.call(name, { ...input, box } as Input<Name>, options);
-      if (name === "box/restore") this.#toldEnded = this.#own;
       if ("notice" in reply && reply.notice) this.#notices.add(reply.notice);
       return { ...reply, box };
     });
+  }
+
+  /** The model is told of the fresh shells with the result, so its next command is not refused. */
+  async restore(checkpoint: string, options: CallOptions): Promise<Reply<"box/restore">> {
+    const reply = await this.callBox("box/restore", { checkpoint }, options);
+    const own = this.#own;
+    // A step takes the news of the fresh shell off the session.
+    if (own !== undefined && reply.sessions.includes(own)) await this.call("pty/wait", { timeout_ms: 1 }, options);
+    else this.#toldEnded = own;
+    return reply;
   }
 
   /** The names of the main box's checkpoints. */
@@ -121,7 +130,7 @@ export class Terminals {
   async list(query: Input<"pty/list"> = {}): Promise<SessionInfo[]> {
     const [{ sessions }, confined] = await Promise.all([this.#host.call("pty/list", query), this.#host.isConfined()]);
     if (!confined) return sessions;
-    return sessions.filter(({ box }) => box !== undefined && (this.#hostBoxes.has(box) || this.#boxes?.has(box)));
+    return sessions.filter((session) => this.#hostBoxes.has(session.box ?? "") || this.#boxes?.contains(session));
   }
 
   /** Carries out an operation on a session, if the model may use that session. */

@@ -32,11 +32,12 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
     },
     "box/start": async ({ box: name, if_unused }) => {
       const { runtime, claims, details } = boxes.get(name);
+      const { created_at, lasts } = details;
       // Asking the engine takes long if that hangs. But a box that was made for a session must be held once, to outlast it.
-      if (if_unused && runtime && claims > 0 && details.lasts !== "until_stopped") return { ok };
+      if (if_unused && runtime && claims > 0 && lasts !== "until_stopped") return { ok, created_at };
       const hold = await holdBox(places, name);
       await hold.release();
-      return { ok, notice: takeRestartNotice(hold) };
+      return { ok, created_at, notice: takeRestartNotice(hold) };
     },
     "box/stop": async ({ box: name, if_unused }) => {
       const box = boxes.get(name);

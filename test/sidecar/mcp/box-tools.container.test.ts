@@ -37,7 +37,7 @@ describe.runIf(available("docker"))("a confined client", () => {
 
   it("goes back to a checkpoint, and its next command just runs", async () => {
     const { call, run } = await confinedClient();
-    await run("echo good >/work; cd /tmp");
+    const { id: own } = await run("echo good >/work; cd /tmp");
     await call("terminal_start", { name: "other" });
     await call("box_checkpoint", { name: "good" });
     await run("echo bad >/work");
@@ -45,7 +45,7 @@ describe.runIf(available("docker"))("a confined client", () => {
     expect((await call("box_restore")).text).toContain("good, 1");
     expect(await call("box_restore", { checkpoint: "none" })).toMatchObject({ isError: true, code: "not_found" });
     expect((await call("box_restore", { checkpoint: "good" })).text).toContain("fresh shell");
-    for (const id of [undefined, "other"])
+    for (const id of [undefined, own, "other"])
       expect(await run("cat /work", id)).toMatchObject({ output: "good\n", cwd: "/" });
     expect((await call("box_diff")).text).toContain("not made with --copy");
   });

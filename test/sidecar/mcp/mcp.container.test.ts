@@ -116,6 +116,21 @@ describe.runIf(available("docker"))("when the operator chose containers", () => 
     await eventually(async () => expect(await user.boxes()).toMatchObject([{ name, state: "stopped", sessions: [] }]));
   });
 
+  it("a client does not take another box of the same name for its own", async () => {
+    const user = newUser();
+    const makeAnew = async () => {
+      await user.box("remove", "--all");
+      await user.box("create", "work", "--image", IMAGES.busybox);
+    };
+    await makeAnew();
+    await user.pty("start", "--box", "work");
+    await makeAnew();
+    const { call } = await confinedClient(user, ["--box", "work"]);
+    expect((await call("terminal_list", { all: true })).sessions).toEqual([]);
+    await makeAnew();
+    expect((await call("box_write_file", { path: "/a", content: "" })).code).toBe("box_not_found");
+  });
+
   it("a client is told once that its box was stopped, whichever tool it calls", async () => {
     const { user, run, call } = await confinedClient();
     await run("echo kept >/work; cd /tmp");
