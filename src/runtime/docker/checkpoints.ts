@@ -49,7 +49,9 @@ export class DockerCheckpoints implements Checkpoints {
       const changes = [`LABEL ${CHECKPOINT_LABEL}=${label}`, `LABEL ${OWNER_LABEL}=`];
       const name = images.nameOf(id);
       const query = { container: info.Id, repo: images.repository, tag: id, comment: name, changes, pause: true };
-      const [before] = await Promise.all([sizeOf(info.Image), container.commit({ _query: query, _body: {} })]);
+      // Podman needs a body, and dockerode would not send an empty one.
+      const committed = container.commit({ _query: query, _body: { Labels: {} } });
+      const [before] = await Promise.all([sizeOf(info.Image), committed]);
       return { bytes: Math.max(0, (await sizeOf(name)) - before), mounts: leftOut(saved) };
     } catch (error) {
       throw engine.failure("save the container's files", error);
@@ -68,11 +70,11 @@ export class DockerCheckpoints implements Checkpoints {
       const isDeep = (image.RootFS.Layers?.length ?? 0) >= FLATTEN_AT_LAYERS;
       const Image = isDeep ? await this.#flatten(engine, images, id) : images.nameOf(id);
       // A flat image has only files, so it is given all that the checkpoint's own image would bring along.
-      const Volumes = Object.fromEntries(saved.volumes.map((path) => [path, {}]));
-      const spec = { ...containerSpec(request), Image, Env, User, WorkingDir, Volumes };
+      const spec = { ...containerSpec(request), Image, Env, User, WorkingDir };
       // Volumes that are handed on like this have no name, so the engine removes them with the last of their containers.
       const old = asked.isReplacement && saved.volumes.length > 0 && (await this.#findContainer(engine, record));
       if (old) spec.HostConfig = { ...spec.HostConfig, VolumesFrom: [old.Id] };
+      else spec.Volumes = Object.fromEntries(saved.volumes.map((path) => [path, {}]));
       return { runtime: await Container.create(engine, request, spec), mounts: leftOut(saved) };
     } catch (error) {
       throw engine.failure("start a container of the checkpoint", error);

@@ -50,7 +50,9 @@ async function measure(
     if (bytes > MOST_STARTUP_BYTES || hasHiddenFiles) return { bytes, isUntouched: false };
     const changes = await (container.changes as (options: object) => Promise<Change[] | null>)({ abortSignal });
     const made = [info.Config.WorkingDir, ...info.Mounts.map(({ Destination }) => Destination)];
-    return { bytes, isUntouched: areIncidental(changes ?? [], made) };
+    // Podman, whose runtime is "oci", hides the files that it puts into /etc, but still lists that directory.
+    const shown = (changes ?? []).filter(({ Path, Kind }) => !(info.HostConfig.Runtime === "oci" && Path === "/etc" && Kind === CHANGED));
+    return { bytes, isUntouched: areIncidental(shown, made) };
   } catch {
     return { bytes, isUntouched: false };
   }

@@ -4,7 +4,9 @@ import { type Engine, runClient } from "../../services/engine.ts";
 import { available } from "../../services/needs.ts";
 import { startPodman } from "../../services/podman.ts";
 import { eventually } from "../../support/eventually.ts";
+import { lower } from "../../support/limits.ts";
 import { newUser } from "../../support/tagent.ts";
+import { checkpointsOf, configurationOf, imageOfLayers, inside, newProvider } from "./provider.ts";
 
 describe.runIf(available("docker", "dockerd", "podman"))("on Podman", () => {
   let podman: Engine;
@@ -24,6 +26,32 @@ describe.runIf(available("docker", "dockerd", "podman"))("on Podman", () => {
     expect(runClient(podman.host, ["inspect", "--format={{.Config.StopSignal}}", container])).toMatch(/^(9|SIGKILL)\n/);
     await user.pty("stop", id);
     await eventually(() => expect(containers()).toBe(""));
+  });
+
+  test("a checkpoint keeps the files, the settings and an image's volume, and leaves nothing", async () => {
+    const client = (...args: string[]) => runClient(podman.host, args);
+    const image = await imageOfLayers(1, podman.host);
+    const { provider, create, home, owner } = await newProvider(podman.host);
+    const images = client("images", "--all", "--quiet");
+    const mounts = [{ source: home, target: "/home", read_only: true }];
+    const first = await create({ image, mounts, env: { A: "b\n$c" }, user: "12:34", workDirectory: "/app", cpus: 0.5 });
+    const configuration = configurationOf(first.record.container, podman.host);
+    inside(first, "echo saved >file");
+    expect(await provider.checkpoints.save(first.record, "one")).toMatchObject({ mounts: ["/data", "/home"] });
+    inside(first, "rm file");
+    const { runtime } = await provider.checkpoints.start(first.record, "one", { key: "test", isReplacement: true });
+    const volumes = client("volume", "ls", "--quiet");
+    await first.destroy();
+    expect(configurationOf(runtime.record.container, podman.host)).toEqual(configuration);
+    await provider.checkpoints.sweep(podman.host, () => false);
+    expect(await provider.stop(runtime.record)).toMatchObject({ isUntouched: false });
+    expect(inside(await provider.attach(runtime.record), "cat file")).toBe("saved\n");
+    expect([client("volume", "ls", "--quiet"), checkpointsOf(owner.id, podman.host).length]).toEqual([volumes, 1]);
+    await provider.sweep(podman.host, () => false);
+    await provider.checkpoints.sweep(podman.host, () => false);
+    expect([client("volume", "ls", "--quiet"), client("images", "--all", "--quiet")]).toEqual(["", images]);
+    lower({ measureBoxMs: 60_000 });
+    expect(await provider.stop((await create()).record)).toMatchObject({ isUntouched: true });
   });
 
   test("an OCI runtime that the engine would ignore is refused", async () => {

@@ -42,7 +42,7 @@ export function imageWith(...lines: string[]): string {
 }
 
 /** An image with the busybox image's files, and this many layers. Building one would take a container for each. */
-export async function imageOfLayers(count: number): Promise<string> {
+export async function imageOfLayers(count: number, host = dockerHost): Promise<string> {
   const tag = `tagent-test-${randomUUID()}`;
   const container = docker("create", IMAGES.busybox).trim();
   const base = execFileSync("docker", ["--host", dockerHost, "export", container], { maxBuffer: 2 ** 26 });
@@ -60,8 +60,8 @@ export async function imageOfLayers(count: number): Promise<string> {
       { Config: "config.json", RepoTags: [`${tag}:latest`], Layers: Object.keys(files) },
     ]),
   });
-  execFileSync("docker", ["--host", dockerHost, "load", "--quiet"], { input });
-  onTestFinished(() => void docker("rmi", tag));
+  execFileSync("docker", ["--host", host, "load", "--quiet"], { input });
+  onTestFinished(() => void runClient(host, ["rmi", tag]));
   return tag;
 }
 
@@ -81,11 +81,13 @@ export function checkpointsOf(owner: string, host = dockerHost): string[] {
 /** All of a container's configuration that a restore or a fork must keep. */
 export function configurationOf(container: string, host = dockerHost) {
   const [{ Config, HostConfig }] = JSON.parse(runClient(host, ["inspect", container]));
-  const { User, WorkingDir, Entrypoint, StopSignal, OpenStdin, Healthcheck, Volumes } = Config;
-  const Env = Config.Env.filter((entry: string) => !entry.startsWith("HOSTNAME=")).sort();
+  const { User, WorkingDir, Entrypoint, StopSignal, OpenStdin, Healthcheck } = Config;
+  // Podman adds these two by itself.
+  const Env = Config.Env.filter((entry: string) => !/^(HOME|HOSTNAME)=/.test(entry)).sort();
   return {
     ...HostConfig,
     VolumesFrom: null,
+    Binds: HostConfig.Binds?.map((bind: string) => bind.split(/[:,]/).filter((part) => part !== "exec").sort()).sort(),
     Env,
     User,
     WorkingDir,
@@ -93,6 +95,5 @@ export function configurationOf(container: string, host = dockerHost) {
     StopSignal,
     OpenStdin,
     Healthcheck,
-    Volumes,
   };
 }

@@ -7,6 +7,7 @@ import { imageWith, inside, newProvider } from "./provider.ts";
 
 describe.runIf(available("docker"))("a container that is stopped", () => {
   test("keeps its files, also if it was paused, and only its owner can stop it", async () => {
+    lower({ measureBoxMs: 60_000 });
     const [{ provider, create }, other] = [await newProvider(), await newProvider()];
     const runtime = await create();
     const { record } = runtime;
