@@ -21,7 +21,7 @@ export async function paired(rig, rounds, ours, baseline, between = ":", after =
   return compare(...[0, 1].map((side) => times.filter((_, index) => index % 2 === side)));
 }
 
-function compare(ours, baseline) {
+export function compare(ours, baseline) {
   return {
     ours: median(ours),
     baseline: median(baseline),
@@ -109,7 +109,7 @@ async function containerStart(rig) {
   return paired(rig, 20, ours, baseline, clearUp, 'docker rm --force "$box" >/dev/null');
 }
 
-const needsImage = process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash";
+export const needsImage = process.env.BENCH_IMAGE ? undefined : "BENCH_IMAGE, an image with bash";
 const needsHost = process.env.BENCH_SSH ? undefined : "BENCH_SSH, a destination";
 const { TAGENT_SSH_COMMAND = "ssh", SSH_AUTH_SOCK } = process.env;
 

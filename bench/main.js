@@ -1,6 +1,7 @@
 // Prints the table of docs/performance.md. An argument picks the rows whose name it matches.
 import { cpus } from "node:os";
 import { BYTES } from "./bytes.js";
+import { CHECKPOINTS } from "./checkpoints.js";
 import { LATENCY } from "./latency.js";
 import { LOAD } from "./load.js";
 import { Rig } from "./rig.js";
@@ -12,7 +13,7 @@ const print = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}\n`);
 print("Work", "tagent", "Baseline", "Ratio", "Target", "Met");
 print(...Array(6).fill("---"));
-for (const { work, against, target, unit = "ms", needs, settings, measure } of [...LATENCY, ...LOAD, ...BYTES]) {
+for (const { work, against, target, unit = "ms", needs, settings, measure } of [...LATENCY, ...CHECKPOINTS, ...LOAD, ...BYTES]) {
   if (!wanted.test(work)) continue;
   if (needs) {
     print(work, `not run: needs ${needs}`, "", "", "", "");

@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Places } from "../../../src/places/places.ts";
@@ -12,40 +10,8 @@ import { available } from "../../services/needs.ts";
 import { eventually } from "../../support/eventually.ts";
 import { lower } from "../../support/limits.ts";
 import { containersOf, end, execute, listen, newSession } from "../../support/server.ts";
-import { newUser, type User } from "../../support/tagent.ts";
-
-/** Leads the user to the engine through a relay, which can fail or hold requests back. */
-async function relayFor(user: User) {
-  const relay = {
-    refuses: undefined as RegExp | undefined,
-    holds: undefined as RegExp | undefined,
-    held: [] as (() => void)[],
-    terminals: new Set<Socket>(),
-  };
-  const server = createServer({ allowHalfOpen: true }, (near) => {
-    const far = connect({ path: dockerHost.slice("unix://".length), allowHalfOpen: true });
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ])
-      from.on("error", () => {}).on("close", () => to.end());
-    near.on("end", () => far.end());
-    // The client may write a request's headers and its body apart.
-    let sent = "";
-    near.on("data", (chunk) => {
-      sent += chunk;
-      if (/\/start .*"Tty":true/s.test(sent)) relay.terminals.add(near);
-      if (relay.refuses?.test(String(chunk))) near.destroy();
-      else if (relay.holds?.test(String(chunk))) relay.held.push(() => far.write(chunk));
-      else far.write(chunk);
-    });
-    far.pipe(near);
-  });
-  await once(server.listen(join(user.home, "engine.sock")), "listening");
-  user.env.DOCKER_HOST = `unix://${user.home}/engine.sock`;
-  server.unref();
-  return relay;
-}
+import { newUser } from "../../support/tagent.ts";
+import { relayFor } from "./relay.ts";
 
 describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("what Docker does not tell", () => {
   test("is not made up: there is no exit code if the engine fails, or a terminal's link breaks", async () => {
