@@ -58,10 +58,19 @@ export const CHECKPOINTS = [
     besideCommit(rig, (commit, after) => paired(rig, ROUNDS, "tagent box checkpoint work", commit, ":", after)),
   ),
   row("That checkpoint through the client", "`docker commit`", (rig) =>
-    besideCommit(rig, (commit, after) => throughClient(rig, (client) => client.box("work").checkpoint(), commit, after)),
+    besideCommit(rig, (commit, after) =>
+      throughClient(rig, (client) => client.box("work").checkpoint(), commit, after),
+    ),
   ),
   ofStart("`box fork` of a checkpoint, to the first command's reply", (rig) =>
-    paired(rig, ROUNDS, `tagent box fork work other --checkpoint saved; ${FIRST_REPLY}`, BARE_START, REMOVE_FORK, BARE_END),
+    paired(
+      rig,
+      ROUNDS,
+      `tagent box fork work other --checkpoint saved; ${FIRST_REPLY}`,
+      BARE_START,
+      REMOVE_FORK,
+      BARE_END,
+    ),
   ),
   ofStart("That fork through the client", (rig) => {
     const fork = async (client) => {
@@ -74,7 +83,14 @@ export const CHECKPOINTS = [
     paired(rig, ROUNDS, `tagent box fork work other; ${FIRST_REPLY}`, BARE_START, REMOVE_FORK, BARE_END),
   ),
   ofStart("`box restore`, to the first command's reply", (rig) =>
-    paired(rig, ROUNDS, 'tagent box restore work saved; tagent pty run shell "echo hi"', BARE_START, "sleep 0.5", BARE_END),
+    paired(
+      rig,
+      ROUNDS,
+      'tagent box restore work saved; tagent pty run shell "echo hi"',
+      BARE_START,
+      "sleep 0.5",
+      BARE_END,
+    ),
   ),
   ofStart("That restore through the client", (rig) => {
     const restore = async (client) => {

@@ -13,7 +13,12 @@ const print = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 console.log(`${cpus().length} cores (${cpus()[0].model}), Node ${process.version}\n`);
 print("Work", "tagent", "Baseline", "Ratio", "Target", "Met");
 print(...Array(6).fill("---"));
-for (const { work, against, target, unit = "ms", needs, settings, measure } of [...LATENCY, ...CHECKPOINTS, ...LOAD, ...BYTES]) {
+for (const { work, against, target, unit = "ms", needs, settings, measure } of [
+  ...LATENCY,
+  ...CHECKPOINTS,
+  ...LOAD,
+  ...BYTES,
+]) {
   if (!wanted.test(work)) continue;
   if (needs) {
     print(work, `not run: needs ${needs}`, "", "", "", "");

@@ -73,69 +73,72 @@ describe.runIf(available("docker"))("a box", () => {
   });
 });
 
-describe.runIf(available("docker") && dockerHost.startsWith("unix://"))("a sidecar that is killed in the middle", () => {
-  const [COMMIT, START] = [/^POST \S*\/commit/, /^POST \S*\/containers\/\w+\/start/];
+describe.runIf(available("docker") && dockerHost.startsWith("unix://"))(
+  "a sidecar that is killed in the middle",
+  () => {
+    const [COMMIT, START] = [/^POST \S*\/commit/, /^POST \S*\/containers\/\w+\/start/];
 
-  /** A box whose /file says "now", and said "saved" at its checkpoint `saved`. */
-  async function setUp() {
-    const user = newUser({ env });
-    const relay = await relayFor(user);
-    await user.box("create", "work");
-    const id = await user.start("--box", "work");
-    await user.pty("run", id, "echo saved >/file");
-    await user.box("checkpoint", "work", "saved");
-    await user.pty("run", id, "echo now >/file");
-    /** Kills the sidecar when the engine has carried out `request` for `call`, and the sidecar does not know it yet. */
-    async function killedAt<Result>(request: RegExp, call: () => Promise<Result>): Promise<Result> {
-      Object.assign(relay, { swallows: request, swallowed: 0 });
-      const result = call();
-      await eventually(() => expect(relay.swallowed).toBe(1));
-      relay.swallows = undefined;
-      await crash(user);
-      return result;
+    /** A box whose /file says "now", and said "saved" at its checkpoint `saved`. */
+    async function setUp() {
+      const user = newUser({ env });
+      const relay = await relayFor(user);
+      await user.box("create", "work");
+      const id = await user.start("--box", "work");
+      await user.pty("run", id, "echo saved >/file");
+      await user.box("checkpoint", "work", "saved");
+      await user.pty("run", id, "echo now >/file");
+      /** Kills the sidecar when the engine has carried out `request` for `call`, and the sidecar does not know it yet. */
+      async function killedAt<Result>(request: RegExp, call: () => Promise<Result>): Promise<Result> {
+        Object.assign(relay, { swallows: request, swallowed: 0 });
+        const result = call();
+        await eventually(() => expect(relay.swallowed).toBe(1));
+        relay.swallows = undefined;
+        await crash(user);
+        return result;
+      }
+      /** Unlike the command line, a bare request is not sent again to the next sidecar. */
+      const once = (verb: string, json: object) => () => user.fetch(`/v1/box/${verb}`, { json }).catch(() => {});
+      const expectOnEngine = (containers: number, checkpoints: number) =>
+        eventually(() =>
+          expect([containersOf(user).length, checkpointsOf(ownerOf(user)).length]).toEqual([containers, checkpoints]),
+        );
+      return { user, relay, id, killedAt, once, expectOnEngine };
     }
-    /** Unlike the command line, a bare request is not sent again to the next sidecar. */
-    const once = (verb: string, json: object) => () => user.fetch(`/v1/box/${verb}`, { json }).catch(() => {});
-    const expectOnEngine = (containers: number, checkpoints: number) =>
-      eventually(() =>
-        expect([containersOf(user).length, checkpointsOf(ownerOf(user)).length]).toEqual([containers, checkpoints]),
-      );
-    return { user, relay, id, killedAt, once, expectOnEngine };
-  }
 
-  test("of a checkpoint or a fork leaves none, or just one if the caller asks again", async () => {
-    const { user, id, killedAt, once, expectOnEngine } = await setUp();
-    await killedAt(COMMIT, once("checkpoint", { box: "work", name: "lost" }));
-    await expectOnEngine(1, 1);
-    await killedAt(START, once("fork", { box: "work", name: "lost" }));
-    await expectOnEngine(1, 1);
-    expect(await killedAt(COMMIT, () => user.box("checkpoint", "work", "next"))).toMatchObject({ status: 0 });
-    expect(await killedAt(START, () => user.box("fork", "work", "other"))).toMatchObject({ status: 0 });
-    await expectOnEngine(2, 3);
-    expect(await user.boxes()).toMatchObject([{ name: "work", checkpoints: ["saved", "next"] }, { name: "other" }]);
-    expect([(await user.json("run", id, "cat /file")).output, await read(user, "other", "/file")]).toEqual([
-      expect.stringMatching(/now\n$/),
-      "now\n",
-    ]);
-    await expectNothingLeft(user);
-  });
+    test("of a checkpoint or a fork leaves none, or just one if the caller asks again", async () => {
+      const { user, id, killedAt, once, expectOnEngine } = await setUp();
+      await killedAt(COMMIT, once("checkpoint", { box: "work", name: "lost" }));
+      await expectOnEngine(1, 1);
+      await killedAt(START, once("fork", { box: "work", name: "lost" }));
+      await expectOnEngine(1, 1);
+      expect(await killedAt(COMMIT, () => user.box("checkpoint", "work", "next"))).toMatchObject({ status: 0 });
+      expect(await killedAt(START, () => user.box("fork", "work", "other"))).toMatchObject({ status: 0 });
+      await expectOnEngine(2, 3);
+      expect(await user.boxes()).toMatchObject([{ name: "work", checkpoints: ["saved", "next"] }, { name: "other" }]);
+      expect([(await user.json("run", id, "cat /file")).output, await read(user, "other", "/file")]).toEqual([
+        expect.stringMatching(/now\n$/),
+        "now\n",
+      ]);
+      await expectNothingLeft(user);
+    });
 
-  test("of a restore leaves the box and its terminal as they were before, or after", async () => {
-    const { user, relay, id, killedAt, once, expectOnEngine } = await setUp();
-    const restore = once("restore", { box: "work", checkpoint: "saved" });
-    await killedAt(START, restore);
-    await expectOnEngine(1, 1);
-    const before = await user.json("run", id, "cat /file");
-    expect([before.output, before.fresh_shell]).toEqual([expect.stringMatching(/now\n$/), undefined]);
+    test("of a restore leaves the box and its terminal as they were before, or after", async () => {
+      const { user, relay, id, killedAt, once, expectOnEngine } = await setUp();
+      const restore = once("restore", { box: "work", checkpoint: "saved" });
+      await killedAt(START, restore);
+      await expectOnEngine(1, 1);
+      const before = await user.json("run", id, "cat /file");
+      expect([before.output, before.fresh_shell]).toEqual([expect.stringMatching(/now\n$/), undefined]);
 
-    relay.holds = /^DELETE \S*\/containers/;
-    void restore();
-    await eventually(() => expect(relay.held).toHaveLength(1));
-    relay.holds = undefined;
-    await crash(user);
-    await expectOnEngine(1, 1);
-    const after = { output: expect.stringMatching(/saved\n$/), fresh_shell: true };
-    expect(await user.json("run", id, "cat /file")).toMatchObject(after);
-    await expectNothingLeft(user);
-  });
-});
+      relay.holds = /^DELETE \S*\/containers/;
+      void restore();
+      await eventually(() => expect(relay.held).toHaveLength(1));
+      relay.holds = undefined;
+      await crash(user);
+      await expectOnEngine(1, 1);
+      const after = { output: expect.stringMatching(/saved\n$/), fresh_shell: true };
+      expect(await user.json("run", id, "cat /file")).toMatchObject(after);
+      await expectNothingLeft(user);
+    });
+  },
+);

@@ -12,6 +12,7 @@ import { CHECKPOINT_LABEL, CheckpointImages } from "./checkpoint-images.ts";
 import { Container, removeContainer } from "./container.ts";
 import { containerSpec, settingsOf } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
+import { withoutStarts } from "./freezing.ts";
 import { inspectOwn } from "./ownership.ts";
 import { followEvents } from "./progress.ts";
 import { imageVolumes } from "./volumes.ts";
@@ -50,7 +51,9 @@ export class DockerCheckpoints implements Checkpoints {
       const name = images.nameOf(id);
       const query = { container: info.Id, repo: images.repository, tag: id, comment: name, changes, pause: true };
       // Podman needs a body, and dockerode would not send an empty one.
-      const committed = container.commit({ _query: query, _body: { Labels: {} } });
+      const committed = withoutStarts(engine.api, info.Id, () =>
+        container.commit({ _query: query, _body: { Labels: {} } }),
+      );
       const [before] = await Promise.all([sizeOf(info.Image), committed]);
       return { bytes: Math.max(0, (await sizeOf(name)) - before), mounts: leftOut(saved) };
     } catch (error) {

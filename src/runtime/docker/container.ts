@@ -11,6 +11,7 @@ import { type ContainerRequest, containerSpec } from "./container-spec.ts";
 import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { ExecRuntime } from "./exec-runtime.ts";
+import { awaitThaw } from "./freezing.ts";
 import { inspectOwn } from "./ownership.ts";
 import { mountsOf } from "./volumes.ts";
 import { giveToUser } from "./work-directory.ts";
@@ -89,7 +90,9 @@ export class Container extends ExecRuntime {
   }
 
   protected async onTerminal(argv: string[], { size }: TerminalRequest): Promise<OpenChannel<SurvivingChannel>> {
-    return (await this.#takeEarly()?.use(argv, size)) ?? this.client(argv, size);
+    const early = await this.#takeEarly()?.use(argv, size);
+    await awaitThaw(this.container.id);
+    return early ?? this.client(argv, size);
   }
 
   #takeEarly(): EarlyTerminal | undefined {

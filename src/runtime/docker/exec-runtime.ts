@@ -8,6 +8,7 @@ import type { Environment } from "../runtime.ts";
 import { ON_HOST_TERMINALS } from "../survival.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { type Exec, startExec } from "./exec.ts";
+import { awaitThaw, noteStart } from "./freezing.ts";
 
 /**
  * The `docker` client holds back input that may be the start of its detach keys, which is Ctrl-P by default. So they
@@ -70,7 +71,20 @@ export abstract class ExecRuntime extends RelayedRuntime {
   protected client(argv: string[], size: Size, flags: string[] = []): OpenChannel<SurvivingChannel> {
     const { path, env } = this.engine.client;
     const exec = ["exec", "-it", "--detach-keys", DETACH_KEYS, "-w", "/", ...flags, this.container.id];
-    return forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
+    const open = forked({ argv: [path, ...exec, ...argv], cwd: "/", env }, size);
+    return (listener) => {
+      // Whatever tagent runs on a terminal prints something first.
+      const started = noteStart(this.container.id);
+      const data = (chunk: Buffer): void => {
+        started();
+        listener.data(chunk);
+      };
+      const exit = (code: number | null): void => {
+        started();
+        listener.exit(code);
+      };
+      return open({ ...listener, data, exit });
+    };
   }
 
   /** A container that has not stopped may only be paused or out of processes, or its engine may be out of reach. */
@@ -79,12 +93,15 @@ export abstract class ExecRuntime extends RelayedRuntime {
   }
 
   protected async exec(options: Docker.ExecCreateOptions): Promise<Exec> {
+    await awaitThaw(this.container.id);
     // The engine never closes the connection of an exec that starts while its container is being removed.
     if (this.#isDisconnected)
       throw new TagentError("container_failed", "The container has been stopped or removed", "Start a new session.");
-    const exec = await startExec(this.container, options).catch((error: unknown) => {
-      throw this.engine.failure("run a program in the container", error);
-    });
+    const exec = await startExec(this.container, options)
+      .finally(noteStart(this.container.id))
+      .catch((error: unknown) => {
+        throw this.engine.failure("run a program in the container", error);
+      });
     if (this.#isDisconnected) exec.close();
     this.#execs.add(exec);
     exec.stdout.on("close", () => this.#execs.delete(exec));

@@ -51,7 +51,9 @@ async function measure(
     const changes = await (container.changes as (options: object) => Promise<Change[] | null>)({ abortSignal });
     const made = [info.Config.WorkingDir, ...info.Mounts.map(({ Destination }) => Destination)];
     // Podman, whose runtime is "oci", hides the files that it puts into /etc, but still lists that directory.
-    const shown = (changes ?? []).filter(({ Path, Kind }) => !(info.HostConfig.Runtime === "oci" && Path === "/etc" && Kind === CHANGED));
+    const shown = (changes ?? []).filter(
+      ({ Path, Kind }) => !(info.HostConfig.Runtime === "oci" && Path === "/etc" && Kind === CHANGED),
+    );
     return { bytes, isUntouched: areIncidental(shown, made) };
   } catch {
     return { bytes, isUntouched: false };

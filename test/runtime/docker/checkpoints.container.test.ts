@@ -4,7 +4,10 @@ import { MIB } from "../../../src/protocol/limits.ts";
 import type { Runtime } from "../../../src/runtime/runtime.ts";
 import { docker, dockerHost, IMAGES } from "../../services/docker.ts";
 import { available } from "../../services/needs.ts";
+import { eventually } from "../../support/eventually.ts";
+import { newUser } from "../../support/tagent.ts";
 import { checkpointsOf, configurationOf, imageOfLayers, imageWith, inside, newProvider } from "./provider.ts";
+import { relayFor } from "./relay.ts";
 
 const [RESTORE, FORK] = [true, false].map((isReplacement) => ({ key: "test", isReplacement }));
 const ENV = { ODD: `two\nlines, "quotes", $HOME, \\ and é`, EMPTY: "", LONG: "x".repeat(100_000) };
@@ -91,6 +94,32 @@ describe.runIf(available("docker"))("a checkpoint", () => {
     const volumes = [volumeOf(second), volumeOf(fork)];
     await provider.sweep(dockerHost, () => false);
     expect(volumes.filter((name) => docker("volume", "ls", "--quiet").includes(name))).toEqual([]);
+  });
+
+  test.runIf(dockerHost?.startsWith("unix://"))("is never made while a program is being started", async () => {
+    const user = newUser();
+    const relay = await relayFor(user);
+    const { provider, create } = await newProvider(user.env.DOCKER_HOST);
+    const runtime = await create();
+    /** Gives a request that is not held back the time to arrive. */
+    const expectHeld = async (count: number) => {
+      await eventually(() => expect(relay.held).toHaveLength(count));
+      for (let call = 0; call < 5; call++) await provider.survey(runtime.record.engine);
+      expect(relay.held).toHaveLength(count);
+    };
+    relay.holds = /^POST \S*\/(commit|containers\/\w+\/exec)/;
+    const first = runtime.spawn({ argv: ["true"] });
+    await expectHeld(1);
+    const saved = provider.checkpoints.save(runtime.record, "one");
+    await expectHeld(1);
+    relay.held[0]();
+    await expectHeld(2);
+    const second = runtime.spawn({ argv: ["true"] });
+    await expectHeld(2);
+    relay.holds = undefined;
+    relay.held[1]();
+    await saved;
+    expect([await (await first).exited, await (await second).exited]).toEqual([0, 0]);
   });
 
   test("is flattened before the engine's limit on layers, and the older ones still start", async () => {

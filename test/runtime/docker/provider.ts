@@ -87,7 +87,12 @@ export function configurationOf(container: string, host = dockerHost) {
   return {
     ...HostConfig,
     VolumesFrom: null,
-    Binds: HostConfig.Binds?.map((bind: string) => bind.split(/[:,]/).filter((part) => part !== "exec").sort()).sort(),
+    Binds: HostConfig.Binds?.map((bind: string) =>
+      bind
+        .split(/[:,]/)
+        .filter((part) => part !== "exec")
+        .sort(),
+    ).sort(),
     Env,
     User,
     WorkingDir,

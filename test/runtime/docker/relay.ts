@@ -28,7 +28,11 @@ export async function relayFor(user: User) {
     near.on("data", (chunk) => {
       sent += chunk;
       if (/\/start .*"Tty":true/s.test(sent)) relay.terminals.add(near);
-      if (relay.swallows?.test(String(chunk))) far.unpipe(near).once("data", () => relay.swallowed++).resume();
+      if (relay.swallows?.test(String(chunk)))
+        far
+          .unpipe(near)
+          .once("data", () => relay.swallowed++)
+          .resume();
       if (relay.refuses?.test(String(chunk))) near.destroy();
       else if (relay.holds?.test(String(chunk))) relay.held.push(() => far.write(chunk));
       else far.write(chunk);
@@ -40,4 +44,3 @@ export async function relayFor(user: User) {
   server.unref();
   return relay;
 }
-
