@@ -29,14 +29,13 @@ async function besideCommit(rig, checkpoint) {
 /** Like `paired`, but tagent's side is a call of the typed client. `between` is not timed. */
 async function throughClient(rig, call, baseline, after, between = async () => {}) {
   const { connect } = await import(pathToFileURL(`${ROOT}/dist/index.js`).href);
-  const client = await connect({ url: rig.address.url, key: rig.address.key });
+  const client = await connect({ env: rig.env });
   const [ours, bare] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     ours.push(await timed(() => call(client)));
     await between(client);
     bare.push((await paired(rig, 1, ":", baseline, ":", after)).baseline);
   }
-  await client.close();
   return compare(ours, bare);
 }
 

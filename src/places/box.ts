@@ -58,6 +58,8 @@ export class Box extends Place {
   #parting: Parting | undefined;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
+  /** Resolves when the containers that restores have replaced are gone. */
+  #replaced = Promise.resolve();
 
   /** With no `record`, the first `hold` makes the container. */
   constructor(context: BoxContext, details: BoxDetails, record?: RuntimeRecord) {
@@ -118,7 +120,9 @@ export class Box extends Place {
     await this.#adopt(next);
     this.handover = undefined;
     this.#origin = undefined;
-    await this.#destroy(record, old, reason).catch(this.#warn("a container was left for the next sweep"));
+    // A removal is slow, so the restore does not wait for it. The old processes are killed at its start.
+    const removal = this.#destroy(record, old, reason).catch(this.#warn("a container was left for the next sweep"));
+    this.#replaced = this.#replaced.then(() => removal);
   }
 
   /** Ends the box's processes, and keeps its files. */
@@ -238,7 +242,7 @@ export class Box extends Place {
     clearTimeout(this.#timer);
     this.#context.onRest(this);
     if (!record) return;
-    await this.#destroy(record, runtime, reason);
+    await Promise.all([this.#destroy(record, runtime, reason), this.#replaced]);
     if (details.lasts !== "until_stopped" || details.checkpoints.length > 0)
       await this.#context.sweepCheckpoints(record);
   }

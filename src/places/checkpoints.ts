@@ -4,7 +4,7 @@
 import { randomBytes } from "node:crypto";
 import { TagentError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { Size } from "../protocol/terminal.ts";
+import { DEFAULT_SIZE, type Size } from "../protocol/terminal.ts";
 import { providerOf, type RuntimeRecord } from "../runtime/kinds.ts";
 import type { Checkpoints, Provider, Site } from "../runtime/provider.ts";
 import type { Providers } from "../runtime/providers.ts";
@@ -83,7 +83,7 @@ export class BoxCheckpoints {
         if (chosen === undefined) await keeper.save(runtime, id);
         return runtime;
       });
-      const started = await keeper.start(record, id, { key: name, isReplacement: false });
+      const started = await keeper.start(record, id, { key: name, firstTerminal: DEFAULT_SIZE, isReplacement: false });
       mounts = started.mounts;
       return started.runtime;
     };
