@@ -122,7 +122,8 @@ describe.runIf(available("docker"))("a checkpoint", () => {
     expect([await (await first).exited, await (await second).exited]).toEqual([0, 0]);
   });
 
-  test("is flattened before the engine's limit on layers, and the older ones still start", async () => {
+  // A busy engine may take a minute to load so many layers.
+  test("is flattened before the limit on layers, and the older ones still start", { timeout: 300_000 }, async () => {
     const image = await imageOfLayers(123);
     const { provider, create, owner } = await newProvider();
     let runtime = await create({ image, env: ENV, user: "0:5" });

@@ -3,7 +3,9 @@ import { describe, expect, test } from "vitest";
 import { docker, dockerHost } from "../../services/docker.ts";
 import { available } from "../../services/needs.ts";
 import { lower } from "../../support/limits.ts";
+import { newUser } from "../../support/tagent.ts";
 import { imageWith, inside, newProvider } from "./provider.ts";
+import { relayFor } from "./relay.ts";
 
 describe.runIf(available("docker"))("a container that is stopped", () => {
   test("keeps its files, also if it was paused, and only its owner can stop it", async () => {
@@ -37,6 +39,16 @@ describe.runIf(available("docker"))("a container that is stopped", () => {
     expect(await provider.stop(withVolume.record)).toMatchObject({ isUntouched: false });
     inside(await provider.attach(plain.record), "mkdir /tmp/empty");
     expect(await provider.stop(plain.record)).toMatchObject({ isUntouched: false });
+  });
+
+  test.runIf(dockerHost?.startsWith("unix://"))("counts as written to if the engine is slow to tell", async () => {
+    const user = newUser();
+    const relay = await relayFor(user);
+    const { provider, create } = await newProvider(user.env.DOCKER_HOST);
+    const { record } = await create();
+    relay.holds = /^GET \S*\/changes/;
+    lower({ measureBoxMs: 200 });
+    expect(await provider.stop(record)).toMatchObject({ isRunning: false, isUntouched: false });
   });
 });
 
