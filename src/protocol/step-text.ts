@@ -174,5 +174,5 @@ export function quote(text: string): string {
 
 /** Says what is left of a box's files in its next pod. */
 export function onlyKept(directories: readonly string[]): string {
-  return `only the files ${directories.length > 0 ? `in ${directories.join(" and ")}` : "on its volumes"} are kept`;
+  return `only the files ${directories.length > 0 ? `in ${new Intl.ListFormat("en-GB").format(directories)}` : "on its volumes"} are kept`;
 }

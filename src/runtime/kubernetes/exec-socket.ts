@@ -130,6 +130,11 @@ export class ExecSocket {
     this.#socket.terminate();
   }
 
+  /** Ends the socket as a broken link would. */
+  cut(): void {
+    this.#socket.terminate();
+  }
+
   /** Lets this program end while the socket is open. */
   unref(): void {
     this.#link.unref();

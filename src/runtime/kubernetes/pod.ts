@@ -6,7 +6,7 @@ import { TagentError } from "../../protocol/errors.ts";
 import type { OpenChannel } from "../../pty/channel.ts";
 import type { Settings } from "../../settings/settings.ts";
 import type { RuntimeRecord } from "../kinds.ts";
-import { FAMILY_VARIABLE, Family, NO_LEADER } from "../processes/family.ts";
+import { FAMILY_VARIABLE } from "../processes/family.ts";
 import type { Owner } from "../provider.ts";
 import { MemoryKills } from "../remote/memory-kills.ts";
 import { type RelayedProcess, RelayedRuntime } from "../remote/relay.ts";
@@ -19,6 +19,7 @@ import { pipesOf } from "./exec-pipes.ts";
 import { type ExecEnd, type ExecOutcome, ExecSocket, KILLED } from "./exec-socket.ts";
 import { claimDeleted, takenOver, whyEnded } from "./fate.ts";
 import type { Namespace } from "./namespace.ts";
+import { Orphans } from "./orphans.ts";
 import { isLasting, readParts, removeParts } from "./parts.ts";
 import { COMMAND_READER, runOnPipes } from "./piped-command.ts";
 import { containerOf, ownerOf } from "./pod-spec.ts";
@@ -63,9 +64,7 @@ export class Pod extends RelayedRuntime {
   readonly #execs = new Set<ExecSocket>();
   /** Why nothing can run here any more, once that is known. */
   #fate: TagentError | undefined;
-  /** The tags of the families whose streams were cut. Their processes run on, and nobody can attach to them again. */
-  readonly #orphans = new Set<string>();
-  #reconnecting: Promise<void> | undefined;
+  readonly #orphans = new Orphans(this.system);
   /** Laid over the container's own environment, for everything that runs here. */
   #variables: Environment = {};
   /** Under cgroup v1 the kernel kills only the largest process, and the pod's status shows nothing. */
@@ -115,7 +114,7 @@ export class Pod extends RelayedRuntime {
   }
 
   async reconnect(): Promise<void> {
-    await this.#clearOrphans().catch((error: unknown) => {
+    await this.#orphans.kill().catch((error: unknown) => {
       if (!this.#fate) throw error;
     });
     if (!this.#fate) return;
@@ -124,27 +123,6 @@ export class Pod extends RelayedRuntime {
     if (this.#hasClaim) this.#fate = isLasting(claim) ? takenOver(this.#name) : claimDeleted(this.#name);
     this.#hasClaim = false;
     throw this.#fate;
-  }
-
-  /**
-   * Kills what cut streams have left running. Callers share one attempt, because a session's fresh shell keeps the
-   * session's tag: a second, slower search would kill that shell.
-   */
-  #clearOrphans(): Promise<void> {
-    if (this.#orphans.size === 0) return Promise.resolve();
-    this.#reconnecting ??= this.#killOrphans().finally(() => {
-      this.#reconnecting = undefined;
-    });
-    return this.#reconnecting;
-  }
-
-  async #killOrphans(): Promise<void> {
-    for (const tag of this.#orphans) {
-      await new Family(this.system, NO_LEADER, tag).kill();
-      // The search also finds nothing if the pod is out of reach. This call throws in that case.
-      await this.system.run(":");
-      this.#orphans.delete(tag);
-    }
   }
 
   async takeMemoryKill(): Promise<boolean> {
@@ -178,7 +156,7 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onPipes(argv: string[], env: Environment): Promise<RelayedProcess> {
-    await this.#clearOrphans();
+    await this.#orphans.kill();
     const exec = await this.#exec(COMMAND_READER);
     return runOnPipes(exec, argv, { ...this.#home, ...this.#variables, ...env }, async (end) => {
       const { code, lost } = await this.#explain(end, env);
@@ -187,7 +165,7 @@ export class Pod extends RelayedRuntime {
   }
 
   protected async onTerminal(argv: string[], { size, env }: TerminalRequest): Promise<OpenChannel> {
-    await this.#clearOrphans();
+    await this.#orphans.kill();
     const exec = await this.#exec(["env", `HOME=${this.#home.HOME}`, ...argv], { tty: true });
     exec.resize(size);
     return (listener) => new ExecChannel(exec, listener, (end) => this.#explain(end, env));
@@ -244,7 +222,7 @@ export class Pod extends RelayedRuntime {
     if (fate) return { code, lost: fate.message };
     if (end.code !== undefined) return end;
     if (family) this.#orphans.add(family);
-    await this.#clearOrphans().catch(() => {});
+    await this.#orphans.kill().catch(() => {});
     return { code, lost: `The link to the pod was lost: ${end.reason}` };
   }
 
@@ -253,6 +231,8 @@ export class Pod extends RelayedRuntime {
     const pod = await this.#namespace.pods.read(this.#name);
     const end = whyEnded(this.#name, pod?.metadata?.uid === this.#uid ? pod : undefined, this.record.keptDirectories);
     this.#fate ??= pod && !this.#isOwn(pod) ? takenOver(this.#name) : end;
+    // A node that is cut off closes no stream, and a session gets its fresh shell only after its stream has ended.
+    if (this.#fate) for (const exec of this.#execs) exec.cut();
     return this.#fate;
   }
 
