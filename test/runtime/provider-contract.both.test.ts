@@ -32,7 +32,14 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 function newOwner(more = {}) {
   const home = mkdtempSync(`${scratch}/home-`);
   const owner = new Ledger(home);
-  const settings = { home, build: {}, probe: !isMacos, image: IMAGES.tools, kubernetes: {}, ...more };
+  const settings = {
+    home,
+    build: {},
+    probe: !isMacos,
+    image: IMAGES.tools,
+    kubernetes: { storageBytes: 2 ** 30 },
+    ...more,
+  };
   return {
     owner,
     load: lazyProviders({

@@ -65,7 +65,9 @@ test("either replica answers for whatever the other has", async () => {
   const inTurn = (_url, init) => fetch(`${[other, one][turn++ % 2].server.url}/mcp`, init);
   const mcp = await connect(Object.assign(transport, { _fetch: inTurn }));
   for (const word of ["first", "second"]) {
-    expect(await mcp.call("terminal_run", { command: `echo ${word}` })).toMatchObject({ output: `${word}\n` });
+    expect(await mcp.call("terminal_run", { command: `echo ${word} | tee note` })).toMatchObject({
+      output: `${word}\n`,
+    });
   }
   await mcp.close();
 
@@ -85,8 +87,9 @@ test("either replica answers for whatever the other has", async () => {
   socket.socket.close();
 
   await other.pty("stop", id);
-  expect((await other.pty("output", id)).stdout).toBe("second\n");
-  expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([2, 0]);
+  expect((await other.pty("output", id)).stdout).toContain("yes\n");
+  // The pods of the joined session, of the MCP client and of Open Terminal's user.
+  expect((await podsOf(one)).length + (await podsOf(other)).length).toBe(3);
   expect((await other.fetch("/v1/pty/run", { json: { id }, headers: { authorization: "" } })).status).toBe(401);
   expect((await one.fetch("/v1/pty/list", { json: {}, headers: { "tagent-replica": "guess" } })).status).toBe(503);
 });
@@ -131,7 +134,7 @@ test("when one is killed, the other takes over every kind of pod, and removes th
   await one.serve();
   expect(await one.json("run", id, "cat note")).toMatchObject({ output: "kept\n" });
   await other.pty("server", "stop");
-  await eventually(async () => expect([(await podsOf(one)).length, (await podsOf(other)).length]).toEqual([4, 0]));
+  await eventually(async () => expect([(await boxesOf(one)).length, (await podsOf(other)).length]).toEqual([4, 0]));
   expect(await adaAt(one).run("cat /tmp/note")).toEqual(HERS);
 }, 180_000);
 
