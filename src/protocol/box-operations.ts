@@ -58,7 +58,10 @@ export const BOX_OPERATIONS = {
   "box/stop": operation(
     "End a box's sessions and processes, and keep its files",
     { box, if_unused: z.boolean().optional().describe("Only if no session or job is in it") },
-    z.object({ ok, warning: z.string().optional().describe("It is a pod with no volume, and so runs on") }),
+    z.object({
+      ok,
+      warning: z.string().optional().describe("A stop would lose its files, so it runs on with its processes ended"),
+    }),
   ),
   "box/remove": operation(
     "Remove a box with its sessions, its files and its checkpoints",

@@ -42,8 +42,8 @@ export function whyNoPrivateEngine(): string | undefined {
 }
 
 /** An empty engine with no network, for tests of faults. `stop` deletes all that it held. */
-export function startEngine(): Promise<Engine> {
-  return launch(["unshare", "--net"]);
+export function startEngine(config = {}): Promise<Engine> {
+  return launch(["unshare", "--net"], undefined, config);
 }
 
 /** An engine that keeps its images for the next run. Runs that overlap each lock a data root of their own. */
@@ -64,12 +64,12 @@ export async function startCachedEngine(): Promise<Engine> {
   throw new Error(`${MAX_CONCURRENT_RUNS} other test runs hold all the cached Docker engines`);
 }
 
-async function launch(wrapper: [string, ...string[]], dataRoot?: string): Promise<Engine> {
+async function launch(wrapper: [string, ...string[]], dataRoot?: string, config = {}): Promise<Engine> {
   // Not under TMPDIR, which may be deep: the sockets in here have paths of at most 104 bytes.
   const directory = mkdtempSync("/tmp/tagent-engine-");
   const remove = (): Promise<void> => rm(directory, { recursive: true, force: true });
   const host = `unix://${directory}/docker.sock`;
-  writeFileSync(join(directory, "daemon.json"), "{}");
+  writeFileSync(join(directory, "daemon.json"), JSON.stringify(config));
   try {
     const server = await startServer(
       [

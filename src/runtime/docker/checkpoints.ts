@@ -5,6 +5,7 @@ import { randomBytes } from "node:crypto";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { ContainerSettings } from "../../protocol/operations.ts";
+import { parseRecord } from "../../settings/record-file.ts";
 import { OWNER_LABEL } from "../confinement.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type { CheckpointRequest, Checkpoints, Owner } from "../provider.ts";
@@ -13,12 +14,14 @@ import { Container, removeContainer } from "./container.ts";
 import { containerSpec, settingsOf } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { withoutStarts } from "./freezing.ts";
+import { hidesFiles } from "./hidden-files.ts";
 import { inspectOwn } from "./ownership.ts";
 import { followEvents } from "./progress.ts";
 import { imageVolumes } from "./volumes.ts";
 
 /** Docker allows an image 125 layers, and each round of checkpoint and restore adds one. */
 const FLATTEN_AT_LAYERS = 120;
+const LABEL_VERSION = 1;
 
 /** What a checkpoint's label holds. */
 interface Saved {
@@ -45,8 +48,9 @@ export class DockerCheckpoints implements Checkpoints {
     try {
       const info = await this.#findContainer(engine, record);
       if (!info) throw containerGone();
+      if (await hidesFiles(container, info)) throw filesHidden();
       const saved: Saved = { settings: settingsOf(info), volumes: imageVolumes(info) };
-      const label = Buffer.from(JSON.stringify(saved)).toString("hex");
+      const label = Buffer.from(JSON.stringify({ version: LABEL_VERSION, ...saved })).toString("hex");
       const changes = [`LABEL ${CHECKPOINT_LABEL}=${label}`, `LABEL ${OWNER_LABEL}=`];
       const name = images.nameOf(id);
       const query = { container: info.Id, repo: images.repository, tag: id, comment: name, changes, pause: true };
@@ -68,7 +72,9 @@ export class DockerCheckpoints implements Checkpoints {
       const image = await images.inspect(images.nameOf(id));
       if (!image) throw imageGone(images.nameOf(id));
       const { Env, User, WorkingDir, Labels } = image.Config;
-      const saved: Saved = JSON.parse(Buffer.from(Labels[CHECKPOINT_LABEL] ?? "", "hex").toString());
+      const saved = parseRecord<Saved>(Buffer.from(Labels[CHECKPOINT_LABEL] ?? "", "hex").toString(), LABEL_VERSION);
+      if (!saved)
+        throw new TagentError("image_unavailable", "The checkpoint is from a newer tagent", "Upgrade tagent.");
       const request = { ...saved.settings, ...asked, image: record.image ?? "", owner: this.#owner };
       const isDeep = (image.RootFS.Layers?.length ?? 0) >= FLATTEN_AT_LAYERS;
       const Image = isDeep ? await this.#flatten(engine, images, id) : images.nameOf(id);
@@ -127,6 +133,15 @@ function leftOut({ settings, volumes }: Saved): string[] {
 function containerGone(): TagentError {
   const hint = "`tagent box restore` brings back an earlier checkpoint, if the box has one.";
   return new TagentError("container_failed", "The box's container has been removed from outside, with its files", hint);
+}
+
+function filesHidden(): TagentError {
+  const message = "The box's OCI runtime hides its files from the engine, so a checkpoint would lack them";
+  return new TagentError(
+    "container_failed",
+    message,
+    "For gVisor, add --overlay2=none to its runtimeArgs in daemon.json.",
+  );
 }
 
 function imageGone(name: string): TagentError {

@@ -12,6 +12,7 @@ import { EarlyTerminal } from "./early-terminal.ts";
 import { type Engine, statusOf } from "./engine.ts";
 import { ExecRuntime } from "./exec-runtime.ts";
 import { awaitThaw } from "./freezing.ts";
+import { hidesFiles, killProcesses } from "./hidden-files.ts";
 import { inspectOwn } from "./ownership.ts";
 import { mountsOf } from "./volumes.ts";
 import { giveToUser } from "./work-directory.ts";
@@ -74,7 +75,8 @@ export class Container extends ExecRuntime {
         void adopted.#memoryKills.take();
         return adopted;
       }
-      await adopted.container.restart({ t: 0 });
+      if (await hidesFiles(adopted.container, info)) await killProcesses(adopted.container);
+      else await adopted.container.restart({ t: 0 });
       await adopted.system.run(":");
       return adopted;
     } catch (error) {

@@ -5,6 +5,7 @@ import { isIncidental } from "../confinement.ts";
 import type { Owner, StoppedPlace } from "../provider.ts";
 import { isCheckpoint } from "./checkpoint-images.ts";
 import { type Engine, statusOf } from "./engine.ts";
+import { hidesFiles, killProcesses } from "./hidden-files.ts";
 import { inspectOwn } from "./ownership.ts";
 import { imageVolumes } from "./volumes.ts";
 
@@ -25,6 +26,10 @@ export async function stopContainer(engine: Engine, id: string, owner: Owner): P
   try {
     const info = await inspectOwn(container, owner);
     if (!info) return undefined;
+    if (await hidesFiles(container, info)) {
+      await killProcesses(container);
+      return { isRunning: true, isUntouched: false, bytes: 0 };
+    }
     await container.stop({ t: 0 }).catch((error: unknown) => {
       if (statusOf(error) !== ALREADY_STOPPED) throw error;
     });
@@ -35,19 +40,19 @@ export async function stopContainer(engine: Engine, id: string, owner: Owner): P
   }
 }
 
-/** The engine walks through every file for each answer. If that takes too long, the container counts as written to. */
+/** To list the changes, the engine walks through every file of the image. If that takes too long, the container counts as written to. */
 async function measure(
   container: Docker.Container,
   info: Docker.ContainerInspectInfo,
 ): Promise<Omit<StoppedPlace, "isRunning">> {
-  const abortSignal = AbortSignal.timeout(LIMITS.measureBoxMs);
   let bytes = 0;
   try {
-    const sized = await container.inspect({ size: true, abortSignal } as Docker.ContainerInspectOptions);
+    const sized = await container.inspect({ size: true } as Docker.ContainerInspectOptions);
     bytes = Math.max(0, (sized as { SizeRw?: number }).SizeRw ?? 0);
     // `docker diff` shows neither what is in a volume nor what has come from a checkpoint.
     const hasHiddenFiles = imageVolumes(info).length > 0 || isCheckpoint(info.Config.Image);
     if (bytes > MOST_STARTUP_BYTES || hasHiddenFiles) return { bytes, isUntouched: false };
+    const abortSignal = AbortSignal.timeout(LIMITS.measureBoxMs);
     const changes = await (container.changes as (options: object) => Promise<Change[] | null>)({ abortSignal });
     const made = [info.Config.WorkingDir, ...info.Mounts.map(({ Destination }) => Destination)];
     // Podman, whose runtime is "oci", hides the files that it puts into /etc, but still lists that directory.

@@ -13,7 +13,8 @@ import { describeChanges, noteApplied } from "./box-changes.ts";
 import type { Handlers } from "./call.ts";
 
 const ok = true;
-const RUNS_ON = "The pod has no volume for its files, so it keeps running. Its processes have been ended.";
+const RUNS_ON =
+  "The box keeps running with its processes ended, since a stop would lose its files: it is a pod with no volume, or under gVisor's overlay";
 
 export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof BOX_OPERATIONS> {
   const { places, registry, lifecycle, failover } = services;
