@@ -9,7 +9,7 @@ import type { Change } from "./changes.ts";
 import { Directory } from "./directory.ts";
 import { type GitScope, inScratchRepository } from "./git.ts";
 import { isFile, isSame, Merge, modeAfter } from "./merge.ts";
-import { gitDirectoryOf, reasonOf, shown } from "./paths.ts";
+import { folded, gitDirectoryOf, reasonOf, shown } from "./paths.ts";
 
 const NAMED_CONFLICTS = 100;
 
@@ -61,10 +61,9 @@ export async function applyBundles(scope: GitScope, bundles: Buffer): Promise<Ap
 function refuseRepository(root: string, changes: readonly Change<Entry>[]): void {
   const found = gitDirectoryOf(root);
   if (!found) return;
-  const folded = (path: string): string => `${path}/`.normalize().toLowerCase();
-  const repository = folded(relative(root, found.path));
+  const repository = folded(`${relative(root, found.path)}/`);
   for (const path of changes.flatMap(({ path, from }) => [path, from ?? path])) {
-    if (folded(asText(path)).startsWith(repository)) throw refusedPath(path);
+    if (folded(`${asText(path)}/`).startsWith(repository)) throw refusedPath(path);
   }
 }
 

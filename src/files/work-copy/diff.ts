@@ -11,7 +11,7 @@ import { readBaseline } from "./baseline.ts";
 import { bundleOf } from "./bundle.ts";
 import { type Change, findChanges } from "./changes.ts";
 import { type GitScope, git, inScratchRepository } from "./git.ts";
-import { shown, splitList, WORK_DIRECTORY } from "./paths.ts";
+import { parentsOf, shown, splitList, WORK_DIRECTORY } from "./paths.ts";
 import { contentOf, gitMode, type Stored } from "./store.ts";
 
 /** Comparing lines takes many times a file's size in memory, so a larger text goes into the patch as a binary file. */
@@ -47,13 +47,14 @@ export async function compare<Result>(
       return await inScratchRepository(directory, { env: process.env, signal }, async (scratch) => {
         const changes = await findChanges({ runtime, signal }, scratch, baseline);
         await git(scratch, [...IMPORT, "fast-import", "--quiet", "--depth=0", "--done"], commitsOf(changes));
+        const joined = await withRenames(scratch, changes);
         const writePatch: Comparison["writePatch"] = async ({ binary, only }) => {
           const path = join(scratch.cwd, "patch");
+          const flags = [binary ? "--binary" : "--patch", hasAwkwardRename(joined) ? "--no-renames" : "-M"];
           const paths = only ? ["--", `:(literal)${only}`] : [];
-          await git(scratch, [...DIFF, binary ? "--binary" : "--patch", `--output=${path}`, "old", "new", ...paths]);
+          await git(scratch, [...DIFF, ...flags, `--output=${path}`, "old", "new", ...paths]);
           return path;
         };
-        const joined = await withRenames(scratch, changes);
         const writeBundle = async (): Promise<string> => {
           const path = join(scratch.cwd, "bundle");
           await writeFile(path, bundleOf(joined), { signal });
@@ -96,6 +97,14 @@ async function withRenames(scratch: GitScope, changes: readonly Change<Stored>[]
     joined.push({ path, from, old: byPath.get(from ?? path)?.old, new: byPath.get(path)?.new });
   }
   return joined;
+}
+
+/** `git apply` refuses to make a directory where a renamed link was, though it takes the same as a deletion. */
+function hasAwkwardRename(changes: readonly Change<Stored>[]): boolean {
+  const directories = new Set(changes.flatMap(({ path }) => parentsOf(path)));
+  return changes.some(
+    ({ from, old }) => from !== undefined && old && gitMode(old) === "120000" && directories.has(from),
+  );
 }
 
 function explained(error: unknown): unknown {

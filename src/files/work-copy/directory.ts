@@ -6,7 +6,7 @@ import { asText } from "../copy/header.ts";
 import type { Entry } from "./bundle.ts";
 import type { Change } from "./changes.ts";
 import { isFile } from "./merge.ts";
-import { onDisk, parentsOf, reasonOf, shown } from "./paths.ts";
+import { folded, onDisk, parentsOf, reasonOf, shown } from "./paths.ts";
 
 /** The stage holds the new files before they are renamed into place, and the old ones until all is done. */
 const STAGE = /^\.tagent-apply-(\d+)$/;
@@ -48,18 +48,18 @@ export class Directory {
   /** Makes all the changes or none. It is synchronous, so that a signal can only come before or after. */
   write(changes: readonly Change<Entry>[]): void {
     const stage = `.tagent-apply-${process.pid}`;
+    const ordered = inSafeOrder(changes);
     const ignore = (): void => {};
     let current = ".";
     this.#removeStages();
     for (const signal of SIGNALS) process.on(signal, ignore);
     try {
       fs.mkdirSync(this.#at(stage), 0o700);
-      for (const [index, { path, new: next }] of changes.entries()) {
+      for (const [index, { path, new: next }] of ordered.entries()) {
         current = path;
         if (next) this.#draft(`${stage}/new-${index}`, next, this.#read.get(path)?.status);
       }
-      // Deletions come first, since a new file or directory may need the name.
-      for (const [index, change] of [...changes.entries()].sort(([, a], [, b]) => Number(!b.new) - Number(!a.new))) {
+      for (const [index, change] of ordered.entries()) {
         current = change.path;
         if (change.old) this.#setAside(change, `${stage}/old-${index}`);
         else this.#makeRoom(change.path);
@@ -160,4 +160,17 @@ export class Directory {
   #at(path: string): Buffer {
     return onDisk(this.#root, path);
   }
+}
+
+/**
+ * Deletions come last, so that a renamed file exists under some name whenever this process is killed. Only those come
+ * first whose place a new file or directory needs.
+ */
+function inSafeOrder(changes: readonly Change<Entry>[]): Change<Entry>[] {
+  const added = changes.filter(({ old }) => !old).map(({ path }) => folded(asText(path)));
+  const [files, directories] = [new Set(added), new Set(added.flatMap(parentsOf))];
+  const isInTheWay = (path: string): boolean =>
+    directories.has(path) || [path, ...parentsOf(path)].some((name) => files.has(name));
+  const turnOf = ({ path, new: next }: Change<Entry>): number => (next ? 1 : isInTheWay(folded(asText(path))) ? 0 : 2);
+  return [0, 1, 2].flatMap((turn) => changes.filter((change) => turnOf(change) === turn));
 }

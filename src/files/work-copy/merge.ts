@@ -60,11 +60,10 @@ export class Merge {
 
   async #try({ path, from, old, new: next }: Change<Entry>): Promise<boolean> {
     const [source, target] = [from === undefined ? undefined : this.#get(from), this.#get(path)];
-    // Both names exist after an `apply` that was killed. Otherwise the caller has made a file of the new name.
-    if (source && target && !(isSame(source, old) && isSame(target, next))) return false;
     if (from !== undefined && !source && !target) return false;
-    const merged = await this.#merge(old, target ?? source, next);
-    if (merged === CONFLICT) return false;
+    const merged = await this.#merge(old, source ?? target, next);
+    // Both names exist after an `apply` that was killed. Otherwise the caller has made a file of the new name.
+    if (merged === CONFLICT || (source && target && !isSame(merged, target))) return false;
     if (from !== undefined) this.result.set(from, undefined);
     this.result.set(path, merged);
     return true;

@@ -21,6 +21,11 @@ export function isInGit(path: string): boolean {
   return GIT.test(/[\x80-\xff]/.test(path) ? asText(path).replace(INVISIBLE, "") : path);
 }
 
+/** The same for two texts that some file system takes for one name. */
+export function folded(name: string): string {
+  return name.normalize().toLowerCase();
+}
+
 /** The directories above a path, from the top down. */
 export function parentsOf(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
