@@ -2,6 +2,7 @@
 import { cpus } from "node:os";
 import { BYTES } from "./bytes.js";
 import { CHECKPOINTS } from "./checkpoints.js";
+import { COPY } from "./copy.js";
 import { LATENCY } from "./latency.js";
 import { LOAD } from "./load.js";
 import { Rig } from "./rig.js";
@@ -16,6 +17,7 @@ print(...Array(6).fill("---"));
 for (const { work, against, target, unit = "ms", needs, settings, measure } of [
   ...LATENCY,
   ...CHECKPOINTS,
+  ...COPY,
   ...LOAD,
   ...BYTES,
 ]) {
