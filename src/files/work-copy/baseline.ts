@@ -13,6 +13,7 @@ import { runScript, type SpawnScope } from "../script.ts";
 import type { OuterRules } from "./ignored.ts";
 import { isInGit, WORK_DIRECTORY } from "./paths.ts";
 import { Store, type Stored } from "./store.ts";
+import { listFiles } from "./survey.ts";
 
 const VERSION = 1;
 /**
@@ -36,12 +37,14 @@ tar -xof -`;
 
 export interface Baseline {
   files: Map<string, Stored>;
+  /** As `Listing` had them right after the copy. */
+  stamps: Map<string, string>;
   rules: OuterRules;
 }
 
 interface BaselineRecord {
   rules: OuterRules;
-  files: [path: string, mode: number, hash: string, offset: number, size: number][];
+  files: [path: string, mode: number, hash: string, offset: number, size: number, stamp: string][];
 }
 
 export interface Filling {
@@ -83,7 +86,10 @@ export async function fill(
     throw copyFailure(`to ${WORK_DIRECTORY}`, error);
   }
   if (!isWhole) throw new TagentError("file_failed", "The box's tar ended before the copy did", "Try another image.");
-  const files = [...store.files].map(([path, { mode, hash, offset, size }]) => [path, mode, hash, offset, size]);
+  // Without stamps, a diff is only slower.
+  const listing = await listFiles(scope).catch(() => scope.signal?.throwIfAborted());
+  const stampOf = (path: string): string => listing?.stamps.get(path) ?? "";
+  const files = [...store.files].map(([path, it]) => [path, it.mode, it.hash, it.offset, it.size, stampOf(path)]);
   writeRecord(join(directory, "baseline.json"), VERSION, { rules, files });
   return leftOut;
 }
@@ -97,7 +103,10 @@ export function readBaseline(directory: string): Baseline {
     const hint = `The box's own files are unharmed. Take them with \`tagent pty cp <box>:${WORK_DIRECTORY} <directory>\`.`;
     throw new TagentError("not_found", message, hint);
   }
-  const files = new Map<string, Stored>();
-  for (const [path, mode, hash, offset, size] of record.files) files.set(path, { mode, hash, store, offset, size });
-  return { files, rules: record.rules };
+  const baseline: Baseline = { files: new Map(), stamps: new Map(), rules: record.rules };
+  for (const [path, mode, hash, offset, size, stamp] of record.files) {
+    baseline.files.set(path, { mode, hash, store, offset, size });
+    baseline.stamps.set(path, stamp);
+  }
+  return baseline;
 }

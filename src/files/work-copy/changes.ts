@@ -1,13 +1,16 @@
-// Finds what has changed in a box's copy. The box lists and hashes its files, and sends only those that differ.
+// Finds what has changed in a box's copy. The box lists its files, hashes those that have been touched, and sends
+// those that differ.
 import { join } from "node:path";
-import { LIMITS } from "../../protocol/limits.ts";
+import { LIMITS, MIB } from "../../protocol/limits.ts";
 import { checkLimit } from "../file-error.ts";
 import type { SpawnScope } from "../script.ts";
 import type { Baseline } from "./baseline.ts";
 import type { GitScope } from "./git.ts";
 import { isRuleFile, withoutIgnored } from "./ignored.ts";
 import { gitMode, Store, type Stored } from "./store.ts";
-import { fetchFiles, hashFiles, listFiles } from "./survey.ts";
+import { fetchFiles, hashFiles, type Listing, listFiles } from "./survey.ts";
+
+const FEW = { files: 100, bytes: MIB };
 
 /** One changed file. It has no `old` if it is new, and no `new` if it has been deleted. */
 export interface Change<File> {
@@ -20,10 +23,8 @@ export interface Change<File> {
 
 /** The changes, with each rename still as a deletion and a new file. */
 export async function findChanges(box: SpawnScope, scratch: GitScope, baseline: Baseline): Promise<Change<Stored>[]> {
-  const [{ modes, tracked, excludes }, hashes] = await Promise.all([
-    listFiles(box),
-    hashFiles(box, [...baseline.files.keys()]),
-  ]);
+  const listing = await listFiles(box);
+  const { modes, tracked, excludes } = listing;
   const store = new Store(join(scratch.cwd, "contents"));
   let bytes = 0;
   const count = (size = 0): void => {
@@ -40,12 +41,9 @@ export async function findChanges(box: SpawnScope, scratch: GitScope, baseline: 
     store.end();
   };
 
-  const suspects = new Set<string>();
-  for (const [path, old] of baseline.files) {
-    if (modes.get(path) !== gitMode(old) || hashes.get(path) !== old.hash) suspects.add(path);
-  }
+  const suspects = await findSuspects(box, listing, baseline);
   let added = [...modes.keys()].filter((path) => !baseline.files.has(path));
-  await fetch([...[...suspects].filter((path) => modes.has(path)), ...added.filter(isRuleFile)]);
+  await fetch([...suspects.filter((path) => modes.has(path)), ...added.filter(isRuleFile)]);
   if (added.length > 0) {
     const ruleFiles = [...modes.keys()].filter(isRuleFile).flatMap((path): [string, Stored][] => {
       const file = store.files.get(path) ?? baseline.files.get(path);
@@ -67,6 +65,18 @@ export async function findChanges(box: SpawnScope, scratch: GitScope, baseline: 
   bytes = 0;
   count(sizeOf(changes.flatMap((change) => [change.old, change.new])));
   return changes;
+}
+
+/** The baseline's files that may have changed. In a fork or after a restore every stamp is new, so all are hashed. */
+async function findSuspects(box: SpawnScope, { modes, stamps }: Listing, baseline: Baseline): Promise<string[]> {
+  const touched = [...baseline.files].filter(
+    ([path]) => !stamps.has(path) || stamps.get(path) !== baseline.stamps.get(path),
+  );
+  const alike = touched.filter(([path, old]) => modes.get(path) === gitMode(old) && gitMode(old) !== "120000");
+  // A few small files are fetched as quickly as they are hashed.
+  const isFew = alike.length < FEW.files && sizeOf(alike.map(([, old]) => old)) < FEW.bytes;
+  const hashes = await hashFiles(box, isFew ? [] : alike.map(([path]) => path));
+  return touched.filter(([path, old]) => hashes.get(path) !== old.hash).map(([path]) => path);
 }
 
 function identityOf(file: Stored | undefined): string | undefined {

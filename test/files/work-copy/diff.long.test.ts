@@ -47,6 +47,15 @@ describe.each(["tar", "busybox"].filter((tools) => available(tools)))("in a box 
     expect(rig.sh(".", "ls")).not.toContain("ran");
   });
 
+  test("of many files that have been written again, only those that differ are fetched", async () => {
+    const rig = new Rig(tools);
+    rig.sh("work", "for number in $(seq 100 220); do echo $number >$number; done; echo 1 >'back\\slash'");
+    await rig.copy();
+    rig.sh("app", "cp -a ../work/* .; echo 151 >150; touch -r ../work/150 150; chmod +x 160");
+    lower({ changedFiles: 3 });
+    expect((await rig.diff()).files).toEqual(["modified 150", "modified 160"]);
+  });
+
   test("what git ignores, what is in a .git, and a pipe are no part of it", async () => {
     const rig = new Rig(tools);
     rig.sh("work", "echo node_modules/ >.gitignore; echo 1 >kept; echo 2 >piped");

@@ -14,7 +14,7 @@ import { inScratchRepository } from "../../../src/files/work-copy/git.ts";
 import { Selection } from "../../../src/files/work-copy/select.ts";
 import { piecesOf } from "../../../src/files/work-copy/send.ts";
 
-const APPLETS = ["sh", "tar", "find", "xargs", "sha1sum", "rm", "head", "tr", "printf", "readlink"];
+const APPLETS = ["sh", "tar", "find", "xargs", "sha1sum", "dd", "rm", "head", "tr", "printf", "readlink"];
 const IDENTITY = { GIT_AUTHOR_NAME: "A", GIT_AUTHOR_EMAIL: "a@a", GIT_COMMITTER_NAME: "A", GIT_COMMITTER_EMAIL: "a@a" };
 
 /** Prints each file's name, type, executable bit and content, without `.git`. */
