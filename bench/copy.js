@@ -42,7 +42,7 @@ export const COPY = [
       writeTree(rig);
       const baseline = `box=$(docker run --detach --init '${BENCH_IMAGE}' sleep 600); docker cp tree "$box:/app"`;
       const [remove, removeBaseline] = ["tagent box remove work", 'docker rm --force "$box" >/dev/null'];
-      return paired(rig, 7, "tagent box create work --copy tree", baseline, remove, removeBaseline);
+      return paired(rig, 5, "tagent box create work --copy tree", baseline, remove, removeBaseline);
     },
   },
   {

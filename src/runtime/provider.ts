@@ -93,7 +93,10 @@ export interface PlaceRequest extends ContainerSettings {
   key: string;
   pool?: string;
   image?: string;
-  /** Where programs start in a confined place, instead of the image's work directory. It is made if it is missing. */
+  /**
+   * Where programs start in a confined place, instead of the image's work directory. It is made if it is missing,
+   * and may lose what the image has there.
+   */
   workDirectory?: string;
   /** One more directory that must outlast a stop, in a place that keeps only some. It may be relative. */
   alsoKept?: string;

@@ -17,7 +17,7 @@ import { readParts, removeParts } from "./parts.ts";
 import { Pod, recordOf } from "./pod.ts";
 import { containerOf, digestOf, type NumericUser, podSpec } from "./pod-spec.ts";
 import { ClusterRefusal } from "./refusal.ts";
-import { claimSpec, keptDirectories, type Layout, withClaim, withWorkDirectory } from "./volume.ts";
+import { claimSpec, keptDirectories, type Layout, requireUnshared, withClaim, withWorkDirectory } from "./volume.ts";
 
 /** The value of `kubernetes_storage_class` that turns claims off. */
 const NO_STORAGE = "none";
@@ -83,8 +83,9 @@ export class PodMaker {
     const { user: name, workDirectory } = order.request;
     const hasStorage = (await this.storageClass(order)) !== undefined;
     const user = name ? await this.#resolveUser(order, name) : undefined;
-    const kept = hasStorage ? await this.#createWithClaim(order, user) : undefined;
     const manifest = this.manifest(order, user);
+    if (workDirectory) requireUnshared(manifest, workDirectory);
+    const kept = hasStorage ? await this.#createWithClaim(order, user) : undefined;
     return kept ?? this.#start(order, workDirectory ? withWorkDirectory(manifest, workDirectory) : manifest);
   }
 

@@ -60,6 +60,17 @@ export function withWorkDirectory(pod: V1Pod, workDirectory: string): V1Pod {
   return withVolume(pod, workDirectory, [workDirectory], false);
 }
 
+/** A work directory is emptied for a copy. So it must not hold, or lie in, a volume of the template that has files. */
+export function requireUnshared(pod: V1Pod, workDirectory: string): void {
+  const shared = containerOf(pod).volumeMounts?.find(({ name, mountPath }) => {
+    const isEmpty = pod.spec?.volumes?.some((volume) => volume.name === name && volume.emptyDir);
+    return !isEmpty && (isWithin(workDirectory, mountPath) || isWithin(mountPath, workDirectory));
+  });
+  if (!shared) return;
+  const message = `The copy goes to ${workDirectory}, but the pod template mounts a volume at ${shared.mountPath}`;
+  throw new TagentError("invalid_argument", message, "Mount it elsewhere, or leave out --copy.");
+}
+
 /** The claim for a pod. With no class, the cluster fills in its default one. */
 export function claimSpec(pod: V1Pod, { storageClass, storageBytes }: Settings["kubernetes"]): V1PersistentVolumeClaim {
   const { name, labels, annotations } = pod.metadata ?? {};

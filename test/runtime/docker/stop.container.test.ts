@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { docker, dockerHost } from "../../services/docker.ts";
 import { available } from "../../services/needs.ts";
@@ -53,15 +53,18 @@ describe.runIf(available("docker"))("a container that is stopped", () => {
 });
 
 test.runIf(available("docker"))("a work directory belongs to the container's user, unless it is mounted", async () => {
-  const image = imageWith("RUN mkdir -m 555 /app", "USER 1234:99");
+  const image = imageWith("RUN mkdir -p /app/old && touch /app/old/file && chmod 555 /app", "USER 1234:99");
   const { create, home } = await newProvider();
   const before = statSync(home).uid;
+  writeFileSync(`${home}/precious`, "");
   const [ofImage, ofFlag] = await Promise.all([
     create({ image, workDirectory: "/app" }),
     create({ user: "4321", workDirectory: "/new dir's/app" }),
     create({ user: "4321", workDirectory: "/app", mounts: [{ source: home, target: "/app", read_only: false }] }),
+    create({ user: "4321", workDirectory: "/app", mounts: [{ source: home, target: "/app/below", read_only: false }] }),
   ]);
   const look = "touch file; pwd; stat -c %u:%g .";
   expect([inside(ofImage, look), inside(ofFlag, look)]).toEqual(["/app\n1234:99\n", "/new dir's/app\n4321:0\n"]);
+  expect([inside(ofImage, "ls"), existsSync(`${home}/precious`)]).toEqual(["file\n", true]);
   expect([ofImage.cwd, statSync(home).uid]).toEqual(["/app", before]);
 });
