@@ -88,7 +88,9 @@ export class Box {
   /** Brings the changes to a directory of this machine, all or none. Default: the one that was copied. */
   async apply(path?: string, { signal }: Abortable = {}): Promise<Applied> {
     const { applyChanges } = await import("./work-copy.ts");
-    return this.#here.sidecar.use((connection) => applyChanges(connection, this.name, { ...this.#here, path }, signal));
+    const { sidecar } = this.#here;
+    const to = { ...this.#here, path, isRemote: sidecar.isRemote };
+    return sidecar.use((connection) => applyChanges(connection, this.name, to, signal));
   }
 
   /** Ends the box's sessions and processes, and keeps its files. */

@@ -91,14 +91,18 @@ export async function readPatch(
 export async function applyChanges(
   connection: Connection,
   box: string,
-  to: Here & { path: string | undefined },
+  to: Here & { path: string | undefined; isRemote: boolean },
   signal?: AbortSignal,
 ): Promise<Applied> {
   const copied = async (): Promise<string | undefined> =>
     (await connection.call("box/list", {}, { signal })).boxes.find(({ name }) => name === box)?.copy_of;
   // If the box has no such directory, the server says why.
   const path = to.path ?? (await copied()) ?? to.cwd;
-  const directory = directoryAt(to, path, `Name the directory to change: \`tagent box apply ${box} <directory>\`.`);
+  const hint = `Name the directory to change: \`tagent box apply ${box} <directory>\`.`;
+  const directory = directoryAt(to, path, hint);
+  // Anyone who uses that server may have made the box, and so have chosen the path.
+  if (to.isRemote && to.path === undefined && directory !== directoryAt(to, ".", hint))
+    throw new TagentError("invalid_argument", `The box is a copy of ${shown(path)}, and you are elsewhere`, hint);
   const bundles = await download(connection, `/v1/box/changes?${new URLSearchParams({ box, directory })}`, signal);
   const applied = await applyBundles({ cwd: directory, env: to.env, signal }, await buffer(bundles));
   // The directory has been changed, so this must not fail the call. Without it, the next apply may find more conflicts.

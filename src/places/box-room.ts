@@ -17,7 +17,7 @@ export function requireRoomToRun(boxes: readonly Box[], pool: string | undefined
 }
 
 export function requireRoomToKeep(boxes: readonly Box[], limits: Limits): void {
-  if (boxes.filter(({ isRunning }) => !isRunning).length >= limits.maxStopped) {
+  if (boxes.filter(({ isRunning, details }) => !isRunning && !details.is_lost).length >= limits.maxStopped) {
     const hint = `${REMOVE_SOME} Or raise the setting max_stopped_boxes, or set box_expiry.`;
     throw new TagentError("limit_reached", `There are already ${limits.maxStopped} stopped boxes`, hint);
   }
@@ -27,7 +27,8 @@ export function requireRoomToKeep(boxes: readonly Box[], limits: Limits): void {
 export function requireDisk(boxes: readonly Box[], { maxDiskBytes }: Limits): void {
   const used = boxes.reduce((sum, box) => sum + diskUse(box), 0);
   if (used < maxDiskBytes) return;
-  const message = `Stopped boxes and checkpoints already take ${Math.ceil(used / MIB)} MiB of disk`;
+  const largest = boxes.reduce((one, other) => (diskUse(other) > diskUse(one) ? other : one));
+  const message = `Stopped boxes and checkpoints already take ${Math.ceil(used / MIB)} MiB of disk. The largest is ${largest.name}`;
   throw new TagentError("limit_reached", message, `${REMOVE_SOME} Or raise the setting max_box_disk.`);
 }
 

@@ -6,7 +6,7 @@
 // after, and the next server sweeps away what no record names.
 
 import { attempt } from "../protocol/attempt.ts";
-import { TagentError } from "../protocol/errors.ts";
+import { TagentError, toTagentError } from "../protocol/errors.ts";
 import type { Reporter } from "../protocol/reporter.ts";
 import { onlyKept } from "../protocol/step-text.ts";
 import { LONGEST_TIMER_MS } from "../pty/bell.ts";
@@ -54,8 +54,8 @@ export class Box extends Place {
   isRemoved = false;
   readonly #context: BoxContext;
   #origin: ReturnType<Place["takeOrigin"]>;
-  /** The wish of the latest holder who had one. */
-  #parting: Parting | undefined;
+  /** Its pool has given the box up, so its last holder removes it. */
+  #isUnwanted = false;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
   /** Resolves when the containers that restores have replaced are gone. */
@@ -90,6 +90,7 @@ export class Box extends Place {
 
   override fateFor(parting: Parting | undefined): Parting["wish"] | undefined {
     const { lasts, pool } = this.details;
+    if (this.#isUnwanted || !this.record) return "remove";
     if (lasts === "until_stopped") return parting?.wish ?? "stop";
     return pool === undefined && parting?.wish === "stop" ? "stop" : undefined;
   }
@@ -102,10 +103,17 @@ export class Box extends Place {
     this.record = runtime;
   }
 
-  /** Frees the box's key. The box then goes with its last holder, like one that was made for a session. */
+  /** From now on, stopping the box's last session does not remove it. */
+  keep(): void {
+    this.details = { ...this.details, lasts: "if_written" };
+    attempt(() => this.save());
+  }
+
+  /** Frees the box's key. The box then goes with its last holder. */
   leavePool(): void {
     if (this.record) this.#context.ledger.removeBox(this.saved);
     this.details = { ...this.details, pool: undefined, key: undefined, lasts: "until_stopped" };
+    this.#isUnwanted = true;
     if (this.claims > 0) attempt(() => this.save());
   }
 
@@ -135,14 +143,15 @@ export class Box extends Place {
       this.handover = undefined;
       await runtime?.disconnect?.();
       const stopped = await (await this.providerOf(record)).stop?.(record);
-      const isEmpty = stopped ? stopped.isUntouched && !isKept : true;
-      if (isEmpty && this.details.lasts !== "until_removed" && !isWanted())
+      // A box whose container is not found stays on record: another engine may be answering at that address for now.
+      if (stopped?.isUntouched && !isKept && this.details.lasts !== "until_removed" && !isWanted())
         return this.#remove(`${reason}, and nothing was written in it`);
       const lasts = this.details.lasts === "until_stopped" ? "if_written" : this.details.lasts;
       const rest = {
         stopped_at: Date.now(),
         bytes: stopped && (stopped.bytes || this.details.bytes),
         cannot_stop: stopped?.isRunning || undefined,
+        is_lost: !stopped || undefined,
       };
       this.details = { ...this.details, ...rest, lasts };
       // Stopping must work on a full disk.
@@ -172,7 +181,10 @@ export class Box extends Place {
       if (stoppedAt !== undefined && leftMs > LONGEST_TIMER_MS) this.watch();
       else {
         const work = stoppedAt === undefined ? this.stop(`it was idle for ${idleMs / 1000} s`) : this.turns.run(expire);
-        work.catch(this.#warn("an idle box was left as it is"));
+        work.catch((error: unknown) => {
+          this.#warn("an idle box was left as it is")(error);
+          if (stoppedAt === undefined) this.watch();
+        });
       }
     };
     this.#timer = setTimeout(act, Math.min(leftMs, LONGEST_TIMER_MS)).unref();
@@ -185,12 +197,9 @@ export class Box extends Place {
   }
 
   protected override async released(parting: Parting | undefined): Promise<void> {
-    this.#parting = parting ?? this.#parting;
     if (this.claims > 0) return;
-    const last = this.#parting;
-    this.#parting = undefined;
-    const reason = last?.reason ?? "its last session has ended";
-    const fate = this.record ? this.fateFor(last) : "remove";
+    const reason = parting?.reason ?? "its last session or job has ended";
+    const fate = this.fateFor(parting);
     this.watch();
     if (fate === "stop") await this.stop(reason);
     if (fate === "remove") await this.turns.run(async () => (this.claims === 0 ? this.#remove(reason) : undefined));
@@ -201,7 +210,9 @@ export class Box extends Place {
     if (this.runtime && (!create || !(await this.runtime.hasStopped?.()))) return this.runtime;
     if (this.details.stopped_at !== undefined) {
       this.#context.admitAgain(this);
-      this.save(RUNNING);
+      this.details = { ...this.details, ...RUNNING };
+      // On a full disk, the files must still be within reach.
+      attempt(() => this.save());
     }
     const found = await this.#reopen(create !== undefined);
     const runtime = found ?? (await create?.());
@@ -242,7 +253,7 @@ export class Box extends Place {
     clearTimeout(this.#timer);
     this.#context.onRest(this);
     if (!record) return;
-    await Promise.all([this.#destroy(record, runtime, reason), this.#replaced]);
+    await Promise.all([this.#destroy(record, runtime, reason).catch(leftForSweep), this.#replaced]);
     if (details.lasts !== "until_stopped" || details.checkpoints.length > 0)
       await this.#context.sweepCheckpoints(record);
   }
@@ -262,7 +273,16 @@ export class Box extends Place {
   }
 }
 
-const RUNNING = { stopped_at: undefined, bytes: undefined, cannot_stop: undefined };
+const RUNNING = { stopped_at: undefined, bytes: undefined, cannot_stop: undefined, is_lost: undefined };
+
+function leftForSweep(cause: unknown): never {
+  const { code, message } = toTagentError(cause);
+  throw new TagentError(
+    code,
+    message,
+    "The box is forgotten. Its container is removed when the server next starts or stops.",
+  );
+}
 
 export function boxNotFound(name: string): TagentError {
   return new TagentError("box_not_found", `Box not found: ${name}`, "`tagent box list` shows the boxes.");

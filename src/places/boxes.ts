@@ -106,6 +106,8 @@ export class Boxes {
   async hold(name: string): Promise<Hold> {
     const box = this.get(name);
     this.requireInBounds(box);
+    // Whoever reaches a box by its name does not expect the end of a session to remove it.
+    if (box.details.lasts === "until_stopped") box.keep();
     const hold = await box.hold(() => Promise.reject(containerGone(box)));
     try {
       this.#parts.bounds.admitAgain(hold.runtime);
@@ -130,8 +132,9 @@ export class Boxes {
 
   /** Claims the box of a session of an earlier run, without reaching it. With a handover, it keeps its processes. */
   reclaim(name: string | undefined, record: RuntimeRecord, handover: Handover | undefined): Claim {
-    const box =
-      this.find(name ?? "") ?? this.#ofContainer(record) ?? this.#adopt(record, { name, lasts: "until_stopped" });
+    // A session that names a box has lost that box's record, which may have said that the box is to be kept.
+    const lasts = name === undefined ? "until_stopped" : "until_removed";
+    const box = this.find(name ?? "") ?? this.#ofContainer(record) ?? this.#adopt(record, { name, lasts });
     if (box.claims === 0 && !box.runtime) box.handover = handover;
     return box.claim();
   }

@@ -45,6 +45,8 @@ export interface BoxDetails {
   stopped_at?: number;
   /** It has no place for its files but itself, so it runs on with its processes ended. */
   cannot_stop?: boolean;
+  /** Its container was not found when it was to be stopped. */
+  is_lost?: boolean;
   /** The disk space of its own files, while it is stopped. */
   bytes?: number;
   checkpoints: CheckpointRecord[];

@@ -104,8 +104,8 @@ export class Place {
   }
 
   /**
-   * The place's runtime of now, for a holder whose own is `earlier`. A box that has been stopped from outside is started
-   * again. If the place is gone, the runtime will say so when it is used.
+   * Gives the current runtime to a holder that has the `earlier` one. They differ if a box has been restored, or has been
+   * stopped from outside and is started again now. If the place is gone, the runtime will say so when it is used.
    */
   async wake(earlier: Runtime): Promise<Runtime> {
     return (await this.open(async () => this.runtime ?? earlier)) ?? earlier;

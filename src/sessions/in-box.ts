@@ -11,6 +11,8 @@ import type { Session } from "./session.ts";
 /** Runs `work` once the box's sessions have ended. Meanwhile the box is claimed, so their end decides nothing about it. */
 export async function afterSessions(registry: Registry, box: Box, work: () => Promise<void>): Promise<void> {
   const { release } = box.claim();
+  // If the work fails, the box must not go for want of sessions.
+  if (box.details.lasts === "until_stopped") box.keep();
   try {
     const ids = [...registry.list(), ...(await registry.dormant()).map((record) => ({ record }))].flatMap(
       ({ record }) => (record.box === box.name ? record.id : []),

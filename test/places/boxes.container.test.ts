@@ -1,8 +1,10 @@
-import { readFileSync, rmSync } from "node:fs";
+import { once } from "node:events";
+import { readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client/client.ts";
-import { docker, IMAGES } from "../services/docker.ts";
+import { docker, dockerHost, IMAGES } from "../services/docker.ts";
 import { available } from "../services/needs.ts";
 import { eventually } from "../support/eventually.ts";
 import { containersOf, processesLike } from "../support/server.ts";
@@ -119,7 +121,7 @@ describe.runIf(available("docker"))("a box", () => {
     await user.box("create", "big");
     await user.pty("run", await user.start("--box", "big"), "head -c 3000000 /dev/zero >/file");
     await user.box("stop", "big");
-    expect((await user.box("create", "next")).stderr).toMatch(/take 3 MiB of disk\n.*max_box_disk/);
+    expect((await user.box("create", "next")).stderr).toMatch(/take 3 MiB of disk. The largest is big\n.*max_box_disk/);
     await user.box("remove", "big");
     expect((await user.box("create", "next")).status).toBe(0);
   });
@@ -136,6 +138,52 @@ describe.runIf(available("docker"))("a box", () => {
     expect((await user.pty("start", "--box", "work")).stderr).toContain("removed from outside");
     expect(await user.boxes()).toMatchObject([{ name: "work", state: "lost" }]);
     expect((await user.box("remove", "--all")).status).toBe(0);
+  });
+
+  test("that was made for a session is kept if its stop fails", async () => {
+    const user = boxUser();
+    const socket = join(user.home, "engine.sock");
+    const plugIn = () => symlinkSync(dockerHost.slice("unix://".length), socket);
+    user.env.DOCKER_HOST = `unix://${socket}`;
+    plugIn();
+    const { box } = await working(user, "--docker");
+    rmSync(socket);
+    expect((await user.box("stop", box)).stderr).toContain("Cannot reach the Docker engine");
+    plugIn();
+    await user.pty("server", "stop");
+    await expectOnlyFiles(user, box);
+  });
+
+  test("is kept while another engine answers at its address", async () => {
+    const user = boxUser();
+    const [socket, stranger] = [join(user.home, "engine.sock"), join(user.home, "stranger.sock")];
+    const empty = createServer(({ url }, response) =>
+      response.writeHead(/_ping|(containers|images)\/json/.test(url) ? 200 : 404, { connection: "close" }).end("[]"),
+    );
+    await once(empty.listen(stranger), "listening");
+    onTestFinished(() => void empty.close());
+    const pointAt = (path) => void [rmSync(socket, { force: true }), symlinkSync(path, socket)];
+    user.env.DOCKER_HOST = `unix://${socket}`;
+    pointAt(dockerHost.slice("unix://".length));
+    const { box, id } = await working(user, "--docker");
+    await user.pty("cp", `${box}:/file`, "copy");
+    await user.pty("stop", id);
+    pointAt(stranger);
+    await user.pty("server", "restart");
+    expect(await user.boxes()).toMatchObject([{ state: "lost" }]);
+    pointAt(dockerHost.slice("unix://".length));
+    await user.pty("server", "restart");
+    await expectOnlyFiles(user, box);
+  });
+
+  test("whose record is damaged does not go with its session", async () => {
+    const user = boxUser();
+    await user.box("create", "work");
+    const { id } = await working(user, "--box", "work");
+    user.writeFile(`state/boxes/${readdirSync(join(user.state, "boxes"))[0]}`, "");
+    await user.pty("server", "restart");
+    await user.pty("stop", id);
+    expect(await user.boxes()).toMatchObject([{ name: "work", state: "running" }]);
   });
 
   test("is recorded again if the state directory is deleted", async () => {

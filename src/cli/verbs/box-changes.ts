@@ -41,11 +41,14 @@ export function changeVerbs(box: Command, context: Context): void {
     const { sidecar, cwd, env } = await context.local();
     const { applyChanges } = await import("../../client/work-copy.ts");
     const { shown } = await import("../../files/work-copy/paths.ts");
-    const applied = await sidecar.use((connection) => applyChanges(connection, name, { path, cwd, env }));
-    const { files, kept, directory } = applied;
+    const applied = await sidecar.use((connection) =>
+      applyChanges(connection, name, { path, cwd, env, isRemote: sidecar.isRemote }),
+    );
+    const { files, kept, withdrawn, directory } = applied;
     const lines = files.slice(0, SHOWN_FILES).map((file) => `  ${file.status.padEnd(8)}  ${shown(file.path)}`);
     if (files.length > SHOWN_FILES) lines.push(`  and ${files.length - SHOWN_FILES} more: --json lists all`);
     for (const file of kept) lines.push(`Kept your later edits to the box's lines in ${shown(file)}`);
+    for (const file of withdrawn) lines.push(`Left as it is, though the box no longer changes it: ${shown(file)}`);
     const summary =
       files.length === 0
         ? `Nothing to apply: the box has no changes that ${shown(directory)} lacks`

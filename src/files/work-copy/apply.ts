@@ -1,4 +1,5 @@
 // Brings a box's changes into a directory of this machine: all of them, or none.
+import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { relative } from "node:path";
 import type { ChangedFile } from "../../protocol/box-operations.ts";
@@ -9,7 +10,7 @@ import type { Change } from "./changes.ts";
 import { Directory } from "./directory.ts";
 import { type GitScope, inScratchRepository } from "./git.ts";
 import { isFile, isSame, Merge, modeAfter } from "./merge.ts";
-import { folded, gitDirectoryOf, reasonOf, shown } from "./paths.ts";
+import { folded, gitDirectoryOf, onDisk, parentsOf, reasonOf, shown } from "./paths.ts";
 
 const NAMED_CONFLICTS = 100;
 
@@ -20,6 +21,8 @@ export interface Applied {
   files: ChangedFile[];
   /** The files in which the caller has since rewritten what an earlier `apply` brought. The caller's lines stay. */
   kept: string[];
+  /** The files that an earlier `apply` changed, and that the box no longer changes. They stay as they are. */
+  withdrawn: string[];
 }
 
 /** `bundles` are the box's changes, and then those of its last `apply` to the directory `cwd`, if there was one. */
@@ -29,7 +32,7 @@ export async function applyBundles(scope: GitScope, bundles: Buffer): Promise<Ap
   refuseRepository(root, [...changes, ...earlier]);
   const directory = new Directory(root);
   try {
-    const { result, conflicts, kept } = await inScratchRepository(tmpdir(), scope, async (scratch) => {
+    const { result, conflicts, kept, withdrawn } = await inScratchRepository(tmpdir(), scope, async (scratch) => {
       const merge = new Merge((path) => directory.read(path), scratch);
       await merge.add(changes, earlier);
       return merge;
@@ -48,7 +51,7 @@ export async function applyBundles(scope: GitScope, bundles: Buffer): Promise<Ap
     scope.signal?.throwIfAborted();
     if (writes.length > 0) directory.write(writes);
     const files = writes.sort((one, other) => (one.path < other.path ? -1 : 1)).map(describeChange);
-    return { ok: true, directory: root, files, kept: [...kept].map(asText) };
+    return { ok: true, directory: root, files, kept: [...kept].map(asText), withdrawn: [...withdrawn].map(asText) };
   } catch (error) {
     const { path } = error as { path?: string };
     if (!errnoOf(error) || path === undefined) throw error;
@@ -57,14 +60,18 @@ export async function applyBundles(scope: GitScope, bundles: Buffer): Promise<Ap
   }
 }
 
-/** `.git` may be a file or a link that leads to a directory of another name. */
+/** `.git` may be a file or a link that leads to a directory of another name. So a repository is also known by its contents. */
 function refuseRepository(root: string, changes: readonly Change<Entry>[]): void {
-  const found = gitDirectoryOf(root);
-  if (!found) return;
-  const repository = folded(`${relative(root, found.path)}/`);
-  for (const path of changes.flatMap(({ path, from }) => [path, from ?? path])) {
-    if (folded(`${asText(path)}/`).startsWith(repository)) throw refusedPath(path);
-  }
+  const paths = changes.flatMap(({ path, from }) => [path, from ?? path]);
+  const own = gitDirectoryOf(root);
+  const nested = [...new Set(paths.flatMap(parentsOf))].filter((parent) =>
+    ["HEAD", "objects", "refs"].every((name) => existsSync(onDisk(root, `${parent}/${name}`))),
+  );
+  const repositories = [...nested.map(asText), ...(own ? [relative(root, own.path)] : [])].map((it) =>
+    folded(`${it}/`),
+  );
+  const refused = paths.find((path) => repositories.some((it) => folded(`${asText(path)}/`).startsWith(it)));
+  if (refused !== undefined) throw refusedPath(refused);
 }
 
 function conflict(root: string, paths: readonly string[]): TagentError {

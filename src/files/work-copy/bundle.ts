@@ -58,6 +58,10 @@ export function* readBundles(data: Buffer, umask: number): Generator<Change<Entr
 }
 
 function checked(path: string): string {
+  if (/^\.tagent-apply-/i.test(path)) {
+    const message = `The box's changes name ${shown(asText(path))}, but \`apply\` keeps its own drafts under such names`;
+    throw new TagentError("forbidden", message, "Nothing was changed. Rename it in the box.");
+  }
   if (!/(^|\/)\.{0,2}(\/|$)|[^\x01-\xff]/.test(path) && !isInGit(path)) return path;
   throw refusedPath(path);
 }

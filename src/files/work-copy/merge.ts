@@ -15,6 +15,8 @@ export class Merge {
   readonly conflicts = new Set<string>();
   /** The files in which the caller has since rewritten what an earlier `apply` brought. The caller's lines stay. */
   readonly kept = new Set<string>();
+  /** The files that an earlier `apply` changed, and that the box no longer changes. They stay as they are. */
+  readonly withdrawn = new Set<string>();
   readonly #read: (path: string) => Entry | undefined;
   readonly #scratch: GitScope;
 
@@ -27,15 +29,25 @@ export class Merge {
   async add(changes: readonly Change<Entry>[], earlier: readonly Change<Entry>[]): Promise<void> {
     const keyOf = ({ path, from }: Change<Entry>): string => `${from ?? ""}\0${path}`;
     const remaining = new Map(changes.map((change) => [keyOf(change), change]));
+    const changed = new Set(changes.flatMap(({ path, from }) => [path, from]));
     let [hasNewWork, wasDiscarded] = [false, false];
     for (const before of earlier) {
       const { path, from } = before;
       const now = remaining.get(keyOf(before));
       remaining.delete(keyOf(before));
       hasNewWork ||= !now || !isSame(before.new, now.new);
-      if (!now) {
-        // The box has taken this change back.
-        await this.#require({ path: from ?? path, from: from && path, old: before.new, new: before.old });
+      const renamedAgain = !now && from !== undefined && changes.find((change) => change.from === from);
+      if (renamedAgain) {
+        remaining.delete(keyOf(renamedAgain));
+        await this.#require({
+          ...renamedAgain,
+          from: this.#get(path) ? path : from,
+          old: this.#get(path) ? before.new : before.old,
+        });
+      } else if (!now) {
+        // Undoing it would be a change that no diff shows, and the file may have been the caller's all along.
+        if (!isSame(this.#get(path), from === undefined ? before.old : undefined) && !changed.has(path))
+          this.withdrawn.add(path);
       } else if (from !== undefined || !isSame(this.#get(path), now.new)) {
         const found = this.#get(path);
         if (!(await this.#try(before))) this.kept.add(path);
@@ -44,7 +56,8 @@ export class Merge {
       }
     }
     for (const change of remaining.values()) await this.#require(change);
-    // The caller's lines count as later edits of the box's only if this call continues the earlier one.
+    // Where the caller has other lines than the earlier `apply` brought, those may be deliberate edits of the box's work.
+    // That is assumed only if the rest of that work is still there, and the box has more to bring.
     if (wasDiscarded || !(hasNewWork || remaining.size > 0)) for (const path of this.kept) this.conflicts.add(path);
   }
 

@@ -148,7 +148,7 @@ export class Restorer {
     await listener.whileStarting(record, async () => {
       if (handedOver) return withSameTerminal(store.reopen(record), runtime, handedOver, enlist);
       this.#handovers?.forgo(record.id);
-      // The fresh shell says all that there is to say of the box.
+      // This session reports the restart as `fresh_shell`, so the box need not report it to its next user.
       hold.place.takeOrigin();
       if (!previous) this.#places.bounds.admitAgain(runtime);
       const session = await withFreshShell(store, record, runtime, previous);

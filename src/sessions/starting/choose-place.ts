@@ -19,7 +19,7 @@ export async function choosePlace(
   const setting = settings.find((key) => way !== "container" || key !== "user");
   const other = rival ?? (way === "join" ? undefined : (setting ?? (request.runtime && "runtime")));
   if (way && other) refuse(`${way} and ${other} do not go together`, "Leave one of them out.");
-  if (request.box !== undefined) return holdBox(places, request.box);
+  if (request.box !== undefined) return places.boxes.hold(request.box);
   if (joined) {
     if (isThisHost(joined.runtime.record)) {
       refuse(`Session ${request.join} has no container to join`, `Start it with ${CONFINED_FLAGS} or --ssh.`);
@@ -40,13 +40,6 @@ export function placeRequest(
 ): Omit<PlaceRequest, "key"> {
   const callerEnv = request.caller_env && withoutOwnKeys(request.caller_env);
   return { ...request, callerEnv, callerCwd: request.caller_cwd, progress, signal };
-}
-
-/** Whoever opens a box by its name does not expect the end of that session to remove it. */
-export function holdBox({ boxes }: Places, name: string): Promise<Hold> {
-  const box = boxes.get(name);
-  if (box.details.lasts === "until_stopped") box.save({ lasts: "if_written" });
-  return boxes.hold(name);
 }
 
 function refuse(message: string, hint: string): never {

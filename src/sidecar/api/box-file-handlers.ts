@@ -7,7 +7,6 @@ import type { Places } from "../../places/places.ts";
 import type { BOX_FILE_OPERATIONS } from "../../protocol/box-file-operations.ts";
 import { TagentError } from "../../protocol/errors.ts";
 import { LIMITS, MIB } from "../../protocol/limits.ts";
-import { holdBox } from "../../sessions/starting/choose-place.ts";
 import { expandHome } from "../../sessions/starting/launch.ts";
 import type { Handlers } from "./call.ts";
 import { mayBeDone } from "./repeats.ts";
@@ -18,7 +17,7 @@ export function boxFileHandlers(places: Places): Pick<Handlers, keyof typeof BOX
     { box, path: given }: { box: string; path: string },
     work: (files: Files, path: string) => Promise<Fields>,
   ): Promise<{ ok: true; path: string; notice?: string } & Fields> {
-    const { runtime, place, release } = await holdBox(places, box);
+    const { runtime, place, release } = await places.boxes.hold(box);
     try {
       const path = resolve(runtime.cwd, (await expandHome(runtime, given)) ?? given);
       const fields = await work(new Files(runtime), path).catch((error: unknown) =>

@@ -7,7 +7,7 @@ import type { CallOptions, Input } from "../../protocol/operations.ts";
 import { confinedKind, isConfined, machineOf, providerOf } from "../../runtime/kinds.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { afterSessions, restoreBox } from "../../sessions/in-box.ts";
-import { holdBox, placeRequest } from "../../sessions/starting/choose-place.ts";
+import { placeRequest } from "../../sessions/starting/choose-place.ts";
 import type { CoreServices } from "../services.ts";
 import { describeChanges, noteApplied } from "./box-changes.ts";
 import type { Handlers } from "./call.ts";
@@ -34,9 +34,10 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
     "box/start": async ({ box: name, if_unused }) => {
       const { runtime, claims, details } = boxes.get(name);
       const { created_at, lasts } = details;
-      // Asking the engine takes long if that hangs. But a box that was made for a session must be held once, to outlast it.
+      // MCP calls this before every tool, so a box that is in use is taken to be running without asking the engine.
+      // A box of `start --docker` is held once all the same, since that keeps it from going with its session.
       if (if_unused && runtime && claims > 0 && lasts !== "until_stopped") return { ok, created_at };
-      const hold = await holdBox(places, name);
+      const hold = await boxes.hold(name);
       await hold.release();
       return { ok, created_at, notice: takeRestartNotice(hold) };
     },

@@ -138,7 +138,11 @@ export function createHandlers(services: CoreServices, forSessions: SessionOptio
     "server/stop": async ({ if_idle }) => {
       if (if_idle && !lifecycle.isIdle) return { ok, stopped: false };
       await lifecycle.end(if_idle ? "shutdown" : "stop");
-      return { ok, stopped: true, kept: places.boxes.list().map(({ name }) => name) };
+      return {
+        ok,
+        stopped: true,
+        kept: places.boxes.list().flatMap(({ name, details }) => (details.is_lost ? [] : name)),
+      };
     },
     "server/restart": async (input) => {
       if (failover) return { ok, restarted: await failover.restart(input, registry, lifecycle) };

@@ -52,17 +52,19 @@ test("a conflict changes nothing, and names every file", async () => {
   expect(rig.sh(".", `cd work; ${STATE}; cd ../outside; ${STATE}`)).toBe(before);
 });
 
-test("a second apply brings only what is new, and takes back what the box has taken back", async () => {
+test("a second apply brings only what is new, and undoes nothing that no diff shows", async () => {
   const rig = await copied("seq 20 >a; echo b >b; echo c >c; seq 40 70 >d");
   expect(await rig.apply()).toEqual([]);
   rig.sh("app", "sed -i 2s/$/one/ a; echo one | tee -a b new >scrap; rm c; mv d e");
   await rig.apply();
   expect(await rig.apply()).toEqual([]);
   rig.sh("work", "sed -i 15s/$/me/ a; chmod 600 new");
-  rig.sh("app", "sed -i s/one/two/ a new; echo b >b; echo c >c; rm scrap; mv e f");
-  const files = ["modified a", "modified b", "added c", "deleted e", "added f", "modified new", "deleted scrap"];
+  rig.sh("app", "sed -i s/one/two/ a new; echo b >b; echo c >c; rm scrap");
+  const files = ["modified a", "modified new", ...["b", "c", "scrap"].map((path) => `withdrawn ${path}`)];
   expect(await rig.apply()).toEqual(files);
-  expect(rig.sh("work", "grep '[a-z]' a; cat b new; stat -c %a new")).toBe("2two\n15me\nb\ntwo\n600\n");
+  expect(rig.sh("work", "grep '[a-z]' a; cat scrap new; stat -c %a new")).toBe("2two\n15me\none\ntwo\n600\n");
+  rig.sh("app", "mv e f");
+  expect(await rig.apply()).toEqual(["deleted e", "added f"]);
 });
 
 test("what the caller has thrown away comes again, and what the caller has rewritten is kept or a conflict", async () => {
@@ -111,10 +113,10 @@ const FILE = { mode: 0o100644, size: 0 };
 test.each([
   ...["../out", "/out", "a/../../out", "a//b", "", "a\0", "\u012e\u012e/out"],
   ...[".git/config", "a/.Git/hooks/x", ".git", "GIT~1/x", ".git. /x", ".git::$INDEX_ALLOCATION/x", "a\\.git\\x"],
-  ...[".g\xe2\x80\x8cit/x", "store/hooks/pre-commit"],
+  ...[".g\xe2\x80\x8cit/x", "store/hooks/pre-commit", "lib/nested/config", ".tagent-apply-4000000/x"],
 ])("the path %j is refused, whatever the server has let through", async (path) => {
   const rig = new Rig();
-  rig.sh("work", "mkdir store; echo 'gitdir: store' >.git");
+  rig.sh("work", "mkdir -p store lib/nested/HEAD lib/nested/objects lib/nested/refs; echo 'gitdir: store' >.git");
   const bundle = bundleOf({ path: "fine", new: FILE }, { path, new: FILE });
   await expect(applyBundles({ ...rig, cwd: `${rig.home}/work` }, bundle)).rejects.toMatchObject({ code: "forbidden" });
   expect(rig.sh(".", "find . -type f")).toBe("./work/.git\n");

@@ -66,7 +66,14 @@ describe.runIf(available("docker"))("a box with a copy", () => {
     await client.box("plain").apply("mine");
     const second = await client.createBox({ copy: "mine" });
     expect(await inBox(user, second.name, "cat a")).toBe("1\n2\n");
-    expect(await second.apply()).toEqual({ ok: true, directory: `${caller.home}/mine`, files: [], kept: [] });
+    await expect(second.apply()).rejects.toThrow("and you are elsewhere");
+    expect(await second.apply("mine")).toEqual({
+      ok: true,
+      directory: `${caller.home}/mine`,
+      files: [],
+      kept: [],
+      withdrawn: [],
+    });
   });
 
   test("is not made at all if its request is refused or its upload breaks off", async () => {

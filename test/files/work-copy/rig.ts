@@ -82,9 +82,10 @@ export class Rig {
   async apply(directory = "work", around = <Result>(work: () => Promise<Result>) => work()) {
     const { bundle } = await this.diff();
     const scope = { cwd: `${this.home}/${directory}`, env: this.env };
-    const { files, kept } = await around(() => applyBundles(scope, Buffer.concat([bundle, this.#applied])));
+    const { files, kept, withdrawn } = await around(() => applyBundles(scope, Buffer.concat([bundle, this.#applied])));
     this.#applied = bundle;
-    return [...files.map(({ status, path }) => `${status} ${path}`), ...kept.map((path) => `kept ${path}`)];
+    const left = [...kept.map((path) => `kept ${path}`), ...withdrawn.map((path) => `withdrawn ${path}`)];
+    return [...files.map(({ status, path }) => `${status} ${path}`), ...left];
   }
 }
 
