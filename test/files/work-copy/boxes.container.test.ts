@@ -35,9 +35,7 @@ describe.runIf(available("docker"))("a box with a copy", () => {
     await box(user, "fork", "small", "fork", "--checkpoint", "saved");
     expect(await box(user, "apply", "fork")).toMatch(/^Nothing to apply/);
     await box(user, "restore", "small", "saved");
-    expect(JSON.parse(await box(user, "apply", "small", "--json")).files).toEqual([
-      { path: "later", status: "deleted" },
-    ]);
+    expect(JSON.parse(await box(user, "apply", "small", "--json")).withdrawn).toEqual(["later"]);
     await box(user, "remove", "small");
     expect(await box(user, "diff", "fork")).toBe(patch);
   });
