@@ -98,8 +98,13 @@ export class Box {
     return this.#client.call("box/stop", { box: this.name }, { signal });
   }
 
-  /** Removes the box with its sessions, files and checkpoints; or only one checkpoint. */
-  remove({ checkpoint, signal }: { checkpoint?: string } & Abortable = {}): Promise<Reply<"box/remove">> {
-    return this.#client.call("box/remove", { box: this.name, checkpoint }, { signal });
+  /** Removes the box with its sessions, files and checkpoints. The server refuses any other argument that is given by mistake. */
+  remove({ signal, ...unknown }: Abortable = {}): Promise<Reply<"box/remove">> {
+    return this.#client.call("box/remove", { ...unknown, box: this.name }, { signal });
+  }
+
+  /** A missing name is sent as an empty one, which is refused. With none at all, the whole box would go. */
+  removeCheckpoint(name: string, { signal }: Abortable = {}): Promise<Reply<"box/remove">> {
+    return this.#client.call("box/remove", { box: this.name, checkpoint: name ?? "" }, { signal });
   }
 }

@@ -237,6 +237,9 @@ describe.runIf(available("docker"))("a box", () => {
     const waiting = terminal.run("echo begun; sleep 600", { until: "begun" }).then(() => box.restore(checkpoint));
     expect(await waiting).toMatchObject({ sessions: [terminal.id] });
     expect(await terminal.run("echo $COLOUR /late*")).toMatchObject({ output: "blue /late*\n", fresh_shell: true });
+    for (const mistake of [() => box.remove(checkpoint), () => box.removeCheckpoint(undefined)])
+      await expect(mistake()).rejects.toMatchObject({ code: "invalid_argument" });
+    await box.removeCheckpoint(checkpoint);
     const fork = await box.fork("other");
     await box.remove();
     await fork.stop();

@@ -115,12 +115,13 @@ export function boxVerbs(program: Command, context: Context): void {
   changeVerbs(box, context);
 }
 
-function describe({ name, state, image, sessions, checkpoints, bytes, copy_of, used_by }: BoxInfo): string {
+function describe({ name, state, image, sessions, checkpoints, bytes, copy_of, used_by, created_at }: BoxInfo): string {
   const earlier = checkpoints.length > SHOWN_CHECKPOINTS ? `(${checkpoints.length - SHOWN_CHECKPOINTS} more),` : "";
   const details = Object.entries({
+    created: `${new Date(created_at).toISOString().slice(0, 16)}Z`,
     sessions: sessions.join(","),
     checkpoints: earlier + checkpoints.slice(-SHOWN_CHECKPOINTS).join(","),
-    disk: bytes > 0 && `${Math.ceil(bytes / MIB)}m`,
+    disk: bytes > 0 && `${Math.ceil(bytes / MIB)}MiB`,
     copy_of: copy_of && oneLine(copy_of, 4096),
     used_by: used_by && oneLine(used_by),
   });

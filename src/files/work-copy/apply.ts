@@ -79,6 +79,6 @@ function conflict(root: string, paths: readonly string[]): TagentError {
   if (paths.length > names.length) names.push(`and ${paths.length - names.length} more`);
   const message = `The box's changes conflict with those in ${root}: ${names.join(", ")}`;
   const hint =
-    "Nothing was changed. Undo or stash your edits to those files and try again, or take the rest with `tagent box diff <box> | git apply --reject`.";
+    "Nothing was changed. Check that this is the right directory. Then undo what you have done to those files since the copy, or make the same edits in the box, and try again.";
   return new TagentError("conflict", message, hint);
 }

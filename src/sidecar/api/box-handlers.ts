@@ -76,7 +76,15 @@ export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof
     "box/fork": async ({ box, name, checkpoint }, { attempt }) => {
       if (madeEarlier(places, { attempt })) return { ok, name };
       const mounts = await lifecycle.whileBusy(() => checkpoints.fork(boxes.get(box), name, checkpoint, attempt?.id));
-      return { ok, name, warning: aboutMounts(mounts, "so its files are not copied", "so their files are not copied") };
+      return {
+        ok,
+        name,
+        warning: aboutMounts(
+          mounts,
+          "so its files are not copied, and both boxes may share them",
+          "so their files are not copied, and both boxes may share them",
+        ),
+      };
     },
   };
 }
