@@ -5,6 +5,7 @@ import type { Caller } from "../caller.ts";
 import { RUN_LABEL } from "../confinement.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
 import type {
+  Checkpoints,
   FoundPlace,
   PlaceRequest,
   Provider,
@@ -25,7 +26,7 @@ import { stopContainer } from "./stop.ts";
 /** Containers on the Docker engine that the server, or a sidecar's caller, names. */
 export class DockerProvider implements Provider {
   readonly defaultImage: string;
-  readonly checkpoints: DockerCheckpoints;
+  readonly checkpoints: Checkpoints;
   readonly #context: ProviderContext;
   /** The engine at each address, as it was last reached. It may need a caller's ssh agent, which the sidecar lacks. */
   readonly #lastUsed = new Map<string, Engine>();
