@@ -58,7 +58,7 @@ describe.runIf(available("docker", "sshd"))("an engine at ssh://", () => {
       output: "2000000\n",
     });
     await user.pty("server", "stop");
-    expect(docker("ps", "-aq", "--no-trunc")).not.toContain(container);
+    expect(docker("inspect", "-f", "{{.State.Status}}", container)).toBe("exited\n");
     await eventually(() => expect(processesOf(user)).toEqual([]));
   });
 });
