@@ -188,7 +188,8 @@ export class Boxes {
       if (isUnchanged && (state === "stopped" || state === "lost"))
         await box.stop("it was stopped from outside").catch(this.#warn(box, "box not looked at"));
       // A box that has changed meanwhile is as this server has just left it.
-      return [box, box.details === details || isUnchanged ? state : box.isRunning ? "running" : "stopped"];
+      const recorded = box.details.is_lost ? "lost" : box.isRunning ? "running" : "stopped";
+      return [box, box.details === details || isUnchanged ? state : recorded];
     };
     return new Map((await Promise.all(this.list().map(stateOf))).filter(([box]) => !box.isRemoved));
   }

@@ -5,6 +5,7 @@ import { randomBytes } from "node:crypto";
 import type Docker from "dockerode";
 import { TagentError } from "../../protocol/errors.ts";
 import type { ContainerSettings } from "../../protocol/operations.ts";
+import { SerialQueue } from "../../protocol/serial-queue.ts";
 import { parseRecord } from "../../settings/record-file.ts";
 import { OWNER_LABEL } from "../confinement.ts";
 import { machineOf, type RuntimeRecord } from "../kinds.ts";
@@ -22,6 +23,7 @@ import { imageVolumes } from "./volumes.ts";
 /** Docker allows an image 125 layers, and each round of checkpoint and restore adds one. */
 const FLATTEN_AT_LAYERS = 120;
 const LABEL_VERSION = 1;
+const SWEEP_TRIES = 3;
 
 /** What a checkpoint's label holds. */
 interface Saved {
@@ -32,6 +34,8 @@ interface Saved {
 
 export class DockerCheckpoints implements Checkpoints {
   readonly #owner: Owner;
+  /** Two sweeps at once would remove the same images. */
+  readonly #sweeps = new SerialQueue();
   readonly #engineAt: (host: string) => Promise<Engine>;
 
   constructor(owner: Owner, engineAt: (host: string) => Promise<Engine>) {
@@ -92,9 +96,14 @@ export class DockerCheckpoints implements Checkpoints {
 
   async sweep(host: string, isWanted: (id: string) => boolean): Promise<void> {
     const engine = await this.#engineAt(host);
-    await new CheckpointImages(engine, this.#owner).sweep(isWanted).catch((error: unknown) => {
-      throw engine.failure("remove a checkpoint", error);
-    });
+    const images = new CheckpointImages(engine, this.#owner);
+    // The engine fails a listing or a removal if someone else removes an image at that moment.
+    const sweep = (tries: number): Promise<void> =>
+      images.sweep(isWanted).catch((error: unknown) => {
+        if (statusOf(error) === 500 && tries > 1) return sweep(tries - 1);
+        throw engine.failure("remove a checkpoint", error);
+      });
+    await this.#sweeps.run(() => sweep(SWEEP_TRIES));
   }
 
   /** The name of an image with the files of a checkpoint in one layer. It is made once, and goes with the checkpoint. */
