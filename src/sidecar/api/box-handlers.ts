@@ -14,7 +14,7 @@ import type { Handlers } from "./call.ts";
 
 const ok = true;
 const RUNS_ON =
-  "The box keeps running with its processes ended, since a stop would lose its files: it is a pod with no volume, or under gVisor's overlay";
+  "A stop would lose the box's files, so it keeps running with its processes ended. It is a pod with no volume, or under gVisor's overlay";
 
 export function boxHandlers(services: CoreServices): Pick<Handlers, keyof typeof BOX_OPERATIONS> {
   const { places, registry, lifecycle, failover } = services;
